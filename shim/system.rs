@@ -1,0 +1,153 @@
+//! The little that the recorder needs from the C library.
+
+use core::ffi::{CStr, c_char, c_void};
+use core::ptr::null_mut;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::arch::{number, system_call};
+use crate::layout::MAX_MEMORY;
+
+#[repr(C)]
+struct LoadedObject {
+    base: usize,
+    name: *const c_char,
+}
+
+#[repr(C)]
+struct Search {
+    left: usize,
+    name: *const c_char,
+}
+
+type Visitor = extern "C" fn(&LoadedObject, usize, &mut Search) -> i32;
+
+#[link(name = "c")]
+#[link(name = "dl")]
+unsafe extern "C" {
+    fn dl_iterate_phdr(visit: Visitor, data: &mut Search) -> i32;
+    fn dladdr(address: usize, info: &mut [*const c_char; 4]) -> i32;
+    fn dlclose(handle: usize) -> i32;
+    safe fn dlerror() -> *const c_char;
+    fn dlopen(name: *const c_char, flags: i32) -> usize;
+    fn dlsym(handle: usize, name: *const c_char) -> usize;
+    safe fn _exit(status: i32) -> !;
+    pub fn free(memory: *mut c_void);
+    fn getenv(name: *const c_char) -> *const c_char;
+    pub safe fn getpid() -> i32;
+    pub safe fn malloc(size: usize) -> *mut c_void;
+    fn mmap(hint: *mut c_void, size: usize, protection: i32, flags: i32, file: i32, offset: i64) -> isize;
+    fn munmap(memory: usize, size: usize) -> i32;
+    pub fn pthread_mutex_lock(mutex: *mut Mutex) -> i32;
+    pub fn pthread_mutex_unlock(mutex: *mut Mutex) -> i32;
+    pub safe fn sched_yield() -> i32;
+
+}
+
+/// A `pthread_mutex_t`, which starts as zeros. ThreadSanitizer understands it, as it would not a lock of our own.
+pub type Mutex = [u64; 8];
+
+const RTLD_DEFAULT: usize = 0;
+const RTLD_NEXT: usize = usize::MAX;
+const RTLD_LAZY_NOLOAD: i32 = 1 | 4;
+const PAGE_SIZE: usize = 4096;
+
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+
+/// Zeroed memory away from the program's heap, or `None` past the limit.
+pub fn map(size: usize) -> Option<u64> {
+    const READ_WRITE: i32 = 3;
+    const PRIVATE_ANONYMOUS: i32 = 0x22;
+    let size = size.next_multiple_of(PAGE_SIZE);
+    MAPPED.fetch_update(Relaxed, Relaxed, |mapped| Some(mapped + size).filter(|&total| total <= MAX_MEMORY)).ok()?;
+    // SAFETY: a new mapping touches no other.
+    u64::try_from(unsafe { mmap(null_mut(), size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) }).ok()
+}
+
+/// # Safety
+/// `memory` is 0, or came from `map(size)` and is not used again.
+pub unsafe fn unmap(memory: u64, size: usize) {
+    if memory != 0 {
+        MAPPED.fetch_sub(size.next_multiple_of(PAGE_SIZE), Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe { munmap(memory as usize, size) };
+    }
+}
+
+pub fn environment(variable: &CStr) -> Option<&'static [u8]> {
+    // SAFETY: the name is a C string, and so is any value.
+    unsafe {
+        Some(getenv(variable.as_ptr())).filter(|value| !value.is_null()).map(|value| CStr::from_ptr(value).to_bytes())
+    }
+}
+
+pub fn is_set(variable: &CStr) -> bool {
+    environment(variable).is_some()
+}
+
+pub fn give_up(words: &[&[u8]]) -> ! {
+    for word in [b"hpd's recorder: ".as_slice()].iter().chain(words).chain(&[b"\n".as_slice()]) {
+        system_call(number::WRITE, [2, word.as_ptr() as usize, word.len()]);
+    }
+    _exit(127)
+}
+
+fn look_up(handle: usize, name: &CStr) -> Option<usize> {
+    // SAFETY: the handle is a special one, or from `dlopen`.
+    let address = unsafe { dlsym(handle, name.as_ptr()) };
+    if address == 0 {
+        // The program must not find our failure there.
+        dlerror();
+    }
+    (address != 0).then_some(address)
+}
+
+/// The name of the loaded object with this number, the program being 0.
+fn loaded_object(number: usize) -> Option<*const c_char> {
+    extern "C" fn visit(object: &LoadedObject, _: usize, Search { left, name }: &mut Search) -> i32 {
+        *name = object.name;
+        left.checked_sub(1).map(|fewer| *left = fewer).is_none().into()
+    }
+    let mut search = Search { left: number, name: core::ptr::null() };
+    // SAFETY: `visit` has the type that is called for.
+    (unsafe { dl_iterate_phdr(visit, &mut search) } != 0).then_some(search.name)
+}
+
+/// The file that holds `address`.
+pub fn file_of(address: usize) -> &'static [u8] {
+    let mut info = [c"".as_ptr(); 4];
+    // SAFETY: `Dl_info` is four pointers, of which the first is the loader's own string.
+    unsafe {
+        dladdr(address, &mut info);
+        CStr::from_ptr(info[0]).to_bytes()
+    }
+}
+
+/// Looks in libraries that were loaded privately, as Python loads MPI.
+fn look_up_privately(name: &CStr) -> Option<usize> {
+    static LAST_FOUND_IN: AtomicUsize = AtomicUsize::new(1);
+    let own_file = file_of(look_up as *const () as usize);
+    let numbers = [LAST_FOUND_IN.load(Relaxed)].into_iter().chain(1..);
+    numbers.map_while(|number| Some((number, loaded_object(number)?))).find_map(|(number, object)| {
+        // SAFETY: the name is the loader's, and nothing new is loaded.
+        let handle = Some(unsafe { dlopen(object, RTLD_LAZY_NOLOAD) }).filter(|&handle| handle != 0)?;
+        let found = look_up(handle, name).filter(|&address| file_of(address) != own_file);
+        if found.is_some() {
+            // The handle stays open, so that the address stays good.
+            LAST_FOUND_IN.store(number, Relaxed);
+        } else {
+            // SAFETY: it was opened above.
+            unsafe { dlclose(handle) };
+        }
+        found
+    })
+}
+
+/// The definition that the program would have reached without the recorder.
+pub fn next_function(name: &CStr) -> Option<usize> {
+    look_up(RTLD_NEXT, name).or_else(|| look_up_privately(name))
+}
+
+/// The executable may have its own copy of a library's variable, and comes first.
+pub fn variable(name: &CStr) -> Option<usize> {
+    look_up(RTLD_DEFAULT, name).or_else(|| look_up_privately(name))
+}

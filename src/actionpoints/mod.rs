@@ -1,0 +1,11 @@
+//! Breakpoints, watchpoints and barriers. Knows why an address is patched, and never calls ptrace.
+
+mod barriers;
+mod definition;
+mod resolve;
+mod sites;
+
+pub use barriers::Barriers;
+pub use definition::{Actionpoint, ActionpointId, Arming, Kind};
+pub use resolve::{Located, locate, resolve};
+pub use sites::{Alarm, Reason, Sites};

@@ -1,0 +1,103 @@
+//! Finds a location's code among all the modules of a process.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::debuginfo::{Location, Origin, Place, SourceLine, Spot};
+use crate::inspect::Stance;
+use crate::target::{Address, Mapped, ModuleMap};
+
+/// What the user is told about a location.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Located {
+    /// Each distinct line that has a copy of it, with the first and last lines of its procedure.
+    pub lines: Vec<(SourceLine, Option<(u32, u32)>)>,
+    /// The modules that have it but no line for it.
+    pub modules: Vec<String>,
+    /// The source files that its file name matches.
+    pub files: Vec<Arc<str>>,
+    pub has_debug_information: bool,
+    /// Whether the program can load libraries of its own as it runs, which may then supply it.
+    pub may_load_more: bool,
+}
+
+impl Located {
+    pub fn is_found(&self) -> bool {
+        !self.lines.is_empty() || !self.modules.is_empty()
+    }
+
+    /// What either knows, each thing once.
+    pub fn merged(mut self, other: Self) -> Self {
+        fn unite<T: Ord>(mine: &mut Vec<T>, theirs: Vec<T>) {
+            mine.extend(theirs);
+            mine.sort();
+            mine.dedup();
+        }
+        unite(&mut self.lines, other.lines);
+        self.lines.dedup_by(|a, b| a.0 == b.0);
+        unite(&mut self.modules, other.modules);
+        unite(&mut self.files, other.files);
+        self.has_debug_information |= other.has_debug_information;
+        self.may_load_more |= other.may_load_more;
+        self
+    }
+}
+
+fn searched<'a>(location: &'a Location, modules: &'a ModuleMap) -> impl Iterator<Item = &'a Mapped> {
+    modules.0.iter().filter(|mapped| {
+        location.module.as_ref().map_or(mapped.file.origin == Origin::User, |name| mapped.file.is_called(name))
+    })
+}
+
+/// The user's own code first. Symbol tables, and so the libraries, only if that has nothing.
+fn places(location: &Location, modules: &ModuleMap) -> Vec<(Mapped, Place)> {
+    let described = searched(location, modules).filter_map(|mapped| Some((*mapped, mapped.debug()?.resolve(location))));
+    let found: Vec<_> = described
+        .flat_map(|(mapped, resolution)| resolution.places.clone().into_iter().map(move |place| (mapped, place)))
+        .collect();
+    let (true, None, Spot::Procedure(name)) = (found.is_empty(), &location.file, &location.spot) else { return found };
+    let named =
+        modules.0.iter().filter(|mapped| location.module.as_ref().is_none_or(|name| mapped.file.is_called(name)));
+    let symbols = named.filter(|mapped| !mapped.file.is_recorder()).filter_map(|mapped| {
+        Some((*mapped, mapped.file.module()?.symbols().named(name).filter(|symbol| symbol.is_function)?))
+    });
+    // The loader binds every caller to the first definition; later ones are only reached through it.
+    symbols
+        .take(1)
+        .map(|(mapped, symbol)| {
+            (mapped, Place { address: symbol.address, line: None, hidden_inlines: 0, extent: None })
+        })
+        .collect()
+}
+
+/// Every address to patch, and how a thread that stops there is shown.
+pub fn resolve(location: &Location, modules: &ModuleMap) -> Vec<(Address, Stance)> {
+    let site = |(mapped, place): (Mapped, Place)| {
+        (mapped.to_loaded(place.address), Stance { hidden_inlines: place.hidden_inlines, line: place.line })
+    };
+    places(location, modules).into_iter().map(site).collect()
+}
+
+pub fn locate(location: &Location, modules: &ModuleMap) -> Located {
+    let mut located = Located::default();
+    for (mapped, place) in places(location, modules) {
+        match place.line {
+            Some(line) => located.lines.push((line, place.extent)),
+            None => located.modules.push(mapped.file.name.clone()),
+        }
+    }
+    for debug in searched(location, modules).filter_map(Mapped::debug) {
+        located.has_debug_information = true;
+        located.files.extend(debug.resolve(location).files.iter().cloned());
+    }
+    let can_load = |mapped: &Mapped| {
+        mapped.file.module().is_some_and(|module| {
+            ["dlopen", "dlmopen", "execv", "execve", "execvp", "execl", "execlp"]
+                .iter()
+                .any(|name| module.imports(name))
+        })
+    };
+    located.may_load_more = modules.own().any(can_load);
+    Located::default().merged(located)
+}

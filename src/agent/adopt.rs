@@ -1,0 +1,132 @@
+//! Takes in processes that hpd did not launch: running ones, forked ones, and core files.
+
+use std::path::{Path, PathBuf};
+
+use super::Agent;
+use super::failures::explain;
+use super::process::{Phase, Process};
+use super::seat::Seat;
+use crate::mpi::RankVariables;
+use crate::pbs::MAX_RANKS;
+use crate::protocol::{Adopted, Cause, Failure, Fault, Reply};
+use crate::pt_set::IdSet;
+use crate::target::core::Core;
+use crate::target::live::Tracee;
+use crate::target::{ModuleFile, Target, Tid, procfs};
+
+/// Gives each newcomer its rank as its id where that is free, and then the others the lowest free ids.
+fn choose_ids(ranks: &[Option<u32>], mut taken: IdSet) -> Vec<u32> {
+    let mut claim = |id: u32| (id < MAX_RANKS && !taken.contains(id)).then(|| taken.insert(id)).map(|()| id);
+    let own: Vec<_> = ranks.iter().map(|rank| claim((*rank)?)).collect();
+    let free = IdSet::all().difference(&taken);
+    let mut free = free.iter();
+    own.into_iter().map(|id| id.or_else(|| free.next()).unwrap_or(0)).collect()
+}
+
+/// The seats of processes with these environments and process ids.
+fn seats(
+    found: impl Iterator<Item = (Vec<u8>, Tid)>,
+    variables: &RankVariables,
+    taken: IdSet,
+) -> Vec<(Seat, Option<u32>)> {
+    let read: Vec<_> =
+        found.map(|(environment, pid)| (variables.read(|name| procfs::variable(&environment, name)), pid)).collect();
+    let ids = choose_ids(&read.iter().map(|((rank, _), _)| *rank).collect::<Vec<_>>(), taken);
+    let count = read.len() as u32;
+    ids.into_iter()
+        .zip(read)
+        .map(|(id, ((rank, size), pid))| (Seat::new(id, rank.unwrap_or(id), size.unwrap_or(count), pid), rank))
+        .collect()
+}
+
+impl Agent {
+    /// Each process is then reported as halted.
+    pub(super) fn attach(&mut self, pids: &[Tid], variables: &RankVariables, taken: IdSet) -> Reply {
+        ModuleFile::expect_changes();
+        let (mut tracees, mut errors, mut processes) = (Vec::new(), Vec::new(), Vec::new());
+        pids.iter().for_each(|&pid| {
+            Tracee::attach(pid).map(|tracee| tracees.push(tracee)).unwrap_or_else(|error| errors.push(error))
+        });
+        let seats =
+            seats(tracees.iter().map(|tracee| (procfs::environment(tracee.any_tid()), tracee.pid())), variables, taken);
+        for (tracee, (seat, rank)) in tracees.into_iter().zip(seats) {
+            processes.push(Adopted {
+                process: seat.id,
+                pid: tracee.pid(),
+                rank,
+                executable: procfs::executable(tracee.any_tid()).unwrap_or_default(),
+            });
+            let mut process = Process::new(seat, tracee, Phase::Attaching, true);
+            process.wants_halt = true;
+            self.admit(process);
+        }
+        Reply::Adopted { processes, errors, warnings: Vec::new() }
+    }
+
+    pub(super) fn adopt_child(&mut self, pid: Tid, id: u32) {
+        let Some((tracee, parent)) = self.unnamed.remove(&pid) else { return };
+        let parent = self.live.get(&parent);
+        let seat = parent
+            .map_or_else(|| Seat::new(id, id, 1, pid), |parent| Seat::new(id, parent.seat.rank, parent.seat.size, pid));
+        let mut process = Process::new(seat, *tracee, Phase::Running, parent.is_some_and(|parent| parent.is_attached));
+        process.follow_rules(&self.rules, &mut self.outbox);
+        self.admit(process);
+        self.advance(id);
+    }
+
+    pub(super) fn open_cores(
+        &mut self,
+        paths: &[PathBuf],
+        executable: Option<&Path>,
+        variables: &RankVariables,
+        taken: IdSet,
+    ) -> Reply {
+        let (mut cores, mut errors, mut warnings, mut processes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for path in paths {
+            match Core::open(path, executable) {
+                Ok(mut core) => {
+                    warnings.extend(std::mem::take(&mut core.warnings).into_iter().map(|warning| (warning, path)));
+                    cores.push(core);
+                }
+                Err(error) => errors.push((error, path)),
+            }
+        }
+        let seats = seats(cores.iter().map(|core| (core.environment(), core.pid())), variables, taken);
+        for (core, (mut seat, rank)) in cores.into_iter().zip(seats) {
+            let executable = core.modules().executable().map(|mapped| mapped.file.path.clone()).unwrap_or_default();
+            processes.push(Adopted { process: seat.id, pid: core.pid(), rank, executable });
+            seat.take_census(&core, core.tids());
+            let guilty = core.tids().next().unwrap_or(core.pid());
+            let saved = seat.restore(&core);
+            let died = || {
+                let mut failure = Failure::from(Fault::Signal(core.signal()?));
+                explain(&mut failure, &seat.view(&core, guilty), "");
+                Some(Cause::Failed(failure))
+            };
+            let cause = saved.or_else(died).unwrap_or(Cause::Halted);
+            seat.report(&core, vec![(guilty, cause)], &mut self.outbox.stops);
+            self.cores.insert(seat.id, (seat, core));
+        }
+        Reply::Adopted { processes, errors: merged(errors), warnings: merged(warnings) }
+    }
+}
+
+/// One line for each distinct problem, however many cores have it.
+fn merged(mut problems: Vec<(String, &PathBuf)>) -> Vec<String> {
+    problems.sort();
+    let line = |same: &[(String, &PathBuf)]| {
+        let others = if same.len() > 1 { format!(" (like {} more)", same.len() - 1) } else { String::new() };
+        format!("{}{others} {}", same[0].1.display(), same[0].0)
+    };
+    problems.chunk_by(|a, b| a.0 == b.0).map(line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rank_keeps_its_number_unless_that_is_taken() {
+        assert_eq!(choose_ids(&[None, Some(1), Some(63), Some(1), Some(0)], IdSet::one(0)), [2, 1, 63, 3, 4]);
+    }
+}

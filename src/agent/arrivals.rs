@@ -1,0 +1,237 @@
+//! Takes in the stubs that launchers start, and turns each into its rank.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
+
+use super::Agent;
+use super::process::{Phase, Process};
+use super::seat::Seat;
+use crate::mpi::CROWDED_VARIABLE;
+use crate::pbs::MAX_RANKS;
+use crate::protocol::stub::{self, Go, Hello};
+use crate::protocol::{self, Input, LaunchId, Notice, Start, Stream};
+use crate::target::live::Tracee;
+use crate::target::{ModuleFile, Tid};
+
+const LISTENER: u64 = u64::MAX;
+/// Larger jobs write to pipes: terminals are few, and shared with the whole machine.
+const MAX_RANKS_WITH_TERMINALS: u32 = 256;
+/// Beyond this many ranks for each core, spinning ranks would starve the agent unless they are niced.
+const RANKS_PER_CORE_BEFORE_NICE: usize = 8;
+
+struct Launch {
+    first: u32,
+    release: Option<Release>,
+}
+
+struct Release {
+    start: Start,
+    input: Option<Result<File, String>>,
+    output: Option<File>,
+    /// How many ranks run on this node, if they were all held before.
+    held: Option<u32>,
+}
+
+pub(super) struct Arrivals {
+    epoll: Epoll,
+    listener: UnixListener,
+    pub socket_name: String,
+    /// Connections that have not said hello yet, by descriptor.
+    strangers: HashMap<u64, (UnixStream, Tid)>,
+    launches: HashMap<LaunchId, Launch>,
+    nothing: File,
+    cores: usize,
+}
+
+/// Opens without waiting for the other end of a named pipe.
+fn open_redirection(path: &Path, options: &mut std::fs::OpenOptions, flags: OFlag) -> Result<File, String> {
+    let opened = options.custom_flags(libc::O_NONBLOCK).open(path).and_then(|file| match file.metadata()?.is_dir() {
+        true => Err(io::ErrorKind::IsADirectory.into()),
+        false => Ok(fcntl(&file, FcntlArg::F_SETFL(flags)).map(|_| file)?),
+    });
+    opened.map_err(|error| format!("cannot open {}: {error}", path.display()))
+}
+
+impl Arrivals {
+    pub fn new(given: Option<UnixListener>) -> io::Result<Self> {
+        let (listener, socket_name) = given.map_or_else(protocol::listen, |listener| Ok((listener, String::new())))?;
+        let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
+        listener.set_nonblocking(true)?;
+        epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Self {
+            epoll,
+            listener,
+            socket_name,
+            strangers: HashMap::new(),
+            launches: HashMap::new(),
+            nothing: File::open("/dev/null")?,
+            cores,
+        })
+    }
+
+    pub fn as_fd(&self) -> BorrowedFd<'_> {
+        self.epoll.0.as_fd()
+    }
+
+    pub fn expect(&mut self, launch: LaunchId, first: u32) {
+        ModuleFile::expect_changes();
+        self.launches.insert(launch, Launch { first, release: None });
+    }
+
+    pub fn abandon(&mut self, launch: LaunchId) {
+        self.launches.remove(&launch);
+    }
+
+    /// Accepts a few connections at a time, so that descriptors are not held for ranks that must wait anyway.
+    fn accept(&mut self) {
+        for (stream, _) in std::iter::from_fn(|| self.listener.accept().ok()).take(32) {
+            let key = stream.as_raw_fd() as u64;
+            if let Some(pid) = protocol::is_own_user(&stream)
+                .filter(|_| self.epoll.add(&stream, EpollEvent::new(EpollFlags::EPOLLIN, key)).is_ok())
+            {
+                self.strangers.insert(key, (stream, pid));
+            }
+        }
+    }
+
+    /// A hello comes in one piece. Anything else loses its connection.
+    fn hello_from(&mut self, key: u64) -> Option<(Hello, UnixStream, Tid)> {
+        let (mut stream, pid) = self.strangers.remove(&key)?;
+        self.epoll.delete(&stream).ok()?;
+        let mut bytes = [0; 256];
+        let count = stream.read(&mut bytes).ok()?;
+        stream.set_write_timeout(Some(Duration::from_secs(5))).ok()?;
+        Some((protocol::receive(&bytes[..count]).ok()?, stream, pid))
+    }
+}
+
+impl Agent {
+    pub(super) fn welcome_stubs(&mut self) {
+        let mut ready = [EpollEvent::empty(); 64];
+        let count = self.arrivals.epoll.wait(&mut ready, 0u8).unwrap_or(0);
+        for event in &ready[..count] {
+            if event.data() == LISTENER {
+                self.arrivals.accept();
+            } else if let Some((hello, link, pid)) = self.arrivals.hello_from(event.data())
+                && let Some(launch) = self.arrivals.launches.get(&hello.launch)
+            {
+                let seized = self.seize(launch.first, &hello, link, pid);
+                self.outbox.post(Notice::Arrived { hello, pid, failure: seized.as_ref().err().cloned() });
+                seized.into_iter().for_each(|id| self.let_go(id));
+            }
+        }
+    }
+
+    fn seize(&mut self, first: u32, hello: &Hello, link: UnixStream, pid: Tid) -> Result<u32, String> {
+        let (rank, size) = match (hello.rank, hello.size) {
+            (Some(rank), Some(size)) if rank < size && size <= MAX_RANKS => (rank, size),
+            (None, None | Some(1)) => (0, 1),
+            (Some(rank), Some(size)) => {
+                return Err(format!(
+                    "the launcher gave a process rank {rank} in a job of size {size}; check --rank-env and --size-env"
+                ));
+            }
+            (None, _) => {
+                return Err(
+                    "the launcher gives its processes no rank that hpd knows; name its variable with --rank-env"
+                        .to_owned(),
+                );
+            }
+            (_, None) => {
+                return Err(
+                    "the launcher does not say how large the job is; name its variable with --size-env".to_owned()
+                );
+            }
+        };
+        let id = first + rank;
+        if self.live.contains_key(&id) {
+            return Err(hello.twin_complaint());
+        }
+        let phase = Phase::Held { link, launch: hello.launch, program: hello.program };
+        self.admit(Process::new(Seat::new(id, rank, size, pid), Tracee::seize_launched(pid)?, phase, false));
+        Ok(id)
+    }
+
+    pub(super) fn release(&mut self, launch: LaunchId, start: Start) -> Result<(), String> {
+        let input = if let Input::File(path) = &start.input { Some(path) } else { None };
+        let input = input.map(|path| open_redirection(path, File::options().read(true), OFlag::empty()));
+        // Of the other nodes, only that of rank 0 needs the input; and the session writes their output.
+        if let Some(Err(failure)) = input.as_ref().filter(|_| !self.is_remote) {
+            return Err(failure.clone());
+        }
+        let is_held = |process: &&Process| matches!(process.phase, Phase::Held { .. });
+        let held = Some(self.live.values().filter(is_held).count() as u32).filter(|&count| count > 0);
+        let output = start
+            .output
+            .as_ref()
+            .filter(|_| !self.is_remote)
+            .map(|path| {
+                open_redirection(path, File::options().write(true).create(true).truncate(true), OFlag::O_APPEND)
+            })
+            .transpose()?;
+        self.arrivals.launches.entry(launch).and_modify(|it| it.release = Some(Release { start, input, output, held }));
+        ModuleFile::expect_changes();
+        self.live.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.let_go(id));
+        Ok(())
+    }
+
+    /// Lets a held stub become its program, if its launch has been released.
+    fn let_go(&mut self, id: u32) {
+        let Some(process) = self.live.get_mut(&id) else { return };
+        let Phase::Held { link, launch, program } = &process.phase else { return };
+        let Some(Release { start, input, output, held }) =
+            self.arrivals.launches.get(launch).and_then(|launch| launch.release.as_ref())
+        else {
+            return;
+        };
+        let (rank, size) = (process.seat.rank, held.unwrap_or(process.seat.size));
+        if let Some(Err(failure)) = input.as_ref().filter(|_| rank == 0) {
+            let host = protocol::host_name();
+            return self.outbox.post(Notice::Unstartable(
+                id,
+                format!("rank 0 runs on {host}, which {failure}; put the input where it can"),
+            ));
+        }
+        let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
+        let is_small = size <= MAX_RANKS_WITH_TERMINALS;
+        let crowding = (size as usize > self.arrivals.cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
+        let tracing = start.tracing.as_ref().map(|it| it.variable(process.seat.pid, rank, process.seat.size));
+        let go = Go {
+            arguments: start.arguments.as_ref().and_then(|arguments| arguments.get(*program as usize).cloned()),
+            environment: start.pbs.iter().flat_map(|pbs| pbs.for_rank(rank)).chain(crowding).chain(tracing).collect(),
+            additions: start.additions.iter().cloned().chain(recorder).collect(),
+            is_redirected: [input.is_some(), start.output.is_some(), false],
+            is_nice: size as usize > RANKS_PER_CORE_BEFORE_NICE * self.arrivals.cores,
+        };
+        let mut send = || {
+            let is_typed = matches!(start.input, Input::Typed { to_any_rank } if rank == 0 || to_any_rank && is_small);
+            let typed: Option<OwnedFd> = is_typed
+                .then(|| self.output.open_input(id, start.input == Input::Typed { to_any_rank: true }))
+                .transpose()?;
+            let reads = typed.as_ref().map_or(
+                input.iter().flatten().find(|_| rank == 0).unwrap_or(&self.arrivals.nothing).as_fd(),
+                AsFd::as_fd,
+            );
+            let writes = output.as_ref().map_or_else(
+                || self.output.open(id, Stream::Out, is_small),
+                |file| file.try_clone().map(OwnedFd::from),
+            )?;
+            stub::send_go(link, &go, [reads, writes.as_fd(), self.output.open(id, Stream::Err, false)?.as_fd()])
+        };
+        if let Err(error) = send() {
+            self.outbox.warnings.add_process(id, format!("could not be started: {error}"));
+        }
+        self.rules.reset_hits(id);
+        process.phase = Phase::Starting;
+    }
+}

@@ -1,0 +1,131 @@
+//! Compiles breakpoints' conditions into a process, so that a thread stops only when one may hold.
+
+use std::collections::BTreeMap;
+
+use super::process::Process;
+use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reason};
+use crate::debuginfo::{Node, Term};
+use crate::inspect::{self, Stance};
+use crate::protocol::{ConditionPath, Policy};
+use crate::target::arch::{Detour, MAX_COVERED, TestCode};
+use crate::target::live::Waiter;
+use crate::target::{Address, Target};
+
+/// The conditions at one address.
+struct Site {
+    /// Not 0 if any of them may hold.
+    term: Term,
+    ids: Vec<ActionpointId>,
+    code: Option<(Detour, TestCode)>,
+    was_refused: bool,
+    traps: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Conditions {
+    sites: BTreeMap<Address, Site>,
+    /// Those that are constant in this process, or have no term.
+    settled: Vec<(ActionpointId, ConditionPath)>,
+}
+
+impl Process {
+    /// Takes note of an actionpoint's condition at one address. Returns false if it can never hold in this process.
+    pub fn add_condition(
+        &self,
+        all: &mut Conditions,
+        actionpoint: &Actionpoint,
+        place: &(Address, Stance),
+        policy: &Policy,
+    ) -> bool {
+        let (id, Kind::Break { condition: Some(condition), .. }) = (actionpoint.id, &actionpoint.kind) else {
+            return true;
+        };
+        let identity = self.seat.identity(self.seat.pid);
+        let term = policy
+            .compiles_conditions
+            .then(|| inspect::lower(condition, self.tracee.modules(), place.0, &place.1, identity));
+        let path = match term.as_ref().map(|term| (term.node(), term.clone())) {
+            None => ConditionPath::SwitchedOff,
+            Some((Node::Constant(_), _)) => ConditionPath::Compiled,
+            Some((Node::GiveUp, _)) => ConditionPath::NoTerm,
+            Some((_, term)) => {
+                let new = || Site { term: 0.into(), ids: Vec::new(), code: None, was_refused: false, traps: 0 };
+                let site = all.sites.entry(place.0).or_insert_with(new);
+                site.term = site.term.clone().choose(1.into(), term);
+                site.ids.push(id);
+                return true;
+            }
+        };
+        all.settled.push((id, path));
+        term.and_then(|term| term.as_constant()) != Some(0)
+    }
+
+    /// Call once the traps are planted.
+    pub fn adopt_conditions(&mut self, mut conditions: Conditions) {
+        for (&address, site) in &mut conditions.sites {
+            site.code = self.detour_at(address).zip(TestCode::new(&site.term));
+        }
+        self.conditions = conditions;
+        self.request_filters();
+    }
+
+    fn detour_at(&self, address: Address) -> Option<Detour> {
+        let mapped = self.tracee.modules().at(address)?;
+        let function = mapped.debug()?.function_at(mapped.to_file(address))?;
+        let parts: Vec<_> =
+            function.code().map(|part| mapped.to_loaded(part.start)..mapped.to_loaded(part.end)).collect();
+        Detour::plan(&self.tracee, address, &parts)
+    }
+
+    /// The code for a site, unless something else needs a trap under its jump.
+    fn usable<'a>(&self, address: Address, site: &'a Site) -> Option<&'a (Detour, TestCode)> {
+        let is_own = |(at, reason): (Address, &Reason)| {
+            at == address && matches!(reason, Reason::Actionpoint(id, _) if site.ids.contains(id))
+        };
+        site.code.as_ref().filter(|(detour, _)| self.sites.within(detour.span()).all(is_own))
+    }
+
+    fn unfiltered(&self) -> impl Iterator<Item = (Address, &(Detour, TestCode))> {
+        let sites = self.conditions.sites.iter().filter(|(address, _)| !self.tracee.is_filtered(**address));
+        sites.filter_map(|(&address, site)| Some((address, self.usable(address, site)?)))
+    }
+
+    pub fn request_filters(&mut self) {
+        if self.unfiltered().next().is_some() {
+            self.tracee.request_quiet();
+        }
+    }
+
+    /// A filter may have been refused or taken out for a passing reason, so it is tried again, ever less often.
+    pub fn count_condition_trap(&mut self, address: Address) {
+        if let Some(site) = self.conditions.sites.get_mut(&address).filter(|_| !self.tracee.is_filtered(address)) {
+            site.traps += 1;
+            if site.traps.is_power_of_two() {
+                self.request_filters();
+            }
+        }
+    }
+
+    pub fn install_filters(&mut self, waiter: &mut Waiter) {
+        let views = self.tracee.tids().map(|tid| self.seat.view(&self.tracee, tid));
+        let interrupted: Vec<Address> = views.flat_map(|view| view.interrupted_at()).collect();
+        for (address, (detour, test)) in
+            self.unfiltered().map(|(address, code)| (address, code.clone())).collect::<Vec<_>>()
+        {
+            let is_returned_to =
+                interrupted.iter().any(|pc| (address.plus(-MAX_COVERED)..detour.span().end).contains(pc));
+            let has_worked = !is_returned_to && self.tracee.filter(&detour, &test, waiter);
+            self.conditions.sites.entry(address).and_modify(|site| site.was_refused = !has_worked);
+        }
+    }
+
+    pub fn condition_paths(&self, id: ActionpointId) -> impl Iterator<Item = ConditionPath> {
+        let sites = self.conditions.sites.iter().filter(move |(_, site)| site.ids.contains(&id));
+        let path = |(&address, site): (&Address, &Site)| match self.usable(address, site) {
+            Some(_) if !site.was_refused => ConditionPath::Compiled,
+            None if TestCode::new(&site.term).is_none() => ConditionPath::NoTerm,
+            _ => ConditionPath::NoRoom,
+        };
+        sites.map(path).chain(self.conditions.settled.iter().filter(move |it| it.0 == id).map(|it| it.1))
+    }
+}

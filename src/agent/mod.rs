@@ -1,0 +1,72 @@
+//! The agent: one process on each node, whose one thread owns ptrace for every rank there.
+//!
+//! Stepping and conditions never leave it. When its link closes, launched ranks die and attached
+//! ones are let go.
+
+mod adopt;
+mod arrivals;
+mod conditions;
+mod counting;
+mod event_loop;
+mod failures;
+mod leftovers;
+mod outbox;
+mod output;
+mod pauses;
+mod process;
+mod questions;
+mod reactions;
+mod requests;
+mod rules;
+mod seat;
+mod signals;
+mod singleton;
+mod snapshots;
+mod step_plan;
+mod stepping;
+mod surveys;
+mod vigil;
+mod watchpoints;
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use event_loop::{block_signals, run, run_on_node};
+
+use crate::inspect::Unstarted;
+use crate::pt_set::IdSet;
+use crate::target::Tid;
+use crate::target::core::Core;
+use crate::target::live::{Tracee, Waiter};
+
+struct Agent {
+    live: BTreeMap<u32, process::Process>,
+    cores: BTreeMap<u32, (seat::Seat, Core)>,
+    /// What answers for a process while it is not running.
+    programs: Vec<(IdSet, Unstarted)>,
+    /// The process that each traced thread belongs to.
+    owners: HashMap<Tid, u32>,
+    /// Forked children that wait for an id, with their parents' ids.
+    unnamed: HashMap<Tid, (Box<Tracee>, u32)>,
+    waiter: Waiter,
+    rules: rules::Rules,
+    outbox: outbox::Outbox,
+    output: output::Output,
+    arrivals: arrivals::Arrivals,
+    directories: Vec<PathBuf>,
+    /// It is not on the session's machine, and may not have its files.
+    is_remote: bool,
+    /// A core file that the session is fetching.
+    unfetched: Option<std::fs::File>,
+    pausing: Option<pauses::Pausing>,
+    /// When to look at the ranks next, and how long that is after the last time.
+    next_vigil: (Instant, Duration),
+}
+
+impl Agent {
+    /// The traced processes among `set`, which may be open-ended.
+    fn live_among(&self, set: &IdSet) -> Vec<u32> {
+        set.ranges().iter().flat_map(|&(first, last)| self.live.range(first..=last).map(|(&id, _)| id)).collect()
+    }
+}

@@ -1,0 +1,295 @@
+//! One live process: keeps its traps in line with the rules, and decides what a trap means.
+
+use std::collections::VecDeque;
+use std::os::unix::net::UnixStream;
+
+use super::conditions::Conditions;
+use super::counting::Arrival;
+use super::outbox::Outbox;
+use super::pauses::Pause;
+use super::rules::Rules;
+use super::seat::Seat;
+use super::signals::Signals;
+use super::singleton::SizeCheck;
+use super::stepping::Step;
+use super::vigil::Vigil;
+use super::watchpoints::Watchpoints;
+use crate::actionpoints::{self, ActionpointId, Kind, Reason, Sites};
+
+use crate::inspect::{Context, Stance, ThreadView};
+use crate::mpi::{Recording, Stillness};
+use crate::protocol::{Cause, LaunchId, Notice};
+use crate::pt_set::{IdSet, PtSet, ThreadId};
+use crate::target::live::Tracee;
+use crate::target::{Address, Target, Tid, procfs};
+
+/// Where `struct r_debug` says whether the list of libraries is settled, with 0.
+const LOADER_STATE: i64 = 24;
+
+pub(super) enum Phase {
+    /// A stub, waiting to be released.
+    Held {
+        link: UnixStream,
+        launch: LaunchId,
+        program: u32,
+    },
+    /// A stub on its way to exec.
+    Starting,
+    /// Seized, but not yet stopped for the first time.
+    Attaching,
+    Running,
+}
+
+pub(super) struct Process {
+    pub seat: Seat,
+    pub tracee: Tracee,
+    pub phase: Phase,
+    pub is_attached: bool,
+    pub sites: Sites,
+    pub conditions: Conditions,
+    pub watchpoints: Watchpoints,
+    pub step: Option<Step>,
+    /// Why it is stopping. Threads that trap together all add to this before anything is reported.
+    pub causes: Vec<(Tid, Cause)>,
+    /// It stands still until the session has counted these.
+    pub undecided: VecDeque<Arrival>,
+    pub wants_halt: bool,
+    pub wants_detach: bool,
+    pub pause: Pause,
+    /// If it has the recorder.
+    pub vigil: Option<Vigil>,
+    pub signals: Signals,
+    has_announced_mpi: bool,
+    pub size_check: SizeCheck,
+    pub has_had_mpich_error: bool,
+    /// A failure without a signal has been reported.
+    pub has_failed: bool,
+}
+
+impl Process {
+    pub fn new(seat: Seat, tracee: Tracee, phase: Phase, is_attached: bool) -> Self {
+        let (sites, watchpoints) = Default::default();
+        let size_check = if matches!(phase, Phase::Held { .. }) { SizeCheck::Wanted } else { SizeCheck::Done };
+        Self {
+            seat,
+            tracee,
+            phase,
+            is_attached,
+            sites,
+            watchpoints,
+            conditions: Conditions::default(),
+            step: None,
+            causes: Vec::new(),
+            undecided: VecDeque::new(),
+            wants_halt: false,
+            wants_detach: false,
+            pause: Pause::No,
+            vigil: None,
+            signals: Signals::default(),
+            has_announced_mpi: is_attached,
+            size_check,
+            has_had_mpich_error: false,
+            has_failed: false,
+        }
+    }
+
+    pub fn has_program(&self) -> bool {
+        matches!(self.phase, Phase::Running)
+    }
+
+    /// The executable comes first: it has its own copy of any of the library's variables that it uses.
+    pub fn mpi_symbol(&self, name: &str) -> Option<Address> {
+        let modules = self.tracee.modules();
+        let libraries = modules.0.iter().filter(|mapped| mapped.file.name.starts_with("libmpi"));
+        modules.executable().into_iter().chain(libraries).find_map(|mapped| mapped.symbol(name))
+    }
+
+    /// Whether it stands still as far as the session knows, or for a pause.
+    pub fn is_at_rest(&self) -> bool {
+        self.tracee.is_stopped() && self.undecided.is_empty()
+    }
+
+    pub fn stop_for(&mut self, tid: Tid, cause: Cause) {
+        self.causes.push((tid, cause));
+        self.tracee.request_stop();
+    }
+
+    pub fn resume(&mut self) {
+        self.seat.forget_frames();
+        self.request_filters();
+        self.tracee.request_resume();
+    }
+
+    /// Replaces the traps for the reasons that `is_replaced` picks. Returns the addresses that could not be patched.
+    pub fn set_sites(&mut self, is_replaced: impl Fn(&Reason) -> bool, wanted: Vec<(Address, Reason)>) -> Vec<Address> {
+        let changes = self.sites.replace(is_replaced, wanted);
+        changes.lift.into_iter().for_each(|address| self.tracee.lift(address));
+        changes.plant.into_iter().filter(|&address| self.tracee.plant(address).is_err()).collect()
+    }
+
+    /// Call whenever the rules or the process's libraries change.
+    pub fn follow_rules(&mut self, rules: &Rules, outbox: &mut Outbox) {
+        if !self.has_program() {
+            return;
+        }
+        self.tracee.set_nan_traps(rules.policy.traps_nan);
+        self.update_watchpoints(rules, outbox);
+        let modules = self.tracee.modules();
+        // `r_debug` is empty at exec, so find the loader's hook by its name.
+        let mut wanted = Vec::from_iter(
+            modules.named("ld-").and_then(|loader| Some((loader.symbol("_dl_debug_state")?, Reason::Loader))),
+        );
+        self.vigil = self.vigil.take().or_else(|| Recording::header_address(modules).map(Vigil::new));
+        wanted.extend(
+            modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
+        );
+        wanted.extend(self.alarms().into_iter().chain(self.size_check_site()));
+        let mut conditions = Conditions::default();
+        for actionpoint in rules.enabled_in(self.seat.id) {
+            let reason = if actionpoint.kind.location().is_some() { Reason::Actionpoint } else { Reason::ArmWatch };
+            let location =
+                actionpoint.kind.location().cloned().or_else(|| self.watchpoints.arming_location(actionpoint));
+            let sites = location.iter().flat_map(|location| actionpoints::resolve(location, modules));
+            let sites = sites.filter(|place| self.add_condition(&mut conditions, actionpoint, place, &rules.policy));
+            wanted.extend(sites.map(|(address, stance)| (address, reason(actionpoint.id, stance))));
+        }
+        let failed = self.set_sites(|reason| !matches!(reason, Reason::Step | Reason::WatchedFrameEnds), wanted);
+        self.adopt_conditions(conditions);
+        if !failed.is_empty() && !procfs::mappings(self.tracee.any_tid()).is_empty() {
+            outbox.warnings.add_process(
+                self.seat.id,
+                "its code cannot be patched, so an actionpoint will not fire there".to_owned(),
+            );
+        }
+    }
+
+    pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
+        match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::Starting => outbox.started.insert(self.seat.id),
+            _ => outbox.post(Notice::Replaced {
+                process: self.seat.id,
+                executable: procfs::executable(self.tracee.pid()).unwrap_or_default(),
+            }),
+        }
+        self.seat.keep_only_main_thread();
+        (self.sites, self.step, self.causes, self.vigil) = Default::default();
+        self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
+        self.follow_rules(rules, outbox);
+    }
+
+    pub fn on_trap(&mut self, tid: Tid, address: Address, rules: &mut Rules, outbox: &mut Outbox) {
+        let (mut fired, mut stance) = (Vec::new(), None);
+        let reasons = self.sites.at(address).to_vec();
+        // Threads that reach a barrier together come in rounds of their own, or ranks would count differently by chance.
+        let is_held_there = |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if self.causes.iter().any(|(_, cause)| *cause == Cause::Barrier(*id)));
+        if reasons.iter().any(is_held_there) {
+            return self.tracee.postpone_trap(tid);
+        }
+        self.count_condition_trap(address);
+        for reason in &reasons {
+            match reason {
+                Reason::Actionpoint(id, shown) => {
+                    let Some(cause) = self.arrive(tid, *id, shown, rules, outbox) else { continue };
+                    stance = Some(shown);
+                    match cause {
+                        Cause::Breakpoints(ids) => fired.extend(ids),
+                        cause => self.stop_for(tid, cause),
+                    }
+                }
+                Reason::ArmWatch(id, shown) => self.arm_on_arrival(tid, *id, shown, rules, outbox),
+                Reason::WatchedFrameEnds => self.drop_returned_watchpoints(tid),
+                Reason::Loader => self.on_libraries_changed(rules, outbox),
+                Reason::Alarm(alarm) => self.on_alarm(tid, *alarm),
+                Reason::SizeCheck => _ = self.check_size(tid, outbox),
+                Reason::Finalizing => {
+                    let survey = self.seat.survey(&self.tracee, Stillness::default());
+                    outbox.post(Notice::Finalizing(self.seat.id, survey.into()));
+                }
+                Reason::Step => {}
+            }
+        }
+        if !fired.is_empty() {
+            self.stop_for(tid, Cause::Breakpoints(fired));
+        }
+        // A breakpoint on the way ends a step, and is what the user hears about.
+        match (stance, self.seat.threads.get_mut(&tid)) {
+            (Some(stance), Some(thread)) => thread.stance = stance.clone(),
+            _ if reasons.contains(&Reason::Step) => self.on_step_trap(tid, address),
+            _ => {}
+        }
+    }
+
+    /// The thread in its top frame, as it would be shown if it stopped here.
+    pub fn context_on_arrival(&self, tid: Tid, stance: &Stance) -> Context<'_> {
+        let view = ThreadView::new(&self.tracee, tid, stance.clone());
+        let top = view.frames().next();
+        let frame = if top.as_ref().is_some_and(|top| top.source.is_some()) { top } else { view.default_frame() };
+        Context::new(view, frame, self.seat.identity(tid), None)
+    }
+
+    fn arrive(
+        &mut self,
+        tid: Tid,
+        id: ActionpointId,
+        stance: &Stance,
+        rules: &mut Rules,
+        outbox: &mut Outbox,
+    ) -> Option<Cause> {
+        let thread = ThreadId { process: self.seat.id, thread: self.seat.number(tid)? };
+        let actionpoint = rules.actionpoints.get(&id).filter(|actionpoint| actionpoint.enabled.contains(thread))?;
+        if stance.line.is_none() && self.seat.view(&self.tracee, tid).serves_recorder() {
+            return None;
+        }
+        let Kind::Break { condition, every, .. } = &actionpoint.kind else {
+            rules.count_hit(id, thread.process);
+            return Some(Cause::Barrier(id));
+        };
+        if let Some(condition) = condition {
+            let context = self.context_on_arrival(tid, stance);
+            match condition.read(context.language).map_err(Into::into).and_then(|condition| context.is_true(condition))
+            {
+                Ok(true) => {}
+                Ok(false) => return None,
+                Err(error) => return Some(Cause::BadCondition(id, error.to_string())),
+            }
+        }
+        let (every, hits) = (every.unwrap_or(1), rules.count_hit(id, thread.process));
+        if every > 1 && rules.policy.counts_centrally {
+            self.await_verdict((tid, id, stance.clone()), outbox);
+            return None;
+        }
+        (hits.is_multiple_of(every) && !self.log(tid, id, stance, rules, outbox)).then(|| Cause::Breakpoints(vec![id]))
+    }
+
+    /// Returns whether the breakpoint is one that logs, or has gone, and so does not stop.
+    pub fn log(&self, tid: Tid, id: ActionpointId, stance: &Stance, rules: &Rules, outbox: &mut Outbox) -> bool {
+        let Some(Kind::Break { log, .. }) = rules.actionpoints.get(&id).map(|it| &it.kind) else { return true };
+        let Some(log) = log else { return false };
+        let context = self.context_on_arrival(tid, stance);
+        let value = log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, false));
+        let set =
+            PtSet::product(&IdSet::one(self.seat.id), &self.seat.label(self.seat.number(tid).into_iter().collect()));
+        outbox.post(Notice::Logged { set, id, value, language: context.language });
+        true
+    }
+
+    fn on_libraries_changed(&mut self, rules: &Rules, outbox: &mut Outbox) {
+        let state = self.tracee.modules().named("ld-").and_then(|loader| loader.symbol("_r_debug"));
+        if state.is_some_and(|state| self.tracee.read_word(state.plus(LOADER_STATE)).is_ok_and(|word| word as u32 != 0))
+        {
+            return;
+        }
+        self.tracee.reload_modules();
+        self.watchpoints.is_loading = false;
+        self.follow_rules(rules, outbox);
+        let modules = self.tracee.modules();
+        if let Some(flavour) = modules.mpi().filter(|_| !self.has_announced_mpi) {
+            outbox.post(Notice::MpiLoaded {
+                process: self.seat.id,
+                flavour,
+                links_pmix: modules.named("libpmix").is_some(),
+            });
+            self.has_announced_mpi = true;
+        }
+    }
+}

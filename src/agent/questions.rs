@@ -1,0 +1,238 @@
+//! Asks each thread of a set the same question, and merges the answers.
+
+use std::collections::HashMap;
+
+use super::Agent;
+use super::seat::Seat;
+use super::watchpoints;
+use crate::actionpoints;
+use crate::expr::Expr;
+use crate::inspect::{Context, Frame, Identity, InspectError, Neighbours, Stance, ThreadView};
+use crate::parallel;
+use crate::protocol::{Answer, Answers, Question, Scales};
+use crate::pt_set::{IdSet, PtSet, ThreadId};
+use crate::target::{Target, Tid};
+
+type Outcome = Result<Answer, InspectError>;
+
+const STACKS_PER_WORKER: usize = 16;
+
+/// Collects one process's answers, so that it is labelled as a whole if its threads agree.
+struct Merger {
+    answers: Answers,
+    scales: Scales,
+}
+
+impl Merger {
+    fn add(&mut self, seat: &Seat, asked: &IdSet, each_thread: bool, outcomes: impl Iterator<Item = (u32, Outcome)>) {
+        let mut own: Vec<(Outcome, IdSet)> = Vec::new();
+        for (number, outcome) in outcomes {
+            match own.iter_mut().find(|(known, _)| *known == outcome) {
+                Some((_, threads)) => threads.insert(number),
+                None => own.push((outcome, IdSet::one(number))),
+            }
+        }
+        for (outcome, threads) in own {
+            let outcome = self.scales.admit(&self.answers, outcome);
+            self.answers.add(
+                seat.id,
+                if !each_thread && asked.is_all() { IdSet::all() } else { seat.label(threads) },
+                outcome,
+            );
+        }
+    }
+}
+
+fn chosen_threads(seat: &Seat, asked: &IdSet, each_thread: bool) -> Vec<(u32, Tid)> {
+    if each_thread { seat.numbered(asked) } else { Vec::from_iter(seat.representative(asked)) }
+}
+
+impl Agent {
+    /// The processes that run their program or are cores, in order, and whether each stands still.
+    pub(super) fn present(&self, processes: &IdSet) -> Vec<(&Seat, &dyn Target, bool)> {
+        let ranges = || processes.ranges().iter().map(|&(first, last)| first..=last);
+        let live = ranges()
+            .flat_map(|range| self.live.range(range))
+            .map(|(_, process)| process)
+            .filter(|process| process.has_program());
+        let live = live.map(|process| (&process.seat, &process.tracee as &dyn Target, process.is_at_rest()));
+        let mut all: Vec<_> = live
+            .chain(
+                ranges()
+                    .flat_map(|range| self.cores.range(range))
+                    .map(|(_, (seat, core))| (seat, core as &dyn Target, true)),
+            )
+            .collect();
+        all.sort_by_key(|(seat, ..)| seat.id);
+        all
+    }
+
+    /// Calls `ask` for the chosen threads of each process that is present. Those that are not have not started.
+    fn ask_each(
+        &self,
+        set: &PtSet,
+        each_thread: bool,
+        mut ask: impl FnMut(&Seat, &dyn Target, Tid, bool) -> Outcome,
+    ) -> (Answers, PtSet) {
+        let (mut merger, mut present) =
+            (Merger { answers: Answers::default(), scales: Scales::default() }, IdSet::default());
+        for (seat, target, is_stopped) in self.present(&set.processes()) {
+            let Some(asked) = set.threads_of(seat.id) else { continue };
+            let outcomes = chosen_threads(seat, asked, each_thread)
+                .into_iter()
+                .map(|(number, tid)| (number, ask(seat, target, tid, is_stopped)));
+            merger.add(seat, asked, each_thread, outcomes);
+            present.insert(seat.id);
+        }
+        (merger.answers, set.difference(&PtSet::whole(&present)))
+    }
+
+    /// Unwinding needs no ptrace, so every core can do it. The arguments of frames may need it.
+    fn stacks(&self, set: &PtSet, each_thread: bool, question: &Question) -> HashMap<(u32, Tid), Outcome> {
+        let (mut threads, is_plain) =
+            (Vec::new(), matches!(question, Question::Backtrace { with_arguments: false, .. }));
+        let present = if is_plain { self.present(&set.processes()) } else { Vec::new() };
+        for (seat, target, _) in present.into_iter().filter(|&(.., is_stopped)| is_stopped) {
+            let chosen = set.threads_of(seat.id).map(|asked| chosen_threads(seat, asked, each_thread));
+            threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (seat, target, tid)));
+        }
+        let unwind = |&(seat, target, tid): &(&Seat, &dyn Target, Tid)| {
+            ((seat.id, tid), answer(&seat.context(target, tid, None), question))
+        };
+        parallel::map(&threads, STACKS_PER_WORKER, unwind).into_iter().collect()
+    }
+
+    pub(super) fn inspect(&mut self, set: &PtSet, each_thread: bool, question: &Question) -> Answers {
+        let (mut moves, mut stacks) = (Vec::new(), self.stacks(set, each_thread, question));
+        let (mut answers, absent) = self.ask_each(set, each_thread, |seat, target, tid, is_stopped| match question {
+            Question::Locate(location) => Ok(Answer::Located(actionpoints::locate(location, target.modules()))),
+            _ if let Some(stack) = stacks.remove(&(seat.id, tid)) => stack,
+            _ if is_stopped => answer(&seat.context(target, tid, Some(self)), question).inspect(|answer| {
+                if let (Answer::Frame { number, .. }, Question::Frame(..=-1 | 1..)) = (answer, question) {
+                    moves.push((seat.id, tid, *number));
+                }
+            }),
+            _ if question.needs_no_frame() => answer(&frameless(target, seat.identity(tid)), question),
+            _ => Err(InspectError::Running),
+        });
+        for (processes, program) in &self.programs {
+            let part = absent.within(processes);
+            if !part.is_empty() {
+                answers.add_set(
+                    &part,
+                    if question.needs_no_frame() {
+                        answer(&frameless(program, Identity::default()), question)
+                    } else {
+                        Err(InspectError::NotStarted)
+                    },
+                );
+            }
+        }
+        for (id, tid, number) in moves {
+            let seat = self
+                .live
+                .get_mut(&id)
+                .map(|process| &mut process.seat)
+                .or(self.cores.get_mut(&id).map(|core| &mut core.0));
+            seat.and_then(|seat| seat.threads.get_mut(&tid)).into_iter().for_each(|thread| thread.frame = Some(number));
+        }
+        answers
+    }
+
+    pub(super) fn assign(&mut self, set: &PtSet, each_thread: bool, text: &str, force: bool) -> Answers {
+        let mut plans = Vec::new();
+        let (mut answers, _) = self.ask_each(set, each_thread, |seat, target, tid, _| {
+            let context = seat.context(target, tid, Some(self));
+            let (target, value) = Expr::parse_assignment(text, context.language)?;
+            plans.push((seat.id, context.assignment(&target, &value, force)?));
+            Ok(Answer::Done)
+        });
+        for (id, plan) in plans {
+            let Some(process) = self.live.get_mut(&id) else { continue };
+            plan.apply(&mut process.tracee).unwrap_or_else(|error| answers.add_process(id, Err(error)));
+            process.refresh_watchpoints();
+        }
+        answers
+    }
+}
+
+impl Neighbours for Agent {
+    fn context(&self, id: ThreadId, frame: usize) -> Result<Context<'_>, InspectError> {
+        let name = format!("{}.{}", id.process, id.thread);
+        let found = self
+            .present(&IdSet::one(id.process))
+            .pop()
+            .and_then(|found| Some((found, found.0.numbered(&IdSet::one(id.thread)).pop()?.1)));
+        let ((seat, target, is_stopped), tid) = found.ok_or_else(|| {
+            format!(
+                "there is no thread {name}{}",
+                if self.rules.policy.counts_centrally { " on the same node" } else { "" }
+            )
+        })?;
+        let view = seat.view(target, tid);
+        let missing = || {
+            if is_stopped {
+                format!("thread {name} has no frame {frame}")
+            } else {
+                format!("thread {name} is running; halt it first")
+            }
+        };
+        let frame = view.numbered_frame(frame).filter(|_| is_stopped).ok_or_else(missing)?;
+        Ok(Context::new(view, Some(frame), seat.identity(tid), None))
+    }
+}
+
+pub(super) fn frameless(target: &dyn Target, identity: Identity) -> Context<'_> {
+    Context::new(ThreadView::new(target, 0, Stance::default()), None, identity, None)
+}
+
+fn answer(context: &Context<'_>, question: &Question) -> Outcome {
+    let language = context.language;
+    Ok(match question {
+        Question::Print { expression, as_text } => {
+            Answer::Value(context.print(expression.read(language)?, *as_text)?, language)
+        }
+        Question::Test(expression) => Answer::Truth(context.is_true(expression.read(language)?)?),
+        Question::Statistics(expression) => Answer::Statistics(context.statistics(expression.read(language)?)?.into()),
+        Question::Plot(expression) => Answer::Plot(context.plot(expression.read(language)?)?),
+        Question::Locals if context.frame.as_ref().is_none_or(|frame| frame.source.is_none()) => {
+            return Err(InspectError::OutOfScope("this frame has no debug information".to_owned()));
+        }
+        Question::Locals => Answer::Locals(context.locals(false), language),
+        &Question::Backtrace { limit, unfolded, with_arguments } => {
+            let arguments =
+                |frame: &Frame| if with_arguments { context.in_frame_of(frame).locals(true) } else { Vec::new() };
+            Answer::Backtrace(
+                context.thread.backtrace(limit, unfolded, arguments),
+                if with_arguments { language } else { Default::default() },
+            )
+        }
+        Question::What { expression, everywhere: true } => {
+            Answer::Declarations(context.what_anywhere(&expression.text)?)
+        }
+        Question::What { expression, .. } => {
+            Answer::Declarations(context.what(expression.read(language)?, &expression.text)?)
+        }
+        &Question::Frame(outward) => {
+            let current = context.frame.as_ref().map_or(0, |frame| context.thread.number_of(frame));
+            let wanted = (current as i64).saturating_add(outward);
+            let listed = context
+                .thread
+                .listing(wanted.max(0) as usize + 1)
+                .0
+                .into_iter()
+                .rfind(|listed| listed.number.is_some());
+            let listed = listed.ok_or_else(|| "this thread has no frames".to_owned())?;
+            let number = listed.number.unwrap_or(0);
+            Answer::Frame { number, frame: listed.info(), was_clamped: number as i64 != wanted }
+        }
+        Question::Locate(location) => Answer::Located(actionpoints::locate(location, context.thread.target.modules())),
+        Question::Arming { expression, length } => {
+            Answer::Arming(watchpoints::arming(context, expression.read(language)?, *length)?)
+        }
+        Question::Complete { prefix, locations: true } => {
+            Answer::Names(Vec::from_iter(context.complete_location(prefix)))
+        }
+        Question::Complete { prefix, .. } => Answer::Names(Vec::from_iter(context.complete_variable(prefix))),
+    })
+}

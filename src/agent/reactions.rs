@@ -1,0 +1,165 @@
+//! Gives each wait status to its process, and acts on the events that follow.
+
+use super::Agent;
+use super::failures::explain;
+use super::leftovers::shared_memory_of;
+use super::pauses::Pause;
+use super::process::{Phase, Process};
+use crate::protocol::{Cause, Notice};
+use crate::pt_set::IdSet;
+use crate::target::live::{Event, Status};
+use crate::target::{Target, Tid, procfs};
+
+impl Agent {
+    pub(super) fn admit(&mut self, process: Process) {
+        self.owners.extend(process.tracee.tids().chain([process.tracee.pid()]).map(|tid| (tid, process.seat.id)));
+        self.live.insert(process.seat.id, process);
+    }
+
+    fn dismiss(&mut self, id: u32) -> Option<Process> {
+        let process = self.live.remove(&id)?;
+        process.tracee.tids().chain([process.tracee.pid()]).for_each(|tid| _ = self.owners.remove(&tid));
+        self.output.close_input(id);
+        Some(process)
+    }
+
+    pub(super) fn on_status(&mut self, tid: Tid, status: Status) {
+        let Some((id, process)) = self.owners.get(&tid).and_then(|&id| Some((id, self.live.get_mut(&id)?))) else {
+            return self.waiter.stray(tid, status);
+        };
+        // An exec ends the other threads, whose last statuses then come as strays.
+        if status == Status::Exec && tid == process.tracee.pid() {
+            process.tracee.tids().filter(|&other| other != tid).for_each(|other| _ = self.owners.remove(&other));
+        }
+        if let Some(event) = process.tracee.absorb(tid, status, &mut self.waiter) {
+            self.react(id, event);
+        }
+        self.advance(id);
+    }
+
+    pub(super) fn advance(&mut self, id: u32) {
+        while let Some(event) = self.live.get_mut(&id).and_then(|process| process.tracee.advance(&mut self.waiter)) {
+            self.react(id, event);
+        }
+    }
+
+    fn react(&mut self, id: u32, event: Event) {
+        let Some(process) = self.live.get_mut(&id) else { return };
+        match event {
+            Event::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
+            Event::Wrote(tid, ranges) => process.on_write(tid, Some(&ranges), &mut self.rules),
+            Event::LeftKernel(tid) => process.on_kernel_exit(tid),
+            Event::Signal(tid, info) => process.on_signal(tid, info, &self.rules, &mut self.waiter, &mut self.outbox),
+            Event::ThreadBorn { parent, child } => {
+                let is_hidden = process.seat.number(parent).is_none()
+                    || process.seat.view(&process.tracee, parent).serves_mpi(true);
+                process.seat.add_thread(child, is_hidden);
+                process.arm_thread_locals(&self.rules, &mut self.outbox);
+                self.owners.insert(child, id);
+            }
+            Event::GuestArrived(tid) => _ = self.owners.insert(tid, id),
+            Event::ThreadEnded(tid) => {
+                process.seat.threads.remove(&tid);
+                process.causes.retain(|(thread, _)| *thread != tid);
+                process.drop_returned_watchpoints(tid);
+                process.drop_thread_locals(tid);
+                process.end_step_with_thread(tid);
+                if tid != process.tracee.pid() {
+                    self.owners.remove(&tid);
+                }
+            }
+            Event::Forked(child) => {
+                self.owners.remove(&child.pid());
+                if self.rules.policy.follows_fork && !process.wants_detach {
+                    self.outbox.post(Notice::Forked {
+                        parent: id,
+                        pid: child.pid(),
+                        executable: procfs::executable(child.pid()).unwrap_or_default(),
+                    });
+                    self.unnamed.insert(child.pid(), (child, id));
+                } else {
+                    child.detach(&mut self.waiter);
+                }
+            }
+            Event::Exec => process.on_exec(&self.rules, &mut self.outbox),
+            Event::Quiet => process.install_filters(&mut self.waiter),
+            Event::Stopped => self.on_stopped(id),
+            Event::Trouble(message) => self.outbox.warnings.add_process(id, message),
+            Event::Exited(exit) => {
+                self.output.drain(id, true, &mut self.outbox);
+                self.outbox.exits.add_process(id, exit);
+                self.dismiss(id);
+            }
+        }
+    }
+
+    pub(super) fn on_stopped(&mut self, id: u32) {
+        let Some(process) = self.live.get_mut(&id) else { return };
+        if process.wants_detach {
+            self.dismiss(id).into_iter().for_each(|process| process.tracee.detach(&mut self.waiter));
+            return self.outbox.detached.insert(id);
+        }
+        if !process.undecided.is_empty() {
+            return;
+        }
+        if matches!(process.phase, Phase::Attaching) {
+            process.phase = Phase::Running;
+            process.seat.take_census(&process.tracee, process.tracee.tids());
+            process.follow_rules(&self.rules, &mut self.outbox);
+        }
+        process.arm_thread_locals(&self.rules, &mut self.outbox);
+        process.blame_unexplained_changes(&mut self.rules);
+        match process.pause {
+            _ if !process.causes.is_empty() || process.wants_halt => self.report_stop(id),
+            Pause::No => process.tracee.request_resume(),
+            Pause::Wanted | Pause::Holding => process.pause = Pause::Holding,
+        }
+    }
+
+    pub(super) fn report_stop(&mut self, id: u32) {
+        let Some(process) = self.live.get_mut(&id) else { return };
+        (process.wants_halt, process.pause) = (false, Pause::No);
+        process.cancel_step();
+        self.output.drain(id, false, &mut self.outbox);
+        for (tid, cause) in &mut process.causes {
+            if let Cause::Failed(failure) = cause {
+                explain(failure, &process.seat.view(&process.tracee, *tid), &self.output.last_errors(id));
+            }
+        }
+        process.seat.report(&process.tracee, std::mem::take(&mut process.causes), &mut self.outbox.stops);
+    }
+
+    /// Interrupts all before waiting for any: ranks that spin in MPI would starve this thread.
+    pub(super) fn halt(&mut self, processes: &IdSet) {
+        for id in self.live_among(processes) {
+            match self.live.get_mut(&id) {
+                Some(process) if process.pause == Pause::Holding => self.report_stop(id),
+                Some(process) if !process.is_at_rest() => {
+                    process.wants_halt = true;
+                    process.tracee.request_stop();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn kill(&mut self, processes: &IdSet) {
+        let mut segments = Vec::new();
+        for id in self.live_among(processes) {
+            let Some(process) = self.live.get_mut(&id) else { continue };
+            if process.has_program() && process.tracee.modules().mpi().is_some() {
+                segments.extend(shared_memory_of(process.tracee.any_tid()));
+            }
+            process.tracee.kill();
+        }
+        segments.into_iter().for_each(|segment| _ = std::fs::remove_file(segment));
+    }
+
+    pub(super) fn detach(&mut self, processes: &IdSet) {
+        for id in self.live_among(processes) {
+            let Some(process) = self.live.get_mut(&id) else { continue };
+            process.wants_detach = true;
+            if process.tracee.is_stopped() { self.on_stopped(id) } else { process.tracee.request_stop() }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What the user has asked for, in every process: actionpoints, and what to do about signals and forks.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::actionpoints::{Actionpoint, ActionpointId};
+use crate::protocol::Policy;
+use crate::pt_set::IdSet;
+
+#[derive(Default)]
+struct Hits {
+    total: u64,
+    by_process: HashMap<u32, u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Rules {
+    pub actionpoints: BTreeMap<ActionpointId, Actionpoint>,
+    pub policy: Policy,
+    hits: HashMap<ActionpointId, Hits>,
+}
+
+impl Rules {
+    pub fn define(&mut self, actionpoint: Actionpoint) {
+        if actionpoint.trigger.is_empty() {
+            self.actionpoints.remove(&actionpoint.id);
+            self.hits.remove(&actionpoint.id);
+        } else {
+            self.actionpoints.insert(actionpoint.id, actionpoint);
+        }
+    }
+
+    pub fn enabled_in(&self, process: u32) -> impl Iterator<Item = &Actionpoint> {
+        self.actionpoints.values().filter(move |actionpoint| actionpoint.enabled.threads_of(process).is_some())
+    }
+
+    /// Returns the total over all processes.
+    pub fn count_hit(&mut self, id: ActionpointId, process: u32) -> u64 {
+        let hits = self.hits.entry(id).or_default();
+        *hits.by_process.entry(process).or_default() += 1;
+        hits.total += 1;
+        hits.total
+    }
+
+    pub fn hits_among(&self, id: ActionpointId, processes: &IdSet) -> u64 {
+        self.hits.get(&id).map_or(0, |hits| {
+            hits.by_process.iter().filter(|(process, _)| processes.contains(**process)).map(|(_, count)| count).sum()
+        })
+    }
+
+    pub fn reset_hits(&mut self, process: u32) {
+        self.hits.values_mut().for_each(|hits| hits.total -= hits.by_process.remove(&process).unwrap_or(0));
+    }
+}

@@ -1,0 +1,147 @@
+//! A process's place in the job, and its threads as the user numbers them. Live processes and cores both have one.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crate::inspect::{Context, Identity, Neighbours, Stance, ThreadView};
+use crate::mpi::Survey;
+use crate::protocol::{Cause, Failure, Stop};
+use crate::pt_set::{Classes, IdSet};
+use crate::target::{Target, Tid};
+
+#[derive(Default)]
+pub(super) struct ThreadState {
+    /// `None` for one that the MPI library started for itself.
+    pub number: Option<u32>,
+    pub stance: Stance,
+    /// The frame that `up` and `down` chose.
+    pub frame: Option<usize>,
+}
+
+pub(super) struct Seat {
+    pub id: u32,
+    pub rank: u32,
+    pub size: u32,
+    pub pid: Tid,
+    pub threads: BTreeMap<Tid, ThreadState>,
+    next_number: u32,
+    /// The thread that last stopped the process.
+    pub current: Tid,
+    /// What that was for, if the process failed.
+    pub failure: Option<Failure>,
+    /// For a core from a snapshot.
+    pub saved_survey: Option<Survey>,
+}
+
+impl Seat {
+    pub fn new(id: u32, rank: u32, size: u32, pid: Tid) -> Self {
+        let main = ThreadState { number: Some(0), ..ThreadState::default() };
+        Self {
+            id,
+            rank,
+            size,
+            pid,
+            threads: BTreeMap::from([(pid, main)]),
+            next_number: 1,
+            current: pid,
+            failure: None,
+            saved_survey: None,
+        }
+    }
+
+    /// As after an exec.
+    pub fn keep_only_main_thread(&mut self) {
+        *self = Self::new(self.id, self.rank, self.size, self.pid);
+    }
+
+    pub fn add_thread(&mut self, tid: Tid, is_hidden: bool) {
+        let thread = self.threads.entry(tid).or_default();
+        if !is_hidden && thread.number.is_none() {
+            thread.number = Some(self.next_number);
+            self.next_number += 1;
+        }
+    }
+
+    /// Numbers threads whose births hpd did not see, by their ids and what their stacks show.
+    pub fn take_census(&mut self, target: &dyn Target, tids: impl Iterator<Item = Tid>) {
+        let mut tids: Vec<Tid> = tids.collect();
+        tids.sort_by_key(|&tid| (tid < self.pid, tid));
+        self.keep_only_main_thread();
+        self.threads.retain(|tid, _| tids.contains(tid));
+        for tid in tids {
+            self.add_thread(tid, tid != self.pid && ThreadView::new(target, tid, Stance::default()).serves_mpi(false));
+        }
+    }
+
+    pub fn number(&self, tid: Tid) -> Option<u32> {
+        self.threads.get(&tid)?.number
+    }
+
+    /// The numbered threads among `wanted`, in order.
+    pub fn numbered(&self, wanted: &IdSet) -> Vec<(u32, Tid)> {
+        let mut found: Vec<_> = self
+            .threads
+            .iter()
+            .filter_map(|(&tid, thread)| Some((thread.number.filter(|&number| wanted.contains(number))?, tid)))
+            .collect();
+        found.sort();
+        found
+    }
+
+    /// The one thread of `wanted` that stands for the process: the one that last stopped it, or else the lowest.
+    pub fn representative(&self, wanted: &IdSet) -> Option<(u32, Tid)> {
+        let current = self.number(self.current).filter(|&number| wanted.contains(number));
+        current.map(|number| (number, self.current)).or_else(|| self.numbered(wanted).first().copied())
+    }
+
+    /// How these threads are labelled: as the whole process if they are all of it.
+    pub fn label(&self, threads: IdSet) -> IdSet {
+        let count = self.threads.values().filter(|thread| thread.number.is_some()).count();
+        if threads.is_empty() || threads.len() >= count as u64 { IdSet::all() } else { threads }
+    }
+
+    pub fn view<'a>(&self, target: &'a dyn Target, tid: Tid) -> Rc<ThreadView<'a>> {
+        ThreadView::new(target, tid, self.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default())
+    }
+
+    pub fn identity(&self, tid: Tid) -> Identity {
+        Identity { rank: self.rank, size: self.size, thread: self.number(tid).unwrap_or(0), main_thread: self.pid }
+    }
+
+    /// The thread's current frame.
+    pub fn context<'a>(&self, target: &'a dyn Target, tid: Tid, neighbours: Option<&'a dyn Neighbours>) -> Context<'a> {
+        let view = self.view(target, tid);
+        let chosen = self.threads.get(&tid).and_then(|thread| view.numbered_frame(thread.frame?));
+        Context::new(view.clone(), chosen.or_else(|| view.default_frame()), self.identity(tid), neighbours)
+    }
+
+    /// The threads have moved, so the frames that were chosen mean nothing any more.
+    pub fn forget_frames(&mut self) {
+        self.failure = None;
+        self.threads.values_mut().for_each(|thread| (thread.stance, thread.frame) = Default::default());
+    }
+
+    /// Adds a stop of this process to `stops`. With no causes, it was simply halted.
+    pub fn report(&mut self, target: &dyn Target, mut causes: Vec<(Tid, Cause)>, stops: &mut Classes<Stop>) {
+        if causes.is_empty() {
+            causes.push((self.representative(&IdSet::all()).map_or(self.pid, |thread| thread.1), Cause::Halted));
+        }
+        // The user needs a name for a thread that crashes, even if it is the MPI library's.
+        causes.iter().filter(|(_, cause)| cause.failure().is_some()).for_each(|&(tid, _)| self.add_thread(tid, false));
+        self.current = causes.iter().find(|(_, cause)| cause.failure().is_some()).unwrap_or(&causes[0]).0;
+        self.failure = causes.iter().find_map(|(_, cause)| cause.failure()).cloned();
+        let mut own: Vec<(Stop, IdSet)> = Vec::new();
+        for (tid, cause) in causes {
+            let number = self.number(tid).filter(|_| cause != Cause::Halted && !matches!(cause, Cause::Barrier(_)));
+            let stop = Stop {
+                cause,
+                frame: self.view(target, tid).default_frame().map(|frame| frame.info()).unwrap_or_default(),
+            };
+            match own.iter_mut().find(|(known, _)| *known == stop) {
+                Some((_, threads)) => *threads = threads.union(&number.into_iter().collect()),
+                None => own.push((stop, number.into_iter().collect())),
+            }
+        }
+        own.into_iter().for_each(|(stop, threads)| stops.add(self.id, self.label(threads), stop));
+    }
+}

@@ -1,0 +1,74 @@
+//! Saves a process as a core file, with a note of what hpd knew about it that its memory does not tell.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::Agent;
+use super::seat::Seat;
+use crate::inspect::Stance;
+use crate::mpi::Survey;
+use crate::protocol::{Cause, Failure, Fault, Reply, host_name};
+use crate::target::Tid;
+use crate::target::core::{Core, Dump};
+
+/// Stored as JSON, so a field may be added, with a default, but never renamed.
+#[derive(Serialize, Deserialize)]
+struct Note {
+    /// Each with its number, if it has one.
+    threads: Vec<(Tid, Option<u32>, Stance)>,
+    failure: Option<Failure>,
+    survey: Survey,
+}
+
+impl Agent {
+    pub(super) fn save(&mut self, id: u32, path: &Path, is_full: bool) -> Result<Reply, String> {
+        if !self.is_remote {
+            return self.write_core(id, path, is_full).map(|()| Reply::Done);
+        }
+        let failed = |error: io::Error| format!("{error} in the temporary directory of {}", host_name());
+        let directory = tempfile::Builder::new().prefix("hpd.").tempdir().map_err(failed)?;
+        self.write_core(id, &directory.path().join("core"), is_full)?;
+        let file = self.unfetched.insert(File::open(directory.path().join("core")).map_err(failed)?);
+        Ok(Reply::Count(file.metadata().map_err(failed)?.len() as usize))
+    }
+
+    /// Nothing at the end.
+    pub(super) fn fetch(&mut self) -> io::Result<Vec<u8>> {
+        const PART: u64 = 1 << 20;
+        let mut part = Vec::new();
+        self.unfetched.iter().try_for_each(|file| file.take(PART).read_to_end(&mut part).map(drop))?;
+        self.unfetched.take_if(|_| part.is_empty());
+        Ok(part)
+    }
+
+    fn write_core(&self, id: u32, path: &Path, is_full: bool) -> Result<(), String> {
+        let process = self.live.get(&id).filter(|process| process.has_program() && process.tracee.is_stopped());
+        let process = process.ok_or_else(|| format!("process {id} has ended, or could not be stopped"))?;
+        let (seat, tracee) = (&process.seat, &process.tracee);
+        let threads = seat.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.stance.clone())).collect();
+        let note = Note { threads, failure: seat.failure.clone(), survey: self.survey(seat, tracee) };
+        let mut tids: Vec<Tid> = seat.threads.keys().copied().collect();
+        tids.sort_by_key(|&tid| (tid != seat.current, tid));
+        let signal =
+            seat.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
+        let note = serde_json::to_vec(&note).map_err(|error| error.to_string())?;
+        Dump { target: tracee, pid: seat.pid, tids, signal, note, is_full }
+            .write(path)
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl Seat {
+    /// Returns why the process stood still, if the core is from a snapshot.
+    pub fn restore(&mut self, core: &Core) -> Option<Cause> {
+        let note: Note = serde_json::from_slice(core.own_note()?).ok()?;
+        for (tid, number, stance) in note.threads {
+            self.threads.entry(tid).and_modify(|thread| (thread.number, thread.stance) = (number, stance));
+        }
+        self.saved_survey = Some(note.survey);
+        Some(note.failure.map_or(Cause::Halted, Cause::Failed))
+    }
+}

@@ -1,0 +1,279 @@
+//! Carries a step out: one thread counts, while the whole process runs.
+
+use super::Agent;
+use super::process::Process;
+use super::step_plan::{Mark, Start, entering, non_local_exits};
+use crate::actionpoints::Reason;
+use crate::debuginfo::{FileAddress, Function, SourceFrame};
+use crate::inspect::{Frame, InspectError, Stance, ThreadView};
+use crate::protocol::{Answer, Answers, Cause, StepKind};
+use crate::pt_set::PtSet;
+use crate::target::arch::{self, Flow, Instruction};
+use crate::target::{Address, Tid};
+
+pub(super) struct Step {
+    tid: Tid,
+    kind: StepKind,
+    /// Statements still to go, this one included.
+    remaining: u32,
+    /// Tells the stepping frame from deeper calls of the same function.
+    frame_address: Address,
+    /// `None` while only a return can end it.
+    start: Option<Start>,
+    /// What `step -finish` is leaving, and the function whose result is then in the registers.
+    leaving: Option<(String, Option<&'static Function>)>,
+    marks: Vec<(Address, Mark)>,
+}
+
+/// What a trap or a new plan means for a step.
+enum Progress {
+    Going,
+    Arrived(Stance),
+}
+
+impl Step {
+    /// Plans from `frame`. With `has_moved`, the thread came here in mid-step, so its own pc can end the step.
+    fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> Progress {
+        self.frame_address = frame.frame_address.unwrap_or_default();
+        self.marks = Vec::from_iter(view.return_address(frame.depth).map(|address| (address, Mark::Return)));
+        let is_walked = |source: &SourceFrame| self.kind != StepKind::Finish || source.routine != 0;
+        self.start = frame.mapped.zip(frame.source.clone().filter(is_walked)).map(|(mapped, source)| {
+            let same_call = view
+                .frames()
+                .take_while(|other| other.depth <= frame.depth)
+                .filter(|other| other.depth == frame.depth)
+                .filter_map(|other| other.source);
+            let mut lines: Vec<_> = same_call
+                .filter(|other| other.routine <= source.routine)
+                .map(|other| (other.routine, other.line))
+                .collect();
+            // Back in a caller, the statement in progress is that of the call.
+            if has_moved
+                && frame.depth == 0
+                && let Some(debug) = mapped.debug()
+            {
+                let before = debug.frames_at(FileAddress(mapped.to_file(frame.pc).0.wrapping_sub(1)));
+                lines = before.iter().map(|other| (other.routine, other.line.clone())).collect();
+            }
+            Start { kind: self.kind, mapped, source, lines }
+        });
+        if frame.depth > 0 || self.start.is_none() {
+            self.marks.extend(non_local_exits(view.target));
+        }
+        match (&self.start, has_moved || frame.depth > 0) {
+            (Some(start), true) if let Some(stance) = start.ends_at(frame.pc) => match frame.depth {
+                0 => return Progress::Arrived(stance),
+                _ => self.marks.push((frame.pc, Mark::Statement(stance))),
+            },
+            (Some(start), _) => start.explore(view.target, frame.pc, &mut self.marks),
+            (None, _) => {}
+        }
+        // The trap at the pc itself will be passed, so what it would tell us is worked out now.
+        if frame.depth == 0 && self.marks.contains(&(frame.pc, Mark::Indirect)) {
+            self.follow_indirect(view, frame.pc);
+        }
+        Progress::Going
+    }
+
+    /// Starts the next statement from where the thread stands.
+    fn begin(&mut self, view: &ThreadView<'_>, stance: &Stance) -> Progress {
+        let entered = Stance { hidden_inlines: stance.hidden_inlines.saturating_sub(1), line: None };
+        let can_enter = self.kind == StepKind::Into && stance.hidden_inlines > 0;
+        if can_enter
+            && ThreadView::new(view.target, view.tid, entered.clone())
+                .frames()
+                .next()
+                .is_some_and(|frame| frame.is_own())
+        {
+            return Progress::Arrived(entered);
+        }
+        self.carry_on(view, false)
+    }
+
+    /// With no frame of the user's left, the thread runs to its end.
+    fn carry_on(&mut self, view: &ThreadView<'_>, has_moved: bool) -> Progress {
+        self.marks.clear();
+        view.frames().find(Frame::is_own).map_or(Progress::Going, |frame| self.plan(view, &frame, has_moved))
+    }
+
+    fn follow_indirect(&mut self, view: &ThreadView<'_>, address: Address) -> Option<()> {
+        let (instruction, start) = (Instruction::read(view.target, address)?, self.start.as_ref()?);
+        let destination = instruction.destination(&view.target.registers(view.tid).ok()?, view.target)?;
+        if instruction.flow() == Flow::IndirectCall
+            || !start.source.function.contains(start.mapped.to_file(destination))
+        {
+            self.marks.extend(entering(view.target, destination).filter(|_| self.kind == StepKind::Into));
+        } else if let Some(stance) = start.ends_at(destination) {
+            self.marks.push((destination, Mark::Statement(stance)));
+        } else {
+            start.explore(view.target, destination, &mut self.marks);
+        }
+        Some(())
+    }
+
+    fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> Progress {
+        let Ok(registers) = view.target.registers(view.tid) else { return Progress::Going };
+        let frame_address = view.frames().next().and_then(|frame| frame.frame_address).unwrap_or(self.frame_address);
+        let is_deeper = frame_address < self.frame_address;
+        let marks: Vec<Mark> =
+            self.marks.iter().filter(|(at, _)| *at == address).map(|(_, mark)| mark.clone()).collect();
+        for mark in marks {
+            match mark {
+                Mark::Callee(stance) => return Progress::Arrived(stance),
+                Mark::Return if registers.sp() < self.frame_address => {}
+                Mark::Return if self.kind == StepKind::Finish => {
+                    return Progress::Arrived(view.stance_after_instruction());
+                }
+                Mark::Return => return self.carry_on(view, true),
+                Mark::LongJump => {
+                    let landing = arch::longjmp_target(view.target, &registers, Address(registers.argument(0)));
+                    self.marks.extend(
+                        landing
+                            .ok()
+                            .filter(|&landing| view.target.modules().at(landing).is_some())
+                            .map(|landing| (landing, Mark::Landing)),
+                    );
+                }
+                Mark::Unwinder => self.marks.push((Address(registers.argument(1)), Mark::Landing)),
+                _ if is_deeper => {}
+                Mark::Statement(stance) => return Progress::Arrived(stance),
+                Mark::Indirect => _ = self.follow_indirect(view, address),
+                Mark::Landing
+                    if self.kind == StepKind::Finish && frame_address == self.frame_address && self.start.is_none() => {
+                }
+                Mark::Landing => {
+                    // The function never returned, so there is no result, and the next statement is the place to stop.
+                    (self.kind, self.leaving) =
+                        (if self.kind == StepKind::Finish { StepKind::Over } else { self.kind }, None);
+                    return self.carry_on(view, true);
+                }
+            }
+        }
+        Progress::Going
+    }
+}
+
+impl Process {
+    /// Returns whether the process has to run; entering an inlined call needs no instruction.
+    fn start_step(&mut self, tid: Tid, kind: StepKind, count: u32) -> Result<bool, InspectError> {
+        let context = self.seat.context(&self.tracee, tid, None);
+        let (view, stance) = (
+            context.thread.clone(),
+            self.seat.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default(),
+        );
+        let mut step = Step {
+            tid,
+            kind,
+            remaining: count,
+            frame_address: Address(0),
+            start: None,
+            leaving: None,
+            marks: Vec::new(),
+        };
+        let progress =
+            match context.frame.as_ref().filter(|_| kind == StepKind::Finish) {
+                Some(frame) => {
+                    let is_main =
+                        frame.source.as_ref().is_some_and(|source| source.function.is_main && source.routine == 0);
+                    if is_main || view.return_address(frame.depth).is_none() {
+                        return Err("this is the outermost frame, so there is nothing to finish; use cont"
+                            .to_owned()
+                            .into());
+                    }
+                    // The compiler may have changed how a clone of a function returns.
+                    let is_clone = frame
+                        .symbol()
+                        .is_some_and(|symbol| symbol.name.contains(".isra") || symbol.name.contains(".constprop"));
+                    let function = frame
+                        .source
+                        .as_ref()
+                        .filter(|source| source.routine == 0 && !is_clone)
+                        .map(|source| source.function);
+                    step.leaving = Some((frame.info().function.to_string(), function));
+                    step.plan(&view, frame, false)
+                }
+                None if view.frames().any(|frame| frame.is_own()) => step.begin(&view, &stance),
+                None => return Err(
+                    "there is no line information here to step by; set a breakpoint in code compiled with -g, and cont"
+                        .to_owned()
+                        .into(),
+                ),
+            };
+        drop((context, view));
+        self.continue_step(step, progress);
+        Ok(self.step.is_some())
+    }
+
+    pub fn on_step_trap(&mut self, tid: Tid, address: Address) {
+        let Some(mut step) = self.step.take_if(|step| step.tid == tid) else { return };
+        let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, Stance::default()), address);
+        self.continue_step(step, progress);
+    }
+
+    fn continue_step(&mut self, mut step: Step, mut progress: Progress) {
+        while let Progress::Arrived(stance) = progress {
+            step.remaining = step.remaining.saturating_sub(1);
+            if step.remaining == 0 {
+                self.seat
+                    .threads
+                    .get_mut(&step.tid)
+                    .into_iter()
+                    .for_each(|thread| (thread.stance, thread.frame) = (stance.clone(), None));
+                let cause = step.leaving.map_or(Cause::Stepped, |(from, function)| {
+                    let context = self.seat.context(&self.tracee, step.tid, None);
+                    Cause::Returned {
+                        from,
+                        value: function
+                            .and_then(|function| Some((context.returned(function)?, function.unit().language()))),
+                    }
+                });
+                return self.stop_for(step.tid, cause);
+            }
+            progress = step.begin(&ThreadView::new(&self.tracee, step.tid, stance.clone()), &stance);
+        }
+        step.marks.sort_by_key(|(address, _)| *address);
+        step.marks.dedup();
+        self.set_sites(
+            |reason| *reason == Reason::Step,
+            step.marks.iter().map(|(address, _)| (*address, Reason::Step)).collect(),
+        );
+        self.step = Some(step);
+    }
+
+    pub fn cancel_step(&mut self) {
+        self.step = None;
+        self.set_sites(|reason| *reason == Reason::Step, Vec::new());
+    }
+
+    pub fn end_step_with_thread(&mut self, tid: Tid) {
+        if self.step.as_ref().is_some_and(|step| step.tid == tid) {
+            self.wants_halt = true;
+            self.tracee.request_stop();
+        }
+    }
+}
+
+impl Agent {
+    /// Every process is planned before any runs, so that none spins in MPI while we work.
+    pub(super) fn step(&mut self, set: &PtSet, kind: StepKind, count: u32) -> Answers {
+        let (mut answers, mut moving) = (Answers::default(), Vec::new());
+        for id in self.live_among(&set.processes()) {
+            let Some(process) = self.live.get_mut(&id).filter(|process| process.tracee.is_stopped()) else { continue };
+            let thread = set.threads_of(id).and_then(|threads| process.seat.representative(threads));
+            let started = thread
+                .ok_or_else(|| "there is no such thread".to_owned().into())
+                .and_then(|(_, tid)| process.start_step(tid, kind, count));
+            match started {
+                Ok(true) => moving.push(id),
+                Ok(false) => self.report_stop(id),
+                Err(_) => {}
+            }
+            answers.add_process(id, started.map(|_| Answer::Done));
+        }
+        for id in moving {
+            self.live.get_mut(&id).into_iter().for_each(Process::resume);
+            self.advance(id);
+        }
+        answers
+    }
+}

@@ -1,0 +1,84 @@
+//! Notices ranks that stand still inside MPI, from a word in the recorder and without stopping them.
+
+use std::time::{Duration, Instant};
+
+use nix::time::{clock_getcpuclockid, clock_gettime};
+use nix::unistd::Pid;
+
+use super::Agent;
+use crate::mpi::{Progress, STILL_ENOUGH, Stillness};
+use crate::pt_set::IdSet;
+use crate::target::live::Tracee;
+use crate::target::{Address, procfs};
+
+const INTERVAL: Duration = Duration::from_millis(100);
+/// Looking takes no more than one part in so many of the agent's time, however many ranks there are.
+const DUTY: u32 = 20;
+/// A rank that spins has really run if it got this part of a core. With less, its time counts in proportion.
+const FAIR_SHARE: u32 = 8;
+
+pub(super) struct Vigil {
+    header: Address,
+    progress: Progress,
+    since: Instant,
+    /// The part of the time since then in which it really ran.
+    length: Duration,
+    last_ran: Instant,
+    processor_time: Option<Duration>,
+}
+
+impl Vigil {
+    pub fn new(header: Address) -> Self {
+        let (now, progress) = (Instant::now(), Progress::default());
+        Self { header, progress, since: now, length: Duration::ZERO, last_ran: now, processor_time: None }
+    }
+
+    /// Returns whether the rank is waiting where it was before.
+    fn catch_up(&mut self, tracee: &Tracee) -> bool {
+        let progress = Progress::read(tracee, self.header).unwrap_or_default();
+        if progress != self.progress || !progress.is_waiting {
+            *self = Self { progress, ..Self::new(self.header) };
+            return false;
+        }
+        true
+    }
+
+    fn look(&mut self, tracee: &Tracee, elapsed: Duration) {
+        if !self.catch_up(tracee) {
+            return;
+        }
+        let used = clock_getcpuclockid(Pid::from_raw(tracee.pid())).and_then(clock_gettime).ok().map(Duration::from);
+        let before = std::mem::replace(&mut self.processor_time, used);
+        let share = used.zip(before).map_or(Duration::ZERO, |(used, before)| used.saturating_sub(before) * FAIR_SHARE);
+        let sleeps = || procfs::status(tracee.any_tid(), "State").is_some_and(|state| state == "S");
+        self.length += if share >= elapsed || sleeps() { elapsed } else { share };
+        self.last_ran = Instant::now();
+    }
+
+    pub fn stillness(&self, tracee: &Tracee) -> Stillness {
+        let is_current = Progress::read(tracee, self.header) == Some(self.progress);
+        Stillness { length: if is_current { self.length } else { Duration::ZERO }, age: self.last_ran.elapsed() }
+    }
+}
+
+impl Agent {
+    /// Looks at every running rank if that is due. Returns how soon to call this again.
+    pub(super) fn keep_vigil(&mut self) -> Duration {
+        let now = Instant::now();
+        if now >= self.next_vigil.0 {
+            for process in self.live.values_mut().filter(|process| !process.tracee.is_stopped()) {
+                process.vigil.iter_mut().for_each(|vigil| vigil.look(&process.tracee, self.next_vigil.1));
+            }
+            let interval = INTERVAL.max(now.elapsed() * DUTY).min(10 * INTERVAL);
+            self.next_vigil = (Instant::now() + interval, interval);
+        }
+        self.next_vigil.0.saturating_duration_since(now)
+    }
+
+    /// The running processes that have been in one MPI call for a while.
+    pub(super) fn stalled(&self) -> IdSet {
+        let is_stalled = |vigil: &Vigil| vigil.progress.is_waiting && vigil.last_ran - vigil.since >= STILL_ENOUGH;
+        let running = self.live.iter().filter(|(_, process)| !process.tracee.is_stopped());
+        running.filter(|(_, process)| process.vigil.as_ref().is_some_and(is_stalled)).map(|(&id, _)| id).collect()
+    }
+}

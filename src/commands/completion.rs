@@ -1,0 +1,118 @@
+//! What Tab offers, worked out from the command table.
+
+use std::collections::BTreeSet;
+
+use super::grammar::{find_command, path, split_command};
+use super::line::commands;
+use super::settings::{Legal, VARIABLES, Variable};
+use super::shell::Shell;
+use super::table::{COMMANDS, Object, Takes};
+use crate::protocol::{Answer, Question};
+use crate::pt_set::SetExpr;
+use crate::session::BUILT_IN_SETS;
+use crate::target::Signal;
+
+const MAX_FILES: usize = 1000;
+
+fn owned<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    names.into_iter().map(str::to_owned).collect()
+}
+
+fn files(word: &str) -> BTreeSet<String> {
+    let directory = word.rfind('/').map_or("", |slash| &word[..=slash]);
+    let entries =
+        std::fs::read_dir(path(if directory.is_empty() { "." } else { directory })).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| {
+        Some(format!("{directory}{}{}", entry.file_name().to_str()?, if entry.path().is_dir() { "/" } else { "" }))
+    });
+    names.filter(|name| name.starts_with(word)).take(MAX_FILES).collect()
+}
+
+impl Shell {
+    /// `line` ends at the cursor. Returns where the word that is being typed starts, and what it may become.
+    pub(super) fn complete(&mut self, line: &str) -> (usize, Vec<String>) {
+        let after = |is_boundary: &dyn Fn(char) -> bool| line.rsplit(is_boundary).next().unwrap_or_default();
+        let (word, name) = (after(&|c| c == ' ' || c == ';'), after(&|c| !c.is_alphanumeric() && c != '_'));
+        let text = if line.trim_end().ends_with(';') { "" } else { commands(line).pop().unwrap_or_default() };
+        let text = self
+            .aliases
+            .expand(text)
+            .and_then(|mut body| body.pop())
+            .filter(|_| line.ends_with(' ') || !split_command(text).2.is_empty())
+            .unwrap_or(text.to_owned());
+        let (prefix, verb, rest) = split_command(&text);
+        let before_name = &line[..line.len() - name.len()];
+        let (typed, candidates) = match find_command(verb, std::iter::empty()) {
+            _ if before_name.trim_end_matches('!').ends_with('[') && word.starts_with('[') => {
+                (name, self.set_names().into_iter().map(|name| name + "]").collect())
+            }
+            _ if rest.is_empty() && (verb.is_empty() || !line.ends_with(' ')) => (
+                name,
+                COMMANDS
+                    .iter()
+                    .map(|command| command.name)
+                    .chain(self.aliases.names())
+                    .map(|verb| format!("{verb} "))
+                    .collect(),
+            ),
+            Err(_) => (word, BTreeSet::new()),
+            Ok(command) if word.starts_with('-') => {
+                (word, command.options.iter().map(|option| format!("-{}", option.0)).collect())
+            }
+            Ok(command) => {
+                let last_option = rest
+                    .rsplit(' ')
+                    .find_map(|word| command.options.iter().find(|option| word.strip_prefix('-') == Some(option.0)));
+                match (command.object, last_option.map(|option| option.1), command.name) {
+                    (Object::Expression, ..) | (_, Some(Takes::Expression), _) => {
+                        (name, self.program_names(prefix, name, false))
+                    }
+                    (Object::Location, ..) => {
+                        let typed = after(&|c| " #:;".contains(c));
+                        (typed, self.program_names(prefix, typed, true))
+                    }
+                    (Object::File, ..) | (.., "run") => (word, files(word)),
+                    (.., "focus" | "viewset" | "undefset" | "defset" | "whichsets") => (name, self.set_names()),
+                    (.., "set" | "unset") => match rest
+                        .split_once('=')
+                        .and_then(|(name, _)| Variable::named(name.trim()).ok())
+                        .map(|variable| variable.legal)
+                    {
+                        Some(Legal::OneOf(values)) => (name, owned(values.iter().copied())),
+                        Some(Legal::Directories) => (word, files(word)),
+                        _ => (name, owned(VARIABLES.iter().map(|variable| variable.name))),
+                    },
+                    (.., "alias" | "unalias") => (name, owned(self.aliases.names())),
+                    (.., "help") => (name, owned(super::help::topics())),
+                    (.., "catch" | "ignore") => {
+                        (name, (1..32).map(|number| Signal(number).to_string()).chain(["fpe".to_owned()]).collect())
+                    }
+                    _ => (word, BTreeSet::new()),
+                }
+            }
+        };
+        (
+            line.len() - typed.len(),
+            candidates
+                .into_iter()
+                .filter(|candidate| candidate.starts_with(typed) && !candidate.contains(char::is_control))
+                .collect(),
+        )
+    }
+
+    fn set_names(&self) -> BTreeSet<String> {
+        owned(BUILT_IN_SETS.into_iter().chain(self.session.named_sets().keys().map(String::as_str)))
+    }
+
+    /// Those that any target process sees.
+    fn program_names(&mut self, set: &str, prefix: &str, locations: bool) -> BTreeSet<String> {
+        let expr =
+            SetExpr::parse(set, self.labels().mode).map_or_else(|_| self.session.focus().clone(), |parsed| parsed.expr);
+        let members = self.session.members(&expr).unwrap_or_default();
+        let replies =
+            self.query_processes(&members, Question::Complete { prefix: prefix.to_owned(), locations }, |answer| {
+                if let Answer::Names(names) = answer { Some(names) } else { None }
+            });
+        replies.into_iter().flat_map(|replies| replies.answers).flat_map(|(_, names)| names).collect()
+    }
+}

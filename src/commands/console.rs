@@ -1,0 +1,158 @@
+//! The job process's side of the conversation with the front end.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, TryRecvError};
+
+use super::failure::{Failure, Outcome};
+use super::front::Front;
+use super::shell::Shell;
+use crate::protocol::console::{ToFront, ToJob, Visit};
+
+/// How often a blocking command looks after the program's input.
+const TICK: Duration = Duration::from_millis(50);
+/// Typing starts going to the program only after this, so that a command typed just ahead is not taken for input.
+const TYPING_DELAY: Duration = Duration::from_millis(250);
+
+pub(super) struct Console {
+    pub front: Arc<Front>,
+    messages: Receiver<ToJob>,
+    /// The front end has been asked for program input, and has not answered.
+    wants_input: bool,
+}
+
+impl Console {
+    pub fn new(front: Arc<Front>, messages: Receiver<ToJob>) -> Self {
+        Self { front, messages, wants_input: false }
+    }
+}
+
+impl Shell {
+    /// Sends a prompt or a question, and keeps the session going until the answer comes.
+    pub(super) fn read_line(&mut self, request: &ToFront) -> Outcome<String> {
+        self.console.wants_input = false;
+        self.console.front.send(request);
+        self.screen().set_typing(true);
+        let line = loop {
+            match self.console.messages.try_recv() {
+                Ok(ToJob::Line(Some(line))) => break Ok(line),
+                Ok(ToJob::Line(None)) | Err(TryRecvError::Disconnected) => break Err(Failure::Quit),
+                Ok(ToJob::BadLine(why)) => break Err(why.into()),
+                Ok(ToJob::Cancelled) => break Err(Failure::Interrupted),
+                Ok(ToJob::Complete(line)) => {
+                    let (start, candidates) = self.complete(&line);
+                    self.console.front.send(&ToFront::Completions(start, candidates));
+                }
+                Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_)) => {}
+                Err(TryRecvError::Empty) if self.console.front.has_newcomer() => break Err(Failure::HandedOver),
+                Err(TryRecvError::Empty) => self.session.pump(Duration::from_secs(60)),
+            }
+        };
+        self.screen().set_typing(false);
+        line
+    }
+
+    /// Keeps the session going until the next front end comes.
+    pub(super) fn await_front(&mut self) -> Outcome<Visit> {
+        loop {
+            match self.console.messages.try_recv() {
+                Ok(_) => {}
+                Err(TryRecvError::Disconnected) => return Err(Failure::Quit),
+                Err(TryRecvError::Empty) => match self.console.front.take_newcomer() {
+                    Some(visit) => {
+                        self.console.wants_input = false;
+                        return self.clear_interrupt().map(|()| visit);
+                    }
+                    None => self.session.pump(Duration::from_secs(60)),
+                },
+            }
+        }
+    }
+
+    /// Without a terminal nothing asks, and the answer is `otherwise`.
+    pub(super) fn ask(&mut self, question: &str, otherwise: bool) -> Outcome<bool> {
+        if !self.is_interactive || self.screen().settings.get("ERROR_CHECKS") == "MIN" {
+            return Ok(otherwise);
+        }
+        loop {
+            match self.read_line(&ToFront::Ask(format!("{question} (y or n) ")))?.trim().to_lowercase().as_str() {
+                "y" | "yes" => return Ok(true),
+                "n" | "no" => return Ok(false),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn confirm_destroying(&mut self, question: &str) -> Outcome {
+        if self.ask(question, true)? { Ok(()) } else { Err(Failure::Declined) }
+    }
+
+    pub(super) fn confirm_in_doubt(&mut self, question: &str) -> Outcome {
+        let is_careful = self.screen().settings.get("ERROR_CHECKS") == "MAX";
+        if is_careful { self.confirm_destroying(question) } else { Ok(()) }
+    }
+
+    /// Blocks until `is_done`, `deadline` or Ctrl-C, and returns whether it was the first. Input goes to `reader`.
+    pub(super) fn block(
+        &mut self,
+        deadline: Option<Instant>,
+        mut reader: Option<u32>,
+        mut is_done: impl FnMut(&mut Self) -> Outcome<bool>,
+    ) -> Outcome<bool> {
+        let mut next_tick = Instant::now() + if self.is_interactive { TYPING_DELAY } else { Duration::ZERO };
+        while !is_done(self)? {
+            if self.session.doorbell.is_interrupted() {
+                return Err(Failure::Interrupted);
+            }
+            if self.console.front.has_newcomer() {
+                return Err(Failure::HandedOver);
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                return Ok(false);
+            }
+            if let Some(process) = reader.filter(|_| Instant::now() >= next_tick || !self.console.messages.is_empty()) {
+                reader = self.pass_input(process).then_some(process);
+                next_tick = Instant::now() + TICK;
+            }
+            self.session.pump(TICK);
+        }
+        Ok(true)
+    }
+
+    /// Asks for more only when the program has taken the last piece. Returns whether it can take any.
+    fn pass_input(&mut self, process: u32) -> bool {
+        let bytes = match self.console.messages.try_recv() {
+            Ok(ToJob::Input(bytes)) if bytes.is_empty() => {
+                self.console.wants_input = false;
+                self.session.close_input(process);
+                return false;
+            }
+            Ok(ToJob::Input(bytes)) => {
+                self.console.wants_input = false;
+                bytes
+            }
+            _ => Vec::new(),
+        };
+        if !self.console.wants_input {
+            let Ok(waiting) = self.session.feed(process, bytes) else { return false };
+            if waiting == 0 {
+                self.console.wants_input = true;
+                self.console.front.send(&ToFront::WantInput);
+            }
+        } else if self.screen().is_terminal {
+            self.session.flush_output(process);
+        }
+        true
+    }
+
+    /// Call after dealing with a Ctrl-C, so that the next wait is not cut short too.
+    pub(super) fn clear_interrupt(&mut self) -> Outcome {
+        self.session.doorbell.set_interrupted(false);
+        if matches!(self.console.messages.try_recv(), Err(TryRecvError::Disconnected)) {
+            Err(Failure::Quit)
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The front end that is in charge. For a kept job, one follows another, and each is shown what the last one missed.
+
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, Sender, unbounded};
+
+use super::backlog::Backlog;
+use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
+use crate::protocol::{self, Stream};
+use crate::session::Doorbell;
+use crate::target::Tid;
+
+/// A front end that has just been killed may not have been missed yet.
+const GRACE: Duration = Duration::from_millis(300);
+const GREETING_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Seat {
+    Taken(Tid),
+    FreeSince(Instant),
+    Closed,
+}
+
+struct Outlet {
+    link: UnixStream,
+    backlog: Backlog,
+    /// Until the shell has taken it, prompts belong to the last front end's conversation.
+    newcomer: Option<Visit>,
+}
+
+pub(super) struct Front {
+    pub keep: Option<Keep>,
+    /// Apart from the outlet, which stays locked for as long as a front end does not read.
+    seat: Mutex<Seat>,
+    seat_changed: Condvar,
+    outlet: Mutex<Outlet>,
+    last_shown: AtomicU64,
+    /// Dropped when the seat is closed, which tells the shell to quit.
+    messages: Mutex<Option<Sender<ToJob>>>,
+    doorbell: Doorbell,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `23 h 59 min`.
+pub(super) fn span(duration: Duration) -> String {
+    match duration.as_secs_f64().ceil() as u64 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min", seconds / 60),
+        seconds if seconds % 3600 < 60 => format!("{} h", seconds / 3600),
+        seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
+    }
+}
+
+impl Front {
+    /// When no front end is left and none may come, whatever is going on is interrupted for good.
+    pub fn start(link: UnixStream, keep: Option<Keep>, doorbell: Doorbell) -> io::Result<(Arc<Self>, Receiver<ToJob>)> {
+        let (sender, messages) = unbounded();
+        let front = Arc::new(Self {
+            keep,
+            seat: Mutex::new(Seat::Taken(protocol::is_own_user(&link).unwrap_or_default())),
+            seat_changed: Condvar::new(),
+            outlet: Mutex::new(Outlet { link: link.try_clone()?, backlog: Backlog::default(), newcomer: None }),
+            last_shown: AtomicU64::new(0),
+            messages: Mutex::new(Some(sender)),
+            doorbell,
+        });
+        front.listen_to(link).map(|()| (front, messages))
+    }
+
+    fn listen_to(self: &Arc<Self>, link: UnixStream) -> io::Result<()> {
+        let front = self.clone();
+        protocol::forward(link, move |message| match message {
+            Some(ToJob::Interrupt) => front.doorbell.set_interrupted(true),
+            Some(ToJob::Shown(number)) => front.last_shown.store(number, Ordering::SeqCst),
+            Some(message) => {
+                // A Ctrl-C that came before this line was meant for something else.
+                if !matches!(message, ToJob::Input(_)) {
+                    front.doorbell.set_interrupted(false);
+                }
+                _ = locked(&front.messages).as_ref().map(|sender| sender.send(message));
+                front.doorbell.ring();
+            }
+            None => front.await_successor(),
+        })
+    }
+
+    fn patience(&self) -> Duration {
+        self.keep.as_ref().map_or(Duration::ZERO, |keep| keep.patience)
+    }
+
+    fn await_successor(&self) {
+        let (mut seat, free) = (locked(&self.seat), Seat::FreeSince(Instant::now()));
+        *seat = free;
+        self.seat_changed.notify_all();
+        let waited = self.seat_changed.wait_timeout_while(seat, self.patience(), |seat| *seat == free);
+        let mut seat = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if *seat == free {
+            (*seat, *locked(&self.messages)) = (Seat::Closed, None);
+            self.doorbell.set_interrupted(true);
+        }
+    }
+
+    pub fn admit_successors(self: &Arc<Self>, listener: UnixListener) -> io::Result<()> {
+        let front = self.clone();
+        let work = move || {
+            for link in listener.incoming() {
+                let Ok(link) = link.inspect_err(|_| std::thread::sleep(GRACE)) else { continue };
+                if let Some((pid, front)) = protocol::is_own_user(&link).map(|pid| (pid, front.clone())) {
+                    _ = std::thread::Builder::new().spawn(move || front.admit(link, pid));
+                }
+            }
+        };
+        std::thread::Builder::new().spawn(work).map(drop)
+    }
+
+    fn standing(&self, seat: Seat) -> String {
+        match seat {
+            Seat::Taken(pid) => format!("in use by the hpd with pid {pid}"),
+            Seat::FreeSince(since) => {
+                format!("free; ends in {}", span(self.patience().saturating_sub(since.elapsed())))
+            }
+            Seat::Closed => "ending".to_owned(),
+        }
+    }
+
+    /// The caller hears how the seat stands. If it then sends a visit, it hears why that is refused, if it is.
+    fn admit(self: &Arc<Self>, link: UnixStream, pid: Tid) -> io::Result<()> {
+        let seat = *locked(&self.seat);
+        protocol::send(&link, &self.standing(seat))?;
+        link.set_read_timeout(Some(GREETING_PATIENCE))?;
+        let (visit, reading): (Visit, _) = (protocol::receive(&link)?, link.try_clone()?);
+        link.set_read_timeout(None)?;
+        let waited = self.seat_changed.wait_timeout_while(locked(&self.seat), GRACE, |it| matches!(it, Seat::Taken(_)));
+        let mut seat = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if !matches!(*seat, Seat::FreeSince(_)) {
+            return protocol::send(&link, &Some(self.standing(*seat)));
+        }
+        let mut outlet = locked(&self.outlet);
+        outlet.backlog.forget_up_to(self.last_shown.load(Ordering::SeqCst));
+        self.listen_to(reading)?;
+        *seat = Seat::Taken(pid);
+        drop(seat);
+        self.seat_changed.notify_all();
+        (outlet.link, outlet.newcomer) = (link, Some(visit));
+        self.doorbell.ring();
+        outlet.replay()
+    }
+
+    /// Of the front end that is in charge, if one is.
+    pub fn pid(&self) -> Option<Tid> {
+        if let Seat::Taken(pid) = *locked(&self.seat) { Some(pid) } else { None }
+    }
+
+    pub fn has_newcomer(&self) -> bool {
+        self.keep.is_some() && locked(&self.outlet).newcomer.is_some()
+    }
+
+    pub fn take_newcomer(&self) -> Option<Visit> {
+        locked(&self.outlet).newcomer.take()
+    }
+
+    /// A front end that has gone is noticed where its link is read.
+    pub fn send(&self, message: &ToFront) {
+        let outlet = locked(&self.outlet);
+        if outlet.newcomer.is_none() || matches!(message, ToFront::Exit(_) | ToFront::Progress(_)) {
+            _ = protocol::send(&outlet.link, message);
+        }
+    }
+
+    /// `is_output` if it is the program's own.
+    pub fn show(&self, stream: Stream, bytes: Vec<u8>, is_output: bool) {
+        let mut outlet = locked(&self.outlet);
+        let mark = self.keep.is_some().then(|| {
+            outlet.backlog.forget_up_to(self.last_shown.load(Ordering::SeqCst));
+            ToFront::Mark(outlet.backlog.add(stream, bytes.clone(), is_output))
+        });
+        _ = [ToFront::Text(stream, bytes)].iter().chain(&mark).try_for_each(|it| protocol::send(&outlet.link, it));
+    }
+}
+
+impl Outlet {
+    fn replay(&mut self) -> io::Result<()> {
+        protocol::send(&self.link, &None::<String>)?;
+        if self.backlog.lines_dropped > 0 {
+            let count = std::mem::take(&mut self.backlog.lines_dropped);
+            let warning = format!("warning: the oldest {count} lines were too many to keep; log saves them all\n");
+            protocol::send(&self.link, &ToFront::Text(Stream::Err, warning.into_bytes()))?;
+        }
+        self.backlog.entries.iter().try_for_each(|entry| {
+            protocol::send(&self.link, &ToFront::Text(entry.stream, entry.bytes.clone()))?;
+            protocol::send(&self.link, &ToFront::Mark(entry.number))
+        })
+    }
+}

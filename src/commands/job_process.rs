@@ -1,0 +1,234 @@
+//! The process behind the front end. It owns the commands and the session, and ends the job when no front end is left.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::check::Check;
+use super::console::Console;
+use super::failure::{Failure, Outcome};
+use super::front::{Front, span};
+use super::line::Continuation;
+use super::screen::Screen;
+use super::shell::Shell;
+use crate::protocol::console::{Action, Keep, ToFront, Visit};
+use crate::protocol::kept::{self, Claim};
+use crate::protocol::{self, Stream};
+use crate::session::{JobOptions, OWN_FAILURE, Session};
+use crate::target::Tid;
+
+const INIT_FILE: &str = ".hpdinit";
+
+/// What the command line asks hpd to debug.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum JobSpec {
+    Nothing,
+    /// For the embedded launcher. The command is the program and its arguments.
+    Program {
+        copies: Option<u32>,
+        resources: Option<String>,
+        command: Vec<OsString>,
+    },
+    /// An mpiexec, mpirun or srun command.
+    LauncherCommand(Vec<OsString>),
+    /// Any other launcher, to which the command is appended.
+    Launcher {
+        launcher: Vec<OsString>,
+        command: Vec<OsString>,
+    },
+    Attach(Vec<Tid>),
+    Cores(Vec<PathBuf>),
+}
+
+/// The first message from the front end.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Startup {
+    pub job: JobSpec,
+    pub options: JobOptions,
+    /// With this there are no commands.
+    pub check: Option<Check>,
+    pub reads_init_files: bool,
+    pub keep: Option<Keep>,
+    pub visit: Visit,
+}
+
+pub fn run_job_process() -> io::Result<()> {
+    let link = protocol::inherited_link()?;
+    let startup: Startup = protocol::receive(&link)?;
+    let failure_status = startup.failure_status();
+    // A kept job's standard error leads nowhere.
+    let (mut shell, claim) = match open_shell(link.try_clone()?, &startup) {
+        Ok(opened) => opened,
+        Err(error) => {
+            protocol::send(&link, &ToFront::Text(Stream::Err, format!("error: {error}\n").into_bytes()))?;
+            return protocol::send(&link, &ToFront::Exit(failure_status));
+        }
+    };
+    drop(link);
+    let status = if let Some(check) = &startup.check {
+        shell.screen().is_transparent = true;
+        let mut recording = None;
+        let status = shell.check(startup.job, check, &mut recording);
+        shell.session.end();
+        recording
+            .zip(startup.options.tracing)
+            .into_iter()
+            .for_each(|(it, tracing)| super::tracing::finish(it, &tracing, status, &shell.screen));
+        status
+    } else {
+        let was_cut_short = !matches!(shell.serve(startup), Ok(()) | Err(Failure::Quit));
+        shell.session.end();
+        (was_cut_short || shell.screen.borrow().errors > 0 && !shell.is_interactive).into()
+    };
+    drop(claim);
+    shell.console.front.send(&ToFront::Exit(status));
+    Ok(())
+}
+
+fn open_shell(link: UnixStream, startup: &Startup) -> io::Result<(Shell, Option<Claim>)> {
+    let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
+    let mut session = Session::start(startup.options.clone())?;
+    let (front, messages) = Front::start(link, startup.keep.clone(), session.doorbell.clone())?;
+    listener.map(|listener| front.admit_successors(listener)).transpose()?;
+    let screen = Rc::new(RefCell::new(Screen::new(front.clone(), session.doorbell.clone())));
+    let observer = screen.clone();
+    session.observe(move |news| observer.borrow_mut().news(news));
+    let mut shell = Shell::new(session, screen, Console::new(front, messages));
+    shell.adapt_to(&startup.visit);
+    Ok((shell, claim))
+}
+
+impl Startup {
+    /// The exit status for when hpd itself fails.
+    pub fn failure_status(&self) -> u8 {
+        if self.check.is_some() { OWN_FAILURE } else { 1 }
+    }
+}
+
+impl Shell {
+    fn adapt_to(&mut self, visit: &Visit) {
+        (self.is_interactive, self.passes_input) = (visit.is_interactive(), visit.is_terminal || visit.is_batch);
+        let mut screen = self.screen();
+        (screen.is_terminal, screen.has_colour, screen.errors) = (visit.is_terminal, visit.has_colour, 0);
+    }
+
+    fn serve(&mut self, startup: Startup) -> Outcome {
+        let prepared = if startup.reads_init_files { self.read_init_files() } else { Ok(()) };
+        let opened = prepared.and_then(|()| self.open_job(startup.job).map_err(|failure| self.report(failure)));
+        let mut outcome = opened.and_then(|()| self.attend(startup.visit));
+        loop {
+            // A script that ends with nobody watching leaves the job for whoever comes to see how it went.
+            let front = &self.console.front;
+            let is_unwatched = front.keep.is_some() && (front.pid().is_none() || front.has_newcomer());
+            match outcome {
+                Err(Failure::HandedOver) => {}
+                Err(Failure::Quit) => return outcome,
+                _ if is_unwatched => {}
+                _ => return outcome,
+            }
+            let visit = self.await_front()?;
+            self.adapt_to(&visit);
+            outcome = match self.attend(visit) {
+                // A slip in a script must not cost a job that may have queued for hours.
+                Err(Failure::Reported | Failure::Interrupted) => self.leave_kept(true),
+                other => other,
+            };
+        }
+    }
+
+    pub(super) fn leave_kept(&mut self, has_failed: bool) -> Outcome {
+        let keep = self.console.front.keep.clone().ok_or("only a job that was started with --keep NAME can be kept")?;
+        self.say(&format!("kept for {}; hpd resume {} takes it over", span(keep.patience), keep.name));
+        self.console.front.send(&ToFront::Leave(has_failed.into()));
+        Err(Failure::HandedOver)
+    }
+
+    fn attend(&mut self, Visit { actions, is_batch, .. }: Visit) -> Outcome {
+        for action in actions {
+            let errors = self.screen().errors;
+            let outcome = match action {
+                Action::Script(path) => self.run_script(&path).map_err(|failure| self.report(failure)),
+                Action::Command(text) => self.run_text(&format!("{text}\n"), &mut Continuation::default()),
+            };
+            match outcome {
+                Ok(()) if is_batch && self.screen().errors > errors => return Err(Failure::Reported),
+                Err(Failure::Interrupted) if !is_batch => break,
+                outcome if is_batch => outcome?,
+                outcome => self.survive(outcome)?,
+            }
+        }
+        if is_batch { Ok(()) } else { self.converse() }
+    }
+
+    /// Only quitting and handing over are passed on.
+    fn survive(&mut self, outcome: Outcome) -> Outcome {
+        match outcome.map_err(|failure| self.report(failure)) {
+            Err(end @ (Failure::Quit | Failure::HandedOver)) => Err(end),
+            Err(Failure::Interrupted) => self.clear_interrupt(),
+            _ => Ok(()),
+        }
+    }
+
+    fn converse(&mut self) -> Outcome {
+        let mut continuation = Continuation::default();
+        loop {
+            let prompt = if continuation.is_open() { "> ".to_owned() } else { self.prompt() };
+            let outcome = match self.read_line(&ToFront::Prompt(prompt)) {
+                Ok(text) => self.run_text(&text, &mut continuation),
+                Err(Failure::Quit) if continuation.is_open() => {
+                    self.run_text("", &mut continuation).and(Err(Failure::Quit))
+                }
+                Err(failure) => Err(failure),
+            };
+            if outcome.is_err() {
+                continuation = Continuation::default();
+            }
+            self.survive(outcome)?;
+        }
+    }
+
+    /// Pasted text, and the text of -e, may hold several lines.
+    fn run_text(&mut self, text: &str, continuation: &mut Continuation) -> Outcome {
+        text.split('\n').try_for_each(|line| match continuation.add(line) {
+            Ok(line) => line.map_or(Ok(()), |line| self.run_typed(&line)),
+            Err(why) => Err(self.report(why.into())),
+        })
+    }
+
+    fn read_init_files(&mut self) -> Outcome {
+        let at_home = std::env::home_dir().map(|home| home.join(INIT_FILE)).filter(|path| path.exists());
+        if let Some(path) = &at_home {
+            let outcome = self.run_script(path);
+            self.survive(outcome)?;
+        }
+        let here = Path::new(".").join(INIT_FILE);
+        let Some(about) = here
+            .metadata()
+            .ok()
+            .filter(|_| here.canonicalize().ok() != at_home.and_then(|path| path.canonicalize().ok()))
+        else {
+            return Ok(());
+        };
+        // A script can run any program, so one that somebody else could have written must not run by itself.
+        let is_own = |about: &std::fs::Metadata| about.uid() == nix::unistd::geteuid().as_raw();
+        if !is_own(&about) || !here.symlink_metadata().is_ok_and(|link| is_own(&link)) {
+            self.warn(&format!(
+                "{} was not read, because another user owns it; use input if you trust it",
+                here.display()
+            ));
+        } else if about.mode() & 0o022 != 0 {
+            self.warn(&format!("{} was not read, because others can write it; try chmod go-w", here.display()));
+        } else {
+            self.say(&format!("reading {}", here.display()));
+            let outcome = self.run_script(&here);
+            self.survive(outcome)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! The HPD command language, and the job process that runs it.
+
+mod aliases;
+mod answers;
+mod backlog;
+mod check;
+mod completion;
+mod console;
+mod failure;
+mod front;
+mod grammar;
+mod help;
+mod history;
+mod job_process;
+mod line;
+mod location;
+mod logs;
+mod screen;
+mod script;
+mod settings;
+mod shell;
+mod table;
+mod tracing;
+mod verbs;
+
+pub use check::Check;
+pub use job_process::{JobSpec, Startup, run_job_process};
+pub use script::ScriptReader;

@@ -1,0 +1,269 @@
+//! Defining, listing and removing breakpoints, barriers and watchpoints.
+
+use std::io::Write;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+use super::sets::set_argument;
+use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located};
+use crate::commands::failure::{Failure, Outcome};
+use crate::commands::grammar::{Invocation, path};
+use crate::commands::line::words;
+use crate::commands::settings::Verbosity;
+use crate::commands::shell::Shell;
+use crate::debuginfo::{Location, Spot};
+use crate::protocol::{Answer, Question};
+use crate::pt_set::{PtSet, SetExpr};
+use crate::render;
+
+/// The first line of an exported file. A later release reads every earlier version as plain commands.
+const EXPORT_HEADER: &str = "# hpd actionpoints, format 1";
+
+/// An actionpoint's sets do not follow the states of their members, which it would itself keep changing.
+fn fixed_members(shell: &mut Shell, expr: &SetExpr) -> Outcome<PtSet> {
+    let (members, follows_states) = shell.session.written_members(expr)?;
+    if follows_states {
+        shell.warn(&format!("{} is taken as it is now: {}", shell.set_text(expr), shell.labels().label(&members)));
+    }
+    Ok(members)
+}
+
+/// The trigger set, which may name threads that are not born yet, and its processes that exist.
+fn trigger(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<(PtSet, PtSet)> {
+    let members = fixed_members(shell, &shell.target_expr(invocation))?;
+    let processes = PtSet::whole(&members.processes().intersection(&shell.session.processes.all));
+    if processes.is_empty() {
+        shell.target(invocation)?;
+    }
+    shell.without_cores(&processes.processes(), invocation.command.name)?;
+    Ok((members, processes))
+}
+
+fn define(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    kind: Kind,
+    trigger: PtSet,
+    place: &str,
+) -> Outcome<ActionpointId> {
+    let stop_set = match invocation.value("stop") {
+        Some(text) => set_argument(shell, invocation, text).and_then(|expr| fixed_members(shell, &expr))?,
+        None => PtSet::default(),
+    };
+    let name = kind.name();
+    let id = shell.session.add_actionpoint(kind, trigger, stop_set, !invocation.has("disabled"))?;
+    shell.say(&format!("{name} {id} {place}"));
+    Ok(id)
+}
+
+/// Finds the location, or says why not. One that a library may supply later is pending.
+fn find(shell: &mut Shell, invocation: &Invocation<'_>, processes: &PtSet) -> Outcome<(Location, Located)> {
+    let location = shell.location(invocation, processes)?;
+    let found = shell.locate(processes, &location)?;
+    let can_wait =
+        found.files.is_empty() && (found.may_load_more || location.module.is_some() && !found.has_debug_information);
+    match (&location.spot, found.lines.first()) {
+        _ if !found.is_found() && can_wait => {
+            shell.warn(&format!("{location} is not in the program yet, so it is pending until a library supplies it"))
+        }
+        _ if !found.is_found() => return Err(super::listing::not_found(&location, &found).into()),
+        (Spot::Line(asked), Some((real, _))) if found.lines.iter().all(|(line, _)| line.line != *asked) => {
+            shell.warn(&format!("line {asked} has no code of its own, so line {} is used", real.line));
+        }
+        _ => {}
+    }
+    Ok((location, found))
+}
+
+pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    invocation.at_most_one(&["count", "if"])?;
+    let [condition, log] =
+        ["if", "log"].map(|option| invocation.value(option).map(|text| invocation.expression(text)).transpose());
+    let (condition, log, every) = (condition?, log?, invocation.count_option("count")?);
+    let (trigger, processes) = trigger(shell, invocation)?;
+    let (location, found) = find(shell, invocation, &processes)?;
+    let place = format!("at {}", render::real_location(&location, &found));
+    define(shell, invocation, Kind::Break { location, condition, every, log }, trigger, &place).map(drop)
+}
+
+pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let (trigger, processes) = trigger(shell, invocation)?;
+    let (location, found) = find(shell, invocation, &processes)?;
+    let place = format!("at {}", render::real_location(&location, &found));
+    for other in shell.session.actionpoints().values().cloned().collect::<Vec<_>>() {
+        let (Kind::Barrier { location: theirs }, common) =
+            (&other.kind, PtSet::whole(&other.trigger.processes()).intersection(&processes))
+        else {
+            continue;
+        };
+        if !common.is_empty()
+            && (*theirs == location
+                || shell
+                    .locate(&common, theirs)?
+                    .lines
+                    .iter()
+                    .any(|(line, _)| found.lines.iter().any(|own| own.0 == *line)))
+        {
+            return Err(format!(
+                "barrier {} already holds {} there; delete it first",
+                other.id,
+                shell.labels().label(&common)
+            )
+            .into());
+        }
+    }
+    define(shell, invocation, Kind::Barrier { location }, trigger, &place).map(drop)
+}
+
+pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let (expression, length) =
+        (invocation.expression(invocation.required("a variable")?)?, invocation.count_option("length")?);
+    let (mut trigger, processes) = trigger(shell, invocation)?;
+    let asked = Some(shell.session.members(&shell.target_expr(invocation))?)
+        .filter(|members| !members.is_empty())
+        .unwrap_or(processes);
+    let question = Question::Arming { expression: expression.clone(), length };
+    let replies = shell.query_processes(&asked, question, |answer| {
+        if let Answer::Arming(arming) = answer { Some(arming) } else { None }
+    })?;
+    let failed = PtSet::whole(&replies.failures.members().processes());
+    let verdict = shell.tell_failures(replies.failures, invocation, invocation.object, !replies.answers.is_empty());
+    let (_, arming) = replies.answers.into_iter().next().ok_or(Failure::Reported)?;
+    trigger = trigger.difference(&failed);
+    // Its first event can come before its id is known.
+    let id = shell.session.next_actionpoint_id();
+    shell.screen().watched.insert(id, expression.text.clone());
+    define(shell, invocation, Kind::Watch { expression, length, arming }, trigger, &format!("on {}", invocation.object))
+        .and(verdict)
+}
+
+/// The threads that a command changes actionpoints for, and the actionpoints of theirs that a FILTER picks.
+fn chosen(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    ids: &str,
+    needs_filter: bool,
+) -> Outcome<(PtSet, Vec<Actionpoint>)> {
+    let target = shell.session.written_members(&shell.target_expr(invocation))?.0;
+    let ids = ids
+        .split([',', ' '])
+        .filter(|id| !id.is_empty())
+        .map(|id| id.parse().map_err(|_| invocation.misuse(id, "expected an actionpoint's number")));
+    let ids = ids.collect::<Outcome<Vec<ActionpointId>>>()?;
+    let kinds: Vec<&str> = ["break", "watch", "barrier"].into_iter().filter(|kind| invocation.has(kind)).collect();
+    if needs_filter && ids.is_empty() && !invocation.command.options.iter().any(|option| invocation.has(option.0)) {
+        return Err(invocation
+            .misuse(invocation.object, "say which: numbers, -all, -enabled, -disabled, -break, -watch or -barrier"));
+    }
+    let is_theirs = |actionpoint: &Actionpoint| !actionpoint.trigger.intersection(&target).is_empty();
+    for id in &ids {
+        match shell.session.actionpoints().get(id) {
+            None => shell.warn(&format!("there is no actionpoint {id}")),
+            Some(actionpoint) if !is_theirs(actionpoint) => {
+                shell.warn(&format!("{} {id} is not set for any target thread", actionpoint.kind.name()))
+            }
+            Some(_) => {}
+        }
+    }
+    let is_picked = |actionpoint: &&Actionpoint| {
+        let (on, off) = (
+            actionpoint.enabled.intersection(&target),
+            actionpoint.trigger.difference(&actionpoint.enabled).intersection(&target),
+        );
+        let is_in_state =
+            (!invocation.has("enabled") || !on.is_empty()) && (!invocation.has("disabled") || !off.is_empty());
+        let is_of_kind = kinds.is_empty() || kinds.iter().any(|kind| actionpoint.kind.name().starts_with(kind));
+        is_theirs(actionpoint) && is_in_state && is_of_kind && (ids.is_empty() || ids.contains(&actionpoint.id))
+    };
+    let picked = shell.session.actionpoints().values().filter(is_picked).cloned().collect();
+    Ok((target, picked))
+}
+
+pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let (target, picked) = chosen(shell, invocation, invocation.object, false)?;
+    let (mut tallies, mut rows) = (shell.session.tallies(&target.processes())?, Vec::new());
+    let is_verbose = shell.screen().settings.verbosity() == Verbosity::All;
+    for actionpoint in &picked {
+        let processes = PtSet::whole(&actionpoint.trigger.processes().intersection(&shell.session.processes.all));
+        let found = actionpoint
+            .kind
+            .location()
+            .map(|location| shell.locate(&processes, location))
+            .transpose()?
+            .unwrap_or_default();
+        rows.push(render::action_row(
+            actionpoint,
+            &found,
+            &tallies.remove(&actionpoint.id).unwrap_or_default(),
+            &target,
+            shell.labels().mode,
+            is_verbose,
+        ));
+    }
+    shell.say(&if rows.is_empty() { "no actionpoints".to_owned() } else { render::table(&rows) });
+    Ok(())
+}
+
+pub fn delete(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let (target, picked) = chosen(shell, invocation, invocation.object, true)?;
+    if invocation.object.is_empty() && !picked.is_empty() {
+        shell.confirm_in_doubt(&format!("Delete {} actionpoints?", picked.len()))?;
+    }
+    for actionpoint in picked {
+        let threads = match (invocation.has("enabled"), invocation.has("disabled")) {
+            (true, false) => target.intersection(&actionpoint.enabled),
+            (false, true) => target.difference(&actionpoint.enabled),
+            _ => target.clone(),
+        };
+        shell.session.delete_actionpoint(actionpoint.id, &threads)?;
+    }
+    shell.session.flush_events();
+    Ok(())
+}
+
+fn switch(shell: &mut Shell, invocation: &Invocation<'_>, is_enabled: bool) -> Outcome {
+    let (target, picked) = chosen(shell, invocation, invocation.object, true)?;
+    picked.iter().try_for_each(|actionpoint| shell.session.enable_actionpoint(actionpoint.id, &target, is_enabled))?;
+    shell.session.flush_events();
+    Ok(())
+}
+
+pub fn disable(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    switch(shell, invocation, false)
+}
+
+pub fn enable(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    switch(shell, invocation, true)
+}
+
+pub fn export(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let object = invocation.required("a file")?;
+    let name = words(object, false).first().copied().unwrap_or(object);
+    let (file, (target, picked)) = (path(name), chosen(shell, invocation, &object[name.len()..], false)?);
+    if file.exists() {
+        shell.confirm_destroying(&format!("Overwrite {}?", file.display()))?;
+    }
+    let commands = picked.iter().flat_map(|actionpoint| render::export_command(actionpoint, &target));
+    let text: String = std::iter::once(EXPORT_HEADER.to_owned())
+        .chain(commands)
+        .map(|line| format!("{}\n", line.replace(char::is_control, " ")))
+        .collect();
+    replace_file(&file, &text).map_err(|error| format!("cannot write {}: {error}", file.display()).into())
+}
+
+/// A write that fails leaves the old contents.
+fn replace_file(file: &std::path::Path, text: &str) -> std::io::Result<()> {
+    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+    if file.exists() && !file.is_file() {
+        return std::fs::File::options()
+            .write(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(file)?
+            .write_all(text.as_bytes());
+    }
+    let mut new = tempfile::Builder::new()
+        .permissions(std::fs::Permissions::from_mode(0o666))
+        .tempfile_in(file.parent().unwrap_or(&file))
+        .map_err(|error| std::io::Error::from(error.kind()))?;
+    new.write_all(text.as_bytes())?;
+    new.persist(file).map(drop).map_err(|failed| failed.error)
+}

@@ -1,0 +1,180 @@
+//! Resuming, stopping, waiting and stepping, and what signals do.
+
+use std::time::{Duration, Instant};
+
+use crate::commands::answers::Replies;
+use crate::commands::failure::{Failure, Outcome};
+use crate::commands::grammar::Invocation;
+use crate::commands::shell::Shell;
+use crate::protocol::StepKind;
+use crate::pt_set::IdSet;
+use crate::target::Signal;
+
+/// The target processes that have started. Warns of those that the command cannot move.
+fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) -> Outcome<IdSet> {
+    let processes = shell.target(invocation)?.processes();
+    shell.without_cores(&processes, invocation.command.name)?;
+    let live = processes.intersection(&shell.session.processes.live());
+    if live.is_empty() {
+        shell.require_reach(&processes)?;
+        return Err(format!("{} has not started, or has ended; use run", shell.label(&processes)).into());
+    }
+    let running = if minds_running { live.intersection(&shell.session.processes.running) } else { IdSet::default() };
+    for (processes, why) in [
+        (running, "is already running"),
+        (live.intersection(&shell.session.held()), "is held at a barrier until the others arrive"),
+    ] {
+        if !processes.is_empty() {
+            shell.warn(&format!("{} {why}", shell.label(&processes)));
+        }
+    }
+    Ok(live)
+}
+
+/// Halting or waiting for `[running]` when nothing runs is no mistake.
+fn target_or_none(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<IdSet> {
+    let (members, follows_states) = shell.session.written_members(&shell.target_expr(invocation))?;
+    if follows_states && members.is_empty() && invocation.prefix.is_none() {
+        shell.warn(&shell.no_members(invocation));
+    }
+    Ok(if follows_states { members } else { shell.target(invocation)? }.processes())
+}
+
+fn timeout(invocation: &Invocation<'_>) -> Outcome<Option<Duration>> {
+    let seconds = |text: &str| {
+        Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|duration| duration.as_secs() < 1 << 32)
+    };
+    invocation
+        .value("timeout")
+        .map(|text| seconds(text).ok_or_else(|| invocation.error_at(text, "expected a number of seconds")))
+        .transpose()
+}
+
+/// Blocks as `cont`, `wait` and `step` do. With `halts`, giving up stops the processes.
+fn await_stop(shell: &mut Shell, invocation: &Invocation<'_>, processes: &IdSet, halts: bool) -> Outcome {
+    let (any, limit) = (invocation.has("waitany"), timeout(invocation)?);
+    let targets = processes.intersection(&shell.session.processes.running);
+    let reader = if shell.is_interactive {
+        targets.first()
+    } else {
+        shell.session.processes.live().first().filter(|_| shell.passes_input)
+    };
+    let mut why_never = None;
+    let outcome = shell.block(limit.map(|limit| Instant::now() + limit), reader, |shell| {
+        if !shell.session.has_settled(&targets, any) {
+            why_never = shell.session.why_never(&targets, any)?;
+        }
+        Ok(why_never.is_some() || shell.session.has_settled(&targets, any))
+    });
+    shell.session.flush_events();
+    let running = shell.label(&targets.intersection(&shell.session.processes.running));
+    let consequence = if halts { format!(", so {running} is halted") } else { format!("; {running} is still running") };
+    match (&outcome, why_never) {
+        (Ok(true), None) => return Ok(()),
+        (Ok(true), Some(explanations)) => {
+            shell.warn(&format!("{} can never finish{consequence}", invocation.command.name));
+            shell.tell_why(&explanations, &IdSet::all());
+        }
+        (Ok(false), _) => {
+            shell.warn(&format!("timed out after {} s{consequence}", limit.unwrap_or_default().as_secs_f64()))
+        }
+        (Err(Failure::HandedOver), _) => return Err(Failure::HandedOver),
+        (Err(_), _) if halts => shell.clear_interrupt()?,
+        (Err(_), _) => shell.say(&format!("{running} still running; halt stops it")),
+    }
+    if halts {
+        shell.session.halt(&targets)?;
+    }
+    outcome.map(drop)
+}
+
+pub fn go(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    movable(shell, invocation, true).map(|processes| shell.session.resume(&processes))
+}
+
+pub fn halt(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let processes = target_or_none(shell, invocation)?;
+    shell.without_cores(&processes, "halt")?;
+    Ok(shell.session.halt(&processes)?)
+}
+
+pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    timeout(invocation)?;
+    let processes = movable(shell, invocation, false)?;
+    shell.session.resume(&processes);
+    await_stop(shell, invocation, &processes, true)
+}
+
+pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let processes = target_or_none(shell, invocation)?;
+    // One that stopped just before this command is the stop that -waitany is waiting for.
+    if invocation.has("waitany") && !shell.session.untold().intersection(&processes).is_empty() {
+        return await_stop(shell, invocation, &IdSet::default(), false);
+    }
+    await_stop(shell, invocation, &processes, false)
+}
+
+pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    invocation.at_most_one(&["over", "finish"])?;
+    timeout(invocation)?;
+    let kind = [("over", StepKind::Over), ("finish", StepKind::Finish)]
+        .into_iter()
+        .find(|(option, _)| invocation.has(option))
+        .map_or(StepKind::Into, |choice| choice.1);
+    let count = invocation.count_object()?;
+    if kind == StepKind::Finish && count.is_some() {
+        return Err(invocation
+            .error_at(invocation.object, "step -finish takes no count; use up to choose the frame that it leaves"));
+    }
+    let processes = movable(shell, invocation, true)?.intersection(&shell.session.runnable());
+    let target = shell.target(invocation)?;
+    let replies = Replies::new(shell.session.step(&target, kind, count.unwrap_or(1))?, Some);
+    let verdict = shell.tell_failures(replies.failures, invocation, "", false);
+    await_stop(shell, invocation, &processes, true).and(verdict)
+}
+
+pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    if !shell.is_interactive {
+        return Err("proginput needs a terminal; give the program its input with run < file".into());
+    }
+    let processes = shell.target(invocation)?.processes();
+    let process = processes
+        .intersection(&shell.session.processes.live())
+        .first()
+        .ok_or("no target process has started; use run")?;
+    shell.session.feed(process, Vec::new())?;
+    shell.say(&format!("typing goes to process {process} until Ctrl-C"));
+    let outcome = shell.block(None, Some(process), |shell| Ok(!shell.session.processes.live().contains(process)));
+    shell.session.flush_events();
+    if let Err(Failure::Interrupted) = outcome { shell.clear_interrupt() } else { outcome.map(drop) }
+}
+
+fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -> Outcome {
+    let mut policy = shell.session.policy().clone();
+    for word in invocation.object.split([' ', ',']).filter(|word| !word.is_empty()) {
+        match Signal::parse(word).ok_or_else(|| invocation.error_at(word, format!("there is no signal {word}")))? {
+            _ if word.eq_ignore_ascii_case("fpe") => policy.traps_nan = is_caught,
+            Signal(libc::SIGKILL) if is_caught => {
+                return Err(invocation.error_at(word, "SIGKILL ends a process before anything can stop it"));
+            }
+            signal if is_caught => _ = policy.caught.insert(signal),
+            signal => _ = policy.caught.remove(&signal),
+        }
+    }
+    if invocation.object.is_empty() {
+        let names = policy.caught.iter().map(Signal::to_string).chain(policy.traps_nan.then(|| "fpe".to_owned()));
+        shell.say(&format!(
+            "caught: {}\nevery other signal goes straight to the program",
+            names.collect::<Vec<_>>().join(" ")
+        ));
+    }
+    Ok(shell.session.set_policy(policy)?)
+}
+
+pub fn catch(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    set_caught(shell, invocation, true)
+}
+
+pub fn ignore(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    set_caught(shell, invocation, false)
+}

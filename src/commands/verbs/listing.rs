@@ -1,0 +1,219 @@
+//! `list`, and what a location without a file means.
+
+use std::sync::Arc;
+
+use crate::actionpoints::Located;
+use crate::commands::failure::Outcome;
+use crate::commands::grammar::Invocation;
+use crate::commands::line::unquote;
+use crate::commands::location;
+use crate::commands::settings::directories;
+use crate::commands::shell::Shell;
+use crate::debuginfo::{Location, SourceLine, Spot};
+use crate::expr::is_source_file;
+use crate::protocol::{Answer, Question};
+use crate::pt_set::{IdSet, PtSet};
+use crate::render;
+
+/// Where a bare `list` goes on from.
+#[derive(Default)]
+pub(in crate::commands) enum ListPosition {
+    #[default]
+    Nowhere,
+    /// The main program of these processes.
+    Main(IdSet),
+    Around(SourceLine),
+    /// The first and last lines that were shown.
+    After(Arc<str>, u32, u32),
+}
+
+impl ListPosition {
+    pub fn reset(&mut self, loaded: &IdSet) {
+        *self = Self::Main(loaded.clone());
+    }
+}
+
+pub fn not_found(location: &Location, found: &Located) -> String {
+    match (&location.file, &location.spot) {
+        (Some(_), _) if !found.has_debug_information => {
+            format!("cannot find {location}: the program has no debug information; compile it with -g")
+        }
+        (Some(file), _) if found.files.is_empty() => {
+            format!("the program has no source file {file}; check the name, and that it was compiled with -g")
+        }
+        (Some(file), Spot::Line(line)) => format!("{file} has no code at or after line {line}"),
+        (Some(file), Spot::Procedure(name)) => format!("{file} has no procedure {name}"),
+        (None, Spot::Procedure(name)) if is_source_file(name) => {
+            format!("{name} is a file; add a line or a procedure, as in {name}:10")
+        }
+        (None, _) if !found.has_debug_information => {
+            format!("cannot find {location}: the program has no symbol or debug information for it; compile it with -g")
+        }
+        (None, _) => format!(
+            "the program has no procedure {location}; for one in a library that is loaded later, write #library#{location}"
+        ),
+    }
+}
+
+impl Shell {
+    /// What any of these processes knows of a location.
+    pub(in crate::commands) fn locate(&mut self, processes: &PtSet, location: &Location) -> Outcome<Located> {
+        let replies = self.query_processes(processes, Question::Locate(location.clone()), |answer| {
+            if let Answer::Located(found) = answer { Some(found) } else { None }
+        })?;
+        Ok(replies.answers.into_iter().map(|(_, found)| found).reduce(Located::merged).unwrap_or_default())
+    }
+
+    /// The line of the lowest target thread's current frame, with a warning if others differ.
+    fn current_line(&mut self, target: &PtSet) -> Outcome<Option<SourceLine>> {
+        let replies = self.query_processes(target, Question::Frame(0), |answer| {
+            if let Answer::Frame { frame, .. } = answer { frame.line } else { None }
+        })?;
+        if let Some((lowest, line)) =
+            replies.answers.first().filter(|first| replies.answers.iter().any(|other| other.1 != first.1))
+        {
+            self.warn(&format!(
+                "the target threads are at different places; using that of {}",
+                self.labels().label(lowest)
+            ));
+            return Ok(Some(line.clone()));
+        }
+        Ok(replies.answers.into_iter().next().map(|(_, line)| line))
+    }
+
+    /// The list position, made definite.
+    fn listed_line(&mut self, target: &PtSet) -> Outcome<Option<SourceLine>> {
+        let processes = match &self.listing {
+            ListPosition::Around(line) => return Ok(Some(line.clone())),
+            ListPosition::After(path, _, last) => return Ok(Some(SourceLine { path: path.clone(), line: *last })),
+            ListPosition::Main(loaded) => PtSet::whole(loaded),
+            ListPosition::Nowhere => match self.current_line(target)? {
+                None => target.clone(),
+                line => return Ok(line),
+            },
+        };
+        Ok(self.locate(&processes, &Location::procedure("main"))?.lines.into_iter().next().map(|(line, _)| line))
+    }
+
+    /// The command's location. A bare line is in the current frame's file, or else in the one last listed.
+    pub(in crate::commands) fn location(&mut self, invocation: &Invocation<'_>, target: &PtSet) -> Outcome<Location> {
+        let text = invocation.required("a location")?;
+        let mut location = if text == "$EXEC" {
+            let line =
+                self.current_line(target)?.ok_or("$EXEC needs a target thread that is stopped at a line of source")?;
+            Location { module: None, file: Some(line.path.to_string()), spot: Spot::Line(line.line) }
+        } else {
+            location::parse(text).map_err(|why| invocation.error_at(text, why))?
+        };
+        if location.file.is_none() && matches!(location.spot, Spot::Line(_)) {
+            let follows_listing = invocation.command.name == "list"
+                && matches!(self.listing, ListPosition::After(..) | ListPosition::Around(_));
+            let current = if follows_listing { None } else { self.current_line(target)? };
+            let line = if current.is_some() { current } else { self.listed_line(target)? };
+            let line = line.ok_or("there is no current source file; name one, as in main.c:10")?;
+            // The short name keeps an exported actionpoint good when the sources move.
+            location.file = Some(line.file_name().to_owned());
+            if self.locate(target, &location)?.files.len() != 1 {
+                location.file = Some(line.path.to_string());
+            }
+        }
+        Ok(location)
+    }
+}
+
+fn centred(line: u32, length: u32) -> (u32, u32) {
+    let first = line.saturating_sub(length / 2).max(1);
+    (first, first.saturating_add(length - 1))
+}
+
+/// The file and the lines that a location asks for, and the line that must exist.
+fn requested(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    target: &PtSet,
+    length: u32,
+) -> Outcome<(Arc<str>, (u32, u32), u32)> {
+    let name = unquote(invocation.object).trim_matches('#');
+    let is_file = is_source_file(name) && !name.contains([':', '#']);
+    let location = if is_file {
+        Location { module: None, file: Some(name.to_owned()), spot: Spot::Line(1) }
+    } else {
+        shell.location(invocation, target)?
+    };
+    let found = shell.locate(target, &location)?;
+    let (path, lines, needed) = match (&location.spot, found.files.first(), found.lines.first()) {
+        (&Spot::Line(line), Some(path), _) => (path, centred(line, length), line),
+        (Spot::Procedure(_), _, Some((line, extent))) => {
+            let (first, last) = extent.unwrap_or(centred(line.line, length));
+            (&line.path, (first, if invocation.has("length") { first.saturating_add(length - 1) } else { last }), first)
+        }
+        (Spot::Procedure(name), ..) if found.is_found() => {
+            return Err(format!("{name} is in {}, which has no source lines for it", found.modules.join(", ")).into());
+        }
+        _ => return Err(not_found(&location, &found).into()),
+    };
+    let choices = if matches!(location.spot, Spot::Line(_)) { found.files.len() } else { found.lines.len() };
+    if choices > 1 {
+        shell.warn(&format!("{} is in more than one place; showing the one in {path}", invocation.object));
+    }
+    Ok((path.clone(), lines, needed))
+}
+
+pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let length = invocation
+        .value("length")
+        .map(|text| invocation.count::<u32>(text.strip_prefix('-').unwrap_or(text)))
+        .transpose()?;
+    let is_backward = invocation.value("length").is_some_and(|text| text.starts_with('-'));
+    let length = length.unwrap_or_else(|| shell.screen().settings.count("MAX_LIST") as u32);
+    let target = shell.target(invocation)?;
+    let ending_at = |last: u32| (last.saturating_sub(length - 1).max(1), last);
+    let (path, (first, last), needed) = match (&shell.listing, invocation.object) {
+        (ListPosition::After(path, 1, _), "") if is_backward => {
+            shell.warn(&format!("that is the start of {path}"));
+            return Ok(());
+        }
+        (ListPosition::After(path, first, _), "") if is_backward => (path.clone(), ending_at(first - 1), 0),
+        (ListPosition::After(path, _, last), "") => {
+            (path.clone(), (last.saturating_add(1), last.saturating_add(length)), 0)
+        }
+        (_, "") => {
+            let line = shell
+                .listed_line(&target)?
+                .ok_or("there is no source to list: the program has no debug information; compile it with -g")?;
+            (line.path, if is_backward { ending_at(line.line) } else { centred(line.line, length) }, line.line)
+        }
+        _ => requested(shell, invocation, &target, length)
+            .map(|(path, lines, needed)| (path, if is_backward { ending_at(needed) } else { lines }, needed))?,
+    };
+    let executables: Vec<_> =
+        shell.session.processes.executables(&target.processes()).into_iter().map(|(_, path)| path.to_owned()).collect();
+    let search: Vec<_> = executables
+        .iter()
+        .flat_map(|executable| directories(shell.screen().settings.source_path(executable)))
+        .collect();
+    let file = shell.screen().sources.open(&path, &search)?;
+    let (count, shown) = (file.lines.len() as u32, file.path.display());
+    let built = executables.iter().filter_map(|executable| executable.metadata().ok()?.modified().ok()).max();
+    if built.is_some()
+        && file.modified > built
+        && !matches!(&shell.listing, ListPosition::After(before, ..) if *before == path && invocation.object.is_empty())
+    {
+        shell.warn(&format!("{shown} is newer than the program, so its lines may not match"));
+    }
+    if needed > count {
+        return Err(format!("{shown} has only {count} lines").into());
+    }
+    if first > count {
+        shell.warn(&format!("that is the end of {shown}"));
+        return Ok(());
+    }
+    shell.say(
+        &(first..=last.min(count))
+            .map(|number| render::numbered_line(number, &file.lines[number as usize - 1]))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    );
+    shell.listing = ListPosition::After(path, first, last.min(count));
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! The focus and named sets.
+
+use super::interface::name_or_all;
+use crate::commands::failure::Outcome;
+use crate::commands::grammar::Invocation;
+use crate::commands::line::split_word;
+use crate::commands::shell::Shell;
+use crate::protocol::{Answer, Question};
+use crate::pt_set::{PtSet, SetBody, SetExpr, is_set_name};
+use crate::session::BUILT_IN_SETS;
+
+/// A set as a command's object, where the brackets may be left out.
+pub fn set_argument(shell: &mut Shell, invocation: &Invocation<'_>, text: &str) -> Outcome<SetExpr> {
+    if text.starts_with('[') {
+        return shell.parse_set(invocation.line, text);
+    }
+    let bracketed = format!("[{text}]");
+    shell.parse_set(&bracketed, &bracketed)
+}
+
+/// The members, with a process whole if all its threads are there.
+fn shown_members(shell: &mut Shell, expr: &SetExpr) -> Outcome<String> {
+    let members = shell.session.members(expr)?;
+    Ok(shell.labels().label(&members))
+}
+
+pub fn focus(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let expr = match (invocation.object, &invocation.prefix) {
+        ("", Some(prefix)) => prefix.clone(),
+        ("", None) => {
+            let focus = shell.session.focus().clone();
+            let (written, members) = (shell.set_text(&focus), shown_members(shell, &focus)?);
+            shell.say(&if written == members { written } else { format!("{written} currently includes: {members}") });
+            return Ok(());
+        }
+        (text, _) => set_argument(shell, invocation, text)?,
+    };
+    if shell.session.members(&expr)?.is_empty() && expr != SetExpr::named("all") {
+        return Err(format!(
+            "{} has no members, so the focus stays {}",
+            shell.set_text(&expr),
+            shell.set_text(shell.session.focus())
+        )
+        .into());
+    }
+    let missing = shell.session.missing(&expr)?;
+    if !missing.is_empty() {
+        shell.warn(&format!("{} does not exist", shell.labels().label(&missing)));
+    }
+    shell.session.set_focus(expr);
+    Ok(())
+}
+
+fn own_name(invocation: &Invocation<'_>, name: &str) -> Outcome {
+    match name {
+        _ if BUILT_IN_SETS.contains(&name) || name == "exec" || name.starts_with("exec(") => {
+            Err(invocation.error_at(name, format!("{name} is a built-in set, which cannot be changed")))
+        }
+        _ if is_set_name(name) => Ok(()),
+        _ => Err(invocation.error_at(name, "a set's name is a letter followed by letters, digits and underscores")),
+    }
+}
+
+pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let (name, text) = split_word(invocation.required("a name")?);
+    own_name(invocation, name)?;
+    let (expr, verdict) = match (text, invocation.value("if")) {
+        ("", None) => return Err(invocation.misuse(text, "defset needs a set, or -if")),
+        ("", Some(condition)) => {
+            let (question, target) = (Question::Test(invocation.expression(condition)?), shell.target(invocation)?);
+            let replies = shell.query(&target, question, |answer| Some(answer == Answer::Truth(true)))?;
+            let verdict = shell.tell_failures(replies.failures, invocation, condition, true);
+            if replies.answers.is_empty() {
+                return verdict
+                    .and(Err(format!("no thread could evaluate the condition, so {name} is not defined").into()));
+            }
+            let members = replies.answers.into_iter().find(|(_, holds)| *holds).map(|(set, _)| set).unwrap_or_default();
+            if members.is_empty() {
+                shell.warn(&format!("the condition holds nowhere, so {name} is empty"));
+            }
+            (SetExpr { frozen: true, body: SetBody::Members(members) }, verdict)
+        }
+        (text, None) => match set_argument(shell, invocation, text)? {
+            SetExpr { body: SetBody::Members(members), .. } if members.is_empty() => {
+                return Err(format!("{text} has no members, so {name} would always be empty").into());
+            }
+            expr => (expr, Ok(())),
+        },
+        (text, Some(_)) => {
+            return Err(invocation.misuse(text, "give a set or -if, not both; put the set before defset to limit -if"));
+        }
+    };
+    shell.session.written_members(&expr)?;
+    if shell.session.named_sets().contains_key(name) {
+        shell.confirm_in_doubt(&format!("Replace the set {name}?"))?;
+        shell.warn(&format!("the set {name} is redefined"));
+    }
+    shell.session.define_set(name, expr)?;
+    verdict
+}
+
+pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let names = match name_or_all(invocation)? {
+        Some(name) => own_name(invocation, name).map(|()| vec![name.to_owned()])?,
+        None => shell
+            .confirm_in_doubt("Forget all your sets?")
+            .map(|()| shell.session.named_sets().keys().cloned().collect())?,
+    };
+    for name in &names {
+        if !shell.session.named_sets().contains_key(name) {
+            shell.warn(&format!("there is no set called {name}"));
+            continue;
+        }
+        for user in shell.session.undefine_set(name)?.into_iter().filter(|user| !names.contains(user)) {
+            shell.warn(&format!("{user} used {name}, and keeps the members that it has now"));
+        }
+    }
+    Ok(())
+}
+
+fn all_names(shell: &Shell) -> Vec<String> {
+    BUILT_IN_SETS.into_iter().map(str::to_owned).chain(shell.session.named_sets().keys().cloned()).collect()
+}
+
+pub fn view(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let chosen = Some(invocation.object).filter(|text| !text.is_empty());
+    let exprs = match chosen {
+        Some(text) => vec![set_argument(shell, invocation, text)?],
+        None => all_names(shell).iter().map(|name| SetExpr::named(name)).collect(),
+    };
+    for expr in exprs {
+        let (name, members) = (shell.set_text(&expr), shown_members(shell, &expr)?);
+        let name = &name[1..name.len() - 1];
+        let is_static = expr.frozen || shell.session.named_sets().get(name).is_some_and(|defined| defined.frozen);
+        shell.say(&format!("{name}: {}{members}", if is_static { "" } else { "Set currently includes: " }));
+        if members == "[]" && chosen.is_some() {
+            shell.warn(&format!("{name} is empty"));
+        }
+    }
+    Ok(())
+}
+
+pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    let target = match invocation.object {
+        "" => shell.target(invocation)?,
+        text => {
+            let expr = set_argument(shell, invocation, text)?;
+            Some(shell.session.members(&expr)?)
+                .filter(|members| !members.is_empty())
+                .ok_or_else(|| format!("{text} has no members; status shows what there is"))?
+        }
+    };
+    let existing = shell.session.threads(&target.processes())?;
+    // Each set cuts the parts so far in two.
+    let mut parts: Vec<(PtSet, Vec<String>)> = vec![(target.intersection(&existing), Vec::new())];
+    for name in all_names(shell) {
+        let members = shell.session.members(&SetExpr::named(&name)).unwrap_or_default();
+        let cut = |(set, names): (PtSet, Vec<String>)| {
+            [
+                (set.intersection(&members), [&names[..], std::slice::from_ref(&name)].concat()),
+                (set.difference(&members), names),
+            ]
+        };
+        parts = parts.into_iter().flat_map(cut).filter(|(set, _)| !set.is_empty()).collect();
+    }
+    shell.say_classes(parts.into_iter().map(|(set, names)| (set.widened(&existing), names.join(", "))).collect());
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! ELF files, DWARF, unwind tables and types, read lazily and shared by every process that maps them.
+//!
+//! A module is opened once and lives as long as hpd does, so everything here is `'static` and cheap
+//! to copy. gimli's types do not leave this module.
+
+mod call_sites;
+mod debug_file;
+mod dwarf;
+mod functions;
+mod index;
+mod lines;
+mod linkage;
+mod location;
+mod location_terms;
+mod module;
+mod origin;
+mod places;
+mod program;
+mod std_string;
+mod symbols;
+mod term;
+mod type_names;
+mod type_reader;
+mod types;
+mod unwind;
+
+use serde::{Deserialize, Serialize};
+
+pub use call_sites::Argument;
+pub use dwarf::{DebugInfo, Language};
+pub use functions::{Function, Import, SourceFrame, Variable};
+pub use index::Named;
+pub use linkage::TlsSlot;
+pub use location::{Machine, Piece, Property, Source, Storage, Unavailable};
+pub use location_terms::{Setting, Whereabouts};
+pub use module::{Module, open_regular};
+pub use origin::{MpiFlavour, Origin, RECORDER_PREFIX, mpi_call_name, recorder_name};
+pub use places::{Location, Place, Spot};
+pub use program::Program;
+pub use symbols::Symbol;
+pub use term::{Conversion, Node, Operator, Term};
+pub use types::{ArrayType, Encoding, Field, Kind, RealFormat, Type, TypeRef};
+pub use unwind::{FrameRegisters, UnwindRow};
+
+/// An address as the ELF file states it, before the loader adds its bias.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FileAddress(pub u64);
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// As the compiler recorded it, joined to the compile directory.
+    pub path: std::sync::Arc<str>,
+    pub line: u32,
+}
+
+impl SourceLine {
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl std::fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.file_name(), self.line)
+    }
+}
+
+type Reader = gimli::EndianSlice<'static, gimli::LittleEndian>;
+
+fn reader(bytes: &'static [u8]) -> Reader {
+    Reader::new(bytes, gimli::LittleEndian)
+}
+
+/// Text of a file that is mapped for good. Invalid UTF-8 is cut off where it starts.
+fn static_text(bytes: &'static [u8]) -> &'static str {
+    bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+}
+
+/// A table of answers that are worked out once.
+struct Memo<K, V>(std::sync::Mutex<std::collections::HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(std::sync::Mutex::default())
+    }
+}
+
+impl<K: Eq + std::hash::Hash, V: Clone> Memo<K, V> {
+    /// `work` runs unlocked, so it may use this table too.
+    fn get_or(&self, key: K, work: impl FnOnce() -> V) -> V {
+        let table = || self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        if let Some(known) = table().get(&key) {
+            return known.clone();
+        }
+        let answer = work();
+        table().entry(key).or_insert(answer).clone()
+    }
+}

@@ -1,0 +1,38 @@
+//! libstdc++'s string, which clang leaves for the library to describe. Its layout is part of the ABI.
+
+use std::sync::Arc;
+
+use super::location::Property;
+use super::types::{Encoding, Field, Kind, Record, Type};
+
+pub(super) fn std_string(qualified_name: &str) -> Option<Kind> {
+    if qualified_name.replace(' ', "") != "std::__cxx11::basic_string<char,std::char_traits<char>,std::allocator<char>>"
+    {
+        return None;
+    }
+    let character = Type::scalar("char", 1, Encoding::Character { signed: true });
+    let size = Type::scalar("size_t", 8, Encoding::Integer { signed: false });
+    let buffer = Arc::new(Type { name: "char [16]".into(), size: Some(16), kind: Kind::Text(Property::constant(16)) });
+    let layout = [
+        ("_M_p", Type::pointer_to(character), 0),
+        ("_M_string_length", size.clone(), 8),
+        ("_M_local_buf", buffer, 16),
+        ("_M_allocated_capacity", size, 16),
+    ];
+    let field = |(name, ty, offset): (_, Arc<Type>, _)| Field {
+        name: Some(name),
+        ty: ty.into(),
+        position: Property::constant(offset),
+        bits: None,
+        is_base: false,
+        is_artificial: false,
+    };
+    let (name, fields) = (qualified_name.to_owned(), layout.map(field).into());
+    Some(Kind::Record(Arc::new(Record {
+        name,
+        is_union: false,
+        fields,
+        template_types: Vec::new(),
+        manages_itself: true,
+    })))
+}

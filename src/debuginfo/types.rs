@@ -1,0 +1,182 @@
+//! The types of C, C++ and Fortran, in one model.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::dwarf::Die;
+use super::location::Property;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum RealFormat {
+    Single,
+    Double,
+    /// The x87's 80 bits, padded to 16 bytes.
+    Extended,
+    Quad,
+}
+
+impl RealFormat {
+    pub fn size(self) -> u64 {
+        match self {
+            Self::Single => 4,
+            Self::Double => 8,
+            Self::Extended | Self::Quad => 16,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Integer { signed: bool },
+    Character { signed: bool },
+    Logical,
+    Real(RealFormat),
+    Complex(RealFormat),
+}
+
+/// A type without its typedefs and qualifiers, which survive only in `name`.
+#[derive(Clone, Debug)]
+pub struct Type {
+    pub name: Arc<str>,
+    /// `None` if it is unknown or depends on the running program.
+    pub size: Option<u64>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Void,
+    Function,
+    Scalar(Encoding),
+    Pointer(TypeRef),
+    Reference(TypeRef),
+    Enumeration {
+        signed: bool,
+        members: Arc<[(&'static str, i128)]>,
+    },
+    Record(Arc<Record>),
+    Array(Arc<ArrayType>),
+    /// Fortran's CHARACTER, with its length.
+    Text(Property),
+    /// Declared but never defined, or of a kind that hpd cannot show.
+    Opaque,
+}
+
+#[derive(Debug)]
+pub struct Record {
+    /// The qualified name of the structure itself, whatever typedef led to it.
+    pub name: String,
+    pub is_union: bool,
+    pub fields: Vec<Field>,
+    pub template_types: Vec<TypeRef>,
+    /// It has its own destructor or copy constructor, so it is never passed in registers.
+    pub manages_itself: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: Option<&'static str>,
+    pub ty: TypeRef,
+    /// A constant is an offset. An expression, as for a virtual base, turns the object's address into the field's.
+    pub position: Property,
+    /// The first bit, counted from `position`, and the width.
+    pub bits: Option<(u64, u64)>,
+    pub is_base: bool,
+    pub is_artificial: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Dimension {
+    pub lower: Option<Property>,
+    pub upper: Option<Property>,
+    pub count: Option<Property>,
+    pub byte_stride: Option<Property>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ArrayType {
+    pub element: TypeRef,
+    pub dimensions: Vec<Dimension>,
+    /// Fortran's: the first index varies fastest, and starts at 1 unless a bound is given.
+    pub column_major: bool,
+    /// For an array with a descriptor: where its elements are.
+    pub data: Option<Property>,
+    pub allocated: Option<Property>,
+    pub associated: Option<Property>,
+    /// For an assumed-rank array, whose one dimension is evaluated for each index.
+    pub rank: Option<Property>,
+}
+
+/// A type that is read when it is needed, so that one pointer does not pull in the whole program.
+#[derive(Clone, Debug)]
+pub struct TypeRef(Target);
+
+#[derive(Clone, Debug)]
+enum Target {
+    Void,
+    Described(Die),
+    Made(Arc<Type>),
+}
+
+impl TypeRef {
+    pub(super) fn of(die: Option<Die>) -> Self {
+        Self(die.map_or(Target::Void, Target::Described))
+    }
+
+    pub fn resolve(&self) -> Result<Arc<Type>, String> {
+        match &self.0 {
+            Target::Void => Ok(Type::void()),
+            Target::Described(die) => die.read_type(0),
+            Target::Made(ty) => Ok(ty.clone()),
+        }
+    }
+}
+
+impl From<Arc<Type>> for TypeRef {
+    fn from(ty: Arc<Type>) -> Self {
+        Self(Target::Made(ty))
+    }
+}
+
+impl Type {
+    pub fn void() -> Arc<Self> {
+        Arc::new(Self { name: "void".into(), size: None, kind: Kind::Void })
+    }
+
+    pub fn scalar(name: &str, size: u64, encoding: Encoding) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), size: Some(size), kind: Kind::Scalar(encoding) })
+    }
+
+    pub fn pointer_to(target: Arc<Self>) -> Arc<Self> {
+        let name = format!("{}{}*", target.name, if target.name.ends_with('*') { "" } else { " " });
+        Arc::new(Self { name: name.into(), size: Some(8), kind: Kind::Pointer(target.into()) })
+    }
+
+    /// A C array.
+    pub fn array_of(element: Arc<Self>, counts: &[u64]) -> Arc<Self> {
+        let name = counts.iter().fold(format!("{} ", element.name), |name, count| format!("{name}[{count}]"));
+        let size = element.size.and_then(|size| counts.iter().try_fold(size, |size, &count| size.checked_mul(count)));
+        let dimensions = counts
+            .iter()
+            .map(|&count| Dimension { count: Some(Property::constant(count as i64)), ..Dimension::default() })
+            .collect();
+        let array = ArrayType {
+            element: element.into(),
+            dimensions,
+            column_major: false,
+            data: None,
+            allocated: None,
+            associated: None,
+            rank: None,
+        };
+        Arc::new(Self { name: name.into(), size, kind: Kind::Array(Arc::new(array)) })
+    }
+
+    pub fn record(&self) -> Option<&Arc<Record>> {
+        match &self.kind {
+            Kind::Record(record) => Some(record),
+            _ => None,
+        }
+    }
+}

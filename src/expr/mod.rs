@@ -1,0 +1,218 @@
+//! Expression syntax for C, C++ and Fortran. Meaning is `inspect`'s business.
+
+mod parser;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use serde::{Deserialize, Serialize};
+
+use crate::debuginfo::{Language, RealFormat, Spot};
+use crate::pt_set::ThreadId;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct SyntaxError {
+    /// In bytes from the start of the expression.
+    pub offset: usize,
+    pub message: String,
+}
+
+/// `[#executable#][file#][{procedure|line}#]symbol`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Name {
+    pub module: Option<String>,
+    pub file: Option<String>,
+    pub scope: Option<Spot>,
+    pub symbol: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TypeName {
+    /// `unsigned long`, or `cell` for `struct cell`.
+    pub base: String,
+    pub pointers: usize,
+    /// For a pointer to an array, as in `double (*)[4][3]`: its dimensions.
+    pub dimensions: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unary {
+    Plus,
+    Negate,
+    Not,
+    Complement,
+    Dereference,
+    AddressOf,
+    SizeOf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Power,
+    ShiftLeft,
+    ShiftRight,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    And,
+    Or,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subscript {
+    At(Box<Expr>),
+    /// Includes both ends.
+    Range {
+        first: Option<Box<Expr>>,
+        last: Option<Box<Expr>>,
+        step: Option<Box<Expr>>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    Integer {
+        value: u64,
+        unsigned: bool,
+        long: bool,
+    },
+    /// Decimal text, so that each format rounds it once.
+    Real(String, RealFormat),
+    Character(u8),
+    Text(Vec<u8>),
+    Logical(bool),
+    Name(Name),
+    /// `$rank`, `$pc`: the name without its `$`.
+    Dollar(String),
+    /// `[p.t#frame]name`.
+    Elsewhere(ThreadId, usize, Name),
+    Unary(Unary, Box<Expr>),
+    Binary(Binary, Box<Expr>, Box<Expr>),
+    Conditional(Box<[Expr; 3]>),
+    /// `a.b` and `a%b`; `a->b` is a member of `*a`.
+    Member(Box<Expr>, String),
+    /// C's brackets, with one subscript.
+    Index(Box<Expr>, Box<Subscript>),
+    /// Parentheses: a Fortran array reference, or one of hpd's own functions.
+    Apply(Box<Expr>, Vec<Subscript>),
+    Cast(TypeName, Box<Expr>),
+    SizeOfType(TypeName),
+}
+
+impl Expr {
+    pub fn parse(text: &str, language: Language) -> Result<Self, SyntaxError> {
+        parser::Parser::new(text, language)?.whole()
+    }
+
+    /// Reads `lvalue [=] expression`.
+    pub fn parse_assignment(text: &str, language: Language) -> Result<(Self, Self), SyntaxError> {
+        parser::Parser::new(text, language)?.assignment()
+    }
+
+    /// Accepts what any language does. Otherwise gives the error of the one that read furthest.
+    pub fn check(text: &str) -> Result<(), SyntaxError> {
+        match (Self::parse(text, Language::Cpp), Self::parse(text, Language::Fortran)) {
+            (Err(c), Err(fortran)) => Err(if fortran.offset > c.offset { fortran } else { c }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Every variable that is named, left to right. The first is the one that an lvalue starts from.
+    pub fn names_mut(&mut self) -> Vec<&mut Name> {
+        let parts: Vec<&mut Self> = match self {
+            Self::Name(name) | Self::Elsewhere(_, _, name) => return vec![name],
+            Self::Unary(_, inner) | Self::Member(inner, _) | Self::Cast(_, inner) => vec![inner],
+            Self::Binary(_, left, right) => vec![left, right],
+            Self::Conditional(parts) => parts.iter_mut().collect(),
+            Self::Index(base, subscript) => std::iter::once(&mut **base).chain(subscript.parts_mut()).collect(),
+            Self::Apply(base, arguments) => {
+                std::iter::once(&mut **base).chain(arguments.iter_mut().flat_map(Subscript::parts_mut)).collect()
+            }
+            _ => Vec::new(),
+        };
+        parts.into_iter().flat_map(Self::names_mut).collect()
+    }
+}
+
+impl Subscript {
+    fn parts_mut(&mut self) -> Vec<&mut Expr> {
+        match self {
+            Self::At(index) => vec![index],
+            Self::Range { first, last, step } => {
+                [first, last, step].into_iter().filter_map(Option::as_deref_mut).collect()
+            }
+        }
+    }
+}
+
+/// An expression as it was typed. It is read in the language of each place where it is used, once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Source {
+    pub text: String,
+    #[serde(skip)]
+    parsed: Box<[std::sync::OnceLock<Result<Expr, SyntaxError>>; 3]>,
+}
+
+impl Source {
+    pub fn new(text: &str) -> Self {
+        Self { text: text.to_owned(), parsed: Default::default() }
+    }
+
+    pub fn read(&self, language: Language) -> Result<&Expr, SyntaxError> {
+        self.parsed[language as usize].get_or_init(|| Expr::parse(&self.text, language)).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Name {
+    pub fn plain(symbol: &str) -> Self {
+        Self { symbol: symbol.to_owned(), ..Self::default() }
+    }
+
+    pub fn is_qualified(&self) -> bool {
+        self.module.is_some() || self.file.is_some() || self.scope.is_some()
+    }
+
+    /// Reads the `#`-separated form. A part with a dot is a file; one before a file is an executable.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        const FORM: &str = "a qualified name is [#executable#][file.ext#][procedure# or line#]name";
+        let mut parts: Vec<&str> = text.strip_prefix('#').unwrap_or(text).split('#').collect();
+        if parts.contains(&"") {
+            return Err(FORM);
+        }
+        let mut name = Self::plain(parts.pop().ok_or(FORM)?);
+        let starts_with_file = parts.first().is_some_and(|first| is_source_file(first)) && parts.len() < 3;
+        if text.starts_with('#') && !starts_with_file && !parts.is_empty() {
+            name.module = Some(parts.remove(0).to_owned());
+        }
+        if parts.len() == 2 || parts.first().is_some_and(|first| first.contains('.')) {
+            name.file = Some(parts.remove(0).to_owned());
+        }
+        name.scope = match parts.as_slice() {
+            [] => None,
+            [scope] => Some(scope.parse().map_or_else(|_| Spot::Procedure((*scope).to_owned()), Spot::Line)),
+            _ => return Err(FORM),
+        };
+        Ok(name)
+    }
+}
+
+/// Whether a name ends as C, C++ and Fortran sources do, and so is not `a.out` or `libm.so`.
+pub fn is_source_file(name: &str) -> bool {
+    const ENDINGS: &[&str] = &[
+        "c", "h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "tcc", "inl", "inc", "cu", "f", "for", "ftn", "fpp",
+        "f77", "f90", "f95", "f03", "f08", "f18", "s", "rs",
+    ];
+    name.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending.to_ascii_lowercase().as_str()))
+}

@@ -1,0 +1,291 @@
+//! Builds an expression from its tokens, by precedence climbing.
+
+use super::tokens::{self, Kind, Token};
+use super::{Binary, Expr, Name, Subscript, SyntaxError, TypeName, Unary};
+use crate::debuginfo::Language;
+
+pub(super) const MAX_NESTING: usize = 64;
+
+const TYPE_WORDS: &[&str] =
+    &["void", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "bool", "_Bool"];
+const TYPE_PREFIXES: &[&str] = &["struct", "union", "enum", "class", "const", "volatile"];
+
+/// Fortran's `.NOT.` takes in comparisons, and its sign takes in products.
+const COMPARISON: u8 = 7;
+const PRODUCT: u8 = 11;
+
+fn binary(sign: &str) -> Option<(Binary, u8)> {
+    Some(match sign {
+        ".eqv." => (Binary::Equal, 1),
+        ".neqv." => (Binary::NotEqual, 1),
+        "||" => (Binary::Or, 2),
+        "&&" => (Binary::And, 3),
+        "|" => (Binary::BitOr, 4),
+        "^" => (Binary::BitXor, 5),
+        "&" => (Binary::BitAnd, 6),
+        "==" => (Binary::Equal, COMPARISON),
+        "!=" | "/=" => (Binary::NotEqual, COMPARISON),
+        "<" => (Binary::Less, 8),
+        "<=" => (Binary::LessOrEqual, 8),
+        ">" => (Binary::Greater, 8),
+        ">=" => (Binary::GreaterOrEqual, 8),
+        "<<" => (Binary::ShiftLeft, 9),
+        ">>" => (Binary::ShiftRight, 9),
+        "+" => (Binary::Add, 10),
+        "-" => (Binary::Subtract, 10),
+        "*" => (Binary::Multiply, PRODUCT),
+        "/" => (Binary::Divide, PRODUCT),
+        "%" => (Binary::Remainder, PRODUCT),
+        "**" => (Binary::Power, 12),
+        _ => return None,
+    })
+}
+
+pub(super) struct Parser {
+    /// Ends with `Kind::End`, which is never passed.
+    tokens: Vec<Token>,
+    at: usize,
+    depth: usize,
+    is_fortran: bool,
+    /// Reading the target of an assignment, which a blank outside brackets ends.
+    in_target: bool,
+}
+
+type Parsed<T> = Result<T, SyntaxError>;
+
+impl Parser {
+    pub fn new(text: &str, language: Language) -> Parsed<Self> {
+        Ok(Self {
+            tokens: tokens::split(text, language)?,
+            at: 0,
+            depth: 0,
+            is_fortran: language == Language::Fortran,
+            in_target: false,
+        })
+    }
+
+    pub fn whole(mut self) -> Parsed<Expr> {
+        let expr = self.expression()?;
+        match self.peek() {
+            Kind::End => Ok(expr),
+            Kind::Sign("=") => self.fail("unexpected `=`: compare with ==, or change a variable with assign"),
+            Kind::Sign(sign @ (")" | "]")) => self.fail(&format!("this `{sign}` closes nothing")),
+            _ => self.fail("expected an operator or the end of the expression"),
+        }
+    }
+
+    pub fn assignment(mut self) -> Parsed<(Expr, Expr)> {
+        self.in_target = true;
+        let target = self.unary()?;
+        self.in_target = false;
+        self.take("=");
+        Ok((target, self.whole()?))
+    }
+
+    fn peek(&self) -> &Kind {
+        self.ahead(0)
+    }
+
+    fn ahead(&self, distance: usize) -> &Kind {
+        self.tokens.get(self.at + distance).map_or(&Kind::End, |token| &token.kind)
+    }
+
+    fn fail<T>(&self, message: &str) -> Parsed<T> {
+        Err(SyntaxError { offset: self.tokens[self.at].offset, message: message.to_owned() })
+    }
+
+    fn take(&mut self, sign: &'static str) -> bool {
+        let found = *self.peek() == Kind::Sign(sign);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, sign: &'static str) -> Parsed<()> {
+        if self.take(sign) { Ok(()) } else { self.fail(&format!("expected `{sign}`")) }
+    }
+
+    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.depth > MAX_NESTING {
+            return self.fail(&format!("an expression can be nested at most {MAX_NESTING} deep"));
+        }
+        self.depth += 1;
+        let result = parse(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn expression(&mut self) -> Parsed<Expr> {
+        let in_target = std::mem::take(&mut self.in_target);
+        let result = self.nested(|this| {
+            let condition = this.binary(1)?;
+            if !this.take("?") {
+                return Ok(condition);
+            }
+            let then = this.expression()?;
+            this.expect(":")?;
+            Ok(Expr::Conditional(Box::new([condition, then, this.expression()?])))
+        });
+        self.in_target = in_target;
+        result
+    }
+
+    fn binary(&mut self, lowest: u8) -> Parsed<Expr> {
+        let mut left = self.unary()?;
+        while let Kind::Sign(sign) = self.peek()
+            && let Some((operator, level)) = binary(sign).filter(|&(_, level)| level >= lowest)
+        {
+            self.at += 1;
+            let right = if operator == Binary::Power {
+                self.nested(|this| this.binary(level))?
+            } else {
+                self.binary(level + 1)?
+            };
+            left = Expr::Binary(operator, left.into(), right.into());
+        }
+        Ok(left)
+    }
+
+    fn unary(&mut self) -> Parsed<Expr> {
+        if let Some(ty) = self.type_in_parentheses(false) {
+            return Ok(Expr::Cast(ty, self.nested(Self::unary)?.into()));
+        }
+        let operator = match self.peek() {
+            Kind::Sign("+") => Unary::Plus,
+            Kind::Sign("-") => Unary::Negate,
+            Kind::Sign("!") => Unary::Not,
+            Kind::Sign("~") => Unary::Complement,
+            Kind::Sign("*") => Unary::Dereference,
+            Kind::Sign("&") => Unary::AddressOf,
+            Kind::Word(word) if word == "sizeof" && !self.is_fortran => Unary::SizeOf,
+            _ => return self.postfix(),
+        };
+        self.at += 1;
+        if operator == Unary::SizeOf
+            && let Some(ty) = self.type_in_parentheses(true)
+        {
+            return Ok(Expr::SizeOfType(ty));
+        }
+        let operand = match operator {
+            Unary::Not if self.is_fortran => self.nested(|this| this.binary(COMPARISON)),
+            Unary::Plus | Unary::Negate if self.is_fortran => self.nested(|this| this.binary(PRODUCT + 1)),
+            _ => self.nested(Self::unary),
+        };
+        Ok(Expr::Unary(operator, operand?.into()))
+    }
+
+    /// Takes `(unsigned long *)` and the like. A lone name is a type only if an operand follows.
+    fn type_in_parentheses(&mut self, after_sizeof: bool) -> Option<TypeName> {
+        if self.is_fortran || *self.peek() != Kind::Sign("(") {
+            return None;
+        }
+        let word_at = |distance| if let Kind::Word(word) = self.ahead(distance) { Some(word.as_str()) } else { None };
+        let words: Vec<&str> = (1..).map_while(word_at).collect();
+        let pointers = (1 + words.len()..).take_while(|&distance| *self.ahead(distance) == Kind::Sign("*")).count();
+        let (mut close, mut dimensions) = (1 + words.len() + pointers, Vec::new());
+        let has_signs = |from: usize, signs: &[&'static str]| {
+            (from..).zip(signs).all(|(at, sign)| *self.ahead(at) == Kind::Sign(sign))
+        };
+        if has_signs(close, &["(", "*", ")", "["]) {
+            close += 3;
+            while let (true, Kind::Operand(Expr::Integer { value, .. })) =
+                (has_signs(close, &["["]) && has_signs(close + 2, &["]"]), self.ahead(close + 1))
+            {
+                dimensions.push(*value);
+                close += 3;
+            }
+        }
+        let has_keyword = words.iter().any(|word| {
+            TYPE_WORDS.contains(word)
+                || word.ends_with("_t") && (word.contains("int") || *word == "size_t")
+                || TYPE_PREFIXES.contains(word)
+        });
+        let operand_follows =
+            matches!(self.ahead(close + 1), Kind::Operand(_) | Kind::Word(_) | Kind::Sign("(" | "!" | "~"));
+        let is_type = has_keyword
+            || words.len() == 1
+                && (pointers + dimensions.len() > 0 || operand_follows && !after_sizeof && !self.in_target);
+        let base = words.into_iter().filter(|word| !TYPE_PREFIXES.contains(word)).collect::<Vec<_>>().join(" ");
+        if !is_type || base.is_empty() || *self.ahead(close) != Kind::Sign(")") {
+            return None;
+        }
+        self.at += close + 1;
+        Some(TypeName { base, pointers, dimensions })
+    }
+
+    fn postfix(&mut self) -> Parsed<Expr> {
+        let mut expr = self.primary()?;
+        while !(self.in_target && self.tokens[self.at].follows_blank) {
+            expr = if self.take(if self.is_fortran { "%" } else { "." }) {
+                Expr::Member(expr.into(), self.member_name()?)
+            } else if self.take("->") {
+                Expr::Member(Expr::Unary(Unary::Dereference, expr.into()).into(), self.member_name()?)
+            } else if !self.is_fortran && self.take("[") {
+                let subscript = self.subscript()?;
+                self.expect("]")?;
+                Expr::Index(expr.into(), subscript.into())
+            } else if self.take("(") {
+                Expr::Apply(expr.into(), self.arguments()?)
+            } else {
+                break;
+            };
+        }
+        Ok(expr)
+    }
+
+    fn member_name(&mut self) -> Parsed<String> {
+        let Kind::Word(name) = self.peek().clone() else { return self.fail("expected the name of a member") };
+        self.at += 1;
+        Ok(name)
+    }
+
+    fn arguments(&mut self) -> Parsed<Vec<Subscript>> {
+        let mut arguments = Vec::new();
+        while !self.take(")") {
+            if !arguments.is_empty() && !self.take(",") {
+                return self.fail("expected `,` or `)`");
+            }
+            if matches!((self.peek(), self.ahead(1)), (Kind::Word(word), Kind::Sign("=")) if word.eq_ignore_ascii_case("dim"))
+            {
+                self.at += 2;
+            }
+            arguments.push(self.subscript()?);
+        }
+        Ok(arguments)
+    }
+
+    fn subscript(&mut self) -> Parsed<Subscript> {
+        let bound = |this: &mut Self| match this.peek() {
+            Kind::Sign(":" | "]" | ")" | ",") => Ok(None),
+            _ => this.expression().map(|bound| Some(Box::new(bound))),
+        };
+        let first = bound(self)?;
+        if !self.take(":") {
+            return first.map_or_else(|| self.fail("expected an index"), |index| Ok(Subscript::At(index)));
+        }
+        let last = bound(self)?;
+        let step = if self.take(":") { Some(self.expression()?.into()) } else { None };
+        Ok(Subscript::Range { first, last, step })
+    }
+
+    fn primary(&mut self) -> Parsed<Expr> {
+        let expr = match self.peek() {
+            Kind::Operand(expr) => expr.clone(),
+            Kind::Word(word) => Expr::Name(Name::plain(word)),
+            Kind::Sign("(") => return self.parenthesised(),
+            _ => return self.fail("expected a name, a number or `(`"),
+        };
+        self.at += 1;
+        Ok(expr)
+    }
+
+    fn parenthesised(&mut self) -> Parsed<Expr> {
+        self.at += 1;
+        let mut expr = self.expression()?;
+        if self.is_fortran && self.take(",") {
+            let parts = [expr, self.expression()?].map(|part| Subscript::At(part.into()));
+            expr = Expr::Apply(Expr::Name(Name::plain("complex")).into(), parts.into());
+        }
+        self.expect(")")?;
+        Ok(expr)
+    }
+}

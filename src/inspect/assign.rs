@@ -1,0 +1,194 @@
+//! Works out what an assignment writes, and then writes it.
+
+use super::arrays::{Array, Row};
+use super::evaluate::{Context, Operand};
+use super::number::{Number, wrap};
+use super::object::{Object, Place};
+use super::{InspectError, Result, fail};
+use crate::debuginfo::{Encoding, Kind, Language, Type};
+use crate::expr::Expr;
+use crate::target::{Address, Control, Tid};
+
+/// The most bytes that are copied by one assignment; a scalar can fill any number.
+const MAX_COPIED: u64 = 16 << 20;
+const BYTES_PER_WRITE: usize = 1 << 20;
+
+/// Planned before anything is written, so that every thread's value comes from the old state.
+pub struct Assignment(Plan);
+
+enum Plan {
+    Register(Tid, u16, Vec<u8>),
+    Memory(Vec<(Address, Vec<u8>)>),
+    Fill(Address, Box<dyn Iterator<Item = Row>>, Vec<u8>),
+}
+
+impl Assignment {
+    pub fn apply(self, target: &mut dyn Control) -> Result<()> {
+        match self.0 {
+            Plan::Register(tid, number, bytes) => target.set_register(tid, number, &bytes)?,
+            Plan::Memory(writes) => writes.iter().try_for_each(|(address, bytes)| target.write(*address, bytes))?,
+            Plan::Fill(start, rows, element) => {
+                for (offset, count, stride) in rows {
+                    let batch = if stride == element.len() as i64 {
+                        (BYTES_PER_WRITE / element.len().max(1)).max(1) as u64
+                    } else {
+                        1
+                    };
+                    for done in (0..count).step_by(batch as usize) {
+                        target.write(
+                            start.plus(offset).plus(stride.wrapping_mul(done as i64)),
+                            &element.repeat(batch.min(count - done) as usize),
+                        )?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether C would take the address of `pointee` for a pointer to `wanted` without a cast, near enough.
+fn can_point_to(wanted: &Type, pointee: &Object<'_>) -> bool {
+    match (&wanted.kind, &pointee.ty.kind) {
+        (Kind::Void, _) | (_, Kind::Void | Kind::Array(_)) => true,
+        (Kind::Record(_), _) => pointee.upcast(wanted).is_some(),
+        (Kind::Scalar(wanted_as), Kind::Scalar(found_as)) => wanted_as == found_as && wanted.size == pointee.ty.size,
+        (wanted, found) => std::mem::discriminant(wanted) == std::mem::discriminant(found),
+    }
+}
+
+impl<'a> Context<'a> {
+    /// `force` allows what a cast would: a number for a pointer, or one that does not fit.
+    pub fn assignment(&self, target: &Expr, value: &Expr, force: bool) -> Result<Assignment> {
+        let (target, value) = (self.evaluate(target)?, self.evaluate(value)?);
+        let is_string = matches!(&value, Operand::Object(object) if matches!(object.ty.kind, Kind::Text(_)));
+        match (self.array(&target)?, target) {
+            (Some(array), target)
+                if is_string && matches!(array.first.ty.kind, Kind::Scalar(Encoding::Character { .. })) =>
+            {
+                let (mut text, room) = (self.text(&value)?, array.count()?);
+                let has_fixed_length = matches!(target, Operand::Object(object) if object.is_string());
+                if array.first.size()? != 1 || text.len() as u64 > room || has_fixed_length && text.len() as u64 != room
+                {
+                    return fail(format!(
+                        "that string does not fit: there is room for {}{room} characters",
+                        if has_fixed_length { "exactly " } else { "" }
+                    ));
+                }
+                text.extend((text.len() as u64 != room).then_some(0));
+                let writes = array.elements()?.zip(text).map(|(element, byte)| Ok((element?.address()?, vec![byte])));
+                Ok(Assignment(Plan::Memory(writes.collect::<Result<_>>()?)))
+            }
+            (Some(array), _) => self.array_assignment(&array, &value, force).map(Assignment),
+            (None, Operand::Object(object)) => {
+                let object = self.unwrapped(&object)?;
+                self.write_plan(&object, self.converted(&value, &object, force)?).map(Assignment)
+            }
+            (None, _) => fail("a computed value cannot be assigned to"),
+        }
+    }
+
+    fn array_assignment(&self, array: &Array<'a>, value: &Operand<'a>, force: bool) -> Result<Plan> {
+        let array = super::statistics::flattened(array)?;
+        let source = self.array(value)?.as_ref().map(super::statistics::flattened).transpose()?;
+        if let (None, Place::Memory(start)) = (&source, &array.first.place) {
+            return Ok(Plan::Fill(*start, Box::new(array.rows()?), self.converted(value, &array.first, force)?));
+        }
+        if source.as_ref().is_some_and(|source| source.count() != array.count()) {
+            return fail("the two arrays differ in size");
+        }
+        if array.count()?.saturating_mul(array.first.size()?.max(64)) > MAX_COPIED {
+            return fail("that is too much to copy at once; assign it in slices");
+        }
+        let mut values = source.as_ref().map(Array::elements).transpose()?;
+        let writes = array.elements()?.map(|element| {
+            let (element, own) = (element?, values.as_mut().and_then(Iterator::next).transpose()?.map(Operand::Object));
+            Ok((element.address()?, self.converted(own.as_ref().unwrap_or(value), &element, force)?))
+        });
+        writes.collect::<Result<_>>().map(Plan::Memory)
+    }
+
+    fn converted(&self, value: &Operand<'a>, target: &Object<'a>, force: bool) -> Result<Vec<u8>> {
+        let refuse = |cure: &str| fail(format!("cannot assign {} to {}{cure}", value.type_name(), target.ty.name));
+        let size = target.size()?;
+        match (&target.ty.kind, value) {
+            _ if size > MAX_COPIED => return refuse(": it is too large"),
+            (Kind::Text(_), _) => {
+                return Ok(self
+                    .text(value)
+                    .or_else(|_| refuse(""))?
+                    .into_iter()
+                    .chain(std::iter::repeat(b' '))
+                    .take(size as usize)
+                    .collect());
+            }
+            (Kind::Record(record), Operand::Object(source))
+                if source.ty.record().is_some_and(|other| other.name == record.name)
+                    && source.ty.size == target.ty.size =>
+            {
+                let mut bytes = vec![0; size as usize];
+                return if record.manages_itself && !force {
+                    refuse(": copying its bytes would break it; -force does so anyway")
+                } else {
+                    source.read(&mut bytes).map(|()| bytes)
+                };
+            }
+            (Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Pointer(_), _) => {}
+            _ => return refuse(""),
+        }
+        let number = self.converted_number(value, &target.ty).or_else(|error| {
+            if matches!(value, Operand::Object(object) if matches!(object.ty.kind, Kind::Text(_) | Kind::Record(_))) {
+                refuse("").map(|_| Number::long(0))
+            } else {
+                Err(error)
+            }
+        })?;
+        let is_address = matches!(value, Operand::Object(object) if matches!(object.ty.kind, Kind::Pointer(_) | Kind::Array(_) | Kind::Function));
+        let is_logical = matches!(target.ty.kind, Kind::Scalar(Encoding::Logical));
+        let is_compatible = match (&target.ty.kind, number) {
+            (Kind::Pointer(wanted), Number::Integer { value: bits, .. }) => match self.pointee(value)? {
+                Some(pointee) => can_point_to(&*wanted.resolve()?, &pointee),
+                None => bits == 0,
+            },
+            (Kind::Pointer(_), _) => false,
+            _ if self.language == Language::Fortran => is_logical == matches!(number, Number::Logical(_)),
+            _ => !is_address,
+        };
+        let bytes = number.encode(&target.ty)?;
+        if let Number::Integer { size, signed, .. } = Number::decode(&target.ty, &bytes)? {
+            let width = if let Place::Bits(_, _, width) = target.place { width } else { u32::from(size) * 8 };
+            let wanted = number.truncated()?;
+            if !force && is_compatible && wrap(wanted, width, signed) != wanted {
+                return fail(format!(
+                    "{wanted} does not fit in {}; -force keeps its low bits",
+                    if width % 8 == 0 { target.ty.name.to_string() } else { format!("{width} bits") }
+                ));
+            }
+        }
+        if is_compatible || force { Ok(bytes) } else { refuse("; -force converts it as a cast would") }
+    }
+
+    fn write_plan(&self, target: &Object<'a>, bytes: Vec<u8>) -> Result<Plan> {
+        match &target.place {
+            Place::Memory(address) => Ok(Plan::Memory(vec![(*address, bytes)])),
+            Place::Register(number, _) if target.home.depth == Some(0) => {
+                Ok(Plan::Register(target.home.thread.tid, *number, bytes))
+            }
+            Place::Bits(holder, first, width) => {
+                let (mut word, mut field, length) = ([0; 16], [0; 16], (first + width).div_ceil(8) as usize);
+                holder.read(target.home.target(), &mut word[..length])?;
+                field.iter_mut().zip(bytes).for_each(|(to, from)| *to = from);
+                let mask = u128::MAX >> (128 - width) << first;
+                let merged = u128::from_le_bytes(word) & !mask | u128::from_le_bytes(field) << first & mask;
+                self.write_plan(
+                    &Object { place: (**holder).clone(), ..target.clone() },
+                    merged.to_le_bytes()[..length].to_vec(),
+                )
+            }
+            Place::Absent(why) => Err(InspectError::Absent(*why)),
+            _ => fail(
+                "that cannot be changed: it is a constant, or the compiler keeps it only as a computed value or a saved register",
+            ),
+        }
+    }
+}

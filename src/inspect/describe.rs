@@ -1,0 +1,190 @@
+//! Says what a name is, and lists the names and variables in scope.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::evaluate::Context;
+use super::names::Meaning;
+use super::snapshot::Snapshot;
+use super::value::Value;
+use super::{Result, fail};
+use crate::debuginfo::{Language, Named, SourceLine, TypeRef, Variable};
+use crate::expr::Expr;
+use crate::target::{Mapped, ModuleFile};
+
+/// Each of a frame's variables gets this many parts, so that one large array does not bury the rest.
+const PARTS_FOR_EACH: usize = 48;
+const MAX_COMPLETIONS: usize = 500;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Declaration {
+    /// `#executable#file#procedure#name`, as far as it applies.
+    pub name: String,
+    pub ty: String,
+}
+
+fn type_name(ty: &TypeRef) -> String {
+    ty.resolve().map_or_else(|_| "unknown".to_owned(), |ty| ty.name.to_string())
+}
+
+fn qualified(file: &ModuleFile, source: Option<SourceLine>, routine: Option<&str>, name: &str) -> String {
+    let parts = [Some(file.name.as_str()), source.as_ref().map(SourceLine::file_name), routine, Some(name)];
+    parts.into_iter().flatten().map(|part| format!("#{part}")).collect()
+}
+
+impl Context<'_> {
+    pub(super) fn declaration(&self, meaning: &Meaning) -> Declaration {
+        match meaning {
+            Meaning::Local { variable, function, routine, file } => Declaration {
+                name: qualified(
+                    file,
+                    variable.declared_at(),
+                    function.scopes[*routine].routine.as_deref(),
+                    variable.name,
+                ),
+                ty: type_name(&variable.ty()),
+            },
+            Meaning::Member { path, .. } => Declaration {
+                name: format!("this->{}", path.join("->")),
+                ty: self.object_of(meaning).map_or_else(|_| "unknown".to_owned(), |object| object.ty.name.to_string()),
+            },
+            Meaning::Global { variable, qualified: name, file } => {
+                Declaration { name: qualified(file, variable.declared_at(), None, name), ty: type_name(&variable.ty()) }
+            }
+            Meaning::Function { name, function, file, .. } => Declaration {
+                name: qualified(
+                    file,
+                    function.and_then(|function| function.unit().statement_at(function.entry)),
+                    None,
+                    name,
+                ),
+                ty: function
+                    .map_or_else(|| "function, with no debug information".to_owned(), |function| function.type_name()),
+            },
+        }
+    }
+
+    /// The declaration of a name as seen from here, or the type of an expression.
+    pub fn what(&self, expr: &Expr, text: &str) -> Result<Vec<Declaration>> {
+        let Expr::Name(name) = expr else {
+            return Ok(vec![Declaration { name: text.to_owned(), ty: self.evaluate(expr)?.type_name() }]);
+        };
+        match (self.meaning(name), self.named_type(&name.symbol)) {
+            (Ok(meaning), _) => Ok(vec![self.declaration(&meaning)]),
+            (Err(_), Some(ty)) => Ok(vec![Declaration {
+                name: name.symbol.clone(),
+                ty: format!("type {}", ty.record().map_or(&*ty.name, |record| &record.name)),
+            }]),
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    /// Every declaration of a name, in any scope of the user's code.
+    pub fn what_anywhere(&self, wanted: &str) -> Result<Vec<Declaration>> {
+        let meaning = |named: &Named, file| {
+            let local =
+                || Some(Meaning::Local { variable: named.as_local()?, function: named.function()?, routine: 0, file });
+            let function = || {
+                named.function().filter(|_| named.is_function()).filter(|function| function.name() == &*named.qualified)
+            };
+            let function = || {
+                function().map(|function| Meaning::Function {
+                    name: named.qualified.clone(),
+                    function: Some(function),
+                    entry: function.entry,
+                    file,
+                })
+            };
+            named
+                .as_global()
+                .map(|variable| Meaning::Global { variable, qualified: named.qualified.clone(), file })
+                .or_else(local)
+                .or_else(function)
+        };
+        let mut found = BTreeSet::new();
+        for (mapped, debug) in self.thread.target.modules().own().filter_map(|mapped| Some((mapped, mapped.debug()?))) {
+            found.extend(
+                debug
+                    .lookup(wanted)
+                    .iter()
+                    .filter_map(|named| meaning(named, mapped.file))
+                    .map(|meaning| self.declaration(&meaning)),
+            );
+        }
+        if found.is_empty() {
+            fail(format!("the program has nothing called {wanted}"))
+        } else {
+            Ok(found.into_iter().collect())
+        }
+    }
+
+    /// Arguments first, then variables from the outermost block in. One that is shadowed is left out.
+    fn variables(&self) -> Vec<&'static Variable> {
+        let Some(source) = self.frame.as_ref().and_then(|frame| frame.source.as_ref()) else { return Vec::new() };
+        // gfortran calls assumed-shape arguments artificial, but its real inventions have odd names.
+        let is_written = |variable: &Variable| match self.language {
+            Language::Fortran => !variable.name.starts_with('_') && !variable.name.contains('.'),
+            _ => !variable.is_artificial || variable.name == "this",
+        };
+        let mut seen = BTreeSet::new();
+        let mut blocks: Vec<Vec<_>> = source
+            .scopes()
+            .map(|scope| {
+                scope.variables.iter().filter(|variable| is_written(variable) && seen.insert(variable.name)).collect()
+            })
+            .collect();
+        blocks.reverse();
+        let mut variables = blocks.concat();
+        variables.sort_by_key(|variable| !variable.is_parameter);
+        variables
+    }
+
+    pub fn locals(&self, only_arguments: bool) -> Vec<(String, Value)> {
+        let wanted = self.variables().into_iter().filter(|variable| variable.is_parameter || !only_arguments);
+        let value = |variable| {
+            Snapshot::new(self.language, PARTS_FOR_EACH)
+                .part(self.frame_home().variable(variable).and_then(|object| self.automatic(object)))
+        };
+        let mut shown: Vec<_> = wanted.map(|variable| (variable.name.to_owned(), value(variable))).collect();
+        let mut captures = if only_arguments { Vec::new() } else { self.captures().unwrap_or_default() };
+        captures.retain(|(name, _)| shown.iter().all(|(known, _)| known != name));
+        shown.extend(captures);
+        shown
+    }
+
+    /// What the lambda of this frame has captured.
+    fn captures(&self) -> Option<Vec<(String, Value)>> {
+        let mut variables = self.frame.as_ref()?.source.as_ref()?.scopes().flat_map(|scope| &scope.variables);
+        let pointer =
+            variables.find(|variable| variable.is_artificial && ["this", "__closure"].contains(&variable.name))?;
+        let closure = self.frame_home().variable(pointer).ok()?.referent().ok()?;
+        closure.ty.record().filter(|record| record.name.is_empty() || record.name.ends_with("::"))?;
+        Snapshot::new(self.language, PARTS_FOR_EACH).own_fields(&closure).ok()
+    }
+
+    pub fn complete_variable(&self, prefix: &str) -> BTreeSet<String> {
+        let locals = self.variables().into_iter().map(|variable| variable.name).filter(|name| name.starts_with(prefix));
+        let globals = self
+            .thread
+            .target
+            .modules()
+            .own()
+            .filter_map(Mapped::debug)
+            .flat_map(|debug| debug.complete(prefix, false, MAX_COMPLETIONS));
+        locals.chain(globals).map(str::to_owned).collect()
+    }
+
+    /// Functions and source files.
+    pub fn complete_location(&self, prefix: &str) -> BTreeSet<String> {
+        let names = self.thread.target.modules().own().filter_map(Mapped::debug).flat_map(|debug| {
+            let files = debug
+                .own_source_files()
+                .into_iter()
+                .filter_map(|path| path.rsplit('/').next())
+                .filter(|name| name.starts_with(prefix));
+            files.chain(debug.complete(prefix, true, MAX_COMPLETIONS)).collect::<Vec<_>>()
+        });
+        names.map(str::to_owned).collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! Looks into a stopped thread: its frames, its variables, and expressions over them.
+//!
+//! Everything returns typed data, which compares equal across ranks when the answers are the same.
+
+mod arithmetic;
+mod arrays;
+mod assign;
+mod backtrace;
+mod containers;
+mod describe;
+mod dynamic_type;
+mod evaluate;
+mod home;
+mod inheritance;
+mod intrinsics;
+mod lowering;
+mod names;
+mod number;
+mod object;
+mod plot;
+mod select;
+mod snapshot;
+mod stack;
+mod statistics;
+mod value;
+mod watched;
+
+use serde::{Deserialize, Serialize};
+
+pub use backtrace::{Backtrace, FrameInfo, Level};
+pub use describe::Declaration;
+pub use evaluate::{Context, Identity, Neighbours};
+pub use lowering::lower;
+pub use plot::Plot;
+pub use stack::{Frame, Stance, ThreadView, Unstarted};
+pub use statistics::Statistics;
+pub use value::{Axis, Real, Value};
+pub use watched::Watched;
+
+use crate::debuginfo::Unavailable;
+use crate::expr::SyntaxError;
+use crate::target::TargetError;
+
+/// Why a variable has no value, which is an answer and not a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+pub enum Absence {
+    #[error("optimised out")]
+    OptimisedOut,
+    #[error("not allocated")]
+    NotAllocated,
+    #[error("not associated")]
+    NotAssociated,
+    /// DWARF does not say whether a scalar is allocatable or a pointer.
+    #[error("not allocated, or not associated")]
+    Null,
+    #[error("not present")]
+    NotPresent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+pub enum InspectError {
+    #[error(transparent)]
+    Syntax(#[from] SyntaxError),
+    /// The name exists in the program, but not where this thread is.
+    #[error("{0}")]
+    OutOfScope(String),
+    #[error("running; halt it first")]
+    Running,
+    #[error("has not started, or has ended; use run")]
+    NotStarted,
+    #[error("the value is {0}")]
+    Absent(Absence),
+    #[error("{0}")]
+    Failed(String),
+}
+
+type Result<T> = std::result::Result<T, InspectError>;
+
+fn fail<T>(message: impl Into<String>) -> Result<T> {
+    Err(InspectError::Failed(message.into()))
+}
+
+impl From<String> for InspectError {
+    fn from(message: String) -> Self {
+        Self::Failed(message)
+    }
+}
+
+impl From<TargetError> for InspectError {
+    fn from(error: TargetError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<Unavailable> for InspectError {
+    fn from(cause: Unavailable) -> Self {
+        match cause {
+            Unavailable::OptimisedOut => Self::Absent(Absence::OptimisedOut),
+            Unavailable::Failed(message) => Self::Failed(message),
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! A typed thing in the program, and the ways to get from it to its parts.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::arrays::text_type;
+use super::home::Home;
+use super::{Absence, InspectError, Result, fail};
+use crate::debuginfo::{ArrayType, Field, Kind, Type, TypeRef};
+use crate::target::{Address, Target};
+
+/// Base classes and unnamed members that one search looks into.
+const MAX_SEARCHED: u32 = 2000;
+
+/// A value that is not in the program's memory. A `None` is a byte that was optimised out.
+#[derive(Clone)]
+pub(super) struct Bytes {
+    all: Rc<[Option<u8>]>,
+    start: i64,
+}
+
+impl Bytes {
+    pub fn known(bytes: &[u8]) -> Self {
+        Self::partly_known(bytes.iter().copied().map(Some).collect())
+    }
+
+    pub fn partly_known(all: Rc<[Option<u8>]>) -> Self {
+        Self { all, start: 0 }
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Place<'a> {
+    Memory(Address),
+    /// A DWARF register, and its contents.
+    Register(u16, u128),
+    Bytes(Bytes),
+    /// A bit field: the byte it starts in, its first bit there, and its width.
+    Bits(Box<Place<'a>>, u32, u32),
+    /// A pointer that was optimised away, though what it pointed to is known.
+    PointsTo(Box<Place<'a>>),
+    /// Elements that lie anywhere, as in a linked list. An offset counts elements.
+    Scattered(Rc<[Object<'a>]>, i64),
+    Absent(Absence),
+}
+
+impl<'a> Place<'a> {
+    pub fn plus(&self, offset: i64) -> Self {
+        match self {
+            Self::Memory(address) => Self::Memory(address.plus(offset)),
+            Self::Scattered(elements, start) => Self::Scattered(elements.clone(), start.wrapping_add(offset)),
+            Self::Bytes(bytes) => {
+                Self::Bytes(Bytes { all: bytes.all.clone(), start: bytes.start.wrapping_add(offset) })
+            }
+            _ if offset == 0 => self.clone(),
+            Self::Register(_, bits) => Self::Bytes(Bytes::known(&bits.to_le_bytes())).plus(offset),
+            Self::Absent(why) => Self::Absent(*why),
+            Self::Bits(..) | Self::PointsTo(_) => Self::Absent(Absence::OptimisedOut),
+        }
+    }
+
+    /// A bit field is read without its sign.
+    pub fn read(&self, target: &dyn Target, buffer: &mut [u8]) -> Result<()> {
+        let lost = InspectError::Absent(Absence::OptimisedOut);
+        match self {
+            Self::Memory(address) => target.read(*address, buffer)?,
+            Self::Register(_, bits) => buffer.copy_from_slice(bits.to_le_bytes().get(..buffer.len()).ok_or(lost)?),
+            Self::Bytes(bytes) => {
+                let from =
+                    usize::try_from(bytes.start).ok().and_then(|start| bytes.all.get(start..)?.get(..buffer.len()));
+                let from: Option<Vec<u8>> = from.and_then(|from| from.iter().copied().collect());
+                buffer.copy_from_slice(&from.ok_or(lost)?);
+            }
+            Self::Bits(holder, first, width) => {
+                let mut word = [0; 16];
+                holder.read(target, word.get_mut(..(first + width).div_ceil(8) as usize).ok_or(lost)?)?;
+                let field = u128::from_le_bytes(word) >> first & u128::MAX >> (128 - width);
+                buffer.iter_mut().zip(field.to_le_bytes()).for_each(|(to, from)| *to = from);
+            }
+            Self::PointsTo(_) | Self::Scattered(..) => return Err(lost),
+            Self::Absent(why) => return Err(InspectError::Absent(*why)),
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Object<'a> {
+    pub ty: Arc<Type>,
+    pub place: Place<'a>,
+    pub home: Home<'a>,
+}
+
+impl<'a> Object<'a> {
+    pub fn read(&self, buffer: &mut [u8]) -> Result<()> {
+        self.place.read(self.home.target(), buffer)
+    }
+
+    /// Another object in the same process.
+    pub fn at(&self, ty: Arc<Type>, address: Address) -> Self {
+        self.home.object(ty, Place::Memory(address))
+    }
+
+    pub fn address(&self) -> Result<Address> {
+        match self.place {
+            Place::Memory(address) => Ok(address),
+            Place::Absent(why) => Err(InspectError::Absent(why)),
+            _ => fail("that has no address: it is a bit field, a computed value, or kept in a register"),
+        }
+    }
+
+    pub fn address_if_any(&self) -> Option<u64> {
+        if let Place::Memory(address) = self.place { Some(address.0) } else { None }
+    }
+
+    /// The address that a pointer holds.
+    pub fn pointer(&self) -> Result<Address> {
+        let mut word = [0; 8];
+        self.read(&mut word).map(|()| Address(u64::from_le_bytes(word)))
+    }
+
+    /// What a pointer or reference refers to, by its declared type.
+    pub fn referent(&self) -> Result<Self> {
+        let (Kind::Pointer(target) | Kind::Reference(target)) = &self.ty.kind else {
+            return fail(format!("a value of type {} is not a pointer", self.ty.name));
+        };
+        let place = match &self.place {
+            Place::PointsTo(place) => (**place).clone(),
+            Place::Absent(why) => Place::Absent(*why),
+            _ => Place::Memory(self.pointer()?),
+        };
+        Ok(self.home.object(target.resolve()?, place))
+    }
+
+    pub fn field(&self, field: &Field) -> Result<Self> {
+        let mut place = match (field.position.as_constant(), &self.place) {
+            (Some(offset), place) => place.plus(offset),
+            (None, Place::Memory(address)) => {
+                Place::Memory(Address(field.position.evaluate(&self.home, Some(address.0), Some(address.0))? as u64))
+            }
+            (None, _) => Place::Absent(Absence::OptimisedOut),
+        };
+        if let Some((first, width)) = field.bits.filter(|(_, width)| (1..=120).contains(width)) {
+            place = Place::Bits(Box::new(place.plus(first as i64 >> 3)), (first % 8) as u32, width as u32);
+        }
+        Ok(self.home.object(self.with_deferred_length(field, field.ty.resolve()?)?, place))
+    }
+
+    /// A member of this record, of a base class, or of an unnamed union or structure in it.
+    pub fn member(&self, name: &str, is_fortran: bool) -> Result<Option<Self>> {
+        if !is_fortran {
+            return self.class_member(name);
+        }
+        let is_named = |field: &Field| field.name.is_some_and(|own| own.eq_ignore_ascii_case(name));
+        // gfortran makes the parent type the first component, named after that type.
+        let is_parent = |index: usize, field: &Field| {
+            index == 0
+                && field
+                    .ty
+                    .resolve()
+                    .is_ok_and(|ty| Some(ty.name.to_lowercase()) == field.name.map(|name| format!("type({name})")))
+        };
+        self.search(&is_named, &|index, field| field.name.is_none() || is_parent(index, field), &mut { MAX_SEARCHED })
+    }
+
+    /// Like `member`, but not in the bases.
+    pub fn own_member(&self, name: &str) -> Result<Option<Self>> {
+        self.search(&|field| field.name == Some(name), &|_, field| field.name.is_none() && !field.is_base, &mut {
+            MAX_SEARCHED
+        })
+    }
+
+    /// gfortran gives a deferred-length component no length, and keeps that in a hidden component beside it.
+    fn with_deferred_length(&self, field: &Field, ty: Arc<Type>) -> Result<Arc<Type>> {
+        let is_length = |other: &&Field| {
+            other
+                .name
+                .and_then(|name| name.strip_prefix('_')?.strip_suffix("_length"))
+                .is_some_and(|name| Some(name) == field.name)
+        };
+        let Some(length) = self.ty.record().and_then(|record| record.fields.iter().find(is_length)) else {
+            return Ok(ty);
+        };
+        let is_text = |element: &TypeRef| element.resolve().is_ok_and(|element| matches!(element.kind, Kind::Text(_)));
+        let text = || Ok::<_, InspectError>(text_type(self.field(length)?.count()?).into());
+        let kind = match &ty.kind {
+            Kind::Pointer(target) if is_text(target) => Kind::Pointer(text()?),
+            Kind::Array(array) if is_text(&array.element) => {
+                Kind::Array(Arc::new(ArrayType { element: text()?, ..(**array).clone() }))
+            }
+            _ => return Ok(ty),
+        };
+        Ok(Arc::new(Type { kind, ..(*ty).clone() }))
+    }
+
+    /// The first field, at any depth, that is called `name` and passes `accept`.
+    pub fn nested_where(&self, name: &str, accept: impl Fn(&Type) -> bool) -> Result<Self> {
+        let is_wanted = |field: &Field| field.name == Some(name) && field.ty.resolve().is_ok_and(|ty| accept(&ty));
+        let found = self.search(&is_wanted, &|_, _| true, &mut { MAX_SEARCHED })?;
+        found.ok_or_else(|| format!("this {} is not laid out as hpd expects: it has no {name}", self.ty.name).into())
+    }
+
+    pub fn nested(&self, name: &str) -> Result<Self> {
+        self.nested_where(name, |_| true)
+    }
+
+    fn search(
+        &self,
+        is_wanted: &dyn Fn(&Field) -> bool,
+        may_hold: &dyn Fn(usize, &Field) -> bool,
+        budget: &mut u32,
+    ) -> Result<Option<Self>> {
+        let Some(record) = self.ty.record().filter(|_| *budget > 0) else { return Ok(None) };
+        *budget -= 1;
+        if let Some(field) = record.fields.iter().find(|field| is_wanted(field)) {
+            return self.field(field).map(Some);
+        }
+        for (_, field) in record.fields.iter().enumerate().filter(|(index, field)| may_hold(*index, field)) {
+            if let Some(found) = self.field(field)?.search(is_wanted, may_hold, budget)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,259 @@
+//! Unwinds a thread's stack, no further than is asked for.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use crate::debuginfo::{FileAddress, FrameRegisters, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow};
+use crate::target::arch::{self, FloatRegisters, PAGE_SIZE, PC, Registers, SP};
+use crate::target::{Address, Mapped, ModuleMap, Target, TargetError, Tid};
+
+/// Deeper than any stack that fits the usual 8 MiB is of interest to.
+const MAX_FRAMES: usize = 50_000;
+
+/// What the pc alone cannot say about where a thread stopped.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Stance {
+    /// Inlined calls that start at the pc and have not been stepped into.
+    pub hidden_inlines: usize,
+    /// The line that was asked for, when several start at the pc.
+    pub line: Option<SourceLine>,
+}
+
+/// A frame that is really on the stack.
+#[derive(Clone)]
+pub(super) struct MachineFrame {
+    pub registers: FrameRegisters,
+    pub pc: Address,
+    /// The pc is a return address, which may belong to the next line or even the next function.
+    pub has_called: bool,
+    pub mapped: Option<Mapped>,
+    pub frame_address: Option<Address>,
+    row: Option<&'static UnwindRow>,
+}
+
+impl MachineFrame {
+    pub fn position(&self) -> Option<(Mapped, FileAddress)> {
+        self.mapped.map(|mapped| (mapped, mapped.to_file(self.pc.plus(-i64::from(self.has_called)))))
+    }
+}
+
+/// A frame as the user thinks of it: each inlined call is one.
+#[derive(Clone)]
+pub struct Frame {
+    /// Counts the machine frames below this one.
+    pub depth: usize,
+    pub pc: Address,
+    /// The stack pointer that the caller has after the return. It tells activations of a function apart.
+    pub frame_address: Option<Address>,
+    pub mapped: Option<Mapped>,
+    pub source: Option<SourceFrame>,
+}
+
+impl Frame {
+    /// Whether this is the user's own code.
+    pub fn is_own(&self) -> bool {
+        self.source.as_ref().is_some_and(SourceFrame::is_own_source)
+    }
+}
+
+pub struct ThreadView<'a> {
+    pub target: &'a dyn Target,
+    pub tid: Tid,
+    stance: Stance,
+    frames: RefCell<Vec<MachineFrame>>,
+    is_complete: Cell<bool>,
+    /// The last page that unwinding read; most frames lie in it.
+    page: RefCell<Option<(Address, Box<[u8; PAGE_SIZE as usize]>)>>,
+}
+
+impl<'a> ThreadView<'a> {
+    /// A thread whose registers cannot be read has no frames, but can still see globals.
+    pub fn new(target: &'a dyn Target, tid: Tid, stance: Stance) -> Rc<Self> {
+        Rc::new(Self {
+            target,
+            tid,
+            stance,
+            frames: RefCell::default(),
+            is_complete: Cell::new(false),
+            page: RefCell::default(),
+        })
+    }
+
+    /// A thread of which only the pc is known.
+    pub(super) fn imagined(target: &'a dyn Target, pc: Address, stance: Stance) -> Rc<Self> {
+        let (view, mut registers) = (Self::new(target, 0, stance), FrameRegisters::default());
+        registers[PC as usize] = Some(pc.0);
+        let top = view.describe(registers, false);
+        view.frames.borrow_mut().extend(top);
+        view.is_complete.set(true);
+        view
+    }
+
+    /// The places to which the signal handlers that it is in will return.
+    pub fn interrupted_at(&self) -> Vec<Address> {
+        (1..)
+            .map_while(|depth| self.machine_frame(depth))
+            .filter(|frame| !frame.has_called)
+            .map(|frame| frame.pc)
+            .collect()
+    }
+
+    /// Innermost first.
+    pub fn frames(&self) -> impl Iterator<Item = Frame> + '_ {
+        (0..).map_while(|depth| Some((depth, self.machine_frame(depth)?))).flat_map(|(depth, machine)| {
+            let own = machine.position().filter(|(mapped, _)| mapped.file.origin == Origin::User);
+            let sources = own.and_then(|(mapped, address)| Some(mapped.debug()?.frames_at(address)));
+            let mut sources: Vec<_> = sources.iter().flat_map(|sources| sources.iter().cloned().map(Some)).collect();
+            if sources.is_empty() {
+                sources.push(None);
+            } else if depth == 0 {
+                sources.drain(..self.stance.hidden_inlines.min(sources.len() - 1));
+                if let (Some(Some(top)), Some(line)) = (sources.first_mut(), &self.stance.line) {
+                    top.line = Some(line.clone());
+                }
+            }
+            sources.into_iter().map(move |source| Frame {
+                depth,
+                pc: machine.pc,
+                frame_address: machine.frame_address,
+                mapped: machine.mapped,
+                source,
+            })
+        })
+    }
+
+    /// How to show a thread at the line of the instruction that it has just finished.
+    pub fn stance_after_instruction(&self) -> Stance {
+        let shown = || {
+            let (mapped, pc) =
+                self.machine_frame(0)?.position().filter(|(mapped, _)| mapped.file.origin == Origin::User)?;
+            let (now, before) =
+                (mapped.debug()?.frames_at(pc), mapped.debug()?.frames_at(FileAddress(pc.0.checked_sub(1)?)));
+            let is_same =
+                |a: &SourceFrame, b: &SourceFrame| std::ptr::eq(a.function, b.function) && a.routine == b.routine;
+            now.iter().enumerate().find_map(|(hidden_inlines, frame)| {
+                Some(Stance {
+                    hidden_inlines,
+                    line: before.iter().find(|earlier| is_same(earlier, frame))?.line.clone(),
+                })
+            })
+        };
+        shown().unwrap_or_default()
+    }
+
+    /// Where the frame at this depth returns to.
+    pub fn return_address(&self, depth: usize) -> Option<Address> {
+        Some(self.machine_frame(depth + 1)?.pc)
+    }
+
+    /// Whether unwinding ended because it could not go on, rather than at the thread's first frame.
+    pub(super) fn is_broken(&self) -> bool {
+        let frames = self.frames.borrow();
+        self.is_complete.get()
+            && frames.last().is_none_or(|last| {
+                last.frame_address.is_none() || frames.len() >= MAX_FRAMES || !self.is_outermost(last)
+            })
+    }
+
+    fn is_outermost(&self, frame: &MachineFrame) -> bool {
+        frame.row.is_some_and(UnwindRow::ends_stack)
+    }
+
+    pub(super) fn machine_frame(&self, depth: usize) -> Option<MachineFrame> {
+        let mut frames = self.frames.borrow_mut();
+        while frames.len() <= depth && !self.is_complete.get() {
+            let next = match frames.last() {
+                None => self
+                    .target
+                    .registers(self.tid)
+                    .ok()
+                    .and_then(|registers| self.describe(registers.for_unwinding(), false)),
+                Some(callee) => self.caller_of(callee).filter(|_| frames.len() < MAX_FRAMES),
+            };
+            self.is_complete.set(next.is_none());
+            frames.extend(next);
+        }
+        frames.get(depth).cloned()
+    }
+
+    fn describe(&self, registers: FrameRegisters, has_called: bool) -> Option<MachineFrame> {
+        let pc = self.target.real_pc(Address(registers[PC as usize]?));
+        let mapped = self.target.modules().at(pc.plus(-i64::from(has_called))).copied();
+        let mut frame = MachineFrame { registers, pc, has_called, mapped, frame_address: None, row: None };
+        frame.row = frame.position().and_then(|(mapped, address)| mapped.file.module()?.unwind_row(address));
+        frame.frame_address =
+            frame.row.and_then(|row| row.frame_address(&Unwinding { view: self, registers: &registers })).map(Address);
+        Some(frame)
+    }
+
+    fn caller_of(&self, callee: &MachineFrame) -> Option<MachineFrame> {
+        let Some(row) = callee.row else {
+            // Without a table, only a call to an address where there is no code can be undone with certainty.
+            let is_wild =
+                !callee.has_called && callee.mapped.is_none() && self.target.read(callee.pc, &mut [0]).is_err();
+            // glibc leaves the end of clone out of its table, since the rule differs in the child.
+            let is_cloning = !callee.has_called
+                && self.target.registers(self.tid).is_ok_and(|registers| registers.is_parent_in_clone());
+            return self
+                .describe(
+                    arch::caller_at_entry(&callee.registers, self.target).filter(|_| is_wild || is_cloning)?,
+                    true,
+                )
+                .filter(|caller| caller.mapped.is_some());
+        };
+        let frame_address = callee.frame_address?.0;
+        let mut registers = arch::caller_defaults(&callee.registers, frame_address);
+        row.restore(frame_address, &Unwinding { view: self, registers: &callee.registers }, &mut registers);
+        // Stacks grow down, except that a signal handler may have one of its own and vfork pops its return address.
+        let makes_progress =
+            row.is_signal_frame || !callee.has_called || registers[SP as usize] > callee.registers[SP as usize];
+        self.describe(registers, !row.is_signal_frame)
+            .filter(|caller| makes_progress && (caller.pc.0 != 0 || row.is_signal_frame))
+    }
+}
+
+struct Unwinding<'a> {
+    view: &'a ThreadView<'a>,
+    registers: &'a FrameRegisters,
+}
+
+impl Machine for Unwinding<'_> {
+    fn register(&self, number: u16) -> Result<u128, Unavailable> {
+        self.registers.get(usize::from(number)).copied().flatten().map(u128::from).ok_or(Unavailable::OptimisedOut)
+    }
+
+    fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Unavailable> {
+        let (start, target) = (Address(address).page(), self.view.target);
+        let mut page = self.view.page.borrow_mut();
+        if page.as_ref().is_none_or(|page| page.0 != start) {
+            let mut bytes = Box::new([0; PAGE_SIZE as usize]);
+            *page = target.read(start, &mut *bytes).ok().map(|()| (start, bytes));
+        }
+        match page.as_ref().and_then(|(_, bytes)| bytes[(address - start.0) as usize..].get(..buffer.len())) {
+            Some(bytes) => buffer.copy_from_slice(bytes),
+            None => target.read(Address(address), buffer).map_err(|error| Unavailable::Failed(error.to_string()))?,
+        }
+        Ok(())
+    }
+}
+
+/// A program that is loaded but not running: it has names, types and lines, and no values.
+pub struct Unstarted(pub ModuleMap);
+
+impl Target for Unstarted {
+    fn read(&self, address: Address, _: &mut [u8]) -> Result<(), TargetError> {
+        Err(TargetError::Unreadable(address))
+    }
+
+    fn registers(&self, _: Tid) -> Result<Registers, TargetError> {
+        Err(TargetError::NoRegisters)
+    }
+
+    fn float_registers(&self, _: Tid) -> Result<FloatRegisters, TargetError> {
+        Err(TargetError::NoRegisters)
+    }
+
+    fn modules(&self) -> &ModuleMap {
+        &self.0
+    }
+}

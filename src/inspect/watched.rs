@@ -1,0 +1,168 @@
+//! What memory an expression covers, how long that lives, and what changed in it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::arrays::{Array, Extent, text_type};
+use super::evaluate::{Context, Operand};
+use super::home::Home;
+use super::names::Meaning;
+use super::number::Number;
+use super::object::{Bytes, Place};
+use super::snapshot::Snapshot;
+use super::value::Value;
+use super::{Result, fail};
+use crate::debuginfo::{Function, Kind, Language, Type};
+use crate::expr::Expr;
+use crate::target::Address;
+
+/// The memory that a watchpoint covers.
+#[derive(Clone)]
+pub struct Watched {
+    pub range: Range<Address>,
+    /// Of the whole, or of each element.
+    ty: Arc<Type>,
+    array: Option<(Vec<Extent>, bool)>,
+    bits: Option<(u32, u32)>,
+    language: Language,
+}
+
+#[derive(Default)]
+pub struct Lifetime {
+    /// The routine that declares the variable that the expression starts from.
+    pub routine: Option<Arc<str>>,
+    /// The function in whose frame the memory lies.
+    pub function: Option<&'static Function>,
+    /// No pointer or index that the program could change leads to it.
+    pub is_fixed_by_name: bool,
+    pub is_thread_local: bool,
+}
+
+impl Context<'_> {
+    pub fn lifetime(&self, expr: &Expr) -> Result<Lifetime> {
+        let names: Vec<_> = expr.clone().names_mut().into_iter().map(|name| name.clone()).collect();
+        let Some(meaning) = names.first().map(|name| self.meaning(name)).transpose()? else {
+            return Ok(Lifetime::default());
+        };
+        let holder =
+            self.object_of(&meaning).and_then(|root| Ok(root.address()?..root.address()?.plus(root.size()? as i64)));
+        let is_indirect = match (holder, self.watched(expr, None)) {
+            (Ok(holder), Ok(watched)) => !holder.contains(&watched.range.start),
+            (Err(_), Ok(_)) => true,
+            (_, Err(_)) => !matches!(expr, Expr::Name(_) | Expr::Member(..) | Expr::Index(..) | Expr::Apply(..)),
+        };
+        let is_static = |variable| {
+            Home::new(self.thread.clone(), None, None)
+                .variable(variable)
+                .is_ok_and(|object| object.address_if_any().is_some())
+        };
+        let routine = if let Meaning::Local { function, routine, variable, .. } = &meaning {
+            Some((*function, *routine, is_static(variable)))
+        } else {
+            None
+        };
+        let is_thread_local = matches!(&meaning, Meaning::Local { variable, .. } | Meaning::Global { variable, .. } if variable.is_thread_local());
+        // Such a local has no storage yet on entry to its function.
+        let is_sized_at_run_time = self.frame.is_some()
+            && matches!(&meaning, Meaning::Local { variable, .. } if variable.ty().resolve().is_ok_and(|ty| ty.size.is_none()));
+        Ok(Lifetime {
+            routine: routine.and_then(|(function, routine, _)| function.scopes[routine].routine.clone()),
+            function: routine.filter(|&(.., is_static)| !is_static && !is_indirect).map(|(function, ..)| function),
+            is_fixed_by_name: names.len() == 1 && !is_indirect && !is_sized_at_run_time,
+            is_thread_local,
+        })
+    }
+
+    /// `length` replaces the size of the type.
+    pub fn watched(&self, expr: &Expr, length: Option<u64>) -> Result<Watched> {
+        let operand = self.evaluate(expr)?;
+        let (mut first, mut array) = match (self.array(&operand)?, operand) {
+            (Some(array), _) if !array.extents.is_empty() && length.is_none() => (array.first.clone(), Some(array)),
+            (Some(array), _) => (array.first, None),
+            (None, Operand::Object(object)) => (object, None),
+            (None, _) => return fail("only something in memory can be watched; for an address, write *(int *)ADDRESS"),
+        };
+        let mut bits = None;
+        if let Place::Bits(holder, start, width) = first.place.clone() {
+            (first.place, bits) = (*holder, Some((start, width)));
+        }
+        if let Some(length) = length.filter(|&length| first.ty.size != Some(length)) {
+            let size = first.ty.size.filter(|&size| size > 0 && length % size == 0);
+            first.ty = size.map_or(Number::integer(0, 1, false).ty(), |_| first.ty.clone());
+            array = Some(Array::of(
+                first.clone(),
+                Extent::new(0, Some(length / size.unwrap_or(1)), size.unwrap_or(1) as i64),
+            ));
+        }
+        let size = bits.map_or_else(|| first.size(), |(start, width)| Ok((start + width).div_ceil(8).into()))? as i64;
+        let reach = array
+            .iter()
+            .flat_map(|array| &array.extents)
+            .map(|extent| extent.stride.saturating_mul(extent.axis.count as i64 - 1));
+        if size == 0
+            || array.as_ref().is_some_and(|array| array.count() == Ok(0))
+            || reach.clone().any(|reach| reach < 0)
+        {
+            return fail("that is empty or runs backwards, so it cannot be watched");
+        }
+        array.as_ref().map(Array::count).transpose()?;
+        let range =
+            first.address()?..Address(first.address()?.0.saturating_add(reach.fold(size, i64::saturating_add) as u64));
+        let ty = if matches!(first.ty.kind, Kind::Text(_)) { text_type(size as u64) } else { first.ty };
+        Ok(Watched {
+            range,
+            ty,
+            array: array.map(|array| (array.extents, array.column_major)),
+            bits,
+            language: self.language,
+        })
+    }
+
+    /// The first part of `watched` that differs between two copies of its bytes: its path, and both values.
+    pub fn change(&self, watched: &Watched, old: &[u8], new: &[u8]) -> Option<(String, Value, Value)> {
+        let size = watched.bits.map_or(watched.ty.size.unwrap_or(1) as usize, |_| old.len());
+        let value = |bytes: &[u8], offset: usize| {
+            let place = Place::Bytes(Bytes::known(bytes.get(offset..)?.get(..size)?));
+            let place = watched.bits.map_or(place.clone(), |(start, width)| Place::Bits(Box::new(place), start, width));
+            Some(Snapshot::new(watched.language, 200).part(Ok(self.frame_home().object(watched.ty.clone(), place))))
+        };
+        let Some((extents, column_major)) = &watched.array else {
+            let (before, after) = (value(old, 0)?, value(new, 0)?);
+            return if watched.bits.is_some() && before == after {
+                None
+            } else {
+                Some(narrowed(String::new(), before, after, watched.language))
+            };
+        };
+        let array = Array {
+            first: self.frame_home().object(watched.ty.clone(), Place::Memory(Address(0))),
+            extents: extents.clone(),
+            column_major: *column_major,
+            sliced: 0,
+        };
+        let offsets = array
+            .rows()
+            .ok()?
+            .flat_map(|(start, count, stride)| (0..count as i64).map(move |index| (start + index * stride) as usize));
+        let (position, offset) = offsets
+            .enumerate()
+            .find(|&(_, offset)| old.get(offset..offset + size) != new.get(offset..offset + size))?;
+        let path = super::Axis::subscripts(&array.axes(), *column_major, position as u64);
+        Some(narrowed(path, value(old, offset)?, value(new, offset)?, watched.language))
+    }
+}
+
+/// Goes down into two structures as far as their first difference.
+fn narrowed(path: String, old: Value, new: Value, language: Language) -> (String, Value, Value) {
+    if let (Value::Record { fields: before, .. }, Value::Record { fields: after, .. }) = (&old, &new)
+        && let Some(((name, before), (_, after))) = before.iter().zip(after).find(|(before, after)| before != after)
+    {
+        return narrowed(
+            format!("{path}{}{name}", if language == Language::Fortran { '%' } else { '.' }),
+            before.clone(),
+            after.clone(),
+            language,
+        );
+    }
+    (path, old, new)
+}

@@ -1,0 +1,264 @@
+//! Reads the recorder's tables out of a process or a core. The program may have written over any of it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use bytemuck::AnyBitPattern;
+
+use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase};
+use super::survey::{Communicator, CommunicatorId, Gap, Kind, Operation, Phase, Record, Tally, Wait};
+use crate::debuginfo::SourceLine;
+use crate::inspect::ThreadView;
+use crate::pbs::MAX_RANKS;
+use crate::pt_set::IdSet;
+use crate::target::{Address, ModuleMap, Target, Tid};
+
+const MAX_ARGUMENTS: usize = 12;
+
+/// What can be told from the header alone, while the rank runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub updates: u64,
+    pub is_waiting: bool,
+}
+
+struct Known {
+    raw: layout::Communicator,
+    /// The world rank of each member, the local group first. Empty for the world itself.
+    members: Vec<u32>,
+}
+
+pub struct Recording<'a> {
+    target: &'a dyn Target,
+    header: layout::Header,
+    communicators: BTreeMap<CommunicatorId, Known>,
+    /// What may still be read. Damaged tables could otherwise name the same memory many times over.
+    allowance: RefCell<usize>,
+    names: RefCell<HashMap<u64, Arc<str>>>,
+}
+
+fn read<T: AnyBitPattern>(target: &dyn Target, address: u64, count: usize) -> Result<Vec<T>, Gap> {
+    let mut bytes = vec![0; count * size_of::<T>()];
+    target.read(Address(address), &mut bytes).map_err(|_| Gap::Unreadable)?;
+    Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
+}
+
+fn header(target: &dyn Target, address: Address) -> Result<layout::Header, Gap> {
+    let header = read::<layout::Header>(target, address.0, 1)?.pop();
+    header.filter(|header| (header.magic, header.version) == (layout::MAGIC, layout::VERSION)).ok_or(Gap::Unreadable)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+impl Progress {
+    pub fn read(target: &dyn Target, address: Address) -> Option<Self> {
+        let header = header(target, address).ok()?;
+        let is_waiting = header.blocked > 0 || [phase::IN_INIT, phase::IN_FINALIZE].contains(&header.phase);
+        Some(Self { updates: header.updates, is_waiting })
+    }
+}
+
+impl Known {
+    fn world_rank(&self, peer: u32) -> Option<u32> {
+        let layout::Communicator { local_size, remote_size, members, .. } = self.raw;
+        match (members, remote_size) {
+            (0, _) => Some(peer).filter(|&peer| peer < local_size),
+            (_, 0) => self.members.get(peer as usize).copied(),
+            _ => self.members.get(local_size as usize + peer as usize).copied(),
+        }
+    }
+}
+
+impl<'a> Recording<'a> {
+    pub fn header_address(modules: &ModuleMap) -> Option<Address> {
+        modules.recorder()?.symbol("hpd_recorder")
+    }
+
+    pub fn open(target: &'a dyn Target, pid: Tid) -> Result<Self, Gap> {
+        let header = header(target, Self::header_address(target.modules()).ok_or(Gap::NoRecorder)?)?;
+        let is_static = || target.modules().executable().is_some_and(|program| program.symbol("PMPI_Init").is_some());
+        match header.phase {
+            phase::UNSTARTED if is_static() => return Err(Gap::NoRecorder),
+            phase::UNSTARTED => {}
+            _ if header.pid != pid => return Err(Gap::NoRecorder),
+            phase::UNKNOWN_LIBRARY => return Err(Gap::UnknownLibrary),
+            _ => {}
+        }
+        let (communicators, names) = Default::default();
+        let mut recording = Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names };
+        recording.communicators = recording.read_communicators().map_err(|gap| recording.excuse(gap))?;
+        Ok(recording)
+    }
+
+    /// Half-way through an update a table may make no sense.
+    fn excuse(&self, gap: Gap) -> Gap {
+        if self.header.updates % 2 == 1 { Gap::MidUpdate } else { gap }
+    }
+
+    fn array<T: AnyBitPattern>(&self, address: u64, count: usize) -> Result<Vec<T>, Gap> {
+        let left = self.allowance.borrow().checked_sub(count * size_of::<T>()).ok_or(Gap::Unreadable)?;
+        self.allowance.replace(left);
+        read(self.target, address, count)
+    }
+
+    fn entries<V: AnyBitPattern>(&self, table: layout::Table) -> Result<impl Iterator<Item = Slot<V>> + use<V>, Gap> {
+        Ok(self.array::<Slot<V>>(table.slots, table.capacity as usize)?.into_iter().filter(|slot| slot.key != 0))
+    }
+
+    fn read_communicators(&self) -> Result<BTreeMap<CommunicatorId, Known>, Gap> {
+        let known = |Slot { key, value: raw }: Slot<layout::Communicator>| {
+            let count = if raw.members == 0 { 0 } else { raw.local_size as usize + raw.remote_size as usize };
+            let members: Vec<u32> = self.array(raw.members, count)?;
+            let is_sound = (1..=MAX_RANKS).contains(&raw.local_size) && members.iter().all(|&rank| rank < MAX_RANKS);
+            if is_sound { Ok((key, Known { raw, members })) } else { Err(Gap::Unreadable) }
+        };
+        // The library's own, as for MPI-IO, are used inside recorded calls too, so their counts would be wrong.
+        let is_internal = |site| {
+            let maker = self.target.modules().at(Address(site));
+            maker.is_some_and(|it| {
+                ["libmpi.so", "libmpich.so", "mca_"].iter().any(|name| it.file.name.starts_with(name))
+            })
+        };
+        let all = self.entries::<layout::Communicator>(self.header.communicators)?;
+        all.filter(|slot| !is_internal(slot.value.site)).map(known).collect()
+    }
+
+    /// The rank and the job's size, once MPI has said.
+    pub fn place(&self) -> Option<(u32, u32)> {
+        let (rank, size) = (self.header.rank as u32, self.header.size as u32);
+        (rank < size && size <= MAX_RANKS).then_some((rank, size))
+    }
+
+    fn name(&self, address: u64) -> Arc<str> {
+        let read =
+            || read::<u8>(self.target, address, 40).map_or_else(|_| "MPI".to_owned(), |bytes| text(&bytes)).into();
+        self.names.borrow_mut().entry(address).or_insert_with(read).clone()
+    }
+
+    /// The user's own line that a return address follows.
+    fn line(&self, site: u64) -> Option<SourceLine> {
+        self.target.modules().own_line(Address(site).plus(-1))
+    }
+
+    fn operation(&self, raw: &layout::Operation) -> Operation {
+        let known = self.communicators.get(&raw.communicator);
+        let peer = known.filter(|_| raw.peer != ANY).and_then(|known| known.world_rank(raw.peer as u32));
+        let kind = match raw.kind {
+            kind::UNKNOWN => Kind::Unknown,
+            kind::LOCAL => Kind::Local,
+            _ if known.is_none() || raw.peer != ANY && peer.is_none() || raw.tag < 0 && raw.tag != ANY => Kind::Unknown,
+            kind::SEND => Kind::Send,
+            kind::SYNCHRONOUS_SEND => Kind::SynchronousSend,
+            kind::BUFFERED_SEND => Kind::BufferedSend,
+            kind::RECEIVE => Kind::Receive,
+            kind::PROBE => Kind::Probe,
+            kind::AMONG_ALL => Kind::AmongAll,
+            kind::FROM_ROOT => Kind::FromRoot,
+            kind::TO_ROOT => Kind::ToRoot,
+            kind::LOOSE => Kind::Loose,
+            _ => Kind::Unknown,
+        };
+        Operation {
+            serial: raw.serial,
+            kind,
+            call: self.name(raw.name),
+            line: self.line(raw.site),
+            communicator: raw.communicator,
+            peer,
+            tag: u32::try_from(raw.tag).ok(),
+            bytes: raw.bytes,
+            position: raw.position,
+            is_cancelled: raw.is_cancelled != 0,
+        }
+    }
+
+    fn communicator(&self, id: CommunicatorId, known: &Known) -> Result<Communicator, Gap> {
+        let raw = &known.raw;
+        let name = match (text(&raw.title), self.line(raw.site)) {
+            _ if id == layout::WORLD => "MPI_COMM_WORLD".to_owned(),
+            (title, _) if !title.is_empty() => title,
+            (_, Some(line)) => format!("the communicator from {} at {line}", self.name(raw.name)),
+            (_, None) => format!("a communicator from {}", self.name(raw.name)),
+        };
+        let set = |skipped: u32| match raw.members {
+            0 => IdSet::range(0, raw.local_size - 1),
+            _ => known.members.iter().skip(skipped as usize).copied().collect(),
+        };
+        let mut communicator = Communicator {
+            name: name.into(),
+            members: set(0),
+            peers: set(if raw.remote_size > 0 { raw.local_size } else { 0 }),
+            collectives: raw.collectives,
+            recent: raw.recent.iter().filter(|raw| raw.position > 0).map(|raw| self.operation(raw)).collect(),
+            ..Communicator::default()
+        };
+        for Slot { key, value } in self.entries::<layout::Tally>(raw.tallies)? {
+            let (Some(peer), last_tag) = (known.world_rank(key as u32), value.last_tag as u32) else { continue };
+            let is_send = key == layout::tally_key(true, key as u32, last_tag);
+            if is_send { &mut communicator.sent } else { &mut communicator.received }.push(Tally {
+                peer,
+                count: value.count,
+                tag_sum: value.tag_sum,
+                tag_square_sum: value.tag_square_sum,
+                last_tag,
+                last_bytes: value.last_bytes,
+                last_line: is_send.then(|| self.line(value.last_site)).flatten(),
+            });
+        }
+        Ok(communicator)
+    }
+
+    pub fn record(&self) -> Result<Record, Gap> {
+        let header = &self.header;
+        let requests = self.entries::<layout::Operation>(header.requests).map_err(|gap| self.excuse(gap))?;
+        let communicators = self.communicators.iter().map(|(&id, known)| Ok((id, self.communicator(id, known)?)));
+        Ok(Record {
+            phase: match header.phase {
+                phase::UNSTARTED => Phase::Unstarted,
+                phase::IN_INIT => Phase::InInit,
+                phase::WORKING => Phase::Working,
+                phase::IN_FINALIZE => Phase::InFinalize,
+                phase::FINALIZED => Phase::Finalized,
+                _ => return Err(Gap::Unreadable),
+            },
+            doubt: match header.doubt {
+                doubt::NONE => (header.updates % 2 == 1).then_some(Gap::MidUpdate),
+                doubt::OUT_OF_MEMORY => Some(Gap::OutOfMemory),
+                doubt::FAILED_CALL => Some(Gap::FailedCall),
+                doubt::UNSEEN_MATCH => Some(Gap::UnseenMatch),
+                _ => return Err(Gap::Unreadable),
+            },
+            is_threaded: header.is_threaded != 0,
+            requests: requests
+                .filter(|slot| slot.value.is_active != 0)
+                .map(|slot| self.operation(&slot.value))
+                .collect(),
+            communicators: communicators.collect::<Result<_, _>>().map_err(|gap| self.excuse(gap))?,
+        })
+    }
+
+    /// The recorded call that a thread is in, unless that has called the program back or was left by an exception.
+    fn call(&self, thread: &ThreadView<'_>) -> Option<layout::Call> {
+        let address = self.target.registers(thread.tid).ok()?.thread_pointer().plus(self.header.call_offset);
+        let call =
+            read::<layout::Call>(self.target, address.0, 1).ok()?.pop().filter(|_| self.header.call_offset != 0)?;
+        let mut inner = thread.frames().take_while(|frame| call.frame != 0 && !frame.is_own());
+        inner.any(|frame| frame.frame_address == Some(Address(call.frame))).then_some(call)
+    }
+
+    pub fn wait(&self, thread: &ThreadView<'_>) -> Option<Wait> {
+        let call = self.call(thread).filter(|call| call.operations != 0)?;
+        let all = self.array::<layout::Operation>(call.operations, call.count as usize).ok()?;
+        let operations = all.iter().filter(|raw| raw.is_active != 0).map(|raw| self.operation(raw)).collect();
+        Some(Wait { operations, needs_only_one: call.needs_only_one != 0 })
+    }
+
+    /// The name of the call that a thread is in, and what was passed to it.
+    pub(super) fn arguments(&self, thread: &ThreadView<'_>) -> Option<(Arc<str>, Vec<u64>)> {
+        let call = self.call(thread)?;
+        Some((self.name(call.name), read(self.target, call.arguments, MAX_ARGUMENTS).ok()?))
+    }
+}

@@ -1,0 +1,76 @@
+//! The embedded recorder, and putting it where ranks can preload it.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::statvfs::{FsFlags, statvfs};
+
+use crate::debuginfo::RECORDER_PREFIX;
+
+pub const RECORDER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_recorder.so"));
+const TRACER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_tracer.so"));
+/// In a rank's environment, makes the recorder synchronise.
+pub const SYNC_VARIABLE: &str = "HPD_SYNC";
+
+/// Makes it give up the core while it waits.
+pub const CROWDED_VARIABLE: &str = "HPD_CROWDED";
+
+pub struct Installed {
+    pub path: PathBuf,
+    /// Keeps a file that is only in memory there.
+    _memory: Option<File>,
+}
+
+/// `$XDG_STATE_HOME/hpd`, which may not exist yet.
+pub fn state_directory() -> Option<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("hpd"))
+}
+
+pub fn recorder_file_name() -> String {
+    file_name(RECORDER_IMAGE)
+}
+
+fn file_name(image: &[u8]) -> String {
+    format!("{RECORDER_PREFIX}-{:08x}.so", crc32fast::hash(image))
+}
+
+/// Whoever can write there could run code as the user.
+fn install_in(directory: &Path, image: &[u8]) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let (about, path) = (directory.metadata()?, directory.canonicalize()?.join(file_name(image)));
+    let is_private = about.uid() == nix::unistd::geteuid().as_raw() && about.mode() & 0o022 == 0;
+    // LD_PRELOAD is split at the first two, and the loader expands the third.
+    let can_be_named = !path.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte));
+    if !is_private || !can_be_named || statvfs(directory)?.flags().contains(FsFlags::ST_NOEXEC) {
+        return Err(io::ErrorKind::Unsupported.into());
+    }
+    if !fs::read(&path).is_ok_and(|present| present == image) {
+        let mut fresh = tempfile::NamedTempFile::new_in(directory)?;
+        fresh.write_all(image)?;
+        fresh.persist(&path)?;
+    }
+    Ok(path)
+}
+
+impl Installed {
+    /// In the first of `directories` that will do, or else in this process's memory.
+    pub fn somewhere(mut directories: impl Iterator<Item = PathBuf>, traces: bool) -> io::Result<Self> {
+        let image = if traces { TRACER_IMAGE } else { RECORDER_IMAGE };
+        if let Some(path) = directories.find_map(|directory| install_in(&directory, image).ok()) {
+            return Ok(Self { path, _memory: None });
+        }
+        let mut memory = File::from(memfd_create(file_name(image).as_str(), MFdFlags::MFD_CLOEXEC)?);
+        memory.write_all(image)?;
+        // Not /proc/self, which would mean something else in a rank's children and in a debugger.
+        Ok(Self {
+            path: format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()).into(),
+            _memory: Some(memory),
+        })
+    }
+}

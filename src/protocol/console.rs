@@ -1,0 +1,76 @@
+//! Between the front end, which owns the terminal, and the job process, which owns everything else.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Stream;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Action {
+    Script(PathBuf),
+    Command(String),
+}
+
+/// What one front end asks of the job process.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Visit {
+    pub actions: Vec<Action>,
+    pub is_batch: bool,
+    pub is_terminal: bool,
+    pub has_colour: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Keep {
+    pub name: String,
+    /// How long the job lasts with no front end.
+    pub patience: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToJob {
+    /// Answers `Prompt` or `Ask`. `None` is the end of input.
+    Line(Option<String>),
+    /// Answers `Prompt` when the input could not be read, and says why.
+    BadLine(String),
+    /// Answers `Prompt` when Ctrl-C threw the line away.
+    Cancelled,
+    /// Ctrl-C while a command runs.
+    Interrupt,
+    /// The line up to the cursor.
+    Complete(String),
+    /// Answers `WantInput`. Empty at the end of input.
+    Input(Vec<u8>),
+    /// Answers `Mark`.
+    Shown(u64),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToFront {
+    Text(Stream, Vec<u8>),
+    /// How the processes stand, for the line that a slow command shows.
+    Progress(String),
+    /// Asks for a command line.
+    Prompt(String),
+    /// Asks a question, whose answer stays out of the history.
+    Ask(String),
+    /// Asks for one piece of input for the program. The next `Prompt` or `Ask` withdraws it.
+    WantInput,
+    /// Where the word starts, and what it may become.
+    Completions(usize, Vec<String>),
+    /// Asks for word when the text so far has been shown.
+    Mark(u64),
+    /// The job has ended.
+    Exit(u8),
+    /// The job is kept for another front end.
+    Leave(u8),
+}
+
+impl Visit {
+    /// Someone at a terminal can answer questions.
+    pub fn is_interactive(&self) -> bool {
+        self.is_terminal && !self.is_batch
+    }
+}

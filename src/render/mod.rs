@@ -1,0 +1,41 @@
+//! Text, JSON and HTML views of the session's data. Nothing here does I/O, apart from reading source files.
+
+mod actions;
+mod arrays;
+mod charts;
+mod diagnosis;
+mod events;
+mod json;
+mod labels;
+mod markup;
+mod numbers;
+mod page;
+mod profile;
+mod profile_page;
+mod report;
+mod sources;
+mod stacks;
+mod statistics;
+mod status;
+mod style;
+mod values;
+mod wait_graph;
+
+pub use actions::{action_row, export_command, real_location};
+pub use charts::{chart_across_ranks, plot};
+pub use diagnosis::Story;
+pub use events::{happening, source_of};
+pub use json::report_json;
+pub use labels::Labels;
+pub use markup::escape_markup;
+pub use numbers::Format;
+pub use page::report_page;
+pub use profile::profile_text;
+pub use profile_page::profile_page;
+pub use report::{failure_line, report_text, report_warnings};
+pub use sources::{Sources, numbered_line};
+pub use stacks::{backtrace, frame_name, stack_tree};
+pub use statistics::{spread, statistics, summary};
+pub use status::{status_by_process, status_by_state};
+pub use style::{Tone, escape, paint, program_lines, table};
+pub use values::{ValueStyle, named_value};

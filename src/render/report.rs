@@ -1,0 +1,97 @@
+//! The report of `hpd check` as text.
+
+use super::diagnosis::Story;
+use super::events::{failure, place};
+use super::labels::Labels;
+use super::stacks::{backtrace, stack_tree};
+use super::style::indent;
+use crate::debuginfo::Language;
+use crate::inspect::{Backtrace, FrameInfo};
+use crate::protocol::Failure;
+use crate::pt_set::{IdSet, PtSet};
+use crate::session::{Report, Verdict};
+use crate::target::live::Exit;
+
+const MAX_FAILURES: usize = 8;
+const MAX_STACK_LINES: usize = 20;
+const MAX_TREE_LINES: usize = 60;
+
+pub(super) fn story(report: &Report, labels: Labels) -> Option<Story<'_>> {
+    report.explanation.as_ref().map(|explanation| Story { explanation, labels })
+}
+
+/// Whether the report is about ranks that wait.
+pub(super) fn is_hang(report: &Report) -> bool {
+    matches!(report.verdict, Verdict::Deadlock | Verdict::Timeout(_))
+}
+
+/// One line, which starts with the verdict.
+pub(super) fn headline(report: &Report, labels: Labels) -> String {
+    let what = match &report.verdict {
+        Verdict::Ok => "every rank exited with status 0".to_owned(),
+        Verdict::Ended(ranks, Exit::Status(status)) => format!("{ranks} exited with status {status}"),
+        Verdict::Ended(ranks, Exit::Killed(signal)) => format!("{ranks} was killed by {signal}"),
+        Verdict::Deserted(ranks) => format!("{ranks} ended before MPI_Finalize, so the launcher killed the others"),
+        Verdict::Failed(all) => format!("{} {} {}", labels.label(&all[0].0), failure(&all[0].1), place(&all[0].2)),
+        Verdict::Deadlock => return story(report, labels).map(Story::headline).unwrap_or_default(),
+        Verdict::Timeout(why) | Verdict::Error(why) => why.clone(),
+    };
+    format!("{}: {what}", report.verdict.name_and_status().0)
+}
+
+pub(super) fn causes(report: &Report, labels: Labels) -> Vec<String> {
+    story(report, labels).filter(|_| is_hang(report)).map(Story::causes).unwrap_or_default()
+}
+
+pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
+    story(report, labels).filter(|_| matches!(report.verdict, Verdict::Ok)).map(Story::loose_ends).unwrap_or_default()
+}
+
+pub fn failure_line(set: &PtSet, what: &Failure, frame: &FrameInfo, labels: Labels) -> String {
+    format!("failed: {} {} {}", labels.label(set), failure(what), place(frame))
+}
+
+/// From the call that `own` made, without the library's frames under that.
+fn failing_stack(stack: &Backtrace, own: &FrameInfo, with_executable: bool) -> String {
+    let first = stack.levels.iter().position(|level| level.frame == *own).unwrap_or(0).saturating_sub(1);
+    let levels: Vec<_> = stack.levels.iter().skip(first).take(MAX_STACK_LINES).cloned().collect();
+    let rest = if first + levels.len() < stack.levels.len() { "\n... and more frames" } else { "" };
+    let shown = Backtrace { levels, is_cut: false, is_broken: stack.is_broken && rest.is_empty() };
+    indent((backtrace(&shown, Language::default(), with_executable) + rest).trim_start_matches('\n'))
+}
+
+/// Empty if all went well.
+pub fn report_text(report: &Report, labels: Labels) -> String {
+    let why = story(report, labels).map(|story| story.why(&IdSet::all()));
+    let mut parts = vec![headline(report, labels)];
+    match &report.verdict {
+        Verdict::Ok => parts.clear(),
+        Verdict::Deadlock => parts = Vec::from_iter(why),
+        Verdict::Timeout(_) if !report.stacks.is_empty() => {
+            let tree = stack_tree(&report.stacks, labels, report.programs.len() > 1);
+            let mut lines: Vec<&str> = tree.lines().take(MAX_TREE_LINES + 1).collect();
+            lines.get_mut(MAX_TREE_LINES).into_iter().for_each(|last| *last = "... --json and --html have the rest");
+            parts.extend(why.into_iter().chain(["stacks:".to_owned(), indent(&lines.join("\n"))]));
+        }
+        Verdict::Failed(failures) => {
+            for (index, (set, what, frame)) in failures.iter().enumerate().take(MAX_FAILURES) {
+                parts.extend(
+                    (index > 0).then(|| format!("also: {} {} {}", labels.label(set), failure(what), place(frame))),
+                );
+                let first = set.first().map(PtSet::from).unwrap_or_default();
+                let stack = report.stacks.iter().find(|(members, _)| !members.intersection(&first).is_empty());
+                parts.extend(stack.map(|(_, stack)| failing_stack(stack, frame, report.programs.len() > 1)));
+            }
+        }
+        _ => {}
+    }
+    let has_lines = report.stacks.iter().flat_map(|(_, stack)| &stack.levels).any(|level| level.frame.line.is_some());
+    if !parts.is_empty()
+        && !report.stacks.is_empty()
+        && !has_lines
+        && !report.programs.iter().any(|name| name.starts_with("python"))
+    {
+        parts.push("note: there are no lines without debug information; compile with -g, and do not strip".to_owned());
+    }
+    parts.join("\n")
+}

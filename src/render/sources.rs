@@ -1,0 +1,62 @@
+//! Finds and reads source files, whatever their encoding and line ends.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use crate::debuginfo::open_regular;
+
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub lines: Vec<String>,
+    pub modified: Option<SystemTime>,
+}
+
+/// Keeps the last file read, since stepping shows one file over and over.
+#[derive(Default)]
+pub struct Sources(Option<Rc<SourceFile>>);
+
+impl Sources {
+    /// `recorded` is the path in the debug information. In each of `directories`, any tail of it will do.
+    pub fn open(&mut self, recorded: &str, directories: &[PathBuf]) -> Result<Rc<SourceFile>, String> {
+        let parts: Vec<_> = Path::new(recorded).iter().filter(|part| *part != "/").collect();
+        let tails = |directory: &PathBuf| {
+            (0..parts.len())
+                .map(|skipped| parts[skipped..].iter().fold(directory.clone(), |path, part| path.join(part)))
+                .collect::<Vec<_>>()
+        };
+        let path = directories.iter().flat_map(tails).chain([recorded.into()]).find(|path| path.is_file());
+        let path = path.ok_or_else(|| {
+            format!("the source file {recorded} is missing; set SOURCE_PATH to the directory that has it")
+        })?;
+        let modified = path.metadata().and_then(|about| about.modified()).ok();
+        if let Some(last) = self.0.as_ref().filter(|last| last.path == path && last.modified == modified) {
+            return Ok(last.clone());
+        }
+        let mut bytes = Vec::new();
+        let read = open_regular(&path).and_then(|file| {
+            file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())
+        });
+        if read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))? as u64 > MAX_SOURCE_BYTES {
+            return Err(format!("{} is larger than {MAX_SOURCE_BYTES} bytes, the most that hpd lists", path.display()));
+        }
+        Ok(self.0.insert(Rc::new(SourceFile { path, lines: lines_of(&bytes), modified })).clone())
+    }
+}
+
+/// A line that is not UTF-8 is taken as Latin-1.
+fn lines_of(bytes: &[u8]) -> Vec<String> {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
+    let decode = |line: &[u8]| {
+        std::str::from_utf8(line).map_or_else(|_| line.iter().copied().map(char::from).collect(), str::to_owned)
+    };
+    bytes.split_inclusive(|&byte| byte == b'\n').map(|line| decode(line.trim_ascii_end())).collect()
+}
+
+pub fn numbered_line(number: u32, text: &str) -> String {
+    // Eight columns, so that tabs in the source keep their stops.
+    format!("{number:>6}  {text}").trim_end().to_owned()
+}

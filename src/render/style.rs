@@ -1,0 +1,111 @@
+//! Colour, alignment, and keeping foreign text from acting on the terminal.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+const LABEL: Style = AnsiColor::Cyan.on_default();
+const RANK: Style = Style::new().dimmed();
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Warning,
+    Error,
+}
+
+/// Makes control characters visible, apart from newlines and tabs.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    let is_hidden = |c: char| {
+        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_hidden) {
+        return text.into();
+    }
+    text.chars()
+        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect::<String>()
+        .into()
+}
+
+/// Colours the set at the start of each line, or the word that starts a message.
+pub fn paint(text: &str, tone: Tone) -> String {
+    let (style, end) = match tone {
+        Tone::Plain => (LABEL, ']'),
+        Tone::Warning => (AnsiColor::Yellow.on_default().bold(), ':'),
+        Tone::Error => (AnsiColor::Red.on_default().bold(), ':'),
+    };
+    let line = |(index, line): (usize, &str)| match line
+        .find(end)
+        .filter(|_| if tone == Tone::Plain { line.starts_with('[') } else { index == 0 })
+    {
+        Some(last) => format!("{style}{}{style:#}{}", &line[..=last], &line[last + 1..]),
+        None => line.to_owned(),
+    };
+    text.split_inclusive('\n').enumerate().map(line).collect()
+}
+
+/// Puts `RANK| ` before each line. On a terminal the program may use colours, but no other control codes.
+pub fn program_lines(process: u32, lines: &[u8], is_terminal: bool, has_colour: bool) -> Vec<u8> {
+    let prefix = if has_colour { format!("{RANK}{process}|{RANK:#} ") } else { format!("{process}| ") };
+    let mut out = Vec::with_capacity(lines.len() * 2);
+    for line in lines.split_inclusive(|&byte| byte == b'\n') {
+        out.extend(prefix.bytes());
+        if !is_terminal || line.iter().all(|&byte| byte.is_ascii_graphic() || b" \t\n".contains(&byte)) {
+            out.extend(line);
+            out.extend((!line.ends_with(b"\n")).then_some(b'\n'));
+        } else {
+            out.extend(harmless(&String::from_utf8_lossy(line), has_colour).bytes());
+        }
+    }
+    out
+}
+
+fn harmless(line: &str, has_colour: bool) -> String {
+    // A progress bar redraws itself after a carriage return; its last state is what counts.
+    let mut pieces = line.trim_end_matches(['\n', '\r']).rsplit('\r').next().unwrap_or_default().split("\x1b[");
+    let mut out = escape(pieces.next().unwrap_or_default()).into_owned();
+    for piece in pieces {
+        match piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m') {
+            Some(_) if has_colour => _ = write!(out, "\x1b[{}", escape(piece)),
+            Some(rest) => out += &escape(rest),
+            None => out += &escape(&format!("\x1b[{piece}")),
+        }
+    }
+    let reset = if out.contains('\x1b') { "\x1b[0m\n" } else { "\n" };
+    out + reset
+}
+
+/// Aligns cells in columns, two blanks apart.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| {
+        rows.iter().filter(|row| column + 1 < row.len()).map(|row| row[column].chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<usize> =
+        (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(|column| width(column).min(200)).collect();
+    let line = |row: &Vec<String>| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_cannot_move_the_cursor() {
+        let shown = program_lines(3, b"a\x1b[31mred\x1b[2Jb\n10%\r99%\r\n", true, false);
+        assert_eq!(String::from_utf8(shown).unwrap(), "3| ared\\u{1b}[2Jb\n3| 99%\n");
+    }
+}

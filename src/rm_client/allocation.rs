@@ -1,0 +1,80 @@
+//! Inside a batch job that has several real hosts, `-n` goes through a launcher that can reach them.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::io::Read;
+use std::net::{IpAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::command_line::LaunchCommand;
+use super::open_mpi::mpiexec_for;
+use super::search::{find_file, is_runnable};
+use crate::debuginfo::{MpiFlavour, Program, open_regular};
+use crate::pbs::{Layout, VIRTUAL_VARIABLE};
+
+const MAX_NODE_FILE: u64 = 64 << 20;
+
+/// The path and the text of PBS_NODEFILE.
+fn node_file() -> Result<Option<(PathBuf, String)>, (PathBuf, String)> {
+    let Some(path) = std::env::var_os("PBS_NODEFILE").filter(|path| !path.is_empty()).map(PathBuf::from) else {
+        return Ok(None);
+    };
+    let mut text = String::new();
+    let read = open_regular(&path)
+        .and_then(|file| file.take(MAX_NODE_FILE).read_to_string(&mut text).map_err(|error| error.to_string()));
+    if let Err(why) = read { Err((path, why)) } else { Ok(Some((path, text))) }
+}
+
+/// A rank for each line of the node file, or else one.
+pub fn layout_of_pbs_job() -> Result<Layout, String> {
+    let parse = |(path, text): (PathBuf, String)| Layout::from_node_file(&text).map_err(|why| (path, why));
+    let failed = |(path, why): (PathBuf, String)| {
+        format!("cannot size the job from PBS_NODEFILE, {}: {why}; give -n instead", path.display())
+    };
+    node_file().and_then(|file| file.map(parse).transpose()).map_err(failed)?.map_or_else(|| Layout::single_node(1), Ok)
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Allocation {
+    Pbs(PathBuf),
+    Slurm,
+}
+
+impl Allocation {
+    /// Virtual nodes are marked so, or have no address, or one of this machine.
+    pub fn find(is_own_address: impl Fn(IpAddr) -> bool) -> Option<Self> {
+        let node_file = node_file().ok().flatten().filter(|_| std::env::var_os(VIRTUAL_VARIABLE).is_none());
+        let is_elsewhere =
+            |host: &&str| (*host, 0).to_socket_addrs().is_ok_and(|mut all| all.all(|it| !is_own_address(it.ip())));
+        let has_others = |text: &str| text.split_whitespace().collect::<BTreeSet<_>>().iter().take(2).any(is_elsewhere);
+        let nodes: Option<u32> = std::env::var("SLURM_JOB_NUM_NODES").ok().and_then(|count| count.parse().ok());
+        let slurm = (nodes > Some(1) && std::env::var_os("SLURM_JOB_ID").is_some()).then_some(Self::Slurm);
+        node_file.filter(|(_, text)| has_others(text)).map(|(path, _)| Self::Pbs(path)).or(slurm)
+    }
+
+    pub fn command(&self, program: Program, mpi: Option<MpiFlavour>, copies: u32) -> Result<LaunchCommand, String> {
+        let on_path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        let find = |name: &str| find_file(name.as_ref(), &on_path).filter(|path| is_runnable(path));
+        let hydra = || ["mpiexec.hydra", "mpiexec.mpich", "mpiexec"].into_iter().find_map(find);
+        let (launcher, hosts_option) = match (program.mpi.or(mpi), self) {
+            (Some(MpiFlavour::OpenMpi), _) => (mpiexec_for(&program), "--hostfile"),
+            (None, Self::Slurm) => (find("srun"), ""),
+            (_, Self::Slurm) => (hydra().or_else(|| find("srun")), ""),
+            (_, Self::Pbs(_)) => (hydra(), "-machinefile"),
+        };
+        let missing = "this batch job has several hosts, but the MPI's mpiexec is not on PATH; name it: hpd /path/to/mpiexec -n N PROGRAM";
+        let mut words: Vec<OsString> = vec![launcher.ok_or(missing)?.into(), "-n".into(), copies.to_string().into()];
+        if let Self::Pbs(node_file) = self {
+            words.splice(1..1, [hosts_option.into(), node_file.into()]);
+        }
+        if hosts_option == "--hostfile" && nix::unistd::geteuid().is_root() {
+            words.insert(1, "--allow-run-as-root".into());
+        }
+        let mut command = LaunchCommand::default();
+        command.push(&words);
+        command.push_program(program);
+        Ok(command)
+    }
+}

@@ -1,0 +1,34 @@
+//! Between the session and its deputy, which a batch job runs in place of a script and which starts launchers there.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Allocation, Order, Report, Setting};
+use crate::pbs::Layout;
+use crate::protocol::LaunchId;
+
+/// What the batch job has been given.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Premises {
+    pub layout: Result<Layout, String>,
+    /// If it has other hosts than the deputy's.
+    pub allocation: Option<Allocation>,
+    pub node_file: Option<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToDeputy {
+    /// The setting has the session's whole environment, of which the deputy takes what the batch job lacks.
+    Start(LaunchId, Box<Order>, Setting),
+    Terminate(LaunchId),
+    Kill(LaunchId),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromDeputy {
+    Here(Premises),
+    /// The batch job has been told to end.
+    Ending,
+    Report(LaunchId, Report),
+}

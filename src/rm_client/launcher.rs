@@ -1,0 +1,163 @@
+//! A running launcher, ours or the site's, as the session sees it.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, bounded};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde::{Deserialize, Serialize};
+
+use super::mom::Plan;
+use super::process_tree::{signal_all, with_descendants};
+use crate::protocol;
+
+use crate::target::{Tid, procfs};
+
+const MAX_LINE: u64 = 1 << 16;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// Something that the launcher, or a wrapper, printed.
+    Line(String),
+    /// A rank told the embedded launcher to end the job.
+    Aborted { rank: u32, code: i32 },
+    /// A rank of the embedded launcher ended without MPI_Finalize.
+    Deserted(u32),
+    /// With how, such as `exit status: 1`.
+    Ended(String),
+}
+
+pub struct Launcher {
+    pid: Tid,
+    link: Option<UnixStream>,
+    /// Disconnects once the process has been waited for.
+    ended: Receiver<()>,
+}
+
+/// What to start.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    Embedded(Box<Plan>),
+    /// With the stubs in it.
+    Outside(Vec<OsString>),
+}
+
+/// What a launcher gets besides what it inherits.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Setting {
+    pub directory: Option<PathBuf>,
+    pub variables: Vec<(OsString, OsString)>,
+}
+
+impl Setting {
+    fn apply<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        self.directory.iter().for_each(|directory| _ = command.current_dir(directory));
+        command.envs(self.variables.iter().cloned()).process_group(0)
+    }
+}
+
+impl Launcher {
+    pub fn start(
+        order: &Order,
+        setting: &Setting,
+        deliver: impl Fn(Report) + Clone + Send + 'static,
+    ) -> io::Result<Self> {
+        match order {
+            Order::Embedded(plan) => Self::embedded(plan, setting, deliver),
+            Order::Outside(words) => Self::outside(words, setting, deliver),
+        }
+    }
+
+    fn embedded(plan: &Plan, setting: &Setting, deliver: impl Fn(Report) + Clone + Send + 'static) -> io::Result<Self> {
+        let (child, link) = protocol::helper_with("as-mom", |command| setting.apply(command))?;
+        protocol::send(&link, plan)?;
+        let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
+        protocol::forward(link.try_clone()?, move |report: Option<Report>| {
+            let _keep = &done;
+            report.into_iter().for_each(&reports);
+        })?;
+        Self::watch(child, Some(link), all_read, deliver)
+    }
+
+    fn outside(
+        words: &[OsString],
+        setting: &Setting,
+        deliver: impl Fn(Report) + Clone + Send + 'static,
+    ) -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        let mut launcher = Command::new(&words[0]);
+        launcher.args(&words[1..]).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        // Open MPI otherwise sleeps for seconds between the signals with which it ends a job.
+        // But at a batch job's time limit, that is when hpd has its last look.
+        if ["OMPI_MCA_odls_base_sigkill_timeout", "PBS_JOBID", "SLURM_JOB_ID"]
+            .iter()
+            .all(|name| std::env::var_os(name).is_none())
+        {
+            launcher.env("OMPI_MCA_odls_base_sigkill_timeout", "0");
+        }
+        let child = setting.apply(&mut launcher).spawn()?;
+        drop(launcher);
+        let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
+        std::thread::Builder::new().spawn(move || {
+            let (_keep, mut output, mut line) = (done, BufReader::new(output), Vec::new());
+            while (&mut output).take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+                reports(Report::Line(String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned()));
+            }
+        })?;
+        Self::watch(child, None, all_read, deliver)
+    }
+
+    fn watch(
+        mut child: Child,
+        link: Option<UnixStream>,
+        all_read: Receiver<()>,
+        deliver: impl Fn(Report) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (pid, (done, ended)) = (child.id() as Tid, bounded(0));
+        std::thread::Builder::new().spawn(move || {
+            let how = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+            drop(done);
+            // Its last words should come first, but a child that it left may hold the pipe for ever.
+            _ = all_read.recv_timeout(Duration::from_millis(200));
+            deliver(Report::Ended(how));
+        })?;
+        Ok(Self { pid, link, ended })
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended.try_recv().is_err_and(|error| error.is_disconnected())
+    }
+
+    pub fn await_end(&self, patience: Duration) {
+        _ = self.ended.recv_timeout(patience);
+    }
+
+    /// Reading the terminal from the background stops a whole process group.
+    pub fn waits_for_terminal(&self) -> bool {
+        !self.has_ended() && procfs::status(self.pid, "State").is_some_and(|state| state == "T")
+    }
+
+    /// Asks it to end, and to clean up as it does so.
+    pub fn terminate(&self) {
+        match &self.link {
+            Some(link) => _ = link.shutdown(Shutdown::Write),
+            None if self.has_ended() => {}
+            None => [Signal::SIGTERM, Signal::SIGCONT]
+                .into_iter()
+                .for_each(|signal| _ = kill(Pid::from_raw(self.pid), signal)),
+        }
+    }
+
+    pub fn kill(&self) {
+        if !self.has_ended() {
+            signal_all(&with_descendants(&[self.pid]), libc::SIGKILL);
+        }
+    }
+}

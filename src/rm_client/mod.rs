@@ -1,0 +1,30 @@
+//! Getting ranks started: the embedded launcher and its PMI server, the stub, outside launchers, and batch queues.
+//!
+//! Every launcher, ours included, starts a stub in each rank's place. So the agent sees one kind of arrival.
+
+mod allocation;
+mod command_line;
+pub mod deputy;
+mod discover;
+mod launcher;
+pub mod mom;
+mod node_start;
+mod open_mpi;
+mod pbs_client;
+mod pmi;
+pub mod process_tree;
+mod queue;
+mod search;
+pub mod stub;
+pub mod trail;
+
+pub use allocation::{Allocation, layout_of_pbs_job};
+pub use command_line::{EMBEDDED, LaunchCommand, is_launcher};
+pub use discover::{ranks_under, runs_launcher};
+pub use launcher::{Launcher, Order, Report, Setting};
+pub use open_mpi::open_mpi_command;
+pub use pbs_client::{PbsClient, user_name};
+pub use process_tree::end_orphans;
+pub use queue::{Queue, Standing};
+pub use search::find_program;
+pub use trail::Trail;

@@ -1,0 +1,87 @@
+//! Starting, signalling and reaping whole trees of processes, for every node executor.
+
+use std::io;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
+
+use crate::target::live::Exit;
+use crate::target::{Signal, Tid, procfs};
+
+/// The process starts as at a login: with no terminal, and no signal blocked or ignored.
+pub fn in_new_session(command: &mut Command) -> &mut Command {
+    // SAFETY: the closure only makes system calls, whose arguments are plain numbers.
+    unsafe {
+        command.pre_exec(|| {
+            (1..=libc::SIGSYS).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
+            SigSet::empty().thread_set_mask()?;
+            Ok(nix::unistd::setsid().map(drop)?)
+        })
+    }
+}
+
+/// All but the standard ones, so that nobody waits for a daemon to close a pipe. Call before opening anything.
+pub fn close_inherited_descriptors() -> io::Result<()> {
+    let open: Vec<i32> =
+        std::fs::read_dir("/proc/self/fd")?.flatten().filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
+    // SAFETY: nothing in this process owns a descriptor yet.
+    open.into_iter().filter(|&descriptor| descriptor > 2).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+    Ok(())
+}
+
+static HAS_OUTLASTED: AtomicBool = AtomicBool::new(false);
+
+/// With a handler, unlike with a mask or SIG_IGN, the launcher and the ranks inherit nothing.
+pub fn outlast(signal: nix::sys::signal::Signal) {
+    extern "C" fn note(_: i32) {
+        HAS_OUTLASTED.store(true, Ordering::SeqCst);
+    }
+    // SAFETY: the handler only sets a flag.
+    _ = unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty())) };
+}
+
+/// Whether one of those signals has come.
+pub fn has_outlasted() -> bool {
+    HAS_OUTLASTED.load(Ordering::SeqCst)
+}
+
+/// Parents come first.
+pub fn with_descendants(pids: &[Tid]) -> Vec<Tid> {
+    pids.iter().flat_map(|&pid| [pid].into_iter().chain(procfs::descendants(pid))).collect()
+}
+
+pub fn signal_all(pids: &[Tid], signal: i32) {
+    // SAFETY: the arguments are plain numbers.
+    pids.iter().filter(|&&pid| pid > 0).for_each(|&pid| _ = unsafe { libc::kill(pid, signal) });
+}
+
+/// Waits for one child that has ended, if any has.
+pub fn reap_any() -> Option<(Tid, Exit)> {
+    reap(-1)
+}
+
+/// nix's `waitpid` fails on a death by a real-time signal.
+fn reap(pid: Tid) -> Option<(Tid, Exit)> {
+    let mut raw = 0;
+    // SAFETY: the status goes to a live integer.
+    let found = Some(unsafe { libc::waitpid(pid, &mut raw, libc::WNOHANG) }).filter(|&found| found > 0)?;
+    let status = ExitStatus::from_raw(raw);
+    Some((found, status.code().map_or(Exit::Killed(Signal(status.signal().unwrap_or(0))), Exit::Status)))
+}
+
+/// Ends every descendant of this process, apart from those under `spared`. As a subreaper, it has them all.
+pub fn end_orphans(spared: &[Tid]) {
+    const ROUNDS: u32 = 200;
+    for _ in 0..ROUNDS {
+        let mut children = procfs::children(std::process::id() as Tid);
+        children.retain(|child| !spared.contains(child) && reap(*child).is_none());
+        if children.is_empty() {
+            return;
+        }
+        signal_all(&with_descendants(&children), libc::SIGKILL);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,33 @@
+//! Looks a program up as EXECUTABLE_PATH says.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
+
+use crate::debuginfo::Program;
+
+/// A name with a slash stands for itself. Otherwise an executable file is preferred to any other.
+pub(super) fn find_file(name: &OsStr, directories: &[PathBuf]) -> Option<PathBuf> {
+    let here = [PathBuf::new()];
+    let directories = if name.as_bytes().contains(&b'/') { &here[..] } else { directories };
+    let mut found =
+        directories.iter().map(|directory| directory.join(name)).filter(|path| !name.is_empty() && path.exists());
+    let runnable = found.clone().find(|path| is_runnable(path));
+    std::path::absolute(runnable.or_else(|| found.next())?).ok()
+}
+
+pub(super) fn is_runnable(path: &Path) -> bool {
+    path.is_file() && access(path, AccessFlags::X_OK).is_ok()
+}
+
+/// The error names the file, the cause and the cure.
+pub fn find_program(name: &OsStr, directories: &[PathBuf]) -> Result<Program, String> {
+    let shown = name.display();
+    let path = find_file(name, directories).ok_or_else(|| match name.as_bytes().contains(&b'/') {
+        true => format!("{shown} does not exist; check the path, or build it first"),
+        false => format!("{shown} is not in any directory of EXECUTABLE_PATH; give its path"),
+    })?;
+    Program::examine(&path).map_err(|fault| format!("{shown} {fault}"))
+}

@@ -1,0 +1,129 @@
+//! Asks the ranks what they are doing in MPI, and notices when waiting for them is pointless.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::{Result, Session, unexpected_reply};
+use crate::mpi::{Diagnosis, Job, Survey};
+use crate::protocol::{Reply, Request};
+use crate::pt_set::IdSet;
+
+const PROBE_INTERVAL: Duration = Duration::from_millis(200);
+/// Ranks that wait for a slow one are stopped and looked at for no more than one part in so many of the time.
+const DUTY: u32 = 20;
+
+/// About one MPI job.
+pub struct Explanation {
+    pub diagnosis: Diagnosis,
+    /// What to add to a rank to get its process. It is 0 unless the session has several jobs.
+    offset: i64,
+}
+
+fn shifted(set: &IdSet, offset: i64) -> IdSet {
+    let mut result = IdSet::default();
+    for &(first, last) in set.ranges() {
+        let (first, last) = (i64::from(first) + offset, i64::from(last) + offset);
+        if last >= 0 {
+            result.insert_range(first.clamp(0, u32::MAX.into()) as u32, last.min(u32::MAX.into()) as u32);
+        }
+    }
+    result
+}
+
+impl Explanation {
+    pub fn processes(&self, ranks: &IdSet) -> IdSet {
+        shifted(ranks, self.offset)
+    }
+
+    pub fn ranks(&self, processes: &IdSet) -> IdSet {
+        shifted(processes, -self.offset)
+    }
+}
+
+pub(super) struct Probing {
+    next: Instant,
+    /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
+    pub farewells: BTreeMap<u32, Survey>,
+}
+
+impl Default for Probing {
+    fn default() -> Self {
+        Self { next: Instant::now(), farewells: BTreeMap::new() }
+    }
+}
+
+impl Session {
+    /// Runs `work` while these processes stand still. Those that were running then go on as if nothing had happened.
+    pub fn paused<T>(&mut self, processes: &IdSet, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let running = processes.intersection(&self.processes.running);
+        if running.is_empty() || self.is_pausing {
+            return work(self);
+        }
+        self.is_pausing = true;
+        let result = self.uninterrupted(|session| session.ask(Request::Pause(running))).and_then(|_| work(self));
+        self.is_pausing = false;
+        self.tell(Request::Unpause);
+        result
+    }
+
+    /// Every rank that these can exchange messages with.
+    fn job_around(&self, processes: &IdSet) -> IdSet {
+        let cores = Some(&self.processes.cores).filter(|cores| !cores.intersection(processes).is_empty());
+        let members = self.whole_job_of(processes).union(&cores.cloned().unwrap_or_default());
+        members.difference(&self.forked_from(&members))
+    }
+
+    /// One for each job that these processes are in.
+    pub fn explain(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
+        self.explain_only(&self.job_around(processes))
+    }
+
+    /// All other ranks are taken to be at work.
+    fn explain_only(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
+        let reply = self.paused(processes, |session| session.ask(Request::Survey(processes.clone())))?;
+        let Reply::Surveys(surveys) = reply else { return Err(unexpected_reply()) };
+        let ended = processes.intersection(&self.processes.ready());
+        let farewells = self.probing.farewells.iter().filter(|(process, _)| ended.contains(**process));
+        let farewells = farewells.map(|(&process, survey)| (process, survey.clone().after_exit()));
+        let (stopped, mut jobs) =
+            (self.processes.stopped.difference(&self.processes.cores), BTreeMap::<i64, Job>::new());
+        for (process, survey) in farewells.chain(surveys) {
+            let job = jobs.entry(i64::from(process) - i64::from(survey.rank)).or_default();
+            if stopped.contains(process) {
+                job.stopped.insert(survey.rank);
+            }
+            job.ranks.insert(survey.rank, survey);
+        }
+        Ok(jobs.into_iter().map(|(offset, job)| Explanation { diagnosis: job.diagnose(), offset }).collect())
+    }
+
+    /// Call often while waiting for `targets` to stop, or with `any` for one of them. Says why that can never be.
+    pub fn why_never(&mut self, targets: &IdSet, any: bool) -> Result<Option<Vec<Explanation>>> {
+        if Instant::now() < self.probing.next {
+            return Ok(None);
+        }
+        let Reply::Processes(stalled) = self.ask(Request::Stalled)? else { return Err(unexpected_reply()) };
+        let is_hopeless = |session: &Self, explanations: &[Explanation]| {
+            let running = targets.intersection(&session.processes.running);
+            let among = |part: fn(&Diagnosis) -> &IdSet| {
+                let parts = explanations.iter().map(|it| it.processes(part(&it.diagnosis)).intersection(&running));
+                parts.fold(IdSet::default(), |all, part| all.union(&part))
+            };
+            // While some target is at work, it may yet reach a breakpoint.
+            let deadlocked = among(|it| &it.deadlocked);
+            !any && !deadlocked.is_empty()
+                || !running.is_empty() && deadlocked.union(&among(|it| &it.held_up)) == running
+        };
+        let (started, job, mut found) = (Instant::now(), self.job_around(targets), None);
+        let idle = stalled.union(&self.processes.stopped).union(&self.processes.ready()).intersection(&job);
+        if !stalled.intersection(targets).is_empty() {
+            found = Some(self.explain_only(&idle)?).filter(|partial| is_hopeless(self, partial));
+        }
+        if found.is_some() && idle != job {
+            found = Some(self.explain_only(&job)?).filter(|whole| is_hopeless(self, whole));
+        }
+        self.probing.next = Instant::now()
+            + PROBE_INTERVAL.max(started.elapsed() * DUTY).min(5 * PROBE_INTERVAL + 3 * started.elapsed());
+        Ok(found)
+    }
+}

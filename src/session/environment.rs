@@ -1,0 +1,63 @@
+//! What hpd adds to the environment of the ranks that it starts.
+
+use std::path::PathBuf;
+
+use super::{Result, Session};
+use crate::mpi::{Installed, SYNC_VARIABLE, state_directory};
+
+use crate::protocol::{Request, Start};
+
+impl Session {
+    /// A start that has only that.
+    pub(super) fn additions_to_environment(&mut self, job: usize) -> Result<Start> {
+        let (mut additions, mut sanitizer, mut recorder) = (Vec::new(), Vec::new(), None);
+        if self.options.records && self.jobs[job].is_mpi(&self.options) || self.options.tracing.is_some() {
+            recorder = Some(self.recorder()?);
+            additions.extend(self.options.synchronises.then(|| (SYNC_VARIABLE.into(), "1".into())));
+            // AddressSanitizer insists on being loaded first, in case of a library that replaces what it does.
+            sanitizer.push("verify_asan_link_order=0");
+        }
+        let has_library = |name: &str| {
+            let mut libraries = self.jobs[job].parts.iter().flat_map(|part| &part.program.libraries);
+            libraries.any(|library| library.to_string_lossy().contains(name))
+        };
+        let is_static = !has_library("/libmpi") && self.jobs[job].parts.iter().any(|part| part.program.mpi.is_some());
+        // The leak checker traces the process itself, which it cannot while we do.
+        let checks_leaks = self.jobs[job].parts.iter().any(|part| part.program.has_address_sanitizer)
+            && !std::env::var("ASAN_OPTIONS").is_ok_and(|own| own.contains("detect_leaks"));
+        if checks_leaks && !self.jobs[job].has_run {
+            self.warn("AddressSanitizer's leak check cannot work under a debugger, so it is switched off".to_owned());
+        }
+        if is_static && self.options.synchronises {
+            self.warn("--sync has no effect, since the program's MPI is linked statically".to_owned());
+        }
+        sanitizer.extend(checks_leaks.then_some("detect_leaks=0"));
+        additions.extend((!sanitizer.is_empty()).then(|| ("ASAN_OPTIONS".into(), sanitizer.join(":").into())));
+        Ok(Start { additions, recorder, tracing: self.options.tracing.clone(), ..Start::default() })
+    }
+
+    /// It goes when the session does.
+    pub(super) fn private_directory(&mut self) -> Result<PathBuf> {
+        if let Some(directory) = &self.directory {
+            return Ok(directory.path().to_owned());
+        }
+        let places = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
+        let made = places.iter().find_map(|place| tempfile::Builder::new().prefix("hpd.").tempdir_in(place).ok());
+        let made =
+            made.ok_or_else(|| "cannot make a temporary directory; set TMPDIR to one that you can write".to_owned())?;
+        self.tell(Request::Own(made.path().to_owned()));
+        Ok(self.directory.insert(made).path().to_owned())
+    }
+
+    /// The state directory comes first, so that a core file can still find the recorder later.
+    fn recorder(&mut self) -> Result<PathBuf> {
+        if let Some(installed) = self.recorder.as_ref().filter(|installed| installed.path.exists()) {
+            return Ok(installed.path.clone());
+        }
+        let traces = self.options.tracing.is_some();
+        let private = std::iter::once_with(|| self.private_directory().ok());
+        let installed = Installed::somewhere(state_directory().into_iter().chain(private.flatten()), traces);
+        let installed = installed.map_err(|error| format!("cannot set up the recorder: {error}; try --no-record"))?;
+        Ok(self.recorder.insert(installed).path.clone())
+    }
+}

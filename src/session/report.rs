@@ -1,0 +1,147 @@
+//! What `hpd check` has to say about a job.
+
+use super::cluster::host_list;
+use super::{Explanation, Result, Session};
+use crate::debuginfo::Language;
+use crate::inspect::{Backtrace, FrameInfo, Value};
+use crate::protocol::{Answer, Failure, Fault, Question};
+use crate::pt_set::{IdSet, PtSet};
+use crate::target::Signal;
+use crate::target::live::Exit;
+
+/// Keeps the tree within what JSON readers will nest.
+const MAX_FRAMES: usize = 100;
+const MAX_RANKS_WITH_LOCALS: usize = 16;
+/// As timeout(1) has them.
+const TIMED_OUT: u8 = 124;
+pub const OWN_FAILURE: u8 = 125;
+
+type Variables = Vec<(String, Value)>;
+
+pub enum Verdict {
+    Ok,
+    /// The first ranks to end badly, and how.
+    Ended(IdSet, Exit),
+    /// These ended with status 0 and no MPI_Finalize, for which the launcher killed the others.
+    Deserted(IdSet),
+    /// Never empty. Ranks that fail alike are together, and the first to fail come first.
+    Failed(Vec<(PtSet, Failure, FrameInfo)>),
+    Deadlock,
+    /// With why hpd stopped waiting.
+    Timeout(String),
+    /// hpd's own.
+    Error(String),
+}
+
+pub struct Report {
+    pub verdict: Verdict,
+    pub programs: Vec<String>,
+    pub size: u64,
+    pub explanation: Option<Explanation>,
+    pub stacks: Vec<(PtSet, Backtrace)>,
+    /// Of the ranks to look at first, and one for each other place.
+    pub locals: Vec<(PtSet, Variables, Language)>,
+}
+
+fn by_signal(signal: Signal) -> (&'static str, u8) {
+    ("crash", 128u8.wrapping_add(signal.0 as u8))
+}
+
+impl Verdict {
+    pub fn name_and_status(&self) -> (&'static str, u8) {
+        match self {
+            Self::Ok => ("ok", 0),
+            Self::Ended(_, Exit::Status(status)) => ("exit", *status as u8),
+            Self::Ended(_, Exit::Killed(signal)) => by_signal(*signal),
+            Self::Deserted(_) => ("exit", 1),
+            Self::Failed(failures) => match failures[0].1.fault {
+                Fault::Signal(info) => by_signal(info.signal),
+                Fault::Abort(code) => ("abort", code as u8),
+                Fault::MpiError(_) => ("mpi-error", 1),
+                Fault::FortranError(status) => ("exit", status as u8),
+            },
+            Self::Deadlock => ("deadlock", TIMED_OUT),
+            Self::Timeout(_) => ("timeout", TIMED_OUT),
+            Self::Error(_) => ("error", OWN_FAILURE),
+        }
+    }
+}
+
+impl Report {
+    pub fn bare(verdict: Verdict) -> Self {
+        Self { verdict, programs: Vec::new(), size: 0, explanation: None, stacks: Vec::new(), locals: Vec::new() }
+    }
+
+    pub fn suspects(&self) -> IdSet {
+        match &self.verdict {
+            Verdict::Ended(ranks, _) | Verdict::Deserted(ranks) => ranks.clone(),
+            Verdict::Failed(failures) => failures.iter().fold(IdSet::default(), |all, it| all.union(&it.0.processes())),
+            Verdict::Deadlock | Verdict::Timeout(_) => {
+                self.explanation.as_ref().map(|it| it.diagnosis.suspects.clone()).unwrap_or_default()
+            }
+            Verdict::Ok | Verdict::Error(_) => IdSet::default(),
+        }
+    }
+}
+
+impl Session {
+    /// The failures for which processes are now stopped.
+    pub fn failures(&self) -> &[(PtSet, Failure, FrameInfo)] {
+        &self.events.failures
+    }
+
+    pub fn has_any_ended(&self) -> bool {
+        !self.events.exits.is_empty()
+    }
+
+    /// For a job that has ended.
+    pub fn ending(&self) -> Verdict {
+        if !self.cluster.given_up.is_empty() {
+            return Verdict::Error(format!(
+                "the job has ended after the loss of {}",
+                host_list(&self.cluster.given_up)
+            ));
+        }
+        let exits = &self.events.exits;
+        let Some(first_bad) = exits.iter().position(|(_, exit)| *exit != Exit::Status(0)) else { return Verdict::Ok };
+        let exit = exits[first_bad].1;
+        let before = exits[..first_bad].iter().flat_map(|(processes, _)| processes.iter());
+        let deserters: IdSet = before.filter(|process| !self.probing.farewells.contains_key(process)).collect();
+        let is_mpi = self.jobs.iter().any(|job| job.is_mpi(&self.options));
+        if is_mpi && !deserters.is_empty() && matches!(exit, Exit::Killed(Signal(libc::SIGKILL | libc::SIGTERM))) {
+            return Verdict::Deserted(deserters);
+        }
+        // Once one has been killed, the launcher kills the others.
+        let alike = exits[first_bad..].iter().take(if matches!(exit, Exit::Killed(_)) { 1 } else { usize::MAX });
+        Verdict::Ended(alike.filter(|it| it.1 == exit).fold(IdSet::default(), |all, it| all.union(&it.0)), exit)
+    }
+
+    /// Leaves running processes running.
+    pub fn report(&mut self, verdict: Verdict, with_locals: bool) -> Result<Report> {
+        let (all, mut report) = (self.processes.all.clone(), Report::bare(verdict));
+        let names = self.processes.executables(&all).into_iter().filter_map(|(_, path)| path.file_name());
+        (report.programs, report.size) = (names.map(|name| name.display().to_string()).collect(), all.len());
+        let fill_in = |session: &mut Self| {
+            report.explanation = session.explain(&all)?.into_iter().max_by_key(|it| it.diagnosis.size);
+            let question = Question::Backtrace { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
+            let stacks =
+                session.inspect(&PtSet::whole(&session.processes.live()), true, question)?.split().0.into_sorted();
+            let stack =
+                |(set, answer)| if let Answer::Backtrace(stack, _) = answer { Some((set, stack)) } else { None };
+            report.stacks = stacks.into_iter().filter_map(stack).collect();
+            if with_locals {
+                let one_for_each_stack = report.stacks.iter().filter_map(|(set, _)| set.processes().first());
+                let ranks: Vec<u32> =
+                    report.suspects().iter().take(MAX_RANKS_WITH_LOCALS / 2).chain(one_for_each_stack).collect();
+                let ranks = PtSet::whole(&ranks.into_iter().take(MAX_RANKS_WITH_LOCALS).collect());
+                let locals =
+                    |(set, it)| if let Answer::Locals(all, language) = it { Some((set, all, language)) } else { None };
+                let answers = session.inspect(&ranks, false, Question::Locals)?.split().0.into_sorted();
+                report.locals = answers.into_iter().filter_map(locals).collect();
+            }
+            Ok(())
+        };
+        self.uninterrupted(|session| session.paused(&all, fill_in))?;
+        Ok(report)
+    }
+}

@@ -1,0 +1,146 @@
+//! Named sets, the focus, and what a set means just now.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Result, Session};
+use crate::pt_set::{ANY, IdSet, PtSet, SetBody, SetExpr};
+
+pub const BUILT_IN_SETS: [&str; 5] = ["all", "running", "stopped", "runnable", "held"];
+
+pub(super) struct Sets {
+    /// No definition leads back to itself.
+    named: BTreeMap<String, SetExpr>,
+    focus: SetExpr,
+}
+
+impl Default for Sets {
+    fn default() -> Self {
+        Self { named: BTreeMap::new(), focus: SetExpr::named("all") }
+    }
+}
+
+impl Sets {
+    /// `expr`, then the definition that it names, and so on.
+    fn chain<'a>(&'a self, expr: &'a SetExpr) -> impl Iterator<Item = &'a SetExpr> {
+        std::iter::successors(Some(expr), |expr| {
+            if let SetBody::Named(name) = &expr.body { self.named.get(name) } else { None }
+        })
+    }
+}
+
+fn is_called(path: &Path, name: &str) -> bool {
+    path.ends_with(name.trim_start_matches("./"))
+        || Path::new(name).canonicalize().is_ok_and(|named| path.canonicalize().is_ok_and(|path| path == named))
+}
+
+impl Session {
+    /// The set as written, which may name processes and threads that do not exist; and whether it follows their states.
+    pub fn written_members(&self, expr: &SetExpr) -> Result<(PtSet, bool)> {
+        let (processes, body) = (&self.processes, &self.sets.chain(expr).last().unwrap_or(expr).body);
+        let by_state = match body {
+            SetBody::Members(members) => return Ok((members.clone(), false)),
+            SetBody::Executable(name) => {
+                let matching =
+                    processes.executables(&processes.all).into_iter().filter(|(_, path)| is_called(path, name));
+                let members = matching.map(|(members, _)| members).reduce(|all, more| all.union(&more));
+                return Ok((
+                    PtSet::whole(&members.ok_or_else(|| format!("no process runs an executable called {name}"))?),
+                    false,
+                ));
+            }
+            SetBody::Named(name) => match name.as_str() {
+                "all" => return Ok((PtSet::all(), false)),
+                "running" => processes.running.clone(),
+                "stopped" => processes.stopped.clone(),
+                "runnable" => processes.stopped.difference(&self.held()).difference(&processes.cores),
+                "held" => self.held(),
+                _ => return Err(format!("there is no set called {name}; viewset lists them").into()),
+            },
+        };
+        Ok((PtSet::whole(&by_state), true))
+    }
+
+    /// The members that exist. Whole processes stay whole, so this costs nothing for each rank.
+    pub fn members(&mut self, expr: &SetExpr) -> Result<PtSet> {
+        let members = self.written_members(expr)?.0.within(&self.processes.all);
+        let partial = PtSet::whole(&members.processes()).difference(&members).processes();
+        if partial.is_empty() {
+            return Ok(members);
+        }
+        let existing = self.threads(&partial)?;
+        Ok(members.difference(&PtSet::whole(&partial)).union(&members.intersection(&existing).widened(&existing)))
+    }
+
+    /// Fixes the members of a set that was written with `!`, down to the threads that exist now.
+    pub fn freeze(&mut self, expr: SetExpr) -> Result<SetExpr> {
+        if !expr.frozen {
+            return Ok(expr);
+        }
+        let members = self.written_members(&expr)?.0;
+        Ok(SetExpr { frozen: true, body: SetBody::Members(members.intersection(&self.threads(&members.processes())?)) })
+    }
+
+    /// The part of a written set, with definite numbers, that does not exist.
+    pub fn missing(&mut self, expr: &SetExpr) -> Result<PtSet> {
+        let SetBody::Members(members) = &expr.body else { return Ok(PtSet::default()) };
+        let definite = |set: &IdSet| {
+            set.ranges()
+                .iter()
+                .filter(|range| range.1 != ANY)
+                .fold(IdSet::default(), |all, range| all.union(&IdSet::range(range.0, range.1)))
+        };
+        let mut missing = members.within(&definite(&members.processes()).difference(&self.processes.all));
+        let started = self.processes.all.difference(&self.processes.ready());
+        let partial = PtSet::whole(&members.processes()).difference(members).processes().intersection(&started);
+        let existing = if partial.is_empty() { PtSet::default() } else { self.threads(&partial)? };
+        for process in partial.iter() {
+            let wanted = members.threads_of(process).map(definite).unwrap_or_default();
+            missing.add(process, wanted.difference(&existing.threads_of(process).cloned().unwrap_or_default()));
+        }
+        Ok(missing)
+    }
+
+    pub fn focus(&self) -> &SetExpr {
+        &self.sets.focus
+    }
+
+    pub fn set_focus(&mut self, focus: SetExpr) {
+        self.sets.focus = focus;
+    }
+
+    pub fn named_sets(&self) -> &BTreeMap<String, SetExpr> {
+        &self.sets.named
+    }
+
+    pub fn define_set(&mut self, name: &str, mut expr: SetExpr) -> Result<()> {
+        // `defset a [a]` means what a is now.
+        if self.sets.chain(&expr).any(|link| link.body == SetBody::Named(name.to_owned())) {
+            expr = self.sets.chain(&expr).last().unwrap_or(&expr).clone();
+        }
+        self.written_members(&expr)?;
+        self.sets.named.insert(name.to_owned(), expr);
+        Ok(())
+    }
+
+    /// Returns the names of what still used the set, which keeps the members that it has now.
+    pub fn undefine_set(&mut self, name: &str) -> Result<Vec<String>> {
+        let frozen = self
+            .freeze(SetExpr { frozen: true, ..SetExpr::named(name) })
+            .unwrap_or(SetExpr { frozen: true, body: SetBody::Members(PtSet::default()) });
+        self.sets.named.remove(name);
+        let users = self
+            .sets
+            .named
+            .iter_mut()
+            .map(|(user, expr)| (user.as_str(), expr))
+            .chain([("the focus", &mut self.sets.focus)]);
+        let users = users.filter(|(_, expr)| expr.body == SetBody::Named(name.to_owned()));
+        Ok(users
+            .map(|(user, expr)| {
+                *expr = frozen.clone();
+                user.to_owned()
+            })
+            .collect())
+    }
+}

@@ -1,0 +1,76 @@
+//! Everything that is specific to x86-64.
+
+mod debug_registers;
+mod detour;
+mod instruction;
+mod registers;
+mod results;
+mod test_code;
+
+pub use debug_registers::{CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
+pub use detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
+pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH};
+pub use registers::{FloatRegisters, PC, Registers, SP, register_number};
+pub use results::{Returned, returned};
+pub use test_code::TestCode;
+
+use super::{Address, Target, TargetError};
+use crate::debuginfo::FrameRegisters;
+
+pub const PAGE_SIZE: u64 = 4096;
+/// How far below the stack pointer a function may keep data.
+pub const RED_ZONE: i64 = 128;
+pub const TRAP: u8 = 0xcc;
+pub const SYSTEM_CALL: [u8; 2] = [0x0f, 0x05];
+
+const FRAME_POINTER: usize = 6;
+const CALLEE_SAVED: [usize; 6] = [3, FRAME_POINTER, 12, 13, 14, 15];
+
+/// The caller's registers as far as the ABI tells them, before the unwind rules are applied.
+pub fn caller_defaults(callee: &FrameRegisters, frame_address: u64) -> FrameRegisters {
+    let mut caller = FrameRegisters::default();
+    CALLEE_SAVED.iter().for_each(|&number| caller[number] = callee[number]);
+    caller[SP as usize] = Some(frame_address);
+    caller
+}
+
+/// The caller's registers when the callee has not run an instruction, as after a call through a wild pointer.
+pub fn caller_at_entry(callee: &FrameRegisters, target: &dyn Target) -> Option<FrameRegisters> {
+    let sp = callee[SP as usize]?;
+    let mut caller = caller_defaults(callee, sp.wrapping_add(8));
+    caller[PC as usize] = target.read_word(Address(sp)).ok();
+    Some(caller)
+}
+
+/// Where a `longjmp` to `buffer` lands. glibc scrambles the address with a secret of the thread.
+pub fn longjmp_target(target: &dyn Target, registers: &Registers, buffer: Address) -> Result<Address, TargetError> {
+    let secret = target.read_word(registers.thread_pointer().plus(0x30))?;
+    Ok(Address(target.read_word(buffer.plus(56))?.rotate_right(17) ^ secret))
+}
+
+/// The table that `tls_block` reads.
+pub fn tls_vector(target: &dyn Target, registers: &Registers) -> Option<std::ops::Range<u64>> {
+    let vector = Address(target.read_word(registers.thread_pointer().plus(8)).ok()?);
+    let length = target.read_word(vector.plus(-16)).ok()?.min(1 << 16) as i64;
+    Some(vector.plus(-16).0..vector.plus(16 * (length + 1)).0)
+}
+
+/// The thread's block of storage for the library with this TLS index, if it has one yet.
+pub fn tls_block(target: &dyn Target, registers: &Registers, module_id: u64) -> Result<Option<Address>, TargetError> {
+    let vector = Address(target.read_word(registers.thread_pointer().plus(8))?);
+    if module_id > target.read_word(vector.plus(-16))? {
+        return Ok(None);
+    }
+    let block = target.read_word(vector.plus(module_id.wrapping_mul(16) as i64))?;
+    Ok((block != 0 && block != u64::MAX).then_some(Address(block)))
+}
+
+/// Runs `work`, which must be inlined, compiled for the widest vectors that this processor has.
+pub fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
+    #[target_feature(enable = "avx2")]
+    fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    // SAFETY: the processor has the instructions that the function may use.
+    if is_x86_feature_detected!("avx2") { unsafe { with_avx2(work) } } else { work() }
+}

@@ -1,0 +1,230 @@
+//! The register sets, as ptrace and core files lay them out.
+
+use crate::debuginfo::FrameRegisters;
+use crate::target::Address;
+
+/// DWARF numbers.
+pub const SP: u16 = 7;
+pub const PC: u16 = 16;
+pub const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
+pub const RESULTS: [u16; 2] = [0, 1];
+pub const VECTOR_RESULTS: [u16; 2] = [17, 18];
+pub const X87_RESULT: u16 = 33;
+
+/// By DWARF number: the name, and the index in `user_regs_struct`.
+const GENERAL: [(&str, usize); 17] = [
+    ("rax", 10),
+    ("rdx", 12),
+    ("rcx", 11),
+    ("rbx", 5),
+    ("rsi", 13),
+    ("rdi", 14),
+    ("rbp", 4),
+    ("rsp", 19),
+    ("r8", 9),
+    ("r9", 8),
+    ("r10", 7),
+    ("r11", 6),
+    ("r12", 3),
+    ("r13", 2),
+    ("r14", 1),
+    ("r15", 0),
+    ("rip", 16),
+];
+const SYSTEM_CALL_NUMBER: usize = 15;
+const FLAGS: usize = 18;
+const THREAD_POINTER: usize = 21;
+const SYSTEM_CALL_ARGUMENTS: [u16; 6] = [5, 4, 1, 10, 8, 9];
+
+/// The kernel's private results: "restart", and "restart unless a handler runs".
+const ERESTARTSYS: i64 = 512;
+const ERESTARTNOHAND: i64 = 514;
+
+pub fn register_number(name: &str) -> Option<u16> {
+    let name = match name {
+        "pc" => "rip",
+        "sp" => "rsp",
+        "fp" => "rbp",
+        other => other,
+    };
+    let vector = || name.strip_prefix("xmm")?.parse::<u16>().ok().filter(|&index| index < 16).map(|index| 17 + index);
+    GENERAL.iter().position(|general| general.0 == name).map(|number| number as u16).or_else(vector)
+}
+
+/// `user_regs_struct`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Registers(pub [u64; 27]);
+
+impl Registers {
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let words: Vec<u64> = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+        Some(Self(*words.first_chunk()?))
+    }
+
+    pub fn get(&self, number: u16) -> Option<u64> {
+        GENERAL.get(usize::from(number)).map(|&(_, index)| self.0[index])
+    }
+
+    pub fn set(&mut self, number: u16, value: u64) {
+        GENERAL.get(usize::from(number)).inspect(|&&(_, index)| self.0[index] = value);
+    }
+
+    pub fn pc(&self) -> Address {
+        Address(self.0[GENERAL[PC as usize].1])
+    }
+
+    pub fn set_pc(&mut self, pc: Address) {
+        self.set(PC, pc.0);
+    }
+
+    pub fn sp(&self) -> Address {
+        Address(self.0[GENERAL[SP as usize].1])
+    }
+
+    /// As `sahf` takes them, and the overflow flag.
+    pub(super) fn set_status_flags(&mut self, low: u8, has_overflowed: bool) {
+        const LOW: u64 = 0xd5;
+        self.0[FLAGS] = self.0[FLAGS] & !(LOW | 1 << 11) | u64::from(low) & LOW | u64::from(has_overflowed) << 11;
+    }
+
+    pub fn thread_pointer(&self) -> Address {
+        Address(self.0[THREAD_POINTER])
+    }
+
+    /// An integer argument, at the first instruction of a function.
+    pub fn argument(&self, index: usize) -> u64 {
+        self.get(ARGUMENTS[index]).unwrap_or(0)
+    }
+
+    /// An integer result, just after a function has returned.
+    pub fn result(&self) -> u64 {
+        self.get(RESULTS[0]).unwrap_or(0)
+    }
+
+    pub fn for_unwinding(&self) -> FrameRegisters {
+        GENERAL.map(|(_, index)| Some(self.0[index]))
+    }
+
+    /// The system call that the thread is in, or has just left.
+    pub fn system_call(&self) -> Option<i64> {
+        Some(self.0[SYSTEM_CALL_NUMBER] as i64).filter(|&number| number >= 0)
+    }
+
+    pub fn is_parent_in_clone(&self) -> bool {
+        matches!(self.system_call(), Some(libc::SYS_clone | libc::SYS_clone3)) && self.system_call_result() != 0
+    }
+
+    pub fn system_call_arguments(&self) -> [u64; 6] {
+        SYSTEM_CALL_ARGUMENTS.map(|number| self.get(number).unwrap_or(0))
+    }
+
+    pub fn system_call_result(&self) -> i64 {
+        self.result() as i64
+    }
+
+    /// If the thread was stopped while it slept on a futex with no time limit: whether that is private to the process,
+    /// and the value that it expects there.
+    pub fn endless_futex_wait(&self) -> Option<(bool, i32)> {
+        let [_, operation, value, limit, ..] = self.system_call_arguments();
+        let is_wait = [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET].contains(&(operation as i32 & libc::FUTEX_CMD_MASK));
+        (self.system_call() == Some(libc::SYS_futex)
+            && self.system_call_result() == -ERESTARTSYS
+            && is_wait
+            && limit == 0)
+            .then_some((operation as i32 & libc::FUTEX_PRIVATE_FLAG != 0, value as i32))
+    }
+
+    /// At a call's entry, skips it; elsewhere, keeps the kernel from restarting it.
+    pub fn cancel_system_call(&mut self) {
+        self.0[SYSTEM_CALL_NUMBER] = u64::MAX;
+    }
+
+    /// Makes the system call instruction at `instruction` the next thing to run.
+    pub fn prepare_system_call(&mut self, instruction: Address, number: i64, arguments: [u64; 6]) {
+        self.cancel_system_call();
+        self.set_pc(instruction);
+        self.set(RESULTS[0], number as u64);
+        SYSTEM_CALL_ARGUMENTS.into_iter().zip(arguments).for_each(|(register, value)| self.set(register, value));
+    }
+
+    /// A few calls fail with EINTR after any ptrace stop. Has them restart, as all the others do.
+    pub fn restart_if_interrupted(&mut self) -> bool {
+        const NEVER_RESTARTED: [i64; 12] = [
+            libc::SYS_epoll_wait,
+            libc::SYS_epoll_pwait,
+            libc::SYS_epoll_pwait2,
+            libc::SYS_semop,
+            libc::SYS_semtimedop,
+            libc::SYS_rt_sigtimedwait,
+            libc::SYS_io_getevents,
+            libc::SYS_read,
+            libc::SYS_recvfrom,
+            libc::SYS_recvmsg,
+            libc::SYS_accept,
+            libc::SYS_accept4,
+        ];
+        let failed = self.system_call_result() == -i64::from(libc::EINTR)
+            && self.system_call().is_some_and(|call| NEVER_RESTARTED.contains(&call));
+        if failed {
+            self.set(RESULTS[0], -ERESTARTNOHAND as u64);
+        }
+        failed
+    }
+}
+
+/// The FXSAVE area.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+pub struct FloatRegisters(pub [u8; 512]);
+
+impl Default for FloatRegisters {
+    fn default() -> Self {
+        Self([0; 512])
+    }
+}
+
+const MXCSR: usize = 24;
+const VECTORS: usize = 160;
+
+impl FloatRegisters {
+    /// The mask bits of invalid operation, division by zero and overflow.
+    pub const NAN_TRAPS: u32 = 1 << 7 | 1 << 9 | 1 << 10;
+
+    fn offset(number: u16) -> Option<usize> {
+        match number {
+            17..=32 => Some(VECTORS + 16 * usize::from(number - 17)),
+            33..=40 => Some(32 + 16 * usize::from(number - 33)),
+            _ => None,
+        }
+    }
+
+    pub fn get(&self, number: u16) -> Option<u128> {
+        Some(u128::from_le_bytes(*self.0[Self::offset(number)?..].first_chunk()?))
+    }
+
+    pub fn bytes_mut(&mut self, number: u16) -> Option<&mut [u8]> {
+        self.0[Self::offset(number)?..].get_mut(..16)
+    }
+
+    /// xmm0 and xmm1, and the control register.
+    pub(super) fn restore_first_two(&mut self, vectors: &[u8], control: &[u8]) {
+        self.0[VECTORS..][..vectors.len()].copy_from_slice(vectors);
+        self.0[MXCSR..][..control.len()].copy_from_slice(control);
+    }
+
+    /// Which of `NAN_TRAPS` are masked.
+    pub fn masked_traps(&self) -> u32 {
+        self.control() & Self::NAN_TRAPS
+    }
+
+    pub fn mask_traps(&mut self, traps: u32, masked: bool) {
+        // The kernel names a trap by the flags that are set, so stale ones must go.
+        let control = if masked { self.control() | traps } else { self.control() & !traps & !(traps >> 7) };
+        self.0[MXCSR..MXCSR + 4].copy_from_slice(&control.to_le_bytes());
+    }
+
+    fn control(&self) -> u32 {
+        self.0[MXCSR..].first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes))
+    }
+}

@@ -1,0 +1,152 @@
+//! Turns wait statuses into events, and deals with those that only concern ptrace itself.
+
+use std::ops::Range;
+
+use super::sys::{self, Resume};
+use super::tracee::{Chore, Motion, Thread, Tracee};
+use super::waiter::{Exit, Status, Waiter};
+use crate::target::arch::STATUS_REGISTER;
+use crate::target::{Address, SignalInfo, Tid};
+
+/// The thread that an event names stays stopped until the next `advance`.
+pub enum Event {
+    /// Its pc is at the planted address, whose instruction has not run.
+    Trap(Tid, Address),
+    /// It wrote in these watched ranges, perhaps the value that was there.
+    Wrote(Tid, Vec<Range<Address>>),
+    /// It finished a system call while memory is watched; the kernel's writes do not trap.
+    LeftKernel(Tid),
+    /// It is about to receive a signal.
+    Signal(Tid, SignalInfo),
+    ThreadBorn {
+        parent: Tid,
+        child: Tid,
+    },
+    /// A thread of a vfork child, whose statuses belong to this tracee for now.
+    GuestArrived(Tid),
+    ThreadEnded(Tid),
+    /// A child with memory of its own, stopped and free of traps, to adopt or detach.
+    Forked(Box<Tracee>),
+    /// The process runs a new program, with one thread and no patches.
+    Exec,
+    /// Every thread stands still, as `request_stop` asked.
+    Stopped,
+    /// Every thread stands still for a moment, as `request_quiet` asked.
+    Quiet,
+    /// Something that the user asked for could not be done.
+    Trouble(String),
+    Exited(Exit),
+}
+
+impl Tracee {
+    pub fn absorb(&mut self, tid: Tid, status: Status, waiter: &mut Waiter) -> Option<Event> {
+        match status {
+            Status::Ended(exit) if tid == self.pid => return Some(Event::Exited(exit)),
+            Status::Ended(_) | Status::Exiting => return self.thread_ended(tid, status),
+            Status::Exec if tid == self.pid => self.forget_program(),
+            _ => {}
+        }
+        let thread = self.threads.get_mut(&tid)?;
+        // If this fails the thread was killed, and its exit is on the way.
+        thread.registers = sys::registers(tid).inspect_err(|_| thread.motion = Motion::Stopping).ok()?;
+        thread.motion = Motion::Stopped;
+        thread.is_inside_call = matches!(status, Status::Cloned | Status::Exec);
+        thread.registers_changed =
+            matches!(status, Status::Paused | Status::Signal(_)) && thread.registers.restart_if_interrupted();
+        match status {
+            Status::Exec if thread.is_guest => Some(self.guest_left(tid)),
+            Status::Exec => Some(Event::Exec),
+            Status::Cloned => self.cloned(tid, waiter),
+            Status::SystemCall => self.system_call_stop(tid, waiter),
+            Status::Signal(signal) => self.signalled(tid, signal),
+            _ => {
+                thread.is_group_stopped = status == Status::GroupStop;
+                self.collect_pending_trap(tid);
+                self.back_out_of_test(tid);
+                None
+            }
+        }
+    }
+
+    fn thread_ended(&mut self, tid: Tid, status: Status) -> Option<Event> {
+        // The main thread is not reported again until all the others have ended, so forget it now.
+        if status == Status::Exiting {
+            _ = sys::resume(Resume::Continue, tid, 0);
+        }
+        let thread = self.threads.remove(&tid)?;
+        self.watching.openers -= u32::from(thread.has_pages_open);
+        Some(Event::ThreadEnded(tid))
+    }
+
+    /// Whichever thread called exec now has the main thread's id, and the others are gone.
+    fn forget_program(&mut self) {
+        let (wants_stop, wants_nan_traps) = (self.wants_stop, self.wants_nan_traps);
+        *self = Self { wants_stop, ..Self::new(self.pid) };
+        self.set_nan_traps(wants_nan_traps);
+    }
+
+    /// An interrupt is reported before a trap that the thread has already taken. Left pending, that trap
+    /// would show a pc in mid-instruction, and kill the process after a detach.
+    fn collect_pending_trap(&mut self, tid: Tid) {
+        let is_ours =
+            |info: SignalInfo| info.code > 0 && [libc::SIGTRAP, libc::SIGSEGV, libc::SIGFPE].contains(&info.signal.0);
+        let may_have_one = self.patches.were_ever_made() || self.settings > 0;
+        // A trap that the thread blocks was not raised by an instruction, and would never be reported.
+        let is_due =
+            |info: SignalInfo| is_ours(info) && sys::signal_mask(tid).is_ok_and(|mask| mask & info.signal.bit() == 0);
+        if may_have_one
+            && sys::pending_signals(tid).any(is_due)
+            && let Some(thread) = self.threads.get_mut(&tid)
+        {
+            thread.flush_registers(tid);
+            _ = sys::resume(Resume::Continue, tid, 0);
+            thread.motion = Motion::Stopping;
+        }
+    }
+
+    fn signalled(&mut self, tid: Tid, signal: i32) -> Option<Event> {
+        let info = sys::signal(tid).ok()?.info()?;
+        // A filter's test that traps or faults leaves the decision to the owner.
+        let is_own_doing = info.is_fault() || signal == libc::SIGTRAP && info.code > 0;
+        let site = self.back_out_of_test(tid).filter(|_| is_own_doing);
+        let thread = self.threads.get_mut(&tid)?;
+        if let Some(site) = site {
+            thread.arrived_at = Some(site);
+            return (self.patches.is_planted(site) && !thread.is_guest).then_some(Event::Trap(tid, site));
+        }
+        let (pc, is_guest) = (thread.registers.pc(), thread.is_guest);
+        if signal == libc::SIGTRAP && info.code == libc::SI_KERNEL && self.patches.explain_trap(pc.plus(-1)) {
+            let address = pc.plus(-1);
+            thread.move_to(address);
+            thread.arrived_at = Some(address);
+            return (self.patches.is_planted(address) && !is_guest).then_some(Event::Trap(tid, address));
+        }
+        if signal == libc::SIGTRAP && info.code == libc::TRAP_HWBKPT {
+            return Some(Event::Wrote(
+                tid,
+                self.watching.slots_of(tid).triggered(sys::debug_register(tid, STATUS_REGISTER).ok()?),
+            ));
+        }
+        let real = self.copies.real_pc(pc);
+        if real != pc && info.is_fault() {
+            // Handlers and core files must see the instruction where the program has it.
+            thread.move_to(real);
+            thread.arrived_at = Some(real);
+            self.unfilter(real..real.plus(1));
+        } else if real != pc {
+            self.copies.may_be_returned_to = true;
+        }
+        let thread = self.threads.get_mut(&tid)?;
+        if signal == libc::SIGSEGV && info.address.is_some_and(|address| self.watching.is_protected(Address(address))) {
+            thread.chore = Some(Chore::Step);
+            return None;
+        }
+        thread.signal = signal;
+        (!is_guest).then_some(Event::Signal(tid, info))
+    }
+
+    pub(super) fn expect_thread(&mut self, tid: Tid, is_guest: bool, waiter: &mut Waiter) {
+        self.threads.entry(tid).or_insert(Thread { motion: Motion::Stopping, is_guest, ..Thread::default() });
+        waiter.unpark(tid);
+    }
+}

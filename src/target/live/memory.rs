@@ -1,0 +1,138 @@
+//! Reads and writes a live process's memory, and keeps track of the traps in it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{IoSlice, IoSliceMut};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
+use nix::unistd::Pid;
+
+use super::tracee::Tracee;
+use crate::target::arch::TRAP;
+use crate::target::{Address, TargetError, Tid};
+
+/// The original byte at each patched address.
+#[derive(Default)]
+pub(super) struct Patches {
+    planted: BTreeMap<Address, u8>,
+    /// A thread may have taken one of these just before it went, and a forked child may still have it.
+    removed: BTreeMap<Address, u8>,
+}
+
+impl Patches {
+    pub fn is_planted(&self, address: Address) -> bool {
+        self.planted.contains_key(&address)
+    }
+
+    pub fn planted_in(&self, range: Range<Address>) -> impl Iterator<Item = Address> + '_ {
+        self.planted.range(range).map(|(&address, _)| address)
+    }
+
+    pub fn original(&self, address: Address) -> Option<u8> {
+        self.planted.get(&address).copied()
+    }
+
+    /// Whether a trap at this address is hpd's, rather than the program's own.
+    pub fn explain_trap(&self, address: Address) -> bool {
+        self.is_planted(address) || self.removed.get(&address).is_some_and(|&original| original != TRAP)
+    }
+
+    pub fn were_ever_made(&self) -> bool {
+        !self.planted.is_empty() || !self.removed.is_empty()
+    }
+
+    pub fn ever_made(&self) -> impl Iterator<Item = (Address, u8)> + '_ {
+        self.planted.iter().chain(&self.removed).map(|(&address, &original)| (address, original))
+    }
+
+    pub fn forget(&mut self, range: Range<Address>) {
+        self.planted.retain(|address, _| !range.contains(address));
+        self.removed.retain(|address, _| !range.contains(address));
+    }
+
+    pub fn hide(&self, start: Address, buffer: &mut [u8]) {
+        for (address, &original) in self.planted.range(span(start, buffer.len())) {
+            buffer[(address.0 - start.0) as usize] = original;
+        }
+    }
+
+    /// Takes new contents for patched addresses as their originals, and returns what to write.
+    pub fn keep_traps(&mut self, start: Address, bytes: &[u8]) -> Vec<u8> {
+        let mut bytes = bytes.to_vec();
+        for (address, original) in self.planted.range_mut(span(start, bytes.len())) {
+            *original = std::mem::replace(&mut bytes[(address.0 - start.0) as usize], TRAP);
+        }
+        bytes
+    }
+}
+
+pub(super) fn span(start: Address, length: usize) -> Range<Address> {
+    start..Address(start.0.saturating_add(length as u64))
+}
+
+/// Opened for each use: it ignores page protection, but goes stale at an exec and costs a descriptor a rank.
+fn memory_file(tid: Tid) -> std::io::Result<File> {
+    File::options().read(true).write(true).open(format!("/proc/{tid}/mem"))
+}
+
+impl Tracee {
+    pub(super) fn read_patched(&self, address: Address, buffer: &mut [u8]) -> Result<(), TargetError> {
+        let (tid, remote) = (self.any_tid(), RemoteIoVec { base: address.0 as usize, len: buffer.len() });
+        match process_vm_readv(Pid::from_raw(tid), &mut [IoSliceMut::new(buffer)], &[remote]) {
+            Ok(count) if count == remote.len => Ok(()),
+            partial => {
+                let failed = TargetError::Unreadable(address.plus(partial.unwrap_or(0) as i64));
+                memory_file(tid).and_then(|file| file.read_exact_at(buffer, address.0)).map_err(|_| failed)
+            }
+        }
+    }
+
+    pub(super) fn write_patched(&self, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
+        memory_file(self.any_tid())
+            .and_then(|file| file.write_all_at(bytes, address.0))
+            .map_err(|_| TargetError::Unwritable(address))
+    }
+
+    /// Writes only where the program itself could.
+    pub(super) fn write_as_program(&self, tid: Tid, address: Address, bytes: &[u8]) -> bool {
+        let remote = RemoteIoVec { base: address.0 as usize, len: bytes.len() };
+        process_vm_writev(Pid::from_raw(tid), &[IoSlice::new(bytes)], &[remote]) == Ok(bytes.len())
+    }
+
+    /// Safe while threads run, since one byte is written whole.
+    pub fn plant(&mut self, address: Address) -> Result<(), TargetError> {
+        self.unfilter(span(address, 1));
+        if !self.patches.is_planted(address) {
+            // From memory, not from the file: UCX rewrites libc's mmap at run time.
+            let mut original = [0];
+            self.read_patched(address, &mut original)?;
+            self.write_patched(address, &[TRAP])?;
+            self.patches.removed.remove(&address);
+            self.patches.planted.insert(address, original[0]);
+        }
+        Ok(())
+    }
+
+    pub fn lift(&mut self, address: Address) {
+        if let Some(original) = self.patches.planted.remove(&address) {
+            self.unfilter(span(address, 1));
+            self.restore(address, original);
+            self.patches.removed.insert(address, original);
+        }
+    }
+
+    pub(super) fn lift_all(&mut self) {
+        let planted: Vec<_> = self.patches.planted.keys().copied().collect();
+        planted.into_iter().for_each(|address| self.lift(address));
+    }
+
+    /// Puts a byte back, unless the program has written over our trap.
+    pub(super) fn restore(&self, address: Address, original: u8) {
+        let mut present = [0];
+        if self.read_patched(address, &mut present).is_ok() && present == [TRAP] {
+            _ = self.write_patched(address, &[original]);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! New threads and child processes.
+
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+
+use super::events::Event;
+use super::sys;
+use super::tracee::{Motion, Thread, Tracee};
+use super::waiter::{Status, Waiter};
+use crate::target::{Address, Target, Tid};
+
+impl Tracee {
+    pub(super) fn cloned(&mut self, parent: Tid, waiter: &mut Waiter) -> Option<Event> {
+        let child = ptrace::getevent(Pid::from_raw(parent)).ok()? as Tid;
+        let maker = self.threads.get(&parent)?;
+        let first_argument = maker.registers.system_call_arguments()[0];
+        let flags = match maker.registers.system_call()? {
+            libc::SYS_clone => first_argument,
+            libc::SYS_clone3 => self.read_word(Address(first_argument)).unwrap_or(0),
+            libc::SYS_vfork => libc::CLONE_VM as u64,
+            _ => 0,
+        };
+        if flags & libc::CLONE_VM as u64 == 0 {
+            return self.forked(child, waiter);
+        }
+        // Lifting the traps for a vfork child would let the parent's other threads slip past them.
+        let is_guest = maker.is_guest || flags & libc::CLONE_THREAD as u64 == 0;
+        self.expect_thread(child, is_guest, waiter);
+        Some(if is_guest { Event::GuestArrived(child) } else { Event::ThreadBorn { parent, child } })
+    }
+
+    /// A fork copies our traps and page protection; takes them out again.
+    fn forked(&self, pid: Tid, waiter: &mut Waiter) -> Option<Event> {
+        let status = waiter.block_on(pid)?;
+        if !matches!(status, Status::Paused | Status::GroupStop) {
+            waiter.stray(pid, status);
+            return None;
+        }
+        let mut child = Self::stopped_at_birth(pid, Thread::default());
+        self.unfilter_child(&child);
+        self.patches.ever_made().for_each(|(address, original)| child.restore(address, original));
+        child.copies = self.copies.clone();
+        child.watching.inherit_protection(&self.watching);
+        child.apply_protection(waiter);
+        (child.unmasked_traps, child.settings) = (self.unmasked_traps, u32::from(self.unmasked_traps != 0));
+        Some(Event::Forked(Box::new(child)))
+    }
+
+    /// A vfork child has called exec, and has memory of its own now.
+    pub(super) fn guest_left(&mut self, pid: Tid) -> Event {
+        self.threads.remove(&pid);
+        Event::Forked(Box::new(Self::stopped_at_birth(pid, Thread { is_inside_call: true, ..Thread::default() })))
+    }
+
+    fn stopped_at_birth(pid: Tid, thread: Thread) -> Self {
+        let mut child = Self::new(pid);
+        child.threads.insert(
+            pid,
+            Thread { motion: Motion::Stopped, registers: sys::registers(pid).unwrap_or_default(), ..thread },
+        );
+        child
+    }
+}

@@ -1,0 +1,156 @@
+//! Makes one thread run one instruction: the program's own, or a system call of hpd's.
+
+use super::events::Event;
+use super::sys::{self, Resume};
+use super::tracee::{Chore, Motion, Tracee};
+use super::waiter::{Status, Waiter};
+use crate::target::arch::{Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP};
+use crate::target::{Address, Signal, Target, Tid};
+
+/// The kernel resets the handler of a fault that is blocked, so these never are.
+const FAULTS: [i32; 6] = [libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS];
+
+impl Tracee {
+    /// Every other thread must be stopped.
+    pub(super) fn do_chore(&mut self, tid: Tid, chore: Chore, waiter: &mut Waiter) -> Option<Event> {
+        let is_watching = self.watching.is_active();
+        self.open_pages(tid, waiter);
+        match chore {
+            Chore::Step => self.step_in_place(tid, waiter),
+            Chore::StepMasked => {
+                self.mask_traps(tid, true);
+                self.step_in_place(tid, waiter);
+                self.mask_traps(tid, false);
+            }
+            Chore::EnterHandler => {
+                let signal = self.threads.get_mut(&tid).map_or(0, |thread| std::mem::take(&mut thread.signal));
+                self.run_briefly(tid, Resume::Step, signal, waiter);
+            }
+        }
+        self.close_pages(tid, waiter);
+        is_watching.then(|| Event::Wrote(tid, vec![Address(0)..Address(u64::MAX)]))
+    }
+
+    fn step_in_place(&mut self, tid: Tid, waiter: &mut Waiter) {
+        let Some(pc) = self.threads.get(&tid).map(|thread| thread.registers.pc()) else { return };
+        self.unfilter(pc..pc.plus(1));
+        let (instruction, original) = (Instruction::read(self, pc), self.patches.original(pc));
+        original.inspect(|&byte| _ = self.write_patched(pc, &[byte]));
+        match instruction.map(|instruction| (instruction.flow(), instruction.next())) {
+            // It may block, so stop at its entry.
+            Some((Flow::SystemCall, _)) => _ = self.run_undisturbed(tid, Resume::ToSystemCall, waiter),
+            // A trap after it, unlike a single step, finishes a `rep` and keeps the trap flag out of `pushf`.
+            Some((Flow::Next, next)) => self.run_to(tid, next, waiter),
+            _ => _ = self.run_undisturbed(tid, Resume::Step, waiter),
+        }
+        original.inspect(|_| _ = self.write_patched(pc, &[TRAP]));
+    }
+
+    fn run_to(&mut self, tid: Tid, next: Address, waiter: &mut Waiter) {
+        let was_planted = self.patches.is_planted(next);
+        if self.plant(next).is_err() {
+            self.run_undisturbed(tid, Resume::Step, waiter);
+            return;
+        }
+        if self.run_undisturbed(tid, Resume::Continue, waiter)
+            && let Some(thread) = self.threads.get_mut(&tid)
+        {
+            match sys::signal(tid).ok().and_then(|signal| signal.info()).map(|info| info.code) {
+                Some(libc::SI_KERNEL) if thread.registers.pc() == next.plus(1) => thread.move_to(next),
+                // The instruction was the program's own trap.
+                Some(libc::SI_KERNEL) => self.hand_back(tid, Status::Signal(libc::SIGTRAP), waiter),
+                _ => {}
+            }
+        }
+        if !was_planted {
+            self.lift(next);
+        }
+    }
+
+    /// Other signals wait in the kernel's queue meanwhile, so none is lost or reordered.
+    fn run_undisturbed(&mut self, tid: Tid, how: Resume, waiter: &mut Waiter) -> bool {
+        let Ok(mask) = sys::signal_mask(tid) else { return false };
+        _ = sys::set_signal_mask(tid, mask | !FAULTS.iter().map(|&fault| Signal(fault).bit()).sum::<u64>());
+        let done = self.run_briefly(tid, how, 0, waiter);
+        _ = sys::set_signal_mask(tid, mask);
+        done
+    }
+
+    /// Resumes and waits for the trap that must follow. Anything else is handed back to the owner.
+    fn run_briefly(&mut self, tid: Tid, how: Resume, mut signal: i32, waiter: &mut Waiter) -> bool {
+        let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) else {
+            return false;
+        };
+        thread.flush_registers(tid);
+        let mut owes_stop = false;
+        let status = loop {
+            _ = sys::resume(how, tid, std::mem::take(&mut signal));
+            match waiter.block_on(tid) {
+                Some(Status::Paused) => thread.is_group_stopped = false,
+                Some(Status::GroupStop) => thread.is_group_stopped = true,
+                // It cannot be blocked, so it is sent again below.
+                Some(Status::Signal(libc::SIGSTOP)) => owes_stop = true,
+                other => break other,
+            }
+        };
+        if owes_stop {
+            sys::signal_thread(self.pid, tid, libc::SIGSTOP);
+        }
+        let is_trap = || sys::signal(tid).ok().and_then(|signal| signal.info()).is_some_and(|info| info.code > 0);
+        match (status, sys::registers(tid)) {
+            (Some(status @ (Status::Signal(libc::SIGTRAP) | Status::SystemCall)), Ok(registers)) if is_trap() => {
+                (thread.registers, thread.is_inside_call) = (registers, status == Status::SystemCall);
+                thread.arrived_at = None;
+                return true;
+            }
+            (Some(status), _) => self.hand_back(tid, status, waiter),
+            (None, _) => thread.motion = Motion::Stopping,
+        }
+        false
+    }
+
+    fn hand_back(&mut self, tid: Tid, status: Status, waiter: &mut Waiter) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.motion = Motion::Stopping;
+        }
+        waiter.defer(tid, status);
+    }
+
+    /// Has a stopped thread make a system call, and puts it back as it was. Other threads may run.
+    pub(super) fn inject(&mut self, tid: Tid, call: i64, arguments: [u64; 6], waiter: &mut Waiter) -> Option<u64> {
+        let instruction = self.system_call_instruction()?;
+        let thread =
+            self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped && !thread.is_inside_call)?;
+        let (saved, arrived_at, signal) = (thread.registers, thread.arrived_at, sys::signal(tid).ok());
+        thread.registers.prepare_system_call(instruction, call, arguments);
+        thread.registers_changed = true;
+        let done = self.run_undisturbed(tid, Resume::Step, waiter);
+        let thread = self.threads.get_mut(&tid)?;
+        let result = thread.registers.system_call_result();
+        (thread.registers, thread.arrived_at) = (saved, arrived_at);
+        _ = sys::set_registers(tid, &saved);
+        if let Some(signal) = signal.filter(|_| done && thread.signal != 0) {
+            _ = sys::set_signal(tid, signal);
+        }
+        (done && !(-4095..0).contains(&result)).then_some(result as u64)
+    }
+
+    /// The function that a stopped thread would enter for `signal`. `None` if its stack has no room for a handler.
+    pub fn handler(&mut self, tid: Tid, signal: Signal, waiter: &mut Waiter) -> Option<Address> {
+        const ACTION_SIZE: i64 = 32;
+        let action = self.registers(tid).ok()?.sp().plus(-RED_ZONE - ACTION_SIZE);
+        self.inject(tid, libc::SYS_rt_sigaction, [signal.0 as u64, 0, action.0, 8, 0, 0], waiter)?;
+        self.read_word(action).ok().map(Address)
+    }
+
+    /// Borrows an instruction that is there already: planting one would disturb running threads.
+    fn system_call_instruction(&self) -> Option<Address> {
+        let modules = self.modules();
+        [modules.named("[vdso]"), modules.named("ld-"), modules.executable()].into_iter().flatten().find_map(|mapped| {
+            let (start, code) = mapped.file.module()?.code()?;
+            let found = code.windows(SYSTEM_CALL.len()).enumerate().filter(|(_, bytes)| *bytes == SYSTEM_CALL);
+            let mut addresses = found.map(|(offset, _)| mapped.to_loaded(start).plus(offset as i64));
+            addresses.find(|&address| !self.patches.is_planted(address) && !self.patches.is_planted(address.plus(1)))
+        })
+    }
+}

@@ -1,0 +1,265 @@
+//! The state of one traced process and its threads.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+
+use super::copies::Copies;
+use super::filters::Filters;
+use super::memory::{Patches, span};
+use super::sys;
+use super::watching::Watching;
+use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::{Address, Control, ModuleMap, Target, TargetError, Tid};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Motion {
+    #[default]
+    Running,
+    /// A stop is on its way.
+    Stopping,
+    Stopped,
+}
+
+/// Work for which every other thread must stand still.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Chore {
+    /// Run one instruction in place, with no trap on it and no pages protected.
+    Step,
+    /// The same, with floating-point traps masked.
+    StepMasked,
+    /// Enter a signal handler, whose frame may lie on a protected page.
+    EnterHandler,
+}
+
+#[derive(Default)]
+pub(super) struct Thread {
+    pub motion: Motion,
+    /// Valid while stopped, and written back on resuming if they changed.
+    pub registers: Registers,
+    pub registers_changed: bool,
+    /// The signal to deliver on resuming, or 0.
+    pub signal: i32,
+    pub is_group_stopped: bool,
+    /// Stopped in the middle of a system call, where its registers are not final.
+    pub is_inside_call: bool,
+    /// Between the two stops of a traced system call.
+    pub has_entered_call: bool,
+    /// The address whose trap it has already taken, and so must pass.
+    pub arrived_at: Option<Address>,
+    pub chore: Option<Chore>,
+    /// A vfork child, which shares our memory and so our traps. It passes them silently.
+    pub is_guest: bool,
+    /// The version of the debug registers and floating-point masks that it has.
+    pub settings: u32,
+    /// A system call that was skipped at its entry, to be run again with no pages protected.
+    pub skipped_call: Option<i64>,
+    pub has_pages_open: bool,
+}
+
+impl Thread {
+    pub fn move_to(&mut self, pc: Address) {
+        self.registers.set_pc(pc);
+        self.registers_changed = true;
+    }
+
+    pub fn flush_registers(&mut self, tid: Tid) {
+        if std::mem::take(&mut self.registers_changed) {
+            _ = sys::set_registers(tid, &self.registers);
+        }
+    }
+}
+
+pub struct Tracee {
+    pub(super) pid: Tid,
+    pub(super) threads: BTreeMap<Tid, Thread>,
+    pub(super) patches: Patches,
+    pub(super) copies: Copies,
+    pub(super) filters: Filters,
+    pub(super) watching: Watching,
+    pub(super) modules: OnceLock<ModuleMap>,
+    pub(super) wants_stop: bool,
+    pub(super) has_reported_stop: bool,
+    pub(super) wants_quiet: bool,
+    /// Rises when `Thread::settings` must be applied again.
+    pub(super) settings: u32,
+    pub(super) wants_nan_traps: bool,
+    /// The floating-point traps that hpd, not the program, unmasked.
+    pub(super) unmasked_traps: u32,
+}
+
+impl Tracee {
+    pub(super) fn new(pid: Tid) -> Self {
+        Self {
+            pid,
+            threads: BTreeMap::from([(pid, Thread::default())]),
+            patches: Patches::default(),
+            copies: Copies::default(),
+            filters: Filters::default(),
+            wants_quiet: false,
+            watching: Watching::default(),
+            modules: OnceLock::new(),
+            wants_stop: false,
+            has_reported_stop: false,
+            settings: 0,
+            wants_nan_traps: false,
+            unmasked_traps: 0,
+        }
+    }
+
+    pub fn pid(&self) -> Tid {
+        self.pid
+    }
+
+    /// Every thread whose statuses belong to this tracee.
+    pub fn tids(&self) -> impl Iterator<Item = Tid> + '_ {
+        self.threads.keys().copied()
+    }
+
+    /// The threads that may have a status to report.
+    pub fn moving_tids(&self) -> impl Iterator<Item = Tid> + '_ {
+        let moving = self.threads.iter().filter(|(_, thread)| thread.motion != Motion::Stopped).map(|(&tid, _)| tid);
+        moving.chain(self.threads.is_empty().then_some(self.pid))
+    }
+
+    /// A thread through which the process can be reached; the main one may have ended.
+    pub fn any_tid(&self) -> Tid {
+        let own = || self.threads.iter().find(|(_, thread)| !thread.is_guest).map(|(&tid, _)| tid);
+        if self.threads.contains_key(&self.pid) { self.pid } else { own().unwrap_or(self.pid) }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.has_reported_stop
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.wants_stop && !self.has_reported_stop
+    }
+
+    /// Interrupts every thread. `advance` gives `Event::Stopped` once they all stand still.
+    pub fn request_stop(&mut self) {
+        self.wants_stop = true;
+        self.interrupt_all();
+    }
+
+    /// Has `advance` give `Event::Quiet` before any thread runs on.
+    pub fn request_quiet(&mut self) {
+        self.wants_quiet = true;
+    }
+
+    /// Lets the next `advance` resume every thread.
+    pub fn request_resume(&mut self) {
+        (self.wants_stop, self.has_reported_stop) = (false, false);
+    }
+
+    pub(super) fn interrupt_all(&mut self) {
+        for (&tid, thread) in
+            self.threads.iter_mut().filter(|(_, thread)| thread.motion == Motion::Running && !thread.is_guest)
+        {
+            _ = ptrace::interrupt(Pid::from_raw(tid));
+            thread.motion = Motion::Stopping;
+        }
+    }
+
+    /// Makes a thread take the trap that it stands at once more when it is resumed.
+    pub fn postpone_trap(&mut self, tid: Tid) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.arrived_at = None;
+        }
+    }
+
+    /// Drops the signal that this thread was about to receive.
+    pub fn discard_signal(&mut self, tid: Tid) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            thread.signal = 0;
+        }
+    }
+
+    pub fn set_nan_traps(&mut self, wanted: bool) {
+        if std::mem::replace(&mut self.wants_nan_traps, wanted) != wanted {
+            self.settings += 1;
+        }
+    }
+
+    /// Whether it was hpd that unmasked the floating-point trap this thread took. If so, it will go on as if nobody had.
+    pub fn forgive_nan_trap(&mut self, tid: Tid, code: i32) -> bool {
+        let mask = match code {
+            3 => 1 << 9,
+            4 => 1 << 10,
+            7 => 1 << 7,
+            _ => 0,
+        };
+        let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps & mask != 0);
+        thread.map(|thread| (thread.signal, thread.chore) = (0, Some(Chore::StepMasked))).is_some()
+    }
+
+    /// The loader has changed the list of libraries. Forgets the patches in those that have gone.
+    pub fn reload_modules(&mut self) {
+        let Some(before) = self.modules.take().filter(|_| self.patches.were_ever_made()) else { return };
+        let gone: Vec<_> = before.0.into_iter().filter(|mapped| !self.modules().0.contains(mapped)).collect();
+        for mapped in gone {
+            self.patches.forget(mapped.start..mapped.end);
+            self.copies.forget(mapped.start..mapped.end);
+            self.filters.forget(mapped.start..mapped.end);
+        }
+    }
+
+    fn stopped(&self, tid: Tid) -> Result<&Thread, TargetError> {
+        self.threads.get(&tid).filter(|thread| thread.motion == Motion::Stopped).ok_or(TargetError::NoRegisters)
+    }
+}
+
+impl Target for Tracee {
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<(), TargetError> {
+        self.read_patched(address, buffer)?;
+        self.patches.hide(address, buffer);
+        self.filters.hide(address, buffer);
+        Ok(())
+    }
+
+    fn registers(&self, tid: Tid) -> Result<Registers, TargetError> {
+        let mut registers = self.stopped(tid)?.registers;
+        registers.set_pc(self.real_pc(registers.pc()));
+        Ok(registers)
+    }
+
+    fn float_registers(&self, tid: Tid) -> Result<FloatRegisters, TargetError> {
+        sys::float_registers(tid).map_err(|_| TargetError::NoRegisters)
+    }
+
+    fn modules(&self) -> &ModuleMap {
+        self.modules
+            .get_or_init(|| ModuleMap::of_process(self.any_tid(), |address, buffer| self.read(address, buffer).is_ok()))
+    }
+
+    fn real_pc(&self, pc: Address) -> Address {
+        self.copies.real_pc(pc)
+    }
+}
+
+impl Control for Tracee {
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
+        self.unfilter(span(address, bytes.len()));
+        let bytes = self.patches.keep_traps(address, bytes);
+        self.write_patched(address, &bytes)
+    }
+
+    fn set_register(&mut self, tid: Tid, number: u16, bytes: &[u8]) -> Result<(), TargetError> {
+        let overwrite = |old: &mut [u8]| old.iter_mut().zip(bytes).for_each(|(old, new)| *old = *new);
+        if let Some(old) = self.stopped(tid)?.registers.get(number) {
+            let mut word = old.to_le_bytes();
+            overwrite(&mut word);
+            let thread = self.threads.get_mut(&tid).ok_or(TargetError::NoRegisters)?;
+            thread.registers.set(number, u64::from_le_bytes(word));
+            thread.registers_changed = true;
+            let pc = thread.registers.pc();
+            self.unfilter(span(pc, 1));
+            return Ok(());
+        }
+        let mut registers = self.float_registers(tid)?;
+        overwrite(registers.bytes_mut(number).ok_or(TargetError::NoRegisters)?);
+        sys::set_float_registers(tid, &registers).map_err(|_| TargetError::NoRegisters)
+    }
+}

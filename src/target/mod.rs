@@ -1,0 +1,79 @@
+//! A process that is being debugged, alive or in a core file. Knows which bytes are patched, not why.
+
+pub mod arch;
+pub mod core;
+pub mod live;
+mod modules;
+pub mod procfs;
+mod signal;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use arch::{FloatRegisters, Registers};
+pub use modules::{Mapped, ModuleFile, ModuleMap};
+pub use signal::{Signal, SignalInfo};
+
+/// The kernel's id of a thread. A process has that of its main thread.
+pub type Tid = i32;
+
+/// An address in the target, never in hpd.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Address(pub u64);
+
+impl Address {
+    /// Wraps round, since the numbers come from the debugged program.
+    pub fn plus(self, offset: i64) -> Self {
+        Self(self.0.wrapping_add_signed(offset))
+    }
+
+    pub fn page(self) -> Self {
+        Self(self.0 & !(arch::PAGE_SIZE - 1))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TargetError {
+    #[error("cannot read memory at {0}")]
+    Unreadable(Address),
+    #[error("the memory at {0} is missing: the core file is truncated")]
+    Truncated(Address),
+    #[error("the memory at {0} is not in this snapshot; snapshot -full saves all of it")]
+    LeftOut(Address),
+    #[error("cannot write memory at {0}")]
+    Unwritable(Address),
+    #[error("the thread is running or has ended")]
+    NoRegisters,
+}
+
+/// What can be read from any target. hpd's own traps and relocated instructions never show.
+pub trait Target: Sync {
+    fn read(&self, address: Address, buffer: &mut [u8]) -> Result<(), TargetError>;
+    fn registers(&self, thread: Tid) -> Result<Registers, TargetError>;
+    fn float_registers(&self, thread: Tid) -> Result<FloatRegisters, TargetError>;
+    fn modules(&self) -> &ModuleMap;
+
+    /// The address in the program of a pc that may lie in one of hpd's relocated instructions.
+    fn real_pc(&self, pc: Address) -> Address {
+        pc
+    }
+
+    fn read_word(&self, address: Address) -> Result<u64, TargetError> {
+        let mut word = [0; 8];
+        self.read(address, &mut word).map(|()| u64::from_le_bytes(word))
+    }
+}
+
+/// What only a live target allows.
+pub trait Control: Target {
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), TargetError>;
+    /// Sets the low bytes of a DWARF register.
+    fn set_register(&mut self, thread: Tid, number: u16, bytes: &[u8]) -> Result<(), TargetError>;
+}

@@ -1,0 +1,255 @@
+//! Which ELF files a process has mapped, and where.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::{Address, Tid, procfs};
+use crate::debuginfo::{DebugInfo, FileAddress, Module, MpiFlavour, Origin, recorder_name};
+
+/// One version of a file, shared by every process that maps it and opened when first needed.
+pub struct ModuleFile {
+    pub path: PathBuf,
+    pub name: String,
+    pub origin: Origin,
+    source: PathBuf,
+    module: OnceLock<Option<&'static Module>>,
+}
+
+#[derive(Default)]
+struct Registry {
+    /// By path, inode and time of last change.
+    versions: HashMap<(PathBuf, u64, i64, i64), &'static ModuleFile>,
+    /// By path and the inode in /proc/PID/maps, which spares a `stat` for each library of each rank.
+    recent: HashMap<(PathBuf, u64), &'static ModuleFile>,
+    /// This build's recorder, for when the file that a process loaded is gone.
+    recorder: Option<&'static ModuleFile>,
+}
+
+fn registry() -> MutexGuard<'static, Registry> {
+    static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
+    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl ModuleFile {
+    fn new(path: &Path, source: &Path, origin: Origin, module: OnceLock<Option<&'static Module>>) -> &'static Self {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Box::leak(Box::new(Self { path: path.to_owned(), name, origin, source: source.to_owned(), module }))
+    }
+
+    pub fn on_disk(path: &Path, is_executable: bool) -> &'static Self {
+        Self::read_from(path, path, is_executable)
+    }
+
+    fn read_from(source: &Path, path: &Path, is_executable: bool) -> &'static Self {
+        let version =
+            std::fs::metadata(source).map(|about| (about.ino(), about.mtime(), about.mtime_nsec())).unwrap_or_default();
+        let origin = if is_executable { Origin::User } else { Origin::of_library(path) };
+        let key = (path.to_owned(), version.0, version.1, version.2);
+        registry().versions.entry(key).or_insert_with(|| Self::new(path, source, origin, OnceLock::new()))
+    }
+
+    /// Stands for a file that is missing or from another build, so that only its name is ever used.
+    pub fn unusable(path: &Path) -> &'static Self {
+        let make = || Self::new(path, path, Origin::of_library(path), None.into());
+        registry().versions.entry((path.to_owned(), 0, -1, -1)).or_insert_with(make)
+    }
+
+    /// The kernel's own library, which exists only in memory. Equal images are shared.
+    pub fn vdso(image: &[u8]) -> &'static Self {
+        let path = Path::new("[vdso]");
+        let make =
+            || Self::new(path, path, Origin::System, Module::from_image(path, image.to_vec().leak()).ok().into());
+        registry().versions.entry((path.to_owned(), crc32fast::hash(image).into(), 0, 0)).or_insert_with(make)
+    }
+
+    pub fn set_recorder(name: &str, image: &'static [u8]) {
+        let path = Path::new(name);
+        registry().recorder = Some(Self::new(path, path, Origin::Mpi, Module::from_image(path, image).ok().into()));
+    }
+
+    /// If `path` names this build's recorder, wherever that was installed.
+    pub(super) fn own_recorder(path: &Path) -> Option<&'static Self> {
+        registry().recorder.filter(|own| recorder_name(path) == Some(&own.name))
+    }
+
+    pub fn is_recorder(&self) -> bool {
+        self.origin == Origin::Mpi && recorder_name(&self.path).is_some()
+    }
+
+    /// Makes the next look-ups notice files that were rebuilt.
+    pub fn expect_changes() {
+        registry().recent.clear();
+    }
+
+    pub fn module(&self) -> Option<&'static Module> {
+        *self.module.get_or_init(|| Module::open(&self.source, &self.path).ok())
+    }
+
+    /// Whether `name` is this file's name, with or without directories or a version after `.so`.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.path.ends_with(name.trim_start_matches("./"))
+            || self.name.strip_prefix(name).is_some_and(|rest| rest.starts_with('.'))
+    }
+}
+
+impl PartialEq for &'static ModuleFile {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(*self, *other)
+    }
+}
+
+impl Eq for &'static ModuleFile {}
+
+impl std::hash::Hash for &'static ModuleFile {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(*self, state);
+    }
+}
+
+/// A file at its place in one process.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Mapped {
+    pub start: Address,
+    pub end: Address,
+    pub file: &'static ModuleFile,
+}
+
+impl Mapped {
+    pub fn bias(&self) -> u64 {
+        self.start.0.wrapping_sub(self.file.module().map_or(0, |module| module.link_base().0))
+    }
+
+    pub fn to_file(self, address: Address) -> FileAddress {
+        FileAddress(address.0.wrapping_sub(self.bias()))
+    }
+
+    pub fn to_loaded(self, address: FileAddress) -> Address {
+        Address(address.0.wrapping_add(self.bias()))
+    }
+
+    pub fn contains(&self, address: Address) -> bool {
+        (self.start..self.end).contains(&address)
+    }
+
+    pub fn debug(&self) -> Option<&'static DebugInfo> {
+        self.file.module()?.debug()
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<Address> {
+        Some(self.to_loaded(self.file.module()?.symbols().named(name)?.address))
+    }
+}
+
+/// The executable first, then its libraries.
+#[derive(Clone, Default)]
+pub struct ModuleMap(pub Vec<Mapped>);
+
+impl ModuleMap {
+    /// A program that has not started, and the libraries it will load. The addresses mean nothing.
+    pub fn before_start(executable: &Path, libraries: &[PathBuf]) -> Self {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let files = libraries.iter().map(|path| ModuleFile::on_disk(&real(path), false));
+        let files = std::iter::once(ModuleFile::on_disk(&real(executable), true)).chain(files);
+        Self(
+            (1..)
+                .zip(files)
+                .map(|(slot, file)| Mapped { start: Address(slot << 40), end: Address((slot + 1) << 40), file })
+                .collect(),
+        )
+    }
+
+    /// `read` fetches memory; it is used once, for the vdso.
+    pub(super) fn of_process(tid: Tid, read: impl Fn(Address, &mut [u8]) -> bool) -> Self {
+        static VDSO: OnceLock<&'static ModuleFile> = OnceLock::new();
+        let (mappings, executable) = (procfs::mappings(tid), procfs::executable(tid));
+        let mut modules = Vec::new();
+        let named: Vec<_> = mappings.iter().filter(|mapping| !mapping.path.as_os_str().is_empty()).collect();
+        // A linker may map the first page twice, for the headers and for code that shares it.
+        for parts in named.chunk_by(|a, b| a.path == b.path && (b.offset > 0 || a.range.end == b.range.start)) {
+            let (first, start) = (parts[0], Address(parts[0].range.start));
+            let end = Address(parts[parts.len() - 1].range.end);
+            if first.offset > 0 || parts.iter().all(|part| part.protection & libc::PROT_EXEC == 0) {
+                continue;
+            }
+            let is_executable = executable.as_ref() == Some(&first.path);
+            if first.path.is_absolute() {
+                modules.insert(
+                    if is_executable { 0 } else { modules.len() },
+                    Mapped { start, end, file: mapped_file(tid, first, is_executable) },
+                );
+            } else if first.path == Path::new("[vdso]") {
+                let image = || {
+                    let mut image = vec![0; (end.0 - start.0) as usize];
+                    read(start, &mut image).then(|| *VDSO.get_or_init(|| ModuleFile::vdso(&image)))
+                };
+                modules.extend(VDSO.get().copied().or_else(image).map(|file| Mapped { start, end, file }));
+            }
+        }
+        Self(modules)
+    }
+
+    pub fn own_line(&self, address: Address) -> Option<crate::debuginfo::SourceLine> {
+        let mapped = self.at(address).filter(|mapped| mapped.file.origin == Origin::User)?;
+        mapped.debug()?.frames_at(mapped.to_file(address)).iter().find(|frame| frame.is_own_source())?.line.clone()
+    }
+
+    pub fn executable(&self) -> Option<&Mapped> {
+        self.0.first()
+    }
+
+    pub fn at(&self, address: Address) -> Option<&Mapped> {
+        self.0.iter().find(|mapped| mapped.contains(address))
+    }
+
+    /// Like `at`, but also for zero-filled data, which lies past the part that the file backs.
+    pub fn with_data_at(&self, address: Address) -> Option<&Mapped> {
+        let below = self.0.iter().filter(|mapped| mapped.start <= address).max_by_key(|mapped| mapped.start)?;
+        (address.0 - below.start.0 < below.file.module()?.span()).then_some(below)
+    }
+
+    pub fn own(&self) -> impl Iterator<Item = &Mapped> {
+        self.0.iter().filter(|mapped| mapped.file.origin == Origin::User)
+    }
+
+    pub fn named(&self, prefix: &str) -> Option<&Mapped> {
+        self.0.iter().find(|mapped| mapped.file.name.starts_with(prefix))
+    }
+
+    pub fn recorder(&self) -> Option<&Mapped> {
+        self.0.iter().find(|mapped| mapped.file.is_recorder())
+    }
+
+    pub fn mpi(&self) -> Option<MpiFlavour> {
+        MpiFlavour::of_libraries(
+            self.0.iter().filter(|mapped| mapped.file.origin == Origin::Mpi).map(|mapped| mapped.file.path.as_path()),
+        )
+    }
+}
+
+fn mapped_file(tid: Tid, mapping: &procfs::Mapping, is_executable: bool) -> &'static ModuleFile {
+    let key = (mapping.path.clone(), mapping.inode);
+    if let Some(known) = registry().recent.get(&key) {
+        return known;
+    }
+    let file = if let Some(recorder) = ModuleFile::own_recorder(&mapping.path) {
+        recorder
+    } else if mapping.is_deleted {
+        // The path now names another build, or nothing. Open the real one while the process is there.
+        let name = if is_executable {
+            "exe".to_owned()
+        } else {
+            format!("map_files/{:x}-{:x}", mapping.range.start, mapping.range.end)
+        };
+        ModuleFile::read_from(Path::new(&format!("/proc/{tid}/{name}")), &mapping.path, is_executable)
+    } else {
+        ModuleFile::on_disk(&mapping.path, is_executable)
+    };
+    // The user may rebuild their own files at any moment.
+    if mapping.is_deleted || file.origin == Origin::User {
+        file.module();
+    }
+    registry().recent.insert(key, file);
+    file
+}

@@ -1,0 +1,128 @@
+//! What /proc says about a process. A process that has gone gives empty answers.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Signal, Tid};
+
+pub struct Mapping {
+    pub range: Range<u64>,
+    /// As `mprotect` takes it.
+    pub protection: i32,
+    pub offset: u64,
+    pub inode: u64,
+    pub path: PathBuf,
+    pub is_deleted: bool,
+    /// It has pages that are in no file. Like the next, this is known only to `detailed_mappings`.
+    pub is_changed: bool,
+    /// It is a device's, or the program has asked that it stay out of core files.
+    pub is_undumpable: bool,
+}
+
+fn mapping(line: &[u8]) -> Option<Mapping> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut text = || std::str::from_utf8(fields.next()?).ok();
+    let hex = |digits| u64::from_str_radix(digits, 16).ok();
+    let ((start, end), access, offset, _device, inode) = (text()?.split_once('-')?, text()?, text()?, text()?, text()?);
+    let flags = [libc::PROT_READ, libc::PROT_WRITE, libc::PROT_EXEC];
+    let protection = access.bytes().zip(flags).filter(|&(letter, _)| letter != b'-').map(|(_, flag)| flag).sum();
+    let name = fields.next().unwrap_or_default().trim_ascii_start();
+    let present = name.strip_suffix(b" (deleted)");
+    let path = OsStr::from_bytes(present.unwrap_or(name)).into();
+    Some(Mapping {
+        range: hex(start)?..hex(end)?,
+        protection,
+        offset: hex(offset)?,
+        inode: inode.parse().ok()?,
+        path,
+        is_deleted: present.is_some(),
+        is_changed: false,
+        is_undumpable: false,
+    })
+}
+
+pub fn mappings(pid: Tid) -> Vec<Mapping> {
+    fs::read(format!("/proc/{pid}/maps")).unwrap_or_default().split(|&byte| byte == b'\n').filter_map(mapping).collect()
+}
+
+pub fn detailed_mappings(pid: Tid) -> Vec<Mapping> {
+    let mut all: Vec<Mapping> = Vec::new();
+    for line in fs::read(format!("/proc/{pid}/smaps")).unwrap_or_default().split(|&byte| byte == b'\n') {
+        let text = String::from_utf8_lossy(line);
+        let mut words = text.split_whitespace();
+        match (words.next(), all.last_mut()) {
+            (Some("Anonymous:" | "Swap:"), Some(last)) => last.is_changed |= words.next() != Some("0"),
+            (Some("VmFlags:"), Some(last)) => last.is_undumpable = words.any(|flag| ["dd", "io", "pf"].contains(&flag)),
+            _ => all.extend(mapping(line)),
+        }
+    }
+    all
+}
+
+pub fn executable(pid: Tid) -> Option<PathBuf> {
+    let path = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+    let bytes = path.as_os_str().as_bytes();
+    Some(Path::new(OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes))).to_owned())
+}
+
+pub fn threads(pid: Tid) -> Vec<Tid> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub fn children(pid: Tid) -> Vec<Tid> {
+    let lists = threads(pid)
+        .into_iter()
+        .filter_map(|thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok());
+    lists.flat_map(|list| list.split_whitespace().filter_map(|child| child.parse().ok()).collect::<Vec<_>>()).collect()
+}
+
+/// Children, grandchildren and so on, parents first.
+pub fn descendants(pid: Tid) -> Vec<Tid> {
+    let (mut found, mut next) = (children(pid), 0);
+    while let Some(&parent) = found.get(next) {
+        found.extend(children(parent));
+        next += 1;
+    }
+    found
+}
+
+/// The first word of a field of /proc/PID/status, such as `TracerPid`.
+pub fn status(pid: Tid, field: &str) -> Option<String> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.split_whitespace().next()?.to_owned())
+}
+
+pub fn has_ended(tid: Tid) -> bool {
+    status(tid, "State").is_none_or(|state| state == "Z" || state == "X")
+}
+
+fn is_in_mask(pid: Tid, field: &str, signal: Signal) -> bool {
+    status(pid, field).and_then(|mask| u64::from_str_radix(&mask, 16).ok()).is_some_and(|mask| mask & signal.bit() != 0)
+}
+
+pub fn has_handler(pid: Tid, signal: Signal) -> bool {
+    is_in_mask(pid, "SigCgt", signal)
+}
+
+pub fn has_default_action(pid: Tid, signal: Signal) -> bool {
+    !has_handler(pid, signal) && !is_in_mask(pid, "SigIgn", signal)
+}
+
+/// The environment that the process started with, as `NAME=value` strings that each end in a NUL.
+pub fn environment(pid: Tid) -> Vec<u8> {
+    fs::read(format!("/proc/{pid}/environ")).unwrap_or_default()
+}
+
+/// The last value of `name` in such a block.
+pub fn variable(environment: &[u8], name: &str) -> Option<String> {
+    let value = environment
+        .rsplit(|&byte| byte == 0)
+        .find_map(|pair| pair.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    Some(String::from_utf8_lossy(value).into_owned())
+}

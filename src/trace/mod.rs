@@ -1,0 +1,24 @@
+//! Traces: converting what the ranks wrote to open formats, reading those, and what can be learnt from them.
+
+mod causality;
+mod convert;
+mod directory;
+mod functions;
+#[path = "../../shim/trace/layout.rs"]
+mod layout;
+mod matrix;
+mod model;
+mod otf1;
+mod otf2;
+mod output;
+mod placement;
+mod profile;
+mod raw;
+mod tally;
+
+pub use directory::{Format, Recording, Tracing};
+pub use matrix::Matrix;
+pub use model::RegionKind;
+pub use placement::{Placement, place};
+pub use profile::{Profile, RegionRow, Trace};
+pub use tally::RankTimes;

@@ -1,0 +1,52 @@
+//! Each example's script finds its bug, under both MPIs.
+
+use crate::programs::{MPIS, project, with_mpi};
+use crate::session::{Home, assert_has};
+
+fn finds(source: &str, clues: &[&str]) {
+    for mpi in MPIS {
+        let program = with_mpi(&format!("../../examples/{source}"), mpi);
+        let script = project().join("examples").join(source).with_extension("hpd");
+        let ended = Home::new().batch(&["-x", script.to_str().unwrap(), "-n", "4", &program.path]);
+        assert_eq!(ended.status, 0, "{}", ended.err);
+        assert_has(&ended.out, clues);
+    }
+}
+
+#[test]
+fn deadlock() {
+    finds(
+        "deadlock.c",
+        &["but rank 0 expects that from rank 2", "[1:3] MPI_Barrier\n", "[0] source = 2\n", "source += size - 1;"],
+    );
+}
+
+#[test]
+fn partition() {
+    finds("partition.c", &["[3] mine.last = 1000\n", "0| total = 502503\n"]);
+}
+
+#[test]
+fn overrun() {
+    finds("overrun.c", &["[3] watchpoint 0 on strip.steps: 3 -> 0 in clear_boundary", "&strip.steps = 1\n"]);
+}
+
+#[test]
+fn nan() {
+    finds(
+        "nan.f90",
+        &[
+            "nan=1 inf=0 first_nan=(237,51)",
+            "[2] SIGFPE (invalid operation) in field at nan.f90:16",
+            "[2] distance = 0\n",
+        ],
+    );
+}
+
+#[test]
+fn keysearch() {
+    finds(
+        "keysearch.c",
+        &["[1:2] tolerance = 0\n[3] tolerance = 512\n", "[3] bytes_compared / keys_tried = 512\n", "0| key = 0x5a3c96"],
+    );
+}

@@ -1,0 +1,57 @@
+//! Explaining a hang at the prompt.
+
+use crate::programs::{MPIS, with_mpi};
+use crate::session::Debugger;
+
+#[test]
+fn a_command_that_can_never_finish_returns_and_explains() {
+    for mpi in MPIS {
+        let mut d = Debugger::ranks(4, &with_mpi("faults.c", mpi));
+        d.refuses("why", "has not started");
+        let cause = "likely cause: rank 2 sent to rank 3 with tag 8 (@tag_send), but rank 3 expects tag 7";
+        d.has("run tag; wait", &["deadlock: no rank can proceed", cause]);
+        d.has("why", &["[3]    MPI_Recv from 2, tag 7, in MPI_COMM_WORLD  @tag_recv", "waiting for [3]", cause]);
+        d.has("[3] queues", &["4 bytes  unmatched  @tag_recv", "from rank 2 to rank 3 with tag 8"]);
+        d.gives(
+            "where -tree",
+            "[3] #faults.c#main#@#tag_recv\n  [3] MPI_Recv\n[0:2] #faults.c#main#@#tag_barrier\n  [0:2] MPI_Barrier",
+        );
+        assert_eq!(d.members("running"), "[0:3]");
+        d.has("halt; cont", &[cause]);
+        assert_eq!(d.members("stopped"), "[0:3]");
+        d.has("step -over", &[cause]);
+    }
+}
+
+#[test]
+fn waiting_for_a_stopped_rank_is_no_deadlock() {
+    for mpi in MPIS {
+        let mut d = Debugger::ranks(4, &with_mpi("faults.c", mpi));
+        let printed = d.has("[2] break @sleep; run slow 0; wait", &["cannot proceed while rank 2 is stopped"]);
+        assert!(!printed.contains("deadlock"), "{printed}");
+        d.has("[2] queues", &["nothing pending"]);
+        d.has("[2] go; wait", &["0| finished"]);
+    }
+}
+
+#[test]
+fn without_the_recorder_only_the_stacks_speak() {
+    let program = with_mpi("faults.c", "mpich");
+    let mut d = Debugger::with(&["--no-record", "-n", "4", &program.path, "tag"], Some(&program));
+    d.has("[3] break @tag_recv; [0:2] break @tag_barrier; run; wait", &["breakpoint"]);
+    let printed = d.has("cont -timeout 1.5; why", &["cannot tell who waits", "the stacks are all that hpd knows"]);
+    assert!(!printed.contains("deadlock"), "{printed}");
+    d.has("queues", &["[0:3] unknown: no recorder"]);
+}
+
+#[test]
+fn a_record_that_the_program_damaged_is_named_and_proves_nothing() {
+    let mut d = Debugger::ranks(4, &with_mpi("faults.c", "mpich"));
+    d.has("run tag; wait; halt", &["deadlock"]);
+    let maps = std::fs::read_to_string(format!("/proc/{}/maps", d.pids()[2])).unwrap();
+    let data = maps.lines().find(|line| line.contains("libhpd_recorder") && line.contains(" rw-p ")).unwrap();
+    let [start, end] = [0, 1].map(|index| u64::from_str_radix(data.split(['-', ' ']).nth(index).unwrap(), 16).unwrap());
+    d.run(&format!("[2] assign ((char *){start})[0:{}] -1", end - start - 1));
+    let printed = d.has("why", &["[2] the record is damaged"]);
+    assert!(!printed.contains("deadlock"), "{printed}");
+}

@@ -1,0 +1,36 @@
+//! Drives the real hpd binary, with real compilers, MPIs, launchers and terminals.
+
+mod actionpoints;
+mod attach;
+mod batch_clients;
+mod batch_jobs;
+mod batch_server;
+mod batch_spool;
+mod check;
+mod conditions;
+mod cores;
+mod corpus;
+mod data;
+mod examples;
+mod execution;
+mod hangs;
+mod hazards;
+mod interface;
+mod keep;
+mod launch;
+mod looking;
+mod nodes;
+mod programs;
+mod real_cluster;
+mod real_programs;
+mod recorder;
+mod scripts;
+mod session;
+mod sets;
+mod snapshots;
+mod stepping;
+mod submit;
+mod terminal;
+mod tracing;
+mod truth;
+mod watchpoints;

@@ -1,0 +1,8 @@
+#include <stdio.h>
+
+int main(void) {
+  int status = 0;
+  printf("status? ");
+  scanf("%d", &status);
+  return status;
+}
