@@ -1,5 +1,6 @@
 //! Processes that hpd did not launch: attached ones, forked ones, and cores.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::processes::Record;
@@ -14,68 +15,63 @@ use crate::target::{Tid, procfs};
 impl Session {
     /// Stops and adopts these processes, or the ranks under them. With `executable`, only those that run it.
     pub fn attach(&mut self, pids: &[Tid], executable: Option<&Path>) -> Result<()> {
-        let (mut wanted, mut errors, before) = (Vec::<Tid>::new(), Vec::new(), self.processes.attached.clone());
+        let (mut wanted, mut errors, before) = (Vec::new(), Vec::new(), self.processes.attached.clone());
         for &pid in pids {
             // A thread's id stands for its process.
-            match procfs::status(pid, "Tgid").and_then(|pid| pid.parse().ok()) {
-                Some(pid) => {
-                    let (elsewhere, trouble) =
-                        if runs_launcher(pid) { self.attach_elsewhere(pid)? } else { Default::default() };
-                    let has_other_nodes = !elsewhere.is_empty() || !trouble.is_empty();
-                    wanted.extend(
-                        ranks_under(pid, &self.options.variables)
-                            .into_iter()
-                            .filter(|&rank| rank != pid || !has_other_nodes),
-                    );
-                    errors = [errors, trouble].concat();
-                }
-                None => self.warn(format!("there is no process {pid}")),
-            }
+            let Some(pid) = procfs::status(pid, "Tgid").and_then(|pid| pid.parse().ok()) else {
+                self.warn(format!("there is no process {pid}"));
+                continue;
+            };
+            let (elsewhere, trouble) =
+                if runs_launcher(pid) { self.attach_elsewhere(pid)? } else { Default::default() };
+            let has_other_nodes = !elsewhere.is_empty() || !trouble.is_empty();
+            let ranks = ranks_under(pid, &self.options.variables);
+            wanted.extend(ranks.into_iter().filter(|&rank| rank != pid || !has_other_nodes));
+            errors.extend(trouble);
         }
         wanted.sort();
         wanted.dedup();
-        let own = [std::process::id() as Tid, std::os::unix::process::parent_id() as Tid, self.agent.pid()];
-        if let Some(pid) = wanted.iter().find(|pid| own.contains(pid)) {
-            return Err(format!("process {pid} is part of this hpd, which cannot stop itself").into());
+        self.check_attachable(&wanted, executable)?;
+        let known = self.local_pids();
+        for pid in wanted.extract_if(.., |pid| known.contains(pid)) {
+            self.warn(format!("process {pid} is already attached"));
         }
-        let other = |pid: &&Tid| {
-            executable.is_some_and(|wanted| {
-                procfs::executable(**pid).is_some_and(|real| wanted.canonicalize().ok() != Some(real))
-            })
-        };
-        if let Some(&pid) = wanted.iter().find(other) {
-            return Err(format!(
-                "process {pid} runs {}, not the executable that you named; leave that out",
-                procfs::executable(pid).unwrap_or_default().display()
-            )
-            .into());
-        }
-        let known: std::collections::HashSet<Tid> = self
-            .processes
-            .live()
-            .difference(&self.cluster.processes())
-            .iter()
-            .filter_map(|process| self.processes.records.get(&process)?.pid)
-            .collect();
-        wanted
-            .extract_if(.., |pid| known.contains(pid))
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|pid| self.warn(format!("process {pid} is already attached")));
-
-        let (variables, taken) = (self.options.variables.clone(), self.processes.all.clone());
-        let (adopted, trouble) = self.adopt(Recipient::Local, Request::Attach { pids: wanted, variables, taken })?;
-        self.take_attached(&adopted);
-        errors.extend(trouble);
+        errors.extend(self.attach_on(Recipient::Local, wanted)?.1);
         self.halt(&self.processes.attached.difference(&before))?;
         self.fail_with(errors)
     }
 
-    /// Their agent tells where they stop.
-    pub(super) fn take_attached(&mut self, processes: &IdSet) {
-        self.processes.attached = self.processes.attached.union(processes);
-        self.mark_running(processes);
-        self.events.halted_aloud = self.events.halted_aloud.union(processes);
+    fn check_attachable(&self, pids: &[Tid], executable: Option<&Path>) -> Result<()> {
+        let own = [std::process::id() as Tid, std::os::unix::process::parent_id() as Tid, self.agent.pid()];
+        if let Some(pid) = pids.iter().find(|pid| own.contains(pid)) {
+            return Err(format!("process {pid} is part of this hpd, which cannot stop itself").into());
+        }
+        let Some(named) = executable.map(|path| path.canonicalize().ok()) else { return Ok(()) };
+        for &pid in pids {
+            if let Some(real) = procfs::executable(pid).filter(|real| named.as_ref() != Some(real)) {
+                let real = real.display();
+                return Err(
+                    format!("process {pid} runs {real}, not the executable that you named; leave that out").into()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Of the live processes on this machine.
+    fn local_pids(&self) -> HashSet<Tid> {
+        let local = self.processes.live().difference(&self.cluster.processes());
+        local.iter().filter_map(|process| self.processes.records.get(&process)?.pid).collect()
+    }
+
+    /// Returns the new processes, and what went wrong. They count as running until their agent tells where they stop.
+    pub(super) fn attach_on(&mut self, agent: Recipient, pids: Vec<Tid>) -> Result<(IdSet, Vec<String>)> {
+        let (variables, taken) = (self.options.variables.clone(), self.processes.all.clone());
+        let (adopted, errors) = self.adopt(agent, Request::Attach { pids, variables, taken })?;
+        self.processes.attached = self.processes.attached.union(&adopted);
+        self.mark_running(&adopted);
+        self.events.halted_aloud = self.events.halted_aloud.union(&adopted);
+        Ok((adopted, errors))
     }
 
     pub fn open_cores(&mut self, paths: Vec<PathBuf>, executable: Option<PathBuf>) -> Result<()> {
@@ -94,7 +90,7 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn adopt(&mut self, recipient: Recipient, request: Request) -> Result<(IdSet, Vec<String>)> {
+    fn adopt(&mut self, recipient: Recipient, request: Request) -> Result<(IdSet, Vec<String>)> {
         let Reply::Adopted { mut processes, errors, warnings } =
             self.uninterrupted(|session| session.ask_only(recipient, request))?
         else {
@@ -124,10 +120,7 @@ impl Session {
     }
 
     pub(super) fn on_fork(&mut self, parent: u32, pid: Tid, executable: &Path, node: Option<NodeId>) {
-        let (child, ancestor) = (
-            self.processes.next_id(),
-            self.processes.records.get(&parent).and_then(|record| record.ancestor).unwrap_or(parent),
-        );
+        let (child, ancestor) = (self.processes.next_id(), self.ancestor_of(parent));
         self.processes.set_executable(&IdSet::one(child), executable);
         self.mark_running(&IdSet::one(child));
         self.processes.records.insert(child, Record { pid: Some(pid), ancestor: Some(ancestor), ..Record::default() });
@@ -135,8 +128,15 @@ impl Session {
             self.processes.attached.insert(child);
         }
         self.events.add(&PtSet::process(parent), Happening::Forked { child, pid });
-        node.into_iter().for_each(|node| self.cluster.place(child, node));
+        if let Some(node) = node {
+            self.cluster.place(child, node);
+        }
         self.tell(Request::Adopt { pid, process: child });
+    }
+
+    /// The launched or attached process that this one was forked from, or else itself.
+    fn ancestor_of(&self, process: u32) -> u32 {
+        self.processes.records.get(&process).and_then(|record| record.ancestor).unwrap_or(process)
     }
 
     /// The children that these processes forked and hpd follows.
@@ -151,10 +151,7 @@ impl Session {
 
     /// Everything that was launched or attached together with one of these.
     pub(super) fn whole_job_of(&self, processes: &IdSet) -> IdSet {
-        let roots: IdSet = processes
-            .iter()
-            .map(|process| self.processes.records.get(&process).and_then(|record| record.ancestor).unwrap_or(process))
-            .collect();
+        let roots: IdSet = processes.iter().map(|process| self.ancestor_of(process)).collect();
         let groups = self.jobs.iter().map(|job| job.members()).chain([self.processes.attached.clone()]);
         let ranks = groups
             .filter(|group| !group.intersection(&roots).is_empty())

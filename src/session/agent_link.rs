@@ -14,7 +14,6 @@ use crate::target::Tid;
 pub(super) struct AgentLink {
     child: Child,
     link: UnixStream,
-
     pub is_lost: bool,
     pub is_closing: bool,
 }

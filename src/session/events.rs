@@ -128,9 +128,12 @@ impl Session {
             Notice::Stopped(stops) => self.on_stops(stops),
             Notice::Exited(exits) => self.on_exits(exits),
             Notice::Detached(processes) => self.on_detached(&processes),
-            Notice::Output { process, stream: Stream::Out, lines }
-                if node.is_some() && self.redirects(process, &lines) => {}
-            Notice::Output { process, stream, lines } => self.announce(News::Output { process, stream, lines }),
+            Notice::Output { process, stream, lines } => {
+                let is_redirected = node.is_some() && stream == Stream::Out && self.launches.redirect(process, &lines);
+                if !is_redirected {
+                    self.announce(News::Output { process, stream, lines });
+                }
+            }
             Notice::Logged { set, id, value, language } => {
                 if let Some(Kind::Break { log: Some(log), .. }) =
                     self.actionpoints.get(&id).map(|actionpoint| &actionpoint.kind)

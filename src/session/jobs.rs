@@ -72,13 +72,21 @@ impl Part {
 }
 
 impl Job {
+    fn new(first: u32, outside: Option<LaunchCommand>) -> Self {
+        Self { first, parts: Vec::new(), layout: Layout::default(), outside, has_run: false }
+    }
+
+    fn linked_mpi(&self) -> Option<MpiFlavour> {
+        self.parts.iter().find_map(|part| part.program.mpi)
+    }
+
     pub fn members(&self) -> IdSet {
         let size: u32 = self.parts.iter().map(|part| part.copies).sum();
         size.checked_sub(1).map_or_else(IdSet::default, |last| IdSet::range(self.first, self.first + last))
     }
 
     pub fn is_mpi(&self, options: &JobOptions) -> bool {
-        self.outside.is_some() || options.mpi.is_some() || self.parts.iter().any(|part| part.program.mpi.is_some())
+        self.outside.is_some() || options.mpi.is_some() || self.linked_mpi().is_some()
     }
 
     fn part_members(&self, index: usize) -> IdSet {
@@ -107,23 +115,18 @@ impl Session {
         let is_open = |job: &&Job| {
             !job.has_run && job.members().last() == first.checked_sub(1) && job.members().is_subset(&self.processes.all)
         };
-        match self.jobs.last().filter(is_open).map(|job| job.parts.iter().find_map(|part| part.program.mpi)) {
-            Some(Some(earlier)) if program.mpi.is_some_and(|own| own != earlier) => {
+        if let Some(job) = self.jobs.last().filter(is_open) {
+            if let Some((earlier, own)) = job.linked_mpi().zip(program.mpi)
+                && own != earlier
+            {
+                let (name, mpi) = (program.name(), earlier.name());
                 return Err(format!(
-                    "{} is built with another MPI than the {} programs already loaded; one job needs one MPI",
-                    program.name(),
-                    earlier.name()
+                    "{name} is built with another MPI than the {mpi} programs already loaded; one job needs one MPI"
                 )
                 .into());
             }
-            Some(_) => {}
-            None => self.jobs.push(Job {
-                first,
-                parts: Vec::new(),
-                layout: Layout::default(),
-                outside: None,
-                has_run: false,
-            }),
+        } else {
+            self.jobs.push(Job::new(first, None));
         }
         let job = self.jobs.len() - 1;
         self.jobs[job].parts.push(Part::new(program, layout.size(), arguments));
@@ -135,13 +138,7 @@ impl Session {
 
     /// Starts the user's launcher, and holds each rank before it becomes the program.
     pub fn load_through(&mut self, command: LaunchCommand) -> Result<IdSet> {
-        self.jobs.push(Job {
-            first: self.processes.next_id(),
-            parts: Vec::new(),
-            layout: Layout::default(),
-            outside: Some(command),
-            has_run: false,
-        });
+        self.jobs.push(Job::new(self.processes.next_id(), Some(command)));
         let job = self.jobs.len() - 1;
         self.hold_ranks(job).inspect_err(|_| self.jobs[job].outside = None)?;
         (0..self.jobs[job].parts.len()).try_for_each(|part| self.describe_part(job, part, true))?;
@@ -158,7 +155,11 @@ impl Session {
             libraries: program.libraries.clone(),
         })?;
         if is_new && matches!(reply, Reply::Truth(false)) && !self.options.is_unattended {
-            self.warn(format!("{} has no debug information, so there are no lines or variables; compile it with -g, and do not strip it", program.name()));
+            self.warn(format!(
+                "{} has no debug information, so there are no lines or variables; \
+                 compile it with -g, and do not strip it",
+                program.name()
+            ));
         }
         if is_new && !program.missing.is_empty() {
             self.warn(format!(
@@ -187,7 +188,7 @@ impl Session {
     }
 
     fn flavour(&self, job: &Job) -> Option<MpiFlavour> {
-        job.parts.iter().find_map(|part| part.program.mpi).or(self.options.mpi)
+        job.linked_mpi().or(self.options.mpi)
     }
 
     /// Starts or restarts these processes. Returns once each runs its program.
@@ -220,11 +221,10 @@ impl Session {
         self.processes.forget(&children);
         for job in jobs {
             let members = wanted(&self.jobs[job]);
-            (0..self.jobs[job].parts.len()).for_each(|part| {
-                let (part_members, path) =
-                    (self.jobs[job].part_members(part), self.jobs[job].parts[part].program.path.clone());
-                self.processes.set_executable(&part_members.intersection(&members), &path);
-            });
+            for (index, part) in self.jobs[job].parts.iter().enumerate() {
+                self.processes
+                    .set_executable(&self.jobs[job].part_members(index).intersection(&members), &part.program.path);
+            }
             self.start_job(job, &members, options)?;
             self.jobs[job].has_run = true;
         }

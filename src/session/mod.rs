@@ -29,7 +29,6 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
 pub use diagnosis::Explanation;
-
 pub use jobs::{JobOptions, RunOptions};
 pub use news::{Happening, News};
 pub use processes::{Row, State};

@@ -164,11 +164,11 @@ impl Session {
 
     pub fn by_state(&self) -> [(State, IdSet); 6] {
         let (processes, held) = (&self.processes, self.held());
-        let runnable = processes.stopped.difference(&held).difference(&processes.cores);
+
         [
             (State::Ready, processes.ready()),
             (State::Running, processes.running.clone()),
-            (State::Runnable, runnable),
+            (State::Runnable, self.runnable()),
             (State::Held, held.difference(&processes.unreachable)),
             (State::Unreachable, processes.unreachable.clone()),
             (State::Dead, processes.cores.clone()),

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::net::SocketAddr;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+
+use super::cluster::Invitation;
 use super::requests::Recipient;
 use super::{Result, Session};
-use crate::protocol::Request;
 use crate::protocol::network::Found;
 use crate::pt_set::IdSet;
 use crate::relay::Door;
@@ -43,16 +45,23 @@ fn errands(
     new.map(errand).collect()
 }
 
+/// What an errand that has ended wrote. A child of it may still hold the pipe, so this does not wait.
+fn last_words(errors: ChildStderr) -> String {
+    let mut said = String::new();
+    _ = fcntl(&errors, FcntlArg::F_SETFL(OFlag::O_NONBLOCK));
+    _ = errors.take(2000).read_to_string(&mut said);
+    said
+}
+
 impl Session {
     /// Returns the processes, and what went wrong. It does nothing for a launcher whose ranks are all here.
     pub(super) fn attach_elsewhere(&mut self, launcher: Tid) -> Result<(IdSet, Vec<String>)> {
         let mut visited = HashSet::new();
-        let mut round = match procfs::executable(launcher).is_some_and(|path| path.ends_with("srun")) {
-            false => errands(launcher, connections(launcher), &mut visited),
-            true => {
-                let (trail, nodes, words) = step_of(launcher)?;
-                vec![Errand { words, trail, nodes }]
-            }
+        let mut round = if procfs::executable(launcher).is_some_and(|path| path.ends_with("srun")) {
+            let (trail, nodes, words) = step_of(launcher)?;
+            vec![Errand { words, trail, nodes }]
+        } else {
+            errands(launcher, connections(launcher), &mut visited)
         };
         let (mut adopted, mut errors) = (IdSet::default(), Vec::new());
         while !round.is_empty() {
@@ -60,11 +69,9 @@ impl Session {
             let found: Vec<_> =
                 self.cluster.nodes.iter_mut().filter_map(|(&id, node)| Some((id, node.found.take()?))).collect();
             for (node, Found { ranks, onward }) in found {
-                let (variables, taken) = (self.options.variables.clone(), self.processes.all.clone());
-                let (more, trouble) =
-                    self.adopt(Recipient::Node(node), Request::Attach { pids: ranks, variables, taken })?;
+                let (more, trouble) = self.attach_on(Recipient::Node(node), ranks)?;
                 self.cluster.nodes.entry(node).and_modify(|node| node.processes = more.clone());
-                self.take_attached(&more);
+
                 adopted = adopted.union(&more);
                 errors.extend(trouble);
                 round.extend(errands(launcher, onward, &mut visited));
@@ -77,7 +84,8 @@ impl Session {
 
     /// The key goes to its standard input, which srun gives to every task.
     fn start_errand(&mut self, errand: &Errand) -> Result<Child> {
-        let ((contact, key, _), hpd) = (self.open_door()?, std::env::current_exe().map_err(|error| error.to_string())?);
+        let Invitation { contact, key, .. } = self.open_door()?;
+        let hpd = std::env::current_exe().map_err(|error| error.to_string())?;
         let mut own = vec![hpd.display().to_string(), "as-node".to_owned(), format!("--trail={}", errand.trail)];
         own.extend(contact.arguments().into_iter().chain(self.options.variables.arguments()));
         let own = if errand.words[0] == "srun" { own } else { vec![shell_words::join(own)] };
@@ -85,7 +93,9 @@ impl Session {
         command.args(&errand.words[1..]).args(own).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
         let mut child =
             command.process_group(0).spawn().map_err(|error| format!("cannot run {}: {error}", errand.words[0]))?;
-        child.stdin.take().into_iter().for_each(|mut input| _ = writeln!(input, "{}", key.reveal()));
+        if let Some(mut input) = child.stdin.take() {
+            _ = writeln!(input, "{}", key.reveal());
+        }
         Ok(child)
     }
 
@@ -97,11 +107,7 @@ impl Session {
         }
         loop {
             for (errand, mut child) in running.extract_if(.., |(_, child)| !matches!(child.try_wait(), Ok(None))) {
-                let mut said = String::new();
-                child.stderr.take().into_iter().for_each(|errors| {
-                    _ = nix::fcntl::fcntl(&errors, nix::fcntl::FcntlArg::F_SETFL(nix::fcntl::OFlag::O_NONBLOCK));
-                    _ = errors.take(2000).read_to_string(&mut said);
-                });
+                let said = child.stderr.take().map(last_words).unwrap_or_default();
                 complaints.push(format!("cannot attach through `{}`: {}", errand.words.join(" "), said.trim()));
             }
             let joined = self.cluster.nodes.values().filter(|node| node.found.is_some()).count();

@@ -14,7 +14,7 @@ pub(super) struct Requests {
     /// The request that `ask` waits for, and its reply.
     awaited: (u64, Option<Reply>),
     /// Those that went to every node, and have no reply yet.
-    is_for_all: HashSet<u64>,
+    broadcasts: HashSet<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,8 +67,8 @@ impl Session {
 
     pub(super) fn tell_only(&mut self, recipient: Recipient, request: Request) {
         self.requests.last_number += 1;
-        let (number, to) =
-            (self.requests.last_number, if let Recipient::Node(id) = recipient { Some(id) } else { None });
+        let number = self.requests.last_number;
+        let to = if let Recipient::Node(id) = recipient { Some(id) } else { None };
         let is_local = matches!(recipient, Recipient::All | Recipient::Local);
         if is_local {
             self.agent.send(number, self.local_part(&request));
@@ -78,13 +78,15 @@ impl Session {
             self.cluster.remember(number, to, &request);
             asked = self.cluster.hub.pass_down(&Down::Request { number, to, request });
         }
-        self.requests.is_for_all.extend((recipient == Recipient::All).then_some(number));
+        if recipient == Recipient::All {
+            self.requests.broadcasts.insert(number);
+        }
         let news = self.cluster.hub.gather(number, asked, is_local && !self.agent.is_lost);
         self.on_news_from_below(news);
     }
 
     pub(super) fn on_reply(&mut self, number: u64, reply: Reply) {
-        if self.requests.is_for_all.remove(&number) {
+        if self.requests.broadcasts.remove(&number) {
             self.cluster.on_answered(number);
         }
         if number == self.requests.awaited.0 {

@@ -1,10 +1,13 @@
 //! `--submit`: gets a deputy into a batch job, through which every launcher of the session is then started.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
+
+use crossbeam::channel::Sender;
 
 use super::{Incoming, News, Result, Session};
 use crate::mpi::state_directory;
@@ -30,6 +33,7 @@ pub(super) struct Submission {
     id: String,
     _door: Door,
     link: Option<Link>,
+    /// How many the deputy has made, which is the number of the latest.
     links: u64,
     premises: Option<Premises>,
     standing: Option<Standing>,
@@ -42,6 +46,34 @@ pub(super) struct Submission {
 fn error_file() -> Option<PathBuf> {
     let directory = state_directory().filter(|directory| std::fs::create_dir_all(directory).is_ok())?;
     Some(directory.join("submitted.err"))
+}
+
+/// The error for a batch job that has ended before its deputy called.
+fn silent_end(id: &str) -> String {
+    let mut said = String::new();
+    if let Some(file) = error_file().and_then(|path| File::open(path).ok()) {
+        _ = file.take(2000).read_to_string(&mut said);
+    }
+    let first = format!("batch job {id} has ended without calling hpd back");
+    if said.is_empty() {
+        return format!(
+            "{first}; unless it was deleted, check that the command names no script of its own, \
+             and that the node has hpd and can reach this host"
+        );
+    }
+    said.lines().fold(first, |all, line| format!("{all}\n  {line}"))
+}
+
+/// Asks the batch system about a job, ever less often, while `is_wanted` is set. Returns when that is dropped.
+fn poll_standing(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &Sender<Incoming>) {
+    let (mut pause, mut first_guess) = (FIRST_POLL, Some(Standing::Waiting("submitted".to_owned())));
+    while let Some(is_wanted) = is_wanted.upgrade().map(|flag| flag.load(Ordering::SeqCst)) {
+        if is_wanted && let Some(standing) = queue.standing(id).or(first_guess.take()) {
+            _ = inbox.send(Incoming::Submission(Event::Standing(id.to_owned(), standing)));
+        }
+        pause = if is_wanted { pause.mul_f32(1.3).min(LONGEST_POLL) } else { FIRST_POLL };
+        std::thread::sleep(pause);
+    }
 }
 
 impl Session {
@@ -61,17 +93,7 @@ impl Session {
             (Ok(_), Some(premises), _) => return Ok(premises.clone()),
             (Err(interrupted), ..) => interrupted,
             (_, _, Some(refusal)) => refusal.clone().into(),
-            _ => {
-                let mut said = String::new();
-                _ = error_file().map(|path| std::fs::File::open(path)?.take(2000).read_to_string(&mut said));
-                let hint = if said.is_empty() {
-                    "; unless it was deleted, check that the command names no script of its own, and that the node has hpd and can reach this host"
-                } else {
-                    ""
-                };
-                let first = format!("batch job {id} has ended without calling hpd back{hint}");
-                said.lines().fold(first, |all, line| format!("{all}\n  {line}")).into()
-            }
+            _ => silent_end(id).into(),
         };
         self.withdraw();
         Err(failure)
@@ -95,33 +117,25 @@ impl Session {
         let (id, warnings) =
             queue.submit(&format!("exec {call} <<EOF\n{}\nEOF\n", door.key.reveal()), errors.as_deref())?;
         warnings.lines().for_each(|line| self.announce(News::Launcher(line.to_owned())));
-        let (is_polled, (link, links, premises, standing, refusal)) =
-            (Arc::new(AtomicBool::new(true)), Default::default());
-        let (wanted, inbox, (own_queue, own_id)) =
-            (Arc::downgrade(&is_polled), self.doorbell.sender.clone(), (queue.clone(), id.clone()));
+        let is_polled = Arc::new(AtomicBool::new(true));
+        let poll = {
+            let (queue, id, inbox) = (queue.clone(), id.clone(), self.doorbell.sender.clone());
+            let is_wanted = Arc::downgrade(&is_polled);
+            move || poll_standing(&queue, &id, &is_wanted, &inbox)
+        };
         self.submission = Some(Submission {
             queue: queue.clone(),
             id,
             _door: door,
-            link,
-            links,
-            premises,
-            standing,
-            refusal,
+            link: None,
+            links: 0,
+            premises: None,
+            standing: None,
+            refusal: None,
             is_polled,
         });
-        let poll = move || {
-            let (mut pause, mut first_guess) = (FIRST_POLL, Some(Standing::Waiting("submitted".to_owned())));
-            while let Some(is_wanted) = wanted.upgrade().map(|it| it.load(Ordering::SeqCst)) {
-                let standing = is_wanted.then(|| own_queue.standing(&own_id).or(first_guess.take())).flatten();
-                standing
-                    .into_iter()
-                    .for_each(|it| _ = inbox.send(Incoming::Submission(Event::Standing(own_id.clone(), it))));
-                pause = if is_wanted { pause.mul_f32(1.3).min(LONGEST_POLL) } else { FIRST_POLL };
-                std::thread::sleep(pause);
-            }
-        };
-        Ok(std::thread::Builder::new().spawn(poll).map(drop).map_err(|error| error.to_string())?)
+        std::thread::Builder::new().spawn(poll).map_err(|error| error.to_string())?;
+        Ok(())
     }
 
     pub(super) fn on_submission_event(&mut self, event: Event) {
@@ -177,7 +191,9 @@ impl Session {
     }
 
     pub(super) fn tell_deputy(&self, message: &ToDeputy) {
-        self.submission.iter().flat_map(|submission| &submission.link).for_each(|link| link.send(message));
+        if let Some(Submission { link: Some(link), .. }) = &self.submission {
+            link.send(message);
+        }
     }
 
     /// The command names the node file of the first batch job, and a later job has another.

@@ -1,0 +1,118 @@
+//! The record of each start of a launcher, and of how far its ranks have come.
+
+mod ending;
+mod notices;
+mod starting;
+mod waiting;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
+
+use crate::mpi::Offer;
+use crate::protocol::{LaunchId, Request, Start};
+use crate::pt_set::IdSet;
+use crate::rm_client::{EMBEDDED, Launcher};
+
+#[derive(Default)]
+struct Launch {
+    job: usize,
+    name: String,
+    /// `None` if a deputy runs it.
+    launcher: Option<Launcher>,
+    /// The processes that it is to start; an outside launcher's first stub says which.
+    expected: IdSet,
+    /// The program that each process that has come runs.
+    arrived: HashMap<u32, u32>,
+    started: IdSet,
+    exited: IdSet,
+    offer: Option<Offer>,
+    /// Its one process has no rank, so others just like it may be on their way.
+    may_have_twins: bool,
+    /// The process that is rank 0.
+    first: u32,
+    /// Once it has been released.
+    start: Option<Start>,
+    is_abandoned: bool,
+    has_explained_loss: bool,
+    /// What it says while starting is kept back, in case it becomes part of an error.
+    kept_lines: Option<Vec<String>>,
+    /// hpd killed a rank, and the launcher's complaints about that are no news.
+    is_muted: bool,
+    failure: Option<String>,
+    /// How the launcher ended.
+    ending: Option<String>,
+    ended_at: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Launches {
+    all: BTreeMap<LaunchId, Launch>,
+    next: LaunchId,
+}
+
+impl Launches {
+    pub fn is_open(&self, id: LaunchId) -> bool {
+        self.all.get(&id).is_some_and(|launch| !launch.is_abandoned)
+    }
+
+    /// What an agent must be told to take part in a launch: to expect it, and perhaps to release it.
+    pub fn orders(&self, id: LaunchId) -> Option<(Request, Option<Request>)> {
+        let launch = self.all.get(&id)?;
+        let release = launch.start.clone().map(|start| Request::Release { launch: id, start: start.into() });
+        Some((Request::Expect { launch: id, first: launch.first }, release))
+    }
+
+    pub fn on_started(&mut self, processes: &IdSet) {
+        for launch in self.all.values_mut() {
+            launch.started = launch.started.union(&processes.intersection(&launch.expected));
+        }
+    }
+
+    pub fn on_exited(&mut self, processes: &IdSet) {
+        for launch in self.all.values_mut() {
+            launch.exited = launch.exited.union(&processes.intersection(&launch.expected));
+        }
+    }
+
+    /// The launchers of others that may not survive the end of these processes, and those others.
+    pub fn dependants(&self, processes: &IdSet) -> Vec<(String, IdSet)> {
+        let affected = self
+            .all
+            .values()
+            .filter(|launch| launch.name != EMBEDDED && !launch.remaining().intersection(processes).is_empty());
+        affected
+            .map(|launch| (launch.name.clone(), launch.remaining().difference(processes)))
+            .filter(|(_, others)| !others.is_empty())
+            .collect()
+    }
+
+    pub fn mute(&mut self, processes: &IdSet) {
+        for launch in self.all.values_mut() {
+            launch.is_muted |= !launch.remaining().intersection(processes).is_empty();
+        }
+    }
+
+    /// Writes another node's output to the file that `run` named. Returns false if there is none.
+    pub fn redirect(&self, process: u32, bytes: &[u8]) -> bool {
+        let launch = self.all.values().rfind(|launch| launch.expected.contains(process));
+        let path = launch.and_then(|launch| launch.start.as_ref()?.output.as_ref());
+        path.is_some_and(|path| File::options().append(true).open(path).and_then(|mut it| it.write_all(bytes)).is_ok())
+    }
+
+    fn ids_where(&self, is_meant: impl Fn(&Launch) -> bool) -> Vec<LaunchId> {
+        self.all.iter().filter(|(_, launch)| is_meant(launch)).map(|(&id, _)| id).collect()
+    }
+}
+
+impl Launch {
+    fn remaining(&self) -> IdSet {
+        self.expected.difference(&self.exited)
+    }
+
+    /// Whether all its ranks still wait to be released.
+    fn is_holding(&self) -> bool {
+        self.start.is_none() && self.exited.is_empty() && self.ending.is_none()
+    }
+}
