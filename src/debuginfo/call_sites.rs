@@ -3,8 +3,8 @@
 use gimli::{AttributeValue, Operation};
 
 use super::dwarf::{Die, Entry};
+use super::expression::{Machine, Unavailable, evaluate_value};
 use super::functions::Function;
-use super::location::{Machine, Unavailable, evaluate_value};
 use super::types::{Encoding, Kind};
 use super::{FileAddress, Reader};
 

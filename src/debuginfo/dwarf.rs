@@ -8,9 +8,9 @@ use gimli::{AttributeValue, DwAt, DwTag, SectionId, UnitOffset};
 use serde::{Deserialize, Serialize};
 
 use super::functions::{Function, SourceFrame};
-use super::index::Outline;
 use super::lines::LineTable;
 use super::module::{Elf, Module, section_bytes};
+use super::outline::Outline;
 use super::places::{Location, Resolution};
 use super::types::Type;
 use super::{FileAddress, Memo, Reader, debug_file, reader, static_text};
@@ -71,7 +71,9 @@ impl DwarfFile {
         let headers = file.dwarf.units().map_while(Result::ok).chain(file.dwarf.type_units().map_while(Result::ok));
         let units = headers.filter_map(|header| {
             let mut raw = file.dwarf.unit(header).ok()?;
-            skeleton.inspect(|skeleton| raw.copy_relocated_attributes(&skeleton.raw));
+            if let Some(skeleton) = skeleton {
+                raw.copy_relocated_attributes(&skeleton.raw);
+            }
             Some(Unit {
                 info,
                 file,

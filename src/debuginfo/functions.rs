@@ -4,10 +4,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::dwarf::{DebugInfo, Die, Entry, Language, Unit};
-use super::index::Role;
 use super::origin::is_system_source;
+use super::outline::Role;
 use super::types::TypeRef;
 use super::{FileAddress, SourceLine};
+
+/// In the name of the function that gcc makes of an OpenMP region, after that of its host.
+const REGION_MARK: &str = "._omp_fn.";
+/// Damaged DWARF can make functions each other's hosts.
+const MAX_HOSTS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Variable {
@@ -73,10 +78,6 @@ impl Entry {
         self.inherited(gimli::DW_AT_decl_file, in_file)
     }
 
-    fn qualified_name(&self) -> Option<String> {
-        Some(format!("{}{}", self.qualifier(), self.name()?))
-    }
-
     fn as_imports(&self) -> Vec<Import> {
         self.imports_within(&mut Vec::new())
     }
@@ -122,6 +123,11 @@ impl Variable {
         let (is_parameter, is_artificial) =
             (entry.tag() == gimli::DW_TAG_formal_parameter, entry.flag(gimli::DW_AT_artificial));
         Some(Self { name: entry.name()?, is_parameter, is_artificial, die: entry.die() })
+    }
+
+    /// One that an expression or a type refers to.
+    pub(super) fn unnamed(die: Die) -> Self {
+        Self { name: "", is_parameter: false, is_artificial: true, die }
     }
 
     pub fn ty(&self) -> TypeRef {
@@ -257,14 +263,20 @@ impl Function {
         let nested_in =
             own.parent().filter(|parent| parent.load().is_some_and(|entry| entry.tag() == gimli::DW_TAG_subprogram));
         nested_in.and_then(Die::function).or_else(|| {
-            let host = self.name().split_once("._omp_fn.").map(|(host, _)| host).or(own
-                .load()?
-                .surroundings()
-                .next()?
-                .name())?;
+            let around = own.load()?.surroundings().next()?.name();
+            let host = self.name().split_once(REGION_MARK).map(|(host, _)| host).or(around)?;
             let is_host = |named: &&super::Named| named.is_function() && std::ptr::eq(named.unit(), own.unit);
             own.unit.info.lookup(host).iter().find(is_host)?.function().filter(|host| !std::ptr::eq(*host, self))
         })
+    }
+
+    /// Its host, that one's host, and so on.
+    pub fn hosts(&self) -> impl Iterator<Item = &'static Function> + use<> {
+        std::iter::successors(self.host(), |host| host.host()).take(MAX_HOSTS)
+    }
+
+    pub fn is_openmp_region(&self) -> bool {
+        self.name().contains(REGION_MARK)
     }
 
     /// Where the prologue ends and the arguments can be read.

@@ -3,8 +3,9 @@
 use gimli::{Expression, Operation};
 
 use super::dwarf::Unit;
+use super::expression::{encoding_of, expression_at, frame_base_expression};
 use super::functions::{Function, Variable};
-use super::location::{Property, Rule, expression_at};
+use super::property::{Property, Rule, holder};
 use super::term::{Node, Operator, Term};
 use super::{FileAddress, Module, Reader};
 
@@ -68,11 +69,10 @@ impl Setting {
 
     fn frame_base(self) -> Option<Term> {
         let (function, pc) = self.position?;
-        let entry = function.scopes[0].die.load()?;
-        let expression = expression_at(&entry, entry.own(gimli::DW_AT_frame_base)?, Some(pc)).ok()?;
+        let expression = frame_base_expression(function, pc).ok()?;
         match expression.0.slice() {
             [only] if *only == gimli::DW_OP_call_frame_cfa.0 => self.frame_address(),
-            _ => Some(Self { position: None, ..self }.run(expression, Some(entry.unit), None)?.word()),
+            _ => Some(Self { position: None, ..self }.run(expression, Some(function.unit()), None)?.word()),
         }
     }
 
@@ -89,10 +89,10 @@ impl Setting {
         object: Option<&Term>,
     ) -> Option<Whereabouts> {
         const MAX_LENGTH: usize = 200;
-        let plain = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 4 };
-        let encoding =
-            Some(unit.map_or(plain, |unit| unit.raw.encoding())).filter(|_| expression.0.len() <= MAX_LENGTH)?;
-        let (mut operations, mut stack) = (expression.operations(encoding), Vec::<Term>::new());
+        if expression.0.len() > MAX_LENGTH {
+            return None;
+        }
+        let (mut operations, mut stack) = (expression.operations(encoding_of(unit)), Vec::<Term>::new());
         while let Some(operation) = operations.next().ok()? {
             let mut last = |word: Term| operations.next().ok()?.is_none().then_some(Whereabouts::Value(word));
             let pushed = match operation {
@@ -144,8 +144,7 @@ impl Setting {
         };
         let value = entry.own(name)?;
         if let Some(die) = entry.follow(value) {
-            let holder = Variable { name: "", is_parameter: false, is_artificial: true, die };
-            let size = holder.ty().resolve().ok().and_then(|ty| ty.size).unwrap_or(8);
+            let (holder, size) = holder(die);
             return Some(self.locate(&holder)?.read(size)?.wrapped(8 * size, true));
         }
         let expression = expression_at(&entry, value, self.position.map(|(_, pc)| pc)).ok()?;

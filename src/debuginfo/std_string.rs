@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::location::Property;
+use super::property::Property;
 use super::types::{Encoding, Field, Kind, Record, Type};
 
 pub(super) fn std_string(qualified_name: &str) -> Option<Kind> {
@@ -10,7 +10,7 @@ pub(super) fn std_string(qualified_name: &str) -> Option<Kind> {
     {
         return None;
     }
-    let character = Type::scalar("char", 1, Encoding::Character { signed: true });
+    let character = Type::char();
     let size = Type::scalar("size_t", 8, Encoding::Integer { signed: false });
     let buffer = Arc::new(Type { name: "char [16]".into(), size: Some(16), kind: Kind::Text(Property::constant(16)) });
     let layout = [

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use gimli::AttributeValue;
 
 use super::dwarf::{Die, Entry, Language, MAX_REFERENCE_DEPTH};
-use super::index::Role;
-use super::location::Property;
+use super::outline::Role;
+use super::property::Property;
 use super::std_string::std_string;
 use super::type_names::type_name;
 use super::types::{ArrayType, Dimension, Encoding, Field, Kind, RealFormat, Record, Type, TypeRef};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::dwarf::Die;
-use super::location::Property;
+use super::property::Property;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RealFormat {
@@ -146,6 +146,10 @@ impl Type {
 
     pub fn scalar(name: &str, size: u64, encoding: Encoding) -> Arc<Self> {
         Arc::new(Self { name: name.into(), size: Some(size), kind: Kind::Scalar(encoding) })
+    }
+
+    pub fn char() -> Arc<Self> {
+        Self::scalar("char", 1, Encoding::Character { signed: true })
     }
 
     pub fn pointer_to(target: Arc<Self>) -> Arc<Self> {

@@ -7,7 +7,7 @@ use gimli::{
 };
 use object::{Object, ObjectSection};
 
-use super::location::{Machine, Unavailable, evaluate_value};
+use super::expression::{Machine, Unavailable, evaluate_value};
 use super::module::{Module, section_bytes};
 use super::{FileAddress, Memo, Reader, reader};
 

@@ -1,9 +1,11 @@
 //! Works out what an assignment writes, and then writes it.
 
 use super::arrays::{Array, Row};
-use super::evaluate::{Context, Operand};
+use super::context::Context;
 use super::number::{Number, wrap};
 use super::object::{Object, Place};
+use super::operand::Operand;
+use super::statistics::flattened;
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
 use crate::expr::Expr;
@@ -57,27 +59,18 @@ fn can_point_to(wanted: &Type, pointee: &Object<'_>) -> bool {
     }
 }
 
+fn refuse<T>(value: &Operand<'_>, target: &Object<'_>, why: &str) -> Result<T> {
+    fail(format!("cannot assign {} to {}{why}", value.type_name(), target.ty.name))
+}
+
 impl<'a> Context<'a> {
     /// `force` allows what a cast would: a number for a pointer, or one that does not fit.
     pub fn assignment(&self, target: &Expr, value: &Expr, force: bool) -> Result<Assignment> {
         let (target, value) = (self.evaluate(target)?, self.evaluate(value)?);
-        let is_string = matches!(&value, Operand::Object(object) if matches!(object.ty.kind, Kind::Text(_)));
+        let is_character = |ty: &Type| matches!(ty.kind, Kind::Scalar(Encoding::Character { .. }));
         match (self.array(&target)?, target) {
-            (Some(array), target)
-                if is_string && matches!(array.first.ty.kind, Kind::Scalar(Encoding::Character { .. })) =>
-            {
-                let (mut text, room) = (self.text(&value)?, array.count()?);
-                let has_fixed_length = matches!(target, Operand::Object(object) if object.is_string());
-                if array.first.size()? != 1 || text.len() as u64 > room || has_fixed_length && text.len() as u64 != room
-                {
-                    return fail(format!(
-                        "that string does not fit: there is room for {}{room} characters",
-                        if has_fixed_length { "exactly " } else { "" }
-                    ));
-                }
-                text.extend((text.len() as u64 != room).then_some(0));
-                let writes = array.elements()?.zip(text).map(|(element, byte)| Ok((element?.address()?, vec![byte])));
-                Ok(Assignment(Plan::Memory(writes.collect::<Result<_>>()?)))
+            (Some(array), target) if value.is_text() && is_character(&array.first.ty) => {
+                self.text_assignment(&array, &value, target.is_string()).map(Assignment)
             }
             (Some(array), _) => self.array_assignment(&array, &value, force).map(Assignment),
             (None, Operand::Object(object)) => {
@@ -88,9 +81,24 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// Adds a NUL if there is room for one.
+    fn text_assignment(&self, array: &Array<'a>, value: &Operand<'a>, has_fixed_length: bool) -> Result<Plan> {
+        let (mut text, room) = (self.text(value)?, array.count()?);
+        let length = text.len() as u64;
+        if array.first.size()? != 1 || length > room || has_fixed_length && length != room {
+            let exactly = if has_fixed_length { "exactly " } else { "" };
+            return fail(format!("that string does not fit: there is room for {exactly}{room} characters"));
+        }
+        if length < room {
+            text.push(0);
+        }
+        let writes = array.elements()?.zip(text).map(|(element, byte)| Ok((element?.address()?, vec![byte])));
+        writes.collect::<Result<_>>().map(Plan::Memory)
+    }
+
     fn array_assignment(&self, array: &Array<'a>, value: &Operand<'a>, force: bool) -> Result<Plan> {
-        let array = super::statistics::flattened(array)?;
-        let source = self.array(value)?.as_ref().map(super::statistics::flattened).transpose()?;
+        let array = flattened(array)?;
+        let source = self.array(value)?.as_ref().map(flattened).transpose()?;
         if let (None, Place::Memory(start)) = (&source, &array.first.place) {
             return Ok(Plan::Fill(*start, Box::new(array.rows()?), self.converted(value, &array.first, force)?));
         }
@@ -108,64 +116,68 @@ impl<'a> Context<'a> {
         writes.collect::<Result<_>>().map(Plan::Memory)
     }
 
+    /// The bytes that `target` has once `value` is assigned to it.
     fn converted(&self, value: &Operand<'a>, target: &Object<'a>, force: bool) -> Result<Vec<u8>> {
-        let refuse = |cure: &str| fail(format!("cannot assign {} to {}{cure}", value.type_name(), target.ty.name));
         let size = target.size()?;
+        if size > MAX_COPIED {
+            return refuse(value, target, ": it is too large");
+        }
         match (&target.ty.kind, value) {
-            _ if size > MAX_COPIED => return refuse(": it is too large"),
             (Kind::Text(_), _) => {
-                return Ok(self
-                    .text(value)
-                    .or_else(|_| refuse(""))?
-                    .into_iter()
-                    .chain(std::iter::repeat(b' '))
-                    .take(size as usize)
-                    .collect());
+                let mut text = self.text(value).or_else(|_| refuse(value, target, ""))?;
+                text.resize(size as usize, b' ');
+                Ok(text)
             }
             (Kind::Record(record), Operand::Object(source))
                 if source.ty.record().is_some_and(|other| other.name == record.name)
                     && source.ty.size == target.ty.size =>
             {
+                if record.manages_itself && !force {
+                    return refuse(value, target, ": copying its bytes would break it; -force does so anyway");
+                }
                 let mut bytes = vec![0; size as usize];
-                return if record.manages_itself && !force {
-                    refuse(": copying its bytes would break it; -force does so anyway")
-                } else {
-                    source.read(&mut bytes).map(|()| bytes)
-                };
+                source.read(&mut bytes).map(|()| bytes)
             }
-            (Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Pointer(_), _) => {}
-            _ => return refuse(""),
+            (Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Pointer(_), _) => {
+                self.converted_scalar(value, target, force)
+            }
+            _ => refuse(value, target, ""),
         }
-        let number = self.converted_number(value, &target.ty).or_else(|error| {
-            if matches!(value, Operand::Object(object) if matches!(object.ty.kind, Kind::Text(_) | Kind::Record(_))) {
-                refuse("").map(|_| Number::long(0))
-            } else {
-                Err(error)
+    }
+
+    fn converted_scalar(&self, value: &Operand<'a>, target: &Object<'a>, force: bool) -> Result<Vec<u8>> {
+        let number = match self.converted_number(value, &target.ty) {
+            Err(_) if matches!(value.kind(), Some(Kind::Text(_) | Kind::Record(_))) => {
+                return refuse(value, target, "");
             }
-        })?;
-        let is_address = matches!(value, Operand::Object(object) if matches!(object.ty.kind, Kind::Pointer(_) | Kind::Array(_) | Kind::Function));
-        let is_logical = matches!(target.ty.kind, Kind::Scalar(Encoding::Logical));
-        let is_compatible = match (&target.ty.kind, number) {
-            (Kind::Pointer(wanted), Number::Integer { value: bits, .. }) => match self.pointee(value)? {
-                Some(pointee) => can_point_to(&*wanted.resolve()?, &pointee),
-                None => bits == 0,
-            },
-            (Kind::Pointer(_), _) => false,
-            _ if self.language == Language::Fortran => is_logical == matches!(number, Number::Logical(_)),
-            _ => !is_address,
+            number => number?,
         };
+        let is_compatible = self.needs_no_cast(value, number, &target.ty)?;
         let bytes = number.encode(&target.ty)?;
         if let Number::Integer { size, signed, .. } = Number::decode(&target.ty, &bytes)? {
             let width = if let Place::Bits(_, _, width) = target.place { width } else { u32::from(size) * 8 };
             let wanted = number.truncated()?;
             if !force && is_compatible && wrap(wanted, width, signed) != wanted {
-                return fail(format!(
-                    "{wanted} does not fit in {}; -force keeps its low bits",
-                    if width % 8 == 0 { target.ty.name.to_string() } else { format!("{width} bits") }
-                ));
+                let room = if width % 8 == 0 { target.ty.name.to_string() } else { format!("{width} bits") };
+                return fail(format!("{wanted} does not fit in {room}; -force keeps its low bits"));
             }
         }
-        if is_compatible || force { Ok(bytes) } else { refuse("; -force converts it as a cast would") }
+        if is_compatible || force { Ok(bytes) } else { refuse(value, target, "; -force converts it as a cast would") }
+    }
+
+    /// Whether the language would assign `value`, which reads as `number`, to a scalar of type `ty`.
+    fn needs_no_cast(&self, value: &Operand<'a>, number: Number, ty: &Type) -> Result<bool> {
+        Ok(match (&ty.kind, number) {
+            (Kind::Pointer(wanted), Number::Integer { value: bits, .. }) => match self.pointee(value)? {
+                Some(pointee) => can_point_to(&*wanted.resolve()?, &pointee),
+                None => bits == 0,
+            },
+            (Kind::Pointer(_), _) => false,
+            (kind, _) if self.language == Language::Fortran => {
+                matches!(kind, Kind::Scalar(Encoding::Logical)) == matches!(number, Number::Logical(_))
+            }
+            _ => !matches!(value.kind(), Some(Kind::Pointer(_) | Kind::Array(_) | Kind::Function)),
+        })
     }
 
     fn write_plan(&self, target: &Object<'a>, bytes: Vec<u8>) -> Result<Plan> {
@@ -187,7 +199,8 @@ impl<'a> Context<'a> {
             }
             Place::Absent(why) => Err(InspectError::Absent(*why)),
             _ => fail(
-                "that cannot be changed: it is a constant, or the compiler keeps it only as a computed value or a saved register",
+                "that cannot be changed: it is a constant, \
+                 or the compiler keeps it only as a computed value or a saved register",
             ),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::evaluate::Context;
+use super::context::Context;
 use super::names::Meaning;
 use super::snapshot::Snapshot;
 use super::value::Value;

@@ -1,19 +1,18 @@
-//! The functions and type names that hpd itself provides in expressions.
-
-use std::sync::Arc;
+//! The functions that hpd itself provides in expressions.
 
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::Quad;
 
-use super::arrays::Array;
-use super::evaluate::{Context, Operand};
+use super::arrays::{Array, Extent};
+use super::context::Context;
 use super::number::Number;
 use super::object::Place;
+use super::operand::Operand;
 use super::statistics::Tally;
 use super::value::Real;
 use super::{Absence, InspectError, Result, arithmetic, fail};
-use crate::debuginfo::{Encoding, Language, RealFormat, Type};
-use crate::expr::{Binary, Expr, Subscript, TypeName, Unary};
+use crate::debuginfo::{Language, RealFormat};
+use crate::expr::{Binary, Expr, Subscript, Unary};
 
 const IN_EVERY_LANGUAGE: &[&str] = &["sum", "min", "max", "isnan", "isinf", "abs", "fabs", "sqrt", "size"];
 const IN_FORTRAN: &[&str] = &[
@@ -79,8 +78,8 @@ impl<'a> Context<'a> {
                 (None, Operand::Object(object)) => Number::long(object.address()?.0 as i64),
                 _ => return fail("a computed value has no address"),
             },
-            ("size", [Operand::Object(object)]) if object.entries(0)?.is_some() => {
-                Number::long(object.entries(0)?.map_or(0, |(size, _)| size as i64))
+            ("size", [Operand::Object(object)]) if let Some((size, _)) = object.entries(0)? => {
+                Number::long(size as i64)
             }
             ("size" | "lbound" | "ubound", [operand, dimension @ ..]) if dimension.len() < 2 => {
                 return self.bounds(name, operand, dimension.first());
@@ -100,13 +99,15 @@ impl<'a> Context<'a> {
     }
 
     fn has_value(&self, operand: &Operand<'a>) -> Result<bool> {
-        let is_absent = |operand: &Operand<'a>| matches!(operand, Operand::Object(object) if self.unwrapped(object).is_ok_and(|object| matches!(object.place, Place::Absent(why) if why != Absence::OptimisedOut)));
+        let is_unset = |place: Place<'_>| matches!(place, Place::Absent(why) if why != Absence::OptimisedOut);
         match (self.array(operand), operand) {
             (Err(InspectError::Absent(why)), _) if why != Absence::OptimisedOut => Ok(false),
             (_, Operand::Object(object)) if matches!(object.place, Place::Absent(Absence::OptimisedOut)) => {
                 Err(InspectError::Absent(Absence::OptimisedOut))
             }
-            (result, _) => result.map(|_| !is_absent(operand)),
+            (Err(error), _) => Err(error),
+            (Ok(_), Operand::Object(object)) => Ok(!self.unwrapped(object).is_ok_and(|inner| is_unset(inner.place))),
+            (Ok(_), _) => Ok(true),
         }
     }
 
@@ -129,7 +130,7 @@ impl<'a> Context<'a> {
     fn bounds(&self, function: &str, operand: &Operand<'a>, dimension: Option<&Operand<'a>>) -> Result<Operand<'a>> {
         let array = self.whole_array(function, operand)?;
         // The bounds of a section, or of an empty dimension, start at 1 whatever its indices were.
-        let bound = |extent: &super::arrays::Extent| {
+        let bound = |extent: &Extent| {
             let lower = if matches!(operand, Operand::Array(_)) || extent.is_bounded && extent.axis.count == 0 {
                 1
             } else {
@@ -158,72 +159,29 @@ impl<'a> Context<'a> {
                     .iter()
                     .map(|extent| bound(extent).map(i64::to_le_bytes))
                     .collect::<Result<Vec<_>>>()?;
-                let first = self
-                    .frame_home()
-                    .object(Number::long(0).ty(), Place::Bytes(super::object::Bytes::known(bytes.as_flattened())));
+                let first = self.computed(Number::long(0).ty(), bytes.as_flattened());
                 Ok(Operand::Array(Array {
                     column_major: true,
-                    ..Array::of(first, super::arrays::Extent::new(1, Some(bytes.len() as u64), 8))
+                    ..Array::of(first, Extent::new(1, Some(bytes.len() as u64), 8))
                 }))
             }
         }
     }
-
-    /// A type of the program, preferring the one that the current file defines.
-    pub(super) fn named_type(&self, name: &str) -> Option<Arc<Type>> {
-        let unit = self.frame.as_ref().and_then(|frame| frame.source.as_ref()).map(|source| source.function.unit());
-        let found: Vec<_> =
-            self.thread.target.modules().own().filter_map(|mapped| Some(mapped.debug()?.lookup(name))).collect();
-        let types = found.iter().flat_map(|found| found.iter()).filter(|named| named.as_type().is_some());
-        types
-            .min_by_key(|named| (named.qualified.len(), !unit.is_some_and(|unit| std::ptr::eq(unit, named.unit()))))?
-            .as_type()?
-            .resolve()
-            .ok()
-    }
-
-    pub(super) fn spelled_type(&self, spelled: &TypeName) -> Result<Arc<Type>> {
-        let base = built_in_type(&spelled.base).or_else(|| self.named_type(&spelled.base));
-        let base = base.ok_or_else(|| format!("the program has no type called {}", spelled.base))?;
-        let element = (0..spelled.pointers).fold(base, |ty, _| Type::pointer_to(ty));
-        Ok(if spelled.dimensions.is_empty() {
-            element
-        } else {
-            Type::pointer_to(Type::array_of(element, &spelled.dimensions))
-        })
-    }
 }
 
-fn built_in_type(name: &str) -> Option<Arc<Type>> {
-    let signed = !name.contains("unsigned") && !name.starts_with('u') && name != "size_t";
-    let words: Vec<&str> = name.split(' ').filter(|word| !["signed", "unsigned"].contains(word)).collect();
-    let (size, encoding) = match words.join(" ").trim_start_matches('u') {
-        "void" => return Some(Type::void()),
-        "char" if name == "char" => (1, Encoding::Character { signed }),
-        "char" | "int8_t" => (1, Encoding::Integer { signed }),
-        "short" | "short int" | "int16_t" => (2, Encoding::Integer { signed }),
-        "" | "int" | "int32_t" if name != "uint" => (4, Encoding::Integer { signed }),
-        "long" | "long int" | "long long" | "long long int" | "int64_t" | "size_t" | "intptr_t" => {
-            (8, Encoding::Integer { signed })
-        }
-        "bool" | "_Bool" => (1, Encoding::Logical),
-        "float" => (4, Encoding::Real(RealFormat::Single)),
-        "double" => (8, Encoding::Real(RealFormat::Double)),
-        "long double" => (16, Encoding::Real(RealFormat::Extended)),
-        _ => return None,
-    };
-    Some(Type::scalar(name, size, encoding))
-}
-
-fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
-    let of_kind = |kind: Option<&Number>, default| match kind.map(|kind| kind.truncated()).transpose()? {
+/// The format that a Fortran `KIND` argument asks for.
+fn real_format(kind: Option<&Number>, default: RealFormat) -> Result<RealFormat> {
+    match kind.map(|kind| kind.truncated()).transpose()? {
         None => Ok(default),
         Some(4) => Ok(RealFormat::Single),
         Some(8) => Ok(RealFormat::Double),
         Some(10) => Ok(RealFormat::Extended),
         Some(16) => Ok(RealFormat::Quad),
         Some(other) => fail(format!("there is no real of kind {other}")),
-    };
+    }
+}
+
+fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
     let double = |value: f64, like: Number| {
         Number::real(
             Real::from_f64(value).widened(),
@@ -245,13 +203,8 @@ fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
         ("abs" | "fabs", &[a @ Number::Complex(_, imaginary, format)]) => {
             Ok(double(a.to_f64().hypot(Number::Real(imaginary, format).to_f64()), a))
         }
-        ("abs" | "fabs", &[a]) => {
-            if a.parts().0.is_negative() {
-                arithmetic::unary(Unary::Negate, a)
-            } else {
-                Ok(a)
-            }
-        }
+        ("abs" | "fabs", &[a]) if a.parts().0.is_negative() => arithmetic::unary(Unary::Negate, a),
+        ("abs" | "fabs", &[a]) => Ok(a),
         ("sqrt", &[a]) if !matches!(a, Number::Complex(..)) => Ok(double(a.to_f64().sqrt(), a)),
         ("int", &[a] | &[a, _]) => Ok(Number::integer(
             a.truncated()?,
@@ -260,13 +213,16 @@ fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
         )),
         ("real", &[a] | &[a, _]) => Ok(Number::real(
             a.parts().0,
-            of_kind(arguments.get(1), if let Number::Complex(.., format) = a { format } else { RealFormat::Single })?,
+            real_format(
+                arguments.get(1),
+                if let Number::Complex(.., format) = a { format } else { RealFormat::Single },
+            )?,
         )),
         ("dble", &[a]) => Ok(Number::real(a.parts().0, RealFormat::Double)),
         ("aimag", &[Number::Complex(_, imaginary, format)]) => Ok(Number::Real(imaginary, format)),
         ("cmplx", &[a]) => Ok(Number::complex(a.parts().0, a.parts().1, RealFormat::Single)),
         ("cmplx", &[a, b] | &[a, b, _]) => {
-            Ok(Number::complex(a.parts().0, b.parts().0, of_kind(arguments.get(2), RealFormat::Single)?))
+            Ok(Number::complex(a.parts().0, b.parts().0, real_format(arguments.get(2), RealFormat::Single)?))
         }
         ("complex", &[a, b]) => {
             Ok(Number::complex(a.parts().0, b.parts().0, a.format().max(b.format()).unwrap_or(RealFormat::Single)))

@@ -2,14 +2,18 @@
 //!
 //! Everything returns typed data, which compares equal across ranks when the answers are the same.
 
+mod activations;
 mod arithmetic;
 mod arrays;
 mod assign;
 mod backtrace;
+mod casts;
 mod containers;
+mod context;
 mod describe;
 mod dynamic_type;
 mod evaluate;
+mod globals;
 mod home;
 mod inheritance;
 mod intrinsics;
@@ -17,6 +21,8 @@ mod lowering;
 mod names;
 mod number;
 mod object;
+mod operand;
+mod operators;
 mod plot;
 mod select;
 mod snapshot;
@@ -28,8 +34,8 @@ mod watched;
 use serde::{Deserialize, Serialize};
 
 pub use backtrace::{Backtrace, FrameInfo, Level};
+pub use context::{Context, Identity, Neighbours};
 pub use describe::Declaration;
-pub use evaluate::{Context, Identity, Neighbours};
 pub use lowering::lower;
 pub use plot::Plot;
 pub use stack::{Frame, Stance, ThreadView, Unstarted};

@@ -29,6 +29,14 @@ impl Number {
         Self::integer(value.into(), 8, true)
     }
 
+    pub fn unsigned_long(value: u64) -> Self {
+        Self::integer(value.into(), 8, false)
+    }
+
+    pub fn double(value: f64) -> Self {
+        Self::Real(Real::from_f64(value).widened(), RealFormat::Double)
+    }
+
     pub fn real(value: Quad, format: RealFormat) -> Self {
         Self::Real(Real::rounded(value, format).widened(), format)
     }

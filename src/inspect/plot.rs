@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evaluate::Context;
+use super::context::Context;
 use super::number::Number;
 use super::statistics::{flattened, numeric};
 use super::value::{Axis, Real};

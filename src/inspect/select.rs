@@ -1,8 +1,9 @@
 //! Picks a part of an operand: a member, an element, a slice or a substring.
 
 use super::arrays::{Array, Extent, Selection, text_type};
-use super::evaluate::{Context, Operand};
+use super::context::Context;
 use super::object::{Object, Place};
+use super::operand::Operand;
 use super::{InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
 use crate::expr::{Binary, Expr, Name, Subscript};
@@ -113,7 +114,8 @@ impl<'a> Context<'a> {
     /// A Fortran array reference or substring, or else one of hpd's own functions.
     pub(super) fn apply(&self, base: &Expr, arguments: &[Subscript]) -> Result<Operand<'a>> {
         let found = self.evaluate(base);
-        let is_data = matches!(&found, Ok(operand) if self.language == Language::Fortran && (!matches!(self.array(operand), Ok(None)) || self.text(operand).is_ok()));
+        let has_parts = |operand| !matches!(self.array(operand), Ok(None)) || self.text(operand).is_ok();
+        let is_data = self.language == Language::Fortran && found.as_ref().is_ok_and(has_parts);
         if !is_data && let Some(result) = self.intrinsic(base, arguments) {
             return result;
         }

@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use crate::debuginfo::{FileAddress, FrameRegisters, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow};
+use crate::debuginfo::{
+    FileAddress, FrameRegisters, Function, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow,
+};
 use crate::target::arch::{self, FloatRegisters, PAGE_SIZE, PC, Registers, SP};
 use crate::target::{Address, Mapped, ModuleMap, Target, TargetError, Tid};
 
@@ -53,6 +55,11 @@ impl Frame {
     /// Whether this is the user's own code.
     pub fn is_own(&self) -> bool {
         self.source.as_ref().is_some_and(SourceFrame::is_own_source)
+    }
+
+    /// Whether this is `function`, or a call inlined into it.
+    pub fn is_in(&self, function: &Function) -> bool {
+        self.source.as_ref().is_some_and(|source| std::ptr::eq(source.function, function))
     }
 }
 

@@ -5,7 +5,7 @@ use rustc_apfloat::ieee::Quad;
 use serde::{Deserialize, Serialize};
 
 use super::arrays::Array;
-use super::evaluate::Context;
+use super::context::Context;
 use super::home::Home;
 use super::number::Number;
 use super::object::Place;

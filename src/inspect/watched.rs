@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arrays::{Array, Extent, text_type};
-use super::evaluate::{Context, Operand};
+use super::context::Context;
 use super::home::Home;
 use super::names::Meaning;
 use super::number::Number;
 use super::object::{Bytes, Place};
+use super::operand::Operand;
 use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{Result, fail};
@@ -61,10 +62,17 @@ impl Context<'_> {
         } else {
             None
         };
-        let is_thread_local = matches!(&meaning, Meaning::Local { variable, .. } | Meaning::Global { variable, .. } if variable.is_thread_local());
+        let is_thread_local = match &meaning {
+            Meaning::Local { variable, .. } | Meaning::Global { variable, .. } => variable.is_thread_local(),
+            _ => false,
+        };
         // Such a local has no storage yet on entry to its function.
-        let is_sized_at_run_time = self.frame.is_some()
-            && matches!(&meaning, Meaning::Local { variable, .. } if variable.ty().resolve().is_ok_and(|ty| ty.size.is_none()));
+        let is_sized_at_run_time = match &meaning {
+            Meaning::Local { variable, .. } if self.frame.is_some() => {
+                variable.ty().resolve().is_ok_and(|ty| ty.size.is_none())
+            }
+            _ => false,
+        };
         Ok(Lifetime {
             routine: routine.and_then(|(function, routine, _)| function.scopes[routine].routine.clone()),
             function: routine.filter(|&(.., is_static)| !is_static && !is_indirect).map(|(function, ..)| function),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scalars::{Class, Scalar};
 use crate::debuginfo::{ArrayType, Conversion, Kind, Language, Operator, Property, Setting, Term, Type, Whereabouts};
-use crate::inspect::evaluate::Context;
+use crate::inspect::context::Context;
 use crate::inspect::names::Meaning;
 use crate::inspect::object::{Object, Place};
 use crate::target::{Address, Mapped};
@@ -131,7 +131,7 @@ impl<'a> Context<'a> {
             _ => setting.locate(variable)?,
         };
         // The evaluator takes the bounds of such an array from the frame that opened the region.
-        let is_in_region = setting.position.is_some_and(|(function, _)| function.name().contains("._omp_fn."));
+        let is_in_region = setting.position.is_some_and(|(function, _)| function.is_openmp_region());
         if is_in_region && matches!(&ty.kind, Kind::Array(array) if array.data.is_none() && ty.size.is_none()) {
             return None;
         }

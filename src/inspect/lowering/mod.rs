@@ -8,7 +8,7 @@ mod scalars;
 
 use self::data::Datum;
 use self::scalars::{Class, Scalar};
-use super::evaluate::{Context, Identity};
+use super::context::{Context, Identity};
 use super::names::Meaning;
 use super::stack::{Stance, ThreadView, Unstarted};
 use crate::debuginfo::{Kind, Language, Node, Operator, Term};

@@ -1,0 +1,73 @@
+//! The thread and frame in which names are looked up and expressions evaluated.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Result;
+use super::home::Home;
+use super::object::{Bytes, Object, Place};
+use super::stack::{Frame, ThreadView};
+use crate::debuginfo::{Language, Type};
+use crate::pt_set::ThreadId;
+use crate::target::Tid;
+
+/// Who a thread is: what `$rank`, `$size` and `$thread` give.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Identity {
+    pub rank: u32,
+    pub size: u32,
+    pub thread: u32,
+    pub main_thread: Tid,
+}
+
+/// The other threads, for `[p.t#frame]name`.
+pub trait Neighbours {
+    fn context(&self, thread: ThreadId, frame: usize) -> Result<Context<'_>>;
+}
+
+pub struct Context<'a> {
+    pub thread: Rc<ThreadView<'a>>,
+    pub frame: Option<Frame>,
+    pub language: Language,
+    pub(super) identity: Identity,
+    pub(super) neighbours: Option<&'a dyn Neighbours>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        thread: Rc<ThreadView<'a>>,
+        frame: Option<Frame>,
+        identity: Identity,
+        neighbours: Option<&'a dyn Neighbours>,
+    ) -> Self {
+        let of_main = || {
+            let executable = thread.target.modules().executable()?;
+            Some(executable.debug()?.unit_at(executable.to_file(executable.symbol("main")?))?.language())
+        };
+        let language = frame
+            .as_ref()
+            .and_then(|frame| frame.source.as_ref())
+            .map(|source| source.language())
+            .or_else(of_main)
+            .unwrap_or_default();
+        Self { thread, frame, language, identity, neighbours }
+    }
+
+    /// The same thread, seen from another of its frames.
+    pub fn in_frame_of(&self, frame: &Frame) -> Self {
+        Self::new(self.thread.clone(), Some(frame.clone()), self.identity, self.neighbours)
+    }
+
+    pub(super) fn frame_home(&self) -> Home<'a> {
+        Home::new(
+            self.thread.clone(),
+            self.frame.as_ref().map(|frame| frame.depth),
+            self.frame.as_ref().and_then(|frame| frame.mapped),
+        )
+    }
+
+    /// An object that exists only in hpd.
+    pub(super) fn computed(&self, ty: Arc<Type>, bytes: &[u8]) -> Object<'a> {
+        self.frame_home().object(ty, Place::Bytes(Bytes::known(bytes)))
+    }
+}
