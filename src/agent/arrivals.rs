@@ -13,12 +13,14 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 
 use super::Agent;
+use super::output::Output;
 use super::process::{Phase, Process};
 use super::seat::Seat;
 use crate::mpi::CROWDED_VARIABLE;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::stub::{self, Go, Hello};
 use crate::protocol::{self, Input, LaunchId, Notice, Start, Stream};
+use crate::pt_set::IdSet;
 use crate::target::live::Tracee;
 use crate::target::{ModuleFile, Tid};
 
@@ -59,6 +61,71 @@ fn open_redirection(path: &Path, options: &mut std::fs::OpenOptions, flags: OFla
         false => Ok(fcntl(&file, FcntlArg::F_SETFL(flags)).map(|_| file)?),
     });
     opened.map_err(|error| format!("cannot open {}: {error}", path.display()))
+}
+
+fn rank_and_size(hello: &Hello) -> Result<(u32, u32), String> {
+    match (hello.rank, hello.size) {
+        (Some(rank), Some(size)) if rank < size && size <= MAX_RANKS => Ok((rank, size)),
+        (None, None | Some(1)) => Ok((0, 1)),
+        (Some(rank), Some(size)) => Err(format!(
+            "the launcher gave a process rank {rank} in a job of size {size}; check --rank-env and --size-env"
+        )),
+        (None, _) => {
+            Err("the launcher gives its processes no rank that hpd knows; name its variable with --rank-env".to_owned())
+        }
+        (_, None) => {
+            Err("the launcher does not say how large the job is; name its variable with --size-env".to_owned())
+        }
+    }
+}
+
+impl Release {
+    fn ranks_on_node(&self, seat: &Seat) -> u32 {
+        self.held.unwrap_or(seat.size)
+    }
+
+    /// What the stub in this seat must know to become its `program`.
+    fn go(&self, seat: &Seat, program: u32, cores: usize) -> Go {
+        let (start, ranks) = (&self.start, self.ranks_on_node(seat) as usize);
+        let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
+        let crowding = (ranks > cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
+        let tracing = start.tracing.as_ref().map(|it| it.variable(seat.pid, seat.rank, seat.size));
+        Go {
+            arguments: start.arguments.as_ref().and_then(|arguments| arguments.get(program as usize).cloned()),
+            environment: start
+                .pbs
+                .iter()
+                .flat_map(|pbs| pbs.for_rank(seat.rank))
+                .chain(crowding)
+                .chain(tracing)
+                .collect(),
+            additions: start.additions.iter().cloned().chain(recorder).collect(),
+            is_redirected: [self.input.is_some(), start.output.is_some(), false],
+            is_nice: ranks > RANKS_PER_CORE_BEFORE_NICE * cores,
+        }
+    }
+
+    /// Opens the rank's standard streams, and sends them with `go`. One that has no input reads `nothing`.
+    fn send(&self, link: &UnixStream, go: &Go, seat: &Seat, output: &mut Output, nothing: &File) -> io::Result<()> {
+        let is_small = self.ranks_on_node(seat) <= MAX_RANKS_WITH_TERMINALS;
+        let typed = match self.start.input {
+            Input::Typed { to_any_rank } if seat.rank == 0 || to_any_rank && is_small => {
+                Some(output.open_input(seat.id, to_any_rank)?)
+            }
+            _ => None,
+        };
+        let reads = match (&typed, &self.input) {
+            (Some(typed), _) => typed.as_fd(),
+            (None, Some(Ok(file))) if seat.rank == 0 => file.as_fd(),
+            (None, _) => nothing.as_fd(),
+        };
+        let writes: OwnedFd = match &self.output {
+            Some(file) => file.try_clone()?.into(),
+            None => output.open(seat.id, Stream::Out, is_small)?,
+        };
+        let errors = output.open(seat.id, Stream::Err, false)?;
+        stub::send_go(link, go, [reads, writes.as_fd(), errors.as_fd()])
+    }
 }
 
 impl Arrivals {
@@ -127,32 +194,15 @@ impl Agent {
             {
                 let seized = self.seize(launch.first, &hello, link, pid);
                 self.outbox.post(Notice::Arrived { hello, pid, failure: seized.as_ref().err().cloned() });
-                seized.into_iter().for_each(|id| self.let_go(id));
+                if let Ok(id) = seized {
+                    self.let_go(id);
+                }
             }
         }
     }
 
     fn seize(&mut self, first: u32, hello: &Hello, link: UnixStream, pid: Tid) -> Result<u32, String> {
-        let (rank, size) = match (hello.rank, hello.size) {
-            (Some(rank), Some(size)) if rank < size && size <= MAX_RANKS => (rank, size),
-            (None, None | Some(1)) => (0, 1),
-            (Some(rank), Some(size)) => {
-                return Err(format!(
-                    "the launcher gave a process rank {rank} in a job of size {size}; check --rank-env and --size-env"
-                ));
-            }
-            (None, _) => {
-                return Err(
-                    "the launcher gives its processes no rank that hpd knows; name its variable with --rank-env"
-                        .to_owned(),
-                );
-            }
-            (_, None) => {
-                return Err(
-                    "the launcher does not say how large the job is; name its variable with --size-env".to_owned()
-                );
-            }
-        };
+        let (rank, size) = rank_and_size(hello)?;
         let id = first + rank;
         if self.live.contains_key(&id) {
             return Err(hello.twin_complaint());
@@ -181,7 +231,9 @@ impl Agent {
             .transpose()?;
         self.arrivals.launches.entry(launch).and_modify(|it| it.release = Some(Release { start, input, output, held }));
         ModuleFile::expect_changes();
-        self.live.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.let_go(id));
+        for id in self.live_among(&IdSet::all()) {
+            self.let_go(id);
+        }
         Ok(())
     }
 
@@ -189,46 +241,18 @@ impl Agent {
     fn let_go(&mut self, id: u32) {
         let Some(process) = self.live.get_mut(&id) else { return };
         let Phase::Held { link, launch, program } = &process.phase else { return };
-        let Some(Release { start, input, output, held }) =
-            self.arrivals.launches.get(launch).and_then(|launch| launch.release.as_ref())
-        else {
+        let Some(release) = self.arrivals.launches.get(launch).and_then(|launch| launch.release.as_ref()) else {
             return;
         };
-        let (rank, size) = (process.seat.rank, held.unwrap_or(process.seat.size));
-        if let Some(Err(failure)) = input.as_ref().filter(|_| rank == 0) {
+        if process.seat.rank == 0
+            && let Some(Err(failure)) = &release.input
+        {
             let host = protocol::host_name();
-            return self.outbox.post(Notice::Unstartable(
-                id,
-                format!("rank 0 runs on {host}, which {failure}; put the input where it can"),
-            ));
+            let why = format!("rank 0 runs on {host}, which {failure}; put the input where it can");
+            return self.outbox.post(Notice::Unstartable(id, why));
         }
-        let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
-        let is_small = size <= MAX_RANKS_WITH_TERMINALS;
-        let crowding = (size as usize > self.arrivals.cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
-        let tracing = start.tracing.as_ref().map(|it| it.variable(process.seat.pid, rank, process.seat.size));
-        let go = Go {
-            arguments: start.arguments.as_ref().and_then(|arguments| arguments.get(*program as usize).cloned()),
-            environment: start.pbs.iter().flat_map(|pbs| pbs.for_rank(rank)).chain(crowding).chain(tracing).collect(),
-            additions: start.additions.iter().cloned().chain(recorder).collect(),
-            is_redirected: [input.is_some(), start.output.is_some(), false],
-            is_nice: size as usize > RANKS_PER_CORE_BEFORE_NICE * self.arrivals.cores,
-        };
-        let mut send = || {
-            let is_typed = matches!(start.input, Input::Typed { to_any_rank } if rank == 0 || to_any_rank && is_small);
-            let typed: Option<OwnedFd> = is_typed
-                .then(|| self.output.open_input(id, start.input == Input::Typed { to_any_rank: true }))
-                .transpose()?;
-            let reads = typed.as_ref().map_or(
-                input.iter().flatten().find(|_| rank == 0).unwrap_or(&self.arrivals.nothing).as_fd(),
-                AsFd::as_fd,
-            );
-            let writes = output.as_ref().map_or_else(
-                || self.output.open(id, Stream::Out, is_small),
-                |file| file.try_clone().map(OwnedFd::from),
-            )?;
-            stub::send_go(link, &go, [reads, writes.as_fd(), self.output.open(id, Stream::Err, false)?.as_fd()])
-        };
-        if let Err(error) = send() {
+        let go = release.go(&process.seat, *program, self.arrivals.cores);
+        if let Err(error) = release.send(link, &go, &process.seat, &mut self.output, &self.arrivals.nothing) {
             self.outbox.warnings.add_process(id, format!("could not be started: {error}"));
         }
         self.rules.reset_hits(id);

@@ -25,6 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const STATUSES_PER_TURN: usize = 256;
 /// One trap is often followed by the next, and waking from sleep costs more than looking for this long.
 const LINGER: Duration = Duration::from_micros(80);
+/// Up to this many, waiting for any child is cheap.
+const FEW_THREADS: usize = 64;
 const TRAPPED: Status = Status::Signal(libc::SIGTRAP);
 
 /// Call before starting any thread. Returns those that the agent listens for.
@@ -135,12 +137,14 @@ impl Agent {
     /// stop. So after a few of those, ask each moving thread by its id.
     fn reap(&mut self, hint: Tid) -> bool {
         let hinted = if hint > 0 { self.waiter.poll(hint) } else { None };
-        let patience = if self.owners.len() > 64 { 4 } else { STATUSES_PER_TURN };
+        let rounds = if self.owners.len() > FEW_THREADS { 4 } else { STATUSES_PER_TURN };
         let mut has_trapped = hinted.is_some_and(|(_, status)| status == TRAPPED);
-        hinted.into_iter().for_each(|(tid, status)| self.on_status(tid, status));
-        for _ in 0..patience {
+        if let Some((tid, status)) = hinted {
+            self.on_status(tid, status);
+        }
+        for _ in 0..rounds {
             self.take_deferred();
-            let linger = if has_trapped && self.owners.len() <= 64 { LINGER } else { Duration::ZERO };
+            let linger = if has_trapped && self.owners.len() <= FEW_THREADS { LINGER } else { Duration::ZERO };
             let Some((tid, status)) = self.waiter.poll_any_for(linger) else { return false };
             has_trapped = status == TRAPPED;
             self.on_status(tid, status);
@@ -148,22 +152,19 @@ impl Agent {
         let moving: Vec<Tid> = self.live.values().flat_map(|process| process.tracee.moving_tids()).collect();
         for tid in moving {
             self.take_deferred();
-            self.waiter.poll(tid).into_iter().for_each(|(tid, status)| self.on_status(tid, status));
+            if let Some((tid, status)) = self.waiter.poll(tid) {
+                self.on_status(tid, status);
+            }
         }
         true
     }
 
     fn wind_up(&mut self, signals: &SignalFd) {
-        let (attached, launched) = self
-            .live
-            .iter()
-            .map(|(&id, process)| (id, process.is_attached))
-            .partition::<Vec<_>, _>(|process| process.1);
-        let ids = |processes: Vec<(u32, bool)>| processes.into_iter().map(|process| process.0).collect::<IdSet>();
+        let attached: IdSet = self.live.iter().filter(|(_, process)| process.is_attached).map(|(&id, _)| id).collect();
         self.rules.policy.follows_fork = false;
         std::mem::take(&mut self.unnamed).into_values().for_each(|(child, _)| child.detach(&mut self.waiter));
-        self.kill(&ids(launched));
-        self.detach(&ids(attached));
+        self.kill(&IdSet::all().difference(&attached));
+        self.detach(&attached);
         let deadline = Instant::now() + PATIENCE;
         while !self.live.is_empty() && Instant::now() < deadline {
             if !self.reap(self.signalled_child(signals).unwrap_or(0)) && !self.live.is_empty() {

@@ -15,7 +15,6 @@ use super::stepping::Step;
 use super::vigil::Vigil;
 use super::watchpoints::Watchpoints;
 use crate::actionpoints::{self, ActionpointId, Kind, Reason, Sites};
-
 use crate::inspect::{Context, Stance, ThreadView};
 use crate::mpi::{Recording, Stillness};
 use crate::protocol::{Cause, LaunchId, Notice};
@@ -180,8 +179,9 @@ impl Process {
     pub fn on_trap(&mut self, tid: Tid, address: Address, rules: &mut Rules, outbox: &mut Outbox) {
         let (mut fired, mut stance) = (Vec::new(), None);
         let reasons = self.sites.at(address).to_vec();
-        // Threads that reach a barrier together come in rounds of their own, or ranks would count differently by chance.
-        let is_held_there = |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if self.causes.iter().any(|(_, cause)| *cause == Cause::Barrier(*id)));
+        // Threads that reach a barrier together come in rounds of their own, or ranks would count them by chance.
+        let has_reached = |barrier| self.causes.iter().any(|(_, cause)| *cause == Cause::Barrier(barrier));
+        let is_held_there = |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if has_reached(*id));
         if reasons.iter().any(is_held_there) {
             return self.tracee.postpone_trap(tid);
         }

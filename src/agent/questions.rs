@@ -18,6 +18,7 @@ type Outcome = Result<Answer, InspectError>;
 const STACKS_PER_WORKER: usize = 16;
 
 /// Collects one process's answers, so that it is labelled as a whole if its threads agree.
+#[derive(Default)]
 struct Merger {
     answers: Answers,
     scales: Scales,
@@ -41,10 +42,6 @@ impl Merger {
             );
         }
     }
-}
-
-fn chosen_threads(seat: &Seat, asked: &IdSet, each_thread: bool) -> Vec<(u32, Tid)> {
-    if each_thread { seat.numbered(asked) } else { Vec::from_iter(seat.representative(asked)) }
 }
 
 impl Agent {
@@ -74,11 +71,11 @@ impl Agent {
         each_thread: bool,
         mut ask: impl FnMut(&Seat, &dyn Target, Tid, bool) -> Outcome,
     ) -> (Answers, PtSet) {
-        let (mut merger, mut present) =
-            (Merger { answers: Answers::default(), scales: Scales::default() }, IdSet::default());
+        let (mut merger, mut present) = (Merger::default(), IdSet::default());
         for (seat, target, is_stopped) in self.present(&set.processes()) {
             let Some(asked) = set.threads_of(seat.id) else { continue };
-            let outcomes = chosen_threads(seat, asked, each_thread)
+            let outcomes = seat
+                .chosen(asked, each_thread)
                 .into_iter()
                 .map(|(number, tid)| (number, ask(seat, target, tid, is_stopped)));
             merger.add(seat, asked, each_thread, outcomes);
@@ -93,7 +90,7 @@ impl Agent {
             (Vec::new(), matches!(question, Question::Backtrace { with_arguments: false, .. }));
         let present = if is_plain { self.present(&set.processes()) } else { Vec::new() };
         for (seat, target, _) in present.into_iter().filter(|&(.., is_stopped)| is_stopped) {
-            let chosen = set.threads_of(seat.id).map(|asked| chosen_threads(seat, asked, each_thread));
+            let chosen = set.threads_of(seat.id).map(|asked| seat.chosen(asked, each_thread));
             threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (seat, target, tid)));
         }
         let unwind = |&(seat, target, tid): &(&Seat, &dyn Target, Tid)| {
@@ -134,7 +131,9 @@ impl Agent {
                 .get_mut(&id)
                 .map(|process| &mut process.seat)
                 .or(self.cores.get_mut(&id).map(|core| &mut core.0));
-            seat.and_then(|seat| seat.threads.get_mut(&tid)).into_iter().for_each(|thread| thread.frame = Some(number));
+            if let Some(thread) = seat.and_then(|seat| seat.threads.get_mut(&tid)) {
+                thread.frame = Some(number);
+            }
         }
         answers
     }
@@ -159,31 +158,35 @@ impl Agent {
 impl Neighbours for Agent {
     fn context(&self, id: ThreadId, frame: usize) -> Result<Context<'_>, InspectError> {
         let name = format!("{}.{}", id.process, id.thread);
-        let found = self
-            .present(&IdSet::one(id.process))
-            .pop()
-            .and_then(|found| Some((found, found.0.numbered(&IdSet::one(id.thread)).pop()?.1)));
-        let ((seat, target, is_stopped), tid) = found.ok_or_else(|| {
+        let absent = || {
             format!(
                 "there is no thread {name}{}",
                 if self.rules.policy.counts_centrally { " on the same node" } else { "" }
             )
-        })?;
-        let view = seat.view(target, tid);
-        let missing = || {
-            if is_stopped {
-                format!("thread {name} has no frame {frame}")
-            } else {
-                format!("thread {name} is running; halt it first")
-            }
         };
-        let frame = view.numbered_frame(frame).filter(|_| is_stopped).ok_or_else(missing)?;
+        let (seat, target, is_stopped) = self.present(&IdSet::one(id.process)).pop().ok_or_else(absent)?;
+        let (_, tid) = seat.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
+        if !is_stopped {
+            return Err(format!("thread {name} is running; halt it first").into());
+        }
+        let view = seat.view(target, tid);
+        let frame = view.numbered_frame(frame).ok_or_else(|| format!("thread {name} has no frame {frame}"))?;
         Ok(Context::new(view, Some(frame), seat.identity(tid), None))
     }
 }
 
 pub(super) fn frameless(target: &dyn Target, identity: Identity) -> Context<'_> {
     Context::new(ThreadView::new(target, 0, Stance::default()), None, identity, None)
+}
+
+/// The frame that lies so many beyond the current one, or else the last in that direction.
+fn frame_beyond(context: &Context<'_>, outward: i64) -> Outcome {
+    let current = context.frame.as_ref().map_or(0, |frame| context.thread.number_of(frame));
+    let wanted = (current as i64).saturating_add(outward);
+    let (listing, ..) = context.thread.listing(wanted.max(0) as usize + 1);
+    let last = listing.iter().rev().find_map(|listed| Some((listed.number?, listed)));
+    let (number, listed) = last.ok_or_else(|| "this thread has no frames".to_owned())?;
+    Ok(Answer::Frame { number, frame: listed.info(), was_clamped: number as i64 != wanted })
 }
 
 fn answer(context: &Context<'_>, question: &Question) -> Outcome {
@@ -213,19 +216,7 @@ fn answer(context: &Context<'_>, question: &Question) -> Outcome {
         Question::What { expression, .. } => {
             Answer::Declarations(context.what(expression.read(language)?, &expression.text)?)
         }
-        &Question::Frame(outward) => {
-            let current = context.frame.as_ref().map_or(0, |frame| context.thread.number_of(frame));
-            let wanted = (current as i64).saturating_add(outward);
-            let listed = context
-                .thread
-                .listing(wanted.max(0) as usize + 1)
-                .0
-                .into_iter()
-                .rfind(|listed| listed.number.is_some());
-            let listed = listed.ok_or_else(|| "this thread has no frames".to_owned())?;
-            let number = listed.number.unwrap_or(0);
-            Answer::Frame { number, frame: listed.info(), was_clamped: number as i64 != wanted }
-        }
+        &Question::Frame(outward) => frame_beyond(context, outward)?,
         Question::Locate(location) => Answer::Located(actionpoints::locate(location, context.thread.target.modules())),
         Question::Arming { expression, length } => {
             Answer::Arming(watchpoints::arming(context, expression.read(language)?, *length)?)

@@ -96,7 +96,9 @@ impl Agent {
     pub(super) fn on_stopped(&mut self, id: u32) {
         let Some(process) = self.live.get_mut(&id) else { return };
         if process.wants_detach {
-            self.dismiss(id).into_iter().for_each(|process| process.tracee.detach(&mut self.waiter));
+            if let Some(process) = self.dismiss(id) {
+                process.tracee.detach(&mut self.waiter);
+            }
             return self.outbox.detached.insert(id);
         }
         if !process.undecided.is_empty() {

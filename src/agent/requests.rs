@@ -85,7 +85,7 @@ impl Agent {
 
     fn for_each_live(&mut self, processes: &IdSet, act: impl Fn(&mut Process, &Rules, &mut Outbox)) {
         for id in self.live_among(processes) {
-            self.live.get_mut(&id).into_iter().for_each(|process| act(process, &self.rules, &mut self.outbox));
+            self.live.entry(id).and_modify(|process| act(process, &self.rules, &mut self.outbox));
             self.advance(id);
         }
     }

@@ -94,14 +94,23 @@ impl Seat {
         current.map(|number| (number, self.current)).or_else(|| self.numbered(wanted).first().copied())
     }
 
+    /// Each thread of `wanted`, or only the one that stands for the process.
+    pub fn chosen(&self, wanted: &IdSet, each_thread: bool) -> Vec<(u32, Tid)> {
+        if each_thread { self.numbered(wanted) } else { Vec::from_iter(self.representative(wanted)) }
+    }
+
     /// How these threads are labelled: as the whole process if they are all of it.
     pub fn label(&self, threads: IdSet) -> IdSet {
         let count = self.threads.values().filter(|thread| thread.number.is_some()).count();
         if threads.is_empty() || threads.len() >= count as u64 { IdSet::all() } else { threads }
     }
 
+    pub fn stance(&self, tid: Tid) -> Stance {
+        self.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default()
+    }
+
     pub fn view<'a>(&self, target: &'a dyn Target, tid: Tid) -> Rc<ThreadView<'a>> {
-        ThreadView::new(target, tid, self.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default())
+        ThreadView::new(target, tid, self.stance(tid))
     }
 
     pub fn identity(&self, tid: Tid) -> Identity {

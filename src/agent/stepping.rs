@@ -4,8 +4,8 @@ use super::Agent;
 use super::process::Process;
 use super::step_plan::{Mark, Start, entering, non_local_exits};
 use crate::actionpoints::Reason;
-use crate::debuginfo::{FileAddress, Function, SourceFrame};
-use crate::inspect::{Frame, InspectError, Stance, ThreadView};
+use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
+use crate::inspect::{Context, Frame, InspectError, Stance, ThreadView};
 use crate::protocol::{Answer, Answers, Cause, StepKind};
 use crate::pt_set::PtSet;
 use crate::target::arch::{self, Flow, Instruction};
@@ -31,6 +31,13 @@ enum Progress {
     Arrived(Stance),
 }
 
+/// The current line of a routine in the call at `depth`, and of each routine that it is inlined into.
+fn lines_in_progress(view: &ThreadView<'_>, depth: usize, routine: usize) -> Vec<(usize, Option<SourceLine>)> {
+    let same_call = view.frames().take_while(|frame| frame.depth <= depth).filter(|frame| frame.depth == depth);
+    let around = same_call.filter_map(|frame| frame.source).filter(|source| source.routine <= routine);
+    around.map(|source| (source.routine, source.line)).collect()
+}
+
 impl Step {
     /// Plans from `frame`. With `has_moved`, the thread came here in mid-step, so its own pc can end the step.
     fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> Progress {
@@ -38,23 +45,14 @@ impl Step {
         self.marks = Vec::from_iter(view.return_address(frame.depth).map(|address| (address, Mark::Return)));
         let is_walked = |source: &SourceFrame| self.kind != StepKind::Finish || source.routine != 0;
         self.start = frame.mapped.zip(frame.source.clone().filter(is_walked)).map(|(mapped, source)| {
-            let same_call = view
-                .frames()
-                .take_while(|other| other.depth <= frame.depth)
-                .filter(|other| other.depth == frame.depth)
-                .filter_map(|other| other.source);
-            let mut lines: Vec<_> = same_call
-                .filter(|other| other.routine <= source.routine)
-                .map(|other| (other.routine, other.line))
-                .collect();
-            // Back in a caller, the statement in progress is that of the call.
-            if has_moved
-                && frame.depth == 0
-                && let Some(debug) = mapped.debug()
-            {
-                let before = debug.frames_at(FileAddress(mapped.to_file(frame.pc).0.wrapping_sub(1)));
-                lines = before.iter().map(|other| (other.routine, other.line.clone())).collect();
-            }
+            let lines = match mapped.debug() {
+                // Back in a caller, the statement in progress is that of the call.
+                Some(debug) if has_moved && frame.depth == 0 => {
+                    let before = debug.frames_at(FileAddress(mapped.to_file(frame.pc).0.wrapping_sub(1)));
+                    before.iter().map(|other| (other.routine, other.line.clone())).collect()
+                }
+                _ => lines_in_progress(view, frame.depth, source.routine),
+            };
             Start { kind: self.kind, mapped, source, lines }
         });
         if frame.depth > 0 || self.start.is_none() {
@@ -73,6 +71,30 @@ impl Step {
             self.follow_indirect(view, frame.pc);
         }
         Progress::Going
+    }
+
+    /// Makes the first plan, or says why there can be no step from here.
+    fn set_out(&mut self, context: &Context<'_>, stance: &Stance) -> Result<Progress, String> {
+        let view = &context.thread;
+        match &context.frame {
+            Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
+            _ if view.frames().any(|frame| frame.is_own()) => Ok(self.begin(view, stance)),
+            _ => Err("there is no line information here to step by; \
+                      set a breakpoint in code compiled with -g, and cont"
+                .to_owned()),
+        }
+    }
+
+    fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<Progress, String> {
+        let function = frame.source.as_ref().filter(|source| source.routine == 0).map(|source| source.function);
+        if function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none() {
+            return Err("this is the outermost frame, so there is nothing to finish; use cont".to_owned());
+        }
+        // The compiler may have changed how a clone of a function returns.
+        let is_clone =
+            frame.symbol().is_some_and(|symbol| symbol.name.contains(".isra") || symbol.name.contains(".constprop"));
+        self.leaving = Some((frame.info().function.to_string(), function.filter(|_| !is_clone)));
+        Ok(self.plan(view, frame, false))
     }
 
     /// Starts the next statement from where the thread stands.
@@ -143,8 +165,10 @@ impl Step {
                 }
                 Mark::Landing => {
                     // The function never returned, so there is no result, and the next statement is the place to stop.
-                    (self.kind, self.leaving) =
-                        (if self.kind == StepKind::Finish { StepKind::Over } else { self.kind }, None);
+                    if self.kind == StepKind::Finish {
+                        self.kind = StepKind::Over;
+                    }
+                    self.leaving = None;
                     return self.carry_on(view, true);
                 }
             }
@@ -156,11 +180,6 @@ impl Step {
 impl Process {
     /// Returns whether the process has to run; entering an inlined call needs no instruction.
     fn start_step(&mut self, tid: Tid, kind: StepKind, count: u32) -> Result<bool, InspectError> {
-        let context = self.seat.context(&self.tracee, tid, None);
-        let (view, stance) = (
-            context.thread.clone(),
-            self.seat.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default(),
-        );
         let mut step = Step {
             tid,
             kind,
@@ -170,36 +189,7 @@ impl Process {
             leaving: None,
             marks: Vec::new(),
         };
-        let progress =
-            match context.frame.as_ref().filter(|_| kind == StepKind::Finish) {
-                Some(frame) => {
-                    let is_main =
-                        frame.source.as_ref().is_some_and(|source| source.function.is_main && source.routine == 0);
-                    if is_main || view.return_address(frame.depth).is_none() {
-                        return Err("this is the outermost frame, so there is nothing to finish; use cont"
-                            .to_owned()
-                            .into());
-                    }
-                    // The compiler may have changed how a clone of a function returns.
-                    let is_clone = frame
-                        .symbol()
-                        .is_some_and(|symbol| symbol.name.contains(".isra") || symbol.name.contains(".constprop"));
-                    let function = frame
-                        .source
-                        .as_ref()
-                        .filter(|source| source.routine == 0 && !is_clone)
-                        .map(|source| source.function);
-                    step.leaving = Some((frame.info().function.to_string(), function));
-                    step.plan(&view, frame, false)
-                }
-                None if view.frames().any(|frame| frame.is_own()) => step.begin(&view, &stance),
-                None => return Err(
-                    "there is no line information here to step by; set a breakpoint in code compiled with -g, and cont"
-                        .to_owned()
-                        .into(),
-                ),
-            };
-        drop((context, view));
+        let progress = step.set_out(&self.seat.context(&self.tracee, tid, None), &self.seat.stance(tid))?;
         self.continue_step(step, progress);
         Ok(self.step.is_some())
     }
@@ -214,11 +204,7 @@ impl Process {
         while let Progress::Arrived(stance) = progress {
             step.remaining = step.remaining.saturating_sub(1);
             if step.remaining == 0 {
-                self.seat
-                    .threads
-                    .get_mut(&step.tid)
-                    .into_iter()
-                    .for_each(|thread| (thread.stance, thread.frame) = (stance.clone(), None));
+                self.seat.threads.entry(step.tid).and_modify(|thread| (thread.stance, thread.frame) = (stance, None));
                 let cause = step.leaving.map_or(Cause::Stepped, |(from, function)| {
                     let context = self.seat.context(&self.tracee, step.tid, None);
                     Cause::Returned {
@@ -271,7 +257,7 @@ impl Agent {
             answers.add_process(id, started.map(|_| Answer::Done));
         }
         for id in moving {
-            self.live.get_mut(&id).into_iter().for_each(Process::resume);
+            self.live.entry(id).and_modify(Process::resume);
             self.advance(id);
         }
         answers
