@@ -44,6 +44,24 @@ fn options(actionpoint: &Actionpoint, mode: Mode) -> Vec<String> {
     options.into_iter().flatten().collect()
 }
 
+fn mechanisms(tally: &Tally) -> String {
+    let name = |mechanism: &Mechanism| {
+        if *mechanism == Mechanism::DebugRegisters { "debug registers" } else { "page protection" }
+    };
+    let names: Vec<_> = tally.mechanisms.iter().map(name).collect();
+    if names.is_empty() { "not armed".to_owned() } else { format!("by {}", names.join(" and ")) }
+}
+
+fn condition_paths(tally: &Tally) -> String {
+    let names = tally.paths.iter().map(|path| match path {
+        ConditionPath::Compiled => "compiled",
+        ConditionPath::NoTerm => "interpreted (it has no machine form here)",
+        ConditionPath::NoRoom => "interpreted (no room for a jump)",
+        ConditionPath::SwitchedOff => "interpreted",
+    });
+    names.collect::<Vec<_>>().join(" and ")
+}
+
 /// As far as the threads of `target` are concerned.
 pub fn action_row(
     actionpoint: &Actionpoint,
@@ -63,24 +81,13 @@ pub fn action_row(
     let place = match &actionpoint.kind {
         Kind::Break { location, .. } | Kind::Barrier { location } => real_location(location, found),
         Kind::Watch { expression, .. } => {
-            let names = tally.mechanisms.iter().map(|mechanism| {
-                if *mechanism == Mechanism::DebugRegisters { "debug registers" } else { "page protection" }
-            });
-            notes.push(if tally.mechanisms.is_empty() {
-                "not armed".to_owned()
-            } else {
-                format!("by {}", names.collect::<Vec<_>>().join(" and "))
-            });
+            notes.push(mechanisms(tally));
             expression.text.clone()
         }
     };
-    let paths = tally.paths.iter().map(|path| match path {
-        ConditionPath::Compiled => "compiled",
-        ConditionPath::NoTerm => "interpreted (it has no machine form here)",
-        ConditionPath::NoRoom => "interpreted (no room for a jump)",
-        ConditionPath::SwitchedOff => "interpreted",
-    });
-    notes.extend(Some(paths.collect::<Vec<_>>().join(" and ")).filter(|paths| !paths.is_empty()));
+    if !tally.paths.is_empty() {
+        notes.push(condition_paths(tally));
+    }
     if is_verbose {
         notes.push(format!(
             "trigger set {}, stop set {}",

@@ -54,6 +54,15 @@ pub(super) fn on_one_line(style: ValueStyle, axes: &[Axis], column_major: bool, 
     if column_major { format!("[{}]", parts.join(", ")) } else { format!("{{{}}}", parts.join(", ")) }
 }
 
+/// A round number, unless a whole row of the array fits.
+fn cells_per_line(label_width: usize, cell_width: usize, row_length: u64) -> usize {
+    let most = (LINE_WIDTH.saturating_sub(label_width) / (cell_width + 2)).max(1);
+    if row_length <= most as u64 {
+        return most;
+    }
+    [20, 10, 8, 5, 4].into_iter().find(|&round| round <= most).unwrap_or(most)
+}
+
 /// Each line holds neighbours along the fastest dimension, and starts with the indices of its first.
 pub(super) fn in_columns(style: ValueStyle, axes: &[Axis], column_major: bool, runs: &[(u64, Value)]) -> String {
     let texts: Vec<String> = runs.iter().map(|(_, value)| style.part(value)).collect();
@@ -70,12 +79,7 @@ pub(super) fn in_columns(style: ValueStyle, axes: &[Axis], column_major: bool, r
     let row_length = if column_major { axes.first() } else { axes.last() }.map_or(1, |axis| axis.count.max(1));
     let label_width =
         Axis::subscripts(axes, column_major, total(axes) - 1).len().max(Axis::subscripts(axes, column_major, 0).len());
-    let per_line = (LINE_WIDTH.saturating_sub(label_width) / (width + 2)).max(1);
-    let per_line = if row_length <= per_line as u64 {
-        per_line
-    } else {
-        [20, 10, 8, 5, 4].into_iter().find(|&round| round <= per_line).unwrap_or(per_line)
-    };
+    let per_line = cells_per_line(label_width, width, row_length);
 
     // A row's label and cells; or, with no cells, a whole line.
     let (mut lines, mut position): (Vec<(String, Vec<&str>)>, u64) = (Vec::new(), 0);

@@ -1,17 +1,16 @@
-//! `why` and `queues` as text.
+//! `why` as text: what each rank waits for.
 
-use super::events::place;
 use super::labels::Labels;
-use super::style::{indent, table};
+use super::operations::{arguments, request_name, stray};
+use super::style::{indent, table, the_rest};
 use crate::debuginfo::SourceLine;
 use crate::inspect::FrameInfo;
-use crate::mpi::{Finding, Gap, Kind, Pending, Slip, Stray, Version, Waiting};
-use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::mpi::{Finding, Gap, Kind, Pending, Stray, Waiting};
+use crate::pt_set::{IdSet, PtSet};
 use crate::session::Explanation;
 
 /// Of the operations of one call, the stray messages, the causes, and the ranks in a cycle.
-const MAX_DETAILS: usize = 4;
-const MAX_QUEUE: usize = 50;
+pub(super) const MAX_DETAILS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Story<'a> {
@@ -19,82 +18,28 @@ pub struct Story<'a> {
     pub labels: Labels,
 }
 
-pub(super) fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn line_or_unknown(line: &Option<SourceLine>) -> String {
-    line.as_ref().map_or("line unknown".to_owned(), SourceLine::to_string)
-}
-
-fn tag(tag: Option<u32>) -> String {
-    tag.map_or("any tag".to_owned(), |tag| format!("tag {tag}"))
-}
-
-fn source(peer: Option<u32>) -> String {
-    peer.map_or("any rank".to_owned(), |peer| format!("rank {peer}"))
-}
-
-/// `... and 3 more`, if `all` is more than `shown`.
-fn the_rest(all: usize, shown: usize) -> Option<String> {
-    all.checked_sub(shown).filter(|&more| more > 0).map(|more| format!("... and {more} more"))
-}
-
-/// What follows the call's name.
-fn arguments(operation: &Pending) -> String {
-    let communicator = operation.communicator.as_deref().unwrap_or("an unknown communicator");
-    let peer = operation.peer.map_or("any rank".to_owned(), |peer| peer.to_string());
-    match operation.kind {
-        Kind::Local => String::new(),
-        Kind::Unknown => ", of which nothing more is known".to_owned(),
-        kind if kind.is_collective() => {
-            let root = operation.peer.map(|root| format!(" with root {root}")).unwrap_or_default();
-            if communicator == "MPI_COMM_WORLD" { root } else { format!("{root} in {communicator}") }
-        }
-        kind => {
-            format!(" {} {peer}, {}, in {communicator}", if kind.is_send() { "to" } else { "from" }, tag(operation.tag))
-        }
-    }
-}
-
-fn request_name(operation: &Pending) -> &str {
-    if operation.kind == Kind::Unknown && operation.communicator.is_none() { "a request" } else { &operation.call }
-}
-
-pub(super) fn stray(stray: &Stray) -> String {
-    let tag = stray.tag.map_or("several tags".to_owned(), |tag| format!("tag {tag}"));
-    let size = stray.bytes.filter(|_| stray.count == 1).map(|bytes| format!(" of {}", plural(bytes, "byte")));
-    let (what, size) = (plural(stray.count, "message"), size.unwrap_or_default());
-    let Stray { from, to, communicator, line, .. } = stray;
-    format!("{what}{size} from rank {from} to rank {to} with {tag} in {communicator} ({})", line_or_unknown(line))
-}
-
 fn spot(frame: &FrameInfo) -> String {
     frame.line.as_ref().map_or_else(String::new, SourceLine::to_string)
 }
 
-fn doing(call: Option<&str>, frame: &FrameInfo) -> String {
-    match (call, &frame.line) {
-        (Some(call), Some(line)) => format!("in {call} at {line}"),
-        (Some(call), None) => format!("in {call}"),
-        (None, _) => format!("outside MPI, {}", place(frame)),
-    }
-}
-
 impl Story<'_> {
+    pub(super) fn processes(self, ranks: &IdSet) -> PtSet {
+        PtSet::whole(&self.explanation.processes(ranks))
+    }
+
     pub(super) fn label(self, ranks: &IdSet) -> String {
-        self.labels.label(&PtSet::whole(&self.explanation.processes(ranks)))
+        self.labels.label(&self.processes(ranks))
     }
 
     /// For prose: `rank 2 is`, or `[0:3] are`.
-    fn subject(self, ranks: &IdSet, one: &str, many: &str) -> String {
+    pub(super) fn subject(self, ranks: &IdSet, one: &str, many: &str) -> String {
         match ranks.first().filter(|_| ranks.len() == 1) {
             Some(rank) => format!("rank {rank}{one}"),
-            None => format!("{}{many}", self.labels.short(&PtSet::whole(&self.explanation.processes(ranks)))),
+            None => format!("{}{many}", self.labels.short(&self.processes(ranks))),
         }
     }
 
-    fn who(self, ranks: &IdSet) -> String {
+    pub(super) fn who(self, ranks: &IdSet) -> String {
         self.subject(ranks, "", "")
     }
 
@@ -158,83 +103,6 @@ impl Story<'_> {
         waiting.operations.iter().filter(open).take(MAX_DETAILS).map(describe).chain(rest).collect()
     }
 
-    fn version(self, version: &Version, with_size: bool) -> String {
-        let root = version.root.map(|root| format!(" with root {root}")).unwrap_or_default();
-        let size = if with_size { format!(" of {}", plural(version.bytes, "byte")) } else { String::new() };
-        format!("{} called {}{size}{root} ({})", self.who(&version.ranks), version.call, line_or_unknown(&version.line))
-    }
-
-    fn near_miss(slip: Slip, stray: &Stray, rank: u32, receive: &Pending) -> String {
-        let (Stray { from, to, communicator, .. }, line) = (stray, line_or_unknown(&stray.line));
-        let sent = format!("rank {from} sent to rank {to} with {}", tag(stray.tag));
-        match slip {
-            Slip::Tag => format!("{sent} ({line}), but rank {rank} expects {}", tag(receive.tag)),
-            Slip::Source => format!("{sent} ({line}), but rank {rank} expects that from {}", source(receive.peer)),
-            Slip::Destination => format!("{sent} ({line}), but it is rank {rank} that expects it"),
-            Slip::Communicator => {
-                let expected = receive.communicator.as_deref().filter(|name| *name != &**communicator);
-                format!(
-                    "{sent} in {communicator} ({line}), but rank {rank} expects it in {}",
-                    expected.unwrap_or("another")
-                )
-            }
-        }
-    }
-
-    fn finding(self, finding: &Finding) -> String {
-        match finding {
-            Finding::NearMiss { slip, stray, rank, receive } => Self::near_miss(*slip, stray, *rank, receive),
-            Finding::Mismatch { communicator, versions } => {
-                let with_size = (&versions[0].call, versions[0].root) == (&versions[1].call, versions[1].root);
-                let others: Vec<_> =
-                    versions[1..].iter().take(MAX_DETAILS).map(|it| self.version(it, with_size)).collect();
-                format!("in {communicator}, {} where {}", others.join(" and "), self.version(&versions[0], with_size))
-            }
-            Finding::Finalized { ranks, waiters, operation } => {
-                let gone = format!("{} gone on to MPI_Finalize without", self.subject(ranks, " has", " have"));
-                match operation.kind {
-                    kind if kind.is_collective() => {
-                        format!("{} called {}, but {gone} doing so", self.who(waiters), operation.call)
-                    }
-                    kind if kind.is_send() => format!("{gone} receiving what {} sent", self.who(waiters)),
-                    _ => format!("{gone} sending what {} for", self.subject(waiters, " waits", " wait")),
-                }
-            }
-            Finding::Cycle { ranks, has_standard_send } => {
-                let (head, rest) = ranks.split_at(ranks.len().min(2 * MAX_DETAILS));
-                let steps = head.iter().map(u32::to_string).chain(rest.last().map(|last| format!("... -> {last}")));
-                let path: Vec<_> = steps.chain([ranks[0].to_string()]).collect();
-                let hint =
-                    if *has_standard_send { "; a send need not return before its receive is posted" } else { "" };
-                match ranks.as_slice() {
-                    [only] => format!("rank {only} waits for itself{hint}"),
-                    _ => format!("each rank waits for the next in the cycle {}{hint}", path.join(" -> ")),
-                }
-            }
-            Finding::Straggler { ranks, call, frame } => {
-                let is_stopped = ranks.is_subset(&self.explanation.diagnosis.stopped);
-                let state = if is_stopped { "stopped " } else { "" };
-                format!(
-                    "the others wait for {} {state}{}",
-                    self.subject(ranks, ", which is", ", which are"),
-                    doing(call.as_deref(), frame)
-                )
-            }
-            Finding::OddOneOut { ranks, call, frame } => {
-                format!("{} {}, unlike most", self.subject(ranks, " is", " are"), doing(call.as_deref(), frame))
-            }
-        }
-    }
-
-    pub(super) fn causes(self) -> Vec<String> {
-        let findings = &self.explanation.diagnosis.findings;
-        let lines = findings.iter().take(MAX_DETAILS).map(|finding| match finding {
-            Finding::OddOneOut { .. } => format!("possible cause: {}", self.finding(finding)),
-            _ => format!("likely cause: {}", self.finding(finding)),
-        });
-        lines.chain(the_rest(findings.len(), MAX_DETAILS).map(|rest| rest + " like these")).collect()
-    }
-
     pub(super) fn gaps(self) -> Vec<String> {
         let note = |(ranks, gap): &(IdSet, Gap)| {
             let is_blind = matches!(gap, Gap::NoRecorder | Gap::UnknownLibrary | Gap::Unreadable);
@@ -284,80 +152,5 @@ impl Story<'_> {
             .chain(self.other_strays())
             .chain(self.gaps());
         body.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
-    }
-
-    fn queue_row(self, operation: &Pending) -> Vec<String> {
-        let state = match &operation.missing {
-            _ if operation.is_cancelled => "cancelled".to_owned(),
-            None => "unknown".to_owned(),
-            Some(ranks) if ranks.is_empty() => "matched".to_owned(),
-            Some(ranks) if operation.kind.is_collective() => format!("waiting for {}", self.label(ranks)),
-            Some(_) => "unmatched".to_owned(),
-        };
-        let is_in_world = operation.kind.is_collective() && operation.communicator.as_deref() == Some("MPI_COMM_WORLD");
-        let what = format!(
-            "{}{}{}",
-            request_name(operation),
-            arguments(operation),
-            if is_in_world { " in MPI_COMM_WORLD" } else { "" }
-        );
-        let size = if operation.bytes == 0 && operation.kind.is_collective() {
-            String::new()
-        } else {
-            plural(operation.bytes, "byte")
-        };
-        vec![what, size, state, line_or_unknown(&operation.line)]
-    }
-
-    pub fn queues(self, among: &IdSet) -> String {
-        let (diagnosis, among) = (&self.explanation.diagnosis, self.explanation.ranks(among));
-        let mut lines = std::collections::BTreeMap::<u32, Vec<String>>::new();
-        let mut add = |ranks: &IdSet, line: &str| {
-            ranks.intersection(&among).iter().for_each(|rank| lines.entry(rank).or_default().push(line.to_owned()));
-        };
-        for (ranks, queue) in diagnosis.queues.iter().filter(|(_, queue)| !queue.is_empty()) {
-            add(ranks, &table(&queue.iter().take(MAX_QUEUE).map(|it| self.queue_row(it)).collect::<Vec<_>>()));
-            the_rest(queue.len(), MAX_QUEUE).into_iter().for_each(|rest| add(ranks, &rest));
-        }
-        diagnosis.strays.iter().for_each(|it| add(&IdSet::one(it.to), &format!("no receive yet for {}", stray(it))));
-        diagnosis.gaps.iter().for_each(|(ranks, gap)| add(ranks, &format!("unknown: {gap}")));
-        add(&diagnosis.unstarted, "the recorder has not seen MPI_Init");
-        let surveyed = diagnosis.queues.iter().flat_map(|(ranks, _)| ranks.iter()).filter(|&rank| among.contains(rank));
-        surveyed.for_each(|rank| _ = lines.entry(rank).or_insert_with(|| vec!["nothing pending".to_owned()]));
-        let text = |(rank, mut lines): (u32, Vec<String>)| {
-            let rest = the_rest(lines.len(), MAX_QUEUE);
-            lines.truncate(MAX_QUEUE);
-            lines.extend(rest);
-            (PtSet::whole(&self.explanation.processes(&IdSet::one(rank))), lines.join("\n"))
-        };
-        self.labels.all(lines.into_iter().map(text).collect::<Classes<_>>(), |_| String::new())
-    }
-
-    /// For a job that has ended well.
-    pub(super) fn loose_ends(self) -> Vec<String> {
-        let diagnosis = &self.explanation.diagnosis;
-        let strays = diagnosis.strays.iter().map(|it| format!("never received: {}", stray(it)));
-        let requests = diagnosis.queues.iter().flat_map(|(ranks, queue)| queue.iter().map(move |it| (ranks, it)));
-        let requests = requests
-            .filter(|(_, it)| it.kind != Kind::Unknown)
-            .filter(|(ranks, _)| diagnosis.gaps.iter().all(|(doubted, _)| doubted.intersection(ranks).is_empty()));
-        let mut requests: Vec<_> = requests
-            .map(|(ranks, it)| {
-                format!(
-                    "never completed: {} {}{} ({})",
-                    self.label(ranks),
-                    it.call,
-                    arguments(it),
-                    line_or_unknown(&it.line)
-                )
-            })
-            .collect();
-        requests.dedup();
-        let capped = |mut lines: Vec<String>| {
-            let rest = the_rest(lines.len(), 2 * MAX_DETAILS);
-            lines.truncate(2 * MAX_DETAILS);
-            lines.into_iter().chain(rest)
-        };
-        capped(strays.collect()).chain(capped(requests)).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 mod actions;
 mod arrays;
+mod causes;
 mod charts;
 mod diagnosis;
 mod events;
@@ -9,9 +10,11 @@ mod json;
 mod labels;
 mod markup;
 mod numbers;
+mod operations;
 mod page;
 mod profile;
 mod profile_page;
+mod queues;
 mod report;
 mod sources;
 mod stacks;

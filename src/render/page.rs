@@ -1,12 +1,14 @@
 //! The report of `hpd check` as one HTML page, with no script and nothing to fetch.
 
-use super::diagnosis::{Story, plural, stray};
+use super::diagnosis::Story;
 use super::events::{failure, place};
 use super::labels::Labels;
 use super::markup::{Html, html};
+use super::operations::stray;
 use super::report::{causes, headline, is_hang, report_warnings, story};
 use super::sources::Sources;
 use super::stacks::{Branch, branches};
+use super::style::plural;
 use super::values::ValueStyle;
 use super::wait_graph::wait_graph;
 use crate::debuginfo::SourceLine;

@@ -1,6 +1,6 @@
 //! A trace's profile as text.
 
-use super::style::table;
+use super::style::{plural, table};
 use crate::pt_set::IdSet;
 use crate::trace::{Matrix, Profile, RankTimes, RegionKind, RegionRow};
 
@@ -39,7 +39,7 @@ fn ranked_by(profile: &Profile, measure: impl Fn(&RankTimes) -> f64) -> Vec<usiz
 pub(super) fn headline(profile: &Profile) -> String {
     let hosts = profile.hosts.iter().filter(|host| !host.is_empty()).collect::<std::collections::BTreeSet<_>>().len();
     let place = if hosts > 1 { format!(" on {hosts} hosts") } else { String::new() };
-    format!("{}{place}, {}", super::diagnosis::plural(profile.ranks.len() as u64, "rank"), duration(profile.seconds))
+    format!("{}{place}, {}", plural(profile.ranks.len() as u64, "rank"), duration(profile.seconds))
 }
 
 /// What a reader should know first.

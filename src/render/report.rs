@@ -70,7 +70,9 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
         Verdict::Timeout(_) if !report.stacks.is_empty() => {
             let tree = stack_tree(&report.stacks, labels, report.programs.len() > 1);
             let mut lines: Vec<&str> = tree.lines().take(MAX_TREE_LINES + 1).collect();
-            lines.get_mut(MAX_TREE_LINES).into_iter().for_each(|last| *last = "... --json and --html have the rest");
+            if let Some(last) = lines.get_mut(MAX_TREE_LINES) {
+                *last = "... --json and --html have the rest";
+            }
             parts.extend(why.into_iter().chain(["stacks:".to_owned(), indent(&lines.join("\n"))]));
         }
         Verdict::Failed(failures) => {

@@ -63,8 +63,9 @@ pub(super) fn branches(stacks: &[(PtSet, Backtrace)]) -> Vec<Branch<'_>> {
     loop {
         let mut children: BTreeMap<&FrameInfo, Vec<_>> = BTreeMap::new();
         for stack in sharing {
-            let level = stack.1.levels.iter().rev().nth(depth);
-            level.into_iter().for_each(|level| children.entry(&level.frame).or_default().push(stack));
+            if let Some(level) = stack.1.levels.iter().rev().nth(depth) {
+                children.entry(&level.frame).or_default().push(stack);
+            }
         }
         let first = unlisted.len();
         unlisted.extend(children.into_iter().map(|(frame, stacks)| {

@@ -24,50 +24,48 @@ fn bare(label: &str) -> String {
     label.trim_matches(['[', ']']).to_owned()
 }
 
-/// A row for each process, then its other threads with equal rows merged.
+/// With the reason that concerns `thread`, or with the first.
+fn state_and_reason(row: &Row, thread: Option<u32>) -> String {
+    let reason = row.reasons.iter().find(|(threads, _)| thread.is_none_or(|thread| threads.contains(thread)));
+    let state = state_name(row.state);
+    reason.map_or(state.to_owned(), |(_, reason)| format!("{state}:{reason}"))
+}
+
+fn mapping(row: &Row, with_rank: bool) -> String {
+    let parts = [
+        row.pid.map(|pid| format!("pid={pid}")),
+        row.rank.filter(|_| with_rank || row.is_mpi).map(|rank| format!("mpi={rank}")),
+        row.pid.filter(|_| row.state != State::Dead).map(|_| format!("host={}", row.host)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// The threads after the first, with neighbours in the same state merged.
+fn other_threads(row: &Row, mode: Mode) -> Vec<Vec<String>> {
+    let others: Vec<_> =
+        row.threads.iter().skip(1).map(|thread| (thread, state_and_reason(row, Some(thread)))).collect();
+    let line = |same: &[(u32, String)]| {
+        let threads = PtSet::product(&IdSet::one(row.process), &same.iter().map(|thread| thread.0).collect());
+        vec![bare(&threads.label(mode)), same[0].1.clone()]
+    };
+    others.chunk_by(|a, b| a.1 == b.1).map(line).collect()
+}
+
+/// A row for each process, then its other threads.
 pub fn status_by_process(rows: &[Row], mode: Mode, with_rank: bool, with_hidden: bool) -> String {
     let mut lines = vec![header()];
     for row in rows {
-        let state = |thread: Option<u32>| {
-            let reason = row.reasons.iter().find(|(threads, _)| thread.is_none_or(|thread| threads.contains(thread)));
-            reason.map_or(state_name(row.state).to_owned(), |(_, reason)| format!("{}:{reason}", state_name(row.state)))
-        };
-        let first = row
-            .threads
-            .first()
-            .filter(|_| mode == Mode::Threads || mode == Mode::Multilevel && row.threads != IdSet::one(0));
-        let mapping = [
-            row.pid.map(|pid| format!("pid={pid}")),
-            row.rank.filter(|_| with_rank || row.is_mpi).map(|rank| format!("mpi={rank}")),
-            row.pid.filter(|_| row.state != State::Dead).map(|_| format!("host={}", row.host)),
-        ];
+        let shows_threads = mode == Mode::Threads || mode == Mode::Multilevel && row.threads != IdSet::one(0);
+        let first = row.threads.first().filter(|_| shows_threads);
         let id = first.map_or(row.process.to_string(), |thread| format!("{}.{thread}", row.process));
-        lines.push(vec![
-            id,
-            state(first),
-            row.executable.clone(),
-            mapping.into_iter().flatten().collect::<Vec<_>>().join(", "),
-        ]);
-        let others: Vec<(u32, String)> = row
-            .threads
-            .iter()
-            .skip(1)
-            .filter(|_| first.is_some())
-            .map(|thread| (thread, state(Some(thread))))
-            .collect();
-        for same in others.chunk_by(|a, b| a.1 == b.1) {
-            let threads = PtSet::product(&IdSet::one(row.process), &same.iter().map(|thread| thread.0).collect());
-            lines.push(vec![bare(&threads.label(mode)), same[0].1.clone()]);
+        lines.push(vec![id, state_and_reason(row, first), row.executable.clone(), mapping(row, with_rank)]);
+        if shows_threads {
+            lines.extend(other_threads(row, mode));
         }
-        let hidden = row.hidden.iter().filter(|_| with_hidden);
-        lines.extend(hidden.map(|tid| {
-            vec![
-                format!("{}.-", row.process),
-                state_name(row.state).to_owned(),
-                "(MPI library)".to_owned(),
-                format!("tid={tid}"),
-            ]
-        }));
+        for tid in row.hidden.iter().filter(|_| with_hidden) {
+            let (id, state) = (format!("{}.-", row.process), state_name(row.state).to_owned());
+            lines.push(vec![id, state, "(MPI library)".to_owned(), format!("tid={tid}")]);
+        }
     }
     table(&lines)
 }

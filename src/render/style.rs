@@ -1,4 +1,4 @@
-//! Colour, alignment, and keeping foreign text from acting on the terminal.
+//! Colour, alignment, counts, and keeping foreign text from acting on the terminal.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -93,6 +93,23 @@ pub fn table(rows: &[Vec<String>]) -> String {
             .to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `... and 3 more`, if `all` is more than `shown`.
+pub(super) fn the_rest(all: usize, shown: usize) -> Option<String> {
+    all.checked_sub(shown).filter(|&more| more > 0).map(|more| format!("... and {more} more"))
+}
+
+/// The first `most` lines, and one that stands for the others.
+pub(super) fn capped(mut lines: Vec<String>, most: usize) -> Vec<String> {
+    let rest = the_rest(lines.len(), most);
+    lines.truncate(most);
+    lines.extend(rest);
+    lines
 }
 
 pub(super) fn indent(text: &str) -> String {
