@@ -53,7 +53,9 @@ impl Meeting {
                 operation.kind.is_collective() && (operation.communicator, operation.position) == (id, position)
             };
             let pending = survey.pending().into_iter().find(|operation| is_this(operation));
-            pending.inspect(|_| meeting.inside.insert(rank));
+            if pending.is_some() {
+                meeting.inside.insert(rank);
+            }
             if let Some(operation) = pending.or_else(|| communicator.recent.iter().find(|operation| is_this(operation)))
             {
                 meeting.add(rank, operation);

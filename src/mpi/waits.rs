@@ -65,7 +65,6 @@ struct Search<'a> {
     held: &'a IdSet,
     stuck: BTreeSet<u32>,
     free: BTreeSet<u32>,
-    /// How long each rank has stood still while the others did.
     stillness: BTreeMap<u32, Duration>,
     least_stillness: RefCell<HashMap<IdSet, Duration>>,
 }
@@ -74,7 +73,50 @@ fn touches(ranks: &BTreeSet<u32>, wanted: &IdSet) -> bool {
     wanted.ranges().iter().any(|&(first, last)| ranks.range(first..=last).next().is_some())
 }
 
+/// A rank in MPI_Finalize has nothing more to give, whether or not it gets out, unless the library has called the
+/// program back from there.
+fn has_left(survey: &Survey) -> bool {
+    match survey.phase() {
+        Some(Phase::InFinalize) => {
+            survey.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"))
+                && survey.waits().next().is_none()
+        }
+        phase => phase == Some(Phase::Finalized),
+    }
+}
+
+/// How long each rank has stood still while the others did.
+fn shared_stillness(ranks: &BTreeMap<u32, Survey>, held: &IdSet) -> BTreeMap<u32, Duration> {
+    let newest = ranks.values().map(|survey| survey.stillness.age).min().unwrap_or_default();
+    let of_rank = |rank, survey: &Survey| match survey.stillness {
+        _ if held.contains(rank) || survey.phase() == Some(Phase::Finalized) => Duration::MAX,
+        still if still.age - newest <= SAME_MOMENT => still.length,
+        _ => Duration::ZERO,
+    };
+    ranks.iter().map(|(&rank, survey)| (rank, of_rank(rank, survey))).collect()
+}
+
 impl Search<'_> {
+    /// Takes out of `waiting` each rank that a free one could release, until nothing changes.
+    fn set_free(&mut self, waiting: &mut Vec<&(u32, Vec<Need>)>) {
+        loop {
+            let before = waiting.len();
+            waiting.retain(|(rank, needs)| {
+                let is_stuck = needs.iter().all(|need| self.is_stuck(*rank, need));
+                if !is_stuck {
+                    self.stuck.remove(rank);
+                    self.free.insert(*rank);
+                }
+                is_stuck
+            });
+            if waiting.len() == before {
+                return;
+            }
+            // A chain of waits then takes two rounds, whichever way it runs.
+            waiting.reverse();
+        }
+    }
+
     fn stillness_of(&self, ranks: &IdSet) -> Duration {
         let of_one = |rank| self.stillness.get(&rank).copied().unwrap_or_default();
         let mut known = self.least_stillness.borrow_mut();
@@ -154,25 +196,26 @@ impl<'a> Analysis<'a> {
                 let needs_only_one = operation.peer.is_none();
                 Outlook { involved: missing.clone(), missing, essential, needs_only_one, ..Outlook::default() }
             }
-            Match::Possible(involved) => {
-                let is_counterpart = |theirs: &&Operation| {
-                    theirs.communicator == operation.communicator
-                        && theirs.peer.is_none_or(|peer| peer == rank)
-                        && if operation.kind.is_send() { theirs.kind == Kind::Receive } else { theirs.kind.is_send() }
-                };
-                let is_engaged = |peer: &u32| {
-                    self.job.stopped.contains(*peer)
-                        && self.job.ranks.get(peer).is_some_and(|peer| peer.pending().iter().any(is_counterpart))
-                };
-                let engaged = involved.iter().filter(is_engaged).collect();
-                // A receive's own size is only that of its buffer.
-                let sent =
-                    || involved.iter().filter_map(|peer| Some(self.job.ranks.get(&peer)?.largest_send_to(rank))).max();
-                let bytes =
-                    if operation.kind.is_send() { operation.bytes } else { sent().unwrap_or(0).min(operation.bytes) };
-                Outlook { involved, engaged, bytes, ..Outlook::default() }
-            }
+            Match::Possible(involved) => self.matched_outlook(rank, operation, involved),
         }
+    }
+
+    /// For a send or receive whose other half one of `involved` may have posted.
+    fn matched_outlook(&self, rank: u32, operation: &Operation, involved: IdSet) -> Outlook {
+        let is_counterpart = |theirs: &&Operation| {
+            theirs.communicator == operation.communicator
+                && theirs.peer.is_none_or(|peer| peer == rank)
+                && if operation.kind.is_send() { theirs.kind == Kind::Receive } else { theirs.kind.is_send() }
+        };
+        let is_engaged = |peer: &u32| {
+            self.job.stopped.contains(*peer)
+                && self.job.ranks.get(peer).is_some_and(|peer| peer.pending().iter().any(is_counterpart))
+        };
+        let engaged = involved.iter().filter(is_engaged).collect();
+        // A receive's own size is only that of its buffer.
+        let sent = || involved.iter().filter_map(|peer| Some(self.job.ranks.get(&peer)?.largest_send_to(rank))).max();
+        let bytes = if operation.kind.is_send() { operation.bytes } else { sent().unwrap_or(0).min(operation.bytes) };
+        Outlook { involved, engaged, bytes, ..Outlook::default() }
     }
 
     /// `None` for a thread that is not known to wait.
@@ -214,48 +257,19 @@ impl<'a> Analysis<'a> {
         let ranks = &self.job.ranks;
         let waiting: Vec<_> =
             ranks.iter().filter_map(|(&rank, survey)| Some((rank, self.needs(rank, survey)?))).collect();
-        // A rank in MPI_Finalize has nothing more to give, whether or not it gets out.
-        // But the library may call the program back from there.
-        let has_left = |survey: &Survey| match survey.phase() {
-            Some(Phase::InFinalize) => {
-                survey.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"))
-                    && survey.waits().next().is_none()
-            }
-            phase => phase == Some(Phase::Finalized),
-        };
         let is_silent = |rank: &u32| held.contains(*rank) || ranks.get(rank).is_some_and(has_left);
         let stuck: BTreeSet<u32> =
             waiting.iter().map(|(rank, _)| *rank).chain((0..self.size).filter(is_silent)).collect();
-        let newest = ranks.values().map(|survey| survey.stillness.age).min().unwrap_or_default();
-        let stillness = |(&rank, survey): (&u32, &Survey)| match survey.stillness {
-            _ if held.contains(rank) || survey.phase() == Some(Phase::Finalized) => (rank, Duration::MAX),
-            still => (rank, if still.age - newest <= SAME_MOMENT { still.length } else { Duration::ZERO }),
-        };
         let mut search = Search {
             held,
             free: (0..self.size).filter(|rank| !stuck.contains(rank)).collect(),
             stuck,
-            stillness: ranks.iter().map(stillness).collect(),
+            stillness: shared_stillness(ranks, held),
             least_stillness: RefCell::default(),
         };
         let (leaving, mut left): (Vec<_>, Vec<_>) =
             waiting.iter().filter(|(rank, _)| !held.contains(*rank)).partition(|(rank, _)| is_silent(rank));
-        loop {
-            let before = left.len();
-            left.retain(|(rank, needs)| {
-                let is_stuck = needs.iter().all(|need| search.is_stuck(*rank, need));
-                if !is_stuck {
-                    search.stuck.remove(rank);
-                    search.free.insert(*rank);
-                }
-                is_stuck
-            });
-            if left.len() == before {
-                break;
-            }
-            // A chain of waits then takes two rounds, whichever way it runs.
-            left.reverse();
-        }
+        search.set_free(&mut left);
         let mut stuck: IdSet = left.iter().map(|(rank, _)| *rank).collect();
         let is_job_stuck = !stuck.is_empty();
         for (rank, needs) in leaving {
