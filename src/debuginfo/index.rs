@@ -65,7 +65,7 @@ impl Named {
     }
 
     /// Whether `wanted`, which may leave out outer scopes and template arguments, names this.
-    pub fn answers_to(&self, wanted: &str) -> bool {
+    fn answers_to(&self, wanted: &str) -> bool {
         let fold = |text: &str| match self.die.unit.language() {
             Language::Fortran => text.to_ascii_lowercase(),
             _ => canonical(text),

@@ -108,24 +108,22 @@ impl DebugInfo {
         self.source_files().map(|path| &**path).filter(|path| !is_system_source(path) && !path.ends_with('>')).collect()
     }
 
-    /// The first statement of `line`, or of the next line that has code, in each routine that has a copy.
-    fn line_places(&self, file: &Arc<str>, line: u32) -> Vec<Place> {
-        let mut candidates: Vec<&Statement> = Vec::new();
+    /// The statements of `file` on `line` and after it.
+    fn statements_from(&self, file: &Arc<str>, line: u32) -> Vec<&'static Statement> {
+        let mut found = Vec::new();
         for unit in self.units() {
-            let numbers: Vec<u32> = (0..)
-                .zip(unit.files())
-                .filter(|(_, path)| path.as_ref() == Some(file))
-                .map(|(number, _)| number)
-                .collect();
+            let numbered = (0..).zip(unit.files()).filter(|(_, path)| path.as_ref() == Some(file));
+            let numbers: Vec<u32> = numbered.map(|(number, _)| number).collect();
             if !numbers.is_empty() {
-                candidates.extend(
-                    unit.lines()
-                        .0
-                        .iter()
-                        .filter(|statement| statement.line >= line && numbers.contains(&statement.file)),
-                );
+                found.extend(unit.lines().0.iter().filter(|it| it.line >= line && numbers.contains(&it.file)));
             }
         }
+        found
+    }
+
+    /// The first statement of `line`, or of the next line that has code, in each routine that has a copy.
+    fn line_places(&self, file: &Arc<str>, line: u32) -> Vec<Place> {
+        let candidates = self.statements_from(file, line);
         let Some(nearest) = candidates.iter().map(|statement| statement.line).min() else { return Vec::new() };
         // A line that only calls an inlined function may have no statement of its own.
         let functions = candidates.iter().filter(|statement| statement.line == nearest && nearest > line);
@@ -184,20 +182,19 @@ impl Function {
         let frames = self.frames_at(address, self.unit().info.line_at(address));
         let hidden_inlines = frames.iter().position(|frame| frame.routine == routine).unwrap_or(0);
         let line = frames.get(hidden_inlines)?.line.clone();
-        let extent = scope.die.load()?.declared_at().map(|start| {
-            let statements =
-                self.unit().lines().0.iter().filter(|statement| scope.contains(FileAddress(statement.address)));
-            let is_own = |statement: &&Statement| {
-                let mut around = self.scopes_at(FileAddress(statement.address));
-                around.find(|&index| self.scopes[index].routine.is_some()) == Some(routine)
-            };
-            let lines = statements
-                .filter(is_own)
-                .filter_map(|statement| self.unit().line_of(statement))
-                .filter(|line| line.path == start.path);
-            (start.line, lines.map(|line| line.line).fold(start.line, u32::max))
-        });
+        let extent = scope.die.load()?.declared_at().map(|start| (start.line, self.last_line(routine, &start)));
         Some(Place { address, line, hidden_inlines, extent })
+    }
+
+    /// Of the routine that is declared at `start`, leaving out what is inlined into it.
+    fn last_line(&self, routine: usize, start: &SourceLine) -> u32 {
+        let is_own = |statement: &&Statement| {
+            let address = FileAddress(statement.address);
+            self.scopes[routine].contains(address)
+                && self.scopes_at(address).find(|&index| self.scopes[index].routine.is_some()) == Some(routine)
+        };
+        let lines = self.unit().lines().0.iter().filter(is_own).filter_map(|statement| self.unit().line_of(statement));
+        lines.filter(|line| line.path == start.path).map(|line| line.line).fold(start.line, u32::max)
     }
 
     fn inlined_calls_at(&'static self, file: &Arc<str>, line: u32) -> impl Iterator<Item = Place> + use<> {

@@ -41,6 +41,12 @@ fn alignment(ty: &Type, depth: u32) -> u64 {
     }
 }
 
+/// Tells a `unique_ptr`'s pointer from its deleter.
+fn points_to_data(ty: &Type) -> bool {
+    let Kind::Pointer(target) = &ty.kind else { return false };
+    !target.resolve().is_ok_and(|target| matches!(target.kind, Kind::Function))
+}
+
 impl<'a> Object<'a> {
     /// `vector` for `std::vector<int, ...>`.
     pub fn standard_name(&self) -> Option<&str> {
@@ -99,7 +105,6 @@ impl<'a> Object<'a> {
     }
 
     pub fn wrapped(&self) -> Result<Option<Wrapped<'a>>> {
-        let points_to_data = |ty: &Type| matches!(&ty.kind, Kind::Pointer(target) if !target.resolve().is_ok_and(|target| matches!(target.kind, Kind::Function)));
         Ok(Some(match self.standard_name().unwrap_or_default() {
             "unique_ptr" => Wrapped::Pointer(self.nested_where("_M_head_impl", points_to_data)?),
             "weak_ptr" if self.is_expired()? => Wrapped::Nothing,

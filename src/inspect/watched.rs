@@ -23,7 +23,9 @@ pub struct Watched {
     pub range: Range<Address>,
     /// Of the whole, or of each element.
     ty: Arc<Type>,
+    /// Its extents, and whether it is column-major.
     array: Option<(Vec<Extent>, bool)>,
+    /// The first bit and the width of a bit field.
     bits: Option<(u32, u32)>,
     language: Language,
 }
@@ -52,32 +54,25 @@ impl Context<'_> {
             (Err(_), Ok(_)) => true,
             (_, Err(_)) => !matches!(expr, Expr::Name(_) | Expr::Member(..) | Expr::Index(..) | Expr::Apply(..)),
         };
-        let is_static = |variable| {
-            Home::new(self.thread.clone(), None, None)
-                .variable(variable)
-                .is_ok_and(|object| object.address_if_any().is_some())
-        };
-        let routine = if let Meaning::Local { function, routine, variable, .. } = &meaning {
-            Some((*function, *routine, is_static(variable)))
-        } else {
-            None
-        };
-        let is_thread_local = match &meaning {
-            Meaning::Local { variable, .. } | Meaning::Global { variable, .. } => variable.is_thread_local(),
-            _ => false,
-        };
-        // Such a local has no storage yet on entry to its function.
-        let is_sized_at_run_time = match &meaning {
-            Meaning::Local { variable, .. } if self.frame.is_some() => {
-                variable.ty().resolve().is_ok_and(|ty| ty.size.is_none())
+        let is_fixed_by_name = names.len() == 1 && !is_indirect;
+        Ok(match &meaning {
+            Meaning::Local { function, routine, variable, .. } => {
+                let without_frame = Home::new(self.thread.clone(), None, None).variable(variable);
+                let is_static = without_frame.is_ok_and(|object| object.address_if_any().is_some());
+                // Such a local has no storage yet on entry to its function.
+                let is_sized_at_run_time =
+                    self.frame.is_some() && variable.ty().resolve().is_ok_and(|ty| ty.size.is_none());
+                Lifetime {
+                    routine: function.scopes[*routine].routine.clone(),
+                    function: (!is_static && !is_indirect).then_some(function),
+                    is_fixed_by_name: is_fixed_by_name && !is_sized_at_run_time,
+                    is_thread_local: variable.is_thread_local(),
+                }
             }
-            _ => false,
-        };
-        Ok(Lifetime {
-            routine: routine.and_then(|(function, routine, _)| function.scopes[routine].routine.clone()),
-            function: routine.filter(|&(.., is_static)| !is_static && !is_indirect).map(|(function, ..)| function),
-            is_fixed_by_name: names.len() == 1 && !is_indirect && !is_sized_at_run_time,
-            is_thread_local,
+            Meaning::Global { variable, .. } => {
+                Lifetime { is_fixed_by_name, is_thread_local: variable.is_thread_local(), ..Lifetime::default() }
+            }
+            _ => Lifetime { is_fixed_by_name, ..Lifetime::default() },
         })
     }
 

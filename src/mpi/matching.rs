@@ -105,7 +105,7 @@ impl<'a> Matching<'a> {
         matching
     }
 
-    pub fn is_trusted(&self, communicator: CommunicatorId, ranks: &IdSet) -> bool {
+    fn is_trusted(&self, communicator: CommunicatorId, ranks: &IdSet) -> bool {
         self.trusted.get(&communicator).is_some_and(|trusted| ranks.is_subset(trusted))
     }
 

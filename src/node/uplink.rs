@@ -67,7 +67,8 @@ pub(super) fn first_call(session: &Contact, key: &Key, host: &str) -> io::Result
     }
     let Contact { addresses, port } = session;
     Err(io::Error::other(format!(
-        "{host} cannot reach hpd on port {port} of {addresses:?}: {failure}; name an address that it can reach with --listen"
+        "{host} cannot reach hpd on port {port} of {addresses:?}: {failure}; \
+         name an address that it can reach with --listen"
     )))
 }
 
@@ -126,7 +127,11 @@ impl Uplink {
                     continue;
                 }
             };
-            self.link.iter().filter(|_| self.is_welcome).for_each(|link| news.iter().for_each(|it| link.send(it)));
+            if self.is_welcome
+                && let Some(link) = &self.link
+            {
+                news.iter().for_each(|message| link.send(message));
+            }
         }
         self.hub.dissolve().into_iter().chain(self.link).for_each(Link::finish);
     }
@@ -163,16 +168,13 @@ impl Uplink {
 
     /// The session's files may not be on this node, so it has a recorder of its own, and sends its output there.
     fn tell_agent(&mut self, number: u64, mut request: Request) {
-        if let Request::Release { start, .. } = &mut request {
-            let install = || {
-                start
-                    .recorder
-                    .as_ref()
-                    .and_then(|_| Installed::somewhere(state_directory().into_iter(), start.tracing.is_some()).ok())
-            };
-            self.recorder = self.recorder.take().or_else(install);
-            start.recorder =
-                start.recorder.as_ref().and(self.recorder.as_ref()).map(|installed| installed.path.clone());
+        if let Request::Release { start, .. } = &mut request
+            && start.recorder.is_some()
+        {
+            if self.recorder.is_none() {
+                self.recorder = Installed::somewhere(state_directory().into_iter(), start.tracing.is_some()).ok();
+            }
+            start.recorder = self.recorder.as_ref().map(|installed| installed.path.clone());
         }
         _ = protocol::send(&self.agent, &ToAgent::Request(number, request));
     }

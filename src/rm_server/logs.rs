@@ -10,7 +10,7 @@ use super::job::Job;
 use crate::pbs::{Attributes, EXECUTION_QUEUE, Home, plain_name};
 
 pub const TIME_FORMAT: &str = "%m/%d/%Y %H:%M:%S";
-pub const SERVER_EVENT: &str = "0002";
+const SERVER_EVENT: &str = "0002";
 pub const JOB_EVENT: &str = "0008";
 pub const USAGE_EVENT: &str = "0010";
 pub const QUEUED: &str = "Job Queued";

@@ -72,6 +72,17 @@ impl Report {
         Self { verdict, programs: Vec::new(), size: 0, explanation: None, stacks: Vec::new(), locals: Vec::new() }
     }
 
+    /// Some suspects, and then one rank for each stack.
+    fn ranks_of_interest(&self) -> IdSet {
+        let one_for_each_stack = self.stacks.iter().filter_map(|(set, _)| set.processes().first());
+        self.suspects()
+            .iter()
+            .take(MAX_RANKS_WITH_LOCALS / 2)
+            .chain(one_for_each_stack)
+            .take(MAX_RANKS_WITH_LOCALS)
+            .collect()
+    }
+
     pub fn suspects(&self) -> IdSet {
         match &self.verdict {
             Verdict::Ended(ranks, _) | Verdict::Deserted(ranks) => ranks.clone(),
@@ -123,25 +134,26 @@ impl Session {
         (report.programs, report.size) = (names.map(|name| name.display().to_string()).collect(), all.len());
         let fill_in = |session: &mut Self| {
             report.explanation = session.explain(&all)?.into_iter().max_by_key(|it| it.diagnosis.size);
-            let question = Question::Backtrace { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
-            let stacks =
-                session.inspect(&PtSet::whole(&session.processes.live()), true, question)?.split().0.into_sorted();
-            let stack =
-                |(set, answer)| if let Answer::Backtrace(stack, _) = answer { Some((set, stack)) } else { None };
-            report.stacks = stacks.into_iter().filter_map(stack).collect();
+            report.stacks = session.all_stacks()?;
             if with_locals {
-                let one_for_each_stack = report.stacks.iter().filter_map(|(set, _)| set.processes().first());
-                let ranks: Vec<u32> =
-                    report.suspects().iter().take(MAX_RANKS_WITH_LOCALS / 2).chain(one_for_each_stack).collect();
-                let ranks = PtSet::whole(&ranks.into_iter().take(MAX_RANKS_WITH_LOCALS).collect());
-                let locals =
-                    |(set, it)| if let Answer::Locals(all, language) = it { Some((set, all, language)) } else { None };
-                let answers = session.inspect(&ranks, false, Question::Locals)?.split().0.into_sorted();
-                report.locals = answers.into_iter().filter_map(locals).collect();
+                report.locals = session.locals_of(&report.ranks_of_interest())?;
             }
             Ok(())
         };
         self.uninterrupted(|session| session.paused(&all, fill_in))?;
         Ok(report)
+    }
+
+    fn all_stacks(&mut self) -> Result<Vec<(PtSet, Backtrace)>> {
+        let question = Question::Backtrace { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
+        let (answers, _) = self.inspect(&PtSet::whole(&self.processes.live()), true, question)?.split();
+        let stack = |(set, answer)| if let Answer::Backtrace(stack, _) = answer { Some((set, stack)) } else { None };
+        Ok(answers.into_sorted().into_iter().filter_map(stack).collect())
+    }
+
+    fn locals_of(&mut self, processes: &IdSet) -> Result<Vec<(PtSet, Variables, Language)>> {
+        let (answers, _) = self.inspect(&PtSet::whole(processes), false, Question::Locals)?.split();
+        let locals = |(set, it)| if let Answer::Locals(all, language) = it { Some((set, all, language)) } else { None };
+        Ok(answers.into_sorted().into_iter().filter_map(locals).collect())
     }
 }

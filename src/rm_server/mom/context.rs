@@ -99,14 +99,17 @@ fn variables(spool: &Spool, job: &Job, run: &Run) -> Vec<(OsString, OsString)> {
     // As a login shell would have them.
     ["USER", "LOGNAME"].iter().for_each(|name| set(name, job.user().as_ref()));
     for name in ["HOME", "SHELL", "LANG", "TZ"] {
-        find(&format!("PBS_O_{name}")).into_iter().for_each(|value| set(name, value.as_ref()));
+        if let Some(value) = find(&format!("PBS_O_{name}")) {
+            set(name, value.as_ref());
+        }
     }
     given.iter().for_each(|(name, value)| set(name, value.as_ref()));
     let threads =
         job.attributes.text("Resource_List.select").split([':', '+']).find_map(|part| part.strip_prefix("ompthreads="));
-    threads
-        .into_iter()
-        .for_each(|count| ["OMP_NUM_THREADS", "NCPUS"].iter().for_each(|name| set(name, count.as_ref())));
+    if let Some(count) = threads {
+        set("OMP_NUM_THREADS", count.as_ref());
+        set("NCPUS", count.as_ref());
+    }
     set("BASH_ENV", spool.run_directory(job.number).join("bash_env").as_os_str());
     let rest = find("PATH").or(find("PBS_O_PATH")).unwrap_or(DEFAULT_PATH);
     set("PATH", &[spool.0.commands().as_os_str(), rest.as_ref()].join(":".as_ref()));
@@ -117,7 +120,9 @@ fn variables(spool: &Spool, job: &Job, run: &Run) -> Vec<(OsString, OsString)> {
     let own = [("JOBID", &*job.id), ("JOBNAME", job.name()), ("QUEUE", EXECUTION_QUEUE), ("ENVIRONMENT", kind)];
     let more = [("JOBCOOKIE", &*run.cookie), ("MOMPORT", &port), ("VERSION", version)];
     own.iter().chain(&more).for_each(|(name, value)| set(&format!("PBS_{name}"), value.as_ref()));
-    job.walltime().into_iter().for_each(|seconds| set("PBS_WALLTIME", seconds.to_string().as_ref()));
+    if let Some(seconds) = job.walltime() {
+        set("PBS_WALLTIME", seconds.to_string().as_ref());
+    }
     all
 }
 
@@ -135,9 +140,9 @@ fn write_bash_env(spool: &Spool, job: &Job) -> io::Result<()> {
 impl Context {
     pub fn create(spool: &Spool, job: &Job, events: Sender<Event>) -> io::Result<Self> {
         let (run, mut diversion) = (job.run.clone().ok_or(io::ErrorKind::NotFound)?, None);
-        u32::from_str_radix(job.attributes.text("umask"), 8)
-            .into_iter()
-            .for_each(|mask| _ = umask(Mode::from_bits_truncate(mask)));
+        if let Ok(mask) = u32::from_str_radix(job.attributes.text("umask"), 8) {
+            umask(Mode::from_bits_truncate(mask));
+        }
         let (streams, submitter) = match job.attributes.get("interactive") {
             Some(socket) => interactive_streams(socket, events).map(|(streams, link)| (streams, Some(link)))?,
             None => (batch_streams(spool, job, &mut diversion)?, None),

@@ -89,14 +89,12 @@ impl Mom {
         let started = Instant::now();
         self.tasks.awaited = (pid, None);
         loop {
-            match (
-                self.tasks.awaited.1,
-                limit.map_or(Some(Duration::from_secs(3600)), |it| it.checked_sub(started.elapsed())),
-            ) {
-                (Some(status), _) => return Ok(status),
-                (None, Some(left)) if !self.is_ending => _ = self.attend(left),
-                (None, _) => break,
+            if let Some(status) = self.tasks.awaited.1 {
+                return Ok(status);
             }
+            let left = limit.map_or(Some(Duration::from_secs(3600)), |limit| limit.checked_sub(started.elapsed()));
+            let Some(left) = left.filter(|_| !self.is_ending) else { break };
+            self.attend(left);
         }
         self.end_processes();
         Err(self.tasks.awaited.1.unwrap_or(256 + libc::SIGKILL))
@@ -137,10 +135,9 @@ impl Mom {
                 nodes.text(&self.job.id).integer(-1).integer(0)
             }),
             tm::Command::Tasks(node) => {
+                on_node(node)?;
                 let own = self.tasks.all.iter().filter(|(_, task)| task.slot == node && task.state.is_ok());
-                on_node(node).map(|_| {
-                    caller.succeed(|reply| own.fold(reply, |reply, (&task, _)| reply.integer(task)).integer(0))
-                })?;
+                caller.succeed(|reply| own.fold(reply, |reply, (&task, _)| reply.integer(task)).integer(0));
             }
             tm::Command::Spawn { node, words, variables } => {
                 let (slot, task) =

@@ -1,6 +1,6 @@
 //! Checks a job that is submitted, and fills in what it leaves out.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use nix::unistd::{Group, getegid};
 
@@ -98,17 +98,22 @@ impl Server {
         let mut job =
             Job { number, id, submitted: now(), attributes, holds, awaited, retries, is_deleted, run, ending };
         for (attribute, letter) in [("Output_Path", 'o'), ("Error_Path", 'e')] {
-            let directory = job.variable("PBS_O_WORKDIR").or_else(|| job.variable("PBS_O_HOME"));
-            let given = without_host(given.text(attribute)).replace("${PBS_JOBID}", "$PBS_JOBID");
-            let given = given.replace("${PBS_JOBNAME}", "$PBS_JOBNAME").replace("$PBS_JOBID", &job.id);
-            let mut path = directory
-                .map_or(self.spool.0.0.clone(), Into::into)
-                .join(Path::new(&given.replace("$PBS_JOBNAME", job.name())));
-            if given.is_empty() || given.ends_with('/') || path.is_dir() {
-                path.push(format!("{}.{letter}{number}", job.name()));
-            }
+            let path = self.stream_path(&job, given.text(attribute), letter);
             job.attributes.set(attribute, format!("{}:{}", self.name, path.display()));
         }
         Ok(job)
+    }
+
+    /// The file for a job's output or errors. If `given` names none, it is `NAME.o7` or `NAME.e7`, by `letter`.
+    fn stream_path(&self, job: &Job, given: &str, letter: char) -> PathBuf {
+        let directory = job.variable("PBS_O_WORKDIR").or_else(|| job.variable("PBS_O_HOME"));
+        let given = without_host(given).replace("${PBS_JOBID}", "$PBS_JOBID");
+        let given = given.replace("${PBS_JOBNAME}", "$PBS_JOBNAME").replace("$PBS_JOBID", &job.id);
+        let mut path =
+            directory.map_or(self.spool.0.0.clone(), Into::into).join(given.replace("$PBS_JOBNAME", job.name()));
+        if given.is_empty() || given.ends_with('/') || path.is_dir() {
+            path.push(format!("{}.{letter}{}", job.name(), job.number));
+        }
+        path
     }
 }

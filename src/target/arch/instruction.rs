@@ -8,7 +8,7 @@ use iced_x86::{
 use super::registers::{Registers, SP, register_number};
 use crate::target::{Address, Target};
 
-pub const MAX_INSTRUCTION_LENGTH: usize = 15;
+const MAX_INSTRUCTION_LENGTH: usize = 15;
 /// Room for a relocated instruction and the jump back.
 pub const MAX_RELOCATED_LENGTH: u64 = 64;
 /// How far a copy may lie from its original and still reach the data that the original does.
@@ -115,7 +115,7 @@ impl Instruction {
         }
     }
 
-    pub fn does_nothing(&self) -> bool {
+    fn does_nothing(&self) -> bool {
         matches!(self.0.mnemonic(), Mnemonic::Nop | Mnemonic::Endbr64)
     }
 

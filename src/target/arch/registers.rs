@@ -6,7 +6,7 @@ use crate::target::Address;
 /// DWARF numbers.
 pub const SP: u16 = 7;
 pub const PC: u16 = 16;
-pub const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
+const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
 pub const RESULTS: [u16; 2] = [0, 1];
 pub const VECTOR_RESULTS: [u16; 2] = [17, 18];
 pub const X87_RESULT: u16 = 33;
@@ -67,7 +67,9 @@ impl Registers {
     }
 
     pub fn set(&mut self, number: u16, value: u64) {
-        GENERAL.get(usize::from(number)).inspect(|&&(_, index)| self.0[index] = value);
+        if let Some(&(_, index)) = GENERAL.get(usize::from(number)) {
+            self.0[index] = value;
+        }
     }
 
     pub fn pc(&self) -> Address {
@@ -189,7 +191,7 @@ const VECTORS: usize = 160;
 
 impl FloatRegisters {
     /// The mask bits of invalid operation, division by zero and overflow.
-    pub const NAN_TRAPS: u32 = 1 << 7 | 1 << 9 | 1 << 10;
+    const NAN_TRAPS: u32 = 1 << 7 | 1 << 9 | 1 << 10;
 
     fn offset(number: u16) -> Option<usize> {
         match number {

@@ -42,7 +42,9 @@ impl Filters {
     pub fn hide(&self, start: Address, buffer: &mut [u8]) {
         for filter in self.over(start..Address(start.0.saturating_add(buffer.len() as u64))) {
             for (address, original) in (filter.span.start.0..).zip(filter.original) {
-                buffer.get_mut(address.wrapping_sub(start.0) as usize).into_iter().for_each(|byte| *byte = original);
+                if let Some(byte) = buffer.get_mut(address.wrapping_sub(start.0) as usize) {
+                    *byte = original;
+                }
             }
         }
     }
@@ -89,7 +91,9 @@ impl Tracee {
             let inside = moved
                 .iter()
                 .find(|(_, real)| *real == thread.registers.pc() && (span.start.plus(1)..span.end).contains(real));
-            inside.inspect(|(copy, _)| thread.move_to(*copy));
+            if let Some(&(copy, _)) = inside {
+                thread.move_to(copy);
+            }
         }
         true
     }

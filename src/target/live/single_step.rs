@@ -35,7 +35,9 @@ impl Tracee {
         let Some(pc) = self.threads.get(&tid).map(|thread| thread.registers.pc()) else { return };
         self.unfilter(pc..pc.plus(1));
         let (instruction, original) = (Instruction::read(self, pc), self.patches.original(pc));
-        original.inspect(|&byte| _ = self.write_patched(pc, &[byte]));
+        if let Some(byte) = original {
+            _ = self.write_patched(pc, &[byte]);
+        }
         match instruction.map(|instruction| (instruction.flow(), instruction.next())) {
             // It may block, so stop at its entry.
             Some((Flow::SystemCall, _)) => _ = self.run_undisturbed(tid, Resume::ToSystemCall, waiter),
@@ -43,7 +45,9 @@ impl Tracee {
             Some((Flow::Next, next)) => self.run_to(tid, next, waiter),
             _ => _ = self.run_undisturbed(tid, Resume::Step, waiter),
         }
-        original.inspect(|_| _ = self.write_patched(pc, &[TRAP]));
+        if original.is_some() {
+            _ = self.write_patched(pc, &[TRAP]);
+        }
     }
 
     fn run_to(&mut self, tid: Tid, next: Address, waiter: &mut Waiter) {
