@@ -27,6 +27,11 @@ impl Extent {
     pub fn new(first: i64, count: Option<u64>, stride: i64) -> Self {
         Self { axis: Axis { first, step: 1, count: count.unwrap_or(0) }, stride, is_bounded: count.is_some() }
     }
+
+    /// From the first element to the last. The user's own slice may have any count.
+    pub fn reach(&self) -> i64 {
+        self.stride.saturating_mul((self.axis.count as i64).wrapping_sub(1))
+    }
 }
 
 /// A subscript with its expressions evaluated.
@@ -305,5 +310,16 @@ impl<'a> Array<'a> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_reach_of_a_huge_slice_does_not_overflow() {
+        assert_eq!(Extent::new(0, Some(10), 8).reach(), 72);
+        assert_eq!(Extent::new(0, Some(1 << 63), 8).reach(), i64::MAX);
     }
 }

@@ -98,10 +98,7 @@ impl Context<'_> {
             ));
         }
         let size = bits.map_or_else(|| first.size(), |(start, width)| Ok((start + width).div_ceil(8).into()))? as i64;
-        let reach = array
-            .iter()
-            .flat_map(|array| &array.extents)
-            .map(|extent| extent.stride.saturating_mul(extent.axis.count as i64 - 1));
+        let reach = array.iter().flat_map(|array| &array.extents).map(Extent::reach);
         if size == 0
             || array.as_ref().is_some_and(|array| array.count() == Ok(0))
             || reach.clone().any(|reach| reach < 0)
