@@ -2,10 +2,14 @@ MPICC ?= $(firstword $(shell command -v mpicc.mpich mpicc) mpicc)
 MPIFORT ?= $(firstword $(shell command -v mpif90.mpich mpif90) mpif90)
 EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(wildcard examples/*.hpd)) target/examples/topology
 
-.PHONY: build demo test test-cluster bench lint docs examples
+.PHONY: build dist demo test test-cluster test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
+
+dist:
+	@scripts/setup dist
+	@scripts/dist
 
 # The compilers are looked up in a second make, after the set-up has installed them.
 demo:
@@ -24,6 +28,20 @@ test-cluster:
 	cargo test --locked --test debugger --config 'target."cfg(unix)".runner = "scripts/cluster"' \
 		-- --ignored --test-threads 1 real_cluster::$(ONLY)
 
+# Installs hpd in each of the three ways. The one from git is of the last commit.
+test-release: dist
+	@scripts/setup test
+	cargo test --locked --test debugger -- --ignored --test-threads 1 installed::
+
+soak:
+	@scripts/setup test
+	cargo test --locked --release --test debugger -- --ignored --test-threads 1 --nocapture soak::
+
+# PARSERS="sets dis" picks some, and SECONDS_EACH says for how long.
+fuzz:
+	@scripts/setup fuzz
+	scripts/fuzz $(PARSERS)
+
 # ROWS="scale stats" picks some.
 bench:
 	@scripts/setup test
@@ -32,7 +50,7 @@ bench:
 lint:
 	@scripts/setup lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 shim/lib.rs
+	rustfmt --check --edition 2024 shim/lib.rs fuzz/parsers.rs
 	cargo check --locked
 	cargo clippy --locked --all-targets -- -D warnings
 	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json src/render/profile.js
@@ -41,13 +59,15 @@ lint:
 	shellcheck .ci/run scripts/*
 
 docs:
-	HPD_WRITE_DOCS=1 cargo test --locked --bin hpd the_reference_page_is_current
+	HPD_WRITE_DOCS=1 cargo test --locked --lib the_reference_page_is_current
 
 examples: $(EXAMPLES)
 
+target/examples/histogram: CFLAGS = -fopenmp
+
 target/examples/%: examples/%.c
 	@mkdir -p $(@D)
-	$(MPICC) -g -O0 $< -o $@ -lm
+	$(MPICC) -g -O0 $(CFLAGS) $< -o $@ -lm
 
 target/examples/%: examples/%.f90
 	@mkdir -p $(@D)

@@ -28,6 +28,8 @@ fn compile(file: &str, options: &[&str]) {
         // Wide loads of narrow stores would stall on the path of every message.
         .arg("-Cno-vectorize-slp")
         .arg("-Clink-arg=-Wl,--build-id")
+        // Cargo's own choice, which decides how old a glibc will do.
+        .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
         .args(options)
         .arg("--target")
         .arg(variable("TARGET"))

@@ -37,7 +37,7 @@ fn imports(text: &str) -> Vec<&str> {
 fn the_table_lists_every_module() {
     let entries =
         fs::read_dir(root().join("src")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    let mut modules: Vec<String> = entries.filter(|name| name != "main.rs").collect();
+    let mut modules: Vec<String> = entries.filter(|name| !name.ends_with(".rs")).collect();
     modules.sort();
     assert_eq!(modules, rows().into_keys().collect::<Vec<_>>());
 }

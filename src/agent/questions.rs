@@ -221,9 +221,11 @@ fn answer(context: &Context<'_>, question: &Question) -> Outcome {
         Question::Arming { expression, length } => {
             Answer::Arming(watchpoints::arming(context, expression.read(language)?, *length)?)
         }
-        Question::Complete { prefix, locations: true } => {
+        Question::Complete { prefix, locations: true, .. } => {
             Answer::Names(Vec::from_iter(context.complete_location(prefix)))
         }
-        Question::Complete { prefix, .. } => Answer::Names(Vec::from_iter(context.complete_variable(prefix))),
+        Question::Complete { owner, prefix, .. } => {
+            Answer::Names(Vec::from_iter(context.complete_name(owner.as_deref(), prefix)))
+        }
     })
 }

@@ -37,10 +37,12 @@ impl Seat {
             let activity = self.activity(&self.view(target, tid), recording.as_ref().ok());
             // A thread that was taken for the library's own counts after all if it makes the program's calls.
             if thread.number.is_some() || activity.wait.is_some() {
-                threads.push((thread.number.unwrap_or(u32::MAX), activity));
+                // The first stands for a rank that is outside MPI.
+                let has_failed = self.failure.is_some() && tid == self.current;
+                threads.push(((!has_failed, thread.number.unwrap_or(u32::MAX)), activity));
             }
         }
-        threads.sort_by_key(|(number, _)| *number);
+        threads.sort_by_key(|(order, _)| *order);
         let (rank, size) = recording.as_ref().ok().and_then(Recording::place).unwrap_or((self.rank, self.size));
         let mut record = recording.as_ref().map_err(|gap: &Gap| *gap).and_then(Recording::record);
         if let (Ok(record), Some(Failure { fault: Fault::MpiError(_), .. })) = (&mut record, &self.failure) {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, ValueEnum, value_parser};
 
+use super::generate::Generated;
 use super::profile::ProfileArguments;
 use crate::commands::{Check, JobSpec, Startup};
 use crate::debuginfo::MpiFlavour;
@@ -24,7 +25,7 @@ use crate::session::JobOptions;
 use crate::target::Tid;
 use crate::trace::{Format, Tracing};
 
-const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG]...
+pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG]...
        hpd [OPTIONS] mpiexec|mpirun|srun ... PROGRAM [ARG]...
        hpd [OPTIONS] --launcher COMMAND PROGRAM [ARG]...
        hpd attach [OPTIONS] PID...
@@ -32,7 +33,7 @@ const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG]...
        hpd resume [OPTIONS] [--wait] [NAME]
        hpd check [OPTIONS] JOB|--pid PID
        hpd trace [OPTIONS] JOB
-       hpd profile [OPTIONS] DIR
+       hpd profile [OPTIONS] [DIR]
        hpd pbs start|stop|links|events|provider|qsub|qstat|...";
 
 /// A parallel debugger for MPI programs. At its prompt, `help` lists the commands.
@@ -49,6 +50,9 @@ pub(super) struct Arguments {
     reach: Reach,
     #[command(flatten)]
     opening: Opening,
+    /// Print the man page, or the completions for a shell
+    #[arg(long, value_name = "WHAT", exclusive = true)]
+    pub generate: Option<Generated>,
 }
 
 #[derive(clap::Subcommand)]
@@ -356,7 +360,12 @@ impl TraceArguments {
 impl Arguments {
     /// Exits on bad usage. Options may also come before a subcommand, where clap takes that for a program.
     pub fn read(mut words: Vec<OsString>) -> (Self, ArgMatches) {
-        let matches = Self::command().get_matches_from(&words);
+        let matches = Self::command().try_get_matches_from(&words).unwrap_or_else(|message| {
+            // Left to itself, clap exits with 0 when it cannot write the help.
+            let status =
+                message.print().map_or_else(|error| super::complain(&error, 1).into(), |()| message.exit_code());
+            std::process::exit(status)
+        });
         let arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         let Job { command, copies, resources, launcher, .. } = &arguments.job;
         let is_subcommand = command

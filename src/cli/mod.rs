@@ -1,6 +1,7 @@
 //! The command line: arguments, subcommands, and the exit status.
 
 mod arguments;
+mod generate;
 mod profile;
 
 use std::ffi::{OsStr, OsString};
@@ -57,14 +58,19 @@ pub fn main() -> ExitCode {
                 |script: PathBuf| if script == *"-" { script } else { std::path::absolute(&script).unwrap_or(script) };
             (repl::resume(&name, wait, &options.into_visit(&matches, locate)), 1)
         }
+        None if let Some(generated) = arguments.generate => (generated.print().map(|()| 0), 1),
         _ => {
             let startup = arguments.into_startup(&matches).unwrap_or_else(|error| error.exit());
             (repl::run(&startup), startup.failure_status())
         }
     };
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        // A reader that has stopped, as `head` does, needs no word of that.
-        _ = (error.kind() != io::ErrorKind::BrokenPipe).then(|| writeln!(io::stderr(), "error: {error}"));
-        failure_status
-    }))
+    outcome.unwrap_or_else(|error| complain(&error, failure_status)).into()
+}
+
+/// Returns `status`. A reader that has stopped, as `head` does, needs no word of that.
+fn complain(error: &io::Error, status: u8) -> u8 {
+    if error.kind() != io::ErrorKind::BrokenPipe {
+        _ = writeln!(io::stderr(), "error: {error}");
+    }
+    status
 }

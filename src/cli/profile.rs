@@ -15,7 +15,7 @@ type Hosts = Vec<VirtualNode>;
 #[derive(clap::Args)]
 pub(super) struct ProfileArguments {
     /// A directory from hpd trace or EZTrace
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = "hpd-trace")]
     trace: PathBuf,
     /// Write the bytes from each rank to each other as CSV, a row for each sender
     #[arg(long, value_name = "FILE")]

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use super::failure::suggestion;
 use super::grammar::{find_command, path, split_command};
 use super::line::commands;
 use super::settings::{Legal, VARIABLES, Variable};
 use super::shell::Shell;
 use super::table::{COMMANDS, Object, Takes};
 use crate::protocol::{Answer, Question};
-use crate::pt_set::SetExpr;
+use crate::pt_set::{PtSet, SetExpr};
 use crate::session::BUILT_IN_SETS;
 use crate::target::Signal;
 
@@ -26,6 +27,18 @@ fn files(word: &str) -> BTreeSet<String> {
         Some(format!("{directory}{}{}", entry.file_name().to_str()?, if entry.path().is_dir() { "/" } else { "" }))
     });
     names.filter(|name| name.starts_with(word)).take(MAX_FILES).collect()
+}
+
+/// If `text` ends in `.`, `->` or `%`, the chain of names, subscripts and members before that.
+fn owner(text: &str) -> Option<&str> {
+    let text = text.strip_suffix(['.', '%']).or_else(|| text.strip_suffix("->"))?;
+    let mut depth = 0;
+    let outside = text.char_indices().rev().find(|&(at, c)| {
+        depth += i32::from(")]".contains(c)) - i32::from("([".contains(c));
+        let is_arrow = text[at..].starts_with("->") || c == '>' && text[..at].ends_with('-');
+        depth < 0 || depth == 0 && !(c.is_alphanumeric() || "_.%:([".contains(c) || is_arrow)
+    });
+    Some(&text[outside.map_or(0, |(at, c)| at + c.len_utf8())..])
 }
 
 impl Shell {
@@ -65,11 +78,11 @@ impl Shell {
                     .find_map(|word| command.options.iter().find(|option| word.strip_prefix('-') == Some(option.0)));
                 match (command.object, last_option.map(|option| option.1), command.name) {
                     (Object::Expression, ..) | (_, Some(Takes::Expression), _) => {
-                        (name, self.program_names(prefix, name, false))
+                        (name, self.program_names(prefix, owner(before_name), name, false))
                     }
                     (Object::Location, ..) => {
                         let typed = after(&|c| " #:;".contains(c));
-                        (typed, self.program_names(prefix, typed, true))
+                        (typed, self.program_names(prefix, None, typed, true))
                     }
                     (Object::File, ..) | (.., "run") => (word, files(word)),
                     (.., "focus" | "viewset" | "undefset" | "defset" | "whichsets") => (name, self.set_names()),
@@ -105,14 +118,31 @@ impl Shell {
     }
 
     /// Those that any target process sees.
-    fn program_names(&mut self, set: &str, prefix: &str, locations: bool) -> BTreeSet<String> {
+    fn program_names(&mut self, set: &str, owner: Option<&str>, prefix: &str, locations: bool) -> BTreeSet<String> {
         let expr =
             SetExpr::parse(set, self.labels().mode).map_or_else(|_| self.session.focus().clone(), |parsed| parsed.expr);
         let members = self.session.members(&expr).unwrap_or_default();
+        self.names_in(
+            &members,
+            Question::Complete { owner: owner.map(str::to_owned), prefix: prefix.to_owned(), locations },
+        )
+    }
+
+    /// `; did you mean x?` for a procedure or file that is spelt nearly as `name` is.
+    pub(super) fn suggest_location(&mut self, processes: &PtSet, name: &str) -> String {
+        let question = Question::Complete { owner: None, prefix: name.chars().take(1).collect(), locations: true };
+        suggestion(name, self.names_in(processes, question).iter().map(String::as_str).filter(|known| *known != name))
+    }
+
+    fn names_in(&mut self, members: &PtSet, question: Question) -> BTreeSet<String> {
         let replies =
-            self.query_processes(&members, Question::Complete { prefix: prefix.to_owned(), locations }, |answer| {
-                if let Answer::Names(names) = answer { Some(names) } else { None }
-            });
+            self.query_processes(
+                members,
+                question,
+                |answer| {
+                    if let Answer::Names(names) = answer { Some(names) } else { None }
+                },
+            );
         replies.into_iter().flat_map(|replies| replies.answers).flat_map(|(_, names)| names).collect()
     }
 }

@@ -23,7 +23,7 @@ const TOPICS: [(&str, &str); 4] = [
     (
         "expressions",
         "Expressions are in the language of the current frame. C and C++ have their usual operators, casts, sizeof, and slices a[lo:hi:step], which include hi and also work on pointers. \
-         Fortran has A(I,J), A(LO:HI:STEP), X%F and its operators, in any letter case, with MOD, IAND, IOR, IEOR, INT, REAL, DBLE, CMPLX, LOC, SIZEOF, MAXVAL, MINVAL, SIZE, LBOUND, UBOUND and ALLOCATED. \
+         Fortran has A(I,J), A(LO:HI:STEP), X%F and its operators, in any letter case, with MOD, IAND, IOR, IEOR, INT, REAL, DBLE, CMPLX, LOC, SIZEOF, MAXVAL, MINVAL, SIZE, SHAPE, LBOUND, UBOUND and ALLOCATED. \
          Both have sum, min, max, abs, sqrt, isnan and isinf, and $rank, $size, $thread and registers such as $pc. \
          file#procedure#name or file#line#name reaches another scope, and [p.t#frame]name another thread's value. hpd never calls the program's functions.",
     ),
@@ -40,7 +40,12 @@ pub(super) fn topics() -> impl Iterator<Item = &'static str> {
         .map(|command| command.name)
         .chain(VARIABLES.iter().map(|variable| variable.name))
         .chain(TOPICS.map(|topic| topic.0))
-        .chain(["variables"])
+        .chain(["variables", "gdb"])
+}
+
+/// The usage of each command, and what it does.
+pub fn summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
+    COMMANDS.iter().map(|command| (command.usage, command.summary))
 }
 
 fn wrapped(text: &str) -> String {
@@ -64,7 +69,7 @@ pub(super) fn overview() -> String {
             format!("{text}\n  {:<10} {}", command.name, command.summary)
         })
     };
-    let topics: Vec<_> = TOPICS.iter().map(|topic| topic.0).chain(["variables"]).collect();
+    let topics: Vec<_> = TOPICS.iter().map(|topic| topic.0).chain(["variables", "gdb"]).collect();
     format!(
         "{}\n\nhelp COMMAND says more. Other topics: {}.",
         groups().map(group).collect::<Vec<_>>().join("\n"),
@@ -101,13 +106,14 @@ fn about_variable(variable: &Variable) -> String {
 pub(super) fn about_other(topic: &str) -> Option<String> {
     let all_variables =
         || (topic == "variables").then(|| VARIABLES.iter().map(about_variable).collect::<Vec<_>>().join("\n"));
+    let for_gdb_users = || (topic == "gdb").then(super::gdb_habits::help);
     let general = || {
         TOPICS
             .iter()
             .find(|known| known.0 == if topic.starts_with('!') { "syntax" } else { topic })
             .map(|(name, text)| format!("{name}\n{}", wrapped(text)))
     };
-    Variable::named(topic).ok().map(about_variable).or_else(all_variables).or_else(general)
+    Variable::named(topic).ok().map(about_variable).or_else(all_variables).or_else(general).or_else(for_gdb_users)
 }
 
 #[cfg(test)]

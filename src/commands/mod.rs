@@ -8,6 +8,9 @@ mod completion;
 mod console;
 mod failure;
 mod front;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
+mod gdb_habits;
 mod grammar;
 mod help;
 mod history;
@@ -24,5 +27,6 @@ mod tracing;
 mod verbs;
 
 pub use check::Check;
+pub use help::summaries;
 pub use job_process::{JobSpec, Startup, run_job_process};
 pub use script::ScriptReader;

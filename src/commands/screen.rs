@@ -10,7 +10,7 @@ use crate::actionpoints::ActionpointId;
 use crate::debuginfo::SourceLine;
 use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
-use crate::pt_set::{Classes, PtSet};
+use crate::pt_set::{Classes, PtSet, ThreadId};
 use crate::render::{self, Sources, Tone, ValueStyle};
 use crate::session::{Doorbell, Happening, News};
 
@@ -182,7 +182,10 @@ impl Screen {
                 }
                 texts.add_set(set, text);
             }
-            self.say(&labels.all(texts, |_| String::new()).replace('\0', "\n"));
+            self.say(&with_sources_once(&labels.all(texts, |_| String::new())));
+        }
+        if let Some(thread) = events.iter().find_map(failed_worker).filter(|_| self.is_terminal) {
+            self.say(&format!("`focus {}` aims further commands at that thread alone", labels.label(&thread.into())));
         }
     }
 
@@ -190,4 +193,19 @@ impl Screen {
         let file = self.sources.open(&line.path, &self.settings.all_source_directories()).ok()?;
         Some(render::numbered_line(line.line, file.lines.get(line.line.checked_sub(1)? as usize)?))
     }
+}
+
+/// Puts the source that follows a NUL on a line of its own. Neighbours with the same one show it after the last.
+fn with_sources_once(events: &str) -> String {
+    let parts: Vec<_> = events.lines().map(|line| line.split_once('\0').unwrap_or((line, ""))).collect();
+    let lines = parts
+        .chunk_by(|a, b| a.1 == b.1)
+        .flat_map(|alike| alike.iter().map(|part| part.0).chain(Some(alike[0].1).filter(|source| !source.is_empty())));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Its stack would come after those of all the threads with lower numbers.
+fn failed_worker((set, happening): &(PtSet, Happening)) -> Option<ThreadId> {
+    let has_failed = matches!(happening, Happening::Stopped(stop) if stop.cause.failure().is_some());
+    set.first().filter(|first| has_failed && first.thread > 0)
 }

@@ -12,6 +12,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use super::aliases::Aliases;
 use super::console::Console;
 use super::failure::{Failure, Outcome};
+use super::gdb_habits;
 use super::grammar::{Invocation, find_command, split_command};
 use super::history::History;
 use super::line::{Continuation, commands};
@@ -151,8 +152,8 @@ impl Shell {
     fn run_line(&mut self, line: &str, is_typed: bool) -> Outcome {
         for command in commands(line) {
             let outcome = match self.aliases.expand(command) {
-                Some(body) => body.iter().try_for_each(|command| self.run_command(command, command, true)),
-                None => self.run_command(line, command, false),
+                Some(body) => body.iter().try_for_each(|command| self.run_or_translate(command, command, true)),
+                None => self.run_or_translate(line, command, false),
             };
             // Replaying these would start the log again, or end the session.
             let is_replayable = find_command(split_command(command).1, std::iter::empty())
@@ -171,6 +172,19 @@ impl Shell {
         failure.text().map_or(failure, |text| {
             self.error(&text);
             Failure::Reported
+        })
+    }
+
+    /// When one of gdb's commands is refused, the error says how hpd does that.
+    fn run_or_translate(&mut self, line: &str, text: &str, is_in_alias: bool) -> Outcome {
+        self.run_command(line, text, is_in_alias).map_err(|failure| {
+            let command = text[split_command(text).0.len()..].trim_start();
+            match gdb_habits::translation(command) {
+                Some(ours) if matches!(failure, Failure::Syntax { .. } | Failure::Message(_)) => {
+                    Failure::at(line, command, 0, format!("that is gdb's way; hpd has {ours}"))
+                }
+                _ => failure,
+            }
         })
     }
 

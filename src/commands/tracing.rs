@@ -25,7 +25,8 @@ pub(super) fn finish(mut recording: Recording, tracing: &Tracing, status: u8, sc
     match recording.finish(ending) {
         Ok((events, gaps)) => {
             gaps.iter().for_each(|gap| screen.warn(gap));
-            screen.report(&format!("trace: {events} events; see them with hpd profile {name}"));
+            let replacing = if recording.replaces_another { ", in place of the earlier trace" } else { "" };
+            screen.report(&format!("trace: {events} events{replacing}; see them with hpd profile {name}"));
         }
         Err(error) => screen.warn(&format!(
             "cannot finish the trace: {error}; its events are kept, and hpd profile {name} tries again"

@@ -131,6 +131,11 @@ impl ThreadView<'_> {
                 run.push(frame);
             }
             // What lies beyond the last frame of the user's own only started the program or the thread.
+            // gfortran wraps the main program in a `main` of its own, into which it may be inlined.
+            let wraps_main = run[0].source.as_ref().is_some_and(|source| {
+                source.language() == Language::Fortran && !source.function.is_main && &*source.name() == "main"
+            });
+            is_past_main |= has_own && wraps_main;
             let is_start_up =
                 is_past_main || has_own && !run[0].is_own() && frames.peek().is_none() && !self.is_broken();
             is_past_main |= run[0].source.as_ref().is_some_and(|source| {

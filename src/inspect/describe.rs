@@ -1,4 +1,4 @@
-//! Says what a name is, and lists the names and variables in scope.
+//! Says what a name is, and lists the variables in scope.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,13 @@ use super::context::Context;
 use super::names::Meaning;
 use super::snapshot::Snapshot;
 use super::value::Value;
-use super::{Result, fail};
+use super::{InspectError, Result};
 use crate::debuginfo::{Language, Named, SourceLine, TypeRef, Variable};
 use crate::expr::Expr;
-use crate::target::{Mapped, ModuleFile};
+use crate::target::ModuleFile;
 
 /// Each of a frame's variables gets this many parts, so that one large array does not bury the rest.
 const PARTS_FOR_EACH: usize = 48;
-const MAX_COMPLETIONS: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Declaration {
@@ -113,14 +112,14 @@ impl Context<'_> {
             );
         }
         if found.is_empty() {
-            fail(format!("the program has nothing called {wanted}"))
+            Err(InspectError::Undeclared(wanted.to_owned()))
         } else {
             Ok(found.into_iter().collect())
         }
     }
 
     /// Arguments first, then variables from the outermost block in. One that is shadowed is left out.
-    fn variables(&self) -> Vec<&'static Variable> {
+    pub(super) fn variables(&self) -> Vec<&'static Variable> {
         let Some(source) = self.frame.as_ref().and_then(|frame| frame.source.as_ref()) else { return Vec::new() };
         // gfortran calls assumed-shape arguments artificial, but its real inventions have odd names.
         let is_written = |variable: &Variable| match self.language {
@@ -161,30 +160,5 @@ impl Context<'_> {
         let closure = self.frame_home().variable(pointer).ok()?.referent().ok()?;
         closure.ty.record().filter(|record| record.name.is_empty() || record.name.ends_with("::"))?;
         Snapshot::new(self.language, PARTS_FOR_EACH).own_fields(&closure).ok()
-    }
-
-    pub fn complete_variable(&self, prefix: &str) -> BTreeSet<String> {
-        let locals = self.variables().into_iter().map(|variable| variable.name).filter(|name| name.starts_with(prefix));
-        let globals = self
-            .thread
-            .target
-            .modules()
-            .own()
-            .filter_map(Mapped::debug)
-            .flat_map(|debug| debug.complete(prefix, false, MAX_COMPLETIONS));
-        locals.chain(globals).map(str::to_owned).collect()
-    }
-
-    /// Functions and source files.
-    pub fn complete_location(&self, prefix: &str) -> BTreeSet<String> {
-        let names = self.thread.target.modules().own().filter_map(Mapped::debug).flat_map(|debug| {
-            let files = debug
-                .own_source_files()
-                .into_iter()
-                .filter_map(|path| path.rsplit('/').next())
-                .filter(|name| name.starts_with(prefix));
-            files.chain(debug.complete(prefix, true, MAX_COMPLETIONS)).collect::<Vec<_>>()
-        });
-        names.map(str::to_owned).collect()
     }
 }

@@ -145,8 +145,12 @@ impl Context<'_> {
     /// The last resort: the libraries, and code without debug information.
     fn in_symbol_tables(&self, name: &Name) -> Result<Meaning> {
         let (wanted, modules) = (name.symbol.as_str(), self.thread.target.modules());
-        let is_searched = |mapped: &&Mapped| {
-            name.file.is_none() && name.module.as_ref().is_none_or(|module| mapped.file.is_called(module))
+        // With no debug information, a library's `step` or `time` may well hide a variable of the user's.
+        let is_blind = modules.own().all(|mapped| mapped.debug().is_none());
+        let is_searched = |mapped: &&Mapped| match &name.module {
+            _ if name.file.is_some() => false,
+            Some(module) => mapped.file.is_called(module),
+            None => !is_blind || mapped.file.origin == Origin::User,
         };
         for mapped in modules.0.iter().filter(is_searched) {
             let file = mapped.file;
@@ -163,13 +167,11 @@ impl Context<'_> {
                 )),
             };
         }
-        if let Some(executable) = modules.executable()
-            && modules.own().all(|mapped| mapped.debug().is_none())
-        {
+        if let Some(executable) = modules.executable().filter(|_| is_blind) {
             let executable = &executable.file.name;
             return fail(format!("cannot look up {wanted}: {executable} has no debug information; compile it with -g"));
         }
         let place = name.file.as_ref().map(|file| format!(" in {file}")).unwrap_or_default();
-        fail(format!("the program has nothing called {wanted}{place}"))
+        Err(InspectError::Undeclared(format!("{wanted}{place}")))
     }
 }

@@ -30,6 +30,7 @@ const IN_FORTRAN: &[&str] = &[
     "complex",
     "loc",
     "sizeof",
+    "shape",
     "lbound",
     "ubound",
     "allocated",
@@ -38,6 +39,11 @@ const IN_FORTRAN: &[&str] = &[
     "len",
     "ieee_is_nan",
 ];
+
+/// In any language.
+pub fn is_intrinsic_name(name: &str) -> bool {
+    IN_EVERY_LANGUAGE.iter().chain(IN_FORTRAN).any(|known| known.eq_ignore_ascii_case(name))
+}
 
 impl<'a> Context<'a> {
     pub(super) fn is_intrinsic(&self, name: &str) -> bool {
@@ -81,7 +87,7 @@ impl<'a> Context<'a> {
             ("size", [Operand::Object(object)]) if let Some((size, _)) = object.entries(0)? => {
                 Number::long(size as i64)
             }
-            ("size" | "lbound" | "ubound", [operand, dimension @ ..]) if dimension.len() < 2 => {
+            ("size" | "shape" | "lbound" | "ubound", [operand, dimension @ ..]) if dimension.len() < 2 => {
                 return self.bounds(name, operand, dimension.first());
             }
             ("sum" | "min" | "max" | "minval" | "maxval", [operand]) => {

@@ -8,6 +8,7 @@ mod arrays;
 mod assign;
 mod backtrace;
 mod casts;
+mod completion;
 mod containers;
 mod context;
 mod describe;
@@ -36,6 +37,7 @@ use serde::{Deserialize, Serialize};
 pub use backtrace::{Backtrace, FrameInfo, Level};
 pub use context::{Context, Identity, Neighbours};
 pub use describe::Declaration;
+pub use intrinsics::is_intrinsic_name;
 pub use lowering::lower;
 pub use plot::Plot;
 pub use stack::{Frame, Stance, ThreadView, Unstarted};
@@ -70,6 +72,8 @@ pub enum InspectError {
     /// The name exists in the program, but not where this thread is.
     #[error("{0}")]
     OutOfScope(String),
+    #[error("the program has nothing called {0}")]
+    Undeclared(String),
     #[error("running; halt it first")]
     Running,
     #[error("has not started, or has ended; use run")]

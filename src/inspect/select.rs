@@ -69,9 +69,9 @@ impl<'a> Context<'a> {
 
     pub(super) fn index(&self, base: Operand<'a>, subscript: &Subscript) -> Result<Operand<'a>> {
         if let (Operand::Object(object), Subscript::At(key)) = (&base, subscript)
-            && let Some((_, pairs)) = object.entries(u64::MAX)?
+            && let Some((size, pairs)) = object.entries(u64::MAX)?
         {
-            return self.look_up(pairs, key);
+            return self.look_up(size, pairs, key);
         }
         let mut array = match (self.array(&base)?, &base) {
             (Some(array), _) => array,
@@ -96,8 +96,8 @@ impl<'a> Context<'a> {
         self.selected(array)
     }
 
-    fn look_up(&self, pairs: Vec<Object<'a>>, key: &Expr) -> Result<Operand<'a>> {
-        let key = self.evaluate(key)?;
+    fn look_up(&self, size: u64, pairs: Vec<Object<'a>>, key: &Expr) -> Result<Operand<'a>> {
+        let (key, searched) = (self.evaluate(key)?, pairs.len() as u64);
         for pair in pairs {
             let found = pair.nested("first")?;
             let is_equal = match found.is_string() {
@@ -107,6 +107,11 @@ impl<'a> Context<'a> {
             if is_equal {
                 return pair.nested("second").map(Operand::Object);
             }
+        }
+        if searched < size {
+            return fail(format!(
+                "hpd searches the first {searched} of the map's {size} entries, and they lack that key"
+            ));
         }
         fail("the map has no such key")
     }
@@ -118,6 +123,11 @@ impl<'a> Context<'a> {
         let is_data = self.language == Language::Fortran && found.as_ref().is_ok_and(has_parts);
         if !is_data && let Some(result) = self.intrinsic(base, arguments) {
             return result;
+        }
+        if let Err(InspectError::Undeclared(name)) = found {
+            return fail(format!(
+                "the program has nothing called {name}, and hpd has no such function; help expressions lists those it has"
+            ));
         }
         let found = found?;
         let mut array = match (self.array(&found)?, &found, arguments) {

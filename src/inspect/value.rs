@@ -1,8 +1,10 @@
 //! A value as it travels from the agent: typed, self-contained, and compared by its bits.
 
+use std::cell::Cell;
+
 use rustc_apfloat::ieee::{Double, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Absence;
 use crate::debuginfo::RealFormat;
@@ -22,6 +24,7 @@ pub struct Axis {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub enum Value {
     /// `value` is the bits, for an unsigned one of 16 bytes.
     Integer {
@@ -70,6 +73,27 @@ pub enum Value {
     Unreadable(String),
     /// Left out to keep the answer small.
     Omitted,
+}
+
+/// Well beyond what an agent sends, and well within a thread's stack.
+const MAX_NESTING: u32 = 100;
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+/// postcard has no limit on nesting of its own.
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        thread_local!(static DEPTH: Cell<u32> = const { Cell::new(0) });
+        let outer = DEPTH.replace(DEPTH.get() + 1);
+        let too_deep = || Err(serde::de::Error::custom("a value is nested too deep"));
+        let value = if outer < MAX_NESTING { Self::deserialize(deserializer) } else { too_deep() };
+        DEPTH.set(outer);
+        value
+    }
 }
 
 fn convert<T: Float, S: FloatConvert<T>>(from: S) -> T {

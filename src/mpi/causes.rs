@@ -203,7 +203,7 @@ fn cycle(diagnosis: &Diagnosis) -> Option<Finding> {
 
 fn stragglers(diagnosis: &Diagnosis) -> Vec<Finding> {
     let waits = diagnosis.places.iter().filter_map(|(_, place)| place.waits_for.as_ref());
-    let awaited = waits.fold(IdSet::default(), |all, ranks| all.union(ranks));
+    let awaited = IdSet::union_of(waits);
     let at_work = diagnosis.places.iter().filter(|(_, place)| place.waits_for.is_none() && place.operations.is_empty());
     let finding = |(ranks, place): &(IdSet, Waiting)| {
         let ranks = Some(ranks.intersection(&awaited)).filter(|ranks| !ranks.is_empty())?;

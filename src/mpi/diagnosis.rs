@@ -108,7 +108,7 @@ impl Analysis<'_> {
         // A send with no receive may have been buffered, so it is the less likely to be what holds the call.
         operations.sort_by_key(|it| (!it.lacks_something(), it.missing.is_some(), it.kind == Kind::Send));
         let known: Vec<_> = need.outlooks.iter().filter_map(|outlook| missing(survey.rank, outlook)).collect();
-        let waits_for = known.iter().fold(IdSet::default(), |all, ranks| all.union(ranks));
+        let waits_for = IdSet::union_of(known.iter());
         let mut lacking = need.outlooks.iter().filter(|outlook| !outlook.missing.is_empty());
         Waiting {
             call,

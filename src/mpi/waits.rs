@@ -138,8 +138,7 @@ impl Search<'_> {
 
     fn is_stuck(&self, rank: u32, need: &Need) -> bool {
         let stands_still = self.stillness_of(&IdSet::one(rank)) >= STILL_ENOUGH;
-        let lacks_someone =
-            |outlook: &Outlook| !outlook.missing.is_empty() || !outlook.engaged.intersection(self.held).is_empty();
+        let lacks_someone = |outlook: &Outlook| !outlook.missing.is_empty() || outlook.engaged.intersects(self.held);
         let outlooks = || need.outlooks.iter();
         if need.needs_only_one {
             let is_blocked = |it| self.cannot_end(it) || stands_still && lacks_someone(it) && self.has_settled(it);

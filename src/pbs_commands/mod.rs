@@ -1,6 +1,8 @@
 //! qsub, qstat and the other PBS commands, with Torque's output and exit statuses.
 
 mod control;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod interactive;
 mod job_script;
 mod listings;

@@ -26,7 +26,7 @@ fn read_script(path: Option<&Path>) -> Outcome<Vec<u8>> {
     script.map_err(|why| Failure::Other(format!("cannot read the script {name}: {why}")))
 }
 
-fn read_directives(script: &[u8], prefix: &str, name: &str) -> Outcome<Options> {
+pub(super) fn read_directives(script: &[u8], prefix: &str, name: &str) -> Outcome<Options> {
     let (mut options, at) =
         (Options::default(), |line: usize, why: String| Failure::Usage(format!("{name}:{line}: {why}")));
     for (line, words) in job_script::directives(script, prefix).map_err(|(line, why)| at(line, why))? {

@@ -46,7 +46,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::inspect::Value;
     use crate::protocol::{FromAgent, ToAgent};
+
+    #[test]
+    fn a_value_that_would_overflow_the_stack_is_refused() {
+        let innermost = Value::Pointer { address: None, symbol: None, target: Some(Value::Omitted.into()) };
+        let encoded = postcard::to_stdvec(&innermost).unwrap();
+        let (omitted, pointer) = encoded.split_last().unwrap();
+        let nested = |depth| postcard::from_bytes::<Value>(&[pointer.repeat(depth), vec![*omitted]].concat());
+        assert!(nested(1_000_000).is_err() && nested(99).is_ok());
+    }
 
     proptest! {
         #[test]

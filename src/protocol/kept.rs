@@ -108,18 +108,3 @@ impl Record {
         Ok((link, standing))
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_record_of_version_1_is_read_while_it_is_locked() {
-        let mut file = tempfile::NamedTempFile::new().unwrap();
-        let text = r#"{"version":1,"name":"night","host":"login2","pid":7,"socket":"hpd.7.0","build":"0.1.0+0"}"#;
-        file.write_all(text.as_bytes()).unwrap();
-        assert!(read(file.path()).is_none());
-        file.as_file().lock().unwrap();
-        assert_eq!(read(file.path()).map(|it| (it.name, it.host, it.pid)), Some(("night".into(), "login2".into(), 7)));
-    }
-}

@@ -287,6 +287,8 @@ pub enum Question {
         length: Option<u64>,
     },
     Complete {
+        /// The expression whose member is being typed.
+        owner: Option<String>,
         prefix: String,
         locations: bool,
     },

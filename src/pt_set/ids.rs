@@ -1,5 +1,7 @@
 //! A set of numbers kept as ranges, so that its cost follows its shape and not its size.
 
+use std::borrow::Borrow;
+
 use serde::{Deserialize, Serialize};
 
 /// The open end of a range: `*`.
@@ -7,6 +9,7 @@ pub const ANY: u32 = u32::MAX;
 
 /// Inclusive ranges in ascending order that neither overlap nor touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Vec<(u32, u32)>")]
 pub struct IdSet(Vec<(u32, u32)>);
 
 impl IdSet {
@@ -68,11 +71,22 @@ impl IdSet {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let mut ranges = [self.0.as_slice(), other.0.as_slice()].concat();
+        Self::from_ranges([self.0.as_slice(), other.0.as_slice()].concat())
+    }
+
+    pub fn union_of<S: Borrow<Self>>(sets: impl IntoIterator<Item = S>) -> Self {
+        Self::from_ranges(sets.into_iter().flat_map(|set| set.borrow().0.clone()).collect())
+    }
+
+    fn from_ranges(mut ranges: Vec<(u32, u32)>) -> Self {
         ranges.sort();
         let mut result = Self::default();
         ranges.into_iter().for_each(|(first, last)| result.insert_range(first, last));
         result
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        !self.intersection(other).is_empty()
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
@@ -96,6 +110,16 @@ impl IdSet {
         }
         gaps.extend(next.map(|start| (start, ANY)));
         Self(gaps)
+    }
+}
+
+impl TryFrom<Vec<(u32, u32)>> for IdSet {
+    type Error = &'static str;
+
+    fn try_from(ranges: Vec<(u32, u32)>) -> Result<Self, Self::Error> {
+        let is_sound = ranges.iter().all(|range| range.0 <= range.1)
+            && ranges.is_sorted_by(|before, after| before.1.saturating_add(1) < after.0);
+        if is_sound { Ok(Self(ranges)) } else { Err("the ranges of a set are out of order") }
     }
 }
 

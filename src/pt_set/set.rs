@@ -21,6 +21,7 @@ pub(super) struct Block {
 
 /// Blocks ascend, are never empty, and neighbours differ, so equal sets are equal values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Block>")]
 pub struct PtSet(pub(super) Vec<Block>);
 
 impl PtSet {
@@ -96,6 +97,10 @@ impl PtSet {
         self.combine(other, IdSet::intersection)
     }
 
+    pub fn intersects(&self, other: &Self) -> bool {
+        !self.intersection(other).is_empty()
+    }
+
     pub fn difference(&self, other: &Self) -> Self {
         self.combine(other, IdSet::difference)
     }
@@ -134,6 +139,16 @@ impl PtSet {
             result.push(first, last, threads);
         }
         result
+    }
+}
+
+impl TryFrom<Vec<Block>> for PtSet {
+    type Error = &'static str;
+
+    fn try_from(blocks: Vec<Block>) -> Result<Self, Self::Error> {
+        let is_sound = blocks.iter().all(|block| block.first <= block.last && !block.threads.is_empty())
+            && blocks.is_sorted_by(|before, after| before.last < after.first);
+        if is_sound { Ok(Self(blocks)) } else { Err("the blocks of a set are out of order") }
     }
 }
 

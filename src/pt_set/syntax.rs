@@ -72,7 +72,7 @@ impl SetExpr {
         let rest = rest.trim_start();
         let mut repeated = PtSet::default();
         let (after, body) = if let Ok((after, name)) = executable(rest) {
-            (after, SetBody::Executable(name.trim().trim_matches('"').to_owned()))
+            (after, SetBody::Executable(name.to_owned()))
         } else if let Ok((after, name)) = name(rest) {
             (after, SetBody::Named(name.to_owned()))
         } else {
@@ -115,7 +115,9 @@ fn name(input: &str) -> IResult<&str, &str> {
 }
 
 fn executable(input: &str) -> IResult<&str, &str> {
-    delimited(tag("exec("), take_while1(|c| c != ')'), char(')')).parse(input)
+    let inside = delimited(tag("exec("), take_while1(|c| c != ')'), char(')'));
+    let bare = inside.map(|name: &str| name.trim_matches(|c: char| c == '"' || c.is_whitespace()));
+    nom::combinator::verify(bare, |name: &str| !name.is_empty()).parse(input)
 }
 
 /// A number, or `ANY` for `*`.
@@ -159,7 +161,7 @@ impl Item<'_> {
             (Some(t), Some(u), Some(v)) if self.p != u => {
                 let edge = |process, threads| PtSet::product(&IdSet::one(process), &threads);
                 let before = if t == ANY || t == 0 { PtSet::default() } else { edge(self.p, IdSet::range(0, t - 1)) };
-                let after = if v == ANY { PtSet::default() } else { edge(u, IdSet::range(v + 1, ANY)) };
+                let after = if u == ANY || v == ANY { PtSet::default() } else { edge(u, IdSet::range(v + 1, ANY)) };
                 PtSet::whole(&span(self.p, Some(u))?).difference(&before).difference(&after)
             }
             (Some(t), u, v) => PtSet::product(&span(self.p, self.q)?, &span(t, v.or(u))?),

@@ -12,19 +12,22 @@ fn total(axes: &[Axis]) -> u64 {
 }
 
 fn unshown(axes: &[Axis], runs: &[(u64, Value)]) -> Option<u64> {
-    total(axes).checked_sub(runs.iter().map(|run| run.0).sum()).filter(|&left| left > 0)
+    Some(runs.iter().fold(total(axes), |left, run| left.saturating_sub(run.0))).filter(|&left| left > 0)
 }
 
 /// `[2:7]`, `(1:4,3)`, or across rows `[0][2]:[3][1]`.
-fn span(axes: &[Axis], column_major: bool, first: u64, last: u64) -> String {
+fn span(axes: &[Axis], column_major: bool, first: u64, count: u64) -> String {
+    let last = first.saturating_add(count - 1);
     let (from, to) = (Axis::indices(axes, column_major, first), Axis::indices(axes, column_major, last));
     let spanned: u64 = from
         .iter()
         .zip(&to)
         .zip(axes)
-        .map(|((from, to), axis)| (to.wrapping_sub(*from) / axis.step).max(-1).wrapping_add(1) as u64)
+        .map(|((from, to), axis)| {
+            to.wrapping_sub(*from).checked_div(axis.step).unwrap_or(0).max(-1).wrapping_add(1) as u64
+        })
         .fold(1, u64::saturating_mul);
-    if spanned != last - first + 1 {
+    if spanned != count {
         return format!(
             "{}:{}",
             Axis::subscripts(axes, column_major, first),
@@ -41,14 +44,14 @@ fn span(axes: &[Axis], column_major: bool, first: u64, last: u64) -> String {
 }
 
 pub(super) fn on_one_line(style: ValueStyle, axes: &[Axis], column_major: bool, runs: &[(u64, Value)]) -> String {
-    let (mut parts, mut position) = (Vec::new(), 0);
+    let (mut parts, mut position) = (Vec::new(), 0u64);
     for (count, value) in runs {
         if *count >= SHORTEST_RUN {
-            parts.push(format!("{} = {}", span(axes, column_major, position, position + count - 1), style.line(value)));
+            parts.push(format!("{} = {}", span(axes, column_major, position, *count), style.line(value)));
         } else {
             parts.extend(std::iter::repeat_n(style.line(value), *count as usize));
         }
-        position += count;
+        position = position.saturating_add(*count);
     }
     parts.extend(unshown(axes, runs).map(|left| format!("... {left} more")));
     if column_major { format!("[{}]", parts.join(", ")) } else { format!("{{{}}}", parts.join(", ")) }
@@ -77,17 +80,18 @@ pub(super) fn in_columns(style: ValueStyle, axes: &[Axis], column_major: bool, r
         .unwrap_or(1)
         .min(LINE_WIDTH);
     let row_length = if column_major { axes.first() } else { axes.last() }.map_or(1, |axis| axis.count.max(1));
-    let label_width =
-        Axis::subscripts(axes, column_major, total(axes) - 1).len().max(Axis::subscripts(axes, column_major, 0).len());
+    let label_width = Axis::subscripts(axes, column_major, total(axes).saturating_sub(1))
+        .len()
+        .max(Axis::subscripts(axes, column_major, 0).len());
     let per_line = cells_per_line(label_width, width, row_length);
 
     // A row's label and cells; or, with no cells, a whole line.
     let (mut lines, mut position): (Vec<(String, Vec<&str>)>, u64) = (Vec::new(), 0);
     for ((count, _), text) in runs.iter().zip(&texts) {
         if *count >= SHORTEST_RUN {
-            lines.push((named_value(&span(axes, column_major, position, position + count - 1), text), Vec::new()));
+            lines.push((named_value(&span(axes, column_major, position, *count), text), Vec::new()));
         }
-        for position in position..position + if *count < SHORTEST_RUN { *count } else { 0 } {
+        for position in (position..u64::MAX).take(if *count < SHORTEST_RUN { *count as usize } else { 0 }) {
             match lines.last_mut() {
                 _ if one_a_line => {
                     lines.push((named_value(&Axis::subscripts(axes, column_major, position), text), Vec::new()))
@@ -98,7 +102,7 @@ pub(super) fn in_columns(style: ValueStyle, axes: &[Axis], column_major: bool, r
                 _ => lines.push((Axis::subscripts(axes, column_major, position), vec![text])),
             }
         }
-        position += count;
+        position = position.saturating_add(*count);
     }
     lines.extend(unshown(axes, runs).map(|left| (format!("... {left} more; print a slice, or use stats"), Vec::new())));
     let line = |(label, cells): &(String, Vec<&str>)| match cells.as_slice() {

@@ -121,7 +121,7 @@ fn locals(report: &Report, labels: Labels) -> Html {
         let row = |(name, value): &(String, _)| {
             html!("<tr><th>{}</th><td>{}</td></tr>", name, ValueStyle::plain(*language).line(value))
         };
-        let stack = report.stacks.iter().find(|(members, _)| !members.intersection(set).is_empty());
+        let stack = report.stacks.iter().find(|(members, _)| members.intersects(set));
         let frame = stack.and_then(|(_, stack)| stack.levels.iter().find(|level| level.frame.line.is_some()));
         let frame = frame.filter(|_| {
             set.processes().len() == 1

@@ -7,6 +7,8 @@ use crate::trace::{Matrix, Profile, RankTimes, RegionKind, RegionRow};
 const MAX_ROWS: usize = 15;
 const MAX_RANKS: usize = 16;
 const MAX_CELLS: usize = 32;
+/// So many columns have room for their figures.
+const MAX_FIGURES: usize = 6;
 const SHADES: [char; 5] = ['·', '░', '▒', '▓', '█'];
 
 pub(super) fn duration(seconds: f64) -> String {
@@ -124,9 +126,16 @@ fn heat_map(matrix: &Matrix) -> String {
         row.iter().map(shade).flat_map(|shade| [SHADES[shade], if shade == 0 { ' ' } else { SHADES[shade] }]).collect()
     };
     let ruler = (0..blocks.len()).step_by(4).map(|index| format!("{:<8}", index * step)).collect();
-    let rows = [vec![String::new(), ruler]]
-        .into_iter()
-        .chain(blocks.iter().enumerate().map(|(index, row)| vec![label(index), cells(row)]));
+    let figure = |bytes: &u64| match shade(bytes) {
+        0 => SHADES[0].to_string(),
+        shade => format!("{} {}", SHADES[shade], size(*bytes)),
+    };
+    let has_figures = blocks.len() <= MAX_FIGURES;
+    let heading = if has_figures { (0..blocks.len()).map(label).collect() } else { vec![ruler] };
+    let row = |(index, row): (usize, &Vec<u64>)| {
+        [vec![label(index)], if has_figures { row.iter().map(figure).collect() } else { vec![cells(row)] }].concat()
+    };
+    let rows = [[vec![String::new()], heading].concat()].into_iter().chain(blocks.iter().enumerate().map(row));
     let key = (0..4)
         .map(|steps| (SHADES[4 - steps], most / 10u64.pow(steps as u32)))
         .filter(|it| it.1 > 0)

@@ -62,7 +62,7 @@ impl Story<'_> {
         let requests = diagnosis.queues.iter().flat_map(|(ranks, queue)| queue.iter().map(move |it| (ranks, it)));
         let requests = requests
             .filter(|(_, it)| it.kind != Kind::Unknown)
-            .filter(|(ranks, _)| diagnosis.gaps.iter().all(|(doubted, _)| doubted.intersection(ranks).is_empty()));
+            .filter(|(ranks, _)| diagnosis.gaps.iter().all(|(doubted, _)| !doubted.intersects(ranks)));
         let mut requests: Vec<_> = requests
             .map(|(ranks, it)| {
                 format!(

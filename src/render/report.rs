@@ -81,7 +81,7 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
                     (index > 0).then(|| format!("also: {} {} {}", labels.label(set), failure(what), place(frame))),
                 );
                 let first = set.first().map(PtSet::from).unwrap_or_default();
-                let stack = report.stacks.iter().find(|(members, _)| !members.intersection(&first).is_empty());
+                let stack = report.stacks.iter().find(|(members, _)| members.intersects(&first));
                 parts.extend(stack.map(|(_, stack)| failing_stack(stack, frame, report.programs.len() > 1)));
             }
         }

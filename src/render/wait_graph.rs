@@ -39,7 +39,7 @@ fn arrow(from: Point, to: Point, class: &str) -> Html {
 }
 
 fn node(story: Story<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) -> Html {
-    let is_suspect = !ranks.intersection(&story.explanation.diagnosis.suspects).is_empty();
+    let is_suspect = ranks.intersects(&story.explanation.diagnosis.suspects);
     let place = waiting.frame.line.as_ref().map_or_else(|| waiting.frame.function.to_string(), ToString::to_string);
     html!(
         "<g class=\"{}\" transform=\"translate({} {})\"><title>{} {}</title>\
@@ -64,7 +64,7 @@ fn node(story: Story<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) ->
 pub(super) fn wait_graph(story: Story<'_>) -> Html {
     let diagnosis = &story.explanation.diagnosis;
     let mut places: Vec<_> = diagnosis.places.iter().collect();
-    places.sort_by_key(|(ranks, _)| ranks.intersection(&diagnosis.suspects).is_empty());
+    places.sort_by_key(|(ranks, _)| !ranks.intersects(&diagnosis.suspects));
     places.truncate(MAX_NODES);
     places.sort_by_key(|(ranks, _)| ranks.first());
     let count = places.len() as f64;
@@ -73,8 +73,7 @@ pub(super) fn wait_graph(story: Story<'_>) -> Html {
     let centre = |index: usize| ((radius.0 * angle(index).cos()).round(), (radius.1 * angle(index).sin()).round());
     let mut arrows = Vec::new();
     for (from, (_, waiting)) in places.iter().enumerate() {
-        let is_awaited =
-            |ranks: &IdSet| waiting.waits_for.as_ref().is_some_and(|whom| !whom.intersection(ranks).is_empty());
+        let is_awaited = |ranks: &IdSet| waiting.waits_for.as_ref().is_some_and(|whom| whom.intersects(ranks));
         let class = if waiting.needs_only_one { "any" } else { "all" };
         let awaited = places.iter().enumerate().filter(|(_, (ranks, _))| is_awaited(ranks));
         arrows.extend(awaited.map(|(to, _)| arrow(centre(from), centre(to), class)));

@@ -74,11 +74,14 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
     let progress = Progress::start(visit.is_terminal && !is_check)?;
     let display = Display::new(editor.as_mut().and_then(LineEditor::printer), progress.clone())?;
     let (shown, hang_up, mut controls) = (display.clone(), link.try_clone()?, Some(controls));
-    let receipts = job.clone();
+    let (receipts, mut can_write) = (job.clone(), true);
     protocol::forward(link, move |message| match message {
         // With nowhere to write, as after `| head`, there is no point in going on.
         Some(ToFront::Text(stream, bytes)) => {
-            shown.show(stream, bytes).unwrap_or_else(|_| _ = hang_up.shutdown(Shutdown::Both))
+            can_write = can_write && shown.show(stream, bytes).is_ok();
+            if !can_write {
+                _ = hang_up.shutdown(Shutdown::Both);
+            }
         }
         Some(ToFront::Mark(number)) => receipts.send(&ToJob::Shown(number)),
         Some(ToFront::Progress(detail)) => shown.progress.set_detail(detail),
@@ -90,7 +93,8 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
         }
     })?;
 
-    let mut piped = ScriptReader::new(io::stdin().lock());
+    // On a dumb terminal the editor takes this lock itself.
+    let mut piped = editor.is_none().then(|| ScriptReader::new(io::stdin().lock())).into_iter().flatten();
     let mut next = control.recv().ok();
     let status = loop {
         match (next.take(), &mut editor) {

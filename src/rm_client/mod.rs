@@ -6,6 +6,8 @@ mod allocation;
 mod command_line;
 pub mod deputy;
 mod discover;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod launcher;
 pub mod mom;
 mod node_start;

@@ -153,9 +153,8 @@ impl Session {
     pub(super) fn whole_job_of(&self, processes: &IdSet) -> IdSet {
         let roots: IdSet = processes.iter().map(|process| self.ancestor_of(process)).collect();
         let groups = self.jobs.iter().map(|job| job.members()).chain([self.processes.attached.clone()]);
-        let ranks = groups
-            .filter(|group| !group.intersection(&roots).is_empty())
-            .fold(IdSet::default(), |all, group| all.union(&group));
+        let ranks =
+            groups.filter(|group| group.intersects(&roots)).fold(IdSet::default(), |all, group| all.union(&group));
         ranks.union(&self.forked_from(&ranks))
     }
 }

@@ -54,8 +54,7 @@ impl Session {
     /// Whether a blocking command is over: no target runs, or with `any` one has stopped.
     pub fn has_settled(&self, targets: &IdSet, any: bool) -> bool {
         let running = targets.intersection(&self.processes.running);
-        (running.is_empty() || any && running != *targets)
-            && self.events.settling.intersection(&self.processes.running).is_empty()
+        (running.is_empty() || any && running != *targets) && !self.events.settling.intersects(&self.processes.running)
     }
 
     fn wait_until_not_running(&mut self, processes: &IdSet) -> Result<()> {
@@ -87,8 +86,7 @@ impl Session {
         self.events.barriers.forget(processes);
         let reachable = self.processes.all.difference(&self.processes.unreachable);
         self.give_up(|node, _| {
-            !node.processes.intersection(processes).is_empty()
-                && node.processes.difference(&reachable).is_subset(processes)
+            node.processes.intersects(processes) && node.processes.difference(&reachable).is_subset(processes)
         });
         self.events.killed = self.events.killed.union(processes);
         self.launches.mute(processes);
@@ -115,11 +113,10 @@ impl Session {
     /// Lets live processes go, closes cores, and forgets them all.
     pub fn detach(&mut self, processes: &IdSet) -> Result<()> {
         self.tell(Request::Detach(processes.clone()));
-        let is_gone =
-            self.pump_until(PATIENCE, |session| processes.intersection(&session.processes.live()).is_empty())?;
+        let is_gone = self.pump_until(PATIENCE, |session| !processes.intersects(&session.processes.live()))?;
         self.processes.forget(&processes.difference(&self.processes.live()));
         let all = self.processes.all.clone();
-        self.dismiss(|node| node.launch.is_none() && node.processes.intersection(&all).is_empty());
+        self.dismiss(|node| node.launch.is_none() && !node.processes.intersects(&all));
         self.see_nodes_out(PATIENCE);
         self.flush_events();
         if is_gone {

@@ -11,8 +11,11 @@ use crate::pt_set::IdSet;
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 /// Ranks that wait for a slow one are stopped and looked at for no more than one part in so many of the time.
 const DUTY: u32 = 20;
+/// When some ranks are deadlocked, the others get so long to run into it too, so that one report has them all.
+const SPREAD: Duration = Duration::from_secs(2);
 
 /// About one MPI job.
+#[derive(Default)]
 pub struct Explanation {
     pub diagnosis: Diagnosis,
     /// What to add to a rank to get its process. It is 0 unless the session has several jobs.
@@ -42,13 +45,15 @@ impl Explanation {
 
 pub(super) struct Probing {
     next: Instant,
+    /// Since when a deadlock has been proven that leaves some targets out.
+    partial_since: Option<Instant>,
     /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
     pub farewells: BTreeMap<u32, Survey>,
 }
 
 impl Default for Probing {
     fn default() -> Self {
-        Self { next: Instant::now(), farewells: BTreeMap::new() }
+        Self { next: Instant::now(), partial_since: None, farewells: BTreeMap::new() }
     }
 }
 
@@ -68,7 +73,7 @@ impl Session {
 
     /// Every rank that these can exchange messages with.
     fn job_around(&self, processes: &IdSet) -> IdSet {
-        let cores = Some(&self.processes.cores).filter(|cores| !cores.intersection(processes).is_empty());
+        let cores = Some(&self.processes.cores).filter(|cores| cores.intersects(processes));
         let members = self.whole_job_of(processes).union(&cores.cloned().unwrap_or_default());
         members.difference(&self.forked_from(&members))
     }
@@ -103,27 +108,45 @@ impl Session {
             return Ok(None);
         }
         let Reply::Processes(stalled) = self.ask(Request::Stalled)? else { return Err(unexpected_reply()) };
-        let is_hopeless = |session: &Self, explanations: &[Explanation]| {
-            let running = targets.intersection(&session.processes.running);
-            let among = |part: fn(&Diagnosis) -> &IdSet| {
-                let parts = explanations.iter().map(|it| it.processes(part(&it.diagnosis)).intersection(&running));
-                parts.fold(IdSet::default(), |all, part| all.union(&part))
-            };
-            // While some target is at work, it may yet reach a breakpoint.
-            let deadlocked = among(|it| &it.deadlocked);
-            !any && !deadlocked.is_empty()
-                || !running.is_empty() && deadlocked.union(&among(|it| &it.held_up)) == running
-        };
         let (started, job, mut found) = (Instant::now(), self.job_around(targets), None);
         let idle = stalled.union(&self.processes.stopped).union(&self.processes.ready()).intersection(&job);
-        if !stalled.intersection(targets).is_empty() {
-            found = Some(self.explain_only(&idle)?).filter(|partial| is_hopeless(self, partial));
+        let mut extent = Extent::Nobody;
+        if stalled.intersects(targets) {
+            let mut explanations = self.explain_only(&idle)?;
+            if idle != job && self.extent(&explanations, targets, any) != Extent::Nobody {
+                explanations = self.explain_only(&job)?;
+            }
+            (extent, found) = (self.extent(&explanations, targets, any), Some(explanations));
         }
-        if found.is_some() && idle != job {
-            found = Some(self.explain_only(&job)?).filter(|whole| is_hopeless(self, whole));
-        }
-        self.probing.next = Instant::now()
+        let probing = &mut self.probing;
+        probing.partial_since = (extent == Extent::Part).then(|| probing.partial_since.unwrap_or(started));
+        probing.next = Instant::now()
             + PROBE_INTERVAL.max(started.elapsed() * DUTY).min(5 * PROBE_INTERVAL + 3 * started.elapsed());
-        Ok(found)
+        let has_spread = probing.partial_since.is_some_and(|since| since.elapsed() >= SPREAD);
+        Ok(found.filter(|_| extent == Extent::All || has_spread))
     }
+
+    fn extent(&self, explanations: &[Explanation], targets: &IdSet, any: bool) -> Extent {
+        let running = targets.intersection(&self.processes.running);
+        let among = |part: fn(&Diagnosis) -> &IdSet| {
+            IdSet::union_of(explanations.iter().map(|it| it.processes(part(&it.diagnosis)))).intersection(&running)
+        };
+        let deadlocked = among(|it| &it.deadlocked);
+        if !running.is_empty() && deadlocked.union(&among(|it| &it.held_up)) == running {
+            Extent::All
+        } else if !any && !deadlocked.is_empty() {
+            Extent::Part
+        } else {
+            // Some target is at work, and may yet reach a breakpoint.
+            Extent::Nobody
+        }
+    }
+}
+
+/// How many of the targets of a wait are known never to stop, as far as that matters to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Nobody,
+    Part,
+    All,
 }

@@ -64,6 +64,7 @@ pub struct Recording {
     directory: PathBuf,
     file: File,
     manifest: Manifest,
+    pub replaces_another: bool,
 }
 
 impl Tracing {
@@ -116,7 +117,7 @@ impl Manifest {
         }
         let file = File::options().write(true).open(&path)?;
         lock(&file)?;
-        let mut recording = Recording { directory: directory.to_owned(), file, manifest };
+        let mut recording = Recording { directory: directory.to_owned(), file, manifest, replaces_another: false };
         recording
             .finish(Some("hpd was killed, or could not finish the trace itself".to_owned()))
             .map(|_| Some(recording.manifest))
@@ -153,7 +154,8 @@ impl Recording {
             excluded: tracing.excluded.clone(),
             ..Manifest::default()
         };
-        lock(&file).map(|()| Self { directory, file, manifest })
+        let replaces_another = file.metadata()?.len() > 0;
+        lock(&file).map(|()| Self { directory, file, manifest, replaces_another })
     }
 
     /// `files` are the programs and their libraries.

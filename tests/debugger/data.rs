@@ -105,7 +105,9 @@ fn fortran_layout_and_absence() {
         ("Z", "(1.5, -2)"),
         ("crowd(:)%mass", "1 2 3"),
         ("LBOUND(f%u)", "-1 0"),
+        ("shape(f%u)", "5 3"),
     ]);
+    d.refuses("print minloc(table)", "hpd has no such function");
     d.has("print any; what strided; locals", &["(type(heavy))", "extra = 9", "dimension(:)", "strided = "]);
     d.refuses("print unused(1)", "not allocated");
     d.refuses("print f%u(9,0)", "outside the bounds -1:3");

@@ -1,11 +1,12 @@
 //! Each example's script finds its bug, under both MPIs.
 
-use crate::programs::{MPIS, project, with_mpi};
+use crate::programs::{MPIS, compile, project};
 use crate::session::{Home, assert_has};
 
 fn finds(source: &str, clues: &[&str]) {
     for mpi in MPIS {
-        let program = with_mpi(&format!("../../examples/{source}"), mpi);
+        let compiler = if source.ends_with(".f90") { "mpif90" } else { "mpicc" };
+        let program = compile(&format!("../../examples/{source}"), &format!("{compiler}.{mpi} -fopenmp"));
         let script = project().join("examples").join(source).with_extension("hpd");
         let ended = Home::new().batch(&["-x", script.to_str().unwrap(), "-n", "4", &program.path]);
         assert_eq!(ended.status, 0, "{}", ended.err);
@@ -19,6 +20,11 @@ fn deadlock() {
         "deadlock.c",
         &["but rank 0 expects that from rank 2", "[1:3] MPI_Barrier\n", "[0] source = 2\n", "source += size - 1;"],
     );
+}
+
+#[test]
+fn histogram() {
+    finds("histogram.c", &["[2.1] SIGSEGV", "[2.1] values[i] = -99900000\n"]);
 }
 
 #[test]

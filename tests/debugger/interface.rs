@@ -4,6 +4,30 @@ use crate::programs::plain;
 use crate::session::{Debugger, Home, assert_has, finish};
 
 #[test]
+fn gdbs_commands_are_refused_with_hpds_way() {
+    let mut d = Debugger::idle(1);
+    for (typed, ours) in [
+        ("info b", "hpd has actions"),
+        ("[0] info locals", "hpd has locals"),
+        ("b usual if rank == 2", "-if CONDITION"),
+        ("cond 1 rank > 3", "-if CONDITION"),
+        ("watch rank -if rank > 1", "no condition on a watchpoint"),
+        ("p/x rank", "-format x"),
+        ("x/4g &rank", "POINTER[0:N]"),
+        ("bt full", "where -args"),
+        ("set var rank=3", "assign"),
+        ("thread 2", "focus"),
+        ("ignore 1 11", "-count N"),
+        ("break usaul", "did you mean usual?"),
+    ] {
+        d.refuses(typed, ours);
+    }
+    d.has("catch; help gdb", &["SIGSEGV", "ptype, whatis"]);
+    d.warns("break usual -if rnak > 3", "nothing called rnak");
+    d.gives("break usual -if isnan(rank) || $rank > group -log given", "breakpoint 2 at idle.c:7");
+}
+
+#[test]
 fn verbs_are_found_by_prefix_and_mistakes_get_a_hint() {
     let mut d = Debugger::empty();
     d.gives("ec one ; ech two # comment\n  # another\necho a#b \\\nc", "one\ntwo\na#b c");

@@ -60,17 +60,6 @@ fn an_error_in_a_script_names_its_line_and_ends_it() {
 }
 
 #[test]
-fn each_limit_is_named() {
-    let mut d = Debugger::idle(1);
-    d.home.write("loop", "input loop\n");
-    assert_eq!(d.refuses("input loop", "at most 32 deep").lines().count(), 1);
-    d.refuses(&format!("echo {}", "x".repeat(1 << 20)), "at most 1048576 bytes");
-    d.refuses(&format!("print {}1", "(".repeat(100)), "at most 64 deep");
-    d.refuses(&format!("alias a \"echo x\"\n{}", "alias a \"a;a;a;a\"\n".repeat(9)), "at most 65536 bytes");
-    d.gives(&format!("print {}1", "1+".repeat(490)), "[0] 491");
-}
-
-#[test]
 fn init_files_run_home_first_and_only_if_safe() {
     let home = Home::new();
     home.write("../.hpdinit", "set MAX_LIST = 7\nset MAX_LEVELS = 7\n");

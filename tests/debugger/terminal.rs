@@ -147,6 +147,29 @@ fn tab_completes_everything() {
 }
 
 #[test]
+fn tab_completes_members() {
+    let cases = [
+        (
+            "c_values.c",
+            [("p head.next->ce", "head.next->centre"), ("p n%ti", "n%tiny"), ("p 1+mixed.bi", "mixed.bits")],
+        ),
+        ("fortran_values.f90", [("p f%la", "f%label"), ("stats crowd(2)%MA", "crowd(2)%MAss"), ("p STRI", "STRIded")]),
+    ];
+    for (source, pairs) in cases {
+        let (home, program) = (Home::new(), plain(source));
+        let mut t = Terminal::plain(&home, &[&program.path]);
+        t.command(&program.expand("break @look; run; wait"));
+        for (typed, completed) in pairs {
+            t.keys(&format!("{typed}\t"));
+            t.sees(completed);
+            t.keys("\x03");
+            t.sees("\x1b[?2004h");
+        }
+        t.quit();
+    }
+}
+
+#[test]
 fn history_persists() {
     let home = Home::new();
     let mut t = Terminal::plain(&home, &[]);

@@ -10,7 +10,9 @@ use crate::commands::grammar::{Invocation, path};
 use crate::commands::line::words;
 use crate::commands::settings::Verbosity;
 use crate::commands::shell::Shell;
-use crate::debuginfo::{Location, Spot};
+use crate::debuginfo::{Language, Location, Spot};
+use crate::expr::Source;
+use crate::inspect::{InspectError, is_intrinsic_name};
 use crate::protocol::{Answer, Question};
 use crate::pt_set::{PtSet, SetExpr};
 use crate::render;
@@ -65,6 +67,13 @@ fn find(shell: &mut Shell, invocation: &Invocation<'_>, processes: &PtSet) -> Ou
         _ if !found.is_found() && can_wait => {
             shell.warn(&format!("{location} is not in the program yet, so it is pending until a library supplies it"))
         }
+        (Spot::Procedure(name), _)
+            if !found.is_found()
+                && let hint = shell.suggest_location(processes, name)
+                && !hint.is_empty() =>
+        {
+            return Err(format!("the program has no procedure {location}{hint}").into());
+        }
         _ if !found.is_found() => return Err(super::listing::not_found(&location, &found).into()),
         (Spot::Line(asked), Some((real, _))) if found.lines.iter().all(|(line, _)| line.line != *asked) => {
             shell.warn(&format!("line {asked} has no code of its own, so line {} is used", real.line));
@@ -74,6 +83,30 @@ fn find(shell: &mut Shell, invocation: &Invocation<'_>, processes: &PtSet) -> Ou
     Ok((location, found))
 }
 
+/// A typing mistake would otherwise show only at the first hit, which may be hours away.
+fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source, found: &Located) -> Outcome {
+    // In C++ a name may be a member of `this`, which only a frame can tell.
+    let language = found.lines.first().and_then(|(line, _)| language_of_file(line.file_name()));
+    let Some(Ok(mut expr)) = language.map(|language| expression.read(language).cloned()) else { return Ok(()) };
+    let (Some(one), names) = (processes.first(), expr.names_mut()) else { return Ok(()) };
+    for name in names.into_iter().filter(|name| !name.is_qualified() && !is_intrinsic_name(&name.symbol)) {
+        let question = Question::What { expression: Source::new(&name.symbol), everywhere: false };
+        let failures = shell.query_processes(&PtSet::process(one.process), question, Some)?.failures;
+        if failures.has(&InspectError::Undeclared(name.symbol.clone())) {
+            shell.warn(&format!("hpd finds nothing called {} in the program; check the spelling", name.symbol));
+        }
+    }
+    Ok(())
+}
+
+/// `None` for C++, and for a header that may be.
+fn language_of_file(name: &str) -> Option<Language> {
+    match name.rsplit_once('.')?.1 {
+        "c" => Some(Language::C),
+        ending => ending.starts_with(['f', 'F']).then_some(Language::Fortran),
+    }
+}
+
 pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     invocation.at_most_one(&["count", "if"])?;
     let [condition, log] =
@@ -81,6 +114,9 @@ pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
     let (condition, log, every) = (condition?, log?, invocation.count_option("count")?);
     let (trigger, processes) = trigger(shell, invocation)?;
     let (location, found) = find(shell, invocation, &processes)?;
+    for expression in condition.iter().chain(&log) {
+        warn_of_undeclared(shell, &processes, expression, &found)?;
+    }
     let place = format!("at {}", render::real_location(&location, &found));
     define(shell, invocation, Kind::Break { location, condition, every, log }, trigger, &place).map(drop)
 }
@@ -154,7 +190,7 @@ fn chosen(
         return Err(invocation
             .misuse(invocation.object, "say which: numbers, -all, -enabled, -disabled, -break, -watch or -barrier"));
     }
-    let is_theirs = |actionpoint: &Actionpoint| !actionpoint.trigger.intersection(&target).is_empty();
+    let is_theirs = |actionpoint: &Actionpoint| actionpoint.trigger.intersects(&target);
     for id in &ids {
         match shell.session.actionpoints().get(id) {
             None => shell.warn(&format!("there is no actionpoint {id}")),

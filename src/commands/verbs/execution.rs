@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use crate::commands::answers::Replies;
 use crate::commands::failure::{Failure, Outcome};
+use crate::commands::gdb_habits;
 use crate::commands::grammar::Invocation;
+use crate::commands::line::words;
 use crate::commands::shell::Shell;
 use crate::protocol::StepKind;
 use crate::pt_set::IdSet;
@@ -108,7 +110,7 @@ pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let processes = target_or_none(shell, invocation)?;
     // One that stopped just before this command is the stop that -waitany is waiting for.
-    if invocation.has("waitany") && !shell.session.untold().intersection(&processes).is_empty() {
+    if invocation.has("waitany") && shell.session.untold().intersects(&processes) {
         return await_stop(shell, invocation, &IdSet::default(), false);
     }
     await_stop(shell, invocation, &processes, false)
@@ -176,5 +178,8 @@ pub fn catch(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 }
 
 pub fn ignore(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+    if gdb_habits::is_ignore_count(&words(invocation.object, false)) {
+        return Err(invocation.misuse(invocation.object, "expected the names of signals"));
+    }
     set_caught(shell, invocation, false)
 }

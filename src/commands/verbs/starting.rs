@@ -48,6 +48,9 @@ impl Shell {
     fn open_program(&mut self, copies: Option<u32>, resources: Option<&str>, command: &[OsString]) -> Outcome<IdSet> {
         // A mistyped name should not cost a wait in the queue.
         let (program, mpi) = (find_program(&command[0], &self.executable_path())?, self.session.options.mpi);
+        if command.get(1).is_some_and(|first| Core::is_core_file(Path::new(first))) {
+            self.warn("that core file is taken as the program's argument; to look at it, use hpd core");
+        }
         let premises =
             self.session.options.queue.clone().map(|queue| self.session.await_batch_job(&queue)).transpose()?;
         let layout = match (copies, resources, &premises) {

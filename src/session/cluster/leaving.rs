@@ -38,7 +38,7 @@ impl Session {
     /// Those of these processes that are out of reach, and why.
     pub fn missing_hosts(&self, processes: &IdSet) -> Option<(IdSet, String)> {
         let missing = Some(processes.intersection(&self.processes.unreachable)).filter(|it| !it.is_empty())?;
-        let lost = self.cluster.nodes.values().filter(|node| !node.processes.intersection(&missing).is_empty());
+        let lost = self.cluster.nodes.values().filter(|node| node.processes.intersects(&missing));
         let is_gone = lost.clone().all(|node| matches!(node.presence, Presence::Lost { has_closed: true, .. }));
         let mut hosts: Vec<_> = lost.map(|node| &node.host).collect();
         hosts.sort();

@@ -18,12 +18,11 @@ const GRACE: Duration = Duration::from_secs(3);
 impl Session {
     /// Says once that the launcher is ending a job that has lost a node, if these processes are of such a job.
     pub(in crate::session) fn explain_end_after_loss(&mut self, processes: &IdSet) {
-        let is_theirs = |(_, it): &(&LaunchId, &mut Launch)| {
-            !it.is_abandoned && !it.is_muted && !it.expected.intersection(processes).is_empty()
-        };
+        let is_theirs =
+            |(_, it): &(&LaunchId, &mut Launch)| !it.is_abandoned && !it.is_muted && it.expected.intersects(processes);
         let Some((&id, launch)) = self.launches.all.iter_mut().find(is_theirs) else { return };
         let lost = self.cluster.lost_hosts(id);
-        let is_missed = !launch.remaining().intersection(&self.processes.unreachable).is_empty();
+        let is_missed = launch.remaining().intersects(&self.processes.unreachable);
         if is_missed && !std::mem::replace(&mut launch.has_explained_loss, true) {
             let (name, hosts) = (&launch.name, host_list(&lost));
             let message = match launch.ending.as_deref() {

@@ -78,10 +78,8 @@ impl Launches {
 
     /// The launchers of others that may not survive the end of these processes, and those others.
     pub fn dependants(&self, processes: &IdSet) -> Vec<(String, IdSet)> {
-        let affected = self
-            .all
-            .values()
-            .filter(|launch| launch.name != EMBEDDED && !launch.remaining().intersection(processes).is_empty());
+        let affected =
+            self.all.values().filter(|launch| launch.name != EMBEDDED && launch.remaining().intersects(processes));
         affected
             .map(|launch| (launch.name.clone(), launch.remaining().difference(processes)))
             .filter(|(_, others)| !others.is_empty())
@@ -90,7 +88,7 @@ impl Launches {
 
     pub fn mute(&mut self, processes: &IdSet) {
         for launch in self.all.values_mut() {
-            launch.is_muted |= !launch.remaining().intersection(processes).is_empty();
+            launch.is_muted |= launch.remaining().intersects(processes);
         }
     }
 

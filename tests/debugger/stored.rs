@@ -1,0 +1,78 @@
+//! What users have stored with any release must open. The samples in tests/stored are never made again or changed.
+//!
+//! The spool is in batch_spool.rs, and finished traces are in tracing.rs.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use crate::programs::{project, tool};
+use crate::session::{Home, assert_has, finish};
+
+fn stored(name: &str) -> PathBuf {
+    project().join("tests/stored").join(name)
+}
+
+/// With the program `sample`, and its source.
+fn home_with_snapshot() -> Home {
+    let home = Home::new();
+    tool(home.command("tar").arg("-xf").arg(stored("snapshot-1.tar.xz")));
+    home
+}
+
+/// Only what does not depend on this machine's libraries being those of the sample.
+#[test]
+fn a_snapshot_of_version_1_opens() {
+    let questions = "why; queues; [2] where; [2] print laps + rank; [2] print cells";
+    let ended = home_with_snapshot().batch(&["core", "-e", questions, "./sample", "snapshot-1"]);
+    assert_eq!(ended.status, 0, "{}", ended.err);
+    assert_has(
+        &ended.out,
+        &[
+            "deadlock: [0:1] can never proceed",
+            "rank 0 sent to rank 1 with tag 8 (sample.c:16), but rank 1 expects tag 7",
+            "no receive yet for 1 message of 4 bytes from rank 0 to rank 1",
+            "0  #sample.c#work#8\n  1  #sample.c#main#19",
+            "[2] 42\n[2] 0.5 1.5 2.5",
+        ],
+    );
+}
+
+#[test]
+fn exported_actionpoints_of_version_1_load() {
+    let points = stored("actionpoints-1.hpd");
+    let ended = home_with_snapshot().batch(&["-x", points.to_str().unwrap(), "-e", "actions", "-n", "3", "./sample"]);
+    assert_eq!(ended.status, 0, "{}", ended.err);
+    assert_has(
+        &ended.out.split_whitespace().collect::<Vec<_>>().join(" "),
+        &[
+            "0 breakpoint sample.c:20 enabled hits=0 -if token > 3 -stop [2] for [0:1]",
+            "1 barrier sample.c:20 enabled hits=0 for [0,2:*]",
+            "2 barrier sample.c:20 disabled hits=0 for [1]",
+            "3 watchpoint cells[1] disabled",
+            "4 breakpoint sample.c:8 enabled hits=0 -count 3 -log laps",
+        ],
+    );
+}
+
+#[test]
+fn a_kept_job_of_version_1_is_found_while_its_record_is_locked() {
+    let home = Home::new();
+    let record = home.path("../hpd/kept/night.0.json");
+    fs::create_dir_all(record.parent().unwrap()).unwrap();
+    fs::copy(stored("kept-1.json"), &record).unwrap();
+    assert_has(&finish(&mut home.hpd(&["resume"]), b"").out, &["no job is kept"]);
+    let job_process = File::open(record).unwrap();
+    job_process.lock().unwrap();
+    assert_eq!(finish(&mut home.hpd(&["resume"]), b"").out, "night  on login2\n");
+    assert_has(&finish(&mut home.hpd(&["resume", "night"]), b"").err, &["night is kept on login2"]);
+}
+
+#[test]
+fn a_trace_of_version_1_whose_hpd_was_killed_is_finished() {
+    let home = Home::new();
+    tool(home.command("cp").arg("-r").arg(stored("trace-1-raw")).arg("trace"));
+    let ended = finish(&mut home.hpd(&["profile", "trace", "--matrix", "matrix"]), b"");
+    assert_has(&ended.err, &["hpd was killed"]);
+    // Rank 0 sends 8 bytes and broadcasts 16; rank 1 sends 12, and 8 in a gather.
+    assert_eq!(home.read("matrix"), "0,24\n20,0\n");
+}
