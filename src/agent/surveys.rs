@@ -45,7 +45,9 @@ impl Seat {
         threads.sort_by_key(|(order, _)| *order);
         let (rank, size) = recording.as_ref().ok().and_then(Recording::place).unwrap_or((self.rank, self.size));
         let mut record = recording.as_ref().map_err(|gap: &Gap| *gap).and_then(Recording::record);
-        if let (Ok(record), Some(Failure { fault: Fault::MpiError(_), .. })) = (&mut record, &self.failure) {
+        if let (Ok(record), Some(Failure { fault: fault @ Fault::MpiError(_), .. })) = (&mut record, &self.failure)
+            && !fault.is_in_finalize()
+        {
             record.doubt = Some(Gap::FailedCall);
         }
         Survey { rank, size, threads: threads.into_iter().map(|(_, activity)| activity).collect(), record, stillness }

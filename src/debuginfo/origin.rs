@@ -64,8 +64,11 @@ const RUN_TIME_LIBRARIES: &[&str] = &[
     "libubsan",
     "liblsan",
     "libunwind",
+    "libatomic",
     "ld-linux-x86-64",
 ];
+/// What an MPI from conda or Spack brings with it, outside the system's directories and often with debug information.
+const SUPPORT_PREFIXES: &[&str] = &["libevent_", "libibverbs", "librdmacm", "libefa", "libnl-", "libnuma", "libxpmem"];
 const SYSTEM_DIRECTORIES: &[&str] = &["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
 /// `libmpi` for `/usr/lib/libmpi.so.40.30.4`.
@@ -88,6 +91,7 @@ impl Origin {
         {
             Self::Mpi
         } else if RUN_TIME_LIBRARIES.contains(&stem)
+            || SUPPORT_PREFIXES.iter().any(|prefix| stem.starts_with(prefix))
             || SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
         {
             Self::System
@@ -143,6 +147,8 @@ mod tests {
             ("/opt/mpi/lib/openmpi/mca_pml_ob1.so", Origin::Mpi),
             ("/opt/gcc/lib64/libstdc++.so.6", Origin::System),
             ("/usr/lib/x86_64-linux-gnu/libz.so.1", Origin::System),
+            ("/opt/conda/lib/libatomic.so.1", Origin::System),
+            ("/opt/conda/lib/libevent_core-2.1.so.7", Origin::System),
             ("/opt/app/libmpitools.so", Origin::User),
             ("/opt/app/libcfd.so", Origin::User),
         ] {

@@ -56,7 +56,7 @@ impl Merged {
             (Reply::Tallies(all), Reply::Tallies(more)) => {
                 for (id, tally) in more {
                     let total = all.entry(id).or_default();
-                    total.hits += tally.hits;
+                    total.hits = total.hits.saturating_add(tally.hits);
                     total.mechanisms.extend(tally.mechanisms);
                     total.paths.extend(tally.paths);
                 }

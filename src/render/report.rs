@@ -44,7 +44,11 @@ pub(super) fn causes(report: &Report, labels: Labels) -> Vec<String> {
 }
 
 pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
-    story(report, labels).filter(|_| matches!(report.verdict, Verdict::Ok)).map(Story::loose_ends).unwrap_or_default()
+    let is_at_end = match &report.verdict {
+        Verdict::Failed(failures) => failures[0].1.fault.is_in_finalize(),
+        verdict => matches!(verdict, Verdict::Ok),
+    };
+    story(report, labels).filter(|_| is_at_end).map(Story::loose_ends).unwrap_or_default()
 }
 
 pub fn failure_line(set: &PtSet, what: &Failure, frame: &FrameInfo, labels: Labels) -> String {

@@ -1,30 +1,21 @@
-//! A trace's directory: getting it ready for the ranks, and making a trace of what they leave there.
+//! A trace's directory: its manifest, getting it ready for the ranks, and finishing it.
 
-use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, Read, Seek, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::causality::convert_in_order;
-use super::convert::{Converter, Pause, Registry};
+use super::assembly::Assembly;
 use super::functions::Exclusions;
-use super::layout::{EXCLUDED_FILE, VARIABLE, stop};
-use super::model::{Definitions, Location};
-use super::output::EventWriter;
-use super::raw::RawFile;
-use super::{otf1, otf2};
+use super::layout::{EXCLUDED_FILE, VARIABLE};
 use crate::debuginfo::open_regular;
-use crate::parallel;
 use crate::pbs::MAX_RANKS;
-use crate::pt_set::IdSet;
 
 const VERSION: u32 = 1;
 const MANIFEST: &str = "hpd-trace.json";
-const FLOWS: &str = "flows.csv";
-const RAW: &str = "raw";
+pub(super) const FLOWS: &str = "flows.csv";
+pub(super) const RAW: &str = "raw";
 const MAX_MANIFEST: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -183,6 +174,11 @@ impl Recording {
         }
     }
 
+    fn assembly(&self) -> Assembly<'_> {
+        let Manifest { format, ranks, ref excluded, .. } = self.manifest;
+        Assembly { directory: &self.directory, format, size: ranks.clamp(1, MAX_RANKS), excluded }
+    }
+
     fn save(&mut self) -> io::Result<()> {
         let text = serde_json::to_string_pretty(&self.manifest)? + "\n";
         self.file.rewind()?;
@@ -192,102 +188,9 @@ impl Recording {
     /// Returns the number of events, and the trace's gaps. After a failure the raw files stay, for another try.
     pub fn finish(&mut self, ending: Option<String>) -> io::Result<(u64, Vec<String>)> {
         remove_trace_files(&self.directory)?;
-        let (events, gaps) = self.convert().inspect_err(|_| _ = remove_trace_files(&self.directory))?;
+        let (events, gaps) = self.assembly().run().inspect_err(|_| _ = remove_trace_files(&self.directory))?;
         (self.manifest.gaps, self.manifest.is_converted) = (gaps.iter().cloned().chain(ending).collect(), true);
         self.save()?;
         fs::remove_dir_all(self.directory.join(RAW)).map(|()| (events, gaps))
-    }
-
-    fn writer(&self, id: u64) -> Box<dyn EventWriter> {
-        match self.manifest.format {
-            Format::Otf2 => Box::new(otf2::Writer::new(&self.directory, id)),
-            Format::Otf => Box::new(otf1::Writer::new(&self.directory, id)),
-        }
-    }
-
-    fn convert(&self) -> io::Result<(u64, Vec<String>)> {
-        let (size, mut files) = (self.manifest.ranks.clamp(1, MAX_RANKS), RawFile::all_in(&self.directory.join(RAW))?);
-        files.retain(|file| file.rank < size);
-        let offsets: HashMap<u64, i64> =
-            files.iter().filter(|it| it.header.offset != 0).map(|it| (it.header.clock, it.header.offset)).collect();
-        let start_of = |file: &RawFile| {
-            i128::from(file.header.start) + i128::from(offsets.get(&file.header.clock).copied().unwrap_or(0))
-        };
-        let origin = files.iter().map(start_of).min().unwrap_or(0);
-        let exclusions = Exclusions::new(&self.manifest.excluded);
-        let registry = Mutex::new(Registry { exclusions, size, ..Registry::default() });
-        (self.manifest.format == Format::Otf2).then(|| fs::create_dir(self.directory.join("trace"))).transpose()?;
-
-        // A rank's main thread has the rank for its id, whether or not it left a file.
-        let mut definitions = Definitions {
-            ticks_per_second: 1_000_000_000,
-            hosts: vec!["unknown".to_owned(); size as usize],
-            ..Definitions::default()
-        };
-        definitions.locations.extend((0..size).map(|rank| Location { id: rank.into(), rank, thread: 0, events: 0 }));
-        let mut work = Vec::new();
-        for (thread, file) in files.chunk_by(|a, b| a.rank == b.rank).flat_map(|own| (0..).zip(own)) {
-            let id = if thread == 0 { file.rank.into() } else { definitions.locations.len() as u64 };
-            definitions.locations.extend((thread > 0).then_some(Location { id, rank: file.rank, thread, events: 0 }));
-            definitions.hosts[file.rank as usize] = file.host();
-            work.push((id, file));
-        }
-        let open = |&(id, file): &(u64, &RawFile)| {
-            Converter::new(file.clone(), (start_of(file) - origin) as u64, &registry, self.writer(id))
-        };
-        let close =
-            |mut it: Converter<'_>| io::Result::Ok((it.writer.finish()?, it.written_time, it.is_damaged, it.flows));
-        let results = if files.iter().all(|file| file.header.clock == files[0].header.clock) {
-            parallel::map(&work, 1, |item| {
-                let mut converter = open(item);
-                while !matches!(converter.advance(None)?, Pause::AtEnd) {}
-                close(converter)
-            })
-        } else {
-            let mut converters: Vec<_> = work.iter().map(open).collect();
-            convert_in_order(&mut converters)?;
-            converters.into_iter().map(close).collect()
-        };
-
-        let (mut gaps, mut flows) =
-            (BTreeMap::<&str, IdSet>::new(), io::BufWriter::new(File::create(self.directory.join(FLOWS))?));
-        for (&(id, file), result) in work.iter().zip(results) {
-            let ((events, is_cut_short), end, is_damaged, own_flows) = result?;
-            (definitions.locations[id as usize].events, definitions.length) = (events, definitions.length.max(end));
-            own_flows.iter().try_for_each(|(to, bytes)| writeln!(flows, "{},{to},{bytes}", file.rank))?;
-            let faults = [
-                (
-                    file.header.stop == stop::DISK,
-                    "tracing stopped early, since the disk was nearly full or could not be written",
-                ),
-                (
-                    file.header.stop == stop::SIZE || is_cut_short,
-                    "tracing stopped early, at the limit on a file's size",
-                ),
-                (file.header.stop == stop::MEMORY, "tracing stopped early, at the limit on the tracer's memory"),
-                (
-                    file.header.has_strange_communicator != 0,
-                    "messages in communicators that hpd did not see made are missing",
-                ),
-                (is_damaged, "some of what the rank wrote is damaged"),
-            ];
-            faults.iter().filter(|fault| fault.0).for_each(|fault| gaps.entry(fault.1).or_default().insert(file.rank));
-        }
-        flows.flush()?;
-        for rank in IdSet::range(0, size - 1).difference(&files.iter().map(|file| file.rank).collect()).iter() {
-            let why =
-                "nothing was traced: the program is linked statically, or its node could not write in the directory";
-            gaps.entry(why).or_default().insert(rank);
-            self.writer(rank.into()).finish()?;
-        }
-        let registry = registry.into_inner().unwrap_or_else(PoisonError::into_inner);
-        (definitions.regions, definitions.files, definitions.communicators) =
-            (registry.regions.values, registry.files.values, registry.communicators);
-        match self.manifest.format {
-            Format::Otf2 => otf2::write_definitions(&self.directory, &definitions)?,
-            Format::Otf => otf1::write_definitions(&self.directory, &definitions)?,
-        }
-        let gaps = gaps.into_iter().map(|(why, ranks)| format!("in {ranks} {why}"));
-        Ok((definitions.locations.iter().map(|location| location.events).sum(), gaps.collect()))
     }
 }

@@ -1,5 +1,6 @@
 //! Traces: converting what the ranks wrote to open formats, reading those, and what can be learnt from them.
 
+mod assembly;
 mod causality;
 mod convert;
 mod directory;

@@ -119,3 +119,11 @@ fn the_page_of_a_deadlock_has_every_part() {
     let parts = ["<svg", "but rank 3 expects tag 7", "MPI_Send(&amp;box, 1, MPI_INT, 3, 8", "Stacks", "<th>mode</th>"];
     assert_has(&home.read("report.html"), &parts);
 }
+
+#[test]
+fn an_error_in_finalize_comes_with_what_was_never_received() {
+    let program = with_mpi("failing_finalize.c", "mpich");
+    let (ended, report) = Home::new().check(&["-n", "2", &program.path]);
+    assert_eq!(report["verdict"], "mpi-error", "{}", ended.err);
+    assert_has(&ended.err, &["never received", &program.expand("tag 38 in MPI_COMM_WORLD (@stray)")]);
+}

@@ -13,7 +13,7 @@ use crate::target::{Address, Mapped, ModuleFile};
 const MAX_VDSO: usize = 16 * PAGE_SIZE as usize;
 
 fn hex(id: Option<&[u8]>) -> String {
-    id.map_or("none".to_owned(), |id| id.iter().map(|byte| format!("{byte:02x}")).collect())
+    id.map_or("none".to_owned(), hex::encode)
 }
 
 fn build_id(first_page: &[u8]) -> Option<&[u8]> {

@@ -1,0 +1,155 @@
+//! What an agent tells without being asked.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Stream;
+use crate::actionpoints::ActionpointId;
+use crate::debuginfo::{Language, MpiFlavour};
+use crate::inspect::{FrameInfo, InspectError, Value};
+use crate::mpi::Survey;
+use crate::protocol::stub::Hello;
+use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::target::live::Exit;
+use crate::target::{SignalInfo, Tid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Cause {
+    Halted,
+    Breakpoints(Vec<ActionpointId>),
+    Barrier(ActionpointId),
+    /// Its condition could not be evaluated.
+    BadCondition(ActionpointId, String),
+    /// `path` leads to the part that changed.
+    Watchpoint {
+        id: ActionpointId,
+        path: String,
+        old: Value,
+        new: Value,
+        language: Language,
+    },
+    Stepped,
+    Returned {
+        from: String,
+        value: Option<(Value, Language)>,
+    },
+    /// Stops the whole job.
+    Failed(Failure),
+}
+
+/// Snapshots store this and `Fault` as JSON, so nothing in them may be renamed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Failure {
+    pub fault: Fault,
+    /// What the library that failed said about it.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Fault {
+    Signal(SignalInfo),
+    /// MPI_Abort, with its code.
+    Abort(i32),
+    /// A fatal error, with the call in which it was found.
+    MpiError(Option<String>),
+    /// A run-time error or ERROR STOP, with the status that the program is about to exit with.
+    FortranError(i32),
+}
+
+impl Fault {
+    /// As MPICH 5 has for a message that was never received. All the rank's communication is over by then.
+    pub fn is_in_finalize(&self) -> bool {
+        matches!(self, Self::MpiError(Some(call)) if call == "MPI_Finalize")
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self { fault, message: None }
+    }
+}
+
+impl Cause {
+    pub fn signal(info: SignalInfo) -> Self {
+        Self::Failed(Fault::Signal(info).into())
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Self::Failed(failure) = self { Some(failure) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stop {
+    pub cause: Cause,
+    /// The innermost frame of the user's own.
+    pub frame: FrameInfo,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Notice {
+    /// A stub came. It is held as process `first + rank`, unless that failed.
+    Arrived {
+        hello: Hello,
+        pid: Tid,
+        failure: Option<String>,
+    },
+    /// These now run their program.
+    Started(IdSet),
+    /// A process replaced its program with another.
+    Replaced {
+        process: u32,
+        executable: PathBuf,
+    },
+    MpiLoaded {
+        process: u32,
+        flavour: MpiFlavour,
+        links_pmix: bool,
+    },
+    /// This rank of a larger job finds that MPI_COMM_WORLD has size 1.
+    Alone(u32),
+    /// It stays held, for this reason.
+    Unstartable(u32, String),
+    /// A thread has come to a breakpoint with a count, and waits for `Request::Verdict`.
+    Counted {
+        process: u32,
+        id: ActionpointId,
+    },
+    /// It has made its last MPI call.
+    Finalizing(u32, Box<Survey>),
+    /// The child waits for `Request::Adopt`.
+    Forked {
+        parent: u32,
+        pid: Tid,
+        executable: PathBuf,
+    },
+    /// Every thread of these processes stands still. The sets hold the threads that caused it.
+    Stopped(Classes<Stop>),
+    Exited(Classes<Exit>),
+    Detached(IdSet),
+    /// Whole lines, unless one is too long or the last. Counts against the output window, as `Logged` does.
+    Output {
+        process: u32,
+        stream: Stream,
+        lines: Vec<u8>,
+    },
+    Logged {
+        set: PtSet,
+        id: ActionpointId,
+        value: Result<Value, InspectError>,
+        language: Language,
+    },
+    Warnings(Classes<String>),
+}
+
+impl Notice {
+    /// What the session acknowledges with `ToAgent::Shown`.
+    pub fn window_share(&self) -> usize {
+        match self {
+            Self::Output { lines, .. } => lines.len(),
+            Self::Logged { .. } => 256,
+            _ => 0,
+        }
+    }
+}
