@@ -30,9 +30,8 @@ impl Process {
             ("exit", Alarm::Exit, modules.named("libgfortran").is_some() || modules.mpi() == Some(MpiFlavour::Mpich)),
             ("fflush", Alarm::Flush, self.has_had_mpich_error),
         ];
-        let in_libc = in_libc.map(|(name, alarm, is_wanted)| {
-            Some((modules.named("libc.so").filter(|_| is_wanted)?.symbol(name)?, alarm))
-        });
+        let in_libc =
+            in_libc.map(|(name, alarm, is_wanted)| Some((modules.libc().filter(|_| is_wanted)?.symbol(name)?, alarm)));
         in_mpi.into_iter().chain(in_libc).flatten().map(|(address, alarm)| (address, Reason::Alarm(alarm))).collect()
     }
 
@@ -85,7 +84,7 @@ fn shortened(message: &str) -> String {
 
 /// glibc keeps the text of a failed assertion, or of a damaged heap, for debuggers.
 fn abort_message(target: &dyn Target) -> Option<String> {
-    let block = Address(target.read_word(target.modules().named("libc.so")?.symbol("__abort_msg")?).ok()?);
+    let block = Address(target.read_word(target.modules().libc()?.symbol("__abort_msg")?).ok()?);
     let mut bytes = [0; 2000];
     target.read(block.plus(4), &mut bytes).ok()?;
     let message = String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?);

@@ -113,13 +113,7 @@ impl Start {
 
 pub(super) fn non_local_exits(target: &dyn Target) -> Vec<(Address, Mark)> {
     let modules = target.modules();
-    let holders = [
-        modules.executable(),
-        modules.named("libc.so"),
-        modules.named("libc-"),
-        modules.named("libgcc_s"),
-        modules.named("libunwind"),
-    ];
+    let holders = [modules.executable(), modules.libc(), modules.named("libgcc_s"), modules.named("libunwind")];
     holders
         .into_iter()
         .flatten()

@@ -65,6 +65,7 @@ const RUN_TIME_LIBRARIES: &[&str] = &[
     "liblsan",
     "libunwind",
     "libatomic",
+    "ld",
     "ld-linux-x86-64",
 ];
 /// What an MPI from conda or Spack brings with it, outside the system's directories and often with debug information.
@@ -74,7 +75,9 @@ const SYSTEM_DIRECTORIES: &[&str] = &["/lib", "/lib64", "/usr/lib", "/usr/lib64"
 /// `libmpi` for `/usr/lib/libmpi.so.40.30.4`.
 fn stem(library: &Path) -> &str {
     let name = library.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    name.split_once(".so").map_or(name, |(stem, _)| stem)
+    let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
+    // Before 2.34, glibc's files are named as `libm-2.28.so` is.
+    stem.split_once("-2.").map_or(stem, |(bare, _)| bare)
 }
 
 /// If this is hpd's recorder: the name of its file, even if that is only in memory.
@@ -147,6 +150,7 @@ mod tests {
             ("/opt/mpi/lib/openmpi/mca_pml_ob1.so", Origin::Mpi),
             ("/opt/gcc/lib64/libstdc++.so.6", Origin::System),
             ("/usr/lib/x86_64-linux-gnu/libz.so.1", Origin::System),
+            ("/opt/sysroot/libpthread-2.28.so", Origin::System),
             ("/opt/conda/lib/libatomic.so.1", Origin::System),
             ("/opt/conda/lib/libevent_core-2.1.so.7", Origin::System),
             ("/opt/app/libmpitools.so", Origin::User),

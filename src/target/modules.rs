@@ -217,6 +217,11 @@ impl ModuleMap {
         self.0.iter().find(|mapped| mapped.file.name.starts_with(prefix))
     }
 
+    /// Before glibc 2.34 its file has the release in its name.
+    pub fn libc(&self) -> Option<&Mapped> {
+        self.named("libc.so").or_else(|| self.named("libc-2."))
+    }
+
     pub fn recorder(&self) -> Option<&Mapped> {
         self.0.iter().find(|mapped| mapped.file.is_recorder())
     }

@@ -127,3 +127,16 @@ fn an_error_in_finalize_comes_with_what_was_never_received() {
     assert_eq!(report["verdict"], "mpi-error", "{}", ended.err);
     assert_has(&ended.err, &["never received", &program.expand("tag 38 in MPI_COMM_WORLD (@stray)")]);
 }
+
+#[test]
+fn failures_are_explained_where_libc_has_its_release_in_its_name() {
+    let home = Home::new();
+    let lay_out = "cp $(gcc -print-file-name=libc.so.6) libc-2.28.so && ln -s libc-2.28.so libc.so.6";
+    crate::programs::tool(home.command("sh").args(["-c", lay_out]));
+    for (source, said) in [("corpus/failed_assert.c", "Assertion `"), ("corpus/invalid_rank.c", "mpi-error: ")] {
+        let mut check = home.hpd(&["check", "--json", "report", "-n", "4", &with_mpi(source, "mpich").path]);
+        let ended = finish(check.env("LD_LIBRARY_PATH", home.path("")), b"");
+        let report: serde_json::Value = serde_json::from_str(&home.read("report")).unwrap();
+        assert!(report["summary"].as_str().unwrap().contains(said), "{}", ended.err);
+    }
+}

@@ -242,3 +242,9 @@ fn a_halt_does_not_fail_a_system_call() {
     signal(d.pids()[0], Signal::SIGUSR1);
     d.has("wait", &["0| woken 1"]);
 }
+
+#[test]
+fn a_file_is_mapped_into_a_hole_of_a_patched_module() {
+    let program = compile("hazards/hole_is_filled.c", "gcc -Wl,-z,max-page-size=0x200000,-z,noseparate-code");
+    Debugger::ranks(1, &program).at("@after").has("cont", &["exited with status 7"]);
+}

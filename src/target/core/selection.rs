@@ -60,8 +60,8 @@ fn thread_memory(dump: &Dump<'_>, mappings: &[Mapping]) -> Vec<Range<u64>> {
 
 /// The run-time libraries' own variables are of little use without their debug information, and MPI's are large.
 fn globals(mapped: &Mapped) -> Option<Range<u64>> {
-    let is_needed =
-        mapped.file.origin == Origin::User || ["libc.so", "ld-"].iter().any(|it| mapped.file.name.starts_with(it));
+    let is_needed = mapped.file.origin == Origin::User
+        || ["libc.so", "libc-2.", "ld-"].iter().any(|it| mapped.file.name.starts_with(it));
     Some(around(mapped.start.0, mapped.file.module().filter(|_| is_needed)?.span()))
 }
 

@@ -12,7 +12,7 @@ use super::memory::{Patches, span};
 use super::sys;
 use super::watching::Watching;
 use crate::target::arch::{FloatRegisters, Registers};
-use crate::target::{Address, Control, ModuleMap, Target, TargetError, Tid};
+use crate::target::{Address, Control, Mapped, ModuleMap, Target, TargetError, Tid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Motion {
@@ -198,7 +198,9 @@ impl Tracee {
     /// The loader has changed the list of libraries. Forgets the patches in those that have gone.
     pub fn reload_modules(&mut self) {
         let Some(before) = self.modules.take().filter(|_| self.patches.were_ever_made()) else { return };
-        let gone: Vec<_> = before.0.into_iter().filter(|mapped| !self.modules().0.contains(mapped)).collect();
+        // Not by where it ends, which changes when a file is mapped into a hole between its segments.
+        let is_there = |old: &Mapped| self.modules().0.iter().any(|now| (now.start, now.file) == (old.start, old.file));
+        let gone: Vec<_> = before.0.into_iter().filter(|old| !is_there(old)).collect();
         for mapped in gone {
             self.patches.forget(mapped.start..mapped.end);
             self.copies.forget(mapped.start..mapped.end);
