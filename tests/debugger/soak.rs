@@ -4,12 +4,16 @@ use std::fs;
 use std::path::Path;
 
 use crate::programs::{MPIS, plain, with_mpi};
-use crate::session::{Debugger, descendants, eventually};
+use crate::session::{Debugger, descendants, eventually, is_alive};
 
 /// What an allocator may keep beyond what it had after the warm-up, over all of hpd's processes.
 const SLACK_KIB: u64 = 2048;
 
-#[derive(Debug, PartialEq, Eq)]
+/// The front end, the job process and the agent. A running job adds its launcher and its ranks.
+const OWN_PROCESSES: usize = 3;
+const RANKS: u32 = 2;
+
+#[derive(Debug)]
 struct Holdings {
     processes: usize,
     threads: usize,
@@ -21,9 +25,11 @@ fn entries(directory: impl AsRef<Path>) -> usize {
     fs::read_dir(directory).map_or(0, Iterator::count)
 }
 
-/// Zombies too.
 fn family(d: &Debugger) -> Vec<u32> {
-    [d.child.id()].into_iter().chain(descendants(d.child.id())).collect()
+    let (alive, zombies): (Vec<_>, Vec<_>) = descendants(d.child.id()).into_iter().partition(|&pid| is_alive(pid));
+    // Ranks that their launcher left are reaped at the next `run`.
+    assert!(zombies.len() <= RANKS as usize + 1, "more zombies than one job has processes: {zombies:?}");
+    [vec![d.child.id()], alive].concat()
 }
 
 fn holdings(d: &Debugger) -> Holdings {
@@ -42,8 +48,15 @@ fn memory_kib(d: &Debugger) -> u64 {
 }
 
 /// Returns the growth of memory in KiB, and fails if anything else has grown. A tenth of the rounds warm up.
-fn growth_over(d: &mut Debugger, what: &str, rounds: u32, mut round: impl FnMut(&mut Debugger)) -> u64 {
+fn growth_over(
+    d: &mut Debugger,
+    what: &str,
+    rounds: u32,
+    processes: usize,
+    mut round: impl FnMut(&mut Debugger),
+) -> u64 {
     (0..rounds.div_ceil(10)).for_each(|_| round(d));
+    eventually("the last launcher has ended", || family(d).len() == processes);
     let (before, memory_before) = (holdings(d), memory_kib(d));
     (0..rounds).for_each(|_| round(d));
     // A thread that read a launcher's output may still be ending.
@@ -59,8 +72,8 @@ fn growth_over(d: &mut Debugger, what: &str, rounds: u32, mut round: impl FnMut(
 }
 
 fn cycles(mpi: &str, rounds: u32) -> u64 {
-    let mut d = Debugger::ranks(2, &with_mpi("ring.c", mpi));
-    growth_over(&mut d, &format!("{rounds} cycles under {mpi}"), rounds, |d| {
+    let mut d = Debugger::ranks(RANKS, &with_mpi("ring.c", mpi));
+    growth_over(&mut d, &format!("{rounds} cycles under {mpi}"), rounds, OWN_PROCESSES, |d| {
         d.tells("break relay; run; wait", "in relay at @relay", &[0, 1]);
         d.tells("step; where; print lap", "stepped in relay", &[0, 1]);
         d.run("kill; delete -all");
@@ -85,10 +98,12 @@ fn five_hundred_cycles_of_run_break_step_and_kill() {
 #[test]
 #[ignore = "make soak runs it"]
 fn a_million_breakpoint_events() {
-    let mut d = Debugger::ranks(2, &plain("speed/hot.c"));
+    let mut d = Debugger::ranks(RANKS, &plain("speed/hot.c"));
     d.run("break work -log i; break work -count 10000 -stop [all]; run 1000000000; wait");
     let mut logged = 0;
-    let growth = growth_over(&mut d, "a million breakpoint events", 100, |d| logged += d.run("cont").lines().count());
+    let growth = growth_over(&mut d, "a million breakpoint events", 100, OWN_PROCESSES + 1 + RANKS as usize, |d| {
+        logged += d.run("cont").lines().count()
+    });
     let hits = d
         .run("actions 0")
         .split_once("hits=")
