@@ -13,6 +13,7 @@ pub mod fuzz;
 mod inspect;
 mod mpi;
 mod node;
+mod os;
 mod parallel;
 mod pbs;
 mod pbs_commands;

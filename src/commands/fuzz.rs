@@ -6,7 +6,7 @@ use super::grammar::{Invocation, find_command, split_command};
 use super::history::History;
 use super::line::{Continuation, commands, split_word, unquote};
 use super::location;
-use super::script::ScriptReader;
+use super::line::script_lines;
 use super::settings::Variable;
 use crate::pt_set::{Mode, SetExpr};
 use crate::render::Format;
@@ -16,7 +16,7 @@ pub fn script(bytes: &[u8]) -> bool {
     let (mut continuation, mut history, mut aliases) =
         (Continuation::default(), History::default(), Aliases::default());
     let mut has_command = false;
-    for line in ScriptReader::new(bytes).flatten().filter_map(|line| continuation.add(&line).ok()?) {
+    for line in script_lines(bytes).flatten().filter_map(|line| continuation.add(&line).ok()?) {
         let Ok(line) = (if line.starts_with('!') { history.recall(&line) } else { Ok(line) }) else { continue };
         history.add(&line);
         for typed in commands(&line) {

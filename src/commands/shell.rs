@@ -17,7 +17,7 @@ use super::grammar::{Invocation, find_command, split_command};
 use super::history::History;
 use super::line::{Continuation, commands};
 use super::screen::Screen;
-use super::script::ScriptReader;
+use super::line::script_lines;
 use super::verbs::ListPosition;
 use crate::pt_set::{IdSet, Mode, PtSet, SetExpr};
 use crate::render::Labels;
@@ -237,7 +237,7 @@ impl Shell {
         let file = open_script(path, self.console.front.pid())
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         self.scripts.push(String::new());
-        let outcome = self.run_lines(path, ScriptReader::new(BufReader::new(file)));
+        let outcome = self.run_lines(path, script_lines(BufReader::new(file)));
         self.scripts.pop();
         outcome
     }

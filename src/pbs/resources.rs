@@ -55,18 +55,10 @@ impl Layout {
         Ok((layout, ignored))
     }
 
-    /// Reads a node file, which has a host name on a line for each slot.
-    pub fn from_node_file(text: &str) -> Result<Self, String> {
-        let mut layout = Self::default();
-        let hosts = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_whitespace().next());
-        for (index, host) in hosts.enumerate() {
-            match layout.nodes.last_mut() {
-                _ if index >= MAX_RANKS as usize => return Err(format!("it has more than {MAX_RANKS} lines")),
-                Some(node) if node.name.as_deref() == Some(host) => node.slots += 1,
-                _ => layout.nodes.push(Node::new(Some(host.to_owned()), 1)),
-            }
-        }
-        if layout.nodes.is_empty() { Err("it names no host".to_owned()) } else { Ok(layout) }
+    /// From the host of each slot.
+    pub fn from_hosts(hosts: &[String]) -> Self {
+        let node = |same: &[String]| Node::new(Some(same[0].clone()), same.len() as u32);
+        Self { nodes: hosts.chunk_by(|a, b| a == b).map(node).collect() }
     }
 
     pub fn size(&self) -> u32 {
@@ -175,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_node_file_has_a_line_for_each_rank() {
-        let layout = Layout::from_node_file("a\r\na\r\n\r\nb").unwrap();
+        let layout = Layout::from_hosts(&["a", "a", "b"].map(str::to_owned));
         assert_eq!((layout.size(), layout.node_of(1), layout.node_of(2)), (3, 0, 1));
     }
 }

@@ -2,35 +2,36 @@
 
 use std::io::Read;
 
-use crate::commands::ScriptReader;
+use crate::os::text;
 use crate::pbs::MAX_SCRIPT;
 
-/// As a shell needs it. A script that already has Unix line ends stays as it is, since it may carry binary data.
+/// As a shell needs it: in UTF-8, with Unix line ends. A script with binary data in it stays as it is.
 pub(super) fn read(input: impl Read) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     input.take(MAX_SCRIPT as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     if bytes.len() > MAX_SCRIPT {
         return Err(format!("it is larger than {} MiB", MAX_SCRIPT >> 20));
-    } else if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return ScriptReader::new(&bytes[..])
-            .map(|line| Ok(line? + "\n"))
-            .collect::<Result<String, String>>()
-            .map(Into::into);
     }
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    if bytes.trim_ascii().is_empty() {
+    let decoded = text::decode(&bytes);
+    // A shell takes any bytes, so those that are not text must reach it unchanged.
+    let script = match text::check(&decoded) {
+        Ok(()) => decoded.as_bytes(),
+        Err(_) => bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes),
+    };
+    let first_line = script.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    if script.trim_ascii().is_empty() {
         return Err("it is empty".to_owned());
-    } else if bytes.iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0) {
-        return Err("it is not a text file; submit a script that runs it".to_owned());
-    } else if !bytes.contains(&b'\n') {
-        return Ok(bytes.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect());
-    } else if bytes.contains(&0) && !bytes.split(|&byte| byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"))
-    {
-        return Ok(bytes.into());
+    } else if first_line.contains(&0) {
+        return Err("it is not a text file, or it is UTF-16 with no byte-order mark; submit a script in UTF-8".to_owned());
+    } else if script.contains(&0) && !first_line.ends_with(b"\r") {
+        return Ok(script.into());
     }
-    let lines: Vec<&[u8]> =
-        bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
-    Ok(lines.join(&b'\n'))
+    // Where lines end in LF, a CR inside one is the script's own.
+    let ends_in_returns = first_line.trim_ascii_end().contains(&b'\r') || !script.contains(&b'\n');
+    let lines = script.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    let mut script = if script.contains(&b'\n') { lines.collect::<Vec<_>>().join(&b'\n') } else { script.into() };
+    script.iter_mut().filter(|byte| ends_in_returns && **byte == b'\r').for_each(|byte| *byte = b'\n');
+    Ok(script)
 }
 
 /// In `-v A="x,y"` the quotes must last until the list is split.
@@ -53,8 +54,8 @@ type OnLine<T> = (usize, T);
 
 /// The words of each directive. They count up to the first command.
 pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<String>>>, OnLine<String>> {
-    let (text, mut all) = (String::from_utf8_lossy(script), Vec::new());
-    let mut lines = (1..).zip(text.lines().map(str::trim));
+    let (decoded, mut all) = (text::decode(script), Vec::new());
+    let mut lines = (1..).zip(decoded.lines().map(str::trim));
     while let Some((number, line)) = lines.next() {
         let Some(rest) = line
             .strip_prefix(prefix)
@@ -74,11 +75,10 @@ pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<S
             .replace('\u{a0}', " ")
             .replace(" –", " -")
             .replace(" —", " -");
-        all.push((
-            number,
-            shell_words::split(&keep_quoted_commas(&plain))
-                .map_err(|_| (number, "a quote is not closed".to_owned()))?,
-        ));
+        let words =
+            shell_words::split(&keep_quoted_commas(&plain)).map_err(|_| (number, "a quote is not closed".to_owned()))?;
+        words.iter().try_for_each(|word| text::check(word)).map_err(|why| (number, why))?;
+        all.push((number, words));
     }
     Ok(all)
 }
@@ -96,11 +96,15 @@ mod tests {
             format!("\u{feff}{plain}").into(),
             plain.replace('\n', "\r\n").into(),
             plain.replace('\n', "\r").into(),
+            plain.replacen('\n', "\r", 2).into(),
             wide,
         ] {
             assert_eq!(read(&saved[..]).unwrap(), plain.as_bytes());
         }
         assert_eq!(read(&b"tail -n +2 $0\n\0\r\n"[..]).unwrap(), b"tail -n +2 $0\n\0\r\n");
+        assert_eq!(read(&b"# caf\xe9\r\ntr -d '\r'\r\n"[..]).unwrap(), b"# caf\xe9\ntr -d '\r'\n");
+        assert!(directives(b"#PBS -N caf\xe9\n", "#PBS").unwrap_err().1.contains("save it as UTF-8"));
+        assert!(directives(b"#PBS -N a # caf\xe9\n", "#PBS").is_ok());
         assert!(read(std::io::repeat(b'x')).is_err());
     }
 

@@ -23,9 +23,8 @@ fn variable(name: &str) -> Outcome<String> {
 /// The node of each slot.
 fn slots() -> Outcome<Vec<String>> {
     let path = variable("PBS_NODEFILE")?;
-    let text =
-        std::fs::read_to_string(&path).map_err(|error| Failure::Other(format!("cannot read {path}: {error}")))?;
-    Ok(text.lines().map(str::to_owned).collect())
+    let hosts = std::fs::File::open(&path).map_err(|error| error.to_string()).and_then(crate::pbs::read_node_file);
+    hosts.map_err(|why| Failure::Other(format!("cannot read {path}: {why}")))
 }
 
 struct TaskManager {

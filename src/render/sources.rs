@@ -1,4 +1,4 @@
-//! Finds and reads source files, whatever their encoding and line ends.
+//! Finds and reads source files.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use crate::debuginfo::open_regular;
+use crate::os::text::Lines;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
@@ -43,17 +44,9 @@ impl Sources {
         if read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))? as u64 > MAX_SOURCE_BYTES {
             return Err(format!("{} is larger than {MAX_SOURCE_BYTES} bytes, the most that hpd lists", path.display()));
         }
-        Ok(self.0.insert(Rc::new(SourceFile { path, lines: lines_of(&bytes), modified })).clone())
+        let lines = Lines::new(&bytes[..], usize::MAX).flatten().map(|line| line.trim_ascii_end().to_owned()).collect();
+        Ok(self.0.insert(Rc::new(SourceFile { path, lines, modified })).clone())
     }
-}
-
-/// A line that is not UTF-8 is taken as Latin-1.
-fn lines_of(bytes: &[u8]) -> Vec<String> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let decode = |line: &[u8]| {
-        std::str::from_utf8(line).map_or_else(|_| line.iter().copied().map(char::from).collect(), str::to_owned)
-    };
-    bytes.split_inclusive(|&byte| byte == b'\n').map(|line| decode(line.trim_ascii_end())).collect()
 }
 
 pub fn numbered_line(number: u32, text: &str) -> String {

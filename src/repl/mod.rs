@@ -16,7 +16,7 @@ use crossbeam::channel::{Receiver, TryRecvError, unbounded};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal};
 
-use crate::commands::{ScriptReader, Startup};
+use crate::commands::{Startup, script_lines};
 use crate::protocol::console::{ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
 use display::Display;
@@ -94,7 +94,7 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
     })?;
 
     // On a dumb terminal the editor takes this lock itself.
-    let mut piped = editor.is_none().then(|| ScriptReader::new(io::stdin().lock())).into_iter().flatten();
+    let mut piped = editor.is_none().then(|| script_lines(io::stdin().lock())).into_iter().flatten();
     let mut next = control.recv().ok();
     let status = loop {
         match (next.take(), &mut editor) {

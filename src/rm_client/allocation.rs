@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io::Read;
 use std::net::{IpAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,28 +11,21 @@ use super::command_line::LaunchCommand;
 use super::open_mpi::mpiexec_for;
 use super::search::{find_file, is_runnable};
 use crate::debuginfo::{MpiFlavour, Program, open_regular};
-use crate::pbs::{Layout, VIRTUAL_VARIABLE};
+use crate::pbs::{Layout, VIRTUAL_VARIABLE, read_node_file};
 
-const MAX_NODE_FILE: u64 = 64 << 20;
+fn node_file() -> Option<PathBuf> {
+    std::env::var_os("PBS_NODEFILE").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
 
-/// The path and the text of PBS_NODEFILE.
-fn node_file() -> Result<Option<(PathBuf, String)>, (PathBuf, String)> {
-    let Some(path) = std::env::var_os("PBS_NODEFILE").filter(|path| !path.is_empty()).map(PathBuf::from) else {
-        return Ok(None);
-    };
-    let mut text = String::new();
-    let read = open_regular(&path)
-        .and_then(|file| file.take(MAX_NODE_FILE).read_to_string(&mut text).map_err(|error| error.to_string()));
-    if let Err(why) = read { Err((path, why)) } else { Ok(Some((path, text))) }
+fn hosts_in(node_file: &Path) -> Result<Vec<String>, String> {
+    read_node_file(open_regular(node_file)?)
 }
 
 /// A rank for each line of the node file, or else one.
 pub fn layout_of_pbs_job() -> Result<Layout, String> {
-    let parse = |(path, text): (PathBuf, String)| Layout::from_node_file(&text).map_err(|why| (path, why));
-    let failed = |(path, why): (PathBuf, String)| {
-        format!("cannot size the job from PBS_NODEFILE, {}: {why}; give -n instead", path.display())
-    };
-    node_file().and_then(|file| file.map(parse).transpose()).map_err(failed)?.map_or_else(|| Layout::single_node(1), Ok)
+    let Some(path) = node_file() else { return Layout::single_node(1) };
+    let failed = |why| format!("cannot size the job from PBS_NODEFILE, {}: {why}; give -n instead", path.display());
+    hosts_in(&path).map(|hosts| Layout::from_hosts(&hosts)).map_err(failed)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,13 +37,13 @@ pub enum Allocation {
 impl Allocation {
     /// Virtual nodes are marked so, or have no address, or one of this machine.
     pub fn find(is_own_address: impl Fn(IpAddr) -> bool) -> Option<Self> {
-        let node_file = node_file().ok().flatten().filter(|_| std::env::var_os(VIRTUAL_VARIABLE).is_none());
+        let node_file = node_file().filter(|_| std::env::var_os(VIRTUAL_VARIABLE).is_none());
         let is_elsewhere =
-            |host: &&str| (*host, 0).to_socket_addrs().is_ok_and(|mut all| all.all(|it| !is_own_address(it.ip())));
-        let has_others = |text: &str| text.split_whitespace().collect::<BTreeSet<_>>().iter().take(2).any(is_elsewhere);
+            |host: &String| (host.as_str(), 0).to_socket_addrs().is_ok_and(|mut all| all.all(|it| !is_own_address(it.ip())));
+        let has_others = |hosts: Vec<String>| BTreeSet::from_iter(hosts).iter().take(2).any(is_elsewhere);
         let nodes: Option<u32> = std::env::var("SLURM_JOB_NUM_NODES").ok().and_then(|count| count.parse().ok());
         let slurm = (nodes > Some(1) && std::env::var_os("SLURM_JOB_ID").is_some()).then_some(Self::Slurm);
-        node_file.filter(|(_, text)| has_others(text)).map(|(path, _)| Self::Pbs(path)).or(slurm)
+        node_file.filter(|path| hosts_in(path).is_ok_and(has_others)).map(Self::Pbs).or(slurm)
     }
 
     pub fn command(&self, program: Program, mpi: Option<MpiFlavour>, copies: u32) -> Result<LaunchCommand, String> {

@@ -84,7 +84,14 @@ fn ranks_get_the_pbs_environment() {
 fn inside_a_pbs_job_the_node_file_gives_the_size() {
     let home = Home::new();
     let mut command = home.hpd(&["--batch", "-e", "viewset all", "true"]);
-    assert_has(&finish(command.env("PBS_NODEFILE", home.write("nodes", "a\na\nb\n")), b"").out, &["[0:2]"]);
+    for ending in ["\n", "\r\n", "\r"] {
+        let plain = "# slots\na\n\n a\nb".replace('\n', ending);
+        let marked = format!("\u{feff}{plain}{ending}");
+        for saved in [marked.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>(), marked.into(), plain.into()] {
+            assert_has(&finish(command.env("PBS_NODEFILE", home.write("nodes", saved)), b"").out, &["[0:2]"]);
+        }
+    }
+    assert_has(&finish(command.env("PBS_NODEFILE", home.write("nodes", "a\0\n\0")), b"").err, &["save it as UTF-8"]);
     assert_has(&finish(command.env("PBS_NODEFILE", "gone"), b"").err, &["error: ", "PBS_NODEFILE", "-n"]);
 }
 

@@ -120,12 +120,12 @@ fn one_location_is_the_lowest_threads() {
 #[test]
 fn odd_missing_and_newer_sources() {
     let mut d = Debugger::empty();
-    let source = d.home.write("a.c", b"/* caf\xe9 \x1b[2J */\r\nint main() {\r\n\treturn 0;\r\n}");
+    let source = d.home.write("a.c", b"/* caf\xe9 \x1b[2J */\rint main() {\r\n\treturn 0;\r\n}");
     tool(d.home.command("gcc").args(["-g", "a.c", "-o", "a"]));
     tool(d.home.command("cp").args(["a", "b"]));
     d.gives(
         "load a; load b; list a.c",
-        "     1  /* café \\u{1b}[2J */\n     2  int main() {\n     3  \treturn 0;\n     4  }",
+        "     1  /* caf\u{fffd} \\u{1b}[2J */\n     2  int main() {\n     3  \treturn 0;\n     4  }",
     );
     File::options()
         .write(true)

@@ -23,7 +23,7 @@ fn scripts_work_as_people_save_them() {
     let pasted = clean.replace("alias hi \"echo héllo\"", "\talias\u{a0}hi\t“echo héllo”").replace("-all", "–all");
     let wide: Vec<u8> =
         format!("\u{feff}{}", pasted.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let latin: Vec<u8> = clean.chars().map(|c| c as u8).collect();
+    let latin_comments = [b"# caf\xe9\n", clean.as_bytes(), b"unalias -all # \x93all\x94"].concat();
     let home = Home::new();
     for bytes in [
         clean.into(),
@@ -32,7 +32,8 @@ fn scripts_work_as_people_save_them() {
         clean.trim_end().into(),
         pasted.into(),
         wide,
-        latin,
+        clean.replace('\n', "\r").into(),
+        latin_comments,
     ] {
         home.write("my script", &bytes);
         for ended in [
@@ -41,6 +42,13 @@ fn scripts_work_as_people_save_them() {
             finish(&mut home.hpd(&[]), &bytes),
         ] {
             assert_eq!((ended.status, ended.out.as_str(), ended.err.as_str()), (0, "héllo\na b\n", ""));
+        }
+    }
+    for bytes in [&b"\necho h\xe9llo\n"[..], b"\n\0e\0c\0h\0o\0\n\0"] {
+        home.write("s", bytes);
+        for ended in [home.batch(&["-x", "s"]), finish(&mut home.hpd(&[]), bytes)] {
+            assert_eq!((ended.status, ended.out.as_str(), ended.err.lines().count()), (1, "", 1), "{}", ended.err);
+            assert!(ended.err.ends_with("save it as UTF-8\n"), "{}", ended.err);
         }
     }
 }
