@@ -1,11 +1,12 @@
 //! `hpd profile`.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use nix::fcntl::OFlag;
 
+use crate::os::replace_file;
 use crate::pbs::{VirtualNode, parse_hosts};
 use crate::render::{self, escape};
 use crate::trace::{self, Matrix, Trace};
@@ -40,8 +41,7 @@ fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> S
 
 fn write_file(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let Some(path) = path else { return Ok(()) };
-    let written =
-        File::create(path).map(BufWriter::new).and_then(|mut file| write(&mut file).and_then(|()| file.flush()));
+    let written = replace_file(path, OFlag::empty(), write);
     written.map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
 }
 

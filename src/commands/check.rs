@@ -1,9 +1,9 @@
 //! `hpd check`: runs a job with no prompt, and reports on how it ends.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use nix::fcntl::OFlag;
 use nix::sys::signal::Signal as Own;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use super::failure::{Failure, Outcome};
 use super::job_process::JobSpec;
 use super::shell::Shell;
 use crate::inspect::FrameInfo;
+use crate::os::{check_replaceable, replace_file};
 use crate::protocol::{self, Fault, Input};
 use crate::pt_set::{IdSet, PtSet};
 use crate::render;
@@ -33,35 +34,15 @@ pub struct Check {
     pub snapshot: Option<PathBuf>,
 }
 
-/// A file is put together beside its place, and appears whole. A device, a pipe or a link is written as it is.
-fn draft_for(path: &Path) -> Result<Option<tempfile::NamedTempFile>, String> {
-    let failed = |error: std::io::Error| format!("cannot write {}: {}", path.display(), error.kind());
-    match path.symlink_metadata() {
-        _ if path.is_dir() => Err(failed(std::io::ErrorKind::IsADirectory.into())),
-        Ok(about) if !about.is_file() => Ok(None),
-        _ => {
-            let (whole, mode) =
-                (std::path::absolute(path).map_err(failed)?, std::os::unix::fs::PermissionsExt::from_mode(0o666));
-            let draft = tempfile::Builder::new()
-                .prefix(".hpd-report.")
-                .permissions(mode)
-                .tempfile_in(whole.parent().unwrap_or(&whole));
-            draft.map(Some).map_err(failed)
-        }
-    }
+fn unwritable(path: &Path, error: &std::io::Error) -> String {
+    format!("cannot write {}: {}", path.display(), error.kind())
 }
 
 fn write_report(path: &Path, text: &str) -> Result<(), String> {
-    let written = match draft_for(path)? {
-        Some(mut draft) => draft.write_all(text.as_bytes()).and_then(|()| Ok(draft.persist(path).map(drop)?)),
-        // Our own standard output is not the user's; the front end's is.
-        None if path == Path::new("/dev/stdout") => {
-            let front_end = format!("/proc/{}/fd/1", std::os::unix::process::parent_id());
-            std::fs::File::options().append(true).open(front_end).and_then(|mut file| file.write_all(text.as_bytes()))
-        }
-        None => std::fs::write(path, text),
-    };
-    written.map_err(|error| format!("cannot write {}: {}", path.display(), error.kind()))
+    // Our own standard output is not the user's; the front end's is.
+    let front_end = PathBuf::from(format!("/proc/{}/fd/1", std::os::unix::process::parent_id()));
+    let real = if path == Path::new("/dev/stdout") { &front_end } else { path };
+    replace_file(real, OFlag::empty(), |out| out.write_all(text.as_bytes())).map_err(|error| unwritable(path, &error))
 }
 
 impl Shell {
@@ -104,7 +85,9 @@ impl Shell {
 
     fn watch_over(&mut self, job: JobSpec, check: &Check, recording: &mut Option<Recording>) -> Outcome<Verdict> {
         // A mistyped name should not cost a whole run.
-        check.json.iter().chain(&check.html).try_for_each(|path| draft_for(path).map(drop))?;
+        for path in check.json.iter().chain(&check.html) {
+            check_replaceable(path).map_err(|error| unwritable(path, &error))?;
+        }
         check.snapshot.as_deref().map(prepare_snapshot).transpose()?;
         let tracing = self.session.options.tracing.clone();
         let untraceable = |error| {

@@ -1,7 +1,6 @@
 //! Defining, listing and removing breakpoints, barriers and watchpoints.
 
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use nix::fcntl::OFlag;
 
 use super::sets::set_argument;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located};
@@ -13,6 +12,7 @@ use crate::commands::shell::Shell;
 use crate::debuginfo::{Language, Location, Spot};
 use crate::expr::Source;
 use crate::inspect::{InspectError, is_intrinsic_name};
+use crate::os::replace_file;
 use crate::protocol::{Answer, Question};
 use crate::pt_set::{PtSet, SetExpr};
 use crate::render;
@@ -283,23 +283,7 @@ pub fn export(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         .chain(commands)
         .map(|line| format!("{}\n", line.replace(char::is_control, " ")))
         .collect();
-    replace_file(&file, &text).map_err(|error| format!("cannot write {}: {error}", file.display()).into())
-}
-
-/// A write that fails leaves the old contents.
-fn replace_file(file: &std::path::Path, text: &str) -> std::io::Result<()> {
-    let file = file.canonicalize().or_else(|_| std::path::absolute(file))?;
-    if file.exists() && !file.is_file() {
-        return std::fs::File::options()
-            .write(true)
-            .custom_flags(libc::O_NONBLOCK)
-            .open(file)?
-            .write_all(text.as_bytes());
-    }
-    let mut new = tempfile::Builder::new()
-        .permissions(std::fs::Permissions::from_mode(0o666))
-        .tempfile_in(file.parent().unwrap_or(&file))
-        .map_err(|error| std::io::Error::from(error.kind()))?;
-    new.write_all(text.as_bytes())?;
-    new.persist(file).map(drop).map_err(|failed| failed.error)
+    // A named pipe with no reader must not hold up the session.
+    let written = replace_file(&file, OFlag::O_NONBLOCK, |out| out.write_all(text.as_bytes()));
+    written.map_err(|error| format!("cannot write {}: {error}", file.display()).into())
 }
