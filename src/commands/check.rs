@@ -52,6 +52,9 @@ impl Shell {
         [Own::SIGTERM, Own::SIGXFSZ].into_iter().for_each(process_tree::outlast);
         let report =
             self.watch_over(job, check, recording).and_then(|verdict| self.report_on(verdict, check.html.is_some()));
+        if report.is_err() {
+            recording.iter_mut().for_each(|it| it.mark_failed("hpd did not run the job to its end"));
+        }
         let report = report.unwrap_or_else(|failure| match failure {
             Failure::Interrupted => {
                 Report::bare(Verdict::Timeout("hpd was told to end before the job had started".to_owned()))
@@ -97,6 +100,9 @@ impl Shell {
             )
         };
         *recording = tracing.as_ref().map(Recording::claim).transpose().map_err(untraceable)?;
+        if let Some((tracing, recording)) = self.session.options.tracing.as_mut().zip(recording.as_ref()) {
+            tracing.directory = recording.directory().to_owned();
+        }
         let is_attached = matches!(job, JobSpec::Attach(_));
         let deadline = check.timeout.or(is_attached.then_some(Duration::ZERO)).map(|limit| Instant::now() + limit);
         self.open_job(job)?;
@@ -125,6 +131,7 @@ impl Shell {
                 None => "the job has not ended, and is left running".to_owned(),
             },
             Err(Failure::Interrupted) => {
+                recording.iter_mut().for_each(|it| it.mark_failed("hpd was told to end"));
                 self.clear_interrupt().map(|()| "hpd was told to end, and the job had not finished".to_owned())?
             }
             Err(failure) => return Err(failure),

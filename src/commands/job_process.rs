@@ -76,11 +76,7 @@ pub fn run_job_process() -> io::Result<()> {
         let mut recording = None;
         let status = shell.check(startup.job, check, &mut recording);
         shell.session.end();
-        recording
-            .zip(startup.options.tracing)
-            .into_iter()
-            .for_each(|(it, tracing)| super::tracing::finish(it, &tracing, status, &shell.screen));
-        status
+        recording.map_or(status, |recording| super::tracing::finish(recording, status, &mut shell.screen.borrow_mut()))
     } else {
         let was_cut_short = !matches!(shell.serve(startup), Ok(()) | Err(Failure::Quit));
         shell.session.end();

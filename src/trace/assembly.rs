@@ -8,24 +8,36 @@ use std::sync::{Mutex, PoisonError};
 
 use super::causality::convert_in_order;
 use super::convert::{Converter, Pause, Registry};
-use super::directory::{FLOWS, Format, RAW};
+use super::directory::Format;
 use super::functions::Exclusions;
 use super::layout::stop;
 use super::model::{Definitions, Location};
 use super::output::EventWriter;
 use super::raw::RawFile;
+use super::replacement::{FLOWS, RAW};
 use super::{otf1, otf2};
 use crate::parallel;
 use crate::pt_set::IdSet;
 
 const UNTRACED: &str =
     "nothing was traced: the program is linked statically, or its node could not write in the directory";
+const DISK_FULL: &str = "tracing stopped early, since the disk was nearly full or could not be written";
+const AT_SIZE_LIMIT: &str = "tracing stopped early, at the limit on a file's size";
+
+pub(super) struct Assembled {
+    pub events: u64,
+    pub gaps: Vec<String>,
+    /// A gap that comes from a failure to write.
+    pub loss: Option<String>,
+}
 
 pub(super) struct Assembly<'a> {
     pub directory: &'a Path,
     pub format: Format,
     pub size: u32,
     pub excluded: &'a [String],
+    /// The user asked for a limit on the size.
+    pub has_limit: bool,
 }
 
 /// A raw file, with the id of its location.
@@ -43,8 +55,8 @@ struct Converted {
 fn close(mut converter: Converter<'_>, file: &RawFile) -> io::Result<Converted> {
     let ((events, is_cut_short), header) = (converter.writer.finish()?, &file.header);
     let gaps = [
-        (header.stop == stop::DISK, "tracing stopped early, since the disk was nearly full or could not be written"),
-        (header.stop == stop::SIZE || is_cut_short, "tracing stopped early, at the limit on a file's size"),
+        (header.stop == stop::DISK, DISK_FULL),
+        (header.stop == stop::SIZE || is_cut_short, AT_SIZE_LIMIT),
         (header.stop == stop::MEMORY, "tracing stopped early, at the limit on the tracer's memory"),
         (header.has_strange_communicator != 0, "messages in communicators that hpd did not see made are missing"),
         (converter.is_damaged, "some of what the rank wrote is damaged"),
@@ -65,8 +77,7 @@ fn start_times(files: &[RawFile]) -> impl Fn(&RawFile) -> u64 + Sync + use<> {
 }
 
 impl Assembly<'_> {
-    /// Returns the number of events, and the trace's gaps.
-    pub fn run(&self) -> io::Result<(u64, Vec<String>)> {
+    pub fn run(&self) -> io::Result<Assembled> {
         let mut files = RawFile::all_in(&self.directory.join(RAW))?;
         files.retain(|file| file.rank < self.size);
         if self.format == Format::Otf2 {
@@ -97,8 +108,13 @@ impl Assembly<'_> {
             Format::Otf2 => otf2::write_definitions(self.directory, &definitions)?,
             Format::Otf => otf1::write_definitions(self.directory, &definitions)?,
         }
-        let gaps = gaps.into_iter().map(|(why, ranks)| format!("in {ranks} {why}"));
-        Ok((definitions.locations.iter().map(|location| location.events).sum(), gaps.collect()))
+        let told = |(why, ranks): (&&str, &IdSet)| format!("in {ranks} {why}");
+        let is_loss = |why: &str| [DISK_FULL, UNTRACED].contains(&why) || why == AT_SIZE_LIMIT && !self.has_limit;
+        Ok(Assembled {
+            events: definitions.locations.iter().map(|location| location.events).sum(),
+            loss: gaps.iter().find(|(why, _)| is_loss(why)).map(told),
+            gaps: gaps.iter().map(told).collect(),
+        })
     }
 
     fn writer(&self, id: u64) -> Box<dyn EventWriter> {

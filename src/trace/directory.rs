@@ -6,16 +6,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::assembly::Assembly;
+use super::assembly::{Assembled, Assembly};
 use super::functions::Exclusions;
-use super::layout::{EXCLUDED_FILE, VARIABLE};
+use super::layout::{BLOCK_WORDS, EXCLUDED_FILE, HEADER_BYTES, VARIABLE};
+use super::raw::RawFile;
+use super::replacement::{self, FLOWS, MANIFEST, PARTIAL, RAW, remove_converted, remove_raw};
 use crate::debuginfo::open_regular;
 use crate::pbs::MAX_RANKS;
 
 const VERSION: u32 = 1;
-const MANIFEST: &str = "hpd-trace.json";
-pub(super) const FLOWS: &str = "flows.csv";
-pub(super) const RAW: &str = "raw";
 const MAX_MANIFEST: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -50,12 +49,30 @@ pub(super) struct Manifest {
     pub gaps: Vec<String>,
 }
 
-/// A trace that is being made. It holds a lock on the manifest.
+/// A trace that is being made. It holds a lock on its manifest.
 pub struct Recording {
     directory: PathBuf,
     file: File,
     manifest: Manifest,
-    pub replaces_another: bool,
+    /// The directory and the locked manifest of an earlier trace, which stays until this one is whole.
+    earlier: Option<(PathBuf, File)>,
+    /// The user asked for a limit on the size, so reaching it is no failure.
+    has_limit: bool,
+    /// Why this trace must not replace an earlier one.
+    fault: Option<String>,
+}
+
+/// What became of a recording. An earlier trace is as it was, except after the first two.
+pub enum Finished {
+    Placed { events: u64, gaps: Vec<String> },
+    /// It is whole, and the next hpd that opens the directory goes on putting it in the earlier one's place.
+    Unplaced(io::Error),
+    /// It can be read, but falls short for this reason, and stays beside the earlier one.
+    SetAside(String),
+    /// The ranks' files stay, for another try.
+    Unconverted(io::Error),
+    /// No rank wrote anything, and nothing is left.
+    Empty(String),
 }
 
 impl Tracing {
@@ -75,24 +92,29 @@ fn lock(file: &File) -> io::Result<()> {
     }
 }
 
-/// Only what a trace is made of goes.
-fn remove_trace_files(directory: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(directory)?.flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let has_our_ending = [".otf", ".otf2", ".def", ".events"].iter().any(|ending| name.ends_with(ending));
-        match name.as_str() {
-            "trace" => fs::remove_dir_all(entry.path())?,
-            _ if name == FLOWS || name.starts_with("trace.") && has_our_ending => fs::remove_file(entry.path())?,
-            _ => {}
-        }
+/// Creates an empty manifest if there is none. Refuses a directory that has other things and no manifest.
+fn lock_manifest(directory: &Path) -> io::Result<File> {
+    let path = directory.join(MANIFEST);
+    fs::create_dir_all(directory)?;
+    if !path.is_file() && fs::read_dir(directory)?.next().is_some() {
+        return Err(io::Error::other("it is not empty, and not an earlier trace; name another with -o"));
     }
-    Ok(())
+    let open = || File::options().write(true).create(true).truncate(false).open(&path);
+    let file = open().and_then(|file| lock(&file).map(|()| file))?;
+    if !replacement::is_under_way(directory) {
+        return Ok(file);
+    }
+    replacement::complete(directory)?;
+    open().and_then(|file| lock(&file).map(|()| file))
 }
 
 impl Manifest {
     /// `None` if the directory is another tool's. A trace whose hpd was killed is converted first.
     pub fn read(directory: &Path) -> io::Result<Option<Self>> {
         let path = directory.join(MANIFEST);
+        if replacement::is_under_way(directory) {
+            lock_manifest(directory)?;
+        }
         let Some(file) = path.exists().then(|| open_regular(&path).map_err(io::Error::other)).transpose()? else {
             return Ok(None);
         };
@@ -106,13 +128,16 @@ impl Manifest {
         } else if manifest.is_converted {
             return Ok(Some(manifest));
         }
-        let file = File::options().write(true).open(&path)?;
-        lock(&file)?;
-        let mut recording = Recording { directory: directory.to_owned(), file, manifest, replaces_another: false };
-        recording
-            .finish(Some("hpd was killed, or could not finish the trace itself".to_owned()))
-            .map(|_| Some(recording.manifest))
+        let (directory, file) = (directory.to_owned(), lock_manifest(directory)?);
+        let mut recording = Recording { directory, file, manifest, earlier: None, has_limit: false, fault: None };
+        recording.convert(Some("hpd was killed, or could not finish the trace itself".to_owned()))?;
+        Ok(Some(recording.manifest))
     }
+}
+
+/// Where a later run has left a trace that did not replace the one in `directory`.
+pub fn partial_trace(directory: &Path) -> Option<PathBuf> {
+    Some(directory.join(PARTIAL)).filter(|partial| partial.join(MANIFEST).metadata().is_ok_and(|about| about.len() > 0))
 }
 
 /// Gives `add` each sender, receiver and number of bytes. It fails at a line that is not that.
@@ -131,43 +156,65 @@ pub(super) fn read_flows(directory: &Path, mut add: impl FnMut(u32, u32, u64) ->
 }
 
 impl Recording {
-    /// Refuses a directory that has anything in it and is not an earlier trace, which stays until `begin`.
     pub fn claim(tracing: &Tracing) -> io::Result<Self> {
-        let (directory, path) = (tracing.directory.clone(), tracing.directory.join(MANIFEST));
-        fs::create_dir_all(&directory)?;
-        if !path.is_file() && fs::read_dir(&directory)?.next().is_some() {
-            return Err(io::Error::other("it is not empty, and not an earlier trace; name another with -o"));
+        let (mut directory, mut file, mut earlier) = (tracing.directory.clone(), lock_manifest(&tracing.directory)?, None);
+        if file.metadata()?.len() > 0 {
+            let partial = directory.join(PARTIAL);
+            let own = lock_manifest(&partial)
+                .map_err(|error| io::Error::other(format!("{PARTIAL}/: {error}; the earlier trace stays")))?;
+            (earlier, directory, file) = (Some((directory, file)), partial, own);
         }
-        let file = File::options().write(true).create(true).truncate(false).open(path)?;
-        let manifest = Manifest {
-            version: VERSION,
-            format: tracing.format,
-            excluded: tracing.excluded.clone(),
-            ..Manifest::default()
-        };
-        let replaces_another = file.metadata()?.len() > 0;
-        lock(&file).map(|()| Self { directory, file, manifest, replaces_another })
+        let (format, excluded) = (tracing.format, tracing.excluded.clone());
+        let manifest = Manifest { version: VERSION, format, excluded, ..Manifest::default() };
+        Ok(Self { directory, file, manifest, earlier, has_limit: tracing.limit.is_some(), fault: None })
+    }
+
+    /// Where the ranks are to write.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Where the user wants the trace.
+    pub fn destination(&self) -> &Path {
+        self.earlier.as_ref().map_or(&self.directory, |(directory, _)| directory)
+    }
+
+    pub fn has_earlier(&self) -> bool {
+        self.earlier.is_some()
     }
 
     /// `files` are the programs and their libraries.
     pub fn begin(&mut self, ranks: u32, files: &[PathBuf]) -> io::Result<()> {
-        let raw = self.directory.join(RAW);
+        let (raw, excluded) = (self.directory.join(RAW), Exclusions::new(&self.manifest.excluded).keys_in(files));
         self.manifest.ranks = ranks;
-        remove_trace_files(&self.directory)?;
-        _ = fs::remove_dir_all(&raw);
-        self.save()?;
-        fs::create_dir(&raw)?;
-        fs::write(
-            raw.join(EXCLUDED_FILE),
-            bytemuck::cast_slice(&Exclusions::new(&self.manifest.excluded).keys_in(files)),
-        )
+        let mut prepare = || {
+            self.clear()?;
+            fs::create_dir(&raw)?;
+            self.save()?;
+            fs::write(raw.join(EXCLUDED_FILE), bytemuck::cast_slice(&excluded))
+        };
+        prepare().inspect_err(|_| {
+            self.manifest.ranks = 0;
+            // The first error is the one to tell.
+            _ = self.clear();
+        })
     }
 
     pub fn has_begun(&self) -> bool {
         self.manifest.ranks > 0
     }
 
-    /// For a job that never started. A directory that was made for it goes again.
+    /// The run was cut short by something other than the job, so an earlier trace is to stay.
+    pub fn mark_failed(&mut self, why: &str) {
+        self.fault = Some(why.to_owned());
+    }
+
+    fn clear(&self) -> io::Result<()> {
+        self.file.set_len(0)?;
+        remove_converted(&self.directory).and_then(|()| remove_raw(&self.directory))
+    }
+
+    /// For a job that never started. A directory that was made for it goes again, unless the user has files in it.
     pub fn abandon(self) {
         if self.file.metadata().is_ok_and(|about| about.len() == 0) {
             _ = fs::remove_file(self.directory.join(MANIFEST)).and_then(|()| fs::remove_dir(&self.directory));
@@ -176,7 +223,7 @@ impl Recording {
 
     fn assembly(&self) -> Assembly<'_> {
         let Manifest { format, ranks, ref excluded, .. } = self.manifest;
-        Assembly { directory: &self.directory, format, size: ranks.clamp(1, MAX_RANKS), excluded }
+        Assembly { directory: &self.directory, format, size: ranks.clamp(1, MAX_RANKS), excluded, has_limit: self.has_limit }
     }
 
     fn save(&mut self) -> io::Result<()> {
@@ -185,12 +232,46 @@ impl Recording {
         self.file.write_all(text.as_bytes()).and_then(|()| self.file.set_len(text.len() as u64))
     }
 
-    /// Returns the number of events, and the trace's gaps. After a failure the raw files stay, for another try.
-    pub fn finish(&mut self, ending: Option<String>) -> io::Result<(u64, Vec<String>)> {
-        remove_trace_files(&self.directory)?;
-        let (events, gaps) = self.assembly().run().inspect_err(|_| _ = remove_trace_files(&self.directory))?;
-        (self.manifest.gaps, self.manifest.is_converted) = (gaps.iter().cloned().chain(ending).collect(), true);
+    /// After a failure the raw files stay, for another try.
+    fn convert(&mut self, ending: Option<String>) -> io::Result<Assembled> {
+        remove_converted(&self.directory)?;
+        let assembled = self.assembly().run().inspect_err(|_| _ = remove_converted(&self.directory))?;
+        (self.manifest.gaps, self.manifest.is_converted) =
+            (assembled.gaps.iter().cloned().chain(ending).collect(), true);
         self.save()?;
-        fs::remove_dir_all(self.directory.join(RAW)).map(|()| (events, gaps))
+        remove_raw(&self.directory).map(|()| assembled)
+    }
+
+    /// Why no rank has written anything.
+    fn cause_of_emptiness(&self) -> String {
+        let block = vec![1; HEADER_BYTES + 8 * BLOCK_WORDS];
+        match tempfile::tempfile_in(&self.directory).and_then(|mut probe| probe.write_all(&block)).map_err(|error| error.kind()) {
+            Err(cause) => format!("nothing was traced, since {} cannot be written: {cause}", self.destination().display()),
+            Ok(()) => "nothing was traced: the program did not start or is linked statically, or its node could not \
+                       write in the directory"
+                .to_owned(),
+        }
+    }
+
+    /// `ending` says how the job fell short of its end.
+    pub fn finish(mut self, ending: Option<String>) -> Finished {
+        if RawFile::all_in(&self.directory.join(RAW)).is_ok_and(|files| files.is_empty()) {
+            let why = self.cause_of_emptiness();
+            // What cannot be removed now goes at the next run.
+            _ = self.clear();
+            self.abandon();
+            return Finished::Empty(why);
+        }
+        let Assembled { events, gaps, loss } = match self.convert(ending) {
+            Ok(assembled) => assembled,
+            Err(error) => return Finished::Unconverted(error),
+        };
+        let Some((destination, _lock)) = &self.earlier else { return Finished::Placed { events, gaps } };
+        if let Some(why) = self.fault.or(loss) {
+            return Finished::SetAside(why);
+        } else if let Err(error) = replacement::decide(destination) {
+            return Finished::SetAside(format!("cannot store the trace: {error}"));
+        }
+        replacement::complete(destination).map_or_else(Finished::Unplaced, |()| Finished::Placed { events, gaps })
     }
 }

@@ -15,9 +15,10 @@ mod output;
 mod placement;
 mod profile;
 mod raw;
+mod replacement;
 mod tally;
 
-pub use directory::{Format, Recording, Tracing};
+pub use directory::{Finished, Format, Recording, Tracing, partial_trace};
 pub use matrix::Matrix;
 pub use model::RegionKind;
 pub use placement::{Placement, place};

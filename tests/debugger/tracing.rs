@@ -147,21 +147,84 @@ fn a_run_that_dies_leaves_all_that_it_did() {
     }
     // As when a batch system kills everything: hpd profile finishes the trace.
     home.write("hpd-trace/notes", "mine");
-    let mut d = Debugger::spawn(Home::new(), home.hpd(&["trace", "-n", "2", &program.path, "2000000000"]), None);
-    eventually("blocks are written", || {
-        home.path("hpd-trace/raw/0.0").metadata().is_ok_and(|about| about.len() > 200_000)
-    });
-    assert_has(&run(&home, &["hpd", "profile", "hpd-trace"]).err, &["being traced there now"]);
-    let family = descendants(d.child.id());
-    family.iter().for_each(|&pid| signal(pid, Signal::SIGKILL));
-    d.child.wait().unwrap();
-    eventually("all are dead", || !family.iter().any(|&pid| is_alive(pid)));
-    assert!(matrix(&home, &["hpd-trace"])[0][1] > 4000);
-    assert_has(&output(&home, &["hpd", "profile", "hpd-trace"]), &["partial: hpd was killed"]);
-    assert_eq!(
-        (count(&printed(&home, "hpd-trace"), "LEAVE", "\"main\""), home.read("hpd-trace/notes")),
-        (2, "mine".into())
-    );
+    let earlier = output(&home, &["hpd", "profile", "hpd-trace"]);
+    for (directory, own, ending, gap) in [
+        ("fresh", "fresh", Signal::SIGKILL, "partial: hpd was killed"),
+        ("hpd-trace", "hpd-trace/partial", Signal::SIGKILL, "partial: hpd was killed"),
+        ("hpd-trace", "hpd-trace/partial", Signal::SIGTERM, "partial: the job did not run to its end"),
+    ] {
+        let command = home.hpd(&["trace", "-o", directory, "-n", "2", &program.path, "2000000000"]);
+        let mut d = Debugger::spawn(Home::new(), command, None);
+        eventually("blocks are written", || {
+            home.path(own).join("raw/0.0").metadata().is_ok_and(|about| about.len() > 200_000)
+        });
+        assert_has(&run(&home, &["hpd", "profile", own]).err, &["being traced there now"]);
+        assert_has(&run(&home, &["hpd", "trace", "-o", directory, "true"]).err, &["being traced there now"]);
+        let family = descendants(d.child.id());
+        let victims = if ending == Signal::SIGKILL { family.clone() } else { vec![d.child.id()] };
+        victims.iter().for_each(|&pid| signal(pid, ending));
+        assert!(!d.child.wait().unwrap().success());
+        eventually("all are dead", || !family.iter().any(|&pid| is_alive(pid)));
+        assert!(matrix(&home, &[own])[0][1] > 4000);
+        assert_has(&output(&home, &["hpd", "profile", own]), &[gap]);
+        assert_eq!(count(&printed(&home, own), "LEAVE", "\"main\""), 2);
+        assert_eq!(output(&home, &["hpd", "profile", "hpd-trace"]), earlier);
+    }
+    assert_has(&run(&home, &["hpd", "profile", "hpd-trace"]).err, &["a later run", "hpd-trace/partial"]);
+    assert_eq!(run(&home, &["hpd", "trace", "--timeout", "1", "sleep", "1000"]).status, 124);
+    assert_has(&output(&home, &["hpd", "profile", "hpd-trace"]), &["1 rank", "exit status 124"]);
+    assert_eq!((home.path("hpd-trace/partial").exists(), home.read("hpd-trace/notes")), (false, "mine".into()));
+}
+
+/// Leaves `$1` pages free on the file system at `disk`.
+const FILL: &str = r#"fill() { rm -f disk/filler; cat /dev/zero > disk/filler 2> /dev/null; truncate -s -$(($1 * 4096)) disk/filler; }"#;
+
+#[test]
+fn a_trace_that_fails_keeps_the_earlier_one() {
+    let (home, program) = (Home::new(), compile("speed/hot.c", "gcc -finstrument-functions"));
+    let unloadable = compile("idle.c", "gcc -Wl,--no-as-needed -Wl,-z,nodefaultlib");
+    // The disk fills before the start, at the first block, while the job runs, and when it has ended.
+    let mut failures: Vec<_> = [0, 1, 2, 17, 18, 19, 40, 200]
+        .map(|pages| (format!(r#"fill {pages}; "$0" trace -o disk/t "$1" 1000000"#), "space|disk"))
+        .into();
+    failures.extend([
+        (r#""$0" trace -o disk/t sh -c 'cat /dev/zero > disk/filler 2> /dev/null; true'"#.into(), "space"),
+        (r#"ulimit -f 3000; "$0" trace -o disk/t "$1" 1000000"#.into(), "limit on a file's size"),
+        (r#""$0" trace -o disk/t "$2""#.into(), "did not start"),
+        (r#""$0" trace -o disk/t --launcher false "$1""#.into(), "without starting any rank"),
+    ]);
+    for (failure, causes) in failures {
+        let script = format!(
+            r#"{FILL}; mkdir -p disk; mount -t tmpfs -o size=8m none disk
+            "$0" trace -o disk/t "$1" 100 > /dev/null 2>&1; "$0" profile disk/t > before
+            ({failure}) && exit 1
+            "$0" profile disk/t 2> /dev/null | cmp - before && grep -q ^work before"#
+        );
+        let ended = run(&home, &["unshare", "-Urm", "sh", "-c", &script, HPD, &program.path, &unloadable.path]);
+        let names_cause = |line: &str| line.starts_with("error: ") && causes.split('|').any(|it| line.contains(it));
+        assert!(ended.status == 0 && ended.err.lines().any(names_cause), "{failure}: {}", ended.err);
+    }
+}
+
+#[test]
+fn a_full_disk_keeps_every_other_earlier_file() {
+    let (home, idle, trace) = (Home::new(), plain("idle.c"), project().join("tests/stored/trace-1-otf2"));
+    for command in [
+        r#"profile "$2" --matrix $file"#,
+        r#"profile "$2" --topology $file"#,
+        r#"profile "$2" --html $file"#,
+        "check --json $file true",
+        "check --html $file true",
+        r#"--batch -e "break main; export $file" "$1""#,
+    ] {
+        let script = format!(
+            r#"{FILL}; mkdir -p disk; mount -t tmpfs -o size=1m none disk; echo earlier > disk/file; ln -s file disk/link
+            fill 0; for file in disk/file disk/link; do "$0" {command} > /dev/null && exit 1; done; cat disk/link; ls -A disk"#
+        );
+        let ended = run(&home, &["unshare", "-Urm", "sh", "-c", &script, HPD, &idle.path, trace.to_str().unwrap()]);
+        assert_eq!(ended.out, "earlier\nfile\nfiller\nlink\n", "{command}: {}", ended.err);
+        assert_has(&ended.err, &["error: cannot write disk/file: ", "error: cannot write disk/link: ", " space"]);
+    }
 }
 
 #[test]
@@ -175,7 +238,7 @@ fn a_full_disk_or_a_limit_stops_the_tracing_and_not_the_job() {
         (":", "--max-size 1", "otf2-print -Werror t/trace.otf2", "the limit on a file's size"),
     ] {
         let script = format!(
-            r#"set -e; mkdir -p t; {before}; "$0" trace -o t {options} "$1" 1000000; {reader} > /dev/null; "$0" profile t"#
+            r#"set -e; rm -rf t; mkdir t; {before}; "$0" trace -o t {options} "$1" 1000000; {reader} > /dev/null; "$0" profile t"#
         );
         let ended = run(&home, &["unshare", "-Urm", "sh", "-c", &script, HPD, &program.path]);
         assert_eq!(ended.status, 0, "{before}: {}", ended.err);

@@ -175,6 +175,9 @@ pub(super) struct TraceArguments {
     /// Stop tracing a thread that has written so much
     #[arg(long, value_name = "MEGABYTES", value_parser = value_parser!(u32).range(1..))]
     max_size: Option<u32>,
+    /// End the job if it has not ended by then, and keep what has been traced
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
     #[command(flatten)]
     reach: Reach,
     #[command(flatten)]

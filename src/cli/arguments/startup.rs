@@ -80,8 +80,8 @@ impl CheckArguments {
 
 impl TraceArguments {
     fn into_startup(self) -> Result<Startup, clap::Error> {
-        let Self { directory, format, exclude, max_size, reach, job } = self;
-        let (timeout, sync, json, html, snapshot, pid) = Default::default();
+        let Self { directory, format, exclude, max_size, timeout, reach, job } = self;
+        let (sync, json, html, snapshot, pid) = Default::default();
         let mut startup = CheckArguments { timeout, sync, json, html, snapshot, pid, reach, job }.into_startup()?;
         let limit = max_size.map(|megabytes| u64::from(megabytes) * 1_000_000);
         startup.options.tracing = Some(Tracing { directory, format, excluded: exclude, limit });
