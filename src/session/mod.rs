@@ -12,6 +12,7 @@ mod environment;
 mod events;
 mod jobs;
 mod launches;
+mod named_sets;
 mod news;
 mod processes;
 mod remote_attach;

@@ -3,29 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::named_sets::NamedSets;
 use super::{Result, Session};
 use crate::pt_set::{ANY, IdSet, PtSet, SetBody, SetExpr};
 
 pub const BUILT_IN_SETS: [&str; 5] = ["all", "running", "stopped", "runnable", "held"];
 
 pub(super) struct Sets {
-    /// No definition leads back to itself.
-    named: BTreeMap<String, SetExpr>,
+    named: NamedSets,
     focus: SetExpr,
 }
 
 impl Default for Sets {
     fn default() -> Self {
-        Self { named: BTreeMap::new(), focus: SetExpr::named("all") }
-    }
-}
-
-impl Sets {
-    /// `expr`, then the definition that it names, and so on.
-    fn chain<'a>(&'a self, expr: &'a SetExpr) -> impl Iterator<Item = &'a SetExpr> {
-        std::iter::successors(Some(expr), |expr| {
-            if let SetBody::Named(name) = &expr.body { self.named.get(name) } else { None }
-        })
+        Self { named: NamedSets::default(), focus: SetExpr::named("all") }
     }
 }
 
@@ -37,7 +28,7 @@ fn is_called(path: &Path, name: &str) -> bool {
 impl Session {
     /// The set as written, which may name processes and threads that do not exist; and whether it follows their states.
     pub fn written_members(&self, expr: &SetExpr) -> Result<(PtSet, bool)> {
-        let (processes, body) = (&self.processes, &self.sets.chain(expr).last().unwrap_or(expr).body);
+        let (processes, body) = (&self.processes, &self.sets.named.resolve(expr).body);
         let by_state = match body {
             SetBody::Members(members) => return Ok((members.clone(), false)),
             SetBody::Executable(name) => {
@@ -110,16 +101,16 @@ impl Session {
     }
 
     pub fn named_sets(&self) -> &BTreeMap<String, SetExpr> {
-        &self.sets.named
+        self.sets.named.definitions()
     }
 
     pub fn define_set(&mut self, name: &str, mut expr: SetExpr) -> Result<()> {
         // `defset a [a]` means what a is now.
-        if self.sets.chain(&expr).any(|link| link.body == SetBody::Named(name.to_owned())) {
-            expr = self.sets.chain(&expr).last().unwrap_or(&expr).clone();
+        if self.sets.named.depends_on(&expr, name) {
+            expr = self.sets.named.resolve(&expr).clone();
         }
         self.written_members(&expr)?;
-        self.sets.named.insert(name.to_owned(), expr);
+        self.sets.named.define(name, expr);
         Ok(())
     }
 
@@ -128,19 +119,11 @@ impl Session {
         let frozen = self
             .freeze(SetExpr { frozen: true, ..SetExpr::named(name) })
             .unwrap_or(SetExpr { frozen: true, body: SetBody::Members(PtSet::default()) });
-        self.sets.named.remove(name);
-        let users = self
-            .sets
-            .named
-            .iter_mut()
-            .map(|(user, expr)| (user.as_str(), expr))
-            .chain([("the focus", &mut self.sets.focus)]);
-        let users = users.filter(|(_, expr)| expr.body == SetBody::Named(name.to_owned()));
-        Ok(users
-            .map(|(user, expr)| {
-                *expr = frozen.clone();
-                user.to_owned()
-            })
-            .collect())
+        let mut users = self.sets.named.remove(name, &frozen);
+        if self.sets.focus.body == SetBody::Named(name.to_owned()) {
+            self.sets.focus = frozen;
+            users.push("the focus".to_owned());
+        }
+        Ok(users)
     }
 }

@@ -106,12 +106,13 @@ pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
             .confirm_in_doubt("Forget all your sets?")
             .map(|()| shell.session.named_sets().keys().cloned().collect())?,
     };
+    // The names are in order.
     for name in &names {
         if !shell.session.named_sets().contains_key(name) {
             shell.warn(&format!("there is no set called {name}"));
             continue;
         }
-        for user in shell.session.undefine_set(name)?.into_iter().filter(|user| !names.contains(user)) {
+        for user in shell.session.undefine_set(name)?.into_iter().filter(|user| names.binary_search(user).is_err()) {
             shell.warn(&format!("{user} used {name}, and keeps the members that it has now"));
         }
     }
@@ -153,15 +154,17 @@ pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let existing = shell.session.threads(&target.processes())?;
     // Each set cuts the parts so far in two.
     let mut parts: Vec<(PtSet, Vec<String>)> = vec![(target.intersection(&existing), Vec::new())];
+    parts.retain(|(set, _)| !set.is_empty());
     for name in all_names(shell) {
         let members = shell.session.members(&SetExpr::named(&name)).unwrap_or_default();
-        let cut = |(set, names): (PtSet, Vec<String>)| {
-            [
-                (set.intersection(&members), [&names[..], std::slice::from_ref(&name)].concat()),
-                (set.difference(&members), names),
-            ]
-        };
-        parts = parts.into_iter().flat_map(cut).filter(|(set, _)| !set.is_empty()).collect();
+        let mut outside = Vec::new();
+        for (set, names) in parts.iter_mut().filter(|(set, _)| !set.intersection(&members).is_empty()) {
+            let rest = set.difference(&members);
+            outside.extend((!rest.is_empty()).then(|| (rest, names.clone())));
+            *set = set.intersection(&members);
+            names.push(name.clone());
+        }
+        parts.extend(outside);
     }
     shell.say_classes(parts.into_iter().map(|(set, names)| (set.widened(&existing), names.join(", "))).collect());
     Ok(())
