@@ -132,7 +132,7 @@ impl Variable {
 
     pub fn ty(&self) -> TypeRef {
         match self.die.load() {
-            Some(entry) if entry.tag() == gimli::DW_TAG_enumerator => TypeRef::of(self.die.parent()),
+            Some(entry) if entry.tag() == gimli::DW_TAG_enumerator => super::type_reader::enumerator_type(&entry),
             entry => TypeRef::of(entry.and_then(|entry| entry.reference(gimli::DW_AT_type))),
         }
     }

@@ -34,5 +34,6 @@ pub(super) fn std_string(qualified_name: &str) -> Option<Kind> {
         fields,
         template_types: Vec::new(),
         manages_itself: true,
+        prefixes_captures: false,
     })))
 }

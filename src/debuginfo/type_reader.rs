@@ -125,7 +125,31 @@ fn enumeration(entry: &Entry, underlying: &Type) -> Kind {
         Kind::Scalar(Encoding::Integer { signed } | Encoding::Character { signed }) => signed,
         _ => members.iter().any(|member| member.1 < 0),
     };
-    Kind::Enumeration { signed, members }
+    // DWARF does not tell `enum E : unsigned` from `enum E`, which is far more common.
+    let is_fixed = entry.flag(gimli::DW_AT_enum_class)
+        || entry.reference(gimli::DW_AT_type).and_then(Die::load).is_some_and(|it| it.tag() == gimli::DW_TAG_typedef);
+    let largest = members.iter().map(|member| member.1).max().unwrap_or(0);
+    let promotes_to_signed = entry.unit.language() == Language::Cpp
+        && !is_fixed
+        && match entry.number(gimli::DW_AT_byte_size) {
+            Some(4) => largest <= i32::MAX.into(),
+            Some(8) => largest > u32::MAX.into() && largest <= i64::MAX.into(),
+            _ => false,
+        };
+    Kind::Enumeration { signed, promotes_to_signed, members }
+}
+
+/// In C an enumerator is an int, whatever its enumeration is. It keeps the name, so that it prints as one.
+pub(super) fn enumerator_type(enumerator: &Entry) -> TypeRef {
+    let whole = TypeRef::of(enumerator.die().parent());
+    let as_int = || {
+        let ty = whole.resolve().ok().filter(|_| enumerator.unit.language() == Language::C)?;
+        let Kind::Enumeration { members, .. } = &ty.kind else { return None };
+        i32::try_from(members.iter().find(|member| Some(member.0) == enumerator.name())?.1).ok()?;
+        let kind = Kind::Enumeration { signed: true, promotes_to_signed: false, members: members.clone() };
+        Some(Arc::new(Type { name: ty.name.clone(), size: Some(4), kind }).into())
+    };
+    as_int().unwrap_or(whole)
 }
 
 fn record(entry: &Entry) -> Record {
@@ -136,6 +160,7 @@ fn record(entry: &Entry) -> Record {
         fields: Vec::new(),
         template_types: Vec::new(),
         manages_itself: false,
+        prefixes_captures: false,
     };
     for child in entry.die().children() {
         match child.tag() {
@@ -143,7 +168,10 @@ fn record(entry: &Entry) -> Record {
             gimli::DW_TAG_member | gimli::DW_TAG_inheritance if !child.is_declaration() => {
                 record.fields.push(field(&child))
             }
-            gimli::DW_TAG_subprogram => record.manages_itself |= destroys_or_copies(&child, entry),
+            gimli::DW_TAG_subprogram => {
+                record.manages_itself |= destroys_or_copies(&child, entry);
+                record.prefixes_captures |= child.name().is_some_and(|name| name.trim_start_matches('~') == "<lambda>");
+            }
             gimli::DW_TAG_template_type_parameter => {
                 record.template_types.push(TypeRef::of(child.reference(gimli::DW_AT_type)))
             }
@@ -187,7 +215,9 @@ fn field(entry: &Entry) -> Field {
         position: Property::read(entry, gimli::DW_AT_data_member_location).unwrap_or(Property::constant(0)),
         bits,
         is_base: entry.tag() == gimli::DW_TAG_inheritance,
-        is_artificial: entry.flag(gimli::DW_AT_artificial),
+        // No name in a Fortran program can start so.
+        is_artificial: entry.flag(gimli::DW_AT_artificial)
+            || entry.unit.language() == Language::Fortran && entry.name().is_some_and(|name| name.starts_with('_')),
     }
 }
 

@@ -53,6 +53,8 @@ pub enum Kind {
     Reference(TypeRef),
     Enumeration {
         signed: bool,
+        /// In C++ one with no fixed underlying type is signed in arithmetic, if its values allow that.
+        promotes_to_signed: bool,
         members: Arc<[(&'static str, i128)]>,
     },
     Record(Arc<Record>),
@@ -72,6 +74,8 @@ pub struct Record {
     pub template_types: Vec<TypeRef>,
     /// It has its own destructor or copy constructor, so it is never passed in registers.
     pub manages_itself: bool,
+    /// A lambda's closure from gcc, which calls the capture of x `__x`.
+    pub prefixes_captures: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +87,7 @@ pub struct Field {
     /// The first bit, counted from `position`, and the width.
     pub bits: Option<(u64, u64)>,
     pub is_base: bool,
+    /// The compiler added it for itself.
     pub is_artificial: bool,
 }
 
@@ -117,6 +122,13 @@ enum Target {
     Void,
     Described(Die),
     Made(Arc<Type>),
+}
+
+impl Record {
+    /// A member's name as the programmer wrote it.
+    pub fn written_name<'a>(&self, member: &'a str) -> &'a str {
+        member.strip_prefix("__").filter(|_| self.prefixes_captures).unwrap_or(member)
+    }
 }
 
 impl TypeRef {

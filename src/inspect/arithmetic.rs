@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rustc_apfloat::Float;
-use rustc_apfloat::ieee::Quad;
+use rustc_apfloat::ieee::{Quad, X87DoubleExtended};
 
 use super::number::Number;
 use super::value::Real;
@@ -14,7 +14,7 @@ use crate::expr::{Binary, Unary};
 const NEEDS_INTEGERS: &str = "that operator needs integers";
 
 /// The value, size and signedness of an integer after promotion to at least `int`.
-fn promoted(number: Number) -> Option<(i128, u8, bool)> {
+pub(super) fn promoted(number: Number) -> Option<(i128, u8, bool)> {
     match number {
         Number::Integer { value, size, signed } => Some((value, size.max(4), signed || size < 4)),
         Number::Logical(truth) => Some((truth.into(), 4, true)),
@@ -22,9 +22,24 @@ fn promoted(number: Number) -> Option<(i128, u8, bool)> {
     }
 }
 
+/// `number`, in the type that the usual arithmetic conversions give it and `other`.
+pub(super) fn in_common_type(number: Number, other: Number) -> Number {
+    if let (Some((value, size, signed)), Some((_, other_size, other_signed))) = (promoted(number), promoted(other)) {
+        let signed = (signed || size < other_size) && (other_signed || other_size < size);
+        return Number::integer(value, size.max(other_size), signed);
+    }
+    let ((real, imaginary), format) =
+        (number.parts(), number.format().max(other.format()).unwrap_or(RealFormat::Double));
+    match (number, other) {
+        (Number::Complex(..), _) | (_, Number::Complex(..)) => Number::complex(real, imaginary, format),
+        _ => Number::real(real, format),
+    }
+}
+
 pub(super) fn unary(operator: Unary, operand: Number) -> Result<Number> {
     Ok(match (operator, promoted(operand), operand) {
         (Unary::Not, ..) => Number::Logical(!operand.is_true()),
+        (Unary::Plus, Some((value, size, signed)), _) => Number::integer(value, size, signed),
         (Unary::Negate, Some((value, size, signed)), _) => Number::integer(value.wrapping_neg(), size, signed),
         (Unary::Negate, _, Number::Real(real, format)) => Number::Real(-real, format),
         (Unary::Negate, _, Number::Complex(real, imaginary, format)) => Number::Complex(-real, -imaginary, format),
@@ -56,10 +71,12 @@ pub(super) fn binary(operator: Binary, left: Number, right: Number) -> Result<Nu
     }
     let (a, b) = (in_format(left).0, in_format(right).0);
     let result = match operator {
-        Binary::Add => (a + b).value,
-        Binary::Subtract => (a - b).value,
-        Binary::Multiply => (a * b).value,
-        Binary::Divide => (a / b).value,
+        Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Divide if format == RealFormat::Extended => {
+            // A quad has too few bits for rounding twice to be harmless here, as it is for the narrower formats.
+            let [a, b] = [a, b].map(|value| X87DoubleExtended::from_bits(Real::rounded(value, format).bits));
+            Real { format, bits: basic(operator, a, b).to_bits() }.widened()
+        }
+        Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Divide => basic(operator, a, b),
         Binary::Remainder => a.c_fmod(b).value,
         Binary::Power => match promoted(right) {
             Some((exponent, ..)) => whole_power(a, exponent),
@@ -68,6 +85,16 @@ pub(super) fn binary(operator: Binary, left: Number, right: Number) -> Result<Nu
         _ => return compare(operator, a.partial_cmp(&b)).map_or_else(|| fail(NEEDS_INTEGERS), Ok),
     };
     Ok(Number::real(result, format))
+}
+
+/// One of the four basic operations.
+fn basic<F: Float>(operator: Binary, a: F, b: F) -> F {
+    match operator {
+        Binary::Add => (a + b).value,
+        Binary::Subtract => (a - b).value,
+        Binary::Multiply => (a * b).value,
+        _ => (a / b).value,
+    }
 }
 
 fn whole_power(base: Quad, exponent: i128) -> Quad {
@@ -95,8 +122,11 @@ fn complexes(operator: Binary, (a, b): (Quad, Quad), (c, d): (Quad, Quad), forma
 }
 
 fn integers(operator: Binary, left: Number, right: Number) -> Result<Number> {
+    let is_shift = matches!(operator, Binary::ShiftLeft | Binary::ShiftRight);
+    let (left, right) =
+        if is_shift { (left, right) } else { (in_common_type(left, right), in_common_type(right, left)) };
     let (Some(left), Some(right)) = (promoted(left), promoted(right)) else { return fail(NEEDS_INTEGERS) };
-    if matches!(operator, Binary::ShiftLeft | Binary::ShiftRight) {
+    if is_shift {
         let (value, size, signed) = left;
         let Some(places) = u32::try_from(right.0).ok().filter(|&places| places < u32::from(size) * 8) else {
             return fail(format!("cannot shift a {}-bit integer by {}", u32::from(size) * 8, right.0));
@@ -108,9 +138,7 @@ fn integers(operator: Binary, left: Number, right: Number) -> Result<Number> {
             signed,
         ));
     }
-    let size = left.1.max(right.1);
-    let signed = [left, right].iter().all(|operand| operand.2 || operand.1 < size);
-    let [a, b] = [left.0, right.0].map(|value| super::number::wrap(value, u32::from(size) * 8, signed));
+    let ((a, size, signed), b) = (left, right.0);
     let value = match operator {
         Binary::Add => a.wrapping_add(b),
         Binary::Subtract => a.wrapping_sub(b),

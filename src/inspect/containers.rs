@@ -67,6 +67,20 @@ impl<'a> Object<'a> {
             .resolve()?)
     }
 
+    /// The type that indexing or `*` gives, found without reading the object.
+    pub(super) fn contained_type(&self) -> Result<Arc<Type>> {
+        let pointed = |pointer: &str| Ok(self.nested(pointer)?.referent()?.ty);
+        match self.standard_name() {
+            None => fail(format!("a value of type {} is not a pointer or an array", self.ty.name)),
+            Some("map" | "multimap" | "unordered_map" | "unordered_multimap") => self.template_type(1),
+            Some("unique_ptr") => Ok(self.nested_where("_M_head_impl", points_to_data)?.referent()?.ty),
+            Some("shared_ptr" | "weak_ptr") => pointed("_M_ptr"),
+            Some("basic_string") => pointed("_M_p"),
+            Some("vector") => self.template_type(0).or_else(|_| pointed("_M_start")),
+            Some(_) => self.template_type(0),
+        }
+    }
+
     pub(super) fn sequence(&self) -> Result<Option<Array<'a>>> {
         let counted = |pointer: &str, length: &str| self.nested(pointer)?.contiguous(self.nested(length)?.count()?);
         Ok(Some(match self.standard_name().unwrap_or_default() {

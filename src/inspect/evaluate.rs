@@ -69,7 +69,7 @@ impl<'a> Context<'a> {
             }
             Expr::Unary(operator, operand) => self.unary(*operator, operand),
             Expr::Binary(operator, left, right) => self.binary(*operator, left, right),
-            Expr::Conditional(parts) => self.evaluate(&parts[if self.is_true(&parts[0])? { 1 } else { 2 }]),
+            Expr::Conditional(parts) => self.conditional(parts),
             Expr::Member(base, name) => self.member(self.evaluate(base)?, name),
             Expr::Index(base, subscript) => self.index(self.evaluate(base)?, subscript),
             Expr::Apply(base, arguments) => self.apply(base, arguments),
@@ -141,6 +141,7 @@ impl<'a> Context<'a> {
             Number::Integer { value, .. } => {
                 i64::try_from(value).or_else(|_| fail(format!("{value} is too large here")))
             }
+            Number::Logical(truth) if self.language != Language::Fortran => Ok(truth.into()),
             _ => fail("an index must be an integer"),
         }
     }

@@ -187,7 +187,7 @@ fn real_format(kind: Option<&Number>, default: RealFormat) -> Result<RealFormat>
     }
 }
 
-fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
+pub(super) fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
     let double = |value: f64, like: Number| {
         Number::real(
             Real::from_f64(value).widened(),
@@ -202,15 +202,19 @@ fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
         ("ieor", &[a, b]) => arithmetic::binary(Binary::BitXor, a, b),
         ("min" | "max", &[first, ref rest @ ..]) => {
             let better = if name == "min" { Binary::Less } else { Binary::Greater };
-            rest.iter().try_fold(first, |best, &next| Ok(if is(better, next, best)? { next } else { best }))
+            rest.iter().try_fold(first, |best, &next| {
+                let (winner, loser) = if is(better, next, best)? { (next, best) } else { (best, next) };
+                Ok(arithmetic::in_common_type(winner, loser))
+            })
         }
         ("isnan" | "ieee_is_nan", &[a]) => Ok(Number::Logical(a.is_nan())),
         ("isinf", &[a]) => Ok(Number::Logical(a.parts().0.is_infinite() || a.parts().1.is_infinite())),
         ("abs" | "fabs", &[a @ Number::Complex(_, imaginary, format)]) => {
             Ok(double(a.to_f64().hypot(Number::Real(imaginary, format).to_f64()), a))
         }
+        ("fabs", &[a]) if a.format().is_none() => Ok(double(a.to_f64().abs(), a)),
         ("abs" | "fabs", &[a]) if a.parts().0.is_negative() => arithmetic::unary(Unary::Negate, a),
-        ("abs" | "fabs", &[a]) => Ok(a),
+        ("abs" | "fabs", &[a]) => arithmetic::unary(Unary::Plus, a),
         ("sqrt", &[a]) if !matches!(a, Number::Complex(..)) => Ok(double(a.to_f64().sqrt(), a)),
         ("int", &[a] | &[a, _]) => Ok(Number::integer(
             a.truncated()?,

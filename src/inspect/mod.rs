@@ -29,6 +29,7 @@ mod select;
 mod snapshot;
 mod stack;
 mod statistics;
+mod typing;
 mod value;
 mod watched;
 

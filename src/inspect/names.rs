@@ -129,12 +129,8 @@ impl Context<'_> {
             variables.filter(|variable| variable.is_artificial && ["this", "__closure"].contains(&variable.name));
         objects.find_map(|this| {
             let object = self.frame_home().object(this.ty().resolve().ok()?, Place::Absent(Absence::OptimisedOut));
-            let paths = [
-                vec![wanted.to_owned()],
-                vec![format!("__{wanted}")],
-                vec!["__this".to_owned(), wanted.to_owned()],
-                vec!["this".to_owned(), wanted.to_owned()],
-            ];
+            // A closure keeps the object of the method around it as a capture called `this`.
+            let paths = [vec![wanted.to_owned()], vec!["this".to_owned(), wanted.to_owned()]];
             // An ambiguous member is still what the name means; reading it then says so.
             let is_declared = |path: &Vec<String>| {
                 follow(object.clone(), path).map_or_else(|error| error.to_string().contains("ambiguous"), |_| true)

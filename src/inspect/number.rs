@@ -95,6 +95,14 @@ impl Number {
         }
     }
 
+    /// What operators take a value of type `ty` for, where that is not plain from its size and sign.
+    pub fn as_operand(self, ty: &Type, bit_width: Option<u32>) -> Self {
+        match (self, promoted_type(ty, bit_width)) {
+            (Self::Integer { value, .. }, Some((size, signed))) => Self::integer(value, size, signed),
+            _ => self,
+        }
+    }
+
     pub fn format(self) -> Option<RealFormat> {
         if let Self::Real(_, format) | Self::Complex(_, _, format) = self { Some(format) } else { None }
     }
@@ -158,6 +166,20 @@ impl Number {
     }
 }
 
+/// The size and signedness that a bit-field, or a C++ enumeration, is promoted to.
+pub(super) fn promoted_type(ty: &Type, bit_width: Option<u32>) -> Option<(u8, bool)> {
+    let (signed, promotes_to_signed) = match ty.kind {
+        Kind::Scalar(Encoding::Integer { signed } | Encoding::Character { signed }) => (signed, false),
+        Kind::Enumeration { signed, promotes_to_signed, .. } => (signed, promotes_to_signed),
+        _ => return None,
+    };
+    match bit_width {
+        Some(..32) => Some((4, true)),
+        Some(32) => Some((4, signed || promotes_to_signed)),
+        _ => promotes_to_signed.then_some((ty.size?.clamp(4, 16) as u8, true)),
+    }
+}
+
 pub(super) fn wrap(value: i128, bits: u32, signed: bool) -> i128 {
     let unused = 128 - bits.clamp(1, 128);
     if signed { value << unused >> unused } else { ((value as u128) << unused >> unused) as i128 }
@@ -179,6 +201,10 @@ impl Object<'_> {
             }
             (number, _) => number,
         })
+    }
+
+    pub fn bit_width(&self) -> Option<u32> {
+        if let Place::Bits(_, _, width) = self.place { Some(width) } else { None }
     }
 
     pub fn count(&self) -> Result<u64> {

@@ -165,9 +165,12 @@ impl<'a> Object<'a> {
 
     /// Like `member`, but not in the bases.
     pub fn own_member(&self, name: &str) -> Result<Option<Self>> {
-        self.search(&|field| field.name == Some(name), &|_, field| field.name.is_none() && !field.is_base, &mut {
-            MAX_SEARCHED
-        })
+        let is_named = |own: &str| self.ty.record().is_some_and(|record| record.written_name(own) == name);
+        self.search(
+            &|field| field.name.is_some_and(is_named),
+            &|_, field| field.name.is_none() && !field.is_base,
+            &mut { MAX_SEARCHED },
+        )
     }
 
     /// gfortran gives a deferred-length component no length, and keeps that in a hidden component beside it.

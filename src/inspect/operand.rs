@@ -84,7 +84,10 @@ impl<'a> Context<'a> {
             (_, Some(pointee)) => {
                 Ok(Number::unsigned_long(pointee.address().map_err(|_| InspectError::Absent(Absence::OptimisedOut))?.0))
             }
-            (Operand::Object(object), None) => self.unwrapped(object)?.number(),
+            (Operand::Object(object), None) => {
+                let object = self.unwrapped(object)?;
+                Ok(object.number()?.as_operand(&object.ty, object.bit_width()))
+            }
             (Operand::Array(_), None) => fail("an array is not a number; pick an element, or use sum, min or max"),
         }
     }

@@ -11,6 +11,14 @@ use crate::debuginfo::{Kind, Language, Type};
 use crate::expr::{Binary, Expr, Subscript, Unary};
 use crate::target::Address;
 
+/// Whether its size follows from its type alone, as that of a slice or an array of variable length does not.
+fn is_computed(expr: &Expr) -> bool {
+    match expr {
+        Expr::Unary(operator, _) => *operator != Unary::Dereference,
+        _ => matches!(expr, Expr::Character(_) | Expr::Binary(..) | Expr::Conditional(_) | Expr::Cast(..)),
+    }
+}
+
 impl<'a> Context<'a> {
     /// A comparison gives 1 or 0 in C, and a truth value elsewhere.
     pub(super) fn result(&self, number: Number) -> Operand<'a> {
@@ -36,6 +44,9 @@ impl<'a> Context<'a> {
             && let (Err(_), Some(ty)) = (self.meaning(name), self.named_type(&name.symbol))
         {
             return self.size_of_type(ty);
+        }
+        if operator == Unary::SizeOf && is_computed(operand) {
+            return self.size_of_type(self.typed(operand)?.ty);
         }
         match (operator, self.evaluate(operand)?) {
             (Unary::SizeOf, operand) => Ok(Operand::Number(Number::unsigned_long(self.size_of(&operand)?))),
@@ -92,7 +103,9 @@ impl<'a> Context<'a> {
 
     /// A pointer to the element that lies `sign * steps` beyond `pointee`.
     fn moved(&self, pointee: &Object<'a>, steps: Number, sign: i64) -> Result<Operand<'a>> {
-        let Number::Integer { value, .. } = steps else { return fail("only an integer can be added to a pointer") };
+        let Some((value, ..)) = arithmetic::promoted(steps) else {
+            return fail("only an integer can be added to a pointer");
+        };
         let size = if matches!(pointee.ty.kind, Kind::Void) { 1 } else { pointee.size()? as i64 };
         let offset = (value as i64).wrapping_mul(size).wrapping_mul(sign);
         Ok(self.pointer_to(pointee.ty.clone(), pointee.address()?.plus(offset)))

@@ -5,7 +5,7 @@ use super::containers::Wrapped;
 use super::object::{Bytes, Object, Place};
 use super::value::Value;
 use super::{Absence, InspectError, Result, fail};
-use crate::debuginfo::{Encoding, Kind, Language};
+use crate::debuginfo::{Encoding, Field, Kind, Language};
 use crate::target::arch::PAGE_SIZE;
 
 /// Limits on one printed value: its parts, its depth, one string, and the bytes read to find equal runs.
@@ -163,18 +163,14 @@ impl Snapshot {
     /// Without those of the bases, and those that the compiler added for itself.
     pub fn own_fields(&mut self, object: &Object<'_>) -> Result<Vec<(String, Value)>> {
         let Some(record) = object.ty.record() else { return Ok(Vec::new()) };
-        let is_hidden =
-            |name: &str| name.starts_with("_vptr") || self.language == Language::Fortran && name.starts_with('_');
-        let shown: Vec<_> =
-            record.fields.iter().filter(|field| !field.is_base && !field.name.is_some_and(is_hidden)).collect();
-        // gcc calls a lambda's capture of x `__x`.
-        let prefix = if record.name.is_empty() || record.name.ends_with("::") { "__" } else { "" };
+        let is_hidden = |field: &Field| field.is_artificial && field.name.is_some_and(|name| name.starts_with('_'));
+        let shown = record.fields.iter().filter(|field| !field.is_base && !is_hidden(field));
         let mut fields = Vec::new();
         for field in shown {
             match (field.name, self.part(object.field(field))) {
                 (None, Value::Record { fields: inner, .. }) => fields.extend(inner),
                 (None, value) => fields.push((format!("<{}>", field.ty.resolve()?.name), value)),
-                (Some(name), value) => fields.push((name.strip_prefix(prefix).unwrap_or(name).to_owned(), value)),
+                (Some(name), value) => fields.push((record.written_name(name).to_owned(), value)),
             }
         }
         Ok(fields)

@@ -193,3 +193,16 @@ fn statistics_that_threads_share_add_up() {
     ]);
     d.has("stats ((double *)cells)[1:3999999]", &["count=3999999", "nan=2 inf=0 first_nan=[2900001]"]);
 }
+
+#[test]
+fn members_have_the_names_that_the_programmer_wrote() {
+    for compiler in ["g++", "clang++"] {
+        let mut d = Debugger::ranks(1, &crate::programs::compile("underscores.cpp", compiler)).at("@method");
+        d.gives("print plain", "[0]\n  __a = 1\n  _vptr_count = 2\n  __b = 3");
+        d.has("print inner", &["__c = 6"]);
+        d.prints(&[("level", "4"), ("lambda.x", "7"), ("lambda.__y", "8")]);
+        d.has("print lambda", &["  x = 7\n  __y = 8\n  this = "]);
+        d.has("break @inside; cont; locals", &["x = 7", "__y = 8"]);
+        d.prints(&[("x + __y + __level + level", "24")]);
+    }
+}

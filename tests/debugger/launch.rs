@@ -87,7 +87,8 @@ fn inside_a_pbs_job_the_node_file_gives_the_size() {
     for ending in ["\n", "\r\n", "\r"] {
         let plain = "# slots\na\n\n a\nb".replace('\n', ending);
         let marked = format!("\u{feff}{plain}{ending}");
-        for saved in [marked.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>(), marked.into(), plain.into()] {
+        for saved in [marked.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>(), marked.into(), plain.into()]
+        {
             assert_has(&finish(command.env("PBS_NODEFILE", home.write("nodes", saved)), b"").out, &["[0:2]"]);
         }
     }

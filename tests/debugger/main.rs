@@ -1,6 +1,7 @@
 //! Drives the real hpd binary, with real compilers, MPIs, launchers and terminals.
 
 mod actionpoints;
+mod arithmetic;
 mod attach;
 mod batch_clients;
 mod batch_jobs;

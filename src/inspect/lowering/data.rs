@@ -47,10 +47,13 @@ impl Datum {
 
     pub fn value(self) -> Option<Scalar> {
         let (class, size) = (Class::of(&self.ty)?, self.ty.size?);
-        let Some((first, width)) = self.bits else { return Some(Scalar::decode(class, self.place.read(size)?)) };
+        let Some((first, width)) = self.bits else {
+            return Some(Scalar::decode(class, self.place.read(size)?).into_operand(&self.ty, None));
+        };
         let holder = self.place.read(u64::from(first + width).div_ceil(8).next_power_of_two())?;
         let field = holder.apply(Operator::ShiftRight { signed: false }, u64::from(first));
-        Some(Scalar::decode(class, field.wrapped(width.into(), matches!(class, Class::Integer { signed: true, .. }))))
+        let field = field.wrapped(width.into(), matches!(class, Class::Integer { signed: true, .. }));
+        Some(Scalar::decode(class, field).into_operand(&self.ty, Some(width)))
     }
 
     /// Each dimension's lower bound, count if it has one, and stride.

@@ -11,7 +11,7 @@ use self::scalars::{Class, Scalar};
 use super::context::{Context, Identity};
 use super::names::Meaning;
 use super::stack::{Stance, ThreadView, Unstarted};
-use crate::debuginfo::{Kind, Language, Node, Operator, Term};
+use crate::debuginfo::{Kind, Language, Node, Operator, Term, Type};
 use crate::expr::{Binary, Expr, Source, Subscript, Unary};
 use crate::target::{Address, ModuleMap};
 
@@ -95,11 +95,7 @@ impl Context<'_> {
                 return truth(self.decided(left)?.choose(1.into(), self.truth(right)));
             }
             Expr::Binary(operator, left, right) => return self.lowered_binary(*operator, left, right),
-            Expr::Conditional(parts) => {
-                let [test, first, second] = &**parts;
-                return Scalar::choose(self.decided(test)?, self.scalar(first)?, self.scalar(second)?)
-                    .map(Lowered::Scalar);
-            }
+            Expr::Conditional(parts) => return self.lowered_conditional(parts),
             Expr::Cast(spelled, operand) => return self.lowered_cast(self.spelled_type(spelled).ok()?, operand),
             Expr::Dollar(_) | Expr::Text(_) | Expr::Elsewhere(..) | Expr::Index(..) => return None,
         };
@@ -111,12 +107,28 @@ impl Context<'_> {
         Some(self.truth(expr)).filter(|term| !matches!(term.node(), Node::GiveUp))
     }
 
-    fn lowered_binary(&self, operator: Binary, left: &Expr, right: &Expr) -> Option<Lowered> {
-        let split = |expr| match self.lowered(expr)? {
+    /// Its value, and what it points to if it is a pointer.
+    fn split(&self, expr: &Expr) -> Option<(Scalar, Option<Datum>)> {
+        match self.lowered(expr)? {
             Lowered::Scalar(scalar) => Some((scalar, None)),
             Lowered::Datum(datum) => Some((datum.clone().value()?, datum.referent())),
-        };
-        let ((a, first), (b, second)) = (split(left)?, split(right)?);
+        }
+    }
+
+    fn lowered_conditional(&self, [test, first, second]: &[Expr; 3]) -> Option<Lowered> {
+        let (test, (a, first), (b, second)) = (self.decided(test)?, self.split(first)?, self.split(second)?);
+        match (first, second) {
+            (None, None) => Scalar::choose(test, a, b).map(Lowered::Scalar),
+            (Some(first), Some(second)) if first.ty.name != second.ty.name || first.ty.size != second.ty.size => None,
+            (Some(pointee), _) | (_, Some(pointee)) => {
+                let ty = Type::pointer_to(pointee.ty);
+                Some(Lowered::Datum(Datum::made(ty, test.choose(a.index()?, b.index()?))))
+            }
+        }
+    }
+
+    fn lowered_binary(&self, operator: Binary, left: &Expr, right: &Expr) -> Option<Lowered> {
+        let ((a, first), (b, second)) = (self.split(left)?, self.split(right)?);
         let moved = |pointee: Datum, steps: Scalar, sign: i64| {
             let size = if matches!(pointee.ty.kind, Kind::Void) { 1 } else { pointee.ty.size? };
             let distance = steps.index()?.apply(Operator::Multiply, size.wrapping_mul(sign as u64));
@@ -137,17 +149,13 @@ impl Context<'_> {
         }
     }
 
-    fn lowered_cast(&self, ty: std::sync::Arc<crate::debuginfo::Type>, operand: &Expr) -> Option<Lowered> {
-        let (scalar, is_class) = match self.lowered(operand)? {
-            Lowered::Scalar(scalar) => (scalar, false),
-            Lowered::Datum(datum) => {
-                (datum.clone().value()?, datum.referent().is_some_and(|it| it.ty.record().is_some()))
-            }
-        };
+    fn lowered_cast(&self, ty: std::sync::Arc<Type>, operand: &Expr) -> Option<Lowered> {
+        let (scalar, pointee) = self.split(operand)?;
+        let is_class = pointee.is_some_and(|it| it.ty.record().is_some());
         match ty.kind {
             Kind::Pointer(_) if is_class && self.language == Language::Cpp => None,
             Kind::Pointer(_) => Some(Lowered::Datum(Datum::made(ty, scalar.index()?))),
-            _ => scalar.converted(Class::of(&ty)?).map(Lowered::Scalar),
+            _ => Some(Lowered::Scalar(scalar.converted(Class::of(&ty)?)?.into_operand(&ty, None))),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use crate::debuginfo::{Conversion, Encoding, Kind, Operator, RealFormat, Term, Type};
 use crate::expr::{Binary, Unary};
-use crate::inspect::number::Number;
+use crate::inspect::number::{Number, promoted_type};
 
 const SIGN: u64 = 1 << 63;
 const INT: Class = Class::Integer { size: 4, signed: true };
@@ -121,8 +121,16 @@ impl Scalar {
     }
 
     pub fn choose(test: Term, first: Self, second: Self) -> Option<Self> {
-        let class = Some(first.class.promoted()).filter(|&class| class == second.class.promoted())?;
-        Some(Self { word: test.choose(first.word, second.word), class })
+        let class = first.class.common(second.class);
+        Some(Self { word: test.choose(first.converted(class)?.word, second.converted(class)?.word), class })
+    }
+
+    /// As `Number::as_operand`.
+    pub fn into_operand(self, ty: &Type, bit_width: Option<u32>) -> Self {
+        match promoted_type(ty, bit_width) {
+            Some((size, signed)) => Class::Integer { size: size.into(), signed }.holding(self.word),
+            None => self,
+        }
     }
 
     /// As a cast does it.
@@ -151,7 +159,7 @@ impl Scalar {
     pub fn unary(self, operator: Unary) -> Option<Self> {
         let class = self.class.promoted();
         Some(match (operator, class.is_real()) {
-            (Unary::Plus, _) => self,
+            (Unary::Plus, _) => Self { class, ..self },
             (Unary::Not, _) => Self::logical(self.truth().negated()),
             (Unary::Negate, true) => Self { word: self.word.apply(Operator::Xor, SIGN), class },
             (Unary::Negate, false) => class.holding(Term::from(0).apply(Operator::Subtract, self.word)),
@@ -227,7 +235,8 @@ impl Scalar {
             }
             ("isinf", ..) if class.is_real() => Some(Self::logical(infinity.apply(Operator::Equal, magnitude()))),
             ("abs" | "fabs", ..) if class.is_real() => Some(Self { word: magnitude(), class }),
-            ("abs" | "fabs", ..) => {
+            ("fabs", ..) => Self::function(name, vec![last.converted(Class::Double)?]),
+            ("abs", ..) => {
                 let is_negative = last.clone().binary(Binary::Less, INT.holding(0.into()))?.word;
                 Self::choose(is_negative, last.clone().unary(Unary::Negate)?, last)
             }
