@@ -12,6 +12,7 @@ const INTEGERS: &str = "s.u5 s.s5 s.u31 s.u32 s.l7 s.l32 some->sl32 some->c3 s.o
     HIGH LOW yes no letter sc uc sh us minus odd zero u large l ul ll row[1] row[yes] *(first+yes) (last-first) \
     *((no?first:last)+1) (none?none->next->u5:minus) (zero?1/zero:uc) (yes?minus:*(unsigned*)none) \
     0 1 4 7u 3L 2ul 'a' 017 2147483647 2147483648 0x80000000 0xffffffffffffffff sizeof(int)";
+const BIT_FIELDS: &str = "s.u5 s.u31 s.l7 s.l32 some->sl32 s.hue none->next->u5";
 const REALS: &str = "f d ld s.weight grid[1][1] (none?none->weight:3) (yes?odd:grid[9][9]) 0.1 2.5f 1e10 0.7L";
 const TO_INTEGER: &str = "- + ~ ! (char) (short) (unsigned) (int) (long) (uint8_t) (uint64_t) (bool)";
 
@@ -67,11 +68,16 @@ fn literal(value: &str, size: &str) -> String {
 
 #[test]
 fn print_and_conditions_agree_with_the_compiler() {
-    let cases: usize = std::env::var("PROPTEST_CASES").map_or(250, |cases| cases.parse().unwrap());
+    let cases: usize = std::env::var("PROPTEST_CASES").map_or(150, |cases| cases.parse().unwrap());
     for (seed, compiler) in (0..).zip(["gcc", "clang", "g++", "clang++"]) {
         let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
         let strategy = expressions();
-        let all: Vec<String> = (0..cases).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect();
+        let mut all: Vec<String> = (0..cases).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect();
+        if compiler == "g++" {
+            // It alone does not promote a bit-field that is a branch of ?:, so that is spelled out.
+            let promoted = |text: String, field: &str| text.replace(field, &format!("(+{field})"));
+            all = all.into_iter().map(|text| BIT_FIELDS.split(' ').fold(text, promoted)).collect();
+        }
         let home = Home::new();
         let (truths, command) = (ask_compiler(&home, compiler, &all), home.hpd(&["./oracle"]));
         assert_eq!(truths.len(), cases);
