@@ -74,7 +74,8 @@ fn rank_and_size(hello: &Hello) -> Result<(u32, u32), String> {
             Err("the launcher gives its processes no rank that hpd knows; name its variable with --rank-env".to_owned())
         }
         (_, None) => {
-            Err("the launcher does not say how large the job is; name its variable with --size-env".to_owned())
+            Err("the launcher does not say how large the job is; give it -n, or name its variable with --size-env"
+                .to_owned())
         }
     }
 }

@@ -19,7 +19,7 @@ const QUEUE_SILENCE: Duration = Duration::from_secs(2);
 
 impl Launch {
     fn waits_in_queue(&self) -> bool {
-        self.name.ends_with("srun")
+        self.name.ends_with("srun") || self.name.ends_with("flux")
     }
 
     fn has_all_ranks(&self) -> bool {
