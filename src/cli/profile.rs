@@ -86,7 +86,11 @@ impl ProfileArguments {
         let trace = Trace::open(&self.trace).map_err(failed)?;
         if let Some(partial) = trace::partial_trace(&self.trace) {
             let partial = partial.to_string_lossy();
-            writeln!(io::stderr(), "warning: a later run has not replaced this trace; its own is in {}", escape(&partial))?;
+            writeln!(
+                io::stderr(),
+                "warning: a later run has not replaced this trace; its own is in {}",
+                escape(&partial)
+            )?;
         }
         let style =
             ProgressStyle::with_template("reading {wide_bar} {bytes} of {total_bytes}").map_err(io::Error::other)?;

@@ -12,7 +12,7 @@ pub(super) const MAX_LINE: usize = 1 << 20;
 pub fn script_lines(input: impl BufRead) -> impl Iterator<Item = Result<String, String>> {
     Lines::new(input, 8 * MAX_LINE).scan(false, |has_failed, line| {
         let line = line.and_then(|line| if line.contains('\0') { text::check(&line).and(Ok(line)) } else { Ok(line) });
-        (!std::mem::replace(has_failed, line.is_err()) ).then_some(line)
+        (!std::mem::replace(has_failed, line.is_err())).then_some(line)
     })
 }
 

@@ -21,6 +21,8 @@ pub struct Program {
     pub missing: Vec<String>,
     pub mpi: Option<MpiFlavour>,
     pub has_address_sanitizer: bool,
+    /// It imports a call that starts a program, or is linked statically.
+    pub can_start_others: bool,
 }
 
 impl Program {
@@ -40,8 +42,13 @@ impl Program {
         access(path, AccessFlags::X_OK).map_err(|_| "is not executable; try chmod +x".to_owned())?;
 
         let has_address_sanitizer = elf.dynamic_symbols().any(|symbol| symbol.name() == Ok("__asan_init"));
+        let starts =
+            |name: &str| ["exec", "fexecve", "posix_spawn", "system", "popen"].iter().any(|it| name.starts_with(it));
+        let mut imports = elf.dynamic_symbols().filter(ObjectSymbol::is_undefined).peekable();
+        let can_start_others = imports.peek().is_none() || imports.any(|symbol| symbol.name().is_ok_and(starts));
         let (libraries, missing) = Default::default();
-        let mut program = Self { path: path.to_owned(), libraries, missing, mpi: None, has_address_sanitizer };
+        let mut program =
+            Self { path: path.to_owned(), libraries, missing, mpi: None, has_address_sanitizer, can_start_others };
         let loader = elf.elf_program_headers().iter().find_map(|segment| segment.interpreter(LE, &*image).ok()?);
         if let Some(loader) = loader {
             program.list_libraries(Path::new(OsStr::from_bytes(loader)))?;

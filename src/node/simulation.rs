@@ -57,8 +57,14 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
         let mut reply = Reply::Done;
         match request {
             Request::Expect { launch, .. } => ranks.iter().try_for_each(|rank| {
-                let hello =
-                    Hello { launch, program: 0, rank: Some(rank), size: Some(size), offer: Offer::read(|_| false) };
+                let hello = Hello {
+                    launch,
+                    program: 0,
+                    rank: Some(rank),
+                    size: Some(size),
+                    offer: Offer::read(|_| false),
+                    tool: None,
+                };
                 post(Notice::Arrived { hello, pid: 0, failure: None })
             })?,
             Request::Release { .. } => post(Notice::Started(ranks.clone()))?,

@@ -22,7 +22,9 @@ pub(super) fn read(input: impl Read) -> Result<Vec<u8>, String> {
     if script.trim_ascii().is_empty() {
         return Err("it is empty".to_owned());
     } else if first_line.contains(&0) {
-        return Err("it is not a text file, or it is UTF-16 with no byte-order mark; submit a script in UTF-8".to_owned());
+        return Err(
+            "it is not a text file, or it is UTF-16 with no byte-order mark; submit a script in UTF-8".to_owned()
+        );
     } else if script.contains(&0) && !first_line.ends_with(b"\r") {
         return Ok(script.into());
     }
@@ -75,8 +77,8 @@ pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<S
             .replace('\u{a0}', " ")
             .replace(" –", " -")
             .replace(" —", " -");
-        let words =
-            shell_words::split(&keep_quoted_commas(&plain)).map_err(|_| (number, "a quote is not closed".to_owned()))?;
+        let words = shell_words::split(&keep_quoted_commas(&plain))
+            .map_err(|_| (number, "a quote is not closed".to_owned()))?;
         words.iter().try_for_each(|word| text::check(word)).map_err(|why| (number, why))?;
         all.push((number, words));
     }

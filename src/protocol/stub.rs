@@ -18,6 +18,8 @@ pub struct Hello {
     pub rank: Option<u32>,
     pub size: Option<u32>,
     pub offer: Offer,
+    /// A tool such as valgrind, inside which a wrapper has run the stub.
+    pub tool: Option<String>,
 }
 
 impl Hello {

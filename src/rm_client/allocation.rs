@@ -38,8 +38,9 @@ impl Allocation {
     /// Virtual nodes are marked so, or have no address, or one of this machine.
     pub fn find(is_own_address: impl Fn(IpAddr) -> bool) -> Option<Self> {
         let node_file = node_file().filter(|_| std::env::var_os(VIRTUAL_VARIABLE).is_none());
-        let is_elsewhere =
-            |host: &String| (host.as_str(), 0).to_socket_addrs().is_ok_and(|mut all| all.all(|it| !is_own_address(it.ip())));
+        let is_elsewhere = |host: &String| {
+            (host.as_str(), 0).to_socket_addrs().is_ok_and(|mut all| all.all(|it| !is_own_address(it.ip())))
+        };
         let has_others = |hosts: Vec<String>| BTreeSet::from_iter(hosts).iter().take(2).any(is_elsewhere);
         let nodes: Option<u32> = std::env::var("SLURM_JOB_NUM_NODES").ok().and_then(|count| count.parse().ok());
         let slurm = (nodes > Some(1) && std::env::var_os("SLURM_JOB_ID").is_some()).then_some(Self::Slurm);

@@ -33,7 +33,8 @@ pub(super) fn outermost_ranks(
 }
 
 pub fn runs_launcher(pid: Tid) -> bool {
-    procfs::executable(pid).is_some_and(|path| super::is_launcher(path.as_os_str()) || path.ends_with("prte"))
+    procfs::executable(pid)
+        .is_some_and(|path| super::launcher_options::is_launcher(path.as_os_str()) || path.ends_with("prte"))
 }
 
 /// The ranks on this machine under `pid` if it is a launcher, or else `pid` itself.

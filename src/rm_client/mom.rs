@@ -121,6 +121,7 @@ fn start_rank(
         rank: Some(rank),
         size: Some(size),
         offer: Offer::read(|name| name == "PMI_FD"),
+        tool: None,
     };
     let variables = plan.layout.rank_variables(rank).chain([("PMI_FD", pmi.into_raw_fd() as u32)]);
     Err(become_program(

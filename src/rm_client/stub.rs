@@ -46,6 +46,9 @@ pub struct Stub {
     pub address: StubAddress,
     #[arg(long)]
     pub index: u32,
+    /// The number of ranks that the launcher was asked for, in case it does not tell them
+    #[arg(long)]
+    pub size: Option<u32>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     pub command: Vec<OsString>,
@@ -63,7 +66,7 @@ impl StubAddress {
     }
 
     /// The words that make hpd the stub of the job's `index`th program, which follows them.
-    pub(super) fn arguments(&self, index: usize) -> Vec<OsString> {
+    pub(super) fn arguments(&self, index: usize, size: Option<u32>) -> Vec<OsString> {
         let host =
             self.host.iter().flat_map(|host| [format!("--host={host}")].into_iter().chain(self.contact.arguments()));
         // Some launchers hand the words to a shell unquoted.
@@ -80,6 +83,7 @@ impl StubAddress {
             format!("--index={index}"),
         ]
         .into_iter()
+        .chain(size.map(|size| format!("--size={size}")))
         .chain(own)
         .chain(self.keeps_output.then(|| "--keeps-output".to_owned()))
         .map(Into::into)
@@ -87,12 +91,22 @@ impl StubAddress {
     }
 }
 
+/// The tool inside which this process runs, such as valgrind. It would not follow us into the program.
+fn enclosing_tool() -> Option<String> {
+    // Such tools give a false answer for /proc/self/exe, but not for the thread's link.
+    let real = std::fs::read_link("/proc/thread-self/exe").ok().filter(|real| real.exists())?;
+    let is_ours = real == std::env::current_exe().ok()?;
+    let name = real.iter().rfind(|part| *part == "valgrind").or(real.file_name())?;
+    (!is_ours).then(|| name.to_string_lossy().into_owned())
+}
+
 impl Stub {
     /// Returns only if it fails.
     pub fn run(self) -> io::Error {
-        let (rank, size) = self.address.variables.read(|name| std::env::var(name).ok());
+        let (rank, size) = self.address.variables.read_expecting(self.size, |name| std::env::var(name).ok());
         let offer = Offer::read(|name| std::env::var_os(name).is_some());
-        let hello = Hello { launch: self.address.launch, program: self.index, rank, size, offer };
+        let hello =
+            Hello { launch: self.address.launch, program: self.index, rank, size, offer, tool: enclosing_tool() };
         // A file, unlike a launcher's pipe or terminal, is one that a wrapper chose.
         let is_file =
             |stream: i32| std::fs::metadata(format!("/proc/self/fd/{stream}")).is_ok_and(|about| about.is_file());

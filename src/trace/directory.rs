@@ -64,7 +64,10 @@ pub struct Recording {
 
 /// What became of a recording. An earlier trace is as it was, except after the first two.
 pub enum Finished {
-    Placed { events: u64, gaps: Vec<String> },
+    Placed {
+        events: u64,
+        gaps: Vec<String>,
+    },
     /// It is whole, and the next hpd that opens the directory goes on putting it in the earlier one's place.
     Unplaced(io::Error),
     /// It can be read, but falls short for this reason, and stays beside the earlier one.
@@ -157,7 +160,8 @@ pub(super) fn read_flows(directory: &Path, mut add: impl FnMut(u32, u32, u64) ->
 
 impl Recording {
     pub fn claim(tracing: &Tracing) -> io::Result<Self> {
-        let (mut directory, mut file, mut earlier) = (tracing.directory.clone(), lock_manifest(&tracing.directory)?, None);
+        let (mut directory, mut file, mut earlier) =
+            (tracing.directory.clone(), lock_manifest(&tracing.directory)?, None);
         if file.metadata()?.len() > 0 {
             let partial = directory.join(PARTIAL);
             let own = lock_manifest(&partial)
@@ -223,7 +227,13 @@ impl Recording {
 
     fn assembly(&self) -> Assembly<'_> {
         let Manifest { format, ranks, ref excluded, .. } = self.manifest;
-        Assembly { directory: &self.directory, format, size: ranks.clamp(1, MAX_RANKS), excluded, has_limit: self.has_limit }
+        Assembly {
+            directory: &self.directory,
+            format,
+            size: ranks.clamp(1, MAX_RANKS),
+            excluded,
+            has_limit: self.has_limit,
+        }
     }
 
     fn save(&mut self) -> io::Result<()> {
@@ -245,8 +255,13 @@ impl Recording {
     /// Why no rank has written anything.
     fn cause_of_emptiness(&self) -> String {
         let block = vec![1; HEADER_BYTES + 8 * BLOCK_WORDS];
-        match tempfile::tempfile_in(&self.directory).and_then(|mut probe| probe.write_all(&block)).map_err(|error| error.kind()) {
-            Err(cause) => format!("nothing was traced, since {} cannot be written: {cause}", self.destination().display()),
+        match tempfile::tempfile_in(&self.directory)
+            .and_then(|mut probe| probe.write_all(&block))
+            .map_err(|error| error.kind())
+        {
+            Err(cause) => {
+                format!("nothing was traced, since {} cannot be written: {cause}", self.destination().display())
+            }
             Ok(()) => "nothing was traced: the program did not start or is linked statically, or its node could not \
                        write in the directory"
                 .to_owned(),

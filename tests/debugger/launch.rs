@@ -65,6 +65,81 @@ fn a_launchers_and_a_wrappers_own_arrangements_are_kept() {
 }
 
 #[test]
+fn a_script_that_is_no_wrapper_keeps_its_arguments() {
+    let (home, ring) = (Home::new(), with_mpi("ring.c", "mpich").path);
+    home.write("driver.py", "import sys\nprint('given', *sys.argv[1:])\n");
+    home.write_script("driver", r#"echo given "$@""#);
+    home.write_script("wrap", r#"exec "$@""#);
+    home.write_script("outer", r#"exec /usr/bin/python3 driver.py "$@""#);
+    for front in
+        ["python3 driver.py", "./wrap env A=1 python3 -u driver.py", "./driver", "sh driver", "./outer", "echo given"]
+    {
+        for arguments in [format!("--solver {ring}"), format!("{ring} 7")] {
+            let line = format!("check mpiexec.mpich -n 1 {front} {arguments}");
+            let ended = finish(&mut home.hpd(&Vec::from_iter(line.split(' '))), b"");
+            assert_eq!((ended.status, ended.out), (0, format!("given {arguments}\n")), "{line}: {}", ended.err);
+            assert_has(&ended.err, &["warning: ", "stays its argument"]);
+        }
+    }
+    home.write("wrap.py", "import os, sys\nos.execvp(sys.argv[1], sys.argv[1:])\n");
+    home.write_script("hidden", r#"for word; do line="$line $word"; done; exec $line"#);
+    home.write_script("dashes", r#"while [ "$1" != "--" ]; do shift; done; shift; exec "$@""#);
+    for front in ["python3 wrap.py", "sh wrap", "./wrap nice -n 1", "./hidden --", "./dashes -v --"] {
+        let line = format!("mpiexec.mpich -n 2 {front} {ring}");
+        let ended = home.batch(&[&["-e", "break main; run; wait"][..], &Vec::from_iter(line.split(' '))].concat());
+        assert!(ended.out.contains("] breakpoint 0 in main") && ended.err.is_empty(), "{line}: {}", ended.err);
+    }
+}
+
+#[test]
+fn a_tool_that_hpd_would_displace_is_refused() {
+    let (home, ring) = (Home::new(), with_mpi("ring.c", "mpich").path);
+    home.write_script("checked", r#"exec valgrind -q --tool=none "$@""#);
+    for (front, tool) in [("valgrind -q", "valgrind"), ("env gdb --args", "gdb"), ("./checked", "valgrind")] {
+        let line = format!("check mpiexec.mpich -n 1 {front} {ring}");
+        let ended = finish(&mut home.hpd(&Vec::from_iter(line.split(' '))), b"");
+        assert_eq!((ended.status, ended.out.as_str()), (125, ""), "{line}");
+        assert_has(&ended.err, &[&format!("error: hpd cannot control a program that runs under {tool};")]);
+    }
+}
+
+#[test]
+fn options_that_change_how_ranks_start() {
+    let (home, mpich, openmpi) = (Home::new(), with_mpi("ring.c", "mpich").path, with_mpi("ring.c", "openmpi").path);
+    for line in [
+        format!("mpiexec.mpich -n 3 -genv A=1 {mpich}"),
+        format!("mpiexec.mpich -pmi-port -n 1 {mpich} : -np 2 {mpich}"),
+        format!("mpirun.openmpi -s -n 3 {openmpi}"),
+    ] {
+        let (ended, report) = home.check(&Vec::from_iter(line.split(' ')));
+        assert_eq!((ended.status, &report["size"]), (0, &3.into()), "{line}: {}", ended.err);
+        assert_has(&ended.out, &["token="]);
+    }
+}
+
+/// The scripts stand in for these launchers, and set only the variables that those do.
+#[test]
+fn launchers_of_other_systems_are_not_taken_for_the_program() {
+    let (home, idle) = (Home::new(), plain("idle.c").path);
+    for (launcher, options, variables) in [
+        ("aprun", "-n 3 -d 2", "ALPS_APP_PE=$n"),
+        ("jsrun", "-n3 -a1", "JSM_NAMESPACE_RANK=$n JSM_NAMESPACE_SIZE=3"),
+        ("flux", "run -q test -n3", "FLUX_TASK_RANK=$n FLUX_JOB_SIZE=3"),
+        ("prterun", "--np 3", "PMIX_RANK=$n SLURM_NTASKS=9"),
+    ] {
+        let own = options.split(' ').count();
+        home.write_script(launcher, &format!(r#"shift {own}; for n in 0 1 2; do {variables} "$@" & done; wait"#));
+        let line = format!("./{launcher} {options} {idle}");
+        let commands = ["-e", "break main; run; wait; print $rank * 10 + $size"];
+        let ended = home.batch(&[&commands[..], &Vec::from_iter(line.split(' '))].concat());
+        assert!(ended.out.ends_with("[0] 3\n[1] 13\n[2] 23\n"), "{line}: {}{}", ended.out, ended.err);
+    }
+    let ring = with_mpi("ring.c", "mpich").path;
+    let hint = format!("hpd --launcher 'nice mpiexec.mpich -n 2' {ring}");
+    assert_has(&home.batch(&["nice", "mpiexec.mpich", "-n", "2", &ring]).err, &["warning: nice itself", &hint]);
+}
+
+#[test]
 fn any_launcher_can_name_its_own_variables() {
     let (idle, home) = (plain("idle.c"), Home::new());
     home.write_script("launch", r#"for n in 0 1 2; do ME=$n ALL=3 "$@" & done; wait"#);

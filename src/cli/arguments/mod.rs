@@ -210,10 +210,10 @@ struct Job {
     /// Do not preload the recorder of MPI calls, which why, queues and the proof of a deadlock need
     #[arg(long)]
     no_record: bool,
-    /// Give up on a launcher that starts no rank for this long [default: 20, and no limit for srun]
+    /// Give up on a launcher that starts no rank for this long [default: 20, and no limit for srun and flux]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     launch_timeout: Option<u32>,
-    /// The program and its arguments, or a whole mpiexec, mpirun or srun command
+    /// The program and its arguments, or a whole mpiexec, mpirun, srun, aprun, jsrun or flux run command
     #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
     command: Vec<OsString>,
 }

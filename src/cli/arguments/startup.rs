@@ -11,7 +11,7 @@ use super::{Arguments, CheckArguments, Job, Mpi, Options, Reach, Subcommand, Tra
 use crate::commands::{Check, JobSpec, Startup};
 use crate::debuginfo::MpiFlavour;
 use crate::protocol::console::{Action, Keep, Visit};
-use crate::rm_client::is_launcher;
+use crate::rm_client::starts_with_launcher;
 use crate::session::JobOptions;
 use crate::trace::Tracing;
 
@@ -51,7 +51,7 @@ impl Job {
                     command,
                 })
             }
-            (None, Some(first)) if !is_launcher(first) => Ok(JobSpec::Program { copies, resources, command }),
+            (None, _) if !starts_with_launcher(&command) => Ok(JobSpec::Program { copies, resources, command }),
             _ if copies.is_some() || resources.is_some() => Err(misuse(
                 "-n and -l are for hpd's own launcher; with mpiexec, mpirun or srun, put the rank count after it",
             )),

@@ -31,21 +31,42 @@ impl Shell {
                 self.open_program(copies, resources.as_deref(), &command)?
             }
             JobSpec::LauncherCommand(words) => {
-                self.session.load_through(LaunchCommand::parse(&words, &self.executable_path())?)?
+                self.open_launcher(LaunchCommand::parse(&words, &self.executable_path())?)?
             }
             JobSpec::Launcher { launcher, command: words } => {
-                let mut command = LaunchCommand::default();
-                command.push(&launcher);
-                command.push_program(find_program(&words[0], &self.executable_path())?);
+                let path = self.executable_path();
+                let mut command = LaunchCommand::through(&launcher, find_program(&words[0], &path)?, &path);
                 command.push(&words[1..]);
-                self.session.load_through(command)?
+                self.open_launcher(command)?
             }
         };
         self.announce_loaded(&loaded);
         Ok(())
     }
 
+    fn open_launcher(&mut self, command: LaunchCommand) -> Outcome<IdSet> {
+        command.warnings.iter().for_each(|warning| self.warn(warning));
+        Ok(self.session.load_through(command)?)
+    }
+
+    /// A launcher that hpd does not know, or one behind another command, would be debugged as if it were rank 0.
+    fn warn_of_hidden_launcher(&self, command: &[OsString]) {
+        let path = self.executable_path();
+        let uses_mpi = |word: &OsString| find_program(word, &path).is_ok_and(|program| program.mpi.is_some());
+        let Some(position) = command.iter().position(uses_mpi).filter(|&position| position > 0) else { return };
+        let front = shell_words::join(command[..position].iter().map(|word| word.to_string_lossy()));
+        self.warn(&format!(
+            "{} itself is debugged, and not its argument; if it starts the ranks, write: hpd --launcher {} {}",
+            command[0].display(),
+            shell_words::quote(&front),
+            command[position].display()
+        ));
+    }
+
     fn open_program(&mut self, copies: Option<u32>, resources: Option<&str>, command: &[OsString]) -> Outcome<IdSet> {
+        if copies.is_none() && resources.is_none() {
+            self.warn_of_hidden_launcher(command);
+        }
         // A mistyped name should not cost a wait in the queue.
         let (program, mpi) = (find_program(&command[0], &self.executable_path())?, self.session.options.mpi);
         if command.get(1).is_some_and(|first| Core::is_core_file(Path::new(first))) {

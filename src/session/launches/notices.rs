@@ -9,7 +9,7 @@ use crate::protocol::network::NodeId;
 use crate::protocol::stub::Hello;
 use crate::protocol::{LaunchId, Request};
 use crate::pt_set::IdSet;
-use crate::rm_client::{EMBEDDED, Report};
+use crate::rm_client::{EMBEDDED, Report, tool_complaint};
 use crate::session::{News, Session};
 use crate::target::Tid;
 
@@ -39,6 +39,7 @@ impl Session {
         let Some(launch) = self.launches.all.get_mut(&hello.launch) else { return };
         let process = launch.first.saturating_add(hello.rank.unwrap_or(0));
         let is_twin = launch.arrived.contains_key(&process);
+        let failure = hello.tool.as_deref().map(tool_complaint).or(failure);
         if let Some(failure) = failure.or_else(|| is_twin.then(|| hello.twin_complaint())) {
             if launch.failure.is_none() {
                 launch.failure = Some(failure.clone());
@@ -64,14 +65,16 @@ impl Session {
 
         let command = self.jobs[launch.job].outside.as_ref();
         let Some(program) = command.and_then(|command| command.programs.get(hello.program as usize)) else { return };
-        let links_pmix = program.libraries.iter().any(|library| library.to_string_lossy().contains("/libpmix"));
+        let links = |name: &str| program.libraries.iter().any(|library| library.to_string_lossy().contains(name));
         if announced != launch.expected {
             let (name, before) = (&launch.name, launch.expected.len());
             launch.failure =
                 Some(format!("{name} now says that the job has {size} ranks, not {before}; start hpd again"));
         } else if let Some(flavour) = program.mpi.or(self.options.mpi)
             && size > 1
-            && !hello.offer.suits(flavour, links_pmix)
+            && !hello.offer.suits(flavour, links("/libpmix"))
+            // Slurm's PMI-1 library needs no variable that would tell of it.
+            && !links("/libpmi.so")
         {
             launch.failure = Some(mismatch(&program.name(), flavour, &launch.name, hello.offer, size.into()));
         }
