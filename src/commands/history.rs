@@ -28,11 +28,9 @@ impl History {
     pub fn recall(&self, line: &str) -> Result<String, String> {
         let (wanted, rest) = line[1..].split_at(line[1..].find([' ', ';']).unwrap_or(line.len() - 1));
         // All that follows may be the text to look for, as in `!print a`.
-        if let Some(found) = self
-            .lines
-            .iter()
-            .rev()
-            .find(|earlier| rest.starts_with(' ') && !wanted.is_empty() && earlier.starts_with(&line[1..]))
+        if rest.starts_with(' ')
+            && !wanted.is_empty()
+            && let Some(found) = self.lines.iter().rfind(|earlier| earlier.starts_with(&line[1..]))
         {
             return Ok(found.clone());
         }

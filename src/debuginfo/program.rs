@@ -21,8 +21,6 @@ pub struct Program {
     pub missing: Vec<String>,
     pub mpi: Option<MpiFlavour>,
     pub has_address_sanitizer: bool,
-    /// It imports a call that starts a program, or is linked statically.
-    pub can_start_others: bool,
 }
 
 impl Program {
@@ -42,13 +40,8 @@ impl Program {
         access(path, AccessFlags::X_OK).map_err(|_| "is not executable; try chmod +x".to_owned())?;
 
         let has_address_sanitizer = elf.dynamic_symbols().any(|symbol| symbol.name() == Ok("__asan_init"));
-        let starts =
-            |name: &str| ["exec", "fexecve", "posix_spawn", "system", "popen"].iter().any(|it| name.starts_with(it));
-        let mut imports = elf.dynamic_symbols().filter(ObjectSymbol::is_undefined).peekable();
-        let can_start_others = imports.peek().is_none() || imports.any(|symbol| symbol.name().is_ok_and(starts));
         let (libraries, missing) = Default::default();
-        let mut program =
-            Self { path: path.to_owned(), libraries, missing, mpi: None, has_address_sanitizer, can_start_others };
+        let mut program = Self { path: path.to_owned(), libraries, missing, mpi: None, has_address_sanitizer };
         let loader = elf.elf_program_headers().iter().find_map(|segment| segment.interpreter(LE, &*image).ok()?);
         if let Some(loader) = loader {
             program.list_libraries(Path::new(OsStr::from_bytes(loader)))?;
@@ -63,6 +56,19 @@ impl Program {
 
     pub fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// False only if neither it nor any of its libraries imports a call that starts a program.
+    pub fn can_start_others(&self) -> bool {
+        let starts =
+            |name: &str| ["exec", "fexecve", "posix_spawn", "system", "popen"].iter().any(|it| name.starts_with(it));
+        let imports_one = |path: &PathBuf| {
+            let image = map(&open_regular(path).ok()?).ok()?;
+            let elf = ElfFile64::<LE>::parse(&*image).ok()?;
+            Some(elf.dynamic_symbols().any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(starts)))
+        };
+        self.libraries.is_empty()
+            || [&self.path].into_iter().chain(&self.libraries).any(|path| imports_one(path) != Some(false))
     }
 
     /// Asks the program's own loader, as ldd does: only it knows every rule of the search.

@@ -14,8 +14,6 @@ use crate::pbs::Layout;
 use crate::pt_set::IdSet;
 
 pub const EMBEDDED: &str = "the embedded launcher";
-/// Open MPI would copy hpd's stub, not the program, and then fail to find it. This is what else `-s` does.
-const INSTEAD_OF_PRELOAD: &str = "--set-cwd-to-session-dir";
 
 #[derive(Clone, Debug)]
 enum Word {
@@ -93,10 +91,11 @@ impl LaunchCommand {
 
     fn push_options(&mut self, words: &[OsString], options: &Options<'_>, does_stub_follow: bool) {
         let mut words = words.to_vec();
+        // Open MPI would copy hpd, not the program, and then fail to find it.
         if let Some(at) = options.preload.filter(|_| does_stub_follow) {
-            let option = std::mem::replace(&mut words[at], INSTEAD_OF_PRELOAD.into());
+            let option = words.remove(at);
             self.warnings.push(format!(
-                "under hpd, {} copies nothing; every node must have the program and hpd at the paths that they have here",
+                "{} is left out, so every node must have the program, hpd and the working directory at the same paths",
                 option.display()
             ));
         }

@@ -98,7 +98,7 @@ impl RankCommand<'_> {
             None => match (self.script(at), self.program(at)) {
                 (Some(script), _) => !script.runs_its_arguments(script.is_for_shell()),
                 (_, Some(program)) => {
-                    !program.can_start_others || self.words[end - 1].as_encoded_bytes().starts_with(b"--")
+                    !program.can_start_others() || self.words[end - 1].as_encoded_bytes().starts_with(b"--")
                 }
                 _ => false,
             },

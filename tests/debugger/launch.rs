@@ -84,7 +84,8 @@ fn a_script_that_is_no_wrapper_keeps_its_arguments() {
     home.write("wrap.py", "import os, sys\nos.execvp(sys.argv[1], sys.argv[1:])\n");
     home.write_script("hidden", r#"for word; do line="$line $word"; done; exec $line"#);
     home.write_script("dashes", r#"while [ "$1" != "--" ]; do shift; done; shift; exec "$@""#);
-    for front in ["python3 wrap.py", "sh wrap", "./wrap nice -n 1", "./hidden --", "./dashes -v --"] {
+    for front in ["python3 wrap.py", "sh wrap", "./wrap nice -n 1", "eztrace -t mpich", "./hidden --", "./dashes -v --"]
+    {
         let line = format!("mpiexec.mpich -n 2 {front} {ring}");
         let ended = home.batch(&[&["-e", "break main; run; wait"][..], &Vec::from_iter(line.split(' '))].concat());
         assert!(ended.out.contains("] breakpoint 0 in main") && ended.err.is_empty(), "{line}: {}", ended.err);
