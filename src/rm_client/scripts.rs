@@ -94,11 +94,15 @@ fn runs_arguments(command: &str, copies: &mut Vec<String>) -> bool {
         copies.extend((copies.len() < MAX_COPIES).then(|| name.to_owned()));
         return false;
     }
-    let is_prefix =
-        |word: &&String| word.contains('=') || word.ends_with(')') || SHELL_PREFIXES.split(' ').any(|it| it == *word);
-    let mut before = words[..position].iter().skip_while(is_prefix).peekable();
-    let passes_on = before.peek().is_none_or(|first| first.starts_with('$') || role_of(first.as_ref()).is_some());
-    passes_on && before.all(|word| !matches!(role_of(word.as_ref()), Some(Role::Shell | Role::Interpreter)))
+    let is_prefix = |word: &&String| word.contains('=') || SHELL_PREFIXES.split(' ').any(|it| it == *word);
+    let after_label = words[..position].iter().position(|word| word.ends_with(')') && !word.contains('('));
+    let before = Vec::from_iter(words[after_label.map_or(0, |label| label + 1)..position].iter().skip_while(is_prefix));
+    let role = |word: &&String| role_of(word.as_ref());
+    match before.first().and_then(role) {
+        Some(_) => before.iter().all(|word| !matches!(role(word), Some(Role::Shell | Role::Interpreter))),
+        // `$BIND "$@"` passes them on, but `$PYTHON driver.py "$@"` and `$HOME/solver "$@"` do not.
+        None => before.iter().all(|word| word.starts_with(['$', '-']) && !word.contains('/')),
+    }
 }
 
 #[cfg(test)]
@@ -125,6 +129,8 @@ mod tests {
             r#"# exec "$@""#,
             r#"exec env A=1 python3 driver.py "$@""#,
             r#"./solver "$@""#,
+            r#"$PYTHON driver.py "$@""#,
+            r#"$HOME/solver "$@""#,
             "$1 input",
             "all=$*; echo $all; $allow",
         ] {
