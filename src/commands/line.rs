@@ -7,10 +7,14 @@ use crate::os::text::{self, Lines};
 /// Room for a pasted label of a hundred thousand scattered ranks.
 pub(super) const MAX_LINE: usize = 1 << 20;
 
+fn too_long() -> String {
+    format!("a command line can have at most {MAX_LINE} bytes")
+}
+
 /// A line that is merely too long is left for `Continuation` to refuse. One that goes on for ever ends the input.
 /// So does one with a NUL, since what follows it is no text either.
 pub fn script_lines(input: impl BufRead) -> impl Iterator<Item = Result<String, String>> {
-    Lines::new(input, 8 * MAX_LINE).scan(false, |has_failed, line| {
+    Lines::new(input, 8 * MAX_LINE).with_error_for_long_line(too_long()).scan(false, |has_failed, line| {
         let line = line.and_then(|line| if line.contains('\0') { text::check(&line).and(Ok(line)) } else { Ok(line) });
         (!std::mem::replace(has_failed, line.is_err())).then_some(line)
     })
@@ -134,7 +138,7 @@ impl Continuation {
     pub fn add(&mut self, line: &str) -> Result<Option<String>, String> {
         if self.0.len() + line.len() > MAX_LINE {
             self.0.clear();
-            return Err(format!("a command line can have at most {MAX_LINE} bytes"));
+            return Err(too_long());
         }
         let line = normalise(line);
         let line = without_comment(&line).trim_end();

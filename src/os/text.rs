@@ -39,13 +39,20 @@ pub struct Lines<R> {
     start: usize,
     follows_return: bool,
     max_line: usize,
+    too_long: String,
 }
 
 impl<R: BufRead> Lines<R> {
     /// A line of more than `max_line` bytes is an error, and the first error ends the lines.
     pub fn new(input: R, max_line: usize) -> Self {
         let decoder = Some(UTF_8.new_decoder());
-        Self { input, decoder, text: String::new(), start: 0, follows_return: false, max_line }
+        let too_long = format!("a line can have at most {max_line} bytes");
+        Self { input, decoder, text: String::new(), start: 0, follows_return: false, max_line, too_long }
+    }
+
+    /// For a caller whose own limit is lower.
+    pub fn with_error_for_long_line(self, too_long: String) -> Self {
+        Self { too_long, ..self }
     }
 
     /// Returns false at the end of the input.
@@ -84,7 +91,7 @@ impl<R: BufRead> Lines<R> {
             line += &rest[..end.unwrap_or(rest.len())];
             if line.len() > self.max_line {
                 (self.decoder, self.start) = (None, self.text.len());
-                return check(&line).and(Err(format!("a line can have at most {} bytes", self.max_line)));
+                return check(&line).and(Err(self.too_long.clone()));
             }
             self.start += end.map_or(rest.len(), |end| end + 1);
             if let Some(end) = end {
