@@ -302,9 +302,44 @@ fn prompt() {
     d.run("halt");
 }
 
+/// Each job gives its commands for an amount of work.
+fn growth() {
+    let program = plain("growth.c");
+    let many = |count: u32, command: fn(u32) -> String| (0..count).map(command).collect::<String>();
+    type Commands<'a> = &'a dyn Fn(u32) -> String;
+    let jobs: [(&str, u32, Commands<'_>); 4] = [
+        ("threads", 500, &|count| format!("break gathered; run threads {count}; wait; where -tree; cont")),
+        ("calls with a watched local", 500, &|count| {
+            format!("break descend; run depth {count}; wait; delete 0; watch depth; cont")
+        }),
+        ("conditions", 1000, &|count| {
+            let conditions = many(count, |k| format!("break @return -if depth == {}\n", k + 9));
+            format!("break main; run depth 5; wait\n{conditions}cont")
+        }),
+        ("named sets", 1000, &|count| {
+            let chain = many(count, |k| format!("defset s{} [s{k}]\n", k + 1));
+            format!("defset s0 [all]\n{chain}run depth 5; [s{count}] wait")
+        }),
+    ];
+    for (work, usual, commands) in jobs {
+        let time = |count| {
+            let script = Home::new();
+            let path = script.write("script", program.expand(&commands(count)));
+            timed(&[HPD, "--batch", "-x", path.to_str().unwrap(), &program.path], "exited with status 0")
+        };
+        let [small, large] = medians(3, || [usual, 10 * usual].map(time));
+        at_most(
+            &format!("From {usual} {work} to ten times as many"),
+            &format!("{small:.2} s, then {large:.2} s"),
+            large / small,
+            15.0,
+        );
+    }
+}
+
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 12] = [
+    let all: [(&str, fn()); 13] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -317,6 +352,7 @@ fn main() {
         ("dwarf", dwarf),
         ("step", step),
         ("prompt", prompt),
+        ("growth", growth),
     ];
     let unknown = wanted.iter().find(|word| all.iter().all(|(name, _)| name != word));
     assert!(unknown.is_none(), "the rows are {:?}", all.map(|(name, _)| name));

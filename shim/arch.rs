@@ -92,7 +92,18 @@ macro_rules! jump_through {
     };
 }
 
-pub(crate) use {c_entry_point, fortran_entry_point, jump_through};
+/// Defines a function that passes its return address to `$function`.
+macro_rules! caller_entry_point {
+    ($symbol:expr, $function:ident) => {
+        #[unsafe(naked)]
+        #[unsafe(export_name = $symbol)]
+        extern "C" fn entry_point() {
+            core::arch::naked_asm!(".cfi_startproc", "mov rdi, [rsp]", "jmp {}", ".cfi_endproc", sym $function)
+        }
+    };
+}
+
+pub(crate) use {c_entry_point, caller_entry_point, fortran_entry_point, jump_through};
 
 /// Builds a `Frame`, and calls `$function` with r11 and that.
 macro_rules! call_with_frame {
@@ -139,6 +150,12 @@ pub extern "C" fn hpd_recorder_finalizing() {
     naked_asm!(".cfi_startproc", "ret", ".cfi_endproc")
 }
 
+/// The kinds of relocation that give a function's address.
+pub mod relocation {
+    pub const CALL: u32 = 7;
+    pub const ALL: [u32; 3] = [1, 6, CALL];
+}
+
 pub mod number {
     pub const READ: usize = 0;
     pub const WRITE: usize = 1;
@@ -146,6 +163,7 @@ pub mod number {
     pub const CLOSE: usize = 3;
     pub const FSTAT: usize = 5;
     pub const MMAP: usize = 9;
+    pub const MPROTECT: usize = 10;
     pub const PWRITE: usize = 18;
     pub const MSYNC: usize = 26;
     pub const READLINK: usize = 89;

@@ -2,6 +2,7 @@
 
 use crate::arch::{c_entry_point, fortran_entry_point};
 use crate::collectives::Amount::{self, At, Unknown, UnlessInPlace};
+use crate::collectives::Input::{self, AllIfCounted, Counted, LowerRanks, Root};
 use crate::communicators::Way::{self, Bridge, CopyLater, FromGroup, FromParent};
 use crate::layout::kind::{AMONG_ALL, BUFFERED_SEND, FROM_ROOT, LOOSE, SEND, SYNCHRONOUS_SEND, TO_ROOT};
 use crate::library::Function;
@@ -50,15 +51,19 @@ pub struct Entry {
 }
 
 const fn among_all(amount: Amount) -> collectives::Shape {
-    collectives::Shape { kind: AMONG_ALL, amount, has_root: false }
+    collectives::Shape { kind: AMONG_ALL, amount, input: Input::Unknown, has_root: false }
 }
 
 const fn loose(amount: Amount) -> collectives::Shape {
-    collectives::Shape { kind: LOOSE, amount, has_root: false }
+    collectives::Shape { kind: LOOSE, amount, input: Input::Unknown, has_root: false }
 }
 
 const fn rooted(kind: u8, amount: Amount) -> collectives::Shape {
-    collectives::Shape { kind, amount, has_root: true }
+    collectives::Shape { kind, amount, input: Input::Unknown, has_root: true }
+}
+
+const fn taking(input: Input, shape: collectives::Shape) -> collectives::Shape {
+    collectives::Shape { input, ..shape }
 }
 
 macro_rules! c_call {
@@ -155,34 +160,34 @@ calls! {
     "Ibcast" "ibcast" 6 large => Collective(rooted(FROM_ROOT, At(1)), Nonblocking);
     "Scatter" "scatter" 8 large => Collective(rooted(FROM_ROOT, UnlessInPlace(3, 1)), Blocking);
     "Iscatter" "iscatter" 9 large => Collective(rooted(FROM_ROOT, UnlessInPlace(3, 1)), Nonblocking);
-    "Scatterv" "scatterv" 9 large => Collective(rooted(LOOSE, Unknown), Blocking);
-    "Iscatterv" "iscatterv" 10 large => Collective(rooted(LOOSE, Unknown), Nonblocking);
+    "Scatterv" "scatterv" 9 large => Collective(taking(Root(5), rooted(LOOSE, Unknown)), Blocking);
+    "Iscatterv" "iscatterv" 10 large => Collective(taking(Root(5), rooted(LOOSE, Unknown)), Nonblocking);
     "Gather" "gather" 8 large => Collective(rooted(TO_ROOT, UnlessInPlace(0, 4)), Blocking);
     "Igather" "igather" 9 large => Collective(rooted(TO_ROOT, UnlessInPlace(0, 4)), Nonblocking);
-    "Gatherv" "gatherv" 9 large => Collective(rooted(LOOSE, Unknown), Blocking);
-    "Igatherv" "igatherv" 10 large => Collective(rooted(LOOSE, Unknown), Nonblocking);
+    "Gatherv" "gatherv" 9 large => Collective(taking(Counted(4, 6), rooted(LOOSE, Unknown)), Blocking);
+    "Igatherv" "igatherv" 10 large => Collective(taking(Counted(4, 6), rooted(LOOSE, Unknown)), Nonblocking);
     "Reduce" "reduce" 7 large => Collective(rooted(TO_ROOT, At(2)), Blocking);
     "Ireduce" "ireduce" 8 large => Collective(rooted(TO_ROOT, At(2)), Nonblocking);
     "Allreduce" "allreduce" 6 large => Collective(among_all(At(2)), Blocking);
     "Iallreduce" "iallreduce" 7 large => Collective(among_all(At(2)), Nonblocking);
     "Allgather" "allgather" 7 large => Collective(among_all(At(4)), Blocking);
     "Iallgather" "iallgather" 8 large => Collective(among_all(At(4)), Nonblocking);
-    "Allgatherv" "allgatherv" 8 large => Collective(loose(Unknown), Blocking);
-    "Iallgatherv" "iallgatherv" 9 large => Collective(loose(Unknown), Nonblocking);
+    "Allgatherv" "allgatherv" 8 large => Collective(taking(Counted(4, 6), loose(Unknown)), Blocking);
+    "Iallgatherv" "iallgatherv" 9 large => Collective(taking(Counted(4, 6), loose(Unknown)), Nonblocking);
     "Alltoall" "alltoall" 7 large => Collective(among_all(At(4)), Blocking);
     "Ialltoall" "ialltoall" 8 large => Collective(among_all(At(4)), Nonblocking);
-    "Alltoallv" "alltoallv" 9 large => Collective(loose(Unknown), Blocking);
-    "Ialltoallv" "ialltoallv" 10 large => Collective(loose(Unknown), Nonblocking);
+    "Alltoallv" "alltoallv" 9 large => Collective(taking(Counted(5, 7), loose(Unknown)), Blocking);
+    "Ialltoallv" "ialltoallv" 10 large => Collective(taking(Counted(5, 7), loose(Unknown)), Nonblocking);
     "Alltoallw" "alltoallw" 9 large => Collective(loose(Unknown), Blocking);
     "Ialltoallw" "ialltoallw" 10 large => Collective(loose(Unknown), Nonblocking);
-    "Reduce_scatter" "reduce_scatter" 6 large => Collective(loose(Unknown), Blocking);
-    "Ireduce_scatter" "ireduce_scatter" 7 large => Collective(loose(Unknown), Nonblocking);
+    "Reduce_scatter" "reduce_scatter" 6 large => Collective(taking(AllIfCounted(2, 3), loose(Unknown)), Blocking);
+    "Ireduce_scatter" "ireduce_scatter" 7 large => Collective(taking(AllIfCounted(2, 3), loose(Unknown)), Nonblocking);
     "Reduce_scatter_block" "reduce_scatter_block" 6 large => Collective(among_all(At(2)), Blocking);
     "Ireduce_scatter_block" "ireduce_scatter_block" 7 large => Collective(among_all(At(2)), Nonblocking);
-    "Scan" "scan" 6 large => Collective(loose(At(2)), Blocking);
-    "Iscan" "iscan" 7 large => Collective(loose(At(2)), Nonblocking);
-    "Exscan" "exscan" 6 large => Collective(loose(At(2)), Blocking);
-    "Iexscan" "iexscan" 7 large => Collective(loose(At(2)), Nonblocking);
+    "Scan" "scan" 6 large => Collective(taking(LowerRanks, loose(At(2))), Blocking);
+    "Iscan" "iscan" 7 large => Collective(taking(LowerRanks, loose(At(2))), Nonblocking);
+    "Exscan" "exscan" 6 large => Collective(taking(LowerRanks, loose(At(2))), Blocking);
+    "Iexscan" "iexscan" 7 large => Collective(taking(LowerRanks, loose(At(2))), Nonblocking);
     "Neighbor_allgather" "neighbor_allgather" 7 large => Collective(loose(Unknown), Blocking);
     "Ineighbor_allgather" "ineighbor_allgather" 8 large => Collective(loose(Unknown), Nonblocking);
     "Neighbor_allgatherv" "neighbor_allgatherv" 8 large => Collective(loose(Unknown), Blocking);
@@ -194,19 +199,20 @@ calls! {
     "Neighbor_alltoallw" "neighbor_alltoallw" 9 large => Collective(loose(Unknown), Blocking);
     "Ineighbor_alltoallw" "ineighbor_alltoallw" 10 large => Collective(loose(Unknown), Nonblocking);
 
-    "Comm_dup" "comm_dup" 2 => MakeCommunicator(FromParent(LOOSE));
-    "Comm_dup_with_info" "comm_dup_with_info" 3 => MakeCommunicator(FromParent(LOOSE));
+    // In both families the members of the parent must all agree on a context before any returns.
+    "Comm_dup" "comm_dup" 2 => MakeCommunicator(FromParent(AMONG_ALL));
+    "Comm_dup_with_info" "comm_dup_with_info" 3 => MakeCommunicator(FromParent(AMONG_ALL));
     "Comm_idup" "comm_idup" 3 => MakeCommunicator(CopyLater);
     "Comm_idup_with_info" "comm_idup_with_info" 4 => MakeCommunicator(CopyLater);
     "Comm_split" "comm_split" 4 => MakeCommunicator(FromParent(AMONG_ALL));
-    "Comm_split_type" "comm_split_type" 5 => MakeCommunicator(FromParent(LOOSE));
-    "Comm_create" "comm_create" 3 => MakeCommunicator(FromParent(LOOSE));
+    "Comm_split_type" "comm_split_type" 5 => MakeCommunicator(FromParent(AMONG_ALL));
+    "Comm_create" "comm_create" 3 => MakeCommunicator(FromParent(AMONG_ALL));
     "Comm_create_group" "comm_create_group" 4 => MakeCommunicator(FromGroup);
-    "Cart_create" "cart_create" 6 => MakeCommunicator(FromParent(LOOSE));
+    "Cart_create" "cart_create" 6 => MakeCommunicator(FromParent(AMONG_ALL));
     "Cart_sub" "cart_sub" 3 => MakeCommunicator(FromParent(LOOSE));
-    "Graph_create" "graph_create" 6 => MakeCommunicator(FromParent(LOOSE));
-    "Dist_graph_create" "dist_graph_create" 9 => MakeCommunicator(FromParent(LOOSE));
-    "Dist_graph_create_adjacent" "dist_graph_create_adjacent" 10 => MakeCommunicator(FromParent(LOOSE));
+    "Graph_create" "graph_create" 6 => MakeCommunicator(FromParent(AMONG_ALL));
+    "Dist_graph_create" "dist_graph_create" 9 => MakeCommunicator(FromParent(AMONG_ALL));
+    "Dist_graph_create_adjacent" "dist_graph_create_adjacent" 10 => MakeCommunicator(FromParent(AMONG_ALL));
     "Intercomm_create" "intercomm_create" 6 => MakeCommunicator(Bridge);
     "Intercomm_merge" "intercomm_merge" 3 => MakeCommunicator(FromParent(LOOSE));
     "Comm_set_name" "comm_set_name" 2 => NameCommunicator;

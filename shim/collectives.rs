@@ -2,7 +2,7 @@
 
 use crate::calls::Timing;
 use crate::invocation::Invocation;
-use crate::layout::{ANY, Operation, kind};
+use crate::layout::{ANY, Operation, kind, sources};
 use crate::library::function;
 use crate::requests;
 use crate::state::{State, update, with_state};
@@ -17,10 +17,24 @@ pub enum Amount {
     UnlessInPlace(usize, usize),
 }
 
+/// Whose data a member of a `LOOSE` collective must wait for. The numbers are indices of arguments.
+#[derive(Clone, Copy)]
+pub enum Input {
+    Unknown,
+    LowerRanks,
+    /// The root's, if the count here, which its datatype follows, is not empty.
+    Root(usize),
+    /// Of counts and their datatype: that of each member whose count is not 0. With a root, only that one waits.
+    Counted(usize, usize),
+    /// The same: everyone's, if its own count is not 0.
+    AllIfCounted(usize, usize),
+}
+
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub kind: u8,
     pub amount: Amount,
+    pub input: Input,
     pub has_root: bool,
 }
 
@@ -61,13 +75,40 @@ pub fn describe(call: &Invocation<'_>, shape: Shape, communicator: usize) -> Ope
         // With nothing to move, a library may return at once.
         if operation.bytes > 0 || matches!(shape.amount, Amount::Unknown) {
             operation.kind = shape.kind;
+            describe_input(call, shape, call.handle(communicator), &mut operation);
         }
+    } else if id != 0 && shape.kind == kind::AMONG_ALL && matches!(shape.amount, Amount::Unknown) {
+        operation.sources = sources::REMOTE_GROUP;
     }
     operation
 }
 
+/// Reads only the arguments that MPI says are significant on this rank.
+fn describe_input(call: &Invocation<'_>, shape: Shape, communicator: usize, operation: &mut Operation) {
+    let (rank, root) = (|| function!("PMPI_Comm_rank").ask(communicator), operation.peer);
+    let has_data = |counts: usize, datatype: usize| {
+        call.arguments[counts] != 0 && call.library.bytes(1, call.arguments[datatype]) > 0
+    };
+    match shape.input {
+        Input::LowerRanks => operation.sources = sources::LOWER_RANKS,
+        Input::Root(count) if rank() != root && call.bytes(count) > 0 => operation.kind = kind::FROM_ROOT,
+        Input::Counted(counts, datatype) if (!shape.has_root || rank() == root) && has_data(counts, datatype) => {
+            (operation.sources, operation.counts_argument) = (sources::COUNTED, counts as u8);
+            operation.has_large_counts = call.entry.has_large_counts.into();
+        }
+        Input::AllIfCounted(counts, datatype) if has_data(counts, datatype) && call.count_in(counts, rank()) > 0 => {
+            operation.kind = kind::AMONG_ALL;
+        }
+        _ => {}
+    }
+}
+
 pub fn wait_in(call: &Invocation<'_>, communicator: usize, operation: &mut Operation) -> i32 {
     update(|state| {
+        let is_intra = state.communicators().get(operation.communicator).is_some_and(|it| it.remote_size == 0);
+        if call.library.synchronises && is_intra {
+            operation.kind = kind::AMONG_ALL;
+        }
         state.post(operation);
         state.begin_wait(core::slice::from_ref(operation), false);
     });

@@ -1,6 +1,6 @@
 //! Gives each communicator an id that all its members work out alike, with no message between them.
 
-use crate::collectives::{self, Amount, Shape};
+use crate::collectives::{self, Amount, Input, Shape};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::layout::{Communicator, Operation, kind};
 use crate::library::{Function, Library, function};
@@ -129,7 +129,8 @@ pub fn add_self(library: &Library, rank: i32) {
 #[inline(never)]
 pub fn make(call: &Invocation<'_>, way: Way) -> i32 {
     let kind = if let Way::FromParent(kind) = way { kind } else { kind::LOOSE };
-    let mut maker = collectives::describe(call, Shape { kind, amount: Amount::Unknown, has_root: false }, 0);
+    let shape = Shape { kind, amount: Amount::Unknown, input: Input::Unknown, has_root: false };
+    let mut maker = collectives::describe(call, shape, 0);
     let result = match way {
         Way::FromParent(_) | Way::Bridge => collectives::wait_in(call, call.handle(0), &mut maker),
         Way::FromGroup => call.forward(),

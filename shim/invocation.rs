@@ -2,7 +2,7 @@
 
 use crate::arch::{Frame, this_thread};
 use crate::calls::{Entry, Role};
-use crate::layout::{ANY, Operation, doubt};
+use crate::layout::{ANY, Operation, doubt, sources};
 use crate::library::{Function, Library, MAX_ARGUMENTS};
 use crate::state::{State, update};
 use crate::{collectives, communicators, lifetime, messages, requests};
@@ -61,21 +61,27 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
         return result;
     }
     let library = match (entry.role, Library::get()) {
-        (Role::Init, _) => return timed(entry, || lifetime::init(&entry.next, &arguments)),
+        (Role::Init, _) => {
+            // The agent tells by this which threads the library starts for itself.
+            show!(operations: 0, name: entry.name.as_ptr() as u64, arguments: arguments.as_ptr() as u64, frame: stack);
+            let result = timed(entry, || lifetime::init(&entry.next, &arguments));
+            show!(frame: outer);
+            return result;
+        }
         // The program's callbacks run inside these two, and their calls are recorded like any other.
         (Role::Finalize, Some(_)) => return timed(entry, || lifetime::finalize(&entry.next)),
         (Role::FreeCommunicator, Some(library)) => {
             return timed(entry, || communicators::free(library, &entry.next, arguments[0]));
         }
-        // A call inside a recorded one is the library's own business, or the same call under its other name.
         (_, Some(library)) if stack >= outer => library,
-        _ => return entry.next.call(&arguments),
+        (_, Some(library)) => return pass_on_nested(entry, library, site, &arguments),
+        (_, None) => return entry.next.call(&arguments),
     };
     if outer != 0 {
         update(|state| state.header.doubt = doubt::FAILED_CALL);
     }
     let mut call = Invocation { entry, library, next: &entry.next, arguments, site };
-    show!(operations: 0, name: call.name(), arguments: call.arguments.as_ptr() as u64, frame: stack);
+    show!(operations: 0, sends_by_rendezvous: 0, name: call.name(), arguments: call.arguments.as_ptr() as u64, frame: stack);
     let result = timed(
         entry,
         #[inline(always)]
@@ -97,6 +103,18 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
     }
     show!(frame: 0);
     result
+}
+
+/// A call inside a recorded one is the library's own business, or the same call under its other name. If it is a
+/// callback of the program's that communicates, the counts no longer tell the whole story.
+#[cold]
+fn pass_on_nested(entry: &Entry, library: &Library, site: usize, arguments: &[usize]) -> i32 {
+    let is_counted =
+        matches!(entry.role, Role::Message(..) | Role::Request(_) | Role::Collective(..) | Role::MakeCommunicator(_));
+    if is_counted && !library.has_made_call(site) {
+        update(|state| state.header.doubt = doubt::NESTED_CALL);
+    }
+    entry.next.call(arguments)
 }
 
 /// Only the agent reads most of it, which the compiler cannot know.
@@ -138,6 +156,18 @@ impl Invocation<'_> {
         unsafe { *(self.arguments[argument] as *const i32).add(index) }
     }
 
+    /// An element of an argument that is an array of counts.
+    pub fn count_in(&self, argument: usize, index: i32) -> i64 {
+        let (array, index) = (self.arguments[argument], index as usize);
+        // SAFETY: MPI is about to read the same element.
+        unsafe {
+            match self.entry.has_large_counts {
+                true => *(array as *const i64).add(index),
+                false => (*(array as *const i32).add(index)).into(),
+            }
+        }
+    }
+
     /// Of a count, and the datatype that follows it.
     #[inline(always)]
     pub fn bytes(&self, count: usize) -> u64 {
@@ -160,7 +190,9 @@ impl Invocation<'_> {
             is_active: 0,
             is_cancelled: 0,
             lacks_status: 0,
-            padding: [0; 3],
+            sources: sources::NONE,
+            counts_argument: 0,
+            has_large_counts: 0,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What the recorder keeps in a rank's memory. The agent compiles this file too, and reads by it.
 //!
-//! Addresses are plain numbers, and ranks are those of the communicator. Any change needs a new `VERSION`.
+//! Addresses are plain numbers, and ranks are those of the communicator. A change that would misread an
+//! earlier record needs a new `VERSION`.
 
 pub const MAGIC: u64 = u64::from_le_bytes(*b"hpd-mpi\0");
 pub const VERSION: u32 = 1;
@@ -71,7 +72,9 @@ shared! {
         /// What it waits for; 0 if it is not waiting.
         pub operations: u64,
         pub count: u32,
-        pub needs_only_one: u32,
+        pub needs_only_one: u16,
+        /// Its own standard send is known to wait for the receive.
+        pub sends_by_rendezvous: u16,
     }
 
     pub struct Communicator {
@@ -126,7 +129,11 @@ pub struct Operation {
     pub is_cancelled: u8,
     /// MPICH leaves that of MPI_Isendrecv blank.
     pub lacks_status: u8,
-    pub padding: [u8; 3],
+    /// For a `LOOSE` collective or a standard send: whom it cannot end without.
+    pub sources: u8,
+    /// With `sources::COUNTED`: the argument that has a count for each member, and whether those are `MPI_Count`s.
+    pub counts_argument: u8,
+    pub has_large_counts: u8,
 }
 
 pub const fn tally_key(is_send: bool, peer: u32, tag: u32) -> u64 {
@@ -152,6 +159,17 @@ pub mod doubt {
     pub const FAILED_CALL: u8 = 2;
     /// A send was cancelled, or a receive ended with no status to say what it took.
     pub const UNSEEN_MATCH: u8 = 3;
+    /// A callback communicated from inside a recorded call.
+    pub const NESTED_CALL: u8 = 4;
+}
+
+pub mod sources {
+    pub const NONE: u8 = 0;
+    pub const LOWER_RANKS: u8 = 1;
+    pub const REMOTE_GROUP: u8 = 2;
+    /// The members whose counts are not 0.
+    pub const COUNTED: u8 = 3;
+    pub const RECEIVER: u8 = 4;
 }
 
 pub mod kind {

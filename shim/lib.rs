@@ -27,17 +27,21 @@ mod arch;
 mod calls;
 mod collectives;
 mod communicators;
+mod exports;
 mod invocation;
 mod layout;
 mod library;
 mod lifetime;
 mod messages;
+mod objects;
+mod rendezvous;
 mod requests;
 mod state;
 mod system;
 mod table;
 #[cfg(tracer)]
 mod trace;
+mod unwaited;
 mod yielding;
 
 #[panic_handler]

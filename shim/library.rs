@@ -8,6 +8,7 @@ use core::sync::atomic::{
 };
 
 use crate::abi::{self, Abi};
+use crate::objects::{self, Object};
 use crate::system;
 
 /// One of the library's functions, looked up when it is first called.
@@ -100,6 +101,8 @@ pub struct Library {
     request_empty: usize,
     /// Standard sends are to be synchronous, and collectives synchronising.
     pub synchronises: bool,
+    /// The library's file, and the recorder's.
+    files: [Object; 2],
 }
 
 struct Shared(UnsafeCell<Option<Library>>);
@@ -119,7 +122,8 @@ impl Library {
     pub fn recognise() -> Option<&'static Self> {
         let is_open_mpi = system::variable(abi::HANDLES[0].1).is_some();
         // Either family can also be built with the standard ABI of MPI 5, whose constants are different again.
-        let file = system::file_of(system::next_function(c"PMPI_Init")?);
+        let init = system::next_function(c"PMPI_Init")?;
+        let file = system::file_of(init);
         if !is_open_mpi && system::next_function(c"MPIR_Dup_fn").is_none()
             || file.windows(7).any(|part| part == b"mpi_abi")
         {
@@ -137,13 +141,19 @@ impl Library {
             byte: byte?,
             request_empty: handle((0, c"ompi_request_empty")).unwrap_or(0),
             synchronises: system::is_set(c"HPD_SYNC"),
+            files: [objects::holding(init)?, objects::recorder()?],
         };
         // SAFETY: see `Shared`.
         unsafe { *LIBRARY.0.get() = Some(library) };
         Self::get()
     }
 
-    fn is_mpich(&self) -> bool {
+    /// Whether a call that returns to this address was made by the library itself.
+    pub fn has_made_call(&self, return_address: usize) -> bool {
+        self.files.iter().any(|file| file.holds(return_address))
+    }
+
+    pub fn is_mpich(&self) -> bool {
         self.abi.handle_size == 4
     }
 

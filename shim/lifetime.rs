@@ -5,12 +5,14 @@ use crate::invocation::SUCCESS;
 use crate::layout::{WORLD, phase};
 use crate::library::{Function, Library, function};
 use crate::state::{update, with_state};
-use crate::{arch, communicators, system};
+use crate::{arch, communicators, exports, system};
 
 pub fn init(next: &Function, arguments: &[usize]) -> i32 {
     if with_state(|state| state.header.phase) != phase::UNSTARTED {
         return next.call(arguments);
     }
+    // The program may have loaded the library since it started.
+    exports::follow_libraries();
     update(|state| {
         let header = &mut state.header;
         (header.phase, header.pid, header.call_offset) = (phase::IN_INIT, system::getpid(), arch::call_offset());
@@ -28,9 +30,11 @@ fn begin(library: &Library) {
     let (mut level, mut key) = (0, 0);
     function!("PMPI_Query_thread").call(&[&raw mut level as usize]);
     // MPI_Finalize deletes these attributes last to first, so ours tells when the program's own callbacks are done.
+    // MPICH deletes those of the world after those of MPI_COMM_SELF. Open MPI calls none back before all ranks have come.
+    let holder = if library.is_mpich() { library.world } else { library.comm_self };
     let (copy, delete) = (copy_nothing as *const () as usize, on_finalizing as *const () as usize);
     function!("PMPI_Comm_create_keyval").call(&[copy, delete, &raw mut key as usize, 0]);
-    function!("PMPI_Comm_set_attr").call(&[library.comm_self, key as usize, 0]);
+    function!("PMPI_Comm_set_attr").call(&[holder, key as usize, 0]);
     communicators::add_self(library, rank);
     tracing!(crate::trace::align_clocks(library, rank as usize, size as usize));
     update(|state| {
@@ -47,7 +51,10 @@ extern "C" fn copy_nothing(_: usize, _: i32, _: usize, _: usize, _: usize, is_co
 }
 
 extern "C" fn on_finalizing() -> i32 {
-    update(|state| state.header.phase = phase::IN_FINALIZE);
+    update(|state| {
+        state.header.phase = phase::IN_FINALIZE;
+        state.list_unwaited();
+    });
     arch::hpd_recorder_finalizing();
     SUCCESS
 }

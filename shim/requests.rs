@@ -4,11 +4,11 @@ use core::mem::MaybeUninit;
 
 use crate::abi::UNDEFINED;
 use crate::invocation::{Invocation, SUCCESS};
-use crate::layout::{Operation, doubt, kind};
+use crate::layout::{Operation, doubt, kind, sources};
 use crate::library::function;
 use crate::messages::{Status, insist_on_status};
 use crate::state::{State, update, with_state};
-use crate::system;
+use crate::{rendezvous, system};
 
 /// A call with more requests than this takes its scratch space from the heap.
 const FEW: usize = 16;
@@ -31,10 +31,14 @@ pub enum Action {
 }
 
 /// Passes on a call whose last argument receives a request for `operation`.
-pub fn make(call: &Invocation<'_>, operation: Operation) -> i32 {
+pub fn make(call: &Invocation<'_>, mut operation: Operation) -> i32 {
     let result = call.forward();
+    if operation.kind == kind::SEND && rendezvous::has_begun() {
+        operation.sources = sources::RECEIVER;
+    }
     if result == SUCCESS {
-        let request = call.library.handle_at(call.arguments[call.counted_back(0)], 0);
+        let variable = call.arguments[call.counted_back(0)];
+        let request = call.library.handle_at(variable, 0);
         update(|state| {
             if !call.library.is_born_complete(request) {
                 match state.requests().get_or_add(request as u64) {
@@ -43,6 +47,7 @@ pub fn make(call: &Invocation<'_>, operation: Operation) -> i32 {
                 }
             } else if operation.is_active != 0 {
                 state.count_without_status(call, &operation);
+                state.unwaited.add(variable, &operation);
             }
         });
         tracing!(if call.library.is_born_complete(request) && operation.is_active != 0 {
@@ -66,8 +71,8 @@ pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
     let library = call.library;
     let handles = (0..count).map(|index| library.handle_at(array, index) as u64);
     match action {
-        Action::Wait(amount) => return complete(call, amount, true, handles),
-        Action::Test(amount) => return complete(call, amount, false, handles),
+        Action::Wait(amount) => return complete(call, amount, true, array, handles),
+        Action::Test(amount) => return complete(call, amount, false, array, handles),
         Action::Start(_) => handles.filter_map(|request| update(|state| state.start(request))).for_each(|_operation| {
             tracing!(crate::trace::posted(&_operation, true));
         }),
@@ -76,6 +81,9 @@ pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
         }),
         Action::Free => update(|state| {
             for request in handles {
+                if library.is_born_complete(request as usize) {
+                    state.unwaited.remove(array);
+                }
                 let freed = state.requests().remove(request).filter(|operation| operation.is_active != 0);
                 freed.iter().for_each(|operation| state.count_without_status(call, operation));
             }
@@ -89,6 +97,7 @@ fn complete(
     call: &mut Invocation<'_>,
     amount: Amount,
     waits: bool,
+    array: usize,
     handles: impl ExactSizeIterator<Item = u64>,
 ) -> i32 {
     const EACH: usize = size_of::<(Operation, u64, Status)>();
@@ -129,6 +138,9 @@ fn complete(
             Amount::One | Amount::All => number,
         };
         if let Some((operation, &request)) = copies.get(index).zip(requests.get(index)) {
+            if library.is_born_complete(request as usize) {
+                with_state(|state| state.unwaited.remove(array + index * library.abi.handle_size));
+            }
             finish(call, operation, request, statuses + number * library.abi.status_size);
         }
     }

@@ -6,6 +6,7 @@ use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use crate::layout::{Communicator, Header, MAGIC, Operation, Tally, VERSION, doubt, kind, phase, tally_key};
 use crate::system::{Mutex, pthread_mutex_lock, pthread_mutex_unlock};
 use crate::table::{EMPTY, Map};
+use crate::unwaited::{NO_UNWAITED, Unwaited};
 use crate::{layout, layout::Table};
 
 /// A peer may still wait on a communicator that this rank has freed, so so many are remembered.
@@ -24,6 +25,7 @@ pub struct State {
     pub times_freed: usize,
     last_serial: u64,
     pub shortcuts: Shortcuts,
+    pub unwaited: Unwaited,
 }
 
 /// The last look-ups, since the next message is usually like the last. Any change to the tables clears them.
@@ -66,6 +68,7 @@ static SHARED: Shared = Shared(
         times_freed: 0,
         last_serial: 0,
         shortcuts: NO_SHORTCUTS,
+        unwaited: NO_UNWAITED,
     }),
     UnsafeCell::new([0; 8]),
 );

@@ -6,25 +6,11 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::arch::{number, system_call};
 use crate::layout::MAX_MEMORY;
-
-#[repr(C)]
-struct LoadedObject {
-    base: usize,
-    name: *const c_char,
-}
-
-#[repr(C)]
-struct Search {
-    left: usize,
-    name: *const c_char,
-}
-
-type Visitor = extern "C" fn(&LoadedObject, usize, &mut Search) -> i32;
+use crate::objects;
 
 #[link(name = "c")]
 #[link(name = "dl")]
 unsafe extern "C" {
-    fn dl_iterate_phdr(visit: Visitor, data: &mut Search) -> i32;
     fn dladdr(address: usize, info: &mut [*const c_char; 4]) -> i32;
     fn dlclose(handle: usize) -> i32;
     safe fn dlerror() -> *const c_char;
@@ -49,7 +35,7 @@ pub type Mutex = [u64; 8];
 const RTLD_DEFAULT: usize = 0;
 const RTLD_NEXT: usize = usize::MAX;
 const RTLD_LAZY_NOLOAD: i32 = 1 | 4;
-const PAGE_SIZE: usize = 4096;
+pub const PAGE_SIZE: usize = 4096;
 
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
@@ -101,17 +87,6 @@ fn look_up(handle: usize, name: &CStr) -> Option<usize> {
     (address != 0).then_some(address)
 }
 
-/// The name of the loaded object with this number, the program being 0.
-fn loaded_object(number: usize) -> Option<*const c_char> {
-    extern "C" fn visit(object: &LoadedObject, _: usize, Search { left, name }: &mut Search) -> i32 {
-        *name = object.name;
-        left.checked_sub(1).map(|fewer| *left = fewer).is_none().into()
-    }
-    let mut search = Search { left: number, name: core::ptr::null() };
-    // SAFETY: `visit` has the type that is called for.
-    (unsafe { dl_iterate_phdr(visit, &mut search) } != 0).then_some(search.name)
-}
-
 /// The file that holds `address`.
 pub fn file_of(address: usize) -> &'static [u8] {
     let mut info = [c"".as_ptr(); 4];
@@ -127,9 +102,9 @@ fn look_up_privately(name: &CStr) -> Option<usize> {
     static LAST_FOUND_IN: AtomicUsize = AtomicUsize::new(1);
     let own_file = file_of(look_up as *const () as usize);
     let numbers = [LAST_FOUND_IN.load(Relaxed)].into_iter().chain(1..);
-    numbers.map_while(|number| Some((number, loaded_object(number)?))).find_map(|(number, object)| {
+    numbers.map_while(|wanted| objects::find(|number, _| number == wanted)).find_map(|(number, object)| {
         // SAFETY: the name is the loader's, and nothing new is loaded.
-        let handle = Some(unsafe { dlopen(object, RTLD_LAZY_NOLOAD) }).filter(|&handle| handle != 0)?;
+        let handle = Some(unsafe { dlopen(object.name, RTLD_LAZY_NOLOAD) }).filter(|&handle| handle != 0)?;
         let found = look_up(handle, name).filter(|&address| file_of(address) != own_file);
         if found.is_some() {
             // The handle stays open, so that the address stays good.
@@ -142,12 +117,22 @@ fn look_up_privately(name: &CStr) -> Option<usize> {
     })
 }
 
+/// The definition that every object reaches.
+pub fn global(name: &CStr) -> Option<usize> {
+    look_up(RTLD_DEFAULT, name)
+}
+
+/// The same, among the libraries behind the recorder.
+pub fn next_global(name: &CStr) -> Option<usize> {
+    look_up(RTLD_NEXT, name)
+}
+
 /// The definition that the program would have reached without the recorder.
 pub fn next_function(name: &CStr) -> Option<usize> {
-    look_up(RTLD_NEXT, name).or_else(|| look_up_privately(name))
+    next_global(name).or_else(|| look_up_privately(name))
 }
 
 /// The executable may have its own copy of a library's variable, and comes first.
 pub fn variable(name: &CStr) -> Option<usize> {
-    look_up(RTLD_DEFAULT, name).or_else(|| look_up_privately(name))
+    global(name).or_else(|| look_up_privately(name))
 }

@@ -1,6 +1,6 @@
 //! The patched addresses of one process, and the reasons that share each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::definition::ActionpointId;
 use crate::inspect::Stance;
@@ -21,6 +21,10 @@ pub enum Reason {
     SizeCheck,
     /// The recorder has seen the last of the program.
     Finalizing,
+    /// A call of the maths library whose trap has been reported returns here.
+    MathsCallEnds,
+    SetsSignalAction,
+    SetsSignalMask,
     Step,
 }
 
@@ -39,7 +43,11 @@ pub enum Alarm {
 }
 
 #[derive(Default)]
-pub struct Sites(BTreeMap<Address, Vec<Reason>>);
+pub struct Sites {
+    reasons: BTreeMap<Address, Vec<Reason>>,
+    /// The addresses that have a reason of each actionpoint.
+    by_actionpoint: HashMap<ActionpointId, Vec<Address>>,
+}
 
 /// What the process's memory needs, to match.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -48,29 +56,62 @@ pub struct Changes {
     pub lift: Vec<Address>,
 }
 
+impl Reason {
+    fn actionpoint(&self) -> Option<ActionpointId> {
+        if let Self::Actionpoint(id, _) | Self::ArmWatch(id, _) = self { Some(*id) } else { None }
+    }
+}
+
 impl Sites {
     pub fn at(&self, address: Address) -> &[Reason] {
-        self.0.get(&address).map_or(&[], Vec::as_slice)
+        self.reasons.get(&address).map_or(&[], Vec::as_slice)
     }
 
     pub fn within(&self, range: std::ops::Range<Address>) -> impl Iterator<Item = (Address, &Reason)> {
-        self.0.range(range).flat_map(|(&address, reasons)| reasons.iter().map(move |reason| (address, reason)))
+        self.reasons.range(range).flat_map(|(&address, reasons)| reasons.iter().map(move |reason| (address, reason)))
+    }
+
+    pub fn addresses_of(&self, id: ActionpointId) -> &[Address] {
+        self.by_actionpoint.get(&id).map_or(&[], Vec::as_slice)
     }
 
     /// Swaps the reasons that `is_replaced` picks for `wanted`. An address that stays in use is never lifted.
     pub fn replace(&mut self, is_replaced: impl Fn(&Reason) -> bool, wanted: Vec<(Address, Reason)>) -> Changes {
-        self.0.values_mut().for_each(|reasons| reasons.retain(|reason| !is_replaced(reason)));
-        let mut changes = Changes::default();
-        for (address, reason) in wanted {
-            let reasons = self.0.entry(address).or_default();
-            if !reasons.contains(&reason) {
-                reasons.push(reason);
-            }
-            // Even if it was in use: another library may have taken the place of the one that had the trap.
-            changes.plant.push(address);
+        let gone = self.reasons.values_mut().flat_map(|reasons| reasons.extract_if(.., |reason| is_replaced(reason)));
+        gone.filter_map(|reason| reason.actionpoint()).for_each(|id| _ = self.by_actionpoint.remove(&id));
+        let plant = self.add(wanted);
+        let lift = self.reasons.extract_if(.., |_, reasons| reasons.is_empty()).map(|(address, _)| address).collect();
+        Changes { plant, lift }
+    }
+
+    /// The same for the reasons of one actionpoint, without looking at any other address.
+    pub fn replace_actionpoint(&mut self, id: ActionpointId, wanted: Vec<(Address, Reason)>) -> Changes {
+        let mut lift = self.by_actionpoint.remove(&id).unwrap_or_default();
+        for &address in &lift {
+            self.reasons.entry(address).and_modify(|reasons| reasons.retain(|it| it.actionpoint() != Some(id)));
         }
-        changes.lift = self.0.extract_if(.., |_, reasons| reasons.is_empty()).map(|(address, _)| address).collect();
-        changes
+        let plant = self.add(wanted);
+        lift.retain(|&address| self.reasons.extract_if(address..=address, |_, left| left.is_empty()).count() > 0);
+        Changes { plant, lift }
+    }
+
+    /// Returns even the addresses that were in use: another library may have taken the place of the one that had the trap.
+    fn add(&mut self, wanted: Vec<(Address, Reason)>) -> Vec<Address> {
+        let addresses = wanted.iter().map(|(address, _)| *address).collect();
+        for (address, reason) in wanted {
+            let (reasons, id) = (self.reasons.entry(address).or_default(), reason.actionpoint());
+            // Those of one actionpoint come together, and thousands of actionpoints may share an address.
+            if !reasons
+                .iter()
+                .rev()
+                .take_while(|known| id.is_none() || known.actionpoint() == id)
+                .any(|it| *it == reason)
+            {
+                reasons.push(reason);
+                id.into_iter().for_each(|id| self.by_actionpoint.entry(id).or_default().push(address));
+            }
+        }
+        addresses
     }
 }
 

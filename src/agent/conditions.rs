@@ -1,6 +1,6 @@
 //! Compiles breakpoints' conditions into a process, so that a thread stops only when one may hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::process::Process;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reason};
@@ -11,12 +11,16 @@ use crate::target::arch::{Detour, MAX_COVERED, TestCode};
 use crate::target::live::Waiter;
 use crate::target::{Address, Target};
 
+/// More than this many at one address would not fit the code of a test anyway.
+const MAX_TERMS: usize = 256;
+
 /// The conditions at one address.
+#[derive(Default)]
 struct Site {
-    /// Not 0 if any of them may hold.
-    term: Term,
-    ids: Vec<ActionpointId>,
+    /// Each is not 0 if its condition may hold. Several inlined copies of a line can start at one address.
+    terms: BTreeMap<ActionpointId, Term>,
     code: Option<(Detour, TestCode)>,
+    has_test: bool,
     was_refused: bool,
     traps: u64,
 }
@@ -24,19 +28,29 @@ struct Site {
 #[derive(Default)]
 pub(super) struct Conditions {
     sites: BTreeMap<Address, Site>,
+    /// The sites whose terms have changed since they were compiled.
+    changed: BTreeSet<Address>,
     /// Those that are constant in this process, or have no term.
-    settled: Vec<(ActionpointId, ConditionPath)>,
+    settled: HashMap<ActionpointId, Vec<ConditionPath>>,
+}
+
+fn either(first: Term, second: Term) -> Term {
+    first.choose(1.into(), second)
+}
+
+impl Conditions {
+    pub fn forget(&mut self, id: ActionpointId, addresses: &[Address]) {
+        self.settled.remove(&id);
+        for &address in addresses {
+            self.sites.entry(address).and_modify(|site| _ = site.terms.remove(&id));
+            self.changed.insert(address);
+        }
+    }
 }
 
 impl Process {
     /// Takes note of an actionpoint's condition at one address. Returns false if it can never hold in this process.
-    pub fn add_condition(
-        &self,
-        all: &mut Conditions,
-        actionpoint: &Actionpoint,
-        place: &(Address, Stance),
-        policy: &Policy,
-    ) -> bool {
+    pub fn add_condition(&mut self, actionpoint: &Actionpoint, place: &(Address, Stance), policy: &Policy) -> bool {
         let (id, Kind::Break { condition: Some(condition), .. }) = (actionpoint.id, &actionpoint.kind) else {
             return true;
         };
@@ -49,24 +63,34 @@ impl Process {
             Some((Node::Constant(_), _)) => ConditionPath::Compiled,
             Some((Node::GiveUp, _)) => ConditionPath::NoTerm,
             Some((_, term)) => {
-                let new = || Site { term: 0.into(), ids: Vec::new(), code: None, was_refused: false, traps: 0 };
-                let site = all.sites.entry(place.0).or_insert_with(new);
-                site.term = site.term.clone().choose(1.into(), term);
-                site.ids.push(id);
+                let own = self.conditions.sites.entry(place.0).or_default().terms.entry(id).or_insert(0.into());
+                *own = either(own.clone(), term);
+                self.conditions.changed.insert(place.0);
                 return true;
             }
         };
-        all.settled.push((id, path));
+        self.conditions.settled.entry(id).or_default().push(path);
         term.and_then(|term| term.as_constant()) != Some(0)
     }
 
     /// Call once the traps are planted.
-    pub fn adopt_conditions(&mut self, mut conditions: Conditions) {
-        for (&address, site) in &mut conditions.sites {
-            site.code = self.detour_at(address).zip(TestCode::new(&site.term));
+    pub fn compile_conditions(&mut self) {
+        for address in std::mem::take(&mut self.conditions.changed) {
+            let Some(Site { terms, .. }) = self.conditions.sites.remove(&address).filter(|it| !it.terms.is_empty())
+            else {
+                continue;
+            };
+            let any = (terms.len() <= MAX_TERMS).then(|| terms.values().cloned().fold(0.into(), either));
+            let test = any.and_then(|term| TestCode::new(&term));
+            let (has_test, code) = (test.is_some(), test.and_then(|test| Some((self.detour_at(address)?, test))));
+            // The test that is there may be for other terms.
+            self.tracee.unfilter(address..address.plus(1));
+            let site = Site { terms, code, has_test, ..Site::default() };
+            if self.usable(address, &site).is_some() {
+                self.tracee.request_quiet();
+            }
+            self.conditions.sites.insert(address, site);
         }
-        self.conditions = conditions;
-        self.request_filters();
     }
 
     fn detour_at(&self, address: Address) -> Option<Detour> {
@@ -80,7 +104,7 @@ impl Process {
     /// The code for a site, unless something else needs a trap under its jump.
     fn usable<'a>(&self, address: Address, site: &'a Site) -> Option<&'a (Detour, TestCode)> {
         let is_own = |(at, reason): (Address, &Reason)| {
-            at == address && matches!(reason, Reason::Actionpoint(id, _) if site.ids.contains(id))
+            at == address && matches!(reason, Reason::Actionpoint(id, _) if site.terms.contains_key(id))
         };
         site.code.as_ref().filter(|(detour, _)| self.sites.within(detour.span()).all(is_own))
     }
@@ -120,12 +144,15 @@ impl Process {
     }
 
     pub fn condition_paths(&self, id: ActionpointId) -> impl Iterator<Item = ConditionPath> {
-        let sites = self.conditions.sites.iter().filter(move |(_, site)| site.ids.contains(&id));
+        let own = move |address| {
+            self.conditions.sites.get_key_value(address).filter(|(_, site)| site.terms.contains_key(&id))
+        };
+        let sites = self.sites.addresses_of(id).iter().filter_map(own);
         let path = |(&address, site): (&Address, &Site)| match self.usable(address, site) {
             Some(_) if !site.was_refused => ConditionPath::Compiled,
-            None if TestCode::new(&site.term).is_none() => ConditionPath::NoTerm,
+            None if !site.has_test => ConditionPath::NoTerm,
             _ => ConditionPath::NoRoom,
         };
-        sites.map(path).chain(self.conditions.settled.iter().filter(move |it| it.0 == id).map(|it| it.1))
+        sites.map(path).chain(self.conditions.settled.get(&id).into_iter().flatten().copied())
     }
 }

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll, ppoll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
@@ -16,27 +16,22 @@ use super::output::Output;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
 use crate::protocol::{self, ToAgent};
 use crate::pt_set::IdSet;
-use crate::target::live::Status;
 use crate::target::{self, ModuleFile, Tid};
 
 /// How long the end may take. Only a thread in uninterruptible sleep needs any of it.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Statuses taken in one turn of the loop, so that a storm of them cannot starve a request.
-const STATUSES_PER_TURN: usize = 256;
-/// One trap is often followed by the next, and waking from sleep costs more than looking for this long.
-const LINGER: Duration = Duration::from_micros(80);
-/// Up to this many, waiting for any child is cheap.
-const FEW_THREADS: usize = 64;
-const TRAPPED: Status = Status::Signal(libc::SIGTRAP);
 
 /// Call before starting any thread. Returns those that the agent listens for.
+///
+/// A default action would leave traps in attached ranks, and take the launched ones with it.
 pub fn block_signals() -> io::Result<SigSet> {
-    // The default action of the last three would leave traps in attached ranks.
-    let wanted: SigSet = [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP].into_iter().collect();
-    wanted.thread_block()?;
-    // A snapshot that passes `ulimit -f` is an error like any other.
-    SigSet::from(Signal::SIGXFSZ).thread_block()?;
-    Ok(wanted)
+    let mut blocked = SigSet::all();
+    // Rust tells of a stack overflow by these.
+    [Signal::SIGSEGV, Signal::SIGBUS].into_iter().for_each(|signal| blocked.remove(signal));
+    blocked.thread_block()?;
+    Ok([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, Signal::SIGQUIT, Signal::SIGXCPU]
+        .into_iter()
+        .collect())
 }
 
 /// Serves the link that the job process passed until it closes.
@@ -61,6 +56,7 @@ fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result
         owners: Default::default(),
         unnamed: Default::default(),
         waiter: Default::default(),
+        reaper: Default::default(),
         rules: Default::default(),
         outbox: Outbox::new(link.try_clone()?),
         output: Output::new()?,
@@ -79,21 +75,21 @@ fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result
 
 impl Agent {
     fn serve(&mut self, link: &UnixStream, signals: &SignalFd) -> io::Result<()> {
-        let mut has_backlog = false;
         loop {
-            let until_vigil = PollTimeout::try_from(self.keep_vigil() + Duration::from_millis(1)).ok();
-            let patience = until_vigil.filter(|_| !self.live.is_empty()).unwrap_or(PollTimeout::NONE);
             let when = |wanted: bool| if wanted { PollFlags::POLLIN } else { PollFlags::empty() };
             // A flood of -log lines holds its threads back, unless something is waiting for them to stop.
             let takes_statuses =
                 !self.outbox.is_far_behind() || self.live.values().any(|process| process.tracee.is_stopping());
+            let timers = [self.waiter.interrupt_overdue(), self.reaper.time_to_sweep().filter(|_| takes_statuses)];
+            let soonest = timers.into_iter().flatten().fold(self.keep_vigil(), Duration::min);
+            let is_idle = self.live.is_empty() && timers == [None; 2];
             let mut sources = [
                 PollFd::new(link.as_fd(), PollFlags::POLLIN),
                 PollFd::new(signals.as_fd(), when(takes_statuses)),
                 PollFd::new(self.arrivals.as_fd(), PollFlags::POLLIN),
                 PollFd::new(self.output.as_fd(), when(self.outbox.has_room())),
             ];
-            match poll(&mut sources, if has_backlog && takes_statuses { PollTimeout::ZERO } else { patience }) {
+            match ppoll(&mut sources, (!is_idle).then_some(soonest.into()), None) {
                 Ok(_) | Err(nix::Error::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -115,48 +111,14 @@ impl Agent {
             if has_output {
                 self.output.pump(&mut self.outbox);
             }
-            if has_signal || has_backlog && takes_statuses {
+            if has_signal || takes_statuses && self.reaper.time_to_sweep() == Some(Duration::ZERO) {
                 let Some(hint) = self.signalled_child(signals) else { return Ok(()) };
-                has_backlog = self.reap(hint);
+                self.reap(hint);
             }
             self.take_deferred();
             self.answer_pause_if_due();
             self.outbox.flush();
         }
-    }
-
-    fn take_deferred(&mut self) {
-        while let Some((tid, status)) = self.waiter.next_deferred() {
-            self.on_status(tid, status);
-        }
-    }
-
-    /// Acts on the statuses that are ready. Returns whether there may be more.
-    ///
-    /// Waiting for any child makes the kernel look at every tracee, which is quadratic in a collective
-    /// stop. So after a few of those, ask each moving thread by its id.
-    fn reap(&mut self, hint: Tid) -> bool {
-        let hinted = if hint > 0 { self.waiter.poll(hint) } else { None };
-        let rounds = if self.owners.len() > FEW_THREADS { 4 } else { STATUSES_PER_TURN };
-        let mut has_trapped = hinted.is_some_and(|(_, status)| status == TRAPPED);
-        if let Some((tid, status)) = hinted {
-            self.on_status(tid, status);
-        }
-        for _ in 0..rounds {
-            self.take_deferred();
-            let linger = if has_trapped && self.owners.len() <= FEW_THREADS { LINGER } else { Duration::ZERO };
-            let Some((tid, status)) = self.waiter.poll_any_for(linger) else { return false };
-            has_trapped = status == TRAPPED;
-            self.on_status(tid, status);
-        }
-        let moving: Vec<Tid> = self.live.values().flat_map(|process| process.tracee.moving_tids()).collect();
-        for tid in moving {
-            self.take_deferred();
-            if let Some((tid, status)) = self.waiter.poll(tid) {
-                self.on_status(tid, status);
-            }
-        }
-        true
     }
 
     fn wind_up(&mut self, signals: &SignalFd) {
@@ -167,8 +129,10 @@ impl Agent {
         self.detach(&attached);
         let deadline = Instant::now() + PATIENCE;
         while !self.live.is_empty() && Instant::now() < deadline {
-            if !self.reap(self.signalled_child(signals).unwrap_or(0)) && !self.live.is_empty() {
-                _ = poll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], 100u8);
+            self.reap(self.signalled_child(signals).unwrap_or(0));
+            if !self.live.is_empty() {
+                let patience = self.reaper.time_to_sweep().unwrap_or(Duration::from_millis(100));
+                _ = ppoll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], Some(patience.into()), None);
             }
         }
         std::mem::take(&mut self.live).into_values().for_each(|process| process.tracee.detach(&mut self.waiter));
@@ -182,6 +146,8 @@ impl Agent {
             libc::SIGCHLD => Some(signal.ssi_pid as Tid),
             // A batch system sends it to every process of a job, and whoever catches it wants a last look.
             libc::SIGTERM => self.rules.policy.caught.contains(&target::Signal(libc::SIGTERM)).then_some(0),
+            // From the kernel, it means that SIGKILL is next. From a batch system it is a warning to the ranks.
+            libc::SIGXCPU => (signal.ssi_code != libc::SI_KERNEL).then_some(0),
             _ => None,
         }
     }

@@ -5,11 +5,11 @@
 
 use super::process::Process;
 use crate::actionpoints::{Alarm, Reason};
-use crate::debuginfo::{MpiFlavour, Origin};
+use crate::debuginfo::MpiFlavour;
 use crate::inspect::{Frame, ThreadView};
 use crate::mpi::{mpich_error, open_mpi_error};
 use crate::protocol::{Cause, Failure, Fault};
-use crate::target::arch::RED_ZONE;
+use crate::target::arch::{Instruction, RED_ZONE};
 use crate::target::{Address, Target, Tid};
 
 const MPI_ALARMS: [(&str, Alarm); 6] = [
@@ -61,16 +61,25 @@ impl Process {
             Alarm::FatalHandler => Some(mpi_error(open_mpi_error(&view, self.seat.pid))),
             // MPICH's fatal handler has no symbol, but it flushes the program's output before it tells the launcher.
             Alarm::MpichError => None,
-            Alarm::Flush => (!self.has_failed && library_frames().any(|frame| is_in(frame, &["MPIR_Err_return_"])))
-                .then(|| mpi_error(mpich_error(&view))),
+            // The program's own error handler may flush too, so the library must be the caller all the way.
+            Alarm::Flush => {
+                let is_direct = |caller: &Frame| {
+                    let call = Instruction::call_before(&self.tracee, caller.pc);
+                    call.and_then(|call| call.import(&self.tracee)) == Some("fflush")
+                };
+                let library = view.frames().nth(1).filter(is_direct)?.mapped?;
+                let mut callers = view.frames().skip(1).take_while(|frame| frame.mapped == Some(library));
+                (!self.has_failed && callers.any(|frame| is_in(frame, &["MPIR_Err_return_"])))
+                    .then(|| mpi_error(mpich_error(&view)))
+            }
             Alarm::Exit => {
-                let caller = library_frames().nth(1)?.mapped?.file;
+                let caller = library_frames().nth(1)?.mapped?;
                 // MPICH simply exits at a call before MPI_Init or after MPI_Finalize.
-                if caller.origin == Origin::Mpi {
+                if caller.is_mpi_library() {
                     return (!self.has_failed && view.mpi_call().is_some() && argument(0)? != 0)
                         .then(|| mpi_error(None));
                 }
-                let is_from_run_time = caller.name.starts_with("libgfortran");
+                let is_from_run_time = caller.file.name.starts_with("libgfortran");
                 let is_asked_for = library_frames().any(|frame| is_in(frame, &["_gfortran_stop_", "_gfortran_exit_"]));
                 (is_from_run_time && !is_asked_for).then_some(Fault::FortranError(argument(0)?).into())
             }

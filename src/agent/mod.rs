@@ -10,15 +10,19 @@ mod counting;
 mod event_loop;
 mod failures;
 mod leftovers;
+mod nan_traps;
 mod outbox;
 mod output;
 mod pauses;
+mod planting;
 mod process;
 mod questions;
 mod reactions;
+mod reaper;
 mod requests;
 mod rules;
 mod seat;
+mod signal_calls;
 mod signals;
 mod singleton;
 mod snapshots;
@@ -50,6 +54,7 @@ struct Agent {
     /// Forked children that wait for an id, with their parents' ids.
     unnamed: HashMap<Tid, (Box<Tracee>, u32)>,
     waiter: Waiter,
+    reaper: reaper::Reaper,
     rules: rules::Rules,
     outbox: outbox::Outbox,
     output: output::Output,

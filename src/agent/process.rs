@@ -1,20 +1,22 @@
-//! One live process: keeps its traps in line with the rules, and decides what a trap means.
+//! One live process, and what each of its traps means.
 
 use std::collections::VecDeque;
 use std::os::unix::net::UnixStream;
 
 use super::conditions::Conditions;
 use super::counting::Arrival;
+use super::nan_traps::MathsCall;
 use super::outbox::Outbox;
 use super::pauses::Pause;
 use super::rules::Rules;
 use super::seat::Seat;
+use super::signal_calls::SignalCalls;
 use super::signals::Signals;
 use super::singleton::SizeCheck;
 use super::stepping::Step;
 use super::vigil::Vigil;
 use super::watchpoints::Watchpoints;
-use crate::actionpoints::{self, ActionpointId, Kind, Reason, Sites};
+use crate::actionpoints::{ActionpointId, Kind, Reason, Sites};
 use crate::inspect::{Context, Stance, ThreadView};
 use crate::mpi::{Recording, Stillness};
 use crate::protocol::{Cause, LaunchId, Notice};
@@ -58,6 +60,8 @@ pub(super) struct Process {
     /// If it has the recorder.
     pub vigil: Option<Vigil>,
     pub signals: Signals,
+    pub signal_calls: SignalCalls,
+    pub maths_calls: Vec<MathsCall>,
     has_announced_mpi: bool,
     pub size_check: SizeCheck,
     pub has_had_mpich_error: bool,
@@ -85,6 +89,8 @@ impl Process {
             pause: Pause::No,
             vigil: None,
             signals: Signals::default(),
+            signal_calls: SignalCalls::default(),
+            maths_calls: Vec::new(),
             has_announced_mpi: is_attached,
             size_check,
             has_had_mpich_error: false,
@@ -119,47 +125,15 @@ impl Process {
         self.tracee.request_resume();
     }
 
-    /// Replaces the traps for the reasons that `is_replaced` picks. Returns the addresses that could not be patched.
-    pub fn set_sites(&mut self, is_replaced: impl Fn(&Reason) -> bool, wanted: Vec<(Address, Reason)>) -> Vec<Address> {
-        let changes = self.sites.replace(is_replaced, wanted);
-        changes.lift.into_iter().for_each(|address| self.tracee.lift(address));
-        changes.plant.into_iter().filter(|&address| self.tracee.plant(address).is_err()).collect()
-    }
-
-    /// Call whenever the rules or the process's libraries change.
-    pub fn follow_rules(&mut self, rules: &Rules, outbox: &mut Outbox) {
-        if !self.has_program() {
-            return;
-        }
-        self.tracee.set_nan_traps(rules.policy.traps_nan);
-        self.update_watchpoints(rules, outbox);
-        let modules = self.tracee.modules();
-        // `r_debug` is empty at exec, so find the loader's hook by its name.
-        let mut wanted = Vec::from_iter(
-            modules.named("ld-").and_then(|loader| Some((loader.symbol("_dl_debug_state")?, Reason::Loader))),
-        );
-        self.vigil = self.vigil.take().or_else(|| Recording::header_address(modules).map(Vigil::new));
-        wanted.extend(
-            modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
-        );
-        wanted.extend(self.alarms().into_iter().chain(self.size_check_site()));
-        let mut conditions = Conditions::default();
-        for actionpoint in rules.enabled_in(self.seat.id) {
-            let reason = if actionpoint.kind.location().is_some() { Reason::Actionpoint } else { Reason::ArmWatch };
-            let location =
-                actionpoint.kind.location().cloned().or_else(|| self.watchpoints.arming_location(actionpoint));
-            let sites = location.iter().flat_map(|location| actionpoints::resolve(location, modules));
-            let sites = sites.filter(|place| self.add_condition(&mut conditions, actionpoint, place, &rules.policy));
-            wanted.extend(sites.map(|(address, stance)| (address, reason(actionpoint.id, stance))));
-        }
-        let failed = self.set_sites(|reason| !matches!(reason, Reason::Step | Reason::WatchedFrameEnds), wanted);
-        self.adopt_conditions(conditions);
-        if !failed.is_empty() && !procfs::mappings(self.tracee.any_tid()).is_empty() {
-            outbox.warnings.add_process(
-                self.seat.id,
-                "its code cannot be patched, so an actionpoint will not fire there".to_owned(),
-            );
-        }
+    pub fn on_thread_born(&mut self, parent: Tid, child: Tid) {
+        let is_in_init = |pointer| Recording::is_in_init(&self.tracee, pointer);
+        let is_from_mpi_init = self.seat.threads.get(&parent).is_some_and(|thread| thread.is_from_mpi_init)
+            || self.tracee.thread_pointer(parent).is_some_and(is_in_init);
+        let is_hidden = is_from_mpi_init
+            || self.seat.number(parent).is_none()
+            || self.seat.view(&self.tracee, parent).serves_mpi(true);
+        self.seat.add_thread(child, is_hidden);
+        self.seat.threads.entry(child).and_modify(|thread| thread.is_from_mpi_init = is_from_mpi_init);
     }
 
     pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
@@ -172,6 +146,7 @@ impl Process {
         }
         self.seat.keep_only_main_thread();
         (self.sites, self.step, self.causes, self.vigil) = Default::default();
+        (self.signals, self.signal_calls, self.maths_calls) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);
     }
@@ -205,10 +180,13 @@ impl Process {
                     let survey = self.seat.survey(&self.tracee, Stillness::default());
                     outbox.post(Notice::Finalizing(self.seat.id, survey.into()));
                 }
+                Reason::MathsCallEnds => self.end_maths_call(tid),
+                Reason::SetsSignalAction | Reason::SetsSignalMask => self.on_signal_call(tid, reason, rules),
                 Reason::Step => {}
             }
         }
         if !fired.is_empty() {
+            fired.sort();
             self.stop_for(tid, Cause::Breakpoints(fired));
         }
         // A breakpoint on the way ends a step, and is what the user hears about.
@@ -280,6 +258,7 @@ impl Process {
             return;
         }
         self.tracee.reload_modules();
+        self.note_handlers_before_ucx();
         self.watchpoints.is_loading = false;
         self.follow_rules(rules, outbox);
         let modules = self.tracee.modules();

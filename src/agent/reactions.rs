@@ -24,6 +24,7 @@ impl Agent {
     }
 
     pub(super) fn on_status(&mut self, tid: Tid, status: Status) {
+        self.reaper.note(tid, status);
         let Some((id, process)) = self.owners.get(&tid).and_then(|&id| Some((id, self.live.get_mut(&id)?))) else {
             return self.waiter.stray(tid, status);
         };
@@ -47,15 +48,14 @@ impl Agent {
         let Some(process) = self.live.get_mut(&id) else { return };
         match event {
             Event::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
-            Event::Wrote(tid, ranges) => process.on_write(tid, Some(&ranges), &mut self.rules),
+            Event::Wrote(tid, ranges) => process.on_write(tid, &ranges, &mut self.rules),
             Event::LeftKernel(tid) => process.on_kernel_exit(tid),
             Event::Signal(tid, info) => process.on_signal(tid, info, &self.rules, &mut self.waiter, &mut self.outbox),
             Event::ThreadBorn { parent, child } => {
-                let is_hidden = process.seat.number(parent).is_none()
-                    || process.seat.view(&process.tracee, parent).serves_mpi(true);
-                process.seat.add_thread(child, is_hidden);
+                process.on_thread_born(parent, child);
                 process.arm_thread_locals(&self.rules, &mut self.outbox);
                 self.owners.insert(child, id);
+                self.reaper.expect(child);
             }
             Event::GuestArrived(tid) => _ = self.owners.insert(tid, id),
             Event::ThreadEnded(tid) => {
@@ -64,6 +64,7 @@ impl Agent {
                 process.drop_returned_watchpoints(tid);
                 process.drop_thread_locals(tid);
                 process.end_step_with_thread(tid);
+                process.end_maths_call(tid);
                 if tid != process.tracee.pid() {
                     self.owners.remove(&tid);
                 }
@@ -82,7 +83,10 @@ impl Agent {
                 }
             }
             Event::Exec => process.on_exec(&self.rules, &mut self.outbox),
-            Event::Quiet => process.install_filters(&mut self.waiter),
+            Event::Quiet => {
+                process.catch_up_on_signal_calls(&mut self.waiter);
+                process.install_filters(&mut self.waiter);
+            }
             Event::Stopped => self.on_stopped(id),
             Event::Trouble(message) => self.outbox.warnings.add_process(id, message),
             Event::Exited(exit) => {
@@ -146,13 +150,13 @@ impl Agent {
     }
 
     pub(super) fn kill(&mut self, processes: &IdSet) {
-        let mut segments = Vec::new();
+        let (mut segments, family) = (Vec::new(), procfs::Family::now());
         for id in self.live_among(processes) {
             let Some(process) = self.live.get_mut(&id) else { continue };
             if process.has_program() && process.tracee.modules().mpi().is_some() {
                 segments.extend(shared_memory_of(process.tracee.any_tid()));
             }
-            process.tracee.kill();
+            process.tracee.kill(&family);
         }
         segments.into_iter().for_each(|segment| _ = std::fs::remove_file(segment));
     }

@@ -53,6 +53,7 @@ impl Agent {
             Request::Unpause => self.unpause(),
             Request::Stalled => return Reply::Processes(self.stalled()),
             Request::Survey(processes) => return Reply::Surveys(self.surveys(&processes)),
+            Request::RoughSurvey(processes) => return Reply::Surveys(self.rough_surveys(&processes)),
             Request::Save { process, path, is_full } => {
                 return self.save(process, &path, is_full).unwrap_or_else(Reply::Failed);
             }
@@ -63,8 +64,9 @@ impl Agent {
             Request::Define(actionpoint) => {
                 let before = self.rules.actionpoints.get(&actionpoint.id).map(|before| before.enabled.processes());
                 let affected = actionpoint.enabled.processes().union(&before.unwrap_or_default());
+                let id = actionpoint.id;
                 self.rules.define(*actionpoint);
-                self.for_each_live(&affected, |process, rules, outbox| process.follow_rules(rules, outbox));
+                self.for_each_live(&affected, |process, rules, outbox| process.follow_actionpoint(id, rules, outbox));
             }
             Request::Tallies(processes) => return self.tallies(&processes),
             Request::Configure(policy) => {
@@ -78,6 +80,7 @@ impl Agent {
                     .map_or_else(|| Reply::Failed(format!("process {process} is not reading from hpd")), Reply::Count);
             }
             Request::Input { process, bytes: None } => self.output.end_input(process),
+            Request::PassSignal(signal) => self.live.values().for_each(|process| process.pass_signal(signal)),
             Request::FlushOutput(process) => self.output.drain(process, true, &mut self.outbox),
         }
         Reply::Done
@@ -94,7 +97,10 @@ impl Agent {
     fn load(&mut self, processes: IdSet, modules: ModuleMap) -> bool {
         let has_debug_information = modules.own().any(|mapped| mapped.debug().is_some());
         self.programs.iter_mut().for_each(|(earlier, _)| *earlier = earlier.difference(&processes));
-        self.programs.push((processes, Unstarted(modules)));
+        match self.programs.iter_mut().find(|(_, program)| program.0.0 == modules.0) {
+            Some((alike, _)) => *alike = alike.union(&processes),
+            None => self.programs.push((processes, Unstarted(modules))),
+        }
         self.programs.retain(|(processes, program)| !processes.is_empty() && !program.0.0.is_empty());
         has_debug_information
     }

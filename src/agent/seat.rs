@@ -11,8 +11,10 @@ use crate::target::{Target, Tid};
 
 #[derive(Default)]
 pub(super) struct ThreadState {
-    /// `None` for one that the MPI library started for itself.
+    /// `None` for one that the MPI library seems to have started for itself.
     pub number: Option<u32>,
+    /// It was seen to be started inside MPI_Init, or by such a thread. Only then is it known to be the library's.
+    pub is_from_mpi_init: bool,
     pub stance: Stance,
     /// The frame that `up` and `down` chose.
     pub frame: Option<usize>,

@@ -23,6 +23,8 @@ pub(super) struct Step {
     /// What `step -finish` is leaving, and the function whose result is then in the registers.
     leaving: Option<(String, Option<&'static Function>)>,
     marks: Vec<(Address, Mark)>,
+    /// It starts from a stop that showed the instruction before the pc.
+    is_past_shown_line: bool,
 }
 
 /// What a trap or a new plan means for a step.
@@ -109,7 +111,13 @@ impl Step {
         {
             return Progress::Arrived(entered);
         }
-        self.carry_on(view, false)
+        // A watchpoint shows the line that wrote, though the next one may start at the pc. That one is still to come.
+        let progress = self.carry_on(view, false);
+        let pc = view.frames().next().filter(|top| top.is_own() && self.is_past_shown_line).map(|top| top.pc);
+        let next = pc.and_then(|pc| Some((pc, Mark::Statement(self.start.as_ref()?.ends_at(pc)?))));
+        self.marks.extend(next);
+        self.is_past_shown_line = false;
+        progress
     }
 
     /// With no frame of the user's left, the thread runs to its end.
@@ -144,7 +152,7 @@ impl Step {
                 Mark::Callee(stance) => return Progress::Arrived(stance),
                 Mark::Return if registers.sp() < self.frame_address => {}
                 Mark::Return if self.kind == StepKind::Finish => {
-                    return Progress::Arrived(view.stance_after_instruction());
+                    return Progress::Arrived(view.stance_after_return());
                 }
                 Mark::Return => return self.carry_on(view, true),
                 Mark::LongJump => {
@@ -188,6 +196,7 @@ impl Process {
             start: None,
             leaving: None,
             marks: Vec::new(),
+            is_past_shown_line: self.seat.stance(tid).line.is_some() && !self.tracee.has_taken_trap(tid),
         };
         let progress = step.set_out(&self.seat.context(&self.tracee, tid, None), &self.seat.stance(tid))?;
         self.continue_step(step, progress);

@@ -1,13 +1,19 @@
 //! Takes down what each thread of a rank is doing in MPI.
 
+use std::rc::Rc;
+
 use super::Agent;
+use super::process::Process;
 use super::seat::Seat;
 use crate::inspect::{Frame, ThreadView};
-use crate::mpi::{Activity, Gap, Recording, Stillness, Survey};
+use crate::mpi::{Activity, Gap, Phase, Recording, Stillness, Survey};
 use crate::protocol::{Failure, Fault};
 use crate::pt_set::IdSet;
-use crate::target::Target;
 use crate::target::arch::Instruction;
+use crate::target::{Target, Tid, procfs};
+
+/// A damaged stack could seem to have any number.
+const MAX_NESTED_HANDLERS: usize = 16;
 
 impl Agent {
     /// Of those that stand still.
@@ -16,11 +22,52 @@ impl Agent {
         still.map(|(seat, target, _)| (seat.id, self.survey(seat, target))).collect()
     }
 
+    pub(super) fn rough_surveys(&self, processes: &IdSet) -> Vec<(u32, Survey)> {
+        let running = self.live_among(processes).into_iter().filter(|id| !self.live[id].tracee.is_stopped());
+        let rough = running.filter_map(|id| Some((id, self.live[&id].rough_survey()?)));
+        self.surveys(processes).into_iter().chain(rough).collect()
+    }
+
     pub(super) fn survey(&self, seat: &Seat, target: &dyn Target) -> Survey {
         let live = self.live.get(&seat.id);
         let stillness = live.and_then(|process| Some(process.vigil.as_ref()?.stillness(&process.tracee)));
         seat.saved_survey.clone().unwrap_or_else(|| seat.survey(target, stillness.unwrap_or_default()))
     }
+}
+
+impl Process {
+    /// A stop is never wholly invisible to a program, so this is how hpd finds out whether a real survey is worth one.
+    fn rough_survey(&self) -> Option<Survey> {
+        let recording = Recording::open(&self.tracee, self.seat.pid).ok()?;
+        let (record, (rank, size)) =
+            (recording.record().ok()?, recording.place().unwrap_or((self.seat.rank, self.seat.size)));
+        let mut threads = Vec::new();
+        for (&tid, thread) in self.seat.threads.iter().filter(|(_, thread)| !thread.is_from_mpi_init) {
+            let wait = self.tracee.thread_pointer(tid).and_then(|pointer| recording.unconfirmed_wait(pointer));
+            let is_awake = record.is_threaded && wait.is_none() && !may_be_asleep(tid);
+            let seems_to_serve_mpi = thread.number.is_none();
+            threads.push(Activity { wait, is_asleep: !is_awake, seems_to_serve_mpi, ..Activity::default() });
+            if is_awake && !seems_to_serve_mpi {
+                break;
+            }
+        }
+        // Which thread is in these two is not recorded.
+        let call = match record.phase {
+            Phase::InInit => Some("MPI_Init"),
+            Phase::InFinalize => Some("MPI_Finalize"),
+            _ => None,
+        };
+        if call.is_some() && threads.iter().all(|thread| thread.wait.is_none()) {
+            threads = vec![Activity { call: call.map(Into::into), ..Activity::default() }];
+        }
+        let stillness = self.vigil.as_ref()?.stillness(&self.tracee);
+        Some(Survey { rank, size, threads, record: Ok(record), stillness })
+    }
+}
+
+/// Also if the kernel will not say.
+fn may_be_asleep(tid: Tid) -> bool {
+    procfs::system_call(tid).is_none_or(|call| call.is_some_and(|call| call.endless_futex_wait().is_some()))
 }
 
 /// A signal handler may post one.
@@ -34,9 +81,9 @@ impl Seat {
         let recording = Recording::open(target, self.pid);
         let mut threads = Vec::new();
         for (&tid, thread) in &self.threads {
-            let activity = self.activity(&self.view(target, tid), recording.as_ref().ok());
-            // A thread that was taken for the library's own counts after all if it makes the program's calls.
-            if thread.number.is_some() || activity.wait.is_some() {
+            let mut activity = self.activity(&self.view(target, tid), recording.as_ref().ok());
+            activity.seems_to_serve_mpi = thread.number.is_none() && activity.wait.is_none();
+            if !(thread.is_from_mpi_init && activity.seems_to_serve_mpi) {
                 // The first stands for a rank that is outside MPI.
                 let has_failed = self.failure.is_some() && tid == self.current;
                 threads.push(((!has_failed, thread.number.unwrap_or(u32::MAX)), activity));
@@ -53,10 +100,14 @@ impl Seat {
         Survey { rank, size, threads: threads.into_iter().map(|(_, activity)| activity).collect(), record, stillness }
     }
 
-    fn activity(&self, view: &ThreadView<'_>, recording: Option<&Recording<'_>>) -> Activity {
-        let call = view.mpi_call();
+    fn activity(&self, whole: &Rc<ThreadView<'_>>, recording: Option<&Recording<'_>>) -> Activity {
+        // A signal handler that has interrupted an MPI call does not end that call.
+        let mut contexts =
+            std::iter::successors(Some(whole.clone()), |view| view.interrupted()).take(MAX_NESTED_HANDLERS);
+        let (view, call) = contexts.find_map(|view| Some((view.clone(), view.mpi_call()?))).unzip();
+        let view = view.as_ref().unwrap_or(whole);
         let registers = view.target.registers(view.tid).ok().filter(|_| call.is_none());
-        let is_asleep = registers.and_then(|registers| registers.endless_futex_wait()).is_some_and(
+        let is_asleep = registers.and_then(|registers| registers.interrupted_call()?.endless_futex_wait()).is_some_and(
             // A join waits on a word that holds the other thread's id, and is not marked private.
             |(is_private, value)| is_private && !waits_on_semaphore(view) || self.threads.contains_key(&value),
         );
@@ -69,6 +120,7 @@ impl Seat {
             wait: recording.and_then(|recording| recording.wait(view)),
             call,
             is_asleep,
+            seems_to_serve_mpi: false,
         }
     }
 }

@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::rm_client::mom;
+use crate::rm_client::{guard, mom};
 use crate::{agent, commands, node, pbs, pbs_commands, repl, rm_server};
 use arguments::{Arguments, Subcommand};
 
@@ -36,6 +36,7 @@ pub fn main() -> ExitCode {
     let (outcome, failure_status) = match arguments.subcommand {
         Some(Subcommand::Job) => (commands::run_job_process().map(|()| 0), 1),
         Some(Subcommand::Agent) => (agent::run().map(|()| 0), 1),
+        Some(Subcommand::Guard) => (guard::run().map(|()| 0), 1),
         Some(Subcommand::Mom) => (mom::run().map(|()| 0), 1),
         Some(Subcommand::Profile(profile)) => (profile.run().map(|()| 0), 1),
         Some(Subcommand::Pbs(command)) => (command.run().map(|()| 0), 1),

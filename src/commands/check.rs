@@ -136,8 +136,7 @@ impl Shell {
             }
             Err(failure) => return Err(failure),
         };
-        let is_deadlock = self.session.explain(&all)?.iter().any(|it| !it.diagnosis.deadlocked.is_empty());
-        Ok(if is_deadlock { Verdict::Deadlock } else { Verdict::Timeout(why_ended) })
+        Ok(Verdict::deadlock(self.session.explain(&all)?).unwrap_or(Verdict::Timeout(why_ended)))
     }
 
     fn real_failures(&self) -> Vec<(PtSet, protocol::Failure, FrameInfo)> {
@@ -176,12 +175,14 @@ impl Shell {
         reader: Option<u32>,
     ) -> Outcome<Option<Verdict>> {
         loop {
-            let mut is_deadlock = false;
+            let mut deadlock = None;
             let is_over = self.block(deadline, reader, |shell| {
-                let session = &mut shell.session;
-                is_deadlock = session.failures().is_empty() && session.why_never(all, false)?.is_some();
+                if shell.session.failures().is_empty() {
+                    deadlock = shell.certain_hang(all, false)?.and_then(Verdict::deadlock);
+                }
+                let session = &shell.session;
                 let is_whole = session.processes.unreachable.is_empty() || !session.failures().is_empty();
-                Ok(is_deadlock || session.has_settled(all, false) && is_whole)
+                Ok(deadlock.is_some() || session.has_settled(all, false) && is_whole)
             })?;
             let failures = self.real_failures();
             match () {
@@ -189,7 +190,7 @@ impl Shell {
                 () if !failures.is_empty() => return Ok(Some(Verdict::Failed(failures))),
                 () if !is_over => return Ok(None),
                 () if self.session.processes.live().is_empty() => return Ok(Some(self.session.ending())),
-                () if is_deadlock && self.session.failures().is_empty() => return Ok(Some(Verdict::Deadlock)),
+                () if deadlock.is_some() && self.session.failures().is_empty() => return Ok(deadlock),
                 // After a rank's end it is the launcher that sends SIGTERM.
                 () if !self.session.has_any_ended() => {
                     _ = self.block(Some(Instant::now() + SIGNAL_SPREAD), None, |_| Ok(false))?

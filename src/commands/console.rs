@@ -44,7 +44,7 @@ impl Shell {
                     let (start, candidates) = self.complete(&line);
                     self.console.front.send(&ToFront::Completions(start, candidates));
                 }
-                Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_)) => {}
+                Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_) | ToJob::PassSignal(_)) => {}
                 Err(TryRecvError::Empty) if self.console.front.has_newcomer() => break Err(Failure::HandedOver),
                 Err(TryRecvError::Empty) => self.session.pump(Duration::from_secs(60)),
             }

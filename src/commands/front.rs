@@ -78,6 +78,7 @@ impl Front {
         let front = self.clone();
         protocol::forward(link, move |message| match message {
             Some(ToJob::Interrupt) => front.doorbell.set_interrupted(true),
+            Some(ToJob::PassSignal(number)) => front.doorbell.pass_signal(crate::target::Signal(number)),
             Some(ToJob::Shown(number)) => front.last_shown.store(number, Ordering::SeqCst),
             Some(message) => {
                 // A Ctrl-C that came before this line was meant for something else.

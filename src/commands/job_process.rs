@@ -59,6 +59,7 @@ pub struct Startup {
 }
 
 pub fn run_job_process() -> io::Result<()> {
+    crate::rm_client::process_tree::outlast_warnings();
     let link = protocol::inherited_link()?;
     let startup: Startup = protocol::receive(&link)?;
     let failure_status = startup.failure_status();

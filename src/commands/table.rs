@@ -179,7 +179,7 @@ pub(super) const COMMANDS: &[Command] = &[
         usage: "catch [signal...]", options: &[],
         summary: "Stop the job when a signal arrives, or list those that do", example: "catch fpe",
         details: "The fatal signals are caught from the start. catch fpe makes invalid operations, division by zero \
-                  and overflow trap in your own code, so the job stops where a NaN is born.",
+                  and overflow trap in your own code and the maths library, so the job stops where a NaN is born.",
     },
     Command {
         group: RUNNING, name: "ignore", object: Object::Words, run: execution::ignore,

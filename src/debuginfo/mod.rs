@@ -39,7 +39,7 @@ pub use linkage::TlsSlot;
 pub use location::{Piece, Source, Storage};
 pub use location_terms::{Setting, Whereabouts};
 pub use module::{Module, open_regular};
-pub use origin::{MpiFlavour, Origin, RECORDER_PREFIX, mpi_call_name, recorder_name};
+pub use origin::{MpiFlavour, Origin, RECORDER_PREFIX, is_maths_library, mpi_call_name, recorder_name};
 pub use places::{Location, Place, Spot};
 pub use program::Program;
 pub use property::Property;

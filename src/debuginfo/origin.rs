@@ -1,4 +1,6 @@
 //! Tells the user's own code from the MPI library's and the system's.
+//!
+//! It goes by names, so it may shape what is shown but must never decide that a job is ended.
 
 use std::path::Path;
 
@@ -41,7 +43,13 @@ const MPI_LIBRARIES: &[&str] = &[
     "libpsm2",
     "libhwloc",
 ];
-const MPI_PREFIXES: &[&str] = &["libmpi_", "mca_", "libmca_", "libuct_", "libucs_", "libucm_"];
+/// Not `libmpi_` alone, which users' own libraries start with too.
+#[rustfmt::skip]
+const MPI_PREFIXES: &[&str] = &[
+    "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_java", "libmpi_abi", "libmpi_ilp64", "libmpi_ibm",
+    "libmpi_gnu", "libmpi_cray", "libmpi_intel", "libmpi_nvidia", "libmpi_amd", "libmpi_aocc", "libmpi_gtl",
+    "mca_", "libmca_", "libuct_", "libucs_", "libucm_",
+];
 pub const RECORDER_PREFIX: &str = "libhpd_recorder";
 const RUN_TIME_LIBRARIES: &[&str] = &[
     "libc",
@@ -70,6 +78,8 @@ const RUN_TIME_LIBRARIES: &[&str] = &[
 ];
 /// What an MPI from conda or Spack brings with it, outside the system's directories and often with debug information.
 const SUPPORT_PREFIXES: &[&str] = &["libevent_", "libibverbs", "librdmacm", "libefa", "libnl-", "libnuma", "libxpmem"];
+/// Those that do arithmetic for the program: the maths libraries, and the run-times that call them.
+const MATHS_LIBRARIES: &[&str] = &["libm", "libmvec", "libquadmath", "libgfortran", "libgcc_s", "libstdc++", "libc++"];
 const SYSTEM_DIRECTORIES: &[&str] = &["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
 /// `libmpi` for `/usr/lib/libmpi.so.40.30.4`.
@@ -83,6 +93,10 @@ fn stem(library: &Path) -> &str {
 /// If this is hpd's recorder: the name of its file, even if that is only in memory.
 pub fn recorder_name(library: &Path) -> Option<&str> {
     Some(library.file_name()?.to_str()?.trim_start_matches("memfd:")).filter(|name| name.starts_with(RECORDER_PREFIX))
+}
+
+pub fn is_maths_library(path: &Path) -> bool {
+    MATHS_LIBRARIES.contains(&stem(path))
 }
 
 impl Origin {
@@ -154,6 +168,8 @@ mod tests {
             ("/opt/conda/lib/libatomic.so.1", Origin::System),
             ("/opt/conda/lib/libevent_core-2.1.so.7", Origin::System),
             ("/opt/app/libmpitools.so", Origin::User),
+            ("/opt/mpi/lib/libmpi_usempif08.so.40", Origin::Mpi),
+            ("/opt/app/libmpi_helpers.so", Origin::User),
             ("/opt/app/libcfd.so", Origin::User),
         ] {
             assert_eq!(Origin::of_library(Path::new(path)), origin, "{path}");

@@ -105,6 +105,14 @@ impl<'a> ThreadView<'a> {
             .collect()
     }
 
+    /// The thread as it was when the innermost signal handler that it is in was entered.
+    pub fn interrupted(&self) -> Option<Rc<Self>> {
+        let top = (1..).map_while(|depth| self.machine_frame(depth)).find(|frame| !frame.has_called)?;
+        let view = Self::new(self.target, self.tid, Stance::default());
+        view.frames.borrow_mut().push(top);
+        Some(view)
+    }
+
     /// Innermost first.
     pub fn frames(&self) -> impl Iterator<Item = Frame> + '_ {
         (0..).map_while(|depth| Some((depth, self.machine_frame(depth)?))).flat_map(|(depth, machine)| {
@@ -146,6 +154,11 @@ impl<'a> ThreadView<'a> {
             })
         };
         shown().unwrap_or_default()
+    }
+
+    /// How to show a thread that has just returned: in the routine that called, at the line that its pc is on.
+    pub fn stance_after_return(&self) -> Stance {
+        Stance { line: None, ..self.stance_after_instruction() }
     }
 
     /// Where the frame at this depth returns to.

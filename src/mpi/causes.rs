@@ -30,40 +30,25 @@ pub enum Finding {
         stray: Stray,
         rank: u32,
         receive: Pending,
+        /// The message may be innocent, and only early.
+        is_doubtful: bool,
     },
     /// Members disagree about the same collective. The most common version comes first.
-    Mismatch {
-        communicator: Arc<str>,
-        versions: Vec<Version>,
-    },
+    Mismatch { communicator: Arc<str>, versions: Vec<Version> },
     /// `ranks` have gone on to MPI_Finalize without doing their part in `operation`.
-    Finalized {
-        ranks: IdSet,
-        waiters: IdSet,
-        operation: Pending,
-    },
+    Finalized { ranks: IdSet, waiters: IdSet, operation: Pending },
     /// Each waits for the next, and the last for the first.
-    Cycle {
-        ranks: Vec<u32>,
-        has_standard_send: bool,
-    },
+    Cycle { ranks: Vec<u32>, has_standard_send: bool },
     /// Others wait for these, which wait for nobody as far as hpd knows.
-    Straggler {
-        ranks: IdSet,
-        call: Option<Arc<str>>,
-        frame: FrameInfo,
-    },
+    Straggler { ranks: IdSet, call: Option<Arc<str>>, frame: FrameInfo },
     /// With no record to go by: these are somewhere else than most.
-    OddOneOut {
-        ranks: IdSet,
-        call: Option<Arc<str>>,
-        frame: FrameInfo,
-    },
+    OddOneOut { ranks: IdSet, call: Option<Arc<str>>, frame: FrameInfo },
 }
 
 impl Finding {
     pub(super) fn suspects(&self) -> IdSet {
         match self {
+            Self::NearMiss { is_doubtful: true, .. } => IdSet::default(),
             Self::NearMiss { stray, rank, .. } => [stray.from, *rank].into_iter().collect(),
             Self::Mismatch { versions, .. } => {
                 let has_majority = versions[0].ranks.len() > versions[1].ranks.len();
@@ -84,7 +69,7 @@ impl Finding {
 pub(super) fn find(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
     let searches: [&dyn Fn() -> Vec<Finding>; 6] = [
         &|| mismatches(analysis),
-        &|| with_unexplained_cycle(near_misses(diagnosis), diagnosis),
+        &|| weigh(near_misses(diagnosis), analysis, diagnosis),
         &|| finalized(analysis, diagnosis),
         &|| Vec::from_iter(cycle(diagnosis)),
         &|| stragglers(diagnosis),
@@ -131,9 +116,9 @@ fn slip(stray: &Stray, rank: u32, receive: &Pending) -> Option<Slip> {
 }
 
 fn near_misses(diagnosis: &Diagnosis) -> Vec<Finding> {
-    let mut receives = Vec::new();
+    let (mut receives, stuck) = (Vec::new(), diagnosis.stuck());
     for (ranks, queue) in &diagnosis.queues {
-        for rank in ranks.intersection(&diagnosis.deadlocked).iter().take(MAX_COMPARED) {
+        for rank in ranks.intersection(&stuck).iter().take(MAX_COMPARED) {
             receives
                 .extend(queue.iter().filter(|it| it.kind.takes_message() && it.lacks_something()).map(|it| (rank, it)));
         }
@@ -146,25 +131,39 @@ fn near_misses(diagnosis: &Diagnosis) -> Vec<Finding> {
     let found: Vec<_> = diagnosis.strays.iter().take(MAX_COMPARED).filter_map(closest).collect();
     let likeliest = found.iter().map(|found| found.0).min();
     let found = found.into_iter().filter(|found| Some(found.0) == likeliest);
-    found.map(|(slip, stray, rank, receive)| Finding::NearMiss { slip, stray, rank, receive }).collect()
+    found
+        .map(|(slip, stray, rank, receive)| Finding::NearMiss { slip, stray, rank, receive, is_doubtful: false })
+        .collect()
 }
 
-/// A message from or to another rank may be innocent, and only early. Then it is a cycle of receives that matters.
-fn with_unexplained_cycle(mut near_misses: Vec<Finding>, diagnosis: &Diagnosis) -> Vec<Finding> {
-    let may_be_early =
-        matches!(near_misses.first(), Some(Finding::NearMiss { slip: Slip::Source | Slip::Destination, .. }));
+/// A message from or to another rank may be innocent, and only early. Then what matters is a rank that has left
+/// without sending, or a cycle of receives.
+fn weigh(mut near_misses: Vec<Finding>, analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
+    if !matches!(near_misses.first(), Some(Finding::NearMiss { slip: Slip::Source | Slip::Destination, .. })) {
+        return near_misses;
+    }
+    let mut departures = finalized(analysis, diagnosis);
+    if !departures.is_empty() {
+        // Several such messages are what a program looks like in which all but one did their part.
+        if let [Finding::NearMiss { is_doubtful, .. }] = near_misses.as_mut_slice() {
+            *is_doubtful = true;
+            departures.append(&mut near_misses);
+        }
+        return departures;
+    }
     let is_explained = |rank: u32| {
         let is_collective = |place: &Waiting| place.operations.iter().all(|it| it.kind.is_collective());
         near_misses.iter().any(|it| matches!(it, Finding::NearMiss { rank: own, .. } if *own == rank))
             || diagnosis.places.iter().any(|(ranks, place)| ranks.contains(rank) && is_collective(place))
     };
-    let cycle = cycle(diagnosis).filter(|cycle| may_be_early && !cycle.suspects().iter().all(is_explained));
+    let cycle = cycle(diagnosis).filter(|cycle| !cycle.suspects().iter().all(is_explained));
     near_misses.splice(..0, cycle);
     near_misses
 }
 
 fn deadlocked_places(diagnosis: &Diagnosis) -> impl Iterator<Item = (IdSet, &Waiting)> {
-    let places = diagnosis.places.iter().map(|(ranks, place)| (ranks.intersection(&diagnosis.deadlocked), place));
+    let stuck = diagnosis.stuck();
+    let places = diagnosis.places.iter().map(move |(ranks, place)| (ranks.intersection(&stuck), place));
     places.filter(|(ranks, place)| !ranks.is_empty() && !place.operations.is_empty())
 }
 

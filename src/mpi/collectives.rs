@@ -1,8 +1,9 @@
 //! Who has come to each collective, and whether they agree on what it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use super::layout::RECENT_COLLECTIVES;
 use super::survey::{CommunicatorId, Operation, Survey};
 use crate::debuginfo::SourceLine;
 use crate::pt_set::IdSet;
@@ -29,6 +30,10 @@ pub(super) struct Meeting {
     pub is_uncertain: bool,
     /// The most common first. Members that have gone too far past it are in none.
     pub versions: Vec<Version>,
+    /// The members whose calls from here on are all known.
+    described: IdSet,
+    /// By call and root: the members that have made it here or since.
+    callers: HashMap<(Arc<str>, Option<u32>), IdSet>,
 }
 
 impl Version {
@@ -59,6 +64,13 @@ impl Meeting {
             if let Some(operation) = pending.or_else(|| communicator.recent.iter().find(|operation| is_this(operation)))
             {
                 meeting.add(rank, operation);
+                let later = communicator.recent.iter().filter(|later| later.position > position);
+                for made in later.chain([operation]) {
+                    meeting.callers.entry((made.call.clone(), made.peer)).or_default().insert(rank);
+                }
+                if communicator.collectives.saturating_sub(position) < RECENT_COLLECTIVES as u64 {
+                    meeting.described.insert(rank);
+                }
             }
         }
         meeting.is_uncertain = count < members.len();
@@ -77,6 +89,13 @@ impl Meeting {
                 line: operation.line.clone(),
             }),
         }
+    }
+
+    /// The members that have yet to make `operation`'s call with its root. One that made another call in its place is
+    /// among them, unless it has made this one since: libraries pair such calls up, and programs get away with that.
+    pub fn outstanding(&self, operation: &Operation) -> IdSet {
+        let callers = self.callers.get(&(operation.call.clone(), operation.peer));
+        self.absent.union(&self.described.difference(callers.unwrap_or(&IdSet::default())))
     }
 
     /// The members that take it for something else than `operation`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::causes::{self, Finding};
 use super::matching::Stray;
 use super::survey::{Activity, CommunicatorId, Gap, Kind, Operation, Phase, Survey};
-use super::waits::{Analysis, Job, Outlook};
+use super::waits::{Analysis, Certainty, Job, Outlook};
 use crate::debuginfo::SourceLine;
 use crate::inspect::FrameInfo;
 use crate::pt_set::{Classes, IdSet};
@@ -44,6 +44,8 @@ pub struct Diagnosis {
     pub size: u32,
     /// Proven never to go on.
     pub deadlocked: IdSet,
+    /// Not proven to be, since the library may yet buffer a send, or data may still be moving.
+    pub probably_deadlocked: IdSet,
     /// Cannot go on until hpd resumes `stopped`.
     pub held_up: IdSet,
     pub stopped: IdSet,
@@ -66,6 +68,13 @@ fn by_rank<T: Eq + std::hash::Hash>(answers: impl Iterator<Item = (u32, T)>) -> 
     let mut classes = Classes::default();
     answers.for_each(|(rank, answer)| classes.add_process(rank, answer));
     classes.into_sorted().into_iter().map(|(set, answer)| (set.processes(), answer)).collect()
+}
+
+impl Diagnosis {
+    /// Those that are deadlocked, for certain or probably.
+    pub fn stuck(&self) -> IdSet {
+        self.deadlocked.union(&self.probably_deadlocked)
+    }
 }
 
 impl Pending {
@@ -122,7 +131,9 @@ impl Analysis<'_> {
     /// The threads that are in MPI; or else one that stands for the rank.
     fn places(&self, survey: &Survey) -> Vec<Waiting> {
         let is_threaded = survey.record.as_ref().is_ok_and(|record| record.is_threaded);
-        let matters = |thread: &&Activity| thread.call.is_some() || is_threaded && !thread.is_asleep;
+        let matters = |thread: &&Activity| {
+            !thread.seems_to_serve_mpi && (thread.call.is_some() || is_threaded && !thread.is_asleep)
+        };
         let mut threads: Vec<_> = survey.threads.iter().filter(matters).collect();
         if threads.is_empty() {
             threads.extend(survey.threads.first());
@@ -134,8 +145,10 @@ impl Analysis<'_> {
 impl Job {
     pub fn diagnose(&self) -> Diagnosis {
         let (analysis, surveys) = (Analysis::new(self), || self.ranks.values());
-        let deadlocked = analysis.stuck(&IdSet::default());
-        let held_up = if self.stopped.is_empty() { IdSet::default() } else { analysis.stuck(&self.stopped) };
+        let [deadlocked, stuck] =
+            [Certainty::Proven, Certainty::Probable].map(|it| analysis.stuck(&IdSet::default(), it));
+        let held_up =
+            if self.stopped.is_empty() { IdSet::default() } else { analysis.stuck(&self.stopped, Certainty::Probable) };
         let places = surveys().flat_map(|survey| analysis.places(survey).into_iter().map(|place| (survey.rank, place)));
         let mut places = by_rank(places);
         places.sort_by_key(|(ranks, place)| (place.call.is_none(), ranks.len()));
@@ -147,7 +160,8 @@ impl Job {
             |survey: &Survey| Some((survey.rank, survey.record.as_ref().map_or_else(|gap| Some(*gap), |it| it.doubt)?));
         let mut diagnosis = Diagnosis {
             size: analysis.size,
-            held_up: held_up.difference(&deadlocked),
+            held_up: held_up.difference(&stuck),
+            probably_deadlocked: stuck.difference(&deadlocked),
             deadlocked,
             stopped: self.stopped.clone(),
             ended: surveys().filter(|survey| survey.threads.is_empty()).map(|survey| survey.rank).collect(),

@@ -3,6 +3,7 @@
 mod causes;
 mod collectives;
 mod diagnosis;
+mod eager_limit;
 mod errors;
 #[path = "../../shim/layout.rs"]
 mod layout;
@@ -23,5 +24,5 @@ pub use matching::Stray;
 pub use reader::{Progress, Recording};
 pub use recorder::{CROWDED_VARIABLE, Installed, RECORDER_IMAGE, SYNC_VARIABLE, recorder_file_name, state_directory};
 pub use start_up::{Offer, RankVariables};
-pub use survey::{Activity, Gap, Kind, Stillness, Survey};
+pub use survey::{Activity, Gap, Kind, Phase, Stillness, Survey};
 pub use waits::{Job, STILL_ENOUGH};

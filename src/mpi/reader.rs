@@ -1,12 +1,13 @@
 //! Reads the recorder's tables out of a process or a core. The program may have written over any of it.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use bytemuck::AnyBitPattern;
 
-use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase};
+use super::eager_limit;
+use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase, sources};
 use super::survey::{Communicator, CommunicatorId, Gap, Kind, Operation, Phase, Record, Tally, Wait};
 use crate::debuginfo::SourceLine;
 use crate::inspect::ThreadView;
@@ -36,6 +37,7 @@ pub struct Recording<'a> {
     /// What may still be read. Damaged tables could otherwise name the same memory many times over.
     allowance: RefCell<usize>,
     names: RefCell<HashMap<u64, Arc<str>>>,
+    eager_limit: OnceCell<Option<u64>>,
 }
 
 fn read<T: AnyBitPattern>(target: &dyn Target, address: u64, count: usize) -> Result<Vec<T>, Gap> {
@@ -47,6 +49,11 @@ fn read<T: AnyBitPattern>(target: &dyn Target, address: u64, count: usize) -> Re
 fn header(target: &dyn Target, address: Address) -> Result<layout::Header, Gap> {
     let header = read::<layout::Header>(target, address.0, 1)?.pop();
     header.filter(|header| (header.magic, header.version) == (layout::MAGIC, layout::VERSION)).ok_or(Gap::Unreadable)
+}
+
+fn last_call(target: &dyn Target, header: &layout::Header, thread_pointer: Address) -> Option<layout::Call> {
+    let call = read::<layout::Call>(target, thread_pointer.plus(header.call_offset).0, 1).ok()?.pop()?;
+    (header.call_offset != 0 && call.frame != 0).then_some(call)
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -77,6 +84,12 @@ impl<'a> Recording<'a> {
         modules.recorder()?.symbol("hpd_recorder")
     }
 
+    /// Whether this thread is inside the library's MPI_Init, where no code of the program's runs.
+    pub fn is_in_init(target: &dyn Target, thread_pointer: Address) -> bool {
+        let header = Self::header_address(target.modules()).and_then(|address| header(target, address).ok());
+        header.is_some_and(|it| it.phase == phase::IN_INIT && last_call(target, &it, thread_pointer).is_some())
+    }
+
     pub fn open(target: &'a dyn Target, pid: Tid) -> Result<Self, Gap> {
         let header = header(target, Self::header_address(target.modules()).ok_or(Gap::NoRecorder)?)?;
         let is_static = || target.modules().executable().is_some_and(|program| program.symbol("PMPI_Init").is_some());
@@ -87,8 +100,9 @@ impl<'a> Recording<'a> {
             phase::UNKNOWN_LIBRARY => return Err(Gap::UnknownLibrary),
             _ => {}
         }
-        let (communicators, names) = Default::default();
-        let mut recording = Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names };
+        let (communicators, names, eager_limit) = Default::default();
+        let mut recording =
+            Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names, eager_limit };
         recording.communicators = recording.read_communicators().map_err(|gap| recording.excuse(gap))?;
         Ok(recording)
     }
@@ -118,9 +132,7 @@ impl<'a> Recording<'a> {
         // The library's own, as for MPI-IO, are used inside recorded calls too, so their counts would be wrong.
         let is_internal = |site| {
             let maker = self.target.modules().at(Address(site));
-            maker.is_some_and(|it| {
-                ["libmpi.so", "libmpich.so", "mca_"].iter().any(|name| it.file.name.starts_with(name))
-            })
+            maker.is_some_and(|it| it.is_mpi_library() || it.file.name.starts_with("mca_"))
         };
         let all = self.entries::<layout::Communicator>(self.header.communicators)?;
         all.filter(|slot| !is_internal(slot.value.site)).map(known).collect()
@@ -172,6 +184,33 @@ impl<'a> Recording<'a> {
             bytes: raw.bytes,
             position: raw.position,
             is_cancelled: raw.is_cancelled != 0,
+            sources: IdSet::default(),
+        }
+    }
+
+    /// `call` is the one that waits for the operation. `None` if nobody is known to be needed.
+    fn sources(&self, raw: &layout::Operation, call: &layout::Call) -> Option<IdSet> {
+        let known = self.communicators.get(&raw.communicator)?;
+        let members = (0..).map_while(|member| known.world_rank(member));
+        let is_rendezvous = || {
+            let limit = *self.eager_limit.get_or_init(|| eager_limit::of_open_mpi(self.target));
+            raw.name == call.name && call.sends_by_rendezvous != 0 || limit.is_some_and(|limit| raw.bytes > limit)
+        };
+        match raw.sources {
+            sources::NONE if raw.kind != kind::SEND || !is_rendezvous() => None,
+            sources::NONE | sources::RECEIVER => known.world_rank(raw.peer as u32).map(IdSet::one),
+            sources::LOWER_RANKS => Some(members.take_while(|&rank| rank != self.header.rank as u32).collect()),
+            sources::REMOTE_GROUP => Some(members.collect()),
+            // The arguments of a call that has returned are gone.
+            sources::COUNTED if raw.name == call.name => {
+                let array =
+                    *self.array::<u64>(call.arguments, MAX_ARGUMENTS).ok()?.get(usize::from(raw.counts_argument))?;
+                let size = if raw.has_large_counts != 0 { 8 } else { 4 };
+                let counts = self.array::<u8>(array, size * known.raw.local_size as usize).ok()?;
+                let has_data = counts.chunks(size).map(|count| count.iter().any(|&byte| byte != 0));
+                Some(members.zip(has_data).filter_map(|(rank, has_data)| has_data.then_some(rank)).collect())
+            }
+            _ => None,
         }
     }
 
@@ -229,6 +268,7 @@ impl<'a> Recording<'a> {
                 doubt::OUT_OF_MEMORY => Some(Gap::OutOfMemory),
                 doubt::FAILED_CALL => Some(Gap::FailedCall),
                 doubt::UNSEEN_MATCH => Some(Gap::UnseenMatch),
+                doubt::NESTED_CALL => Some(Gap::NestedCall),
                 _ => return Err(Gap::Unreadable),
             },
             is_threaded: header.is_threaded != 0,
@@ -242,17 +282,25 @@ impl<'a> Recording<'a> {
 
     /// The recorded call that a thread is in, unless that has called the program back or was left by an exception.
     fn call(&self, thread: &ThreadView<'_>) -> Option<layout::Call> {
-        let address = self.target.registers(thread.tid).ok()?.thread_pointer().plus(self.header.call_offset);
-        let call =
-            read::<layout::Call>(self.target, address.0, 1).ok()?.pop().filter(|_| self.header.call_offset != 0)?;
-        let mut inner = thread.frames().take_while(|frame| call.frame != 0 && !frame.is_own());
+        let call = last_call(self.target, &self.header, self.target.registers(thread.tid).ok()?.thread_pointer())?;
+        let mut inner = thread.frames().take_while(|frame| !frame.is_own());
         inner.any(|frame| frame.frame_address == Some(Address(call.frame))).then_some(call)
     }
 
     pub fn wait(&self, thread: &ThreadView<'_>) -> Option<Wait> {
-        let call = self.call(thread).filter(|call| call.operations != 0)?;
-        let all = self.array::<layout::Operation>(call.operations, call.count as usize).ok()?;
-        let operations = all.iter().filter(|raw| raw.is_active != 0).map(|raw| self.operation(raw)).collect();
+        self.wait_in(&self.call(thread)?)
+    }
+
+    /// What the thread last began to wait for. Only its stack can show that it still does.
+    pub fn unconfirmed_wait(&self, thread_pointer: Address) -> Option<Wait> {
+        self.wait_in(&last_call(self.target, &self.header, thread_pointer)?)
+    }
+
+    fn wait_in(&self, call: &layout::Call) -> Option<Wait> {
+        let address = Some(call.operations).filter(|&address| address != 0)?;
+        let all = self.array::<layout::Operation>(address, call.count as usize).ok()?;
+        let operation = |raw| Operation { sources: self.sources(raw, call).unwrap_or_default(), ..self.operation(raw) };
+        let operations = all.iter().filter(|raw| raw.is_active != 0).map(operation).collect();
         Some(Wait { operations, needs_only_one: call.needs_only_one != 0 })
     }
 

@@ -41,6 +41,9 @@ pub struct Activity {
     pub wait: Option<Wait>,
     /// Only another thread of the process can wake it.
     pub is_asleep: bool,
+    /// It looks like one of the MPI library's own, but the library was not seen to start it.
+    #[serde(default)]
+    pub seems_to_serve_mpi: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,6 +69,8 @@ pub enum Gap {
     FailedCall,
     #[error("a cancelled or abandoned request may have taken a message, so the counts may be wrong")]
     UnseenMatch,
+    #[error("a callback communicated from inside another MPI call, so the counts may be wrong")]
+    NestedCall,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -124,6 +129,9 @@ pub struct Operation {
     /// A send's number in its tally, or a collective's in its communicator, from 1.
     pub position: u64,
     pub is_cancelled: bool,
+    /// For a `Loose` collective or a `Send` that a thread waits for: the ranks that it is known not to end without.
+    #[serde(default)]
+    pub sources: IdSet,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -56,6 +56,7 @@ impl Rank {
                 _ => self.barriers,
             },
             is_cancelled: false,
+            sources: IdSet::default(),
         });
         let tallies = |is_send| self.tallies.iter().filter(|it| it.0.0 == is_send).map(|it| it.1.clone()).collect();
         let (members, peers) = (IdSet::range(0, SIZE - 1), IdSet::range(0, SIZE - 1));
@@ -152,5 +153,15 @@ proptest! {
         job.ranks.values_mut().for_each(|survey| survey.stillness = Stillness { length, age: Duration::ZERO });
         let stuck: IdSet = (0..SIZE).filter(|&rank| model.0[rank as usize].is_inside).collect();
         prop_assert_eq!(job.diagnose().deadlocked, stuck);
+    }
+
+    #[test]
+    fn no_length_of_standing_still_is_a_proof(mut model in models(&[1, 2]), order in vec(0..SIZE, 0..40)) {
+        order.into_iter().for_each(|rank| _ = model.step(rank));
+        let (mut job, length) = (model.job(), Duration::from_secs(1_000_000));
+        let at_once = job.diagnose();
+        job.ranks.values_mut().for_each(|survey| survey.stillness = Stillness { length, age: Duration::ZERO });
+        prop_assert_eq!(job.diagnose().deadlocked, at_once.deadlocked);
+        prop_assert!(at_once.probably_deadlocked.is_empty());
     }
 }

@@ -1,7 +1,8 @@
 //! The wait-for analysis: which ranks can never go on.
 //!
 //! Every waiting rank is first taken to be stuck. Then each one that could be released by a rank that is not is set
-//! free, until nothing changes. Whatever is unknown sets a rank free, so what remains is proven.
+//! free, until nothing changes. Whatever is unknown sets a rank free, so what remains is proven. The same search, with
+//! calls taken to be blocked once they have stood still for long enough, finds what is only probable.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,10 +14,10 @@ use super::matching::{Match, Matching};
 use super::survey::{Activity, CommunicatorId, Kind, Operation, Phase, Survey};
 use crate::pt_set::IdSet;
 
-/// A call that the library could finish alone is taken to be blocked once it has stood still for this long.
+/// A call that the library could finish alone is probably blocked once it has stood still for this long.
 pub const STILL_ENOUGH: Duration = Duration::from_millis(400);
-/// A transfer that may be under way gets the time that it would need at this rate, which is that of slow Ethernet.
-const BYTES_PER_SECOND: u64 = 100_000_000;
+/// Transfers that may be under way first get the time that they would need at this rate, which scattered bytes reach.
+const BYTES_PER_SECOND: u64 = 10_000_000;
 /// Ranks that last ran this close together count as having stood still side by side.
 const SAME_MOMENT: Duration = Duration::from_millis(300);
 
@@ -26,6 +27,13 @@ pub struct Job {
     pub ranks: BTreeMap<u32, Survey>,
     /// Those that hpd keeps from running.
     pub stopped: IdSet,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Certainty {
+    /// By the record alone: no time, rate or guess about a thread counts.
+    Proven,
+    Probable,
 }
 
 /// What stands between one operation and its end.
@@ -63,6 +71,7 @@ pub(super) struct Analysis<'a> {
 /// One round of the search, with `held` taken never to run again.
 struct Search<'a> {
     held: &'a IdSet,
+    certainty: Certainty,
     stuck: BTreeSet<u32>,
     free: BTreeSet<u32>,
     stillness: BTreeMap<u32, Duration>,
@@ -73,16 +82,16 @@ fn touches(ranks: &BTreeSet<u32>, wanted: &IdSet) -> bool {
     wanted.ranges().iter().any(|&(first, last)| ranks.range(first..=last).next().is_some())
 }
 
-/// A rank in MPI_Finalize has nothing more to give, whether or not it gets out, unless the library has called the
-/// program back from there.
-fn has_left(survey: &Survey) -> bool {
-    match survey.phase() {
-        Some(Phase::InFinalize) => {
-            survey.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"))
-                && survey.waits().next().is_none()
-        }
-        phase => phase == Some(Phase::Finalized),
-    }
+/// The ranks that have nothing more to give, whether or not they get out of MPI_Finalize.
+fn departed(ranks: &BTreeMap<u32, Survey>) -> IdSet {
+    let is_finalizing = |survey: &&Survey| survey.phase() == Some(Phase::InFinalize);
+    // The recorder takes the program's callbacks to be over by then. One that is not may run in any rank.
+    let calls_back = ranks.values().filter(is_finalizing).any(|survey| survey.waits().next().is_some());
+    let has_left = |survey: &&Survey| {
+        let is_in_library = || survey.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"));
+        survey.phase() == Some(Phase::Finalized) || is_finalizing(survey) && !calls_back && is_in_library()
+    };
+    ranks.iter().filter(|(_, survey)| has_left(survey)).map(|(&rank, _)| rank).collect()
 }
 
 /// How long each rank has stood still while the others did.
@@ -128,25 +137,28 @@ impl Search<'_> {
         if outlook.needs_only_one { !touches(&self.free, essential) } else { touches(&self.stuck, essential) }
     }
 
-    /// If it could end without anyone doing anything new, it would have by now.
-    fn has_settled(&self, outlook: &Outlook) -> bool {
-        let patience = STILL_ENOUGH + Duration::from_millis(outlook.bytes / (BYTES_PER_SECOND / 1000));
+    /// If it could end without anyone doing anything new, it probably would have by now.
+    fn has_settled(&self, outlook: &Outlook, patience: Duration) -> bool {
         !outlook.is_unknown
             && !touches(&self.free, &outlook.involved)
             && self.stillness_of(&outlook.involved) >= patience
     }
 
     fn is_stuck(&self, rank: u32, need: &Need) -> bool {
-        let stands_still = self.stillness_of(&IdSet::one(rank)) >= STILL_ENOUGH;
-        let lacks_someone = |outlook: &Outlook| !outlook.missing.is_empty() || outlook.engaged.intersects(self.held);
         let outlooks = || need.outlooks.iter();
+        let in_transit = outlooks().fold(0u64, |sum, outlook| sum.saturating_add(outlook.bytes));
+        let patience = STILL_ENOUGH + Duration::from_millis(in_transit / (BYTES_PER_SECOND / 1000));
+        let stands_still =
+            self.certainty == Certainty::Probable && self.stillness_of(&IdSet::one(rank)) >= STILL_ENOUGH;
+        let lacks_someone = |outlook: &Outlook| !outlook.missing.is_empty() || outlook.engaged.intersects(self.held);
         if need.needs_only_one {
-            let is_blocked = |it| self.cannot_end(it) || stands_still && lacks_someone(it) && self.has_settled(it);
+            let is_blocked =
+                |it| self.cannot_end(it) || stands_still && lacks_someone(it) && self.has_settled(it, patience);
             return !need.outlooks.is_empty() && outlooks().all(is_blocked);
         }
         // A send with no receive may have been buffered long ago, so it counts only if nothing else explains the wait.
         outlooks().any(|it| self.cannot_end(it))
-            || stands_still && outlooks().any(lacks_someone) && outlooks().all(|it| self.has_settled(it))
+            || stands_still && outlooks().any(lacks_someone) && outlooks().all(|it| self.has_settled(it, patience))
     }
 }
 
@@ -191,7 +203,7 @@ impl<'a> Analysis<'a> {
             Match::Unknown => unknown,
             Match::Missing => {
                 let missing = operation.peer.map_or_else(|| communicator.peers.clone(), IdSet::one);
-                let essential = if operation.kind == Kind::Send { IdSet::default() } else { missing.clone() };
+                let essential = if operation.kind == Kind::Send { &operation.sources } else { &missing }.clone();
                 let needs_only_one = operation.peer.is_none();
                 Outlook { involved: missing.clone(), missing, essential, needs_only_one, ..Outlook::default() }
             }
@@ -232,18 +244,21 @@ impl<'a> Analysis<'a> {
         };
         let (missing, engaged) = (self.in_phases(..phase), self.in_phases(phase..=phase));
         let involved = IdSet::range(0, self.size - 1).difference(&self.in_phases(phase..)).union(&engaged);
-        Some(Need {
-            outlooks: vec![Outlook { missing, involved, engaged, ..Outlook::default() }],
-            needs_only_one: false,
-        })
+        let meeting = Outlook { missing, involved, engaged, ..Outlook::default() };
+        // MPICH does not finish while a send that it has not buffered lacks a receive.
+        let sends = self.job.ranks.get(&rank)?.pending().into_iter().filter(|operation| operation.kind.is_send());
+        let unmatched = sends.map(|send| self.outlook(rank, send)).filter(|outlook| !outlook.missing.is_empty());
+        let unmatched = unmatched.map(|outlook| Outlook { essential: IdSet::default(), ..outlook });
+        Some(Need { outlooks: [meeting].into_iter().chain(unmatched).collect(), needs_only_one: false })
     }
 
     /// `None` if some thread of the rank could still make an MPI call of its own accord.
-    fn needs(&self, rank: u32, survey: &Survey) -> Option<Vec<Need>> {
+    fn needs(&self, rank: u32, survey: &Survey, certainty: Certainty) -> Option<Vec<Need>> {
         let (is_threaded, mut needs) = (survey.trusted()?.is_threaded, Vec::new());
         for thread in &survey.threads {
             match self.need(rank, thread) {
                 Some(need) => needs.push(need),
+                None if thread.seems_to_serve_mpi && certainty == Certainty::Probable => {}
                 None if is_threaded && !thread.is_asleep => return None,
                 None => {}
             }
@@ -252,15 +267,17 @@ impl<'a> Analysis<'a> {
     }
 
     /// The ranks that wait for ever if `held` never run again, apart from those themselves.
-    pub fn stuck(&self, held: &IdSet) -> IdSet {
+    pub fn stuck(&self, held: &IdSet, certainty: Certainty) -> IdSet {
         let ranks = &self.job.ranks;
         let waiting: Vec<_> =
-            ranks.iter().filter_map(|(&rank, survey)| Some((rank, self.needs(rank, survey)?))).collect();
-        let is_silent = |rank: &u32| held.contains(*rank) || ranks.get(rank).is_some_and(has_left);
+            ranks.iter().filter_map(|(&rank, survey)| Some((rank, self.needs(rank, survey, certainty)?))).collect();
+        let silent = held.union(&departed(ranks));
+        let is_silent = |rank: &u32| silent.contains(*rank);
         let stuck: BTreeSet<u32> =
             waiting.iter().map(|(rank, _)| *rank).chain((0..self.size).filter(is_silent)).collect();
         let mut search = Search {
             held,
+            certainty,
             free: (0..self.size).filter(|rank| !stuck.contains(rank)).collect(),
             stuck,
             stillness: shared_stillness(ranks, held),
@@ -282,14 +299,13 @@ impl<'a> Analysis<'a> {
 
 fn collective_outlook(rank: u32, operation: &Operation, meeting: &Meeting) -> Outlook {
     let dissenters = meeting.dissenters(operation);
-    let essential = match (operation.kind, operation.peer) {
-        // Another collective's messages may be taken for this one's.
-        _ if !dissenters.is_empty() => IdSet::default(),
-        (Kind::AmongAll, _) => meeting.absent.clone(),
-        (Kind::ToRoot, Some(root)) if root == rank => meeting.absent.clone(),
-        (Kind::FromRoot, Some(root)) => meeting.absent.intersection(&IdSet::one(root)),
-        _ => IdSet::default(),
+    let needed = match (operation.kind, operation.peer) {
+        (Kind::AmongAll, _) => meeting.members.clone(),
+        (Kind::ToRoot, Some(root)) if root == rank => meeting.members.clone(),
+        (Kind::FromRoot, Some(root)) => IdSet::one(root),
+        _ => operation.sources.clone(),
     };
+    let essential = meeting.outstanding(operation).intersection(&needed);
     Outlook {
         is_unknown: meeting.is_uncertain,
         missing: meeting.absent.union(&dissenters),

@@ -79,6 +79,7 @@ pub fn deputise(contact: &Contact) -> io::Result<()> {
     let contact = Contact { addresses: vec![channel.incoming.socket().peer_addr()?.ip()], port: contact.port };
     let (mut link, mut launchers, mut last_end) = (join(channel, &inputs)?, HashMap::<LaunchId, Launcher>::new(), None);
     process_tree::outlast(Signal::SIGTERM);
+    process_tree::outlast_warnings();
     let mut is_ending = false;
     loop {
         if !is_ending && process_tree::has_outlasted() {
@@ -107,7 +108,7 @@ pub fn deputise(contact: &Contact) -> io::Result<()> {
                 let (is_end, message) = (matches!(report, Report::Ended(_)), FromDeputy::Report(id, report));
                 link.send(&message);
                 if is_end {
-                    launchers.remove(&id);
+                    // It stays in the map: dropping it would end an agent here that still has output to send.
                     last_end = Some(message);
                 }
             }

@@ -45,6 +45,8 @@ pub enum ToJob {
     Input(Vec<u8>),
     /// Answers `Mark`.
     Shown(u64),
+    /// A signal for the ranks.
+    PassSignal(i32),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -56,7 +56,7 @@ impl Story<'_> {
 
     fn finding(self, finding: &Finding) -> String {
         match finding {
-            Finding::NearMiss { slip, stray, rank, receive } => near_miss(*slip, stray, *rank, receive),
+            Finding::NearMiss { slip, stray, rank, receive, .. } => near_miss(*slip, stray, *rank, receive),
             Finding::Mismatch { communicator, versions } => {
                 let with_size = (&versions[0].call, versions[0].root) == (&versions[1].call, versions[1].root);
                 let others: Vec<_> =
@@ -92,7 +92,9 @@ impl Story<'_> {
     pub(super) fn causes(self) -> Vec<String> {
         let findings = &self.explanation.diagnosis.findings;
         let lines = findings.iter().take(MAX_DETAILS).map(|finding| match finding {
-            Finding::OddOneOut { .. } => format!("possible cause: {}", self.finding(finding)),
+            Finding::OddOneOut { .. } | Finding::NearMiss { is_doubtful: true, .. } => {
+                format!("possible cause: {}", self.finding(finding))
+            }
             _ => format!("likely cause: {}", self.finding(finding)),
         });
         lines.chain(the_rest(findings.len(), MAX_DETAILS).map(|rest| rest + " like these")).collect()

@@ -55,6 +55,9 @@ impl Story<'_> {
             "deadlock: no rank can proceed".to_owned()
         } else if !diagnosis.deadlocked.is_empty() {
             format!("deadlock: {} can never proceed", self.who(&diagnosis.deadlocked))
+        } else if !diagnosis.probably_deadlocked.is_empty() {
+            let waiters = self.subject(&diagnosis.probably_deadlocked, " has", " have");
+            format!("probable deadlock: {waiters} stood still for a while, but the library may yet release them")
         } else if !diagnosis.held_up.is_empty() {
             let (waiters, stopped) = (self.who(&diagnosis.held_up), self.subject(&diagnosis.stopped, " is", " are"));
             format!("waiting: {waiters} cannot proceed while {stopped} stopped")
@@ -115,7 +118,7 @@ impl Story<'_> {
         self.explanation.diagnosis.gaps.iter().map(note).collect()
     }
 
-    /// The messages to deadlocked ranks that nothing else has named.
+    /// The messages to and from deadlocked ranks that nothing else has named.
     fn other_strays(self) -> Vec<String> {
         let diagnosis = &self.explanation.diagnosis;
         let is_told = |stray: &Stray| {
@@ -124,7 +127,9 @@ impl Story<'_> {
             let mut places = diagnosis.places.iter().filter(|(ranks, _)| ranks.contains(stray.from));
             diagnosis.findings.iter().any(is_cause) || places.any(|(_, place)| place.operations.iter().any(is_its_send))
         };
-        let strays = diagnosis.strays.iter().filter(|it| diagnosis.deadlocked.contains(it.to) && !is_told(it));
+        let stuck = diagnosis.stuck();
+        let strays =
+            diagnosis.strays.iter().filter(|it| (stuck.contains(it.to) || stuck.contains(it.from)) && !is_told(it));
         let mut lines: Vec<_> = strays.take(MAX_DETAILS).map(|it| format!("not received: {}", stray(it))).collect();
         lines.dedup();
         lines

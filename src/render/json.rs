@@ -111,6 +111,7 @@ pub fn report_json(report: &Report, labels: Labels) -> String {
         "suspects": report.suspects().to_string(),
         "summary": summary.collect::<Vec<_>>().join("; "),
         "deadlocked": diagnosis.filter(|_| is_hang(report)).map(|it| it.deadlocked.to_string()),
+        "probably_deadlocked": diagnosis.filter(|_| is_hang(report)).map(|it| it.probably_deadlocked.to_string()),
         "waits": waits.map(wait).collect::<Vec<_>>(),
         "unmatched": strays.map(|strays| strays.iter().map(unmatched).collect::<Vec<_>>()),
         "failure": failure,

@@ -22,7 +22,7 @@ pub(super) fn story(report: &Report, labels: Labels) -> Option<Story<'_>> {
 
 /// Whether the report is about ranks that wait.
 pub(super) fn is_hang(report: &Report) -> bool {
-    matches!(report.verdict, Verdict::Deadlock | Verdict::Timeout(_))
+    matches!(report.verdict, Verdict::Deadlock(_) | Verdict::Timeout(_))
 }
 
 /// One line, which starts with the verdict.
@@ -33,7 +33,7 @@ pub(super) fn headline(report: &Report, labels: Labels) -> String {
         Verdict::Ended(ranks, Exit::Killed(signal)) => format!("{ranks} was killed by {signal}"),
         Verdict::Deserted(ranks) => format!("{ranks} ended before MPI_Finalize, so the launcher killed the others"),
         Verdict::Failed(all) => format!("{} {} {}", labels.label(&all[0].0), failure(&all[0].1), place(&all[0].2)),
-        Verdict::Deadlock => return story(report, labels).map(Story::headline).unwrap_or_default(),
+        Verdict::Deadlock(_) => return story(report, labels).map(Story::headline).unwrap_or_default(),
         Verdict::Timeout(why) | Verdict::Error(why) => why.clone(),
     };
     format!("{}: {what}", report.verdict.name_and_status().0)
@@ -70,7 +70,7 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
     let mut parts = vec![headline(report, labels)];
     match &report.verdict {
         Verdict::Ok => parts.clear(),
-        Verdict::Deadlock => parts = Vec::from_iter(why),
+        Verdict::Deadlock(_) => parts = Vec::from_iter(why),
         Verdict::Timeout(_) if !report.stacks.is_empty() => {
             let tree = stack_tree(&report.stacks, labels, report.programs.len() > 1);
             let mut lines: Vec<&str> = tree.lines().take(MAX_TREE_LINES + 1).collect();

@@ -19,6 +19,7 @@ use nix::sys::signal::{SigSet, Signal};
 use crate::commands::{Startup, script_lines};
 use crate::protocol::console::{ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
+use crate::rm_client::process_tree::WARNINGS;
 use display::Display;
 use editor::LineEditor;
 use progress::Progress;
@@ -132,10 +133,18 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
 /// Call before starting other threads, so that they all block the signal. At the prompt Ctrl-C is a key instead.
 fn forward_interrupts(job: JobLink, is_terminal: bool, is_check: bool) -> io::Result<()> {
     // A check answers a batch system's time limit with a report.
-    let interrupt: SigSet = is_check.then_some(Signal::SIGTERM).into_iter().chain([Signal::SIGINT]).collect();
+    let interrupt: SigSet =
+        is_check.then_some(Signal::SIGTERM).into_iter().chain([Signal::SIGINT]).chain(WARNINGS).collect();
     interrupt.thread_block()?;
     let work = move || {
-        while interrupt.wait().is_ok() {
+        while let Ok(signal) = interrupt.wait() {
+            if WARNINGS.contains(&signal) {
+                // As mpiexec does.
+                if is_check && [Signal::SIGUSR1, Signal::SIGUSR2].contains(&signal) {
+                    job.send(&ToJob::PassSignal(signal as i32));
+                }
+                continue;
+            }
             if is_terminal {
                 // Ends the line on which the terminal echoed ^C.
                 _ = nix::unistd::write(io::stdout(), b"\n");

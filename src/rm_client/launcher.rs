@@ -4,23 +4,23 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, bounded};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
+use super::guard;
 use super::mom::Plan;
 use super::process_tree::{signal_all, with_descendants};
 use crate::protocol;
-
+use crate::target::live::Exit;
 use crate::target::{Tid, procfs};
 
 const MAX_LINE: u64 = 1 << 16;
+const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
@@ -34,9 +34,12 @@ pub enum Report {
     Ended(String),
 }
 
+/// Dropping it ends whatever is left of its job.
 pub struct Launcher {
     pid: Tid,
-    link: Option<UnixStream>,
+    /// To the embedded launcher, or to the guard of an outside one. Either ends the job when it closes.
+    link: UnixStream,
+    is_embedded: bool,
     /// Disconnects once the process has been waited for.
     ended: Receiver<()>,
 }
@@ -76,14 +79,16 @@ impl Launcher {
     }
 
     fn embedded(plan: &Plan, setting: &Setting, deliver: impl Fn(Report) + Clone + Send + 'static) -> io::Result<Self> {
-        let (child, link) = protocol::helper_with("as-mom", |command| setting.apply(command))?;
+        let (mut child, link) = protocol::helper_with("as-mom", |command| setting.apply(command))?;
         protocol::send(&link, plan)?;
         let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
         protocol::forward(link.try_clone()?, move |report: Option<Report>| {
             let _keep = &done;
             report.into_iter().for_each(&reports);
         })?;
-        Self::watch(child, Some(link), all_read, deliver)
+        let pid = child.id() as Tid;
+        let ended = watch(move || child.wait(), all_read, deliver)?;
+        Ok(Self { pid, link, is_embedded: true, ended })
     }
 
     fn outside(
@@ -92,18 +97,16 @@ impl Launcher {
         deliver: impl Fn(Report) + Clone + Send + 'static,
     ) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
-        let mut launcher = Command::new(&words[0]);
-        launcher.args(&words[1..]).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let errors = writer.try_clone()?;
         // Open MPI otherwise sleeps for seconds between the signals with which it ends a job.
         // But at a batch job's time limit, that is when hpd has its last look.
-        if ["OMPI_MCA_odls_base_sigkill_timeout", "PBS_JOBID", "SLURM_JOB_ID"]
-            .iter()
-            .all(|name| std::env::var_os(name).is_none())
-        {
-            launcher.env("OMPI_MCA_odls_base_sigkill_timeout", "0");
-        }
-        let child = setting.apply(&mut launcher).spawn()?;
-        drop(launcher);
+        let is_hurried = [KILL_DELAY, "PBS_JOBID", "SLURM_JOB_ID"].iter().all(|name| std::env::var_os(name).is_none());
+        let (mut guard, link) = protocol::helper_with("as-guard", |command| {
+            setting.apply(command.envs(is_hurried.then_some((KILL_DELAY, "0"))).stdout(writer).stderr(errors))
+        })?;
+        std::thread::Builder::new().spawn(move || guard.wait())?;
+        protocol::send(&link, &words)?;
+        let pid = protocol::receive::<guard::Started>(&link)?.map_err(io::Error::from_raw_os_error)?;
         let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
         std::thread::Builder::new().spawn(move || {
             let (_keep, mut output, mut line) = (done, BufReader::new(output), Vec::new());
@@ -111,24 +114,13 @@ impl Launcher {
                 reports(Report::Line(String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned()));
             }
         })?;
-        Self::watch(child, None, all_read, deliver)
-    }
-
-    fn watch(
-        mut child: Child,
-        link: Option<UnixStream>,
-        all_read: Receiver<()>,
-        deliver: impl Fn(Report) + Send + 'static,
-    ) -> io::Result<Self> {
-        let (pid, (done, ended)) = (child.id() as Tid, bounded(0));
-        std::thread::Builder::new().spawn(move || {
-            let how = child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-            drop(done);
-            // Its last words should come first, but a child that it left may hold the pipe for ever.
-            _ = all_read.recv_timeout(Duration::from_millis(200));
-            deliver(Report::Ended(how));
-        })?;
-        Ok(Self { pid, link, ended })
+        let from_guard = link.try_clone()?;
+        let status = |exit| match exit {
+            Exit::Status(status) => ExitStatus::from_raw(status << 8),
+            Exit::Killed(signal) => ExitStatus::from_raw(signal.0),
+        };
+        let ended = watch(move || protocol::receive(&from_guard).map(status), all_read, deliver)?;
+        Ok(Self { pid, link, is_embedded: false, ended })
     }
 
     fn has_ended(&self) -> bool {
@@ -146,12 +138,10 @@ impl Launcher {
 
     /// Asks it to end, and to clean up as it does so.
     pub fn terminate(&self) {
-        match &self.link {
-            Some(link) => _ = link.shutdown(Shutdown::Write),
-            None if self.has_ended() => {}
-            None => [Signal::SIGTERM, Signal::SIGCONT]
-                .into_iter()
-                .for_each(|signal| _ = kill(Pid::from_raw(self.pid), signal)),
+        if self.is_embedded {
+            _ = self.link.shutdown(Shutdown::Write);
+        } else if !self.has_ended() {
+            [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| signal_all(&[self.pid], signal));
         }
     }
 
@@ -160,4 +150,21 @@ impl Launcher {
             signal_all(&with_descendants(&[self.pid]), libc::SIGKILL);
         }
     }
+}
+
+/// Reports the end that `wait` waits for. The channel that it returns disconnects then.
+fn watch(
+    wait: impl FnOnce() -> io::Result<ExitStatus> + Send + 'static,
+    all_read: Receiver<()>,
+    deliver: impl Fn(Report) + Send + 'static,
+) -> io::Result<Receiver<()>> {
+    let (done, ended) = bounded(0);
+    std::thread::Builder::new().spawn(move || {
+        let how = wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        drop(done);
+        // Its last words should come first, but a child that it left may hold the pipe for ever.
+        _ = all_read.recv_timeout(Duration::from_millis(200));
+        deliver(Report::Ended(how));
+    })?;
+    Ok(ended)
 }

@@ -8,6 +8,7 @@ pub mod deputy;
 mod discover;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+pub mod guard;
 mod launcher;
 mod launcher_options;
 pub mod mom;

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use super::launcher::Report;
 use super::pmi::{Action, MAX_LINE, Server};
-use super::process_tree::{end_orphans, reap_any};
+use super::process_tree::{WARNINGS, end_orphans, reap_any};
 use super::stub::{StubAddress, become_program};
 use crate::mpi::Offer;
 use crate::pbs::Layout;
@@ -137,7 +137,7 @@ fn start_rank(
 impl Mom {
     fn serve(&mut self, listener: &UnixListener) -> io::Result<()> {
         // A batch system sends SIGTERM to every process of a job, and hpd may want a last look. The link ends us.
-        let wanted: SigSet = [Signal::SIGCHLD, Signal::SIGTERM].into_iter().collect();
+        let wanted: SigSet = [Signal::SIGCHLD, Signal::SIGTERM].into_iter().chain(WARNINGS).collect();
         wanted.thread_block()?;
         let signals = SignalFd::with_flags(&wanted, SfdFlags::SFD_NONBLOCK)?;
         self.epoll.add(&self.link, EpollEvent::new(EpollFlags::EPOLLIN, LINK))?;

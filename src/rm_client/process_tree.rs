@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal as Own, sigaction};
 
 use crate::target::live::Exit;
 use crate::target::{Signal, Tid, procfs};
@@ -35,7 +35,7 @@ pub fn close_inherited_descriptors() -> io::Result<()> {
 static HAS_OUTLASTED: AtomicBool = AtomicBool::new(false);
 
 /// With a handler, unlike with a mask or SIG_IGN, the launcher and the ranks inherit nothing.
-pub fn outlast(signal: nix::sys::signal::Signal) {
+pub fn outlast(signal: Own) {
     extern "C" fn note(_: i32) {
         HAS_OUTLASTED.store(true, Ordering::SeqCst);
     }
@@ -43,14 +43,28 @@ pub fn outlast(signal: nix::sys::signal::Signal) {
     _ = unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty())) };
 }
 
-/// Whether one of those signals has come.
+/// What a batch system sends to every process of a job to warn its ranks. None of hpd's may end of these.
+pub const WARNINGS: [Own; 4] = [Own::SIGUSR1, Own::SIGUSR2, Own::SIGALRM, Own::SIGXCPU];
+
+/// Like `outlast`, without taking note. One that is ignored stays so, as the ranks would have had it.
+pub fn outlast_warnings() {
+    extern "C" fn disregard(_: i32) {}
+    let action = SigAction::new(SigHandler::Handler(disregard), SaFlags::SA_RESTART, SigSet::empty());
+    for signal in WARNINGS.into_iter().filter(|&it| !procfs::is_ignored(std::process::id() as Tid, Signal(it as i32))) {
+        // SAFETY: the handler does nothing.
+        _ = unsafe { sigaction(signal, &action) };
+    }
+}
+
+/// Whether a signal that `outlast` was given has come.
 pub fn has_outlasted() -> bool {
     HAS_OUTLASTED.load(Ordering::SeqCst)
 }
 
 /// Parents come first.
 pub fn with_descendants(pids: &[Tid]) -> Vec<Tid> {
-    pids.iter().flat_map(|&pid| [pid].into_iter().chain(procfs::descendants(pid))).collect()
+    let family = procfs::Family::now();
+    pids.iter().flat_map(|&pid| [pid].into_iter().chain(family.descendants(pid))).collect()
 }
 
 pub fn signal_all(pids: &[Tid], signal: i32) {
@@ -76,7 +90,7 @@ fn reap(pid: Tid) -> Option<(Tid, Exit)> {
 pub fn end_orphans(spared: &[Tid]) {
     const ROUNDS: u32 = 200;
     for _ in 0..ROUNDS {
-        let mut children = procfs::children(std::process::id() as Tid);
+        let mut children = procfs::Family::now().children(std::process::id() as Tid);
         children.retain(|child| !spared.contains(child) && reap(*child).is_none());
         if children.is_empty() {
             return;

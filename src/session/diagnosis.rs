@@ -43,18 +43,37 @@ impl Explanation {
     }
 }
 
+/// Why waiting for some processes is, or may be, of no use.
+pub enum Hang {
+    /// They are deadlocked, or wait for processes that hpd has stopped.
+    Certain(Vec<Explanation>),
+    /// This is told once, and is no reason to give up.
+    Probable(Vec<Explanation>),
+}
+
 pub(super) struct Probing {
     next: Instant,
     /// Since when a deadlock has been proven that leaves some targets out.
     partial_since: Option<Instant>,
+    /// Since when one has been probable, and whether that has been told.
+    probable_since: Option<(Instant, bool)>,
     /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
     pub farewells: BTreeMap<u32, Survey>,
 }
 
 impl Default for Probing {
     fn default() -> Self {
-        Self { next: Instant::now(), partial_since: None, farewells: BTreeMap::new() }
+        Self { next: Instant::now(), partial_since: None, probable_since: None, farewells: BTreeMap::new() }
     }
+}
+
+/// The processes that are in one part of any of these diagnoses.
+fn among(explanations: &[Explanation], part: impl Fn(&Diagnosis) -> IdSet) -> IdSet {
+    IdSet::union_of(explanations.iter().map(|it| it.processes(&part(&it.diagnosis))))
+}
+
+fn blocked(diagnosis: &Diagnosis) -> IdSet {
+    diagnosis.stuck().union(&diagnosis.held_up)
 }
 
 impl Session {
@@ -86,6 +105,10 @@ impl Session {
     /// All other ranks are taken to be at work.
     fn explain_only(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
         let reply = self.paused(processes, |session| session.ask(Request::Survey(processes.clone())))?;
+        self.diagnose(processes, reply)
+    }
+
+    fn diagnose(&self, processes: &IdSet, reply: Reply) -> Result<Vec<Explanation>> {
         let Reply::Surveys(surveys) = reply else { return Err(unexpected_reply()) };
         let ended = processes.intersection(&self.processes.ready());
         let farewells = self.probing.farewells.iter().filter(|(process, _)| ended.contains(**process));
@@ -102,37 +125,54 @@ impl Session {
         Ok(jobs.into_iter().map(|(offset, job)| Explanation { diagnosis: job.diagnose(), offset }).collect())
     }
 
-    /// Call often while waiting for `targets` to stop, or with `any` for one of them. Says why that can never be.
-    pub fn why_never(&mut self, targets: &IdSet, any: bool) -> Result<Option<Vec<Explanation>>> {
+    /// Call often while waiting for `targets` to stop, or with `any` for one of them.
+    ///
+    /// It stops no process until a survey of the running ones shows a hang, and then only those in it until that is sure.
+    pub fn check_for_hang(&mut self, targets: &IdSet, any: bool) -> Result<Option<Hang>> {
         if Instant::now() < self.probing.next {
             return Ok(None);
         }
         let Reply::Processes(stalled) = self.ask(Request::Stalled)? else { return Err(unexpected_reply()) };
-        let (started, job, mut found) = (Instant::now(), self.job_around(targets), None);
-        let idle = stalled.union(&self.processes.stopped).union(&self.processes.ready()).intersection(&job);
-        let mut extent = Extent::Nobody;
+        let (started, job, mut found) = (Instant::now(), self.job_around(targets), Vec::new());
+        let at_rest = self.processes.stopped.union(&self.processes.ready()).intersection(&job);
         if stalled.intersects(targets) {
-            let mut explanations = self.explain_only(&idle)?;
-            if idle != job && self.extent(&explanations, targets, any) != Extent::Nobody {
-                explanations = self.explain_only(&job)?;
-            }
-            (extent, found) = (self.extent(&explanations, targets, any), Some(explanations));
+            let idle = stalled.intersection(&job).union(&at_rest);
+            let reply = self.ask(Request::RoughSurvey(idle.clone()))?;
+            found = self.diagnose(&idle, reply)?;
         }
-        let probing = &mut self.probing;
+        let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);
+        let since = &mut self.probing.probable_since;
+        *since = is_probable(&found).then(|| since.unwrap_or((started, false)));
+        let is_news = since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
+        let is_worth_a_stop = |session: &Self, found: &[Explanation]| {
+            session.extent(found, targets, any) != Extent::Nobody || is_news && is_probable(found)
+        };
+        if is_worth_a_stop(self, &found) {
+            let involved = among(&found, blocked).union(&at_rest);
+            found = self.explain_only(&involved)?;
+            if involved != job && is_worth_a_stop(self, &found) {
+                found = self.explain_only(&job)?;
+            }
+        }
+        let (extent, probing) = (self.extent(&found, targets, any), &mut self.probing);
         probing.partial_since = (extent == Extent::Part).then(|| probing.partial_since.unwrap_or(started));
         probing.next = Instant::now()
             + PROBE_INTERVAL.max(started.elapsed() * DUTY).min(5 * PROBE_INTERVAL + 3 * started.elapsed());
-        let has_spread = probing.partial_since.is_some_and(|since| since.elapsed() >= SPREAD);
-        Ok(found.filter(|_| extent == Extent::All || has_spread))
+        if extent == Extent::All || probing.partial_since.is_some_and(|since| since.elapsed() >= SPREAD) {
+            return Ok(Some(Hang::Certain(found)));
+        }
+        let is_told_now = is_news && extent == Extent::Nobody && is_probable(&found);
+        if is_news {
+            probing.probable_since = Some((started, is_told_now));
+        }
+        Ok(is_told_now.then_some(Hang::Probable(found)))
     }
 
     fn extent(&self, explanations: &[Explanation], targets: &IdSet, any: bool) -> Extent {
         let running = targets.intersection(&self.processes.running);
-        let among = |part: fn(&Diagnosis) -> &IdSet| {
-            IdSet::union_of(explanations.iter().map(|it| it.processes(part(&it.diagnosis)))).intersection(&running)
-        };
-        let deadlocked = among(|it| &it.deadlocked);
-        if !running.is_empty() && deadlocked.union(&among(|it| &it.held_up)) == running {
+        let deadlocked = among(explanations, |it| it.deadlocked.clone()).intersection(&running);
+        let is_certain = !deadlocked.is_empty() || among(explanations, |it| it.held_up.clone()).intersects(&running);
+        if is_certain && running.is_subset(&among(explanations, blocked)) {
             Extent::All
         } else if !any && !deadlocked.is_empty() {
             Extent::Part

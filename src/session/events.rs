@@ -115,7 +115,7 @@ impl Session {
         match notice {
             Notice::Arrived { hello, pid, failure } => self.on_arrival(&hello, pid, failure, node),
             Notice::Counted { process, id } => self.on_counted(process, id),
-            Notice::Started(processes) => self.launches.on_started(&processes),
+            Notice::Started(processes) => self.on_started(&processes),
             Notice::Replaced { process, executable } => {
                 self.processes.set_executable(&IdSet::one(process), &executable);
                 self.events.add(&PtSet::process(process), Happening::Replaced(executable));
@@ -200,7 +200,16 @@ impl Session {
         let running = processes.intersection(&self.processes.running).difference(&self.events.settling);
         if !running.is_empty() {
             self.events.settling = self.events.settling.union(&running);
-            self.tell(Request::Halt(running));
+            self.tell(Request::Halt(running.difference(&self.launches.unstarted())));
+        }
+    }
+
+    /// A stub that stopped would never start, so a rank that was to stop before it ran its program does so now.
+    fn on_started(&mut self, processes: &IdSet) {
+        self.launches.on_started(processes);
+        let late = processes.intersection(&self.events.settling);
+        if !late.is_empty() {
+            self.tell(Request::Halt(late));
         }
     }
 

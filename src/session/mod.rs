@@ -29,7 +29,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
-pub use diagnosis::Explanation;
+pub use diagnosis::{Explanation, Hang};
 pub use jobs::{JobOptions, RunOptions};
 pub use news::{Happening, News};
 pub use processes::{Row, State};
@@ -41,6 +41,7 @@ use crate::actionpoints::{Actionpoint, ActionpointId};
 use crate::protocol::{FromAgent, LaunchId, Policy, Request};
 use crate::pt_set::IdSet;
 use crate::rm_client;
+use crate::target::Signal;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -64,6 +65,7 @@ enum Incoming {
     Hub(crate::relay::Event),
     Launcher(LaunchId, rm_client::Report),
     Submission(submission::Event),
+    Signal(Signal),
     Wake,
 }
 
@@ -77,6 +79,10 @@ pub struct Doorbell {
 impl Doorbell {
     pub fn ring(&self) {
         _ = self.sender.send(Incoming::Wake);
+    }
+
+    pub fn pass_signal(&self, signal: Signal) {
+        _ = self.sender.send(Incoming::Signal(signal));
     }
 
     /// While it is set, whatever waits gives up with `Error::Interrupted`.
@@ -180,6 +186,7 @@ impl Session {
             Ok(Incoming::Agent(None)) => self.on_agent_lost(),
             Ok(Incoming::Launcher(launch, report)) => self.on_report(launch, report),
             Ok(Incoming::Submission(event)) => self.on_submission_event(event),
+            Ok(Incoming::Signal(signal)) => self.tell(Request::PassSignal(signal)),
             Ok(Incoming::Wake) | Err(_) => {}
         }
         if self.processes.running.is_empty() || self.events.time_until_due().is_zero() {

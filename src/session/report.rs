@@ -1,5 +1,7 @@
 //! What `hpd check` has to say about a job.
 
+use std::rc::Rc;
+
 use super::cluster::host_list;
 use super::{Explanation, Result, Session};
 use crate::debuginfo::Language;
@@ -26,7 +28,8 @@ pub enum Verdict {
     Deserted(IdSet),
     /// Never empty. Ranks that fail alike are together, and the first to fail come first.
     Failed(Vec<(PtSet, Failure, FrameInfo)>),
-    Deadlock,
+    /// With the proof, since a second look might find a rank in the middle of something else.
+    Deadlock(Rc<Explanation>),
     /// With why hpd stopped waiting.
     Timeout(String),
     /// hpd's own.
@@ -37,7 +40,7 @@ pub struct Report {
     pub verdict: Verdict,
     pub programs: Vec<String>,
     pub size: u64,
-    pub explanation: Option<Explanation>,
+    pub explanation: Option<Rc<Explanation>>,
     pub stacks: Vec<(PtSet, Backtrace)>,
     /// Of the ranks to look at first, and one for each other place.
     pub locals: Vec<(PtSet, Variables, Language)>,
@@ -48,6 +51,14 @@ fn by_signal(signal: Signal) -> (&'static str, u8) {
 }
 
 impl Verdict {
+    /// `None` unless one of these proves a deadlock.
+    pub fn deadlock(explanations: Vec<Explanation>) -> Option<Self> {
+        explanations
+            .into_iter()
+            .find(|it| !it.diagnosis.deadlocked.is_empty())
+            .map(|proof| Self::Deadlock(proof.into()))
+    }
+
     pub fn name_and_status(&self) -> (&'static str, u8) {
         match self {
             Self::Ok => ("ok", 0),
@@ -60,7 +71,7 @@ impl Verdict {
                 Fault::MpiError(_) => ("mpi-error", 1),
                 Fault::FortranError(status) => ("exit", status as u8),
             },
-            Self::Deadlock => ("deadlock", TIMED_OUT),
+            Self::Deadlock(_) => ("deadlock", TIMED_OUT),
             Self::Timeout(_) => ("timeout", TIMED_OUT),
             Self::Error(_) => ("error", OWN_FAILURE),
         }
@@ -87,7 +98,7 @@ impl Report {
         match &self.verdict {
             Verdict::Ended(ranks, _) | Verdict::Deserted(ranks) => ranks.clone(),
             Verdict::Failed(failures) => failures.iter().fold(IdSet::default(), |all, it| all.union(&it.0.processes())),
-            Verdict::Deadlock | Verdict::Timeout(_) => {
+            Verdict::Deadlock(_) | Verdict::Timeout(_) => {
                 self.explanation.as_ref().map(|it| it.diagnosis.suspects.clone()).unwrap_or_default()
             }
             Verdict::Ok | Verdict::Error(_) => IdSet::default(),
@@ -133,7 +144,10 @@ impl Session {
         let names = self.processes.executables(&all).into_iter().filter_map(|(_, path)| path.file_name());
         (report.programs, report.size) = (names.map(|name| name.display().to_string()).collect(), all.len());
         let fill_in = |session: &mut Self| {
-            report.explanation = session.explain(&all)?.into_iter().max_by_key(|it| it.diagnosis.size);
+            report.explanation = match &report.verdict {
+                Verdict::Deadlock(proof) => Some(proof.clone()),
+                _ => session.explain(&all)?.into_iter().max_by_key(|it| it.diagnosis.size).map(Rc::new),
+            };
             report.stacks = session.all_stacks()?;
             if with_locals {
                 report.locals = session.locals_of(&report.ranks_of_interest())?;

@@ -6,6 +6,7 @@ pub mod live;
 mod modules;
 pub mod procfs;
 mod signal;
+mod system_call;
 
 use std::fmt;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use arch::{FloatRegisters, Registers};
 pub use modules::{Mapped, ModuleFile, ModuleMap};
 pub use signal::{Signal, SignalInfo};
+pub use system_call::SystemCall;
 
 /// The kernel's id of a thread. A process has that of its main thread.
 pub type Tid = i32;

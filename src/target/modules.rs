@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Address, Tid, procfs};
-use crate::debuginfo::{DebugInfo, FileAddress, Module, MpiFlavour, Origin, recorder_name};
+use crate::debuginfo::{DebugInfo, FileAddress, Module, MpiFlavour, Origin, is_maths_library, recorder_name};
 
 /// One version of a file, shared by every process that maps it and opened when first needed.
 pub struct ModuleFile {
@@ -78,6 +78,10 @@ impl ModuleFile {
         self.origin == Origin::Mpi && recorder_name(&self.path).is_some()
     }
 
+    pub fn is_maths_library(&self) -> bool {
+        self.origin == Origin::System && is_maths_library(&self.path)
+    }
+
     /// Makes the next look-ups notice files that were rebuilt.
     pub fn expect_changes() {
         registry().recent.clear();
@@ -139,6 +143,11 @@ impl Mapped {
 
     pub fn symbol(&self, name: &str) -> Option<Address> {
         Some(self.to_loaded(self.file.module()?.symbols().named(name)?.address))
+    }
+
+    /// Whether this is the library that carries out MPI's C calls, which its name alone does not show.
+    pub fn is_mpi_library(&self) -> bool {
+        self.file.origin == Origin::Mpi && !self.file.is_recorder() && self.symbol("PMPI_Init").is_some()
     }
 }
 

@@ -1,12 +1,14 @@
 //! What /proc says about a process. A process that has gone gives empty answers.
 
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Signal, Tid};
+use super::{Signal, SystemCall, Tid};
 
 pub struct Mapping {
     pub range: Range<u64>,
@@ -68,26 +70,60 @@ pub fn executable(pid: Tid) -> Option<PathBuf> {
     Some(Path::new(OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes))).to_owned())
 }
 
-pub fn threads(pid: Tid) -> Vec<Tid> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+fn numbered_entries(directory: &str) -> Vec<Tid> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-pub fn children(pid: Tid) -> Vec<Tid> {
-    let lists = threads(pid)
-        .into_iter()
-        .filter_map(|thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok());
-    lists.flat_map(|list| list.split_whitespace().filter_map(|child| child.parse().ok()).collect::<Vec<_>>()).collect()
+pub fn threads(pid: Tid) -> Vec<Tid> {
+    numbered_entries(&format!("/proc/{pid}/task"))
 }
 
-/// Children, grandchildren and so on, parents first.
-pub fn descendants(pid: Tid) -> Vec<Tid> {
-    let (mut found, mut next) = (children(pid), 0);
-    while let Some(&parent) = found.get(next) {
-        found.extend(children(parent));
-        next += 1;
+/// Who is whose child. A kernel without CONFIG_PROC_CHILDREN has no lists, so there every process is read, once.
+pub struct Family(OnceCell<Option<HashMap<Tid, Vec<Tid>>>>);
+
+fn children_by_parent() -> Option<HashMap<Tid, Vec<Tid>>> {
+    if fs::File::open(format!("/proc/self/task/{}/children", std::process::id())).is_ok() {
+        return None;
     }
-    found
+    let mut children = HashMap::<_, Vec<_>>::new();
+    for pid in numbered_entries("/proc") {
+        if let Some(parent) = status(pid, "PPid").and_then(|parent| parent.parse().ok()) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    Some(children)
+}
+
+impl Family {
+    pub fn now() -> Self {
+        Self(OnceCell::new())
+    }
+
+    pub fn children(&self, pid: Tid) -> Vec<Tid> {
+        if let Some(all) = self.0.get_or_init(children_by_parent) {
+            return all.get(&pid).cloned().unwrap_or_default();
+        }
+        let lists = threads(pid)
+            .into_iter()
+            .filter_map(|thread| fs::read_to_string(format!("/proc/{pid}/task/{thread}/children")).ok());
+        lists.flat_map(|list| list.split_whitespace().filter_map(|it| it.parse().ok()).collect::<Vec<_>>()).collect()
+    }
+
+    /// Children, grandchildren and so on, parents first.
+    pub fn descendants(&self, pid: Tid) -> Vec<Tid> {
+        // An id may be used again while the processes are read, which could close a circle.
+        let (mut found, mut seen, mut next) = (vec![pid], HashSet::from([pid]), 0);
+        while let Some(&parent) = found.get(next) {
+            found.extend(self.children(parent).into_iter().filter(|&child| seen.insert(child)));
+            next += 1;
+        }
+        found.split_off(1)
+    }
+}
+
+pub fn descendants(pid: Tid) -> Vec<Tid> {
+    Family::now().descendants(pid)
 }
 
 /// The first word of a field of /proc/PID/status, such as `TracerPid`.
@@ -98,20 +134,39 @@ pub fn status(pid: Tid, field: &str) -> Option<String> {
     Some(value.split_whitespace().next()?.to_owned())
 }
 
+/// The call that a thread sleeps in, read without stopping it. The outer `None` is for when the kernel will not say.
+pub fn system_call(tid: Tid) -> Option<Option<SystemCall>> {
+    let line = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;
+    let mut words = line.split_whitespace();
+    let Ok(number @ 0..) = words.next()?.parse() else { return Some(None) };
+    let arguments: Option<Vec<u64>> =
+        words.map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()).collect();
+    Some(Some(SystemCall { number, arguments: *arguments?.first_chunk()? }))
+}
+
 pub fn has_ended(tid: Tid) -> bool {
     status(tid, "State").is_none_or(|state| state == "Z" || state == "X")
 }
 
-fn is_in_mask(pid: Tid, field: &str, signal: Signal) -> bool {
-    status(pid, field).and_then(|mask| u64::from_str_radix(&mask, 16).ok()).is_some_and(|mask| mask & signal.bit() != 0)
+fn signal_set(pid: Tid, field: &str) -> u64 {
+    status(pid, field).and_then(|mask| u64::from_str_radix(&mask, 16).ok()).unwrap_or(0)
+}
+
+/// As a mask.
+pub fn handled_signals(pid: Tid) -> u64 {
+    signal_set(pid, "SigCgt")
 }
 
 pub fn has_handler(pid: Tid, signal: Signal) -> bool {
-    is_in_mask(pid, "SigCgt", signal)
+    handled_signals(pid) & signal.bit() != 0
+}
+
+pub fn is_ignored(pid: Tid, signal: Signal) -> bool {
+    signal_set(pid, "SigIgn") & signal.bit() != 0
 }
 
 pub fn has_default_action(pid: Tid, signal: Signal) -> bool {
-    !has_handler(pid, signal) && !is_in_mask(pid, "SigIgn", signal)
+    !has_handler(pid, signal) && !is_ignored(pid, signal)
 }
 
 /// The environment that the process started with, as `NAME=value` strings that each end in a NUL.

@@ -163,3 +163,23 @@ fn check_reports_on_a_running_job_and_leaves_it_running() {
     assert!(report.get("unmatched").is_none(), "{report}");
     job.finishes_with("total=");
 }
+
+#[test]
+fn no_signal_that_the_agent_can_catch_harms_the_job() {
+    let program = plain("hazards/crowd.c");
+    let job = Job::start(&[&program.path, "-2"]);
+    let tracer = || {
+        let status = fs::read_to_string(format!("/proc/{}/status", job.pid())).unwrap();
+        status.lines().find_map(|line| line.strip_prefix("TracerPid:")?.trim().parse().ok()).unwrap()
+    };
+    let mut d = job.attach(&program);
+    d.run("break visit -count 1000000000; go");
+    let others = [Signal::SIGKILL, Signal::SIGSTOP, Signal::SIGSEGV, Signal::SIGBUS];
+    let endings = [Signal::SIGQUIT, Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM];
+    Signal::iterator().filter(|it| !others.contains(it) && !endings.contains(it)).for_each(|it| signal(tracer(), it));
+    d.has("halt; go", &["halted"]);
+    signal(tracer(), Signal::SIGQUIT);
+    eventually("the agent lets go", || tracer() == 0);
+    drop(d);
+    job.finishes_with("consistent");
+}

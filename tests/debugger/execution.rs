@@ -98,12 +98,27 @@ fn catch_and_ignore_choose_the_signals() {
 #[test]
 fn catch_fpe_stops_where_a_nan_is_born_and_changes_no_result() {
     let mut d = Debugger::of("nans.c");
-    d.has("catch fpe; run; wait", &["[0.1] SIGFPE (invalid operation) in work at @born"]);
+    d.has("catch fpe; run; wait", &["[0] SIGFPE (invalid operation) in main at @library"]);
+    d.has("cont", &["[0.1] SIGFPE (invalid operation) in work at @born"]);
     d.has("cont", &["[0] SIGFPE (overflow) in main at @overflow"]);
     d.has("cont", &["0| 1 1 1", "exited with status 0"]);
     d.has("run; wait; ignore fpe; cont", &["0| 1 1 1", "exited with status 0"]);
     let mut d = Debugger::ranks(4, &with_mpi("faults.c", "openmpi"));
     d.tells("catch fpe; run nan; wait", "at @nan", &[1]);
+}
+
+#[test]
+fn catch_fpe_stops_once_at_each_call_of_the_maths_library() {
+    for flags in ["gcc", "gcc -O2"] {
+        let mut d = Debugger::ranks(1, &crate::programs::compile("maths.c", flags));
+        d.has("catch fpe; run; wait", &["(invalid operation) in main at @sqrt"]);
+        for stop in
+            ["at @pow", "at @acos", "(overflow) in main at @exp", "operation) in main at @log", "zero) in main at @log"]
+        {
+            d.has("cont", &[stop]);
+        }
+        d.has("cont", &["0| -inf", "exited with status 0"]);
+    }
 }
 
 #[test]

@@ -55,3 +55,35 @@ fn a_record_that_the_program_damaged_is_named_and_proves_nothing() {
     let printed = d.has("why", &["[2] the record is damaged"]);
     assert!(!printed.contains("deadlock"), "{printed}");
 }
+
+#[test]
+fn what_is_only_probable_is_said_and_the_job_goes_on() {
+    // The root of a broadcast may leave early, for all that hpd knows.
+    let program = with_mpi("lone_root.c", "openmpi");
+    let mut d = Debugger::ranks(2, &program);
+    d.send("run; wait");
+    d.until("warning: the job seems to hang");
+    d.until("probable deadlock: [0:1]");
+    d.until("likely cause: rank 0 called MPI_Bcast, but rank 1 has gone on to MPI_Finalize");
+    d.interrupt();
+    d.until("[0:1] still running");
+    let (ended, report) = crate::session::Home::new().check(&["--sync", "-n", "2", &program.path]);
+    assert_eq!(report["deadlocked"], "[0:1]", "{}", ended.err);
+}
+
+#[test]
+fn a_large_send_proves_nothing_where_the_library_buffers_it() {
+    let settings = [("mpich", "UCX_RNDV_THRESH", "inf"), ("openmpi", "OMPI_MCA_btl_vader_eager_limit", "32768")];
+    for (mpi, variable, value) in settings {
+        let (home, program) = (crate::session::Home::new(), with_mpi("held_sends.c", mpi));
+        let mut command = home.hpd(&["-n", "2", &program.path]);
+        command.env(variable, value);
+        for (mut d, verdict) in
+            [(Debugger::spawn(home, command, Some(&program)), false), (Debugger::ranks(2, &program), true)]
+        {
+            // Both stand at the start of a wait for a send that has no receive.
+            let printed = d.has("break PMPI_Wait; run; wait; why", &["MPI_Wait"]);
+            assert_eq!(printed.contains("\ndeadlock"), verdict, "{mpi}: {printed}");
+        }
+    }
+}

@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal;
 
-use crate::programs::{compile, plain, with_mpi};
-use crate::session::{Debugger, assert_has, eventually, process_state, signal};
+use crate::programs::{Program, compile, plain, with_mpi};
+use crate::session::{Debugger, Home, assert_has, descendants, eventually, is_alive, process_state, signal};
 
 fn hazard(name: &str) -> Debugger {
     Debugger::of(&format!("hazards/{name}.c"))
@@ -247,4 +247,50 @@ fn a_halt_does_not_fail_a_system_call() {
 fn a_file_is_mapped_into_a_hole_of_a_patched_module() {
     let program = compile("hazards/hole_is_filled.c", "gcc -Wl,-z,max-page-size=0x200000,-z,noseparate-code");
     Debugger::ranks(1, &program).at("@after").has("cont", &["exited with status 7"]);
+}
+
+#[test]
+fn a_rank_crashes_before_the_last_has_started() {
+    let mut d = Debugger::ranks(64, &plain("early_crash.c"));
+    for _ in 0..3 {
+        d.has("run; wait", &["[0] SIGSEGV (address 0x8) in main at @crash"]);
+        assert_eq!(d.members("stopped"), "[0:63]");
+    }
+}
+
+#[test]
+fn nothing_is_left_when_the_job_process_is_killed() {
+    let program = plain("leaves_helper.c");
+    for launcher in [&[][..], &["mpiexec.mpich"], &["mpiexec.openmpi"]] {
+        let mut d = Debugger::with(&[launcher, &["-n", "2", &program.path]].concat(), Some(&program));
+        d.send("run; wait");
+        (0..2).for_each(|_| _ = d.until("| helper "));
+        let family = descendants(d.child.id());
+        assert!(family.contains(&d.seen("| helper ").parse().unwrap()));
+        signal(family[0], Signal::SIGKILL);
+        eventually("every process ends", || !family.iter().any(|&pid| is_alive(pid)));
+    }
+}
+
+#[test]
+fn a_kernel_has_no_lists_of_children_and_refuses_writes_to_memory_files() {
+    let (home, program) = (Home::new(), plain("leaves_helper.c"));
+    let refusals = home.path("refusals");
+    let hardened = |home: Home, program: &Program| {
+        let mut command = home.hpd(&[&program.path]);
+        command.env("LD_PRELOAD", compile("hardened_kernel.c", "gcc -shared -fPIC").path).env("REFUSALS", &refusals);
+        Debugger::spawn(home, command, Some(program))
+    };
+    let mut d = hardened(Home::new(), &program);
+    d.send("run");
+    d.until("| helper ");
+    let helper = d.seen("| helper ").parse().unwrap();
+    drop(d);
+    assert!(!is_alive(helper));
+
+    // Into a process that runs, and then into one that stands still.
+    let mut d = hardened(Home::new(), &plain("hazards/crowd.c"));
+    d.has("run -1; break visit; wait", &["breakpoint 0 in visit"]);
+    d.has("delete 0; break @add -if visits < 0; assign rounds 0; cont", &["consistent", "exited with status 0"]);
+    assert_has(&home.read("refusals"), &["children", "mem"]);
 }

@@ -141,3 +141,13 @@ fn a_step_enters_a_library_through_its_plt() {
         d.prints(&[("shared_count", "41"), ("per_thread", "3")]);
     }
 }
+
+#[test]
+fn no_line_is_skipped_after_a_finish_or_a_watchpoint() {
+    let mut d = Debugger::of("back_to_back.c").at("first");
+    walk(
+        &mut d,
+        &[("finish", "in main at @second"), ("next", "in main at @write"), ("watch level; cont", "at @write")],
+    );
+    walk(&mut d, &[("next", "in main at @third"), ("next", "in main at @end")]);
+}

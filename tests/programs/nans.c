@@ -12,7 +12,7 @@ static void *work(void *unused) {
 
 int main(void) {
   pthread_t thread;
-  library = log(minus_one);
+  library = log(minus_one); /* @library */
   pthread_create(&thread, NULL, work, NULL);
   pthread_join(thread, NULL);
   large *= large; /* @overflow */

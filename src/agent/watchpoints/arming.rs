@@ -112,8 +112,8 @@ impl Process {
 
     fn arm_thread_local(&mut self, tid: Tid, actionpoint: &Actionpoint) -> Result<(), InspectError> {
         let armed = arm(&self.seat.context(&self.tracee, tid, None), actionpoint)?;
-        self.watchpoints.armed.extend(armed);
-        if self.apply_watchpoints() {
+        armed.into_iter().for_each(|armed| self.add_armed(armed));
+        if self.watch_thread_locals() {
             return Ok(());
         }
         Err("a thread-local variable must fit in the debug registers that are left".to_owned().into())
@@ -142,7 +142,7 @@ impl Process {
         }
         self.watchpoints.seen.insert(id);
         for armed in armed {
-            self.watchpoints.add(armed);
+            self.add_armed(armed);
         }
     }
 
@@ -156,12 +156,15 @@ impl Process {
         // Frames that a longjmp or an exception left behind are gone by now.
         self.drop_returned_watchpoints(tid);
         match arm(&self.context_on_arrival(tid, stance), actionpoint) {
-            Ok(Some(armed)) => self.watchpoints.add(armed),
+            Ok(Some(armed)) => self.add_armed(armed),
             Err(error) if self.watchpoints.spent.insert(id) => {
                 outbox.warnings.add_process(self.seat.id, format!("watchpoint {id} could not be armed: {error}"))
             }
             Ok(None) | Err(_) => {}
         }
-        self.follow_rules(rules, outbox);
+        // That one's trap has done its work.
+        if matches!(actionpoint.kind, Kind::Watch { arming: Arming::Once(_), .. }) {
+            self.follow_rules(rules, outbox);
+        }
     }
 }

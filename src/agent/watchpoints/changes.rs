@@ -1,5 +1,6 @@
 //! Tells a change of a watched value from a mere write, and from the end of a local's life.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Armed, current_bytes};
@@ -7,8 +8,11 @@ use crate::agent::process::Process;
 use crate::agent::rules::Rules;
 use crate::inspect::Frame;
 use crate::protocol::Cause;
-use crate::target::arch::RED_ZONE;
+use crate::target::arch::{PAGE_SIZE, RED_ZONE};
+use crate::target::live::WatchId;
 use crate::target::{Address, Target, Tid};
+
+const EVERYWHERE: Range<Address> = Address(0)..Address(u64::MAX);
 
 impl Armed {
     /// What it holds now, if that differs from the copy.
@@ -16,27 +20,46 @@ impl Armed {
         current_bytes(target, &self.watched).ok().filter(|bytes| *bytes != self.bytes)
     }
 
-    fn overlaps(&self, other: &Range<Address>) -> bool {
-        other.start < self.watched.range.end && self.watched.range.start < other.end
+    pub(super) fn refresh(&mut self, target: &dyn Target) {
+        if let Ok(bytes) = current_bytes(target, &self.watched) {
+            self.bytes = bytes;
+        }
     }
 }
 
 impl Process {
     /// The user's own assignment is not a change to report.
     pub fn refresh_watchpoints(&mut self) {
-        for armed in &mut self.watchpoints.armed {
-            armed.bytes = current_bytes(&self.tracee, &armed.watched).unwrap_or(std::mem::take(&mut armed.bytes));
-        }
+        self.watchpoints.armed.all.values_mut().for_each(|armed| armed.refresh(&self.tracee));
     }
 
-    /// Reports the watchpoints that overlap `written`, or else all, whose values differ from before.
-    pub fn on_write(&mut self, tid: Tid, written: Option<&[Range<Address>]>, rules: &mut Rules) {
+    /// The enabled ones in these ranges whose values differ from before. Neighbours share one read.
+    fn changed(&self, ranges: &[Range<Address>]) -> BTreeSet<WatchId> {
+        let (armed, mut page) = (&self.watchpoints.armed, (None, [0; PAGE_SIZE as usize]));
+        let has_changed = |key: &WatchId| {
+            let (armed, start) = (&armed.all[key], armed.all[key].watched.range.start);
+            let offset = (start.0 - start.page().0) as usize;
+            if offset + armed.bytes.len() > page.1.len() {
+                return armed.new_bytes(&self.tracee).is_some();
+            }
+            if page.0 != Some(start.page()) {
+                page.0 = self.tracee.read(start.page(), &mut page.1).ok().map(|()| start.page());
+            }
+            page.0.is_some() && !page.1[offset..].starts_with(&armed.bytes)
+        };
+        let touched = ranges.iter().flat_map(|range| armed.overlapping(range));
+        touched.filter(|key| armed.all[key].is_enabled).filter(has_changed).collect()
+    }
+
+    /// Reports the watchpoints that overlap `written`, and whose values differ from before.
+    pub fn on_write(&mut self, tid: Tid, written: &[Range<Address>], rules: &mut Rules) {
         self.drop_returned_watchpoints(tid);
-        self.drop_released_watchpoints(tid);
-        let is_touched =
-            |armed: &Armed| written.is_none_or(|written| written.iter().any(|range| armed.overlaps(range)));
+        let is_released = |key: &WatchId| self.is_released(&self.watchpoints.armed.all[key], tid);
+        let (released, changed): (Vec<_>, Vec<_>) = self.changed(written).into_iter().partition(is_released);
+        self.disarm(released);
         let mut causes = Vec::new();
-        for armed in self.watchpoints.armed.iter_mut().filter(|armed| armed.is_enabled && is_touched(armed)) {
+        for key in changed {
+            let Some(armed) = self.watchpoints.armed.all.get_mut(&key) else { continue };
             let Some(bytes) = armed.new_bytes(&self.tracee) else { continue };
             let old = std::mem::replace(&mut armed.bytes, bytes);
             let members = rules.actionpoints.get(&armed.id).and_then(|it| it.enabled.threads_of(self.seat.id));
@@ -59,17 +82,6 @@ impl Process {
         }
     }
 
-    /// Drops the locals that have changed because this thread has reused or freed their storage.
-    fn drop_released_watchpoints(&mut self, tid: Tid) {
-        let mut armed = std::mem::take(&mut self.watchpoints.armed);
-        let before = armed.len();
-        armed.retain(|it| !(it.holder.is_some() && it.new_bytes(&self.tracee).is_some() && self.is_released(it, tid)));
-        self.watchpoints.armed = armed;
-        if self.watchpoints.armed.len() != before {
-            self.apply_watchpoints();
-        }
-    }
-
     /// Whether a local's storage has gone though its function is still active: a block's array, or one on the heap.
     fn is_released(&self, armed: &Armed, tid: Tid) -> bool {
         let Some(holder) = armed.holder.filter(|holder| holder.tid == tid) else { return false };
@@ -87,7 +99,7 @@ impl Process {
 
     /// Another thread's trap may be on its way and explain the change, so stop all before blaming this one.
     pub fn on_kernel_exit(&mut self, tid: Tid) {
-        if self.watchpoints.armed.iter().any(|armed| armed.is_enabled && armed.new_bytes(&self.tracee).is_some()) {
+        if !self.changed(&[EVERYWHERE]).is_empty() {
             self.watchpoints.suspect.get_or_insert(tid);
             self.tracee.request_stop();
         }
@@ -96,7 +108,7 @@ impl Process {
     /// Call once every thread stands still.
     pub fn blame_unexplained_changes(&mut self, rules: &mut Rules) {
         if let Some(tid) = self.watchpoints.suspect.take() {
-            self.on_write(tid, None, rules);
+            self.on_write(tid, &[EVERYWHERE], rules);
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The watchpoints of one process: which are armed, and where.
 
+mod armed;
 mod arming;
 mod changes;
 
 use std::collections::BTreeSet;
 
+use armed::{Armed, ArmedSet, Holder};
 pub(super) use arming::arming;
 
 use super::outbox::Outbox;
@@ -13,34 +15,15 @@ use super::rules::Rules;
 use crate::actionpoints::{Actionpoint, ActionpointId, Arming, Kind, Reason};
 use crate::debuginfo::Location;
 use crate::inspect::{InspectError, Watched};
-use crate::target::live::Mechanism;
+use crate::target::live::{Mechanism, WatchId};
 use crate::target::{Address, Target, Tid};
 
 /// A copy is kept for each process, and compared at every write.
 const MAX_WATCHED_BYTES: u64 = 16 << 20;
 
-/// The call that a watched local belongs to.
-#[derive(Clone, Copy)]
-struct Holder {
-    tid: Tid,
-    /// The stack pointer once it has returned.
-    end: Address,
-    return_address: Address,
-}
-
-struct Armed {
-    id: ActionpointId,
-    watched: Watched,
-    bytes: Vec<u8>,
-    holder: Option<Holder>,
-    /// For a thread-local variable: whose it is.
-    owner: Option<Tid>,
-    is_enabled: bool,
-}
-
 #[derive(Default)]
 pub(super) struct Watchpoints {
-    armed: Vec<Armed>,
+    armed: ArmedSet,
     /// Those that have had their chance to be armed where the process stood.
     seen: BTreeSet<ActionpointId>,
     /// The loader has not yet relocated the program, so its data is not final.
@@ -68,6 +51,11 @@ impl Watchpoints {
         Self { is_loading: has_loader, ..Self::default() }
     }
 
+    /// Whether this is, or was, a watchpoint that the process has tried to arm.
+    pub fn has(&self, id: ActionpointId) -> bool {
+        self.seen.contains(&id) || self.spent.contains(&id)
+    }
+
     /// Where the process must trap for this watchpoint to get an address.
     pub fn arming_location(&self, actionpoint: &Actionpoint) -> Option<Location> {
         match &actionpoint.kind {
@@ -78,30 +66,28 @@ impl Watchpoints {
             _ => None,
         }
     }
-
-    fn add(&mut self, armed: Armed) {
-        self.spent.insert(armed.id);
-        if !self.armed.iter().any(|known| known.id == armed.id && known.watched.range == armed.watched.range) {
-            self.armed.push(armed);
-        }
-    }
 }
 
 impl Process {
     pub fn update_watchpoints(&mut self, rules: &Rules, outbox: &mut Outbox) {
-        let id = self.seat.id;
-        self.watchpoints.armed.retain(|armed| {
-            rules.actionpoints.get(&armed.id).is_some_and(|actionpoint| actionpoint.trigger.threads_of(id).is_some())
-        });
-        for armed in &mut self.watchpoints.armed {
-            let is_enabled = rules.enabled_in(id).any(|actionpoint| actionpoint.id == armed.id);
-            // What changed while it was disabled is not reported.
-            if !std::mem::replace(&mut armed.is_enabled, is_enabled)
-                && let Ok(bytes) = current_bytes(&self.tracee, &armed.watched)
-            {
-                armed.bytes = bytes;
+        let (id, mut deleted) = (self.seat.id, Vec::new());
+        for (&key, armed) in &mut self.watchpoints.armed.all {
+            let actionpoint = rules.actionpoints.get(&armed.id).filter(|it| it.trigger.threads_of(id).is_some());
+            let is_enabled = actionpoint.is_some_and(|it| it.enabled.threads_of(id).is_some());
+            deleted.extend(actionpoint.is_none().then_some(key));
+            match (std::mem::replace(&mut armed.is_enabled, is_enabled), is_enabled) {
+                (true, false) => self.tracee.unwatch(key),
+                (false, true) => {
+                    // What changed while it was disabled is not reported.
+                    armed.refresh(&self.tracee);
+                    if armed.owner.is_none() {
+                        self.tracee.watch(key, armed.watched.range.clone());
+                    }
+                }
+                _ => {}
             }
         }
+        self.disarm(deleted);
         for actionpoint in rules.enabled_in(id) {
             if let Kind::Watch { arming, .. } = &actionpoint.kind
                 && !self.watchpoints.is_loading
@@ -112,43 +98,53 @@ impl Process {
             }
         }
         self.arm_thread_locals(rules, outbox);
-        self.apply_watchpoints();
+        self.watch_thread_locals();
+    }
+
+    fn add_armed(&mut self, armed: Armed) {
+        self.watchpoints.spent.insert(armed.id);
+        let shared = armed.owner.is_none().then(|| armed.watched.range.clone());
+        if let Some((key, range)) = self.watchpoints.armed.insert(armed).zip(shared) {
+            self.tracee.watch(key, range);
+            self.await_returns();
+        }
+    }
+
+    fn disarm(&mut self, keys: Vec<WatchId>) {
+        let gone: Vec<_> = keys.iter().filter_map(|&key| self.watchpoints.armed.remove(key)).collect();
+        keys.into_iter().rev().for_each(|key| self.tracee.unwatch(key));
+        if gone.iter().any(|armed| armed.owner.is_some()) {
+            self.watch_thread_locals();
+        }
+        if gone.iter().any(|armed| armed.holder.is_some()) {
+            self.await_returns();
+        }
+    }
+
+    fn await_returns(&mut self) {
+        let sites = self.watchpoints.armed.return_addresses().map(|address| (address, Reason::WatchedFrameEnds));
+        self.set_sites(|reason| *reason == Reason::WatchedFrameEnds, sites.collect());
+    }
+
+    /// Returns whether they all fit.
+    fn watch_thread_locals(&mut self) -> bool {
+        let enabled = self.watchpoints.armed.thread_locals().filter(|(_, armed)| armed.is_enabled);
+        self.tracee.watch_privately(enabled.map(|(owner, armed)| (owner, armed.watched.range.clone())).collect())
     }
 
     pub fn drop_thread_locals(&mut self, tid: Tid) {
-        self.watchpoints.tried.retain(|(thread, _)| *thread != tid);
-        if self.watchpoints.armed.extract_if(.., |armed| armed.owner == Some(tid)).count() > 0 {
-            self.apply_watchpoints();
-        }
+        self.watchpoints.tried.extract_if((tid, 0)..=(tid, ActionpointId::MAX), |_| true).for_each(drop);
+        self.disarm(self.watchpoints.armed.owned_by(tid));
     }
 
     /// Drops the watched locals of this thread's frames that are no longer there.
     pub fn drop_returned_watchpoints(&mut self, tid: Tid) {
         let sp = self.tracee.registers(tid).map_or(Address(u64::MAX), |registers| registers.sp());
-        let has_returned = |armed: &mut Armed| armed.holder.is_some_and(|holder| holder.tid == tid && sp >= holder.end);
-        if self.watchpoints.armed.extract_if(.., has_returned).count() > 0 {
-            self.apply_watchpoints();
-        }
-    }
-
-    /// Returns whether the thread-local ones all fit.
-    fn apply_watchpoints(&mut self) -> bool {
-        let armed = &self.watchpoints.armed;
-        let enabled =
-            || armed.iter().filter(|armed| armed.is_enabled).map(|armed| (armed.owner, armed.watched.range.clone()));
-        self.tracee.watch(enabled().filter(|(owner, _)| owner.is_none()).map(|(_, range)| range).collect());
-        let fits = self.tracee.watch_privately(enabled().filter_map(|(owner, range)| Some((owner?, range))).collect());
-        let returns =
-            armed.iter().filter_map(|armed| Some((armed.holder?.return_address, Reason::WatchedFrameEnds))).collect();
-        self.set_sites(|reason| *reason == Reason::WatchedFrameEnds, returns);
-        fits
+        self.disarm(self.watchpoints.armed.returned(tid, sp));
     }
 
     pub fn watch_mechanisms(&self, id: ActionpointId) -> impl Iterator<Item = Mechanism> + '_ {
-        self.watchpoints
-            .armed
-            .iter()
-            .filter(move |armed| armed.id == id && armed.is_enabled)
-            .map(|armed| self.tracee.mechanism(&armed.watched.range))
+        let own = self.watchpoints.armed.all.iter().filter(move |(_, armed)| armed.id == id && armed.is_enabled);
+        own.map(|(&key, _)| self.tracee.mechanism(key))
     }
 }

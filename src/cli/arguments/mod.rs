@@ -116,6 +116,8 @@ pub(super) enum Subcommand {
     Job,
     #[command(hide = true, name = "as-agent")]
     Agent,
+    #[command(hide = true, name = "as-guard")]
+    Guard,
     #[command(hide = true, name = "as-mom")]
     Mom,
     #[command(hide = true, name = "as-node")]

@@ -5,9 +5,29 @@ use crate::commands::grammar::{Invocation, path};
 use crate::commands::shell::Shell;
 use crate::pt_set::IdSet;
 use crate::render::{self, Story};
-use crate::session::Explanation;
+use crate::session::{Explanation, Hang};
 
 impl Shell {
+    /// Why waiting for `targets` is certain to be of no use. What is only probable is told, and the wait goes on.
+    pub(in crate::commands) fn certain_hang(
+        &mut self,
+        targets: &IdSet,
+        any: bool,
+    ) -> Outcome<Option<Vec<Explanation>>> {
+        match self.session.check_for_hang(targets, any)? {
+            Some(Hang::Certain(explanations)) => return Ok(Some(explanations)),
+            Some(Hang::Probable(explanations)) => {
+                self.warn("the job seems to hang; hpd cannot prove that, so it goes on waiting (hpd check --sync may)");
+                for explanation in &explanations {
+                    let text = Story { explanation, labels: self.labels() }.why(&IdSet::all());
+                    self.screen().report(&text);
+                }
+            }
+            None => {}
+        }
+        Ok(None)
+    }
+
     pub(in crate::commands) fn tell_why(&self, explanations: &[Explanation], among: &IdSet) {
         explanations.iter().for_each(|explanation| self.say(&Story { explanation, labels: self.labels() }.why(among)));
     }

@@ -61,17 +61,17 @@ fn await_stop(shell: &mut Shell, invocation: &Invocation<'_>, processes: &IdSet,
     } else {
         shell.session.processes.live().first().filter(|_| shell.passes_input)
     };
-    let mut why_never = None;
+    let mut hang = None;
     let outcome = shell.block(limit.map(|limit| Instant::now() + limit), reader, |shell| {
         if !shell.session.has_settled(&targets, any) {
-            why_never = shell.session.why_never(&targets, any)?;
+            hang = shell.certain_hang(&targets, any)?;
         }
-        Ok(why_never.is_some() || shell.session.has_settled(&targets, any))
+        Ok(hang.is_some() || shell.session.has_settled(&targets, any))
     });
     shell.session.flush_events();
     let running = shell.label(&targets.intersection(&shell.session.processes.running));
     let consequence = if halts { format!(", so {running} is halted") } else { format!("; {running} is still running") };
-    match (&outcome, why_never) {
+    match (&outcome, hang) {
         (Ok(true), None) => return Ok(()),
         (Ok(true), Some(explanations)) => {
             shell.warn(&format!("{} can never finish{consequence}", invocation.command.name));

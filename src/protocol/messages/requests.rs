@@ -84,7 +84,10 @@ pub enum Request {
     Unpause,
     /// Gives the running processes that have been in one MPI call for a while.
     Stalled,
+    /// Of those that stand still.
     Survey(IdSet),
+    /// Of running ones too, without stopping them. Theirs have no lines and err towards waiting, so they prove nothing.
+    RoughSurvey(IdSet),
     /// Writes a core file. Another node keeps it in a file of its own instead, and replies with its size.
     Save {
         process: u32,
@@ -111,13 +114,18 @@ pub enum Request {
     },
     /// Sends output that has no newline yet, such as a prompt.
     FlushOutput(u32),
+    /// Sends it to each launched process.
+    PassSignal(Signal),
 }
 
 impl Request {
     /// Whether a node that has missed it must still get it.
     pub fn is_lasting(&self) -> bool {
         let is_question = matches!(self, Self::Inspect { .. } | Self::Threads(_) | Self::Tallies(_) | Self::Survey(_));
-        let is_of_the_moment = matches!(self, Self::Stalled | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_));
+        let is_of_the_moment = matches!(
+            self,
+            Self::Stalled | Self::RoughSurvey(_) | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_)
+        );
         let has_failed =
             matches!(self, Self::Assign { .. } | Self::Attach { .. } | Self::Save { .. } | Self::Fetch { .. });
         !(is_question

@@ -5,6 +5,7 @@ use iced_x86::{
     Register,
 };
 
+use super::WIDEST_STORE;
 use super::registers::{Registers, SP, register_number};
 use crate::target::{Address, Target};
 
@@ -141,6 +142,13 @@ impl Instruction {
             _ => None,
         }
         .map(Address)
+    }
+
+    /// False for `rep`, a scatter, and the saving of a whole register set.
+    pub fn writes_one_place(&self) -> bool {
+        let has_operand = self.0.op_kinds().any(|kind| kind == OpKind::Memory);
+        let is_small = !has_operand || (1..=WIDEST_STORE).contains(&(self.0.memory_size().size() as u64));
+        is_small && !self.0.is_string_instruction() && !self.0.is_vsib()
     }
 
     /// A call must push its real return address, so it cannot run from a copy.

@@ -20,6 +20,8 @@ use crate::debuginfo::FrameRegisters;
 pub const PAGE_SIZE: u64 = 4096;
 /// How far below the stack pointer a function may keep data.
 pub const RED_ZONE: i64 = 128;
+/// In bytes, for an instruction that `writes_one_place`.
+pub const WIDEST_STORE: u64 = 64;
 pub const TRAP: u8 = 0xcc;
 pub const SYSTEM_CALL: [u8; 2] = [0x0f, 0x05];
 

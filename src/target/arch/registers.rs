@@ -1,7 +1,7 @@
 //! The register sets, as ptrace and core files lay them out.
 
 use crate::debuginfo::FrameRegisters;
-use crate::target::Address;
+use crate::target::{Address, SystemCall};
 
 /// DWARF numbers.
 pub const SP: u16 = 7;
@@ -36,8 +36,8 @@ const FLAGS: usize = 18;
 const THREAD_POINTER: usize = 21;
 const SYSTEM_CALL_ARGUMENTS: [u16; 6] = [5, 4, 1, 10, 8, 9];
 
-/// The kernel's private results: "restart", and "restart unless a handler runs".
-const ERESTARTSYS: i64 = 512;
+/// The kernel's private results for a call that is to start again.
+const RESTARTS: [i64; 4] = [512, 513, ERESTARTNOHAND, 516];
 const ERESTARTNOHAND: i64 = 514;
 
 pub fn register_number(name: &str) -> Option<u16> {
@@ -125,16 +125,10 @@ impl Registers {
         self.result() as i64
     }
 
-    /// If the thread was stopped while it slept on a futex with no time limit: whether that is private to the process,
-    /// and the value that it expects there.
-    pub fn endless_futex_wait(&self) -> Option<(bool, i32)> {
-        let [_, operation, value, limit, ..] = self.system_call_arguments();
-        let is_wait = [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET].contains(&(operation as i32 & libc::FUTEX_CMD_MASK));
-        (self.system_call() == Some(libc::SYS_futex)
-            && self.system_call_result() == -ERESTARTSYS
-            && is_wait
-            && limit == 0)
-            .then_some((operation as i32 & libc::FUTEX_PRIVATE_FLAG != 0, value as i32))
+    /// The call that the thread was in when it was stopped, if the kernel is to start it again.
+    pub fn interrupted_call(&self) -> Option<SystemCall> {
+        let number = self.system_call().filter(|_| RESTARTS.contains(&-self.system_call_result()))?;
+        Some(SystemCall { number, arguments: self.system_call_arguments() })
     }
 
     /// At a call's entry, skips it; elsewhere, keeps the kernel from restarting it.
@@ -150,28 +144,17 @@ impl Registers {
         SYSTEM_CALL_ARGUMENTS.into_iter().zip(arguments).for_each(|(register, value)| self.set(register, value));
     }
 
-    /// A few calls fail with EINTR after any ptrace stop. Has them restart, as all the others do.
-    pub fn restart_if_interrupted(&mut self) -> bool {
-        const NEVER_RESTARTED: [i64; 12] = [
-            libc::SYS_epoll_wait,
-            libc::SYS_epoll_pwait,
-            libc::SYS_epoll_pwait2,
-            libc::SYS_semop,
-            libc::SYS_semtimedop,
-            libc::SYS_rt_sigtimedwait,
-            libc::SYS_io_getevents,
-            libc::SYS_read,
-            libc::SYS_recvfrom,
-            libc::SYS_recvmsg,
-            libc::SYS_accept,
-            libc::SYS_accept4,
-        ];
-        let failed = self.system_call_result() == -i64::from(libc::EINTR)
-            && self.system_call().is_some_and(|call| NEVER_RESTARTED.contains(&call));
-        if failed {
-            self.set(RESULTS[0], -ERESTARTNOHAND as u64);
-        }
-        failed
+    pub fn set_system_call_result(&mut self, result: i64) {
+        self.set(RESULTS[0], result as u64);
+    }
+
+    pub fn set_system_call_argument(&mut self, index: usize, value: u64) {
+        self.set(SYSTEM_CALL_ARGUMENTS[index], value);
+    }
+
+    /// Has the kernel start the call again, or fail it with EINTR if a signal handler runs first.
+    pub fn restart_unless_handled(&mut self) {
+        self.set_system_call_result(-ERESTARTNOHAND);
     }
 }
 

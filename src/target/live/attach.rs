@@ -5,7 +5,8 @@ use nix::sys::ptrace::{self, Options};
 use nix::unistd::Pid;
 
 use super::sys::{self, Resume};
-use super::tracee::{Motion, Thread, Tracee};
+use super::threads::{Motion, Thread};
+use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::{Tid, procfs};
 
@@ -26,7 +27,7 @@ impl Tracee {
     /// Seizes every thread of a running process, and asks it to stop.
     pub fn attach(pid: Tid) -> Result<Self, String> {
         let (mut tracee, mut refused) = (Self::new(pid), Errno::ESRCH);
-        tracee.threads.clear();
+        tracee.threads.remove(&pid);
         let mut seen = std::collections::HashSet::new();
         // Threads that we do not hold yet can make more, so look until there are no new ones.
         loop {
@@ -37,7 +38,7 @@ impl Tracee {
             for tid in new {
                 // One that a held thread made is ours already, and its parent will report it.
                 match ptrace::seize(Pid::from_raw(tid), OPTIONS) {
-                    Ok(()) => _ = tracee.threads.insert(tid, Thread::default()),
+                    Ok(()) => tracee.threads.insert(tid, Thread::default()),
                     Err(error) => refused = error,
                 }
                 tracee.request_stop();
@@ -50,13 +51,14 @@ impl Tracee {
     /// until the agent ends, though it meets no trap.
     pub fn detach(mut self, waiter: &mut Waiter) {
         self.lift_all();
-        self.watch(Vec::new());
+        self.unwatch_all();
         self.watch_privately(Vec::new());
         self.set_nan_traps(false);
         self.apply_protection(waiter);
         self.release_copies(waiter);
         for tid in self.tids().collect::<Vec<_>>() {
             self.apply_settings(tid);
+            waiter.cancel_interrupt(tid);
             if let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) {
                 thread.flush_registers(tid);
                 _ = sys::resume(Resume::Detach, tid, thread.signal);
@@ -65,8 +67,8 @@ impl Tracee {
     }
 
     /// Ends the process and its descendants. Its exit arrives as an event.
-    pub fn kill(&mut self) {
-        for pid in procfs::descendants(self.pid).into_iter().chain([self.pid]) {
+    pub fn kill(&mut self, family: &procfs::Family) {
+        for pid in family.descendants(self.pid).into_iter().chain([self.pid]) {
             _ = nix::sys::signal::kill(Pid::from_raw(pid), nix::sys::signal::SIGKILL);
         }
         self.threads.values_mut().for_each(|thread| thread.motion = Motion::Stopping);

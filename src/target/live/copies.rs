@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use super::tracee::{Motion, Tracee};
+use super::threads::Motion;
+use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::arch::{Instruction, MAX_RELOCATED_LENGTH, PAGE_SIZE, REACH};
 use crate::target::{Address, Tid, procfs};

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::sys::{self, Resume};
-use super::tracee::{Chore, Motion, Thread, Tracee};
+use super::threads::{Chore, Motion};
+use super::tracee::Tracee;
 use super::waiter::{Exit, Status, Waiter};
 use crate::target::arch::STATUS_REGISTER;
 use crate::target::{Address, SignalInfo, Tid};
@@ -40,6 +41,9 @@ pub enum Event {
 
 impl Tracee {
     pub fn absorb(&mut self, tid: Tid, status: Status, waiter: &mut Waiter) -> Option<Event> {
+        if matches!(status, Status::Ended(_) | Status::Exiting) {
+            waiter.cancel_interrupt(tid);
+        }
         match status {
             Status::Ended(exit) if tid == self.pid => return Some(Event::Exited(exit)),
             Status::Ended(_) | Status::Exiting => return self.thread_ended(tid, status),
@@ -51,14 +55,18 @@ impl Tracee {
         thread.registers = sys::registers(tid).inspect_err(|_| thread.motion = Motion::Stopping).ok()?;
         thread.motion = Motion::Stopped;
         thread.is_inside_call = matches!(status, Status::Cloned | Status::Exec);
-        thread.registers_changed =
-            matches!(status, Status::Paused | Status::Signal(_)) && thread.registers.restart_if_interrupted();
+        thread.registers_changed = false;
+        thread.signal_mask = thread.signal_mask.or_else(|| sys::signal_mask(tid).ok());
+        if matches!(status, Status::Paused | Status::Signal(_) | Status::SystemCall) {
+            self.undo_interruption(tid, waiter);
+        }
+        let thread = self.threads.get_mut(&tid)?;
         match status {
             Status::Exec if thread.is_guest => Some(self.guest_left(tid)),
             Status::Exec => Some(Event::Exec),
             Status::Cloned => self.cloned(tid, waiter),
             Status::SystemCall => self.system_call_stop(tid, waiter),
-            Status::Signal(signal) => self.signalled(tid, signal),
+            Status::Signal(signal) => self.signalled(tid, signal, waiter),
             _ => {
                 thread.is_group_stopped = status == Status::GroupStop;
                 self.collect_pending_trap(tid);
@@ -74,7 +82,9 @@ impl Tracee {
             _ = sys::resume(Resume::Continue, tid, 0);
         }
         let thread = self.threads.remove(&tid)?;
-        self.watching.openers -= u32::from(thread.has_pages_open);
+        if thread.has_pages_open {
+            self.close_pages_after_exit(tid);
+        }
         Some(Event::ThreadEnded(tid))
     }
 
@@ -104,28 +114,36 @@ impl Tracee {
         }
     }
 
-    fn signalled(&mut self, tid: Tid, signal: i32) -> Option<Event> {
+    fn signalled(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<Event> {
         let info = sys::signal(tid).ok()?.info()?;
-        // A filter's test that traps or faults leaves the decision to the owner.
-        let is_own_doing = info.is_fault() || signal == libc::SIGTRAP && info.code > 0;
-        let site = self.back_out_of_test(tid).filter(|_| is_own_doing);
+        if let Some(event) = self.own_signal(tid, info) {
+            self.undo_forced_signal(tid, info.signal, waiter);
+            return event;
+        }
+        if signal == libc::SIGTRAP && info.code <= 0 && self.actions.is_ignored(signal) {
+            return None;
+        }
         let thread = self.threads.get_mut(&tid)?;
-        if let Some(site) = site {
+        thread.signal = signal;
+        (!thread.is_guest).then_some(Event::Signal(tid, info))
+    }
+
+    /// `None` if the signal is the program's, and not caused by hpd.
+    fn own_signal(&mut self, tid: Tid, info: SignalInfo) -> Option<Option<Event>> {
+        let is_trap = info.signal.0 == libc::SIGTRAP;
+        // A filter's test that traps or faults leaves the decision to the owner.
+        let site = self.back_out_of_test(tid).filter(|_| info.is_fault() || is_trap && info.code > 0);
+        let thread = self.threads.get_mut(&tid)?;
+        let pc = thread.registers.pc();
+        let is_planted_trap = is_trap && info.code == libc::SI_KERNEL && self.patches.explain_trap(pc.plus(-1));
+        if let Some(site) = site.or(is_planted_trap.then(|| pc.plus(-1))) {
+            thread.move_to(site);
             thread.arrived_at = Some(site);
-            return (self.patches.is_planted(site) && !thread.is_guest).then_some(Event::Trap(tid, site));
+            return Some((self.patches.is_planted(site) && !thread.is_guest).then_some(Event::Trap(tid, site)));
         }
-        let (pc, is_guest) = (thread.registers.pc(), thread.is_guest);
-        if signal == libc::SIGTRAP && info.code == libc::SI_KERNEL && self.patches.explain_trap(pc.plus(-1)) {
-            let address = pc.plus(-1);
-            thread.move_to(address);
-            thread.arrived_at = Some(address);
-            return (self.patches.is_planted(address) && !is_guest).then_some(Event::Trap(tid, address));
-        }
-        if signal == libc::SIGTRAP && info.code == libc::TRAP_HWBKPT {
-            return Some(Event::Wrote(
-                tid,
-                self.watching.slots_of(tid).triggered(sys::debug_register(tid, STATUS_REGISTER).ok()?),
-            ));
+        if is_trap && info.code == libc::TRAP_HWBKPT {
+            let status = sys::debug_register(tid, STATUS_REGISTER).ok();
+            return Some(status.map(|status| Event::Wrote(tid, self.watching.slots_of(tid).triggered(status))));
         }
         let real = self.copies.real_pc(pc);
         if real != pc && info.is_fault() {
@@ -136,17 +154,9 @@ impl Tracee {
         } else if real != pc {
             self.copies.may_be_returned_to = true;
         }
-        let thread = self.threads.get_mut(&tid)?;
-        if signal == libc::SIGSEGV && info.address.is_some_and(|address| self.watching.is_protected(Address(address))) {
-            thread.chore = Some(Chore::Step);
-            return None;
-        }
-        thread.signal = signal;
-        (!is_guest).then_some(Event::Signal(tid, info))
-    }
-
-    pub(super) fn expect_thread(&mut self, tid: Tid, is_guest: bool, waiter: &mut Waiter) {
-        self.threads.entry(tid).or_insert(Thread { motion: Motion::Stopping, is_guest, ..Thread::default() });
-        waiter.unpark(tid);
+        let address = info.address.map(Address).filter(|_| info.signal.0 == libc::SIGSEGV)?;
+        let thread = self.threads.get_mut(&tid).filter(|_| self.watching.is_protected(address))?;
+        thread.chore = Some(Chore::Write(address));
+        Some(None)
     }
 }

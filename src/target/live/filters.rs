@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::sys;
-use super::tracee::{Motion, Tracee};
+use super::threads::Motion;
+use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::arch::{self, Detour, JUMP_LENGTH, MAX_COVERED, MAX_RELOCATED_LENGTH, TRAP, TestCode};
 use crate::target::{Address, Target, Tid};
@@ -112,7 +113,7 @@ impl Tracee {
     }
 
     /// Safe while threads run: the trap comes first, so none can see half of a jump.
-    pub(super) fn unfilter(&mut self, bytes: Range<Address>) {
+    pub fn unfilter(&mut self, bytes: Range<Address>) {
         for Filter { span, original, .. } in self.filters.over(bytes).cloned().collect::<Vec<_>>() {
             _ = self.write_patched(span.start, &[TRAP]);
             _ = self.write_patched(span.start.plus(1), &original[1..]);

@@ -5,13 +5,19 @@ use std::fs::File;
 use std::io::{IoSlice, IoSliceMut};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
 
+use nix::sys::ptrace;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
+use super::sys;
+use super::threads::Motion;
 use super::tracee::Tracee;
 use crate::target::arch::TRAP;
-use crate::target::{Address, TargetError, Tid};
+use crate::target::{Address, TargetError, Tid, procfs};
+
+const POKE_PATIENCE: Duration = Duration::from_secs(2);
 
 /// The original byte at each patched address.
 #[derive(Default)]
@@ -73,8 +79,8 @@ pub(super) fn span(start: Address, length: usize) -> Range<Address> {
 }
 
 /// Opened for each use: it ignores page protection, but goes stale at an exec and costs a descriptor a rank.
-fn memory_file(tid: Tid) -> std::io::Result<File> {
-    File::options().read(true).write(true).open(format!("/proc/{tid}/mem"))
+fn memory_file(tid: Tid, writes: bool) -> std::io::Result<File> {
+    File::options().read(!writes).write(writes).open(format!("/proc/{tid}/mem"))
 }
 
 impl Tracee {
@@ -84,15 +90,44 @@ impl Tracee {
             Ok(count) if count == remote.len => Ok(()),
             partial => {
                 let failed = TargetError::Unreadable(address.plus(partial.unwrap_or(0) as i64));
-                memory_file(tid).and_then(|file| file.read_exact_at(buffer, address.0)).map_err(|_| failed)
+                memory_file(tid, false).and_then(|file| file.read_exact_at(buffer, address.0)).map_err(|_| failed)
             }
         }
     }
 
     pub(super) fn write_patched(&self, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
-        memory_file(self.any_tid())
-            .and_then(|file| file.write_all_at(bytes, address.0))
-            .map_err(|_| TargetError::Unwritable(address))
+        let written = memory_file(self.any_tid(), true).and_then(|file| file.write_all_at(bytes, address.0));
+        written.ok().or_else(|| self.poke(address, bytes)).ok_or(TargetError::Unwritable(address))
+    }
+
+    /// For a kernel that lets the file write only where the program could. It goes through a thread that is stopped.
+    fn poke(&self, address: Address, bytes: &[u8]) -> Option<()> {
+        const WORD: u64 = 8;
+        let (start, end) = (address.0 / WORD * WORD, address.0.checked_add(bytes.len() as u64)?);
+        let mut words = vec![0; (end.checked_next_multiple_of(WORD)? - start) as usize];
+        self.read_patched(Address(start), &mut words).ok()?;
+        words[(address.0 - start) as usize..][..bytes.len()].copy_from_slice(bytes);
+        let tid = self.stop_any_thread()?;
+        let mut places = (start..).step_by(WORD as usize).zip(words.as_chunks().0);
+        places.try_for_each(|(place, word)| sys::poke(tid, Address(place), u64::from_le_bytes(*word))).ok()
+    }
+
+    /// The status of a thread that is stopped for this stays with the kernel, so the owner resumes it as after any other.
+    fn stop_any_thread(&self) -> Option<Tid> {
+        let is_stopped = |tid: &Tid| sys::signal_mask(*tid).is_ok();
+        if let Some((tid, _)) = self.threads.iter().find(|(tid, it)| it.motion == Motion::Stopped && is_stopped(tid)) {
+            return Some(tid);
+        }
+        // More than one, since a thread in uninterruptible sleep does not stop.
+        let (mut asked, deadline) = (Vec::new(), Instant::now() + POKE_PATIENCE);
+        asked.extend(self.tids().filter(|&tid| ptrace::interrupt(Pid::from_raw(tid)).is_ok()).take(2));
+        while Instant::now() < deadline && !asked.iter().all(|&tid| procfs::has_ended(tid)) {
+            if let Some(tid) = asked.iter().copied().find(is_stopped) {
+                return Some(tid);
+            }
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        None
     }
 
     /// Writes only where the program itself could.

@@ -3,6 +3,7 @@
 //! The owner takes each wait status from the `Waiter`, gives it to `Tracee::absorb`, acts on the
 //! event, and calls `Tracee::advance` until it returns `None`. Only `advance` resumes threads.
 
+mod arrivals;
 mod attach;
 mod copies;
 mod events;
@@ -10,9 +11,12 @@ mod filters;
 mod memory;
 mod offspring;
 mod resume;
+mod signal_state;
 mod single_step;
 mod sys;
 mod system_calls;
+mod threads;
+mod timeouts;
 mod tracee;
 mod waiter;
 mod watching;
@@ -20,4 +24,4 @@ mod watching;
 pub use events::Event;
 pub use tracee::Tracee;
 pub use waiter::{Exit, Status, Waiter};
-pub use watching::Mechanism;
+pub use watching::{Mechanism, WatchId};

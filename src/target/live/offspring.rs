@@ -5,7 +5,8 @@ use nix::unistd::Pid;
 
 use super::events::Event;
 use super::sys;
-use super::tracee::{Motion, Thread, Tracee};
+use super::threads::{Motion, Thread};
+use super::tracee::Tracee;
 use super::waiter::{Status, Waiter};
 use crate::target::{Address, Target, Tid};
 
@@ -25,7 +26,12 @@ impl Tracee {
         }
         // Lifting the traps for a vfork child would let the parent's other threads slip past them.
         let is_guest = maker.is_guest || flags & libc::CLONE_THREAD as u64 == 0;
-        self.expect_thread(child, is_guest, waiter);
+        // The C library blocks everything round the call, and then gives the child what its parent had.
+        let born = Thread { motion: Motion::Stopping, is_guest, signal_mask: maker.signal_mask, ..Thread::default() };
+        if self.threads.get(&child).is_none() {
+            self.threads.insert(child, born);
+        }
+        waiter.unpark(child);
         Some(if is_guest { Event::GuestArrived(child) } else { Event::ThreadBorn { parent, child } })
     }
 
@@ -39,7 +45,7 @@ impl Tracee {
         let mut child = Self::stopped_at_birth(pid, Thread::default());
         self.unfilter_child(&child);
         self.patches.ever_made().for_each(|(address, original)| child.restore(address, original));
-        child.copies = self.copies.clone();
+        (child.copies, child.actions) = (self.copies.clone(), self.actions.clone());
         child.watching.inherit_protection(&self.watching);
         child.apply_protection(waiter);
         (child.unmasked_traps, child.settings) = (self.unmasked_traps, u32::from(self.unmasked_traps != 0));

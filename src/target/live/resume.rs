@@ -4,8 +4,10 @@ use nix::sys::ptrace;
 use nix::unistd::Pid;
 
 use super::events::Event;
+use super::single_step::FAULTS;
 use super::sys::{self, Resume};
-use super::tracee::{Chore, Motion, Tracee};
+use super::threads::{Chore, Motion};
+use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::arch::Instruction;
 use crate::target::{Address, Signal, Tid, procfs};
@@ -35,7 +37,8 @@ impl Tracee {
                 self.has_reported_stop = true;
                 return Some(Event::Stopped);
             }
-            let chore = self.threads.iter_mut().find_map(|(&tid, thread)| Some((tid, thread.chore.take()?)));
+            let busy = self.threads.index().with_chore.first().copied();
+            let chore = busy.and_then(|tid| Some((tid, self.threads.get_mut(&tid)?.chore.take()?)));
             if chore.is_none() && std::mem::take(&mut self.wants_quiet) {
                 return Some(Event::Quiet);
             }
@@ -46,47 +49,49 @@ impl Tracee {
         None
     }
 
-    fn stopped_tids(&self) -> Vec<Tid> {
-        self.threads.iter().filter(|(_, thread)| thread.motion == Motion::Stopped).map(|(&tid, _)| tid).collect()
+    fn stopped_tids(&mut self) -> Vec<Tid> {
+        self.threads.index().stopped.iter().copied().collect()
     }
 
-    fn must_stand_still(&self) -> bool {
-        let is_behind =
-            |thread: &super::tracee::Thread| thread.motion == Motion::Running && thread.settings != self.settings;
-        let holds_up =
-            |thread: &super::tracee::Thread| !thread.is_guest && (thread.chore.is_some() || is_behind(thread));
-        self.wants_stop || self.wants_quiet || self.watching.is_unapplied() || self.threads.values().any(holds_up)
+    fn must_stand_still(&mut self) -> bool {
+        let index = self.threads.index();
+        let is_any_behind = index.by_settings.first().is_some_and(|&(oldest, _)| oldest != self.settings);
+        let is_asked = self.wants_stop || self.wants_quiet || self.watching.is_unapplied();
+        is_asked || is_any_behind || !index.with_chore.is_empty()
     }
 
     /// Brings every thread to a stop outside the kernel. Returns whether they are all there.
     fn gather(&mut self, waiter: &mut Waiter) -> bool {
         self.interrupt_all();
-        for tid in self.stopped_tids() {
-            let Some(thread) = self.threads.get(&tid) else { continue };
+        for tid in self.threads.index().passing.clone() {
             // The parent of a vfork child cannot stop until the child has finished with its memory.
-            if thread.is_guest {
+            if self.threads.get(&tid).is_some_and(|thread| thread.is_guest) {
                 self.resume_thread(tid, waiter);
-            } else if thread.is_inside_call {
+            } else {
                 _ = ptrace::interrupt(Pid::from_raw(tid));
                 self.let_go(tid, Motion::Stopping);
             }
         }
-        let mut own = self.threads.values().filter(|thread| !thread.is_guest).peekable();
-        own.peek().is_some() && own.all(|thread| thread.motion == Motion::Stopped)
+        let index = self.threads.index();
+        !index.at_rest.is_empty() && index.running.is_empty() && index.stopping.is_empty()
     }
 
     fn resume_thread(&mut self, tid: Tid, waiter: &mut Waiter) {
-        let Some(thread) = self.threads.get(&tid) else { return };
+        self.find_deadline(tid, waiter);
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
         let (pc, signal, is_guest) = (thread.registers.pc(), thread.signal, thread.is_guest);
+        let is_at_trap = thread.arrived_at == Some(pc) && self.patches.is_planted(pc);
+        let may_matter = signal != 0 && (is_at_trap || self.watching.has_protected_pages());
         let chore = match thread.chore {
             Some(chore) => Some(chore),
-            None if signal != 0 => {
-                let needs_open_stack = self.watching.has_protected_pages() && procfs::has_handler(tid, Signal(signal));
-                needs_open_stack.then_some(Chore::EnterHandler)
+            None if may_matter && procfs::has_handler(tid, Signal(signal)) => {
+                if is_at_trap {
+                    thread.suspend_arrival();
+                }
+                self.watching.has_protected_pages().then_some(Chore::EnterHandler)
             }
-            None if thread.arrived_at == Some(pc) && self.patches.is_planted(pc) => {
-                (!self.pass(tid, pc, waiter)).then_some(Chore::Step)
-            }
+            // A core file must show a fault where the program has the instruction.
+            None if is_at_trap && !FAULTS.contains(&signal) => (!self.pass(tid, pc, waiter)).then_some(Chore::Step),
             None => None,
         };
         if let Some(thread) = self.threads.get_mut(&tid) {
@@ -104,7 +109,7 @@ impl Tracee {
     /// Gets a thread past the trap at its pc without lifting it, so that no sibling can slip by.
     fn pass(&mut self, tid: Tid, pc: Address, waiter: &mut Waiter) -> bool {
         let copy = self.filters.past_test(pc).or_else(|| self.copies.of(pc));
-        let mut registers = self.threads[&tid].registers;
+        let Some(mut registers) = self.threads.get(&tid).map(|thread| thread.registers) else { return true };
         if let Some(copy) = copy {
             registers.set_pc(copy);
         } else {
@@ -131,7 +136,6 @@ impl Tracee {
     }
 
     fn let_go(&mut self, tid: Tid, motion: Motion) {
-        let traces_calls = self.watching.is_active();
         let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) else { return };
         thread.flush_registers(tid);
         (thread.motion, thread.arrived_at) = (motion, None);
@@ -142,6 +146,8 @@ impl Tracee {
             // LISTEN works only from the group stop itself, which this brings back.
             _ = ptrace::interrupt(Pid::from_raw(tid));
         }
+        let traces_calls = self.watching.is_active() || thread.needs_calls_traced();
+        self.actions.note_delivery(thread.signal);
         thread.has_entered_call = traces_calls && thread.is_inside_call;
         let how = if traces_calls { Resume::ToSystemCall } else { Resume::Continue };
         _ = sys::resume(how, tid, std::mem::take(&mut thread.signal));

@@ -1,22 +1,26 @@
 //! Makes one thread run one instruction: the program's own, or a system call of hpd's.
 
+use std::ops::Range;
+
 use super::events::Event;
 use super::sys::{self, Resume};
-use super::tracee::{Chore, Motion, Tracee};
+use super::threads::{Chore, Motion};
+use super::tracee::Tracee;
 use super::waiter::{Status, Waiter};
-use crate::target::arch::{Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP};
+use crate::target::arch::{Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
 use crate::target::{Address, Signal, Target, Tid};
 
-/// The kernel resets the handler of a fault that is blocked, so these never are.
-const FAULTS: [i32; 6] = [libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS];
+/// The kernel resets the handler of a fault that is blocked, so hpd never blocks these.
+pub(super) const FAULTS: [i32; 6] =
+    [libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS];
 
 impl Tracee {
     /// Every other thread must be stopped.
     pub(super) fn do_chore(&mut self, tid: Tid, chore: Chore, waiter: &mut Waiter) -> Option<Event> {
-        let is_watching = self.watching.is_active();
+        let written = self.watching.is_active().then(|| self.may_write(tid, chore));
         self.open_pages(tid, waiter);
         match chore {
-            Chore::Step => self.step_in_place(tid, waiter),
+            Chore::Step | Chore::Write(_) => self.step_in_place(tid, waiter),
             Chore::StepMasked => {
                 self.mask_traps(tid, true);
                 self.step_in_place(tid, waiter);
@@ -24,11 +28,30 @@ impl Tracee {
             }
             Chore::EnterHandler => {
                 let signal = self.threads.get_mut(&tid).map_or(0, |thread| std::mem::take(&mut thread.signal));
+                self.actions.note_delivery(signal);
                 self.run_briefly(tid, Resume::Step, signal, waiter);
+                // The call that it held them open for is over, or will start from its beginning.
+                if self.threads.get_mut(&tid).is_some_and(|thread| std::mem::take(&mut thread.has_pages_open)) {
+                    self.close_pages(tid, waiter);
+                }
             }
         }
         self.close_pages(tid, waiter);
-        is_watching.then(|| Event::Wrote(tid, vec![Address(0)..Address(u64::MAX)]))
+        written.map(|ranges| Event::Wrote(tid, ranges))
+    }
+
+    /// The watched memory that a chore can change, so that the owner need not compare it all.
+    fn may_write(&self, tid: Tid, chore: Chore) -> Vec<Range<Address>> {
+        let instruction = || Instruction::read(self, self.threads.get(&tid)?.registers.pc());
+        match chore {
+            Chore::Write(Address(fault)) if instruction().is_some_and(|it| it.writes_one_place()) => {
+                let near = Address(fault.saturating_sub(WIDEST_STORE))..Address(fault.saturating_add(WIDEST_STORE));
+                // Their traps are lost in the step.
+                let in_registers = self.watching.slots_of(tid).triggered(u64::MAX);
+                in_registers.into_iter().chain([near]).collect()
+            }
+            _ => vec![Address(0)..Address(u64::MAX)],
+        }
     }
 
     fn step_in_place(&mut self, tid: Tid, waiter: &mut Waiter) {
@@ -74,7 +97,8 @@ impl Tracee {
     /// Other signals wait in the kernel's queue meanwhile, so none is lost or reordered.
     fn run_undisturbed(&mut self, tid: Tid, how: Resume, waiter: &mut Waiter) -> bool {
         let Ok(mask) = sys::signal_mask(tid) else { return false };
-        _ = sys::set_signal_mask(tid, mask | !FAULTS.iter().map(|&fault| Signal(fault).bit()).sum::<u64>());
+        let others = !FAULTS.iter().map(|&fault| Signal(fault).bit()).sum::<u64>();
+        _ = sys::set_signal_mask(tid, (mask | others) & !Signal(libc::SIGTRAP).bit());
         let done = self.run_briefly(tid, how, 0, waiter);
         _ = sys::set_signal_mask(tid, mask);
         done
@@ -139,12 +163,28 @@ impl Tracee {
         (done && !(-4095..0).contains(&result)).then_some(result as u64)
     }
 
-    /// The function that a stopped thread would enter for `signal`. `None` if its stack has no room for a handler.
-    pub fn handler(&mut self, tid: Tid, signal: Signal, waiter: &mut Waiter) -> Option<Address> {
-        const ACTION_SIZE: i64 = 32;
-        let action = self.registers(tid).ok()?.sp().plus(-RED_ZONE - ACTION_SIZE);
-        self.inject(tid, libc::SYS_rt_sigaction, [signal.0 as u64, 0, action.0, 8, 0, 0], waiter)?;
-        self.read_word(action).ok().map(Address)
+    /// The same, for a call that reads or fills `words`. They lie in the unused part of the thread's stack, at the
+    /// address that `arguments` is given. Returns them as the call has left them.
+    pub(super) fn inject_with_words<const N: usize>(
+        &mut self,
+        tid: Tid,
+        call: i64,
+        mut words: [u64; N],
+        arguments: impl FnOnce(u64) -> [u64; 6],
+        waiter: &mut Waiter,
+    ) -> Option<[u64; N]> {
+        let (sp, size) = (self.threads.get(&tid)?.registers.sp(), size_of_val(&words));
+        let place = Address(sp.plus(-RED_ZONE - size as i64).0 & !7);
+        let is_protected = self.watching.touches(place.0, size as u64);
+        if is_protected {
+            self.open_pages(tid, waiter);
+        }
+        let is_written = self.write_as_program(tid, place, bytemuck::cast_slice(&words));
+        let result = is_written.then(|| self.inject(tid, call, arguments(place.0), waiter)).flatten();
+        if is_protected {
+            self.close_pages(tid, waiter);
+        }
+        result.and(self.read(place, bytemuck::cast_slice_mut(&mut words)).ok()).map(|()| words)
     }
 
     /// Borrows an instruction that is there already: planting one would disturb running threads.

@@ -5,7 +5,7 @@
 use nix::errno::Errno;
 
 use crate::target::arch::{FloatRegisters, Registers, user_area_offset};
-use crate::target::{SignalInfo, Tid};
+use crate::target::{Address, SignalInfo, Tid};
 
 /// The kernel's `siginfo_t`, kept whole so that a signal can be put back as it came.
 #[derive(Clone, Copy)]
@@ -110,6 +110,18 @@ pub fn debug_register(tid: Tid, register: usize) -> nix::Result<u64> {
 
 pub fn set_debug_register(tid: Tid, register: usize, value: u64) -> nix::Result<()> {
     command(libc::PTRACE_POKEUSER, tid, user_area_offset(register), value as usize)
+}
+
+pub fn poke(tid: Tid, address: Address, word: u64) -> nix::Result<()> {
+    command(libc::PTRACE_POKETEXT, tid, address.0 as usize, word as usize)
+}
+
+/// Where the thread keeps the list of the robust mutexes that it holds.
+pub fn robust_list(tid: Tid) -> Option<Address> {
+    let (mut head, mut size) = (0u64, 0usize);
+    // SAFETY: the call writes one word to each place.
+    let result = unsafe { libc::syscall(libc::SYS_get_robust_list, tid, &raw mut head, &raw mut size) };
+    (result == 0 && head != 0).then_some(Address(head))
 }
 
 pub fn signal_thread(pid: Tid, tid: Tid, signal: i32) {

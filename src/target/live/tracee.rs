@@ -1,6 +1,5 @@
 //! The state of one traced process and its threads.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use nix::sys::ptrace;
@@ -9,72 +8,18 @@ use nix::unistd::Pid;
 use super::copies::Copies;
 use super::filters::Filters;
 use super::memory::{Patches, span};
+use super::signal_state::Actions;
 use super::sys;
+use super::threads::{Chore, Motion, Thread, Threads};
+use super::waiter::Waiter;
 use super::watching::Watching;
 use crate::target::arch::{FloatRegisters, Registers};
-use crate::target::{Address, Control, Mapped, ModuleMap, Target, TargetError, Tid};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Motion {
-    #[default]
-    Running,
-    /// A stop is on its way.
-    Stopping,
-    Stopped,
-}
-
-/// Work for which every other thread must stand still.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Chore {
-    /// Run one instruction in place, with no trap on it and no pages protected.
-    Step,
-    /// The same, with floating-point traps masked.
-    StepMasked,
-    /// Enter a signal handler, whose frame may lie on a protected page.
-    EnterHandler,
-}
-
-#[derive(Default)]
-pub(super) struct Thread {
-    pub motion: Motion,
-    /// Valid while stopped, and written back on resuming if they changed.
-    pub registers: Registers,
-    pub registers_changed: bool,
-    /// The signal to deliver on resuming, or 0.
-    pub signal: i32,
-    pub is_group_stopped: bool,
-    /// Stopped in the middle of a system call, where its registers are not final.
-    pub is_inside_call: bool,
-    /// Between the two stops of a traced system call.
-    pub has_entered_call: bool,
-    /// The address whose trap it has already taken, and so must pass.
-    pub arrived_at: Option<Address>,
-    pub chore: Option<Chore>,
-    /// A vfork child, which shares our memory and so our traps. It passes them silently.
-    pub is_guest: bool,
-    /// The version of the debug registers and floating-point masks that it has.
-    pub settings: u32,
-    /// A system call that was skipped at its entry, to be run again with no pages protected.
-    pub skipped_call: Option<i64>,
-    pub has_pages_open: bool,
-}
-
-impl Thread {
-    pub fn move_to(&mut self, pc: Address) {
-        self.registers.set_pc(pc);
-        self.registers_changed = true;
-    }
-
-    pub fn flush_registers(&mut self, tid: Tid) {
-        if std::mem::take(&mut self.registers_changed) {
-            _ = sys::set_registers(tid, &self.registers);
-        }
-    }
-}
+use crate::target::{Address, Control, Mapped, ModuleMap, Signal, Target, TargetError, Tid};
 
 pub struct Tracee {
     pub(super) pid: Tid,
-    pub(super) threads: BTreeMap<Tid, Thread>,
+    pub(super) threads: Threads,
+    pub(super) actions: Actions,
     pub(super) patches: Patches,
     pub(super) copies: Copies,
     pub(super) filters: Filters,
@@ -92,9 +37,12 @@ pub struct Tracee {
 
 impl Tracee {
     pub(super) fn new(pid: Tid) -> Self {
+        let mut threads = Threads::default();
+        threads.insert(pid, Thread::default());
         Self {
             pid,
-            threads: BTreeMap::from([(pid, Thread::default())]),
+            threads,
+            actions: Actions::default(),
             patches: Patches::default(),
             copies: Copies::default(),
             filters: Filters::default(),
@@ -115,19 +63,24 @@ impl Tracee {
 
     /// Every thread whose statuses belong to this tracee.
     pub fn tids(&self) -> impl Iterator<Item = Tid> + '_ {
-        self.threads.keys().copied()
+        self.threads.iter().map(|(tid, _)| tid)
     }
 
     /// The threads that may have a status to report.
     pub fn moving_tids(&self) -> impl Iterator<Item = Tid> + '_ {
-        let moving = self.threads.iter().filter(|(_, thread)| thread.motion != Motion::Stopped).map(|(&tid, _)| tid);
+        let moving = self.threads.iter().filter(|(_, thread)| thread.motion != Motion::Stopped).map(|(tid, _)| tid);
         moving.chain(self.threads.is_empty().then_some(self.pid))
     }
 
     /// A thread through which the process can be reached; the main one may have ended.
     pub fn any_tid(&self) -> Tid {
-        let own = || self.threads.iter().find(|(_, thread)| !thread.is_guest).map(|(&tid, _)| tid);
-        if self.threads.contains_key(&self.pid) { self.pid } else { own().unwrap_or(self.pid) }
+        let own = || self.threads.iter().find(|(_, thread)| !thread.is_guest).map(|(tid, _)| tid);
+        if self.threads.get(&self.pid).is_some() { self.pid } else { own().unwrap_or(self.pid) }
+    }
+
+    /// As of the thread's last stop, so it may run meanwhile.
+    pub fn thread_pointer(&self, tid: Tid) -> Option<Address> {
+        Some(self.threads.get(&tid)?.registers.thread_pointer())
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -155,12 +108,15 @@ impl Tracee {
     }
 
     pub(super) fn interrupt_all(&mut self) {
-        for (&tid, thread) in
-            self.threads.iter_mut().filter(|(_, thread)| thread.motion == Motion::Running && !thread.is_guest)
-        {
+        for tid in self.threads.index().running.keys().copied().collect::<Vec<_>>() {
             _ = ptrace::interrupt(Pid::from_raw(tid));
-            thread.motion = Motion::Stopping;
+            self.threads.get_mut(&tid).into_iter().for_each(|thread| thread.motion = Motion::Stopping);
         }
+    }
+
+    /// Whether a trap at the thread's pc is behind it.
+    pub fn has_taken_trap(&self, tid: Tid) -> bool {
+        self.threads.get(&tid).is_some_and(|thread| thread.arrived_at == Some(thread.registers.pc()))
     }
 
     /// Makes a thread take the trap that it stands at once more when it is resumed.
@@ -184,7 +140,7 @@ impl Tracee {
     }
 
     /// Whether it was hpd that unmasked the floating-point trap this thread took. If so, it will go on as if nobody had.
-    pub fn forgive_nan_trap(&mut self, tid: Tid, code: i32) -> bool {
+    pub fn forgive_nan_trap(&mut self, tid: Tid, code: i32, waiter: &mut Waiter) -> bool {
         let mask = match code {
             3 => 1 << 9,
             4 => 1 << 10,
@@ -192,7 +148,10 @@ impl Tracee {
             _ => 0,
         };
         let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps & mask != 0);
-        thread.map(|thread| (thread.signal, thread.chore) = (0, Some(Chore::StepMasked))).is_some()
+        let Some(thread) = thread else { return false };
+        (thread.signal, thread.chore) = (0, Some(Chore::StepMasked));
+        self.undo_forced_signal(tid, Signal(libc::SIGFPE), waiter);
+        true
     }
 
     /// The loader has changed the list of libraries. Forgets the patches in those that have gone.

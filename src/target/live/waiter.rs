@@ -1,6 +1,6 @@
 //! The one place that waits for traced threads.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -56,6 +56,8 @@ pub struct Waiter {
     deferred: VecDeque<(Tid, Status)>,
     /// First stops of threads whose parents have not reported them yet.
     parked: HashMap<Tid, Status>,
+    /// When to interrupt a thread, both ways round.
+    interrupts: (HashMap<Tid, Instant>, BTreeSet<(Instant, Tid)>),
 }
 
 impl Waiter {
@@ -76,6 +78,31 @@ impl Waiter {
 
     pub fn poll(&mut self, tid: Tid) -> Option<(Tid, Status)> {
         sys::wait(tid, false).map(|(tid, raw)| (tid, Status::decode(raw)))
+    }
+
+    /// Interrupts the threads whose time has come. Returns how soon to call this again.
+    pub fn interrupt_overdue(&mut self) -> Option<Duration> {
+        while let Some(&(time, tid)) = self.interrupts.1.first() {
+            if let Some(left) = time.checked_duration_since(Instant::now()) {
+                return Some(left);
+            }
+            self.cancel_interrupt(tid);
+            // It fails only for a thread that has ended.
+            _ = nix::sys::ptrace::interrupt(nix::unistd::Pid::from_raw(tid));
+        }
+        None
+    }
+
+    pub(super) fn interrupt_at(&mut self, tid: Tid, time: Instant) {
+        self.cancel_interrupt(tid);
+        self.interrupts.0.insert(tid, time);
+        self.interrupts.1.insert((time, tid));
+    }
+
+    pub(super) fn cancel_interrupt(&mut self, tid: Tid) {
+        if let Some(time) = self.interrupts.0.remove(&tid) {
+            self.interrupts.1.remove(&(time, tid));
+        }
     }
 
     /// Deals with a thread that no tracee knows: one born a moment ago, or one that is dying.

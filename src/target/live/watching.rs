@@ -1,12 +1,16 @@
 //! Notices writes to memory: with debug registers while they last, then by protecting pages.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::sys;
-use super::tracee::{Motion, Tracee};
+use super::threads::Motion;
+use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::arch::{CONTROL_REGISTER, DebugSlots, PAGE_SIZE};
 use crate::target::{Address, Tid, procfs};
@@ -17,14 +21,23 @@ pub enum Mechanism {
     PageProtection,
 }
 
+/// Chosen by the owner. Those with lower ones get the debug registers first.
+pub type WatchId = u64;
+
+/// How many of the ranges on pages are tried when a debug register comes free.
+const MAX_PROMOTED: usize = 16;
+/// Only a thread in uninterruptible sleep takes this long to end.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(super) struct Watching {
-    wanted: Vec<Range<Address>>,
+    in_registers: BTreeMap<WatchId, Range<Address>>,
+    by_pages: BTreeMap<WatchId, Range<Address>>,
+    /// How many of those touch each page.
+    pages: BTreeMap<Address, u32>,
     /// Thread-local variables, each watched in its own thread only.
     private: Vec<(Tid, Range<Address>)>,
     slots: DebugSlots,
-    /// The wanted ranges that got no debug registers.
-    by_pages: Vec<Range<Address>>,
     /// Pages that we made read-only, with the protection that the program gave them.
     protected: Vec<(Range<Address>, i32)>,
     is_unapplied: bool,
@@ -35,7 +48,7 @@ pub(super) struct Watching {
 
 impl Watching {
     pub fn is_active(&self) -> bool {
-        !self.wanted.is_empty() || !self.private.is_empty() || self.openers > 0
+        !self.in_registers.is_empty() || !self.by_pages.is_empty() || !self.private.is_empty() || self.openers > 0
     }
 
     pub fn is_unapplied(&self) -> bool {
@@ -81,23 +94,66 @@ impl Watching {
         self.protected.iter().any(|(pages, _)| start < pages.end.0 && start.saturating_add(length) > pages.start.0)
     }
 
+    fn add(&mut self, id: WatchId, range: Range<Address>) {
+        if !self.lacks_debug_registers && self.slots.add(&range) {
+            self.in_registers.insert(id, range);
+            return;
+        }
+        for page in pages_of(&range) {
+            let count = self.pages.entry(page).or_default();
+            self.is_unapplied |= *count == 0;
+            *count += 1;
+        }
+        self.by_pages.insert(id, range);
+    }
+
+    fn remove_from_pages(&mut self, id: WatchId) {
+        for page in self.by_pages.remove(&id).iter().flat_map(pages_of) {
+            self.pages.entry(page).and_modify(|count| *count -= 1);
+            self.is_unapplied |= self.pages.extract_if(page..=page, |_, count| *count == 0).count() > 0;
+        }
+    }
+
+    /// Shares the debug registers out again.
     fn plan(&mut self) {
-        let mut slots = DebugSlots::default();
-        let by_pages: Vec<_> =
-            self.wanted.iter().filter(|range| self.lacks_debug_registers || !slots.add(range)).cloned().collect();
-        self.is_unapplied |= by_pages != self.by_pages;
-        (self.slots, self.by_pages) = (slots, by_pages);
+        self.slots = DebugSlots::default();
+        std::mem::take(&mut self.in_registers).into_iter().for_each(|(id, range)| self.add(id, range));
+        let first: Vec<_> = self.by_pages.iter().take(MAX_PROMOTED).map(|(&id, range)| (id, range.clone())).collect();
+        for (id, range) in first {
+            if !self.lacks_debug_registers && self.slots.add(&range) {
+                self.remove_from_pages(id);
+                self.in_registers.insert(id, range);
+            }
+        }
     }
 }
 
+fn pages_of(range: &Range<Address>) -> impl Iterator<Item = Address> + use<> {
+    (range.start.page().0..range.end.0).step_by(PAGE_SIZE as usize).map(Address)
+}
+
 impl Tracee {
-    /// Replaces the watched ranges; earlier ones get the debug registers. Takes effect through `advance`.
-    pub fn watch(&mut self, ranges: Vec<Range<Address>>) {
-        if self.watching.wanted != ranges {
-            self.watching.wanted = ranges;
-            self.watching.plan();
-            self.settings += 1;
-        }
+    /// Like the next two, it takes effect through `advance`.
+    pub fn watch(&mut self, id: WatchId, range: Range<Address>) {
+        self.change_watching(|watching| watching.add(id, range));
+    }
+
+    pub fn unwatch(&mut self, id: WatchId) {
+        self.change_watching(|watching| match watching.in_registers.remove(&id) {
+            Some(_) => watching.plan(),
+            None => watching.remove_from_pages(id),
+        });
+    }
+
+    pub(super) fn unwatch_all(&mut self) {
+        let ids: Vec<_> = self.watching.by_pages.keys().chain(self.watching.in_registers.keys()).copied().collect();
+        ids.into_iter().for_each(|id| self.unwatch(id));
+    }
+
+    fn change_watching(&mut self, change: impl FnOnce(&mut Watching)) {
+        let before = (self.watching.slots.clone(), self.watching.is_active());
+        change(&mut self.watching);
+        self.settings += u32::from(before != (self.watching.slots.clone(), self.watching.is_active()));
     }
 
     /// Replaces the ranges that only one thread is watched for. Returns whether debug registers cover them all.
@@ -109,8 +165,8 @@ impl Tracee {
         self.watching.private.iter().all(|(tid, range)| self.watching.slots_of(*tid).add(range))
     }
 
-    pub fn mechanism(&self, range: &Range<Address>) -> Mechanism {
-        if self.watching.by_pages.contains(range) { Mechanism::PageProtection } else { Mechanism::DebugRegisters }
+    pub fn mechanism(&self, id: WatchId) -> Mechanism {
+        if self.watching.by_pages.contains_key(&id) { Mechanism::PageProtection } else { Mechanism::DebugRegisters }
     }
 
     /// Gives a stopped thread the current debug registers and floating-point masks. New threads have neither.
@@ -156,27 +212,25 @@ impl Tracee {
         let tid = self.any_tid();
         self.open_pages(tid, waiter);
         self.watching.protected.clear();
-        let mut trouble = None;
-        let writable: Vec<_> =
-            procfs::mappings(tid).into_iter().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0).collect();
-        for range in &self.watching.by_pages {
-            let pages = range.start.page()..range.end.plus(PAGE_SIZE as i64 - 1).page();
-            // The kernel writes beside the thread pointer whenever it schedules a thread, and kills it if it cannot.
-            let is_near = |pointer: Address| pointer < pages.end && pointer.plus(PAGE_SIZE as i64) > pages.start;
-            if self.threads.values().any(|thread| is_near(thread.registers.thread_pointer())) {
-                trouble = Some(format!(
-                    "the watchpoint at {} shares a page with a thread's own data, which cannot be protected; watch fewer bytes",
-                    range.start
-                ));
-                continue;
+        // The kernel writes beside the thread pointer whenever it schedules a thread, and kills it if it cannot.
+        let own_data = |pointer: Address| pages_of(&(pointer..pointer.plus(PAGE_SIZE as i64)));
+        let spared: BTreeSet<_> =
+            self.threads.values().flat_map(|it| own_data(it.registers.thread_pointer())).collect();
+        let (spared, pages): (Vec<Address>, Vec<Address>) =
+            self.watching.pages.keys().partition(|it| spared.contains(it));
+        let trouble = spared.first().map(|page| {
+            format!("a watchpoint shares the page at {page} with a thread's own data, which cannot be protected; watch fewer bytes")
+        });
+        for mapping in procfs::mappings(tid).into_iter().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0) {
+            let [first, end] =
+                [mapping.range.start, mapping.range.end].map(|at| pages.partition_point(|page| page.0 < at));
+            if mapping.path == Path::new("[stack]") && pages.get(first) == Some(&Address(mapping.range.start)) {
+                // The stack grows with the protection of its lowest page, so have the kernel write to a lower one.
+                self.inject(tid, libc::SYS_rt_sigprocmask, [0, 0, mapping.range.start - PAGE_SIZE, 8, 0, 0], waiter);
             }
-            let parts = writable.iter().map(|mapping| {
-                (
-                    Address(mapping.range.start).max(pages.start)..Address(mapping.range.end).min(pages.end),
-                    mapping.protection,
-                )
-            });
-            self.watching.protected.extend(parts.filter(|(part, _)| !part.is_empty()));
+            let runs = pages[first..end].chunk_by(|page, next| page.plus(PAGE_SIZE as i64) == *next);
+            let protected = |run: &[Address]| (run[0]..run[run.len() - 1].plus(PAGE_SIZE as i64), mapping.protection);
+            self.watching.protected.extend(runs.map(protected));
         }
         let refused = (!self.close_pages(tid, waiter))
             .then(|| "the process refused to protect its pages, so a watchpoint is not armed".to_owned());
@@ -198,6 +252,16 @@ impl Tracee {
             self.threads.get(&tid).is_none_or(|thread| thread.motion != Motion::Stopped || thread.is_inside_call);
         self.watching.is_unapplied |= !done && can_retry;
         done || can_retry
+    }
+
+    /// For a thread that is ending with the pages open. The kernel writes to its robust mutexes after its last stop.
+    pub(super) fn close_pages_after_exit(&mut self, tid: Tid) {
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        while sys::robust_list(tid).is_some() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        self.watching.openers -= 1;
+        self.watching.is_unapplied = true;
     }
 
     fn set_protection(&mut self, tid: Tid, mask: i32, waiter: &mut Waiter) -> bool {

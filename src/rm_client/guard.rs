@@ -1,0 +1,74 @@
+//! The parent of an outside launcher. It ends the launcher, and all that has come of it, when its link closes.
+//!
+//! The session does that itself, unless it is killed. Helpers that ranks have detached would then pass to init.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+use super::process_tree::{end_orphans, reap_any, signal_all};
+use crate::protocol;
+use crate::target::live::Exit;
+use crate::target::{Tid, procfs};
+
+/// How long the launcher gets to clean up after SIGTERM.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// The first message to the session: the launcher's id, or the number of the error. Its `Exit` is the second.
+pub(super) type Started = Result<Tid, i32>;
+
+/// The launcher's words come over the link. It gets our output, directory and environment.
+pub fn run() -> io::Result<()> {
+    let link = protocol::inherited_link()?;
+    let words: Vec<OsString> = protocol::receive(&link)?;
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    nix::sys::prctl::set_child_subreaper(true)?;
+    let child = Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
+    let started: Started = child.map(|it| it.id() as Tid).map_err(|it| it.raw_os_error().unwrap_or(libc::EINVAL));
+    let watched = watch(&link, started);
+    end_orphans(&[]);
+    watched
+}
+
+fn watch(link: &UnixStream, started: Started) -> io::Result<()> {
+    // Only now, or the launcher would inherit it. A batch system signals every process of a job.
+    SigSet::all().thread_block()?;
+    let children = SignalFd::with_flags(&Signal::SIGCHLD.into(), SfdFlags::SFD_NONBLOCK)?;
+    // The session reads the launcher's output to its end.
+    let nothing = std::fs::File::options().write(true).open("/dev/null")?;
+    nix::unistd::dup2_stdout(&nothing).and_then(|()| nix::unistd::dup2_stderr(&nothing))?;
+    protocol::send(link, &started)?;
+    let mut launcher = started.ok();
+    let mut has_closed = false;
+    while !has_closed {
+        if let Some(exit) = reap(&mut launcher, &children) {
+            protocol::send(link, &exit)?;
+        }
+        if launcher.is_none() && procfs::Family::now().children(std::process::id() as Tid).is_empty() {
+            break;
+        }
+        let mut sources = [link.as_fd(), children.as_fd()].map(|source| PollFd::new(source, PollFlags::POLLIN));
+        has_closed = poll(&mut sources, PollTimeout::NONE).is_ok() && sources[0].any().unwrap_or(true);
+    }
+    [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| signal_all(launcher.as_slice(), signal));
+    let deadline = Instant::now() + GRACE;
+    while launcher.is_some() && reap(&mut launcher, &children).is_none() && Instant::now() < deadline {
+        poll(&mut [PollFd::new(children.as_fd(), PollFlags::POLLIN)], 100u8)?;
+    }
+    Ok(())
+}
+
+/// Waits for every child that has ended. If the launcher is among them, forgets it and says how it ended.
+fn reap(launcher: &mut Option<Tid>, children: &SignalFd) -> Option<Exit> {
+    while children.read_signal().is_ok_and(|signal| signal.is_some()) {}
+    let own = std::iter::from_fn(reap_any).filter(|(pid, _)| Some(*pid) == *launcher).last();
+    own.map(|(_, exit)| exit).inspect(|_| *launcher = None)
+}
