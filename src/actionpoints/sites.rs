@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::definition::ActionpointId;
+use crate::debuginfo::MpiFlavour;
 use crate::inspect::Stance;
 use crate::target::Address;
 
@@ -17,6 +18,8 @@ pub enum Reason {
     /// The loader has changed the list of libraries.
     Loader,
     Alarm(Alarm),
+    /// The start of MPI_Init in a library that cannot reach the launcher.
+    WrongMpiStarts(MpiFlavour),
     /// MPI_Comm_size is called or returns here.
     SizeCheck,
     /// The recorder has seen the last of the program.

@@ -209,7 +209,9 @@ impl Agent {
             return Err(hello.twin_complaint());
         }
         let phase = Phase::Held { link, launch: hello.launch, program: hello.program };
-        self.admit(Process::new(Seat::new(id, rank, size, pid), Tracee::seize_launched(pid)?, phase, false));
+        let mut process = Process::new(Seat::new(id, rank, size, pid), Tracee::seize_launched(pid)?, phase, false);
+        process.offer = (size > 1).then_some(hello.offer);
+        self.admit(process);
         Ok(id)
     }
 

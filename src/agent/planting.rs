@@ -36,7 +36,7 @@ impl Process {
         wanted.extend(
             modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
         );
-        wanted.extend(self.alarms().into_iter().chain(self.size_check_site()));
+        wanted.extend(self.alarms().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
         self.conditions = Default::default();
         for actionpoint in rules.enabled_in(self.seat.id) {
             wanted.extend(self.sites_of(actionpoint, rules));

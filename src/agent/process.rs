@@ -18,7 +18,7 @@ use super::vigil::Vigil;
 use super::watchpoints::Watchpoints;
 use crate::actionpoints::{ActionpointId, Kind, Reason, Sites};
 use crate::inspect::{Context, Stance, ThreadView};
-use crate::mpi::{Recording, Stillness};
+use crate::mpi::{Offer, Recording, Stillness};
 use crate::protocol::{Cause, LaunchId, Notice};
 use crate::pt_set::{IdSet, PtSet, ThreadId};
 use crate::target::live::Tracee;
@@ -62,7 +62,8 @@ pub(super) struct Process {
     pub signals: Signals,
     pub signal_calls: SignalCalls,
     pub maths_calls: Vec<MathsCall>,
-    has_announced_mpi: bool,
+    /// How its launcher lets it join a job of several ranks.
+    pub offer: Option<Offer>,
     pub size_check: SizeCheck,
     pub has_had_mpich_error: bool,
     /// A failure without a signal has been reported.
@@ -91,7 +92,7 @@ impl Process {
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
             maths_calls: Vec::new(),
-            has_announced_mpi: is_attached,
+            offer: None,
             size_check,
             has_had_mpich_error: false,
             has_failed: false,
@@ -175,6 +176,7 @@ impl Process {
                 Reason::WatchedFrameEnds => self.drop_returned_watchpoints(tid),
                 Reason::Loader => self.on_libraries_changed(rules, outbox),
                 Reason::Alarm(alarm) => self.on_alarm(tid, *alarm),
+                Reason::WrongMpiStarts(flavour) => self.on_wrong_mpi(*flavour, outbox),
                 Reason::SizeCheck => _ = self.check_size(tid, outbox),
                 Reason::Finalizing => {
                     let survey = self.seat.survey(&self.tracee, Stillness::default());
@@ -261,14 +263,5 @@ impl Process {
         self.note_handlers_before_ucx();
         self.watchpoints.is_loading = false;
         self.follow_rules(rules, outbox);
-        let modules = self.tracee.modules();
-        if let Some(flavour) = modules.mpi().filter(|_| !self.has_announced_mpi) {
-            outbox.post(Notice::MpiLoaded {
-                process: self.seat.id,
-                flavour,
-                links_pmix: modules.named("libpmix").is_some(),
-            });
-            self.has_announced_mpi = true;
-        }
     }
 }

@@ -51,6 +51,8 @@ pub struct Diagnosis {
     pub stopped: IdSet,
     /// Have ended, after MPI_Finalize.
     pub ended: IdSet,
+    /// Are in MPI_Finalize, or past it.
+    pub finalizing: IdSet,
     /// The recorder has not seen them call MPI_Init.
     pub unstarted: IdSet,
     /// The rarest first.
@@ -165,6 +167,7 @@ impl Job {
             deadlocked,
             stopped: self.stopped.clone(),
             ended: surveys().filter(|survey| survey.threads.is_empty()).map(|survey| survey.rank).collect(),
+            finalizing: analysis.in_phases(Phase::InFinalize..),
             unstarted: analysis.in_phases(..=Phase::Unstarted),
             places,
             queues: by_rank(surveys().filter_map(queue)),

@@ -57,7 +57,7 @@ impl Story<'_> {
             format!("deadlock: {} can never proceed", self.who(&diagnosis.deadlocked))
         } else if !diagnosis.probably_deadlocked.is_empty() {
             let waiters = self.subject(&diagnosis.probably_deadlocked, " has", " have");
-            format!("probable deadlock: {waiters} stood still for a while, but the library may yet release them")
+            format!("probable deadlock: {waiters} stood still for a while in calls that the library could still finish")
         } else if !diagnosis.held_up.is_empty() {
             let (waiters, stopped) = (self.who(&diagnosis.held_up), self.subject(&diagnosis.stopped, " is", " are"));
             format!("waiting: {waiters} cannot proceed while {stopped} stopped")

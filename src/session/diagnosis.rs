@@ -148,7 +148,7 @@ impl Session {
             session.extent(found, targets, any) != Extent::Nobody || is_news && is_probable(found)
         };
         if is_worth_a_stop(self, &found) {
-            let involved = among(&found, blocked).union(&at_rest);
+            let involved = among(&found, |it| blocked(it).union(&it.finalizing)).union(&at_rest);
             found = self.explain_only(&involved)?;
             if involved != job && is_worth_a_stop(self, &found) {
                 found = self.explain_only(&job)?;

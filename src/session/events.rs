@@ -120,7 +120,7 @@ impl Session {
                 self.processes.set_executable(&IdSet::one(process), &executable);
                 self.events.add(&PtSet::process(process), Happening::Replaced(executable));
             }
-            Notice::MpiLoaded { process, flavour, links_pmix } => self.on_mpi_loaded(process, flavour, links_pmix),
+            Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process, flavour),
             Notice::Unstartable(process, why) => self.on_unstartable(process, why),
             Notice::Alone(process) => self.on_alone(process),
             Notice::Finalizing(process, survey) => _ = self.probing.farewells.insert(process, *survey),

@@ -76,6 +76,13 @@ fn a_thread_works_in_a_library_that_is_named_like_mpis_own() {
 }
 
 #[test]
+fn another_mpi_is_loaded_and_never_started() {
+    let script = "import ctypes; ctypes.CDLL('libmpi.so.40'); print('loaded')";
+    let (ended, _) = Home::new().check(&["mpiexec.mpich", "-n", "2", "python3", "-c", script]);
+    assert_eq!((ended.status, ended.out.as_str(), ended.err.as_str()), (0, "loaded\nloaded\n", ""));
+}
+
+#[test]
 fn a_library_that_is_loaded_late_looks_the_same_and_is_recorded() {
     for mpi in MPIS {
         let (program, library) =

@@ -102,11 +102,8 @@ pub enum Notice {
         process: u32,
         executable: PathBuf,
     },
-    MpiLoaded {
-        process: u32,
-        flavour: MpiFlavour,
-        links_pmix: bool,
-    },
+    /// This rank of a larger job is starting an MPI that its launcher does not serve.
+    WrongMpi(u32, MpiFlavour),
     /// This rank of a larger job finds that MPI_COMM_WORLD has size 1.
     Alone(u32),
     /// It stays held, for this reason.

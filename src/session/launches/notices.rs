@@ -87,10 +87,9 @@ impl Session {
     }
 
     /// For a program whose MPI could not be known before it ran.
-    pub(in crate::session) fn on_mpi_loaded(&mut self, process: u32, flavour: MpiFlavour, links_pmix: bool) {
+    pub(in crate::session) fn on_wrong_mpi(&mut self, process: u32, flavour: MpiFlavour) {
         self.condemn(process, |launch| {
-            let offer = launch.offer.filter(|offer| launch.expected.len() > 1 && !offer.suits(flavour, links_pmix))?;
-            Some(mismatch("the program", flavour, &launch.name, offer, launch.expected.len()))
+            Some(mismatch("the program", flavour, &launch.name, launch.offer?, launch.expected.len()))
         });
     }
 
