@@ -70,33 +70,58 @@ impl Script {
         if !is_shell {
             let has_any = |line: &str, parts: &[&str]| parts.iter().any(|part| line.contains(part));
             return lines.any(|line| {
-                has_any(line, &["exec", "subprocess.", "system"]) && has_any(line, &["argv[1:]", "argv[2:]", "@ARGV"])
+                has_any(line, &["exec", "subprocess.", "system"])
+                    && has_any(line, &["argv[1:]", "argv[2:]", "@ARGV"])
+                    && !has_any(&line.replace(' ', ""), &["+sys.argv", "+argv", ",*sys.argv"])
             });
         }
-        let mut copies = vec!["@".to_owned(), "*".to_owned(), "argv".to_owned()];
-        lines.flat_map(|line| line.split([';', '&', '|'])).any(|command| runs_arguments(command, &mut copies))
+        let (mut all, mut first) = (Copies::of(&["@", "*", "argv"]), Copies::of(&["1"]));
+        let (mut runs, mut reads_name) = (false, false);
+        for command in lines.flat_map(|line| line.split([';', '&', '|'])) {
+            let words = shell_words::split(command).unwrap_or_default();
+            reads_name |= ["basename", "dirname"].iter().any(|it| command.contains(it)) && first.is_in(command);
+            first.follow(&words);
+            runs |= !all.follow(&words) && runs_arguments(&words, &all, &first);
+        }
+        runs && !reads_name
     }
 }
 
-/// Of one simple command. `copies` are the parameters that hold the script's arguments, to which this may add.
-fn runs_arguments(command: &str, copies: &mut Vec<String>) -> bool {
-    const MAX_COPIES: usize = 16;
-    let holds_arguments = |word: &str| {
+/// The names of the shell's parameters that hold some of the script's arguments.
+struct Copies(Vec<String>);
+
+impl Copies {
+    fn of(names: &[&str]) -> Self {
+        Self(names.iter().map(|&name| name.to_owned()).collect())
+    }
+
+    fn is_in(&self, word: &str) -> bool {
         let mut expanded = word.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
         let is_named = |rest: &str, name: &String| {
             rest.strip_prefix(name).is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
         };
-        expanded.any(|rest| copies.iter().any(|name| is_named(rest, name)))
-    };
-    let words = shell_words::split(command).unwrap_or_default();
-    let Some(position) = words.iter().position(|word| holds_arguments(word)) else { return false };
-    if let Some((name, _)) = words[position].split_once('=') {
-        copies.extend((copies.len() < MAX_COPIES).then(|| name.to_owned()));
-        return false;
+        expanded.any(|rest| self.0.iter().any(|name| is_named(rest, name)))
     }
+
+    /// Returns whether this command makes one more.
+    fn follow(&mut self, words: &[String]) -> bool {
+        const MAX_COPIES: usize = 16;
+        let assigned = words.iter().find(|word| self.is_in(word)).and_then(|word| word.split_once('='));
+        self.0.extend(assigned.filter(|_| self.0.len() < MAX_COPIES).map(|(name, _)| name.to_owned()));
+        assigned.is_some()
+    }
+}
+
+/// Of one simple command.
+fn runs_arguments(words: &[String], all: &Copies, first: &Copies) -> bool {
+    let Some(position) = words.iter().position(|word| all.is_in(word)) else { return false };
     let is_prefix = |word: &&String| word.contains('=') || SHELL_PREFIXES.split(' ').any(|it| it == *word);
     let after_label = words[..position].iter().position(|word| word.ends_with(')') && !word.contains('('));
     let before = Vec::from_iter(words[after_label.map_or(0, |label| label + 1)..position].iter().skip_while(is_prefix));
+    // `"$app" --verbose "$@"` would put a word among the stub's.
+    if before.iter().rev().skip(1).any(|word| first.is_in(word)) && role_of(before[0].as_ref()).is_none() {
+        return false;
+    }
     let role = |word: &&String| role_of(word.as_ref());
     match before.first().and_then(role) {
         Some(_) => before.iter().all(|word| !matches!(role(word), Some(Role::Shell | Role::Interpreter))),
@@ -132,11 +157,14 @@ mod tests {
             r#"$PYTHON driver.py "$@""#,
             r#"$HOME/solver "$@""#,
             "$1 input",
+            r#"app=$1; shift; exec "$app" --verbose "$@""#,
+            r#"exec "$@" > "$(basename "$1").log""#,
             "all=$*; echo $all; $allow",
         ] {
             assert!(!runs(text, true), "{text}");
         }
         assert!(runs("os.execvp(sys.argv[1], sys.argv[1:])", false) && runs("exec @ARGV;", false));
+        assert!(!runs("subprocess.run(['ls'] + sys.argv[1:])", false));
         assert!(!runs("print(*sys.argv[1:])\nsubprocess.run([options.solver])", false));
     }
 }
