@@ -1,6 +1,7 @@
 //! Defining, listing and removing breakpoints, barriers and watchpoints.
 
 use nix::fcntl::OFlag;
+use std::collections::BTreeSet;
 
 use super::sets::set_argument;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located};
@@ -208,9 +209,11 @@ fn chosen(
         let is_in_state =
             (!invocation.has("enabled") || !on.is_empty()) && (!invocation.has("disabled") || !off.is_empty());
         let is_of_kind = kinds.is_empty() || kinds.iter().any(|kind| actionpoint.kind.name().starts_with(kind));
-        is_theirs(actionpoint) && is_in_state && is_of_kind && (ids.is_empty() || ids.contains(&actionpoint.id))
+        is_theirs(actionpoint) && is_in_state && is_of_kind
     };
-    let picked = shell.session.actionpoints().values().filter(is_picked).cloned().collect();
+    let all = shell.session.actionpoints();
+    let named = BTreeSet::from_iter(&ids).into_iter().filter_map(|id| all.get(id));
+    let picked = named.chain(all.values().take_while(|_| ids.is_empty())).filter(is_picked).cloned().collect();
     Ok((target, picked))
 }
 
