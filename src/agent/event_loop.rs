@@ -57,6 +57,7 @@ fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result
         unnamed: Default::default(),
         waiter: Default::default(),
         reaper: Default::default(),
+        exit_order: Default::default(),
         rules: Default::default(),
         outbox: Outbox::new(link.try_clone()?),
         output: Output::new()?,

@@ -8,6 +8,7 @@ mod arrivals;
 mod conditions;
 mod counting;
 mod event_loop;
+mod exits;
 mod failures;
 mod leftovers;
 mod nan_traps;
@@ -55,6 +56,7 @@ struct Agent {
     unnamed: HashMap<Tid, (Box<Tracee>, u32)>,
     waiter: Waiter,
     reaper: reaper::Reaper,
+    exit_order: exits::ExitOrder,
     rules: rules::Rules,
     outbox: outbox::Outbox,
     output: output::Output,

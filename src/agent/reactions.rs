@@ -65,6 +65,9 @@ impl Agent {
                 process.drop_thread_locals(tid);
                 process.end_step_with_thread(tid);
                 process.end_maths_call(tid);
+                if process.tracee.is_leaving() {
+                    self.exit_order.note_leaving(id);
+                }
                 if tid != process.tracee.pid() {
                     self.owners.remove(&tid);
                 }
@@ -91,7 +94,9 @@ impl Agent {
             Event::Trouble(message) => self.outbox.warnings.add_process(id, message),
             Event::Exited(exit) => {
                 self.output.drain(id, true, &mut self.outbox);
-                self.outbox.exits.add_process(id, exit);
+                for (id, exit) in self.exit_order.note_end(id, exit) {
+                    self.outbox.exits.add_process(id, exit);
+                }
                 self.dismiss(id);
             }
         }

@@ -45,9 +45,9 @@ impl Process {
         for (&tid, thread) in self.seat.threads.iter().filter(|(_, thread)| !thread.is_from_mpi_init) {
             let wait = self.tracee.thread_pointer(tid).and_then(|pointer| recording.unconfirmed_wait(pointer));
             let is_awake = record.is_threaded && wait.is_none() && !may_be_asleep(tid);
-            let seems_to_serve_mpi = thread.number.is_none();
-            threads.push(Activity { wait, is_asleep: !is_awake, seems_to_serve_mpi, ..Activity::default() });
-            if is_awake && !seems_to_serve_mpi {
+            let seems_idle = thread.number.is_none();
+            threads.push(Activity { wait, is_asleep: !is_awake, seems_idle, ..Activity::default() });
+            if is_awake && !seems_idle {
                 break;
             }
         }
@@ -76,14 +76,30 @@ fn waits_on_semaphore(view: &ThreadView<'_>) -> bool {
     view.frames().take(8).filter_map(callee).any(|name| name.starts_with("sem_"))
 }
 
+/// Whether a wait on a futex is one that no signal handler may end, unlike a semaphore's or the program's own.
+fn waits_for_threads(view: &ThreadView<'_>) -> bool {
+    const WAITS: [&str; 4] = ["pthread_cond_", "pthread_mutex_", "pthread_rwlock_", "pthread_barrier_"];
+    let is_wait = |name: &str| WAITS.iter().any(|wait| name.trim_start_matches('_').starts_with(wait));
+    // An OpenMP run-time makes the system call itself.
+    let is_openmp = |frame: &Frame| frame.mapped.is_some_and(|mapped| mapped.symbol("GOMP_barrier").is_some());
+    let in_library = |frame: &Frame| {
+        frame.mapped.is_some_and(|it| Some(it.start) != view.target.modules().executable().map(|it| it.start))
+    };
+    let mut frames = view.frames().take(4);
+    frames.any(|frame| {
+        frame.symbol().is_some_and(|it| is_wait(it.name)) || frame.depth < 2 && in_library(&frame) && is_openmp(&frame)
+    })
+}
+
 impl Seat {
     pub fn survey(&self, target: &dyn Target, stillness: Stillness) -> Survey {
         let recording = Recording::open(target, self.pid);
         let mut threads = Vec::new();
         for (&tid, thread) in &self.threads {
             let mut activity = self.activity(&self.view(target, tid), recording.as_ref().ok());
-            activity.seems_to_serve_mpi = thread.number.is_none() && activity.wait.is_none();
-            if !(thread.is_from_mpi_init && activity.seems_to_serve_mpi) {
+            let seems_to_serve_mpi = thread.number.is_none() && activity.wait.is_none();
+            activity.seems_idle |= seems_to_serve_mpi;
+            if !(thread.is_from_mpi_init && seems_to_serve_mpi) {
                 // The first stands for a rank that is outside MPI.
                 let has_failed = self.failure.is_some() && tid == self.current;
                 threads.push(((!has_failed, thread.number.unwrap_or(u32::MAX)), activity));
@@ -97,6 +113,9 @@ impl Seat {
         {
             record.doubt = Some(Gap::FailedCall);
         }
+        if let Some(record) = record.as_mut().ok().filter(|it| it.doubt.is_none() && Recording::is_bypassed(target)) {
+            record.doubt = Some(Gap::Bypassed);
+        }
         Survey { rank, size, threads: threads.into_iter().map(|(_, activity)| activity).collect(), record, stillness }
     }
 
@@ -107,10 +126,14 @@ impl Seat {
         let (view, call) = contexts.find_map(|view| Some((view.clone(), view.mpi_call()?))).unzip();
         let view = view.as_ref().unwrap_or(whole);
         let registers = view.target.registers(view.tid).ok().filter(|_| call.is_none());
-        let is_asleep = registers.and_then(|registers| registers.interrupted_call()?.endless_futex_wait()).is_some_and(
-            // A join waits on a word that holds the other thread's id, and is not marked private.
-            |(is_private, value)| is_private && !waits_on_semaphore(view) || self.threads.contains_key(&value),
-        );
+        let futex = registers.and_then(|registers| registers.interrupted_call()?.endless_futex_wait());
+        // A join waits on a word that holds the other thread's id, and is not marked private.
+        let is_asleep =
+            futex.is_some_and(
+                |(is_private, value)| {
+                    if is_private { waits_for_threads(view) } else { self.threads.contains_key(&value) }
+                },
+            );
         Activity {
             frame: view
                 .default_frame()
@@ -120,7 +143,7 @@ impl Seat {
             wait: recording.and_then(|recording| recording.wait(view)),
             call,
             is_asleep,
-            seems_to_serve_mpi: false,
+            seems_idle: !is_asleep && futex.is_some_and(|(is_private, _)| is_private) && !waits_on_semaphore(view),
         }
     }
 }

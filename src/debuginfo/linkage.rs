@@ -29,6 +29,12 @@ impl Module {
         self.linkage().imports.get(&slot.0).copied()
     }
 
+    /// The slots of the imports whose names start so.
+    pub fn import_slots(&self, prefix: &str) -> impl Iterator<Item = (FileAddress, &'static str)> {
+        let named = self.linkage().imports.iter().filter(move |(_, name)| name.starts_with(prefix));
+        named.map(|(&slot, &name)| (FileAddress(slot), name))
+    }
+
     pub fn imports(&self, symbol: &str) -> bool {
         self.linkage().imports.values().any(|&name| name == symbol)
     }

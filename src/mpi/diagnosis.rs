@@ -133,9 +133,8 @@ impl Analysis<'_> {
     /// The threads that are in MPI; or else one that stands for the rank.
     fn places(&self, survey: &Survey) -> Vec<Waiting> {
         let is_threaded = survey.record.as_ref().is_ok_and(|record| record.is_threaded);
-        let matters = |thread: &&Activity| {
-            !thread.seems_to_serve_mpi && (thread.call.is_some() || is_threaded && !thread.is_asleep)
-        };
+        let matters =
+            |thread: &&Activity| !thread.seems_idle && (thread.call.is_some() || is_threaded && !thread.is_asleep);
         let mut threads: Vec<_> = survey.threads.iter().filter(matters).collect();
         if threads.is_empty() {
             threads.extend(survey.threads.first());

@@ -90,6 +90,18 @@ impl<'a> Recording<'a> {
         header.is_some_and(|it| it.phase == phase::IN_INIT && last_call(target, &it, thread_pointer).is_some())
     }
 
+    /// Whether one of the program's libraries is bound to the MPI library itself for a call that is recorded.
+    pub fn is_bypassed(target: &dyn Target) -> bool {
+        let modules = target.modules();
+        let Some(recorder) = modules.recorder() else { return false };
+        let mut libraries = modules.own().skip(1).filter_map(|mapped| Some((mapped, mapped.file.module()?)));
+        libraries.any(|(mapped, module)| {
+            let recorded = module.import_slots("MPI_").filter(|(_, name)| recorder.symbol(name).is_some());
+            let mut bound = recorded.filter_map(|(slot, _)| target.read_word(mapped.to_loaded(slot)).ok());
+            bound.any(|address| modules.at(Address(address)).is_some_and(|it| it.is_mpi_library()))
+        })
+    }
+
     pub fn open(target: &'a dyn Target, pid: Tid) -> Result<Self, Gap> {
         let header = header(target, Self::header_address(target.modules()).ok_or(Gap::NoRecorder)?)?;
         let is_static = || target.modules().executable().is_some_and(|program| program.symbol("PMPI_Init").is_some());

@@ -41,9 +41,9 @@ pub struct Activity {
     pub wait: Option<Wait>,
     /// Only another thread of the process can wake it.
     pub is_asleep: bool,
-    /// It looks like one of the MPI library's own, but the library was not seen to start it.
+    /// It looks like one of the MPI library's own, or asleep, but that is not certain.
     #[serde(default)]
-    pub seems_to_serve_mpi: bool,
+    pub seems_idle: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,6 +71,8 @@ pub enum Gap {
     UnseenMatch,
     #[error("a callback communicated from inside another MPI call, so the counts may be wrong")]
     NestedCall,
+    #[error("a library calls MPI past the recorder, as with RTLD_DEEPBIND, so the counts may be wrong")]
+    Bypassed,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -258,7 +258,7 @@ impl<'a> Analysis<'a> {
         for thread in &survey.threads {
             match self.need(rank, thread) {
                 Some(need) => needs.push(need),
-                None if thread.seems_to_serve_mpi && certainty == Certainty::Probable => {}
+                None if thread.seems_idle && certainty == Certainty::Probable => {}
                 None if is_threaded && !thread.is_asleep => return None,
                 None => {}
             }

@@ -141,9 +141,7 @@ impl Session {
             found = self.diagnose(&idle, reply)?;
         }
         let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);
-        let since = &mut self.probing.probable_since;
-        *since = is_probable(&found).then(|| since.unwrap_or((started, false)));
-        let is_news = since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
+        let is_news = self.probing.probable_since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
         let is_worth_a_stop = |session: &Self, found: &[Explanation]| {
             session.extent(found, targets, any) != Extent::Nobody || is_news && is_probable(found)
         };
@@ -162,9 +160,8 @@ impl Session {
             return Ok(Some(Hang::Certain(found)));
         }
         let is_told_now = is_news && extent == Extent::Nobody && is_probable(&found);
-        if is_news {
-            probing.probable_since = Some((started, is_told_now));
-        }
+        let (since, is_told) = probing.probable_since.unwrap_or((started, false));
+        probing.probable_since = is_probable(&found).then_some((since, is_told || is_told_now));
         Ok(is_told_now.then_some(Hang::Probable(found)))
     }
 

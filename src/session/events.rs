@@ -249,7 +249,9 @@ impl Session {
         let (gone, live) = (exits.members().processes(), self.processes.live());
         self.launches.on_exited(&gone);
         self.processes.set_state(&gone, State::Ready);
-        for (set, exit) in exits.into_sorted() {
+        let mut exits = exits.into_sorted();
+        exits.sort_by_key(|(_, exit)| exit.may_be_from_launcher());
+        for (set, exit) in exits {
             let (set, killed) = (set.within(&live), set.within(&live).within(&self.events.killed));
             self.processes.add_reason(&set, if matches!(exit, Exit::Status(_)) { "exited" } else { "killed" });
             let own = set.difference(&killed);

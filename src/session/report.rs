@@ -130,7 +130,7 @@ impl Session {
         let before = exits[..first_bad].iter().flat_map(|(processes, _)| processes.iter());
         let deserters: IdSet = before.filter(|process| !self.probing.farewells.contains_key(process)).collect();
         let is_mpi = self.jobs.iter().any(|job| job.is_mpi(&self.options));
-        if is_mpi && !deserters.is_empty() && matches!(exit, Exit::Killed(Signal(libc::SIGKILL | libc::SIGTERM))) {
+        if is_mpi && !deserters.is_empty() && exit.may_be_from_launcher() {
             return Verdict::Deserted(deserters);
         }
         // Once one has been killed, the launcher kills the others.

@@ -161,8 +161,13 @@ pub fn has_handler(pid: Tid, signal: Signal) -> bool {
     handled_signals(pid) & signal.bit() != 0
 }
 
+/// As a mask.
+pub fn ignored_signals(pid: Tid) -> u64 {
+    signal_set(pid, "SigIgn")
+}
+
 pub fn is_ignored(pid: Tid, signal: Signal) -> bool {
-    signal_set(pid, "SigIgn") & signal.bit() != 0
+    ignored_signals(pid) & signal.bit() != 0
 }
 
 pub fn has_default_action(pid: Tid, signal: Signal) -> bool {

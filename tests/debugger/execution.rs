@@ -117,7 +117,7 @@ fn catch_fpe_stops_once_at_each_call_of_the_maths_library() {
         {
             d.has("cont", &[stop]);
         }
-        d.has("cont", &["0| -inf", "exited with status 0"]);
+        d.has("cont", &["0| -inf flags=13", "exited with status 0"]);
     }
 }
 

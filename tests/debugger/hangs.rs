@@ -87,3 +87,13 @@ fn a_large_send_proves_nothing_where_the_library_buffers_it() {
         }
     }
 }
+
+#[test]
+fn a_send_that_passes_the_recorder_by_leaves_no_proof() {
+    let library = crate::programs::compile("deep_binding.c", "mpicc.mpich -shared -fPIC -DLIBRARY");
+    let program = with_mpi("deep_binding.c", "mpich");
+    let mut d = Debugger::with(&["-n", "2", &program.path, &library.path], Some(&program));
+    // Each stands in a receive whose message the recorder has not seen.
+    let printed = d.has("break PMPI_Recv; run; wait; why", &["[0:1] a library calls MPI past the recorder"]);
+    assert!(!printed.contains("deadlock"), "{printed}");
+}

@@ -1,4 +1,5 @@
 // Each line makes one NaN or infinity in the maths library, and the loop makes two.
+#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -11,5 +12,5 @@ int main(void) {
   result = exp(-1e4 * minus_one); /* @exp */
   for (int i = 0; i < 2; i++)
     result = logf(i ? zero : minus_one); /* @log */
-  printf("%g\n", result);
+  printf("%g flags=%d\n", result, fetestexcept(FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO));
 }

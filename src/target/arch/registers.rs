@@ -204,8 +204,19 @@ impl FloatRegisters {
     }
 
     pub fn mask_traps(&mut self, traps: u32, masked: bool) {
-        // The kernel names a trap by the flags that are set, so stale ones must go.
-        let control = if masked { self.control() | traps } else { self.control() & !traps & !(traps >> 7) };
+        self.set_control(if masked { self.control() | traps } else { self.control() & !traps });
+    }
+
+    /// The flags that are set among those whose traps are not masked.
+    pub fn trapping_flags(&self) -> u32 {
+        self.control() & (!self.control() >> 7) & 0x3f
+    }
+
+    pub fn set_flags(&mut self, flags: u32, are_set: bool) {
+        self.set_control(if are_set { self.control() | flags } else { self.control() & !flags });
+    }
+
+    fn set_control(&mut self, control: u32) {
         self.0[MXCSR..MXCSR + 4].copy_from_slice(&control.to_le_bytes());
     }
 

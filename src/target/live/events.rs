@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::signal_state::Actions;
 use super::sys::{self, Resume};
 use super::threads::{Chore, Motion};
 use super::tracee::Tracee;
@@ -79,6 +80,8 @@ impl Tracee {
     fn thread_ended(&mut self, tid: Tid, status: Status) -> Option<Event> {
         // The main thread is not reported again until all the others have ended, so forget it now.
         if status == Status::Exiting {
+            let is_last = self.tids().all(|other| other == tid);
+            self.is_leaving = is_last && Status::coming_exit(tid).is_some_and(|exit| !exit.may_be_from_launcher());
             _ = sys::resume(Resume::Continue, tid, 0);
         }
         let thread = self.threads.remove(&tid)?;
@@ -91,7 +94,7 @@ impl Tracee {
     /// Whichever thread called exec now has the main thread's id, and the others are gone.
     fn forget_program(&mut self) {
         let (wants_stop, wants_nan_traps) = (self.wants_stop, self.wants_nan_traps);
-        *self = Self { wants_stop, ..Self::new(self.pid) };
+        *self = Self { wants_stop, actions: Actions::inherited(self.pid), ..Self::new(self.pid) };
         self.set_nan_traps(wants_nan_traps);
     }
 
@@ -116,11 +119,20 @@ impl Tracee {
 
     fn signalled(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<Event> {
         let info = sys::signal(tid).ok()?.info()?;
-        if let Some(event) = self.own_signal(tid, info) {
+        let is_merged = signal == libc::SIGTRAP && info.code <= 0 && self.was_trap_signal_blocked(tid);
+        let cause = if is_merged { SignalInfo { code: libc::SI_KERNEL, ..info } } else { info };
+        if let Some(event) = self.own_signal(tid, cause) {
             self.undo_forced_signal(tid, info.signal, waiter);
+            if is_merged {
+                sys::signal_thread(self.pid, tid, signal);
+            }
             return event;
         }
         if signal == libc::SIGTRAP && info.code <= 0 && self.actions.is_ignored(signal) {
+            return None;
+        }
+        if info.is_floating_point_trap() && self.must_repeat_nan_trap(tid) == Some(true) {
+            self.undo_forced_signal(tid, info.signal, waiter);
             return None;
         }
         let thread = self.threads.get_mut(&tid)?;

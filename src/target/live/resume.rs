@@ -103,6 +103,7 @@ impl Tracee {
             None => {}
         }
         self.apply_settings(tid);
+        self.ignore_trap_again(tid, waiter);
         self.let_go(tid, Motion::Running);
     }
 

@@ -1,5 +1,6 @@
 //! Makes one thread run one instruction: the program's own, or a system call of hpd's.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::events::Event;
@@ -13,6 +14,15 @@ use crate::target::{Address, Signal, Target, Tid};
 /// The kernel resets the handler of a fault that is blocked, so hpd never blocks these.
 pub(super) const FAULTS: [i32; 6] =
     [libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSYS];
+
+/// How a system call of hpd's is run.
+#[derive(Clone, Copy)]
+pub(super) enum Injection {
+    /// The thread ends up where the kernel can deliver a signal, or start an interrupted call again.
+    Step,
+    /// It cannot do either then, but no SIGTRAP has been raised.
+    NoTrap,
+}
 
 impl Tracee {
     /// Every other thread must be stopped.
@@ -110,21 +120,22 @@ impl Tracee {
             return false;
         };
         thread.flush_registers(tid);
-        let mut owes_stop = false;
+        let mut owed = BTreeSet::new();
+        let is_trap = || sys::signal(tid).ok().and_then(|signal| signal.info()).is_some_and(|info| info.code > 0);
+        let start = thread.registers.pc();
+        let is_unmoved = || sys::registers(tid).is_ok_and(|registers| registers.pc() == start);
         let status = loop {
             _ = sys::resume(how, tid, std::mem::take(&mut signal));
             match waiter.block_on(tid) {
                 Some(Status::Paused) => thread.is_group_stopped = false,
                 Some(Status::GroupStop) => thread.is_group_stopped = true,
-                // It cannot be blocked, so it is sent again below.
-                Some(Status::Signal(libc::SIGSTOP)) => owes_stop = true,
+                // These cannot be blocked meanwhile, so they are sent again below.
+                Some(Status::Signal(libc::SIGSTOP)) => _ = owed.insert(libc::SIGSTOP),
+                Some(Status::Signal(libc::SIGTRAP)) if !is_trap() && is_unmoved() => _ = owed.insert(libc::SIGTRAP),
                 other => break other,
             }
         };
-        if owes_stop {
-            sys::signal_thread(self.pid, tid, libc::SIGSTOP);
-        }
-        let is_trap = || sys::signal(tid).ok().and_then(|signal| signal.info()).is_some_and(|info| info.code > 0);
+        owed.into_iter().for_each(|signal| sys::signal_thread(self.pid, tid, signal));
         match (status, sys::registers(tid)) {
             (Some(status @ (Status::Signal(libc::SIGTRAP) | Status::SystemCall)), Ok(registers)) if is_trap() => {
                 (thread.registers, thread.is_inside_call) = (registers, status == Status::SystemCall);
@@ -146,14 +157,29 @@ impl Tracee {
 
     /// Has a stopped thread make a system call, and puts it back as it was. Other threads may run.
     pub(super) fn inject(&mut self, tid: Tid, call: i64, arguments: [u64; 6], waiter: &mut Waiter) -> Option<u64> {
+        self.inject_by(tid, (call, Injection::Step), arguments, waiter)
+    }
+
+    fn inject_by(
+        &mut self,
+        tid: Tid,
+        (call, how): (i64, Injection),
+        arguments: [u64; 6],
+        waiter: &mut Waiter,
+    ) -> Option<u64> {
         let instruction = self.system_call_instruction()?;
         let thread =
             self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped && !thread.is_inside_call)?;
         let (saved, arrived_at, signal) = (thread.registers, thread.arrived_at, sys::signal(tid).ok());
         thread.registers.prepare_system_call(instruction, call, arguments);
         thread.registers_changed = true;
-        let done = self.run_undisturbed(tid, Resume::Step, waiter);
+        let done = match how {
+            Injection::Step => self.run_undisturbed(tid, Resume::Step, waiter),
+            // To its entry, and to its exit.
+            Injection::NoTrap => (0..2).all(|_| self.run_undisturbed(tid, Resume::ToSystemCall, waiter)),
+        };
         let thread = self.threads.get_mut(&tid)?;
+        thread.is_inside_call = false;
         let result = thread.registers.system_call_result();
         (thread.registers, thread.arrived_at) = (saved, arrived_at);
         _ = sys::set_registers(tid, &saved);
@@ -168,7 +194,7 @@ impl Tracee {
     pub(super) fn inject_with_words<const N: usize>(
         &mut self,
         tid: Tid,
-        call: i64,
+        call: (i64, Injection),
         mut words: [u64; N],
         arguments: impl FnOnce(u64) -> [u64; 6],
         waiter: &mut Waiter,
@@ -180,7 +206,7 @@ impl Tracee {
             self.open_pages(tid, waiter);
         }
         let is_written = self.write_as_program(tid, place, bytemuck::cast_slice(&words));
-        let result = is_written.then(|| self.inject(tid, call, arguments(place.0), waiter)).flatten();
+        let result = is_written.then(|| self.inject_by(tid, call, arguments(place.0), waiter)).flatten();
         if is_protected {
             self.close_pages(tid, waiter);
         }

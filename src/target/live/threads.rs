@@ -41,6 +41,10 @@ pub(super) struct Thread {
     pub signal: i32,
     /// The mask that the program last gave it, as far as hpd has seen.
     pub signal_mask: Option<u64>,
+    /// A trap of hpd's has made SIGTRAP take its default action.
+    pub must_ignore_trap: bool,
+    /// Floating-point flags that were cleared to find out which of them a trap is for.
+    pub hidden_flags: u32,
     pub is_group_stopped: bool,
     /// Stopped in the middle of a system call, where its registers are not final.
     pub is_inside_call: bool,

@@ -6,6 +6,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::single_step::Injection;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::{Address, SystemCall, Target, Tid};
@@ -137,7 +138,8 @@ impl Tracee {
 
     fn socket_option(&mut self, tid: Tid, socket: u64, option: i32, waiter: &mut Waiter) -> Option<[u64; 2]> {
         let arguments = |at: u64| [socket, libc::SOL_SOCKET as u64, option as u64, at, at + 16, 0];
-        let [first, second, _] = self.inject_with_words(tid, libc::SYS_getsockopt, [0, 0, 16], arguments, waiter)?;
+        let [first, second, _] =
+            self.inject_with_words(tid, (libc::SYS_getsockopt, Injection::Step), [0, 0, 16], arguments, waiter)?;
         Some([first, second])
     }
 }

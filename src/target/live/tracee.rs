@@ -28,6 +28,7 @@ pub struct Tracee {
     pub(super) wants_stop: bool,
     pub(super) has_reported_stop: bool,
     pub(super) wants_quiet: bool,
+    pub(super) is_leaving: bool,
     /// Rises when `Thread::settings` must be applied again.
     pub(super) settings: u32,
     pub(super) wants_nan_traps: bool,
@@ -47,6 +48,7 @@ impl Tracee {
             copies: Copies::default(),
             filters: Filters::default(),
             wants_quiet: false,
+            is_leaving: false,
             watching: Watching::default(),
             modules: OnceLock::new(),
             wants_stop: false,
@@ -85,6 +87,11 @@ impl Tracee {
 
     pub fn is_stopped(&self) -> bool {
         self.has_reported_stop
+    }
+
+    /// Whether its last thread is on its way out, and not because it was killed.
+    pub fn is_leaving(&self) -> bool {
+        self.is_leaving
     }
 
     pub fn is_stopping(&self) -> bool {

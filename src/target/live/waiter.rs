@@ -14,6 +14,12 @@ pub enum Exit {
     Killed(Signal),
 }
 
+impl Exit {
+    pub fn may_be_from_launcher(self) -> bool {
+        matches!(self, Self::Killed(Signal(libc::SIGKILL | libc::SIGTERM)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Ended(Exit),
@@ -31,6 +37,12 @@ pub enum Status {
 }
 
 impl Status {
+    /// How a thread that has stopped with `Exiting` is going to end.
+    pub(super) fn coming_exit(tid: Tid) -> Option<Exit> {
+        let raw = nix::sys::ptrace::getevent(nix::unistd::Pid::from_raw(tid)).ok()?;
+        if let Self::Ended(exit) = Self::decode(raw as i32) { Some(exit) } else { None }
+    }
+
     fn decode(raw: i32) -> Self {
         if libc::WIFEXITED(raw) {
             return Self::Ended(Exit::Status(libc::WEXITSTATUS(raw)));

@@ -195,6 +195,19 @@ impl Tracee {
         self.mask_traps(tid, !self.wants_nan_traps);
     }
 
+    /// The kernel names a floating-point trap by the flags, which earlier operations may have set too. So with several
+    /// the instruction runs once more without them, and they are put back at its second trap.
+    pub(super) fn must_repeat_nan_trap(&mut self, tid: Tid) -> Option<bool> {
+        let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps != 0)?;
+        let (mut registers, hidden) = (sys::float_registers(tid).ok()?, std::mem::take(&mut thread.hidden_flags));
+        if hidden == 0 && registers.trapping_flags().count_ones() > 1 {
+            thread.hidden_flags = registers.trapping_flags();
+        }
+        registers.set_flags(thread.hidden_flags, false);
+        registers.set_flags(hidden, true);
+        sys::set_float_registers(tid, &registers).ok().map(|()| thread.hidden_flags != 0)
+    }
+
     pub(super) fn mask_traps(&self, tid: Tid, masked: bool) {
         if self.unmasked_traps != 0
             && let Ok(mut registers) = sys::float_registers(tid)
