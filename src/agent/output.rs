@@ -25,6 +25,8 @@ const KEPT_ERRORS: usize = 4096;
 struct Source {
     file: File,
     stream: Stream,
+    /// A terminal passes bytes on a moment after they are written, or when it is read.
+    may_lag: bool,
     partial: Vec<u8>,
     /// The end of what came, if this is a standard error.
     tail: Vec<u8>,
@@ -81,7 +83,7 @@ impl Output {
             .add(&ours, EpollEvent::new(EpollFlags::EPOLLIN, u64::from(process) << 32 | u64::from(self.serial)))?;
         self.sources.insert(
             (process, self.serial),
-            Source { file: ours.into(), stream, partial: Vec::new(), tail: Vec::new() },
+            Source { file: ours.into(), stream, may_lag: as_terminal, partial: Vec::new(), tail: Vec::new() },
         );
         Ok(theirs)
     }
@@ -134,8 +136,12 @@ impl Output {
     /// Sends all that a process has written, whatever the window says; with `unfinished`, a last part line too.
     pub fn drain(&mut self, process: u32, unfinished: bool, outbox: &mut Outbox) {
         let keys: Vec<_> = self.sources.range((process, 0)..=(process, u32::MAX)).map(|(&key, _)| key).collect();
+        // In a halt of thousands, one look at all the pipes is cheaper than a read of each.
+        let is_quiet = self.epoll.wait(&mut [EpollEvent::empty()], 0u8) == Ok(0);
         for key in keys {
-            (0..READS_TO_DRAIN).all(|_| self.read(key, outbox));
+            if !is_quiet || self.sources[&key].may_lag {
+                (0..READS_TO_DRAIN).all(|_| self.read(key, outbox));
+            }
             if let Some(source) = self.sources.get_mut(&key).filter(|_| unfinished) {
                 source.finish_line(process, outbox);
             }

@@ -50,6 +50,8 @@ pub(super) struct Process {
     pub conditions: Conditions,
     pub watchpoints: Watchpoints,
     pub step: Option<Step>,
+    /// They stay from the end of a step until its stop is reported.
+    pub has_step_sites: bool,
     /// Why it is stopping. Threads that trap together all add to this before anything is reported.
     pub causes: Vec<(Tid, Cause)>,
     /// It stands still until the session has counted these.
@@ -83,6 +85,7 @@ impl Process {
             watchpoints,
             conditions: Conditions::default(),
             step: None,
+            has_step_sites: false,
             causes: Vec::new(),
             undecided: VecDeque::new(),
             wants_halt: false,

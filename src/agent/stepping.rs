@@ -232,12 +232,14 @@ impl Process {
             |reason| *reason == Reason::Step,
             step.marks.iter().map(|(address, _)| (*address, Reason::Step)).collect(),
         );
-        self.step = Some(step);
+        (self.step, self.has_step_sites) = (Some(step), true);
     }
 
     pub fn cancel_step(&mut self) {
         self.step = None;
-        self.set_sites(|reason| *reason == Reason::Step, Vec::new());
+        if std::mem::take(&mut self.has_step_sites) {
+            self.set_sites(|reason| *reason == Reason::Step, Vec::new());
+        }
     }
 
     pub fn end_step_with_thread(&mut self, tid: Tid) {

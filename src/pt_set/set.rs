@@ -71,12 +71,18 @@ impl PtSet {
         self.threads_of(id.process).is_some_and(|threads| threads.contains(id.thread))
     }
 
-    /// Adds threads of one process. Constant time when processes are added in ascending order.
+    /// Adds threads of one process. Only the blocks beside it are worked out again.
     pub fn add(&mut self, process: u32, threads: IdSet) {
-        if self.0.last().is_none_or(|block| block.last < process) {
-            self.push(process, process, threads);
-        } else {
-            *self = self.union(&Self::product(&IdSet::one(process), &threads));
+        let from = self.0.partition_point(|block| block.last.saturating_add(1) < process);
+        let to = self.0.partition_point(|block| block.first <= process.saturating_add(1));
+        match &mut self.0[from..to] {
+            _ if threads.is_empty() => {}
+            [] => self.0.insert(from, Block { first: process, last: process, threads }),
+            [before] if before.last < process && before.threads == threads => before.last = process,
+            near => {
+                let merged = Self(near.to_vec()).union(&Self::product(&IdSet::one(process), &threads));
+                self.0.splice(from..to, merged.0);
+            }
         }
     }
 

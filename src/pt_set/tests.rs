@@ -47,6 +47,15 @@ proptest! {
     }
 
     #[test]
+    fn adding_one_process_is_a_union((mut set, _) in sets(), added in prop::collection::vec((0..SIDE, range()), 0..20)) {
+        for (process, (first, last)) in added {
+            let wanted = set.union(&PtSet::product(&IdSet::one(process), &IdSet::range(first, last)));
+            set.add(process, IdSet::range(first, last));
+            prop_assert_eq!(&set, &wanted);
+        }
+    }
+
+    #[test]
     fn labels_parse_back((set, _) in sets()) {
         for mode in [Mode::Multilevel, Mode::Threads] {
             prop_assert_eq!(&read(&set.label(mode), mode), &set);

@@ -101,7 +101,8 @@ pub(super) struct Index {
 
 #[derive(Default)]
 pub(super) struct Threads {
-    all: BTreeMap<Tid, Thread>,
+    /// Boxed, since a node has room for eleven and most processes have one.
+    all: BTreeMap<Tid, Box<Thread>>,
     /// Those that may have changed since they were indexed.
     touched: BTreeSet<Tid>,
     index: Index,
@@ -134,28 +135,28 @@ impl Index {
 impl Threads {
     pub fn index(&mut self) -> &Index {
         while let Some(tid) = self.touched.pop_first() {
-            self.index.update(tid, self.all.get(&tid));
+            self.index.update(tid, self.all.get(&tid).map(Box::as_ref));
         }
         &self.index
     }
 
     pub fn get(&self, tid: &Tid) -> Option<&Thread> {
-        self.all.get(tid)
+        self.all.get(tid).map(Box::as_ref)
     }
 
     pub fn get_mut(&mut self, tid: &Tid) -> Option<&mut Thread> {
         self.touched.insert(*tid);
-        self.all.get_mut(tid)
+        self.all.get_mut(tid).map(Box::as_mut)
     }
 
     pub fn insert(&mut self, tid: Tid, thread: Thread) {
         self.touched.insert(tid);
-        self.all.insert(tid, thread);
+        self.all.insert(tid, thread.into());
     }
 
     pub fn remove(&mut self, tid: &Tid) -> Option<Thread> {
         self.touched.insert(*tid);
-        self.all.remove(tid)
+        self.all.remove(tid).map(|thread| *thread)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -163,15 +164,15 @@ impl Threads {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Tid, &Thread)> {
-        self.all.iter().map(|(&tid, thread)| (tid, thread))
+        self.all.iter().map(|(&tid, thread)| (tid, thread.as_ref()))
     }
 
     pub fn values(&self) -> impl Iterator<Item = &Thread> {
-        self.all.values()
+        self.all.values().map(Box::as_ref)
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Thread> {
         self.touched.extend(self.all.keys());
-        self.all.values_mut()
+        self.all.values_mut().map(Box::as_mut)
     }
 }
