@@ -81,7 +81,8 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
         update(|state| state.header.doubt = doubt::FAILED_CALL);
     }
     let mut call = Invocation { entry, library, next: &entry.next, arguments, site };
-    show!(operations: 0, sends_by_rendezvous: 0, name: call.name(), arguments: call.arguments.as_ptr() as u64, frame: stack);
+    show!(operations: 0, sends_by_rendezvous: 0);
+    show!(name: call.name(), arguments: call.arguments.as_ptr() as u64, frame: stack);
     let result = timed(
         entry,
         #[inline(always)]

@@ -30,7 +30,7 @@ fn begin(library: &Library) {
     let (mut level, mut key) = (0, 0);
     function!("PMPI_Query_thread").call(&[&raw mut level as usize]);
     // MPI_Finalize deletes these attributes last to first, so ours tells when the program's own callbacks are done.
-    // MPICH deletes those of the world after those of MPI_COMM_SELF. Open MPI calls none back before all ranks have come.
+    // MPICH deletes those of the world after those of MPI_COMM_SELF. Open MPI first waits for all ranks.
     let holder = if library.is_mpich() { library.world } else { library.comm_self };
     let (copy, delete) = (copy_nothing as *const () as usize, on_finalizing as *const () as usize);
     function!("PMPI_Comm_create_keyval").call(&[copy, delete, &raw mut key as usize, 0]);

@@ -98,7 +98,7 @@ impl Sites {
         Changes { plant, lift }
     }
 
-    /// Returns even the addresses that were in use: another library may have taken the place of the one that had the trap.
+    /// Returns even the addresses that were in use, since another library may have taken the place of the patched one.
     fn add(&mut self, wanted: Vec<(Address, Reason)>) -> Vec<Address> {
         let addresses = wanted.iter().map(|(address, _)| *address).collect();
         for (address, reason) in wanted {

@@ -128,12 +128,11 @@ impl Seat {
         let registers = view.target.registers(view.tid).ok().filter(|_| call.is_none());
         let futex = registers.and_then(|registers| registers.interrupted_call()?.endless_futex_wait());
         // A join waits on a word that holds the other thread's id, and is not marked private.
-        let is_asleep =
-            futex.is_some_and(
-                |(is_private, value)| {
-                    if is_private { waits_for_threads(view) } else { self.threads.contains_key(&value) }
-                },
-            );
+        let is_asleep = match futex {
+            Some((true, _)) => waits_for_threads(view),
+            Some((false, value)) => self.threads.contains_key(&value),
+            None => false,
+        };
         Activity {
             frame: view
                 .default_frame()

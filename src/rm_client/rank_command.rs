@@ -1,6 +1,6 @@
 //! Finds the program in the command that a launcher runs for each rank.
 //!
-//! hpd puts several words in the program's place. So all that stands before it must be wrappers, which only pass them on.
+//! hpd puts several words in the program's place. So only wrappers, which pass them on, may stand before it.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

@@ -127,7 +127,7 @@ impl Session {
 
     /// Call often while waiting for `targets` to stop, or with `any` for one of them.
     ///
-    /// It stops no process until a survey of the running ones shows a hang, and then only those in it until that is sure.
+    /// It stops no process until a survey of the running ones shows a hang, and at first only those that hang.
     pub fn check_for_hang(&mut self, targets: &IdSet, any: bool) -> Result<Option<Hang>> {
         if Instant::now() < self.probing.next {
             return Ok(None);

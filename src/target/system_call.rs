@@ -16,7 +16,7 @@ impl SystemCall {
             .then_some((operation as i32 & libc::FUTEX_PRIVATE_FLAG != 0, value as i32))
     }
 
-    /// Whether it waits under a signal mask of its own, which the kernel drops as soon as the thread runs anything else.
+    /// Whether it waits under a signal mask of its own, which the kernel drops once the thread runs other code.
     pub fn has_own_signal_mask(&self) -> bool {
         match self.number {
             libc::SYS_rt_sigsuspend => true,

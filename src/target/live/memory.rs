@@ -112,7 +112,7 @@ impl Tracee {
         places.try_for_each(|(place, word)| sys::poke(tid, Address(place), u64::from_le_bytes(*word))).ok()
     }
 
-    /// The status of a thread that is stopped for this stays with the kernel, so the owner resumes it as after any other.
+    /// The kernel keeps the status of a thread that is stopped for this, so the owner resumes it as usual.
     fn stop_any_thread(&self) -> Option<Tid> {
         let is_stopped = |tid: &Tid| sys::signal_mask(*tid).is_ok();
         if let Some((tid, _)) = self.threads.iter().find(|(tid, it)| it.motion == Motion::Stopped && is_stopped(tid)) {

@@ -232,7 +232,7 @@ impl Tracee {
         let (spared, pages): (Vec<Address>, Vec<Address>) =
             self.watching.pages.keys().partition(|it| spared.contains(it));
         let trouble = spared.first().map(|page| {
-            format!("a watchpoint shares the page at {page} with a thread's own data, which cannot be protected; watch fewer bytes")
+            format!("a watched page, at {page}, holds a thread's own data and cannot be protected; watch fewer bytes")
         });
         for mapping in procfs::mappings(tid).into_iter().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0) {
             let [first, end] =
