@@ -64,7 +64,7 @@ fn what_is_only_probable_is_said_and_the_job_goes_on() {
     d.send("run; wait");
     d.until("warning: the job seems to hang");
     d.until("probable deadlock: [0:1]");
-    d.until("likely cause: rank 0 called MPI_Bcast, but rank 1 has gone on to MPI_Finalize");
+    d.until("likely cause: each rank waits for the next in the cycle 0 -> 1 -> 0");
     d.interrupt();
     d.until("[0:1] still running");
     let (ended, report) = crate::session::Home::new().check(&["--sync", "-n", "2", &program.path]);
