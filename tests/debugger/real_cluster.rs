@@ -210,6 +210,7 @@ fn a_trace_spans_hosts_and_names_those_that_cannot_write_it() {
         assert_eq!(crate::tracing::matrix(&home, &["hpd-trace", "--p2p"])[1], [0, 0, 12, 0]);
         assert_has(&finish(&mut command(&home, "hpd profile hpd-trace"), b"").out, &["4 ranks on 2 hosts"]);
         let ended = finish(command(&home, &format!("hpd trace -o /var/tmp/trace {launcher}")).arg(&program.path), b"");
-        assert_has(&(ended.out + &ended.err), &["token=30", "warning: in [0:3] nothing was traced"]);
+        assert_eq!(ended.status, 125);
+        assert_has(&(ended.out + &ended.err), &["token=30", "error: nothing was traced", "its node could not write"]);
     }
 }
