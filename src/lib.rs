@@ -4,29 +4,22 @@
 
 mod actionpoints;
 mod agent;
-mod cli;
+mod batch;
 mod commands;
 mod debuginfo;
-mod expr;
+mod frontend;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod inspect;
 mod mpi;
-mod node;
 mod os;
-mod parallel;
 mod pbs;
-mod pbs_commands;
 mod protocol;
 mod pt_set;
-mod relay;
 mod render;
-mod repl;
 mod rm_client;
-mod rm_server;
 mod session;
 mod target;
-mod trace;
 
 #[doc(hidden)]
-pub use cli::main;
+pub use frontend::cli::main;

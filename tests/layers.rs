@@ -61,7 +61,7 @@ fn each_low_level_library_stays_in_its_module() {
     for module in rows().into_keys() {
         for (path, text) in sources(&module) {
             for (library, owner) in
-                [("gimli::", "debuginfo"), ("ptrace::", "target"), ("iced_x86", "target"), ("rustyline", "repl")]
+                [("gimli::", "debuginfo"), ("ptrace::", "target"), ("iced_x86", "target"), ("rustyline", "frontend")]
             {
                 assert!(module == owner || !text.contains(library), "{} uses {library}", path.display());
             }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::Location;
-use crate::expr::Source;
+use crate::inspect::expr::Source;
 use crate::pt_set::PtSet;
 
 pub type ActionpointId = u32;

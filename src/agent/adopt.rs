@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Agent;
 use super::failures::explain;
 use super::process::{Phase, Process};
-use super::seat::Seat;
+use super::process_info::Seat;
 use crate::mpi::RankVariables;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::{Adopted, Cause, Failure, Fault, Reply};

@@ -15,8 +15,9 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use super::Agent;
 use super::output::Output;
 use super::process::{Phase, Process};
-use super::seat::Seat;
+use super::process_info::Seat;
 use crate::mpi::CROWDED_VARIABLE;
+use crate::os;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::stub::{self, Go, Hello};
 use crate::protocol::{self, Input, LaunchId, Notice, Start, Stream};
@@ -131,7 +132,7 @@ impl Release {
 
 impl Arrivals {
     pub fn new(given: Option<UnixListener>) -> io::Result<Self> {
-        let (listener, socket_name) = given.map_or_else(protocol::listen, |listener| Ok((listener, String::new())))?;
+        let (listener, socket_name) = given.map_or_else(os::listen, |listener| Ok((listener, String::new())))?;
         let epoll = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?;
         listener.set_nonblocking(true)?;
         epoll.add(&listener, EpollEvent::new(EpollFlags::EPOLLIN, LISTENER))?;
@@ -164,7 +165,7 @@ impl Arrivals {
     fn accept(&mut self) {
         for (stream, _) in std::iter::from_fn(|| self.listener.accept().ok()).take(32) {
             let key = stream.as_raw_fd() as u64;
-            if let Some(pid) = protocol::is_own_user(&stream)
+            if let Some(pid) = os::is_own_user(&stream)
                 .filter(|_| self.epoll.add(&stream, EpollEvent::new(EpollFlags::EPOLLIN, key)).is_ok())
             {
                 self.strangers.insert(key, (stream, pid));
@@ -250,7 +251,7 @@ impl Agent {
         if process.seat.rank == 0
             && let Some(Err(failure)) = &release.input
         {
-            let host = protocol::host_name();
+            let host = os::host_name();
             let why = format!("rank 0 runs on {host}, which {failure}; put the input where it can");
             return self.outbox.post(Notice::Unstartable(id, why));
         }

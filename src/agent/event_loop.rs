@@ -14,6 +14,7 @@ use super::arrivals::Arrivals;
 use super::outbox::Outbox;
 use super::output::Output;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
+use crate::os;
 use crate::protocol::{self, ToAgent};
 use crate::pt_set::IdSet;
 use crate::target::{self, ModuleFile, Tid};
@@ -36,7 +37,7 @@ pub fn block_signals() -> io::Result<SigSet> {
 
 /// Serves the link that the job process passed until it closes.
 pub fn run() -> io::Result<()> {
-    run_with(protocol::inherited_link()?, Arrivals::new(None)?, false)
+    run_with(os::inherited_link()?, Arrivals::new(None)?, false)
 }
 
 /// Stubs may be waiting at `stubs` already, and the first request tells which are welcome.
@@ -46,7 +47,7 @@ pub fn run_on_node(link: UnixStream, stubs: Option<UnixListener>) -> io::Result<
 }
 
 fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result<()> {
-    protocol::raise_file_limit();
+    os::raise_file_limit();
     ModuleFile::set_recorder(&recorder_file_name(), RECORDER_IMAGE);
     let signals = SignalFd::with_flags(&block_signals()?, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     let mut agent = Agent {

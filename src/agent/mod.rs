@@ -11,26 +11,27 @@ mod event_loop;
 mod exits;
 mod failures;
 mod leftovers;
+mod mpi_state;
 mod nan_traps;
+pub mod node;
 mod outbox;
 mod output;
 mod pauses;
 mod planting;
 mod process;
+mod process_info;
 mod questions;
 mod reactions;
 mod reaper;
 mod requests;
 mod rules;
-mod seat;
 mod signal_calls;
 mod signals;
 mod singleton;
 mod snapshots;
+mod stall_detector;
 mod step_plan;
 mod stepping;
-mod surveys;
-mod vigil;
 mod watchpoints;
 
 use std::collections::{BTreeMap, HashMap};
@@ -47,7 +48,7 @@ use crate::target::live::{Tracee, Waiter};
 
 struct Agent {
     live: BTreeMap<u32, process::Process>,
-    cores: BTreeMap<u32, (seat::Seat, Core)>,
+    cores: BTreeMap<u32, (process_info::Seat, Core)>,
     /// What answers for a process while it is not running.
     programs: Vec<(IdSet, Unstarted)>,
     /// The process that each traced thread belongs to.

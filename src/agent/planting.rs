@@ -3,7 +3,7 @@
 use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
-use super::vigil::Vigil;
+use super::stall_detector::Vigil;
 use crate::actionpoints::{self, Actionpoint, ActionpointId, Changes, Kind, Reason};
 use crate::mpi::Recording;
 use crate::target::{Address, Target, procfs};

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::Agent;
-use super::seat::Seat;
+use super::process_info::Seat;
 use super::watchpoints;
 use crate::actionpoints;
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::inspect::{Context, Frame, Identity, InspectError, Neighbours, Stance, ThreadView};
-use crate::parallel;
+use crate::os::workers;
 use crate::protocol::{Answer, Answers, Question, Scales};
 use crate::pt_set::{IdSet, PtSet, ThreadId};
 use crate::target::{Target, Tid};
@@ -96,7 +96,7 @@ impl Agent {
         let unwind = |&(seat, target, tid): &(&Seat, &dyn Target, Tid)| {
             ((seat.id, tid), answer(&seat.context(target, tid, None), question))
         };
-        parallel::map(&threads, STACKS_PER_WORKER, unwind).into_iter().collect()
+        workers::map(&threads, STACKS_PER_WORKER, unwind).into_iter().collect()
     }
 
     pub(super) fn inspect(&mut self, set: &PtSet, each_thread: bool, question: &Question) -> Answers {

@@ -7,10 +7,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use super::seat::Seat;
+use super::process_info::Seat;
 use crate::inspect::Stance;
 use crate::mpi::Survey;
-use crate::protocol::{Cause, Failure, Fault, Reply, host_name};
+use crate::os::host_name;
+use crate::protocol::{Cause, Failure, Fault, Reply};
 use crate::target::Tid;
 use crate::target::core::{Core, Dump};
 

@@ -11,6 +11,7 @@ use super::failure::{Failure, Outcome};
 use super::job_process::JobSpec;
 use super::shell::Shell;
 use crate::inspect::FrameInfo;
+use crate::mpi::trace::Recording;
 use crate::os::{check_replaceable, replace_file};
 use crate::protocol::{self, Fault, Input};
 use crate::pt_set::{IdSet, PtSet};
@@ -18,7 +19,6 @@ use crate::render;
 use crate::rm_client::process_tree;
 use crate::session::{OWN_FAILURE, Report, RunOptions, Verdict, prepare_snapshot};
 use crate::target::Signal;
-use crate::trace::Recording;
 
 const TERMINATE: Signal = Signal(libc::SIGTERM);
 /// When a rank gets SIGTERM, hpd's own may be this far behind.

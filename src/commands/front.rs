@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use super::backlog::Backlog;
+use crate::os;
 use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
 use crate::session::Doorbell;
@@ -64,7 +65,7 @@ impl Front {
         let (sender, messages) = unbounded();
         let front = Arc::new(Self {
             keep,
-            seat: Mutex::new(Seat::Taken(protocol::is_own_user(&link).unwrap_or_default())),
+            seat: Mutex::new(Seat::Taken(os::is_own_user(&link).unwrap_or_default())),
             seat_changed: Condvar::new(),
             outlet: Mutex::new(Outlet { link: link.try_clone()?, backlog: Backlog::default(), newcomer: None }),
             last_shown: AtomicU64::new(0),
@@ -113,7 +114,7 @@ impl Front {
         let work = move || {
             for link in listener.incoming() {
                 let Ok(link) = link.inspect_err(|_| std::thread::sleep(GRACE)) else { continue };
-                if let Some((pid, front)) = protocol::is_own_user(&link).map(|pid| (pid, front.clone())) {
+                if let Some((pid, front)) = os::is_own_user(&link).map(|pid| (pid, front.clone())) {
                     _ = std::thread::Builder::new().spawn(move || front.admit(link, pid));
                 }
             }

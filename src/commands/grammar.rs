@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::failure::{Failure, Outcome, suggestion};
 use super::line::{unquote, words};
 use super::table::{COMMANDS, Command, Object, Takes};
-use crate::expr::{Expr, Source};
+use crate::inspect::expr::{Expr, Source};
 use crate::pt_set::SetExpr;
 
 /// A command's parts. Each is a slice of `line`, so an error can point at it.

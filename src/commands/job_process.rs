@@ -17,6 +17,7 @@ use super::front::{Front, span};
 use super::line::Continuation;
 use super::screen::Screen;
 use super::shell::Shell;
+use crate::os;
 use crate::protocol::console::{Action, Keep, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
@@ -60,7 +61,7 @@ pub struct Startup {
 
 pub fn run_job_process() -> io::Result<()> {
     crate::rm_client::process_tree::outlast_warnings();
-    let link = protocol::inherited_link()?;
+    let link = os::inherited_link()?;
     let startup: Startup = protocol::receive(&link)?;
     let failure_status = startup.failure_status();
     // A kept job's standard error leads nowhere.

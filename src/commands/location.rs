@@ -2,7 +2,7 @@
 
 use super::line::unquote;
 use crate::debuginfo::{Location, Spot};
-use crate::expr::is_source_file;
+use crate::inspect::expr::is_source_file;
 
 const FORMS: &str =
     "a location is a procedure, a line, file:line, file#line or file#procedure, with #executable# in front if needed";

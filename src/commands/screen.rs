@@ -68,7 +68,7 @@ impl Screen {
             return;
         }
         let (text, stream) =
-            (format!("{}\n", render::escape(text)), if tone == Tone::Plain { Stream::Out } else { Stream::Err });
+            (format!("{}\n", crate::os::escape(text)), if tone == Tone::Plain { Stream::Out } else { Stream::Err });
         self.logs.response(text.as_bytes());
         let lines: Vec<&str> =
             text.split_inclusive('\n').filter(|_| tone == Tone::Error || !self.logs.is_quiet()).collect();
@@ -111,7 +111,7 @@ impl Screen {
     /// To standard error, whole.
     pub fn report(&self, text: &str) {
         if !text.is_empty() {
-            self.write(Stream::Err, format!("{}\n", render::escape(text)));
+            self.write(Stream::Err, format!("{}\n", crate::os::escape(text)));
         }
     }
 
@@ -149,7 +149,7 @@ impl Screen {
                 self.say(&self.settings.labels().one(&set, &format!("log {id}: {expression} = {value}")));
             }
             News::Launcher(line) => {
-                let line = format!("{}\n", render::escape(&line));
+                let line = format!("{}\n", crate::os::escape(&line));
                 self.logs.response(line.as_bytes());
                 self.write(Stream::Err, line);
             }

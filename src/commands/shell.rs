@@ -86,7 +86,7 @@ impl Shell {
         let (focus, screen) = (self.set_text(self.session.focus()), self.screen());
         let prompt = screen.settings.get("PROMPT").replace("$PTSET", &focus[1..focus.len() - 1]);
         let cut: String = prompt.chars().take(screen.settings.count("MAX_PROMPT")).collect();
-        crate::render::escape(&if cut.len() < prompt.len() { cut + "... " } else { prompt }).into_owned()
+        crate::os::escape(&if cut.len() < prompt.len() { cut + "... " } else { prompt }).into_owned()
     }
 
     /// As it would be typed in the current MODE.

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::screen::Screen;
+use crate::mpi::trace::{Finished, Recording};
 use crate::session::OWN_FAILURE;
-use crate::trace::{Finished, Recording};
 
 /// As the user would type it.
 fn short_name(directory: &Path) -> String {

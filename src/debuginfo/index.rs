@@ -11,7 +11,7 @@ use super::origin::is_system_source;
 use super::outline::Role;
 use super::spelling::{canonical, without_template_arguments};
 use super::types::TypeRef;
-use crate::parallel;
+use crate::os::workers;
 
 /// Something that has a name, found in the index.
 #[derive(Clone)]
@@ -109,7 +109,7 @@ impl Entry {
 impl DebugInfo {
     fn outlined_units(&self) -> impl Iterator<Item = &'static Unit> {
         let units = self.units();
-        self.indexed.get_or_init(|| _ = parallel::map(&Vec::from_iter(units), 1, |unit| _ = unit.full().outline()));
+        self.indexed.get_or_init(|| _ = workers::map(&Vec::from_iter(units), 1, |unit| _ = unit.full().outline()));
         units.iter().map(Unit::full)
     }
 

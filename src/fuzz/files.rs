@@ -4,13 +4,13 @@ use std::fs;
 use std::io::Write;
 
 use super::{files_under, in_tests};
+use crate::mpi::trace::{self, Trace};
 use crate::mpi::{Job, Survey};
 use crate::pt_set::Mode;
 use crate::render::{self, Labels, Story};
 use crate::session::Explanation;
 use crate::target::core::Core;
 use crate::target::{Address, Target};
-use crate::trace::{self, Trace};
 
 pub(super) fn core(bytes: &[u8]) -> bool {
     let mut file = tempfile::NamedTempFile::new().unwrap();

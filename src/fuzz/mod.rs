@@ -12,7 +12,7 @@ mod wire;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::{commands, pbs_commands, rm_client};
+use crate::{batch, commands, rm_client};
 
 pub struct Target {
     pub name: &'static str,
@@ -31,7 +31,7 @@ pub static TARGETS: [Target; 10] = [
     Target { name: "protocol", read: wire::protocol, made_seeds: wire::protocol_seeds },
     Target { name: "pmi", read: rm_client::fuzz::pmi, made_seeds: Vec::new },
     Target { name: "dis", read: wire::dis, made_seeds: wire::dis_seeds },
-    Target { name: "directives", read: pbs_commands::fuzz::directives, made_seeds: Vec::new },
+    Target { name: "directives", read: batch::commands::fuzz::directives, made_seeds: Vec::new },
     Target { name: "traces", read: files::trace, made_seeds: files::trace_seeds },
 ];
 

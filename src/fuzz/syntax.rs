@@ -1,7 +1,7 @@
 //! Sets and expressions.
 
 use crate::debuginfo::Language;
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::pt_set::{Mode, SetExpr};
 
 pub(super) fn set(bytes: &[u8]) -> bool {

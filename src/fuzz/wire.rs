@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::debuginfo::Language;
-use crate::expr::Source;
+use crate::inspect::expr::Source;
 use crate::inspect::{Axis, Real, Value};
 use crate::pbs::batch::{self, Code, Message};
 use crate::pbs::{Attributes, dis, tm};

@@ -9,7 +9,7 @@ use super::number::Number;
 use super::value::Real;
 use super::{Result, fail};
 use crate::debuginfo::RealFormat;
-use crate::expr::{Binary, Unary};
+use crate::inspect::expr::{Binary, Unary};
 
 const NEEDS_INTEGERS: &str = "that operator needs integers";
 

@@ -8,7 +8,7 @@ use super::operand::Operand;
 use super::statistics::flattened;
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::target::{Address, Control, Tid};
 
 /// The most bytes that are copied by one assignment; a scalar can fill any number.

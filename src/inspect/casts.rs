@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Result;
 use super::context::Context;
 use crate::debuginfo::{Encoding, RealFormat, Type};
-use crate::expr::TypeName;
+use crate::inspect::expr::TypeName;
 
 impl Context<'_> {
     /// A type of the program, preferring the one that the current file defines.

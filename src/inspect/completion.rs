@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::context::Context;
 use super::operand::Operand;
 use crate::debuginfo::{Kind, Language, Type};
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::target::Mapped;
 
 const MAX_COMPLETIONS: usize = 500;

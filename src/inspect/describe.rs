@@ -10,7 +10,7 @@ use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{InspectError, Result};
 use crate::debuginfo::{Language, Named, SourceLine, TypeRef, Variable};
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::target::ModuleFile;
 
 /// Each of a frame's variables gets this many parts, so that one large array does not bury the rest.

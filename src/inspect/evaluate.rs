@@ -9,7 +9,7 @@ use super::snapshot::{self, MAX_PARTS, Snapshot};
 use super::value::{Real, Value};
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{Function, Kind, Language, Machine, Type, TypeRef};
-use crate::expr::{Expr, Name};
+use crate::inspect::expr::{Expr, Name};
 use crate::target::Address;
 use crate::target::arch::{self, Returned};
 

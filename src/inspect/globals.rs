@@ -4,7 +4,7 @@ use super::context::Context;
 use super::names::{Meaning, is_same_name};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Import, Language, Location, Named, Origin};
-use crate::expr::Name;
+use crate::inspect::expr::Name;
 use crate::target::{Mapped, ModuleFile};
 
 type Candidate = (Named, Meaning);

@@ -12,7 +12,7 @@ use super::statistics::Tally;
 use super::value::Real;
 use super::{Absence, InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{Language, RealFormat};
-use crate::expr::{Binary, Expr, Subscript, Unary};
+use crate::inspect::expr::{Binary, Expr, Subscript, Unary};
 
 const IN_EVERY_LANGUAGE: &[&str] = &["sum", "min", "max", "isnan", "isinf", "abs", "fabs", "sqrt", "size"];
 const IN_FORTRAN: &[&str] = &[

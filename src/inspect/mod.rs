@@ -14,6 +14,7 @@ mod context;
 mod describe;
 mod dynamic_type;
 mod evaluate;
+pub mod expr;
 mod globals;
 mod home;
 mod inheritance;
@@ -47,7 +48,7 @@ pub use value::{Axis, Real, Value};
 pub use watched::Watched;
 
 use crate::debuginfo::Unavailable;
-use crate::expr::SyntaxError;
+use crate::inspect::expr::SyntaxError;
 use crate::target::TargetError;
 
 /// Why a variable has no value, which is an answer and not a fault.

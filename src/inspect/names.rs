@@ -8,7 +8,7 @@ use super::context::Context;
 use super::object::{Object, Place};
 use super::{Absence, Result, fail};
 use crate::debuginfo::{FileAddress, Function, Language, Location, SourceFrame, Spot, Variable};
-use crate::expr::Name;
+use crate::inspect::expr::Name;
 use crate::target::ModuleFile;
 
 #[derive(Clone)]

@@ -8,7 +8,7 @@ use super::object::{Object, Place};
 use super::operand::Operand;
 use super::{Result, arithmetic, fail};
 use crate::debuginfo::{Kind, Language, Type};
-use crate::expr::{Binary, Expr, Subscript, Unary};
+use crate::inspect::expr::{Binary, Expr, Subscript, Unary};
 use crate::target::Address;
 
 /// Whether its size follows from its type alone, as that of a slice or an array of variable length does not.

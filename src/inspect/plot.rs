@@ -8,7 +8,7 @@ use super::statistics::{flattened, numeric};
 use super::value::{Axis, Real};
 use super::{Result, fail};
 use crate::debuginfo::{Encoding, Kind, RealFormat};
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 
 const MAX_COLUMNS: u64 = 64;
 const MAX_ROWS: u64 = 24;

@@ -6,7 +6,7 @@ use super::object::{Object, Place};
 use super::operand::Operand;
 use super::{InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
-use crate::expr::{Binary, Expr, Name, Subscript};
+use crate::inspect::expr::{Binary, Expr, Name, Subscript};
 
 impl<'a> Context<'a> {
     pub(super) fn member(&self, base: Operand<'a>, name: &str) -> Result<Operand<'a>> {

@@ -13,8 +13,8 @@ use super::stack::{Stance, ThreadView};
 use super::value::{Axis, Real, Value};
 use super::{Result, arithmetic, fail};
 use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
-use crate::expr::{Binary, Expr};
-use crate::parallel;
+use crate::inspect::expr::{Binary, Expr};
+use crate::os::workers;
 
 /// Independent accumulators, which the compiler turns into vector instructions.
 const LANES: usize = 8;
@@ -73,7 +73,7 @@ impl Tally {
         let array = &flattened(array)?;
         let Some(parts) = array.parts(PART_BYTES) else { return Self::of_part(array) };
         let (target, ty, column_major) = (array.first.home.target(), &array.first.ty, array.column_major);
-        let mut tallies = parallel::map(&parts, 1, |(start, extents)| {
+        let mut tallies = workers::map(&parts, 1, |(start, extents)| {
             let home = Home::new(ThreadView::new(target, 0, Stance::default()), None, None);
             let first = home.object(ty.clone(), Place::Memory(*start));
             Self::of_part(&Array { first, extents: extents.clone(), column_major, sliced: 0 })

@@ -9,7 +9,7 @@ use super::object::{Object, Place};
 use super::operand::Operand;
 use super::{Absence, InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{ArrayType, Kind, Language, Type};
-use crate::expr::{Binary, Expr, Subscript, Unary};
+use crate::inspect::expr::{Binary, Expr, Subscript, Unary};
 use crate::target::Address;
 
 /// What a pointer or a C array leads to.

@@ -14,7 +14,7 @@ use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{Result, fail};
 use crate::debuginfo::{Function, Kind, Language, Type};
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::target::Address;
 
 /// The memory that a watchpoint covers.

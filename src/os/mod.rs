@@ -1,6 +1,14 @@
-//! Reading the text files that users save, and writing files over earlier ones.
+//! What hpd needs of the operating system: its own processes, sockets, files, and worker threads.
 
+mod escape;
 mod replace;
+mod socket;
 pub mod text;
+pub mod workers;
 
+pub use escape::{escape, escape_markup};
 pub use replace::{check_replaceable, replace_file};
+pub use socket::{
+    connect, detached_helper, helper, helper_with, host_name, inherited_link, is_own_user, listen, own_command,
+    raise_file_limit, receive_streams, send_streams,
+};

@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{connect, host_name, listen, receive, secure};
+use super::{receive, secure};
 use crate::mpi::state_directory;
+use crate::os::{connect, host_name, listen};
 
 const VERSION: u32 = 1;
 const MAX_RECORD: u64 = 1 << 16;

@@ -48,9 +48,9 @@ pub struct Go {
 
 /// `streams` become the rank's standard input, output and error.
 pub fn send_go(link: &UnixStream, go: &Go, streams: [BorrowedFd<'_>; 3]) -> io::Result<()> {
-    super::send_streams(link, streams).and_then(|()| super::send(link, go))
+    crate::os::send_streams(link, streams).and_then(|()| super::send(link, go))
 }
 
 pub fn receive_go(link: &UnixStream) -> io::Result<(Go, [OwnedFd; 3])> {
-    super::receive_streams(link).and_then(|streams| Ok((super::receive(link)?, streams)))
+    crate::os::receive_streams(link).and_then(|streams| Ok((super::receive(link)?, streams)))
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use crate::os::escape_markup;
+
 /// Markup. The only way to get a string into it is `html!`, which escapes.
 #[derive(Clone, Default)]
 pub(super) struct Html(String);
@@ -18,24 +20,8 @@ impl Fragment for Html {
 
 impl<T: Display + ?Sized> Fragment for T {
     fn to_html(&self) -> Html {
-        let mut markup = String::new();
-        for c in super::style::escape(&self.to_string()).chars() {
-            match c {
-                '&' => markup += "&amp;",
-                '<' => markup += "&lt;",
-                '>' => markup += "&gt;",
-                '"' => markup += "&quot;",
-                '\'' => markup += "&#39;",
-                _ => markup.push(c),
-            }
-        }
-        Html(markup)
+        Html(escape_markup(&self.to_string()))
     }
-}
-
-/// For XML too.
-pub fn escape_markup(text: &str) -> String {
-    text.to_html().0
 }
 
 impl Html {

@@ -1,8 +1,8 @@
 //! A trace's profile as text.
 
 use super::style::{plural, table};
+use crate::mpi::trace::{Matrix, Profile, RankTimes, RegionKind, RegionRow};
 use crate::pt_set::IdSet;
-use crate::trace::{Matrix, Profile, RankTimes, RegionKind, RegionRow};
 
 const MAX_ROWS: usize = 15;
 const MAX_RANKS: usize = 16;

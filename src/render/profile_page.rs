@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::markup::{Html, html};
 use super::profile::{file_rows, findings, headline, rank_rows, region_rows, traffic_title};
-use crate::trace::Profile;
+use crate::mpi::trace::Profile;
 
 const MAX_CELLS: usize = 512;
 const MAX_ROWS: usize = 5000;

@@ -1,8 +1,8 @@
 //! Colour, alignment, counts, and keeping foreign text from acting on the terminal.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 
+use crate::os::escape;
 use anstyle::{AnsiColor, Style};
 
 const LABEL: Style = AnsiColor::Cyan.on_default();
@@ -13,20 +13,6 @@ pub enum Tone {
     Plain,
     Warning,
     Error,
-}
-
-/// Makes control characters visible, apart from newlines and tabs.
-pub fn escape(text: &str) -> Cow<'_, str> {
-    let is_hidden = |c: char| {
-        c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_hidden) {
-        return text.into();
-    }
-    text.chars()
-        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect::<String>()
-        .into()
 }
 
 /// Colours the set at the start of each line, or the word that starts a message.

@@ -15,6 +15,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::process_tree::{end_orphans, reap_any, signal_all};
+use crate::os;
 use crate::protocol;
 use crate::target::live::Exit;
 use crate::target::{Tid, procfs};
@@ -27,7 +28,7 @@ pub(super) type Started = Result<Tid, i32>;
 
 /// The launcher's words come over the link. It gets our output, directory and environment.
 pub fn run() -> io::Result<()> {
-    let link = protocol::inherited_link()?;
+    let link = os::inherited_link()?;
     let words: Vec<OsString> = protocol::receive(&link)?;
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     nix::sys::prctl::set_child_subreaper(true)?;

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::guard;
 use super::mom::Plan;
 use super::process_tree::{signal_all, with_descendants};
+use crate::os;
 use crate::protocol;
 use crate::target::live::Exit;
 use crate::target::{Tid, procfs};
@@ -79,7 +80,7 @@ impl Launcher {
     }
 
     fn embedded(plan: &Plan, setting: &Setting, deliver: impl Fn(Report) + Clone + Send + 'static) -> io::Result<Self> {
-        let (mut child, link) = protocol::helper_with("as-mom", |command| setting.apply(command))?;
+        let (mut child, link) = os::helper_with("as-mom", |command| setting.apply(command))?;
         protocol::send(&link, plan)?;
         let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
         protocol::forward(link.try_clone()?, move |report: Option<Report>| {
@@ -101,7 +102,7 @@ impl Launcher {
         // Open MPI otherwise sleeps for seconds between the signals with which it ends a job.
         // But at a batch job's time limit, that is when hpd has its last look.
         let is_hurried = [KILL_DELAY, "PBS_JOBID", "SLURM_JOB_ID"].iter().all(|name| std::env::var_os(name).is_none());
-        let (mut guard, link) = protocol::helper_with("as-guard", |command| {
+        let (mut guard, link) = os::helper_with("as-guard", |command| {
             setting.apply(command.envs(is_hurried.then_some((KILL_DELAY, "0"))).stdout(writer).stderr(errors))
         })?;
         std::thread::Builder::new().spawn(move || guard.wait())?;

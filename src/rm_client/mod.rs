@@ -4,11 +4,11 @@
 
 mod allocation;
 mod command_line;
-pub mod deputy;
 mod discover;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod guard;
+pub mod launch_proxy;
 mod launcher;
 mod launcher_options;
 pub mod mom;
@@ -19,10 +19,10 @@ mod pmi;
 pub mod process_tree;
 mod queue;
 mod rank_command;
+pub mod rank_selector;
 mod scripts;
 mod search;
 pub mod stub;
-pub mod trail;
 
 pub use allocation::{Allocation, layout_of_pbs_job};
 pub use command_line::{EMBEDDED, LaunchCommand};
@@ -34,5 +34,5 @@ pub use pbs_client::{PbsClient, user_name};
 pub use process_tree::end_orphans;
 pub use queue::{Queue, Standing};
 pub use rank_command::tool_complaint;
+pub use rank_selector::Trail;
 pub use search::find_program;
-pub use trail::Trail;

@@ -22,6 +22,7 @@ use super::pmi::{Action, MAX_LINE, Server};
 use super::process_tree::{WARNINGS, end_orphans, reap_any};
 use super::stub::{StubAddress, become_program};
 use crate::mpi::Offer;
+use crate::os;
 use crate::pbs::Layout;
 use crate::protocol::{self, stub::Hello};
 use crate::pt_set::IdSet;
@@ -57,7 +58,7 @@ struct Mom {
 
 /// Runs until every rank has ended or the link closes, and leaves no descendant behind.
 pub fn run() -> io::Result<()> {
-    let link = protocol::inherited_link()?;
+    let link = os::inherited_link()?;
     let plan: Plan = protocol::receive(&link)?;
     nix::sys::prctl::set_child_subreaper(true)?;
     let result = launch(&link, &plan);
@@ -69,7 +70,7 @@ pub fn run() -> io::Result<()> {
 }
 
 fn launch(link: &UnixStream, plan: &Plan) -> io::Result<()> {
-    let (listener, pmi_socket) = protocol::listen()?;
+    let (listener, pmi_socket) = os::listen()?;
     let programs: Vec<u32> = (0..)
         .zip(&plan.programs)
         .flat_map(|(index, (_, copies))| std::iter::repeat_n(index, *copies as usize))
@@ -88,7 +89,7 @@ fn launch(link: &UnixStream, plan: &Plan) -> io::Result<()> {
             }
         }
     }
-    protocol::raise_file_limit();
+    os::raise_file_limit();
     let (epoll, server) = (Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?, Server::new(&plan.layout, programs));
     Mom {
         link: link.try_clone()?,
@@ -113,7 +114,7 @@ fn start_rank(
     nix::unistd::dup2_stderr(io::stdout())?;
     // A rank that signals its process group must not hit the others, or us.
     setpgid(Pid::from_raw(0), Pid::from_raw(0))?;
-    let pmi = protocol::connect(pmi_socket)?;
+    let pmi = os::connect(pmi_socket)?;
     fcntl(&pmi, FcntlArg::F_SETFD(FdFlag::empty()))?;
     let hello = Hello {
         launch: plan.address.launch,
@@ -173,7 +174,7 @@ impl Mom {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
                 Err(error) => return Err(error),
             };
-            if let Some(&rank) = protocol::is_own_user(&stream).and_then(|pid| self.ranks.get(&pid)) {
+            if let Some(&rank) = os::is_own_user(&stream).and_then(|pid| self.ranks.get(&pid)) {
                 // A rank reads each answer before it asks again, so one that fills its socket is dropped.
                 stream.set_nonblocking(true)?;
                 self.epoll.add(&stream, EpollEvent::new(EpollFlags::EPOLLIN, rank.into()))?;

@@ -11,6 +11,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, bind, socket
 use nix::unistd::{ForkResult, fork, setsid};
 
 use super::stub::StubAddress;
+use crate::os;
 use crate::protocol;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -24,9 +25,9 @@ fn claim(name: &str) -> Option<OwnedFd> {
 impl StubAddress {
     /// The link to this node's agent.
     pub(super) fn reach_agent(&self) -> io::Result<UnixStream> {
-        let host = protocol::host_name();
+        let host = os::host_name();
         // A container can have the session's host name, and yet not its sockets.
-        match self.host.as_ref().is_none_or(|own| *own == host).then(|| protocol::connect(&self.socket)) {
+        match self.host.as_ref().is_none_or(|own| *own == host).then(|| os::connect(&self.socket)) {
             Some(Ok(link)) => return Ok(link),
             Some(Err(error)) if self.host.is_none() => {
                 return Err(io::Error::other(format!("cannot reach hpd: {error}")));
@@ -36,7 +37,7 @@ impl StubAddress {
         let (name, started) =
             (format!("{}.{}.{:08x}", self.socket, self.launch, crc32fast::hash(host.as_bytes())), Instant::now());
         loop {
-            match (protocol::connect(&name), started.elapsed() > PATIENCE) {
+            match (os::connect(&name), started.elapsed() > PATIENCE) {
                 (Ok(link), _) => return Ok(link),
                 (Err(error), true) => {
                     return Err(io::Error::other(format!("cannot reach hpd's agent on {host}: {error}")));
@@ -75,7 +76,7 @@ impl StubAddress {
         _ = BufReader::new(ours).read_line(&mut answer);
         match answer.as_str() {
             "\n" => Ok(()),
-            "" => Err(io::Error::other(format!("hpd's agent on {} ended as it started", protocol::host_name()))),
+            "" => Err(io::Error::other(format!("hpd's agent on {} ended as it started", os::host_name()))),
             complaint => Err(io::Error::other(complaint.trim_end())),
         }
     }

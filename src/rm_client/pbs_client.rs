@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use nix::unistd::{User, geteuid};
 
 use super::process_tree;
+use crate::os;
 use crate::pbs::batch::{
     MONITOR_OK, MONITOR_PROTOCOL, MONITOR_QUERY, Message, Object, Refusal, Reply, Request, read_reply,
 };
 use crate::pbs::dis::{Reader, Writer, garbled};
 use crate::pbs::{Attributes, HOME_VARIABLE, Home, VirtualNode, describe_nodes};
-use crate::protocol;
 
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const REPLY_PATIENCE: Duration = Duration::from_secs(60);
@@ -30,7 +30,7 @@ pub fn user_name() -> String {
 
 /// Returns when that server is ready, or has found that another has the lock.
 fn start_server(home: &Home, nodes: Option<&[VirtualNode]>) -> io::Result<()> {
-    let (_, mut link) = protocol::helper_with("as-pbs-server", |command| {
+    let (_, mut link) = os::helper_with("as-pbs-server", |command| {
         // It outlives its starter, which may be a job whose variables must not rub off.
         command.env_clear().env(HOME_VARIABLE, &home.0).envs(std::env::var_os("TZ").map(|zone| ("TZ", zone)));
         process_tree::in_new_session(command.args(nodes.map(describe_nodes)).current_dir("/").stderr(Stdio::null()))
@@ -57,7 +57,7 @@ impl PbsClient {
         let others = || io::Error::other(format!("the server in {} is another user's", home.0.display()));
         link.set_read_timeout(Some(REPLY_PATIENCE))?;
         link.set_write_timeout(Some(REPLY_PATIENCE))?;
-        Ok(Some(Self { server_pid: protocol::is_own_user(&link).ok_or_else(others)?, link: BufReader::new(link) }))
+        Ok(Some(Self { server_pid: os::is_own_user(&link).ok_or_else(others)?, link: BufReader::new(link) }))
     }
 
     pub fn connect_or_start(home: &Home, nodes: Option<&[VirtualNode]>) -> io::Result<Self> {

@@ -13,6 +13,7 @@ use nix::sys::personality::{self, Persona};
 use serde::{Deserialize, Serialize};
 
 use crate::mpi::{Offer, RankVariables};
+use crate::os;
 use crate::protocol::network::{Contact, KEY_VARIABLE};
 use crate::protocol::secure::Key;
 use crate::protocol::stub::{Hello, receive_go};
@@ -60,7 +61,7 @@ impl StubAddress {
         std::env::var(KEY_VARIABLE).ok().or_else(from_file).and_then(|text| Key::parse(&text)).ok_or_else(|| {
             io::Error::other(format!(
                 "the job's key has not reached {}: have the launcher pass on {KEY_VARIABLE}, or put XDG_STATE_HOME on a shared file system",
-                protocol::host_name()
+                os::host_name()
             ))
         })
     }
@@ -128,9 +129,7 @@ pub(super) fn become_program(
         let link = address.reach_agent()?;
         // Yama lets only an ancestor trace us, unless we name another. EINVAL means that there is no Yama.
         // SAFETY: the arguments are plain numbers.
-        unsafe {
-            libc::prctl(libc::PR_SET_PTRACER, libc::c_long::from(protocol::is_own_user(&link).unwrap_or(0)), 0, 0, 0)
-        };
+        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::c_long::from(os::is_own_user(&link).unwrap_or(0)), 0, 0, 0) };
         protocol::send(&link, hello)?;
         let (go, [input, output, error]) = receive_go(&link).map_err(|error| match error.kind() {
             io::ErrorKind::Other => error,

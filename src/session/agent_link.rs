@@ -8,6 +8,7 @@ use std::process::Child;
 use crossbeam::channel::Sender;
 
 use super::Incoming;
+use crate::os;
 use crate::protocol::{self, Request, ToAgent};
 use crate::target::Tid;
 
@@ -20,7 +21,7 @@ pub(super) struct AgentLink {
 
 impl AgentLink {
     pub fn start(inbox: Sender<Incoming>) -> io::Result<Self> {
-        let (child, link) = protocol::helper("as-agent")?;
+        let (child, link) = os::helper("as-agent")?;
         protocol::forward(link.try_clone()?, move |message| _ = inbox.send(Incoming::Agent(message)))?;
         Ok(Self { child, link, is_lost: false, is_closing: false })
     }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{Result, Session};
 use crate::debuginfo::{MpiFlavour, Program};
 use crate::mpi::RankVariables;
+use crate::mpi::trace::Tracing;
 use crate::pbs::{JobEnvironment, Layout, MAX_RANKS};
 use crate::protocol::{Input, Reply, Request, Start};
 use crate::pt_set::IdSet;
 use crate::rm_client::{LaunchCommand, Queue, open_mpi_command};
-use crate::trace::Tracing;
 
 /// What the command line says about any job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -260,7 +260,7 @@ impl Session {
         let pbs = JobEnvironment::create(
             job.layout.clone(),
             &job.parts[0].program.name(),
-            &crate::protocol::host_name(),
+            &crate::os::host_name(),
             &node_file,
         );
         start.pbs = Some(pbs.map_err(|error| format!("cannot write {}: {error}", node_file.display()))?);

@@ -62,7 +62,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 enum Incoming {
     /// `None` when the agent has gone.
     Agent(Option<FromAgent>),
-    Hub(crate::relay::Event),
+    Hub(crate::protocol::relay::Event),
     Launcher(LaunchId, rm_client::Report),
     Submission(submission::Event),
     Signal(Signal),

@@ -178,7 +178,7 @@ impl Session {
     pub fn status(&mut self, set: &PtSet) -> Result<Vec<Row>> {
         let (threads, hidden) = self.census(&set.processes())?;
         let (threads, states, none) = (threads.intersection(set), self.by_state(), Record::default());
-        let own_host = crate::protocol::host_name();
+        let own_host = crate::os::host_name();
         let row = |process: u32| {
             let (record, job) = (
                 self.processes.records.get(&process).unwrap_or(&none),

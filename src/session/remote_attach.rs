@@ -13,9 +13,9 @@ use super::cluster::Invitation;
 use super::requests::Recipient;
 use super::{Result, Session};
 use crate::protocol::network::Found;
+use crate::protocol::relay::Door;
 use crate::pt_set::IdSet;
-use crate::relay::Door;
-use crate::rm_client::trail::{Trail, connections, remote_shell, step_of};
+use crate::rm_client::rank_selector::{Trail, connections, remote_shell, step_of};
 use crate::target::{Tid, procfs};
 
 const PATIENCE: Duration = Duration::from_secs(30);

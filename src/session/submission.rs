@@ -12,9 +12,9 @@ use crossbeam::channel::Sender;
 use super::{Incoming, News, Result, Session};
 use crate::mpi::state_directory;
 use crate::protocol::LaunchId;
+use crate::protocol::relay::{self, Door, Link};
 use crate::protocol::secure::Key;
-use crate::relay::{self, Door, Link};
-use crate::rm_client::deputy::{FromDeputy, Premises, ToDeputy};
+use crate::rm_client::launch_proxy::{FromDeputy, Premises, ToDeputy};
 use crate::rm_client::{Order, Queue, Setting, Standing};
 
 const FIRST_POLL: Duration = Duration::from_millis(200);

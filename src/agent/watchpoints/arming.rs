@@ -7,7 +7,7 @@ use crate::agent::process::Process;
 use crate::agent::questions::frameless;
 use crate::agent::rules::Rules;
 use crate::debuginfo::{Function, Location, Spot};
-use crate::expr::Expr;
+use crate::inspect::expr::Expr;
 use crate::inspect::{Context, InspectError, Stance};
 use crate::pt_set::{IdSet, ThreadId};
 use crate::target::{Address, Target, Tid};

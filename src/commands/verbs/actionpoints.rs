@@ -11,7 +11,7 @@ use crate::commands::line::words;
 use crate::commands::settings::Verbosity;
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Language, Location, Spot};
-use crate::expr::Source;
+use crate::inspect::expr::Source;
 use crate::inspect::{InspectError, is_intrinsic_name};
 use crate::os::replace_file;
 use crate::protocol::{Answer, Question};

@@ -4,7 +4,7 @@ use crate::commands::answers::Replies;
 use crate::commands::failure::Outcome;
 use crate::commands::grammar::Invocation;
 use crate::commands::shell::Shell;
-use crate::expr::Source;
+use crate::inspect::expr::Source;
 use crate::inspect::{Real, Statistics, Value};
 use crate::protocol::{Answer, Question};
 use crate::pt_set::PtSet;

@@ -10,7 +10,7 @@ use crate::commands::location;
 use crate::commands::settings::directories;
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Location, SourceLine, Spot};
-use crate::expr::is_source_file;
+use crate::inspect::expr::is_source_file;
 use crate::protocol::{Answer, Question};
 use crate::pt_set::{IdSet, PtSet};
 use crate::render;

@@ -12,7 +12,7 @@ use super::context::{Context, Identity};
 use super::names::Meaning;
 use super::stack::{Stance, ThreadView, Unstarted};
 use crate::debuginfo::{Kind, Language, Node, Operator, Term, Type};
-use crate::expr::{Binary, Expr, Source, Subscript, Unary};
+use crate::inspect::expr::{Binary, Expr, Source, Subscript, Unary};
 use crate::target::{Address, ModuleMap};
 
 /// For any thread that is about to run the instruction at `pc`.

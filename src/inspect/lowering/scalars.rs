@@ -1,7 +1,7 @@
 //! Numbers as terms, with the conversions and operators of `arithmetic`.
 
 use crate::debuginfo::{Conversion, Encoding, Kind, Operator, RealFormat, Term, Type};
-use crate::expr::{Binary, Unary};
+use crate::inspect::expr::{Binary, Unary};
 use crate::inspect::number::{Number, promoted_type};
 
 const SIGN: u64 = 1 << 63;

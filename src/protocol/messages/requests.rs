@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::LaunchId;
 use crate::actionpoints::Actionpoint;
 use crate::debuginfo::Location;
-use crate::expr::Source;
+use crate::inspect::expr::Source;
 use crate::mpi::RankVariables;
+use crate::mpi::trace::Tracing;
 use crate::pbs::JobEnvironment;
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::{Signal, Tid};
-use crate::trace::Tracing;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {

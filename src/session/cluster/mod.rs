@@ -1,19 +1,19 @@
 //! The other nodes of a job: who they are, what they may have missed, and what they send.
 
-mod door;
 mod joining;
 mod leaving;
+mod listening;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
-pub(super) use door::Invitation;
+pub(super) use listening::Invitation;
 
 use super::{Incoming, Session};
 use crate::protocol::network::{Contact, Down, Found, NodeId, Up};
+use crate::protocol::relay::{Door, Event, Hub};
 use crate::protocol::{LaunchId, Notice, Request};
 use crate::pt_set::{IdSet, PtSet};
-use crate::relay::{Door, Event, Hub};
 
 /// A node keeps its notices until it hears that they were seen, which for most is said only this often.
 const NOTICES_PER_RECEIPT: u64 = 32;

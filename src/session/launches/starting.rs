@@ -5,10 +5,11 @@ use std::io;
 use nix::sys::resource::{Resource, getrlimit};
 
 use super::Launch;
+use crate::os::host_name;
 use crate::protocol::network::KEY_VARIABLE;
-use crate::protocol::{LaunchId, Reply, Request, Start, host_name};
+use crate::protocol::{LaunchId, Reply, Request, Start};
 use crate::pt_set::IdSet;
-use crate::rm_client::deputy::Premises;
+use crate::rm_client::launch_proxy::Premises;
 use crate::rm_client::mom::Plan;
 use crate::rm_client::stub::StubAddress;
 use crate::rm_client::{EMBEDDED, LaunchCommand, Launcher, Order, Setting};

@@ -5,7 +5,7 @@
 
 mod arrivals;
 mod attach;
-mod copies;
+mod displaced;
 mod events;
 mod filters;
 mod memory;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
-use super::copies::Copies;
+use super::displaced::Copies;
 use super::filters::Filters;
 use super::memory::{Patches, span};
 use super::signal_state::Actions;

@@ -1,0 +1,315 @@
+//! What hpd accepts on its command line.
+
+mod startup;
+
+use std::ffi::OsString;
+use std::io::{self};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, ValueEnum, value_parser};
+
+use super::generate::Generated;
+use super::profile::ProfileArguments;
+use crate::agent::node;
+use crate::batch::commands::ServerCommand;
+use crate::mpi::RankVariables;
+use crate::mpi::trace::Format;
+use crate::pbs::{Layout, MAX_RANKS};
+use crate::protocol::kept::check_name;
+use crate::protocol::network::Contact;
+use crate::rm_client::Queue;
+use crate::rm_client::stub::Stub;
+use crate::target::Tid;
+
+pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG]...
+       hpd [OPTIONS] mpiexec|mpirun|srun ... PROGRAM [ARG]...
+       hpd [OPTIONS] --launcher COMMAND PROGRAM [ARG]...
+       hpd attach [OPTIONS] PID...
+       hpd core [OPTIONS] [PROGRAM] CORE|DIR...
+       hpd resume [OPTIONS] [--wait] [NAME]
+       hpd check [OPTIONS] JOB|--pid PID
+       hpd trace [OPTIONS] JOB
+       hpd profile [OPTIONS] [DIR]
+       hpd pbs start|stop|links|events|provider|qsub|qstat|...";
+
+/// A parallel debugger for MPI programs. At its prompt, `help` lists the commands.
+#[derive(clap::Parser)]
+#[command(name = "hpd", version, override_usage = USAGE, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+    #[command(flatten)]
+    job: Job,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    reach: Reach,
+    #[command(flatten)]
+    opening: Opening,
+    /// Print the man page, or the completions for a shell
+    #[arg(long, value_name = "WHAT", exclusive = true)]
+    pub generate: Option<Generated>,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Debug a job that is already running
+    Attach {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        reach: Reach,
+        #[command(flatten)]
+        opening: Opening,
+        /// A rank's process id, or a launcher's for all its ranks
+        #[arg(required = true, value_name = "PID", value_delimiter = ',', value_parser = value_parser!(Tid).range(1..))]
+        pids: Vec<Tid>,
+    },
+    /// Look at core files
+    Core {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        variables: RankVariables,
+        #[command(flatten)]
+        opening: Opening,
+        /// Core files or directories of them, after the program if it has moved
+        #[arg(required = true, value_name = "CORE|DIR")]
+        paths: Vec<PathBuf>,
+    },
+    /// Take over a job that was started with --keep, or list those that are kept
+    Resume {
+        #[command(flatten)]
+        options: Options,
+        /// If another front end is in charge, stand by until it has gone
+        #[arg(long, requires = "name")]
+        wait: bool,
+        /// Changes nothing: a kept job has read its .hpdinit
+        #[arg(long, hide = true)]
+        no_init: bool,
+        #[arg(value_parser = check_name)]
+        name: Option<String>,
+    },
+    /// Run a job to its end with no prompt, and explain a hang or a failure
+    #[command(
+        override_usage = "hpd check [OPTIONS] [-n N | -l RESOURCES | mpiexec ... | --launcher COMMAND] PROGRAM [ARG]...\n       hpd check [OPTIONS] --pid PID"
+    )]
+    Check(CheckArguments),
+    /// Run a job to its end, and write a trace of its calls, messages and I/O
+    #[command(
+        override_usage = "hpd trace [OPTIONS] [-n N | -l RESOURCES | mpiexec ... | --launcher COMMAND] PROGRAM [ARG]..."
+    )]
+    Trace(TraceArguments),
+    /// Sum up a trace: times, imbalance, who sends to whom, and where ranks should go
+    Profile(ProfileArguments),
+    /// Run PBS job scripts on this machine, with a small batch system
+    #[command(subcommand)]
+    Pbs(ServerCommand),
+    #[command(hide = true, name = "as-pbs-server")]
+    PbsServer { nodes: Option<String> },
+    #[command(hide = true, name = "as-pbs-mom")]
+    PbsMom { job: u64 },
+    #[command(hide = true, name = "as-deputy")]
+    Deputy(Contact),
+    #[command(hide = true, name = "as-job")]
+    Job,
+    #[command(hide = true, name = "as-agent")]
+    Agent,
+    #[command(hide = true, name = "as-guard")]
+    Guard,
+    #[command(hide = true, name = "as-mom")]
+    Mom,
+    #[command(hide = true, name = "as-node")]
+    Node(node::Role),
+    /// Stands for a launcher, so the words of a stub follow
+    #[command(hide = true, name = "as-simulation")]
+    Simulation {
+        #[arg(value_parser = value_parser!(u32).range(1..=8192))]
+        nodes: u32,
+        #[arg(value_parser = value_parser!(u32).range(1..=1024))]
+        ranks_each: u32,
+        #[arg(required = true, trailing_var_arg = true)]
+        stub: Vec<OsString>,
+    },
+    #[command(hide = true)]
+    Stub(Stub),
+}
+
+#[derive(clap::Args)]
+pub(super) struct CheckArguments {
+    /// Report and end the job if it has not ended by then
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Make standard sends synchronous and collectives synchronising, to expose reliance on buffering
+    #[arg(long, conflicts_with_all = ["no_record", "pid"])]
+    sync: bool,
+    /// Write the report as JSON too, whatever the verdict
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write the report as one HTML page too
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Save a job that hangs or fails, for hpd core
+    #[arg(long, value_name = "DIR")]
+    snapshot: Option<PathBuf>,
+    /// Report on a running job, by its launcher's or its ranks' process ids, and leave it running
+    #[arg(long, value_delimiter = ',', value_parser = value_parser!(Tid).range(1..))]
+    #[arg(conflicts_with = "command", required_unless_present = "command")]
+    pid: Vec<Tid>,
+    #[command(flatten)]
+    reach: Reach,
+    #[command(flatten)]
+    job: Job,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("command", |it| it.required(true)), mut_arg("no_record", |it| it.hide(true).conflicts_with("command")))]
+pub(super) struct TraceArguments {
+    /// Where the trace goes; every node must be able to write there
+    #[arg(short = 'o', long = "output", value_name = "DIR", default_value = "hpd-trace", value_parser = absolute)]
+    directory: PathBuf,
+    #[arg(long, default_value = "otf2")]
+    format: Format,
+    /// Leave out the functions and calls whose names match
+    #[arg(long, value_name = "GLOB", value_parser = pattern)]
+    exclude: Vec<String>,
+    /// Stop tracing a thread that has written so much
+    #[arg(long, value_name = "MEGABYTES", value_parser = value_parser!(u32).range(1..))]
+    max_size: Option<u32>,
+    /// End the job if it has not ended by then, and keep what has been traced
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    reach: Reach,
+    #[command(flatten)]
+    job: Job,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mpi {
+    Mpich,
+    Openmpi,
+}
+
+#[derive(clap::Args)]
+struct Job {
+    /// Start N ranks [default: the lines of $PBS_NODEFILE, or else 1]
+    #[arg(short = 'n', value_name = "N", requires = "command", value_parser = copies)]
+    copies: Option<u32>,
+    /// Size the job as PBS does: nodes=2:ppn=4 or select=2:mpiprocs=4
+    #[arg(short = 'l', value_name = "RESOURCES", requires = "command", conflicts_with = "copies", value_parser = resources)]
+    resources: Option<String>,
+    /// Start the ranks with this command, to which hpd appends its own words
+    #[arg(long, value_name = "COMMAND", requires = "command", conflicts_with_all = ["copies", "resources"])]
+    launcher: Option<String>,
+    /// Go through a batch queue, as with 'qsub -l nodes=2:ppn=4' or 'sbatch -n 8'
+    #[arg(long, value_name = "COMMAND", requires = "command")]
+    submit: Option<Queue>,
+    /// The MPI library of a program that loads it late, such as Python
+    #[arg(long)]
+    mpi: Option<Mpi>,
+    /// Do not preload the recorder of MPI calls, which why, queues and the proof of a deadlock need
+    #[arg(long)]
+    no_record: bool,
+    /// Give up on a launcher that starts no rank for this long [default: 20, and no limit for srun and flux]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
+    launch_timeout: Option<u32>,
+    /// The program and its arguments, or a whole mpiexec, mpirun, srun, aprun, jsrun or flux run command
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// Run the commands in a file; -x and -e run in the order given
+    #[arg(short = 'x', value_name = "FILE")]
+    scripts: Vec<PathBuf>,
+    /// Run a command line
+    #[arg(short = 'e', value_name = "COMMAND")]
+    lines: Vec<String>,
+    /// Quit after -x and -e, or at their first error
+    #[arg(long)]
+    batch: bool,
+    /// When to use colour; NO_COLOR is honoured too
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    color: ColorChoice,
+}
+
+/// How ranks are found, however the job was started.
+#[derive(clap::Args)]
+pub(super) struct Reach {
+    /// Listen for other nodes on this address only, and perhaps :PORT [default: every IPv4 interface]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<String>,
+    #[command(flatten)]
+    variables: RankVariables,
+}
+
+/// What only the first front end of a session can choose.
+#[derive(clap::Args)]
+pub(super) struct Opening {
+    /// Do not read ~/.hpdinit and ./.hpdinit
+    #[arg(long)]
+    no_init: bool,
+    /// Let the job outlive a lost terminal, for hpd resume NAME
+    #[arg(long, value_name = "NAME", value_parser = check_name)]
+    keep: Option<String>,
+    /// End a kept job that has had no front end for this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "86400", requires = "keep")]
+    keep_for: Duration,
+}
+
+fn copies(text: &str) -> Result<u32, String> {
+    let hint = if text == "p" { "; write -n for mpirun's -np" } else { "" };
+    text.parse()
+        .ok()
+        .filter(|count| (1..=MAX_RANKS).contains(count))
+        .ok_or_else(|| format!("expected a number from 1 to {MAX_RANKS}{hint}"))
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
+    duration.filter(|duration| duration.as_secs() < 1 << 32).ok_or_else(|| "expected a number of seconds".to_owned())
+}
+
+fn resources(list: &str) -> Result<String, String> {
+    Layout::from_resources(list).map(|_| list.to_owned())
+}
+
+fn absolute(text: &str) -> io::Result<PathBuf> {
+    std::path::absolute(text)
+}
+
+fn pattern(text: &str) -> Result<String, glob::PatternError> {
+    glob::Pattern::new(text).map(|_| text.to_owned())
+}
+
+impl Arguments {
+    /// Exits on bad usage. Options may also come before a subcommand, where clap takes that for a program.
+    pub fn read(mut words: Vec<OsString>) -> (Self, ArgMatches) {
+        let matches = Self::command().try_get_matches_from(&words).unwrap_or_else(|message| {
+            // Left to itself, clap exits with 0 when it cannot write the help.
+            let status = message
+                .print()
+                .map_or_else(|error| crate::frontend::cli::complain(&error, 1).into(), |()| message.exit_code());
+            std::process::exit(status)
+        });
+        let arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let Job { command, copies, resources, launcher, .. } = &arguments.job;
+        let is_subcommand = command
+            .first()
+            .is_some_and(|first| ["attach", "core", "resume", "check", "trace"].iter().any(|name| first == name));
+        let position = words.len() - command.len();
+        if !is_subcommand
+            || copies.is_some()
+            || resources.is_some()
+            || launcher.is_some()
+            || words[position - 1] == "--"
+        {
+            return (arguments, matches);
+        }
+        words[1..=position].rotate_right(1);
+        Self::read(words)
+    }
+}

@@ -1,0 +1,141 @@
+//! Turns the arguments into what the job process is to start with.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{ArgMatches, ColorChoice, CommandFactory};
+
+use super::{Arguments, CheckArguments, Job, Mpi, Options, Reach, Subcommand, TraceArguments};
+use crate::commands::{Check, JobSpec, Startup};
+use crate::debuginfo::MpiFlavour;
+use crate::mpi::trace::Tracing;
+use crate::protocol::console::{Action, Keep, Visit};
+use crate::rm_client::starts_with_launcher;
+use crate::session::JobOptions;
+
+fn misuse(message: &str) -> clap::Error {
+    Arguments::command().error(ErrorKind::ArgumentConflict, message)
+}
+
+impl Job {
+    fn options(&self, Reach { listen, variables }: Reach) -> JobOptions {
+        JobOptions {
+            mpi: self.mpi.map(|mpi| if matches!(mpi, Mpi::Mpich) { MpiFlavour::Mpich } else { MpiFlavour::OpenMpi }),
+            variables,
+            launch_timeout: self.launch_timeout.map(|seconds| Duration::from_secs(seconds.into())),
+            listen,
+            queue: self.submit.clone(),
+            records: !self.no_record,
+            tracing: None,
+            synchronises: false,
+            is_unattended: false,
+        }
+    }
+
+    fn into_spec(self) -> Result<JobSpec, clap::Error> {
+        let Self { copies, resources, launcher, command, .. } = self;
+        match (launcher, command.first()) {
+            (_, None) => Ok(JobSpec::Nothing),
+            (Some(text), _) => {
+                let launcher = shell_words::split(&text).ok().filter(|words| !words.is_empty());
+                // A path with blanks in it need not be quoted twice.
+                let launcher = if std::path::Path::new(&text).is_file() { Some(vec![text]) } else { launcher };
+                Ok(JobSpec::Launcher {
+                    launcher: launcher
+                        .ok_or_else(|| misuse("--launcher needs a command, with its quotes closed"))?
+                        .into_iter()
+                        .map(Into::into)
+                        .collect(),
+                    command,
+                })
+            }
+            (None, _) if !starts_with_launcher(&command) => Ok(JobSpec::Program { copies, resources, command }),
+            _ if copies.is_some() || resources.is_some() => Err(misuse(
+                "-n and -l are for hpd's own launcher; with mpiexec, mpirun or srun, put the rank count after it",
+            )),
+            _ => Ok(JobSpec::LauncherCommand(command)),
+        }
+    }
+}
+
+fn is_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+impl CheckArguments {
+    fn into_startup(self) -> Result<Startup, clap::Error> {
+        let Self { timeout, sync, json, html, snapshot, pid, reach, job } = self;
+        Ok(Startup {
+            options: JobOptions { synchronises: sync, is_unattended: true, ..job.options(reach) },
+            job: if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach(pid) },
+            check: Some(Check { timeout, json, html, snapshot }),
+            reads_init_files: false,
+            keep: None,
+            visit: Visit { actions: Vec::new(), is_batch: true, is_terminal: is_terminal(), has_colour: false },
+        })
+    }
+}
+
+impl TraceArguments {
+    fn into_startup(self) -> Result<Startup, clap::Error> {
+        let Self { directory, format, exclude, max_size, timeout, reach, job } = self;
+        let (sync, json, html, snapshot, pid) = Default::default();
+        let mut startup = CheckArguments { timeout, sync, json, html, snapshot, pid, reach, job }.into_startup()?;
+        let limit = max_size.map(|megabytes| u64::from(megabytes) * 1_000_000);
+        startup.options.tracing = Some(Tracing { directory, format, excluded: exclude, limit });
+        Ok(startup)
+    }
+}
+
+impl Arguments {
+    pub fn into_startup(self, matches: &ArgMatches) -> Result<Startup, clap::Error> {
+        let (options, opening, job_options, job) = match self.subcommand {
+            Some(Subcommand::Check(check)) => return check.into_startup(),
+            Some(Subcommand::Trace(trace)) => return trace.into_startup(),
+            Some(Subcommand::Attach { options, reach, opening, pids }) => {
+                (options, opening, self.job.options(reach), JobSpec::Attach(pids))
+            }
+            Some(Subcommand::Core { options, variables, opening, paths }) => {
+                (options, opening, self.job.options(Reach { listen: None, variables }), JobSpec::Cores(paths))
+            }
+            _ => (self.options, self.opening, self.job.options(self.reach), self.job.into_spec()?),
+        };
+        Ok(Startup {
+            job,
+            options: job_options,
+            check: None,
+            reads_init_files: !opening.no_init,
+            keep: opening.keep.map(|name| Keep { name, patience: opening.keep_for }),
+            visit: options.into_visit(matches, |script| script),
+        })
+    }
+}
+
+impl Options {
+    /// `locate` gives the path by which the job process finds a script.
+    pub fn into_visit(self, matches: &ArgMatches, locate: impl Fn(PathBuf) -> PathBuf) -> Visit {
+        let positions = |id| matches.subcommand().map_or(matches, |(_, own)| own).indices_of(id).into_iter().flatten();
+        let mut actions: Vec<_> = positions("scripts")
+            .zip(self.scripts.into_iter().map(locate).map(Action::Script))
+            .chain(positions("lines").zip(self.lines.into_iter().map(Action::Command)))
+            .collect();
+        actions.sort_by_key(|(position, _)| *position);
+        let is_terminal = is_terminal();
+        let has_colour = match self.color {
+            ColorChoice::Auto => {
+                is_terminal
+                    && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                    && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+            }
+            choice => choice == ColorChoice::Always,
+        };
+        Visit {
+            actions: actions.into_iter().map(|(_, action)| action).collect(),
+            is_batch: self.batch,
+            is_terminal,
+            has_colour,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The command line: arguments, subcommands, and the exit status.
+
+mod arguments;
+mod generate;
+mod profile;
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use super::repl;
+use crate::agent::{self, node};
+use crate::rm_client::{guard, mom};
+use crate::{batch, commands, pbs};
+use arguments::{Arguments, Subcommand};
+
+/// What a shell gives for a program that could not be run.
+const NOT_RUN: u8 = 127;
+
+/// The PBS command that hpd is to act as, by the name of a link or after `pbs`, and where its arguments start.
+fn pbs_command(words: &[OsString]) -> Option<(&'static str, usize)> {
+    let named = |word: &OsStr| pbs::COMMANDS.into_iter().find(|name| word == *name);
+    match words {
+        [link, ..] if let Some(command) = Path::new(link).file_name().and_then(named) => Some((command, 1)),
+        [_, pbs, command, ..] if pbs == "pbs" => Some((named(command)?, 3)),
+        _ => None,
+    }
+}
+
+pub fn main() -> ExitCode {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if let Some((command, first_argument)) = pbs_command(&words) {
+        return batch::commands::run(command, words.split_off(first_argument)).into();
+    }
+    let (arguments, matches) = Arguments::read(words);
+    let pbs_home = || pbs::Home::find(None);
+    let (outcome, failure_status) = match arguments.subcommand {
+        Some(Subcommand::Job) => (commands::run_job_process().map(|()| 0), 1),
+        Some(Subcommand::Agent) => (agent::run().map(|()| 0), 1),
+        Some(Subcommand::Guard) => (guard::run().map(|()| 0), 1),
+        Some(Subcommand::Mom) => (mom::run().map(|()| 0), 1),
+        Some(Subcommand::Profile(profile)) => (profile.run().map(|()| 0), 1),
+        Some(Subcommand::Pbs(command)) => (command.run().map(|()| 0), 1),
+        Some(Subcommand::PbsServer { nodes }) => {
+            let nodes = nodes.and_then(|list| pbs::parse_nodes(&list).ok());
+            (pbs_home().and_then(|home| batch::server::run(home, nodes)).map(|()| 0), 1)
+        }
+        Some(Subcommand::PbsMom { job }) => (pbs_home().and_then(|home| batch::mom::run(home, job)).map(|()| 0), 1),
+        Some(Subcommand::Deputy(contact)) => (node::deputise(&contact).map(|()| 0), 1),
+        Some(Subcommand::Node(role)) => (role.run().map(|()| 0), 1),
+        Some(Subcommand::Simulation { nodes, ranks_each, stub }) => match Arguments::read(stub).0.subcommand {
+            Some(Subcommand::Stub(stub)) => (node::simulate(nodes, ranks_each, &stub).map(|()| 0), 1),
+            _ => (Err(io::Error::other("this is one of hpd's internal roles; see hpd --help")), 1),
+        },
+        Some(Subcommand::Stub(stub)) => (Err(stub.run()), NOT_RUN),
+        Some(Subcommand::Resume { name: None, .. }) => (repl::list_kept().map(|()| 0), 1),
+        Some(Subcommand::Resume { name: Some(name), wait, options, .. }) => {
+            // The job process has a working directory of its own.
+            let locate =
+                |script: PathBuf| if script == *"-" { script } else { std::path::absolute(&script).unwrap_or(script) };
+            (repl::resume(&name, wait, &options.into_visit(&matches, locate)), 1)
+        }
+        None if let Some(generated) = arguments.generate => (generated.print().map(|()| 0), 1),
+        _ => {
+            let startup = arguments.into_startup(&matches).unwrap_or_else(|error| error.exit());
+            (repl::run(&startup), startup.failure_status())
+        }
+    };
+    outcome.unwrap_or_else(|error| complain(&error, failure_status)).into()
+}
+
+/// Returns `status`. A reader that has stopped, as `head` does, needs no word of that.
+fn complain(error: &io::Error, status: u8) -> u8 {
+    if error.kind() != io::ErrorKind::BrokenPipe {
+        _ = writeln!(io::stderr(), "error: {error}");
+    }
+    status
+}

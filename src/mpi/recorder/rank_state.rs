@@ -1,0 +1,216 @@
+//! One rank's part in the job at one moment. Ranks are those of MPI_COMM_WORLD.
+//!
+//! Snapshots store this as JSON, so a field may be added, with a default, but never renamed.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::debuginfo::SourceLine;
+use crate::inspect::FrameInfo;
+use crate::pt_set::IdSet;
+
+/// The same in every member.
+pub type CommunicatorId = u64;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    pub rank: u32,
+    pub size: u32,
+    pub threads: Vec<Activity>,
+    pub record: Result<Record, Gap>,
+    pub stillness: Stillness,
+}
+
+/// How long a rank has run inside MPI with no call beginning or ending.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Stillness {
+    pub length: Duration,
+    /// Since it last ran.
+    pub age: Duration,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Activity {
+    /// The innermost frame of the user's own.
+    pub frame: FrameInfo,
+    /// The MPI call that its stack shows.
+    pub call: Option<Arc<str>>,
+    pub wait: Option<Wait>,
+    /// Only another thread of the process can wake it.
+    pub is_asleep: bool,
+    /// It looks like one of the MPI library's own, or asleep, but that is not certain.
+    #[serde(default)]
+    pub seems_idle: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wait {
+    pub operations: Vec<Operation>,
+    pub needs_only_one: bool,
+}
+
+/// Why hpd knows less about a rank than it could.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+pub enum Gap {
+    #[error("no recorder: hpd did not start it with one, or its MPI is linked statically")]
+    NoRecorder,
+    #[error("the recorder does not know this MPI library")]
+    UnknownLibrary,
+    #[error("the record is damaged, or from another release of hpd")]
+    Unreadable,
+    #[error("the record was being changed at that moment")]
+    MidUpdate,
+    #[error("the recorder ran out of room")]
+    OutOfMemory,
+    #[error("an MPI call failed earlier, so the counts of messages may be wrong")]
+    FailedCall,
+    #[error("a cancelled or abandoned request may have taken a message, so the counts may be wrong")]
+    UnseenMatch,
+    #[error("a callback communicated from inside another MPI call, so the counts may be wrong")]
+    NestedCall,
+    #[error("a library calls MPI past the recorder, as with RTLD_DEEPBIND, so the counts may be wrong")]
+    Bypassed,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    Unstarted,
+    InInit,
+    Working,
+    InFinalize,
+    Finalized,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Record {
+    pub phase: Phase,
+    /// With one, the record is shown but proves nothing.
+    pub doubt: Option<Gap>,
+    /// MPI_THREAD_MULTIPLE.
+    pub is_threaded: bool,
+    /// Those that are active.
+    pub requests: Vec<Operation>,
+    pub communicators: BTreeMap<CommunicatorId, Communicator>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Unknown,
+    /// Needs no other rank.
+    Local,
+    /// The library may buffer it.
+    Send,
+    SynchronousSend,
+    BufferedSend,
+    Receive,
+    Probe,
+    /// A collective that no member can leave before all have come.
+    AmongAll,
+    FromRoot,
+    ToRoot,
+    /// A collective that any member may leave early.
+    Loose,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Operation {
+    /// Rises in the order of posting.
+    pub serial: u64,
+    pub kind: Kind,
+    pub call: Arc<str>,
+    pub line: Option<SourceLine>,
+    pub communicator: CommunicatorId,
+    /// `None` is any source. For a collective: its root, if it has one.
+    pub peer: Option<u32>,
+    pub tag: Option<u32>,
+    pub bytes: u64,
+    /// A send's number in its tally, or a collective's in its communicator, from 1.
+    pub position: u64,
+    pub is_cancelled: bool,
+    /// For a `Loose` collective or a `Send` that a thread waits for: the ranks that it is known not to end without.
+    #[serde(default)]
+    pub sources: IdSet,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Communicator {
+    pub name: Arc<str>,
+    /// Of both groups.
+    pub members: IdSet,
+    /// Those that this rank can exchange messages with.
+    pub peers: IdSet,
+    /// How many this rank has started, and the last few of them.
+    pub collectives: u64,
+    pub recent: Vec<Operation>,
+    pub sent: Vec<Tally>,
+    pub received: Vec<Tally>,
+}
+
+/// The messages to or from one peer whose tags are of one class.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub peer: u32,
+    pub count: u64,
+    pub tag_sum: u64,
+    pub tag_square_sum: u64,
+    pub last_tag: u32,
+    pub last_bytes: u64,
+    pub last_line: Option<SourceLine>,
+}
+
+impl Kind {
+    pub fn is_send(self) -> bool {
+        matches!(self, Self::Send | Self::SynchronousSend | Self::BufferedSend)
+    }
+
+    pub fn takes_message(self) -> bool {
+        matches!(self, Self::Receive | Self::Probe)
+    }
+
+    pub fn is_collective(self) -> bool {
+        matches!(self, Self::AmongAll | Self::FromRoot | Self::ToRoot | Self::Loose)
+    }
+}
+
+impl Survey {
+    pub fn phase(&self) -> Option<Phase> {
+        self.record.as_ref().ok().map(|record| record.phase)
+    }
+
+    pub(in crate::mpi) fn trusted(&self) -> Option<&Record> {
+        self.record.as_ref().ok().filter(|record| record.doubt.is_none())
+    }
+
+    pub(in crate::mpi) fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.threads.iter().filter_map(|thread| thread.wait.as_ref())
+    }
+
+    /// Requests, and the operations of blocking calls, in the order of posting.
+    pub(in crate::mpi) fn pending(&self) -> Vec<&Operation> {
+        let requests = self.record.iter().flat_map(|record| &record.requests);
+        let mut all: Vec<_> = requests.chain(self.waits().flat_map(|wait| &wait.operations)).collect();
+        all.retain(|operation| operation.serial > 0);
+        all.sort_by_key(|operation| operation.serial);
+        all.dedup_by_key(|operation| operation.serial);
+        all
+    }
+
+    /// Among its pending sends, and the last of each class of tags.
+    pub(in crate::mpi) fn largest_send_to(&self, rank: u32) -> u64 {
+        let pending =
+            self.pending().into_iter().filter(|it| it.kind.is_send() && it.peer == Some(rank)).map(|it| it.bytes);
+        let tallies = self.record.iter().flat_map(|record| record.communicators.values()).flat_map(|it| &it.sent);
+        pending.chain(tallies.filter(|tally| tally.peer == rank).map(|tally| tally.last_bytes)).max().unwrap_or(0)
+    }
+
+    /// What is still true of a rank that has ended after this was taken in MPI_Finalize.
+    pub fn after_exit(mut self) -> Self {
+        self.threads.clear();
+        self.record.iter_mut().for_each(|record| record.phase = Phase::Finalized);
+        self
+    }
+}
