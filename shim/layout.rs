@@ -91,12 +91,12 @@ shared! {
         pub collectives: u64,
         /// By position, wrapping round.
         pub recent: [Operation; RECENT_COLLECTIVES],
-        /// `Tally` by `tally_key`.
+        /// `MessageCounts` by `tally_key`.
         pub tallies: Table,
     }
 
     /// Sends posted, or receives completed. The sums wrap, and their differences tell which tag is on its way.
-    pub struct Tally {
+    pub struct MessageCounts {
         pub count: u64,
         pub tag_sum: u64,
         pub tag_square_sum: u64,

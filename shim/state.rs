@@ -3,7 +3,7 @@
 use core::cell::UnsafeCell;
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::layout::{Communicator, Header, MAGIC, Operation, Tally, VERSION, doubt, kind, phase, tally_key};
+use crate::layout::{Communicator, Header, MAGIC, Operation, MessageCounts, VERSION, doubt, kind, phase, tally_key};
 use crate::system::{Mutex, pthread_mutex_lock, pthread_mutex_unlock};
 use crate::table::{EMPTY, Map};
 use crate::unwaited::{NO_UNWAITED, Unwaited};
@@ -32,7 +32,7 @@ pub struct State {
 pub struct Shortcuts {
     handle: (usize, u64),
     /// For a receive and for a send: the communicator, the key and the tally.
-    tallies: [(u64, u64, *mut Tally); 2],
+    tallies: [(u64, u64, *mut MessageCounts); 2],
 }
 
 pub const NO_SHORTCUTS: Shortcuts = Shortcuts { handle: (0, 0), tallies: [(0, 0, core::ptr::null_mut()); 2] };
@@ -105,7 +105,7 @@ pub fn update<T>(work: impl FnOnce(&mut State) -> T) -> T {
 }
 
 impl Communicator {
-    pub fn tallies(&mut self) -> Map<'_, Tally> {
+    pub fn tallies(&mut self) -> Map<'_, MessageCounts> {
         // SAFETY: this is the table's only use.
         unsafe { Map::of(&mut self.tallies) }
     }
@@ -163,7 +163,7 @@ impl State {
         self.shortcuts.handle.1
     }
 
-    fn find_tally(&mut self, id: u64, key: u64) -> Option<*mut Tally> {
+    fn find_tally(&mut self, id: u64, key: u64) -> Option<*mut MessageCounts> {
         let communicator = self.communicators().get(id)?;
         let slots = communicator.tallies.slots;
         let tally = communicator.tallies().get_or_add(key).map(core::ptr::from_mut);
@@ -204,7 +204,7 @@ impl State {
         // SAFETY: a tally stays where it is until its table grows or goes, and no key is 0.
         let tally = unsafe { &mut *self.shortcuts.tallies[side].2 };
         let tag = message.tag as u32 as u64;
-        *tally = Tally {
+        *tally = MessageCounts {
             count: tally.count + 1,
             tag_sum: tally.tag_sum.wrapping_add(tag),
             tag_square_sum: tally.tag_square_sum.wrapping_add(tag * tag),

@@ -8,4 +8,4 @@ mod sites;
 pub use barriers::Barriers;
 pub use definition::{Actionpoint, ActionpointId, Arming, Kind};
 pub use resolve::{Located, locate, resolve};
-pub use sites::{Alarm, Changes, Reason, Sites};
+pub use sites::{Changes, FailureHook, Reason, Sites};

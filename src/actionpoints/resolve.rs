@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::{Location, Origin, Place, SourceLine, Spot};
-use crate::inspect::Stance;
+use crate::inspect::StopPosition;
 use crate::target::{Address, Mapped, ModuleMap};
 
 /// What the user is told about a location.
@@ -72,9 +72,9 @@ fn places(location: &Location, modules: &ModuleMap) -> Vec<(Mapped, Place)> {
 }
 
 /// Every address to patch, and how a thread that stops there is shown.
-pub fn resolve(location: &Location, modules: &ModuleMap) -> Vec<(Address, Stance)> {
+pub fn resolve(location: &Location, modules: &ModuleMap) -> Vec<(Address, StopPosition)> {
     let site = |(mapped, place): (Mapped, Place)| {
-        (mapped.to_loaded(place.address), Stance { hidden_inlines: place.hidden_inlines, line: place.line })
+        (mapped.to_loaded(place.address), StopPosition { hidden_inlines: place.hidden_inlines, line: place.line })
     };
     places(location, modules).into_iter().map(site).collect()
 }

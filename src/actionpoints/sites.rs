@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::definition::ActionpointId;
 use crate::debuginfo::MpiFlavour;
-use crate::inspect::Stance;
+use crate::inspect::StopPosition;
 use crate::target::Address;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// A breakpoint or a barrier.
-    Actionpoint(ActionpointId, Stance),
+    Actionpoint(ActionpointId, StopPosition),
     /// A watchpoint gets its address here.
-    ArmWatch(ActionpointId, Stance),
+    ArmWatch(ActionpointId, StopPosition),
     /// A frame that holds a watched local returns here.
     WatchedFrameEnds,
     /// The loader has changed the list of libraries.
     Loader,
-    Alarm(Alarm),
+    FailureHook(FailureHook),
     /// The start of MPI_Init in a library that cannot reach the launcher.
     WrongMpiStarts(MpiFlavour),
     /// MPI_Comm_size is called or returns here.
@@ -33,7 +33,7 @@ pub enum Reason {
 
 /// A function in a library that a failing rank goes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Alarm {
+pub enum FailureHook {
     Abort,
     /// Open MPI's handler for fatal errors.
     FatalHandler,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Agent;
 use super::failures::explain;
 use super::process::{Phase, Process};
-use super::process_info::Seat;
+use super::process_info::ProcessInfo;
 use crate::mpi::RankVariables;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::{Adopted, Cause, Failure, Fault, Reply};
@@ -23,19 +23,19 @@ fn choose_ids(ranks: &[Option<u32>], mut taken: IdSet) -> Vec<u32> {
     own.into_iter().map(|id| id.or_else(|| free.next()).unwrap_or(0)).collect()
 }
 
-/// The seats of processes with these environments and process ids.
-fn seats(
+/// The infos of processes with these environments and process ids.
+fn infos(
     found: impl Iterator<Item = (Vec<u8>, Tid)>,
     variables: &RankVariables,
     taken: IdSet,
-) -> Vec<(Seat, Option<u32>)> {
+) -> Vec<(ProcessInfo, Option<u32>)> {
     let read: Vec<_> =
         found.map(|(environment, pid)| (variables.read(|name| procfs::variable(&environment, name)), pid)).collect();
     let ids = choose_ids(&read.iter().map(|((rank, _), _)| *rank).collect::<Vec<_>>(), taken);
     let count = read.len() as u32;
     ids.into_iter()
         .zip(read)
-        .map(|(id, ((rank, size), pid))| (Seat::new(id, rank.unwrap_or(id), size.unwrap_or(count), pid), rank))
+        .map(|(id, ((rank, size), pid))| (ProcessInfo::new(id, rank.unwrap_or(id), size.unwrap_or(count), pid), rank))
         .collect()
 }
 
@@ -47,16 +47,16 @@ impl Agent {
         pids.iter().for_each(|&pid| {
             Tracee::attach(pid).map(|tracee| tracees.push(tracee)).unwrap_or_else(|error| errors.push(error))
         });
-        let seats =
-            seats(tracees.iter().map(|tracee| (procfs::environment(tracee.any_tid()), tracee.pid())), variables, taken);
-        for (tracee, (seat, rank)) in tracees.into_iter().zip(seats) {
+        let infos =
+            infos(tracees.iter().map(|tracee| (procfs::environment(tracee.any_tid()), tracee.pid())), variables, taken);
+        for (tracee, (info, rank)) in tracees.into_iter().zip(infos) {
             processes.push(Adopted {
-                process: seat.id,
+                process: info.id,
                 pid: tracee.pid(),
                 rank,
                 executable: procfs::executable(tracee.any_tid()).unwrap_or_default(),
             });
-            let mut process = Process::new(seat, tracee, Phase::Attaching, true);
+            let mut process = Process::new(info, tracee, Phase::Attaching, true);
             process.wants_halt = true;
             self.admit(process);
         }
@@ -66,9 +66,11 @@ impl Agent {
     pub(super) fn adopt_child(&mut self, pid: Tid, id: u32) {
         let Some((tracee, parent)) = self.unnamed.remove(&pid) else { return };
         let parent = self.live.get(&parent);
-        let seat = parent
-            .map_or_else(|| Seat::new(id, id, 1, pid), |parent| Seat::new(id, parent.seat.rank, parent.seat.size, pid));
-        let mut process = Process::new(seat, *tracee, Phase::Running, parent.is_some_and(|parent| parent.is_attached));
+        let info = parent.map_or_else(
+            || ProcessInfo::new(id, id, 1, pid),
+            |parent| ProcessInfo::new(id, parent.info.rank, parent.info.size, pid),
+        );
+        let mut process = Process::new(info, *tracee, Phase::Running, parent.is_some_and(|parent| parent.is_attached));
         process.follow_rules(&self.rules, &mut self.outbox);
         self.admit(process);
         self.advance(id);
@@ -91,21 +93,21 @@ impl Agent {
                 Err(error) => errors.push((error, path)),
             }
         }
-        let seats = seats(cores.iter().map(|core| (core.environment(), core.pid())), variables, taken);
-        for (core, (mut seat, rank)) in cores.into_iter().zip(seats) {
+        let infos = infos(cores.iter().map(|core| (core.environment(), core.pid())), variables, taken);
+        for (core, (mut info, rank)) in cores.into_iter().zip(infos) {
             let executable = core.modules().executable().map(|mapped| mapped.file.path.clone()).unwrap_or_default();
-            processes.push(Adopted { process: seat.id, pid: core.pid(), rank, executable });
-            seat.take_census(&core, core.tids());
+            processes.push(Adopted { process: info.id, pid: core.pid(), rank, executable });
+            info.take_census(&core, core.tids());
             let guilty = core.tids().next().unwrap_or(core.pid());
-            let saved = seat.restore(&core);
+            let saved = info.restore(&core);
             let died = || {
                 let mut failure = Failure::from(Fault::Signal(core.signal()?));
-                explain(&mut failure, &seat.view(&core, guilty), "");
+                explain(&mut failure, &info.view(&core, guilty), "");
                 Some(Cause::Failed(failure))
             };
             let cause = saved.or_else(died).unwrap_or(Cause::Halted);
-            seat.report(&core, vec![(guilty, cause)], &mut self.outbox.stops);
-            self.cores.insert(seat.id, (seat, core));
+            info.report(&core, vec![(guilty, cause)], &mut self.outbox.stops);
+            self.cores.insert(info.id, (info, core));
         }
         Reply::Adopted { processes, errors: merged(errors), warnings: merged(warnings) }
     }

@@ -15,7 +15,7 @@ use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use super::Agent;
 use super::output::Output;
 use super::process::{Phase, Process};
-use super::process_info::Seat;
+use super::process_info::ProcessInfo;
 use crate::mpi::CROWDED_VARIABLE;
 use crate::os;
 use crate::pbs::MAX_RANKS;
@@ -82,22 +82,22 @@ fn rank_and_size(hello: &Hello) -> Result<(u32, u32), String> {
 }
 
 impl Release {
-    fn ranks_on_node(&self, seat: &Seat) -> u32 {
-        self.held.unwrap_or(seat.size)
+    fn ranks_on_node(&self, info: &ProcessInfo) -> u32 {
+        self.held.unwrap_or(info.size)
     }
 
-    /// What the stub in this seat must know to become its `program`.
-    fn go(&self, seat: &Seat, program: u32, cores: usize) -> Go {
-        let (start, ranks) = (&self.start, self.ranks_on_node(seat) as usize);
+    /// What the stub in this info must know to become its `program`.
+    fn go(&self, info: &ProcessInfo, program: u32, cores: usize) -> Go {
+        let (start, ranks) = (&self.start, self.ranks_on_node(info) as usize);
         let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
         let crowding = (ranks > cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
-        let tracing = start.tracing.as_ref().map(|it| it.variable(seat.pid, seat.rank, seat.size));
+        let tracing = start.tracing.as_ref().map(|it| it.variable(info.pid, info.rank, info.size));
         Go {
             arguments: start.arguments.as_ref().and_then(|arguments| arguments.get(program as usize).cloned()),
             environment: start
                 .pbs
                 .iter()
-                .flat_map(|pbs| pbs.for_rank(seat.rank))
+                .flat_map(|pbs| pbs.for_rank(info.rank))
                 .chain(crowding)
                 .chain(tracing)
                 .collect(),
@@ -108,24 +108,31 @@ impl Release {
     }
 
     /// Opens the rank's standard streams, and sends them with `go`. One that has no input reads `nothing`.
-    fn send(&self, link: &UnixStream, go: &Go, seat: &Seat, output: &mut Output, nothing: &File) -> io::Result<()> {
-        let is_small = self.ranks_on_node(seat) <= MAX_RANKS_WITH_TERMINALS;
+    fn send(
+        &self,
+        link: &UnixStream,
+        go: &Go,
+        info: &ProcessInfo,
+        output: &mut Output,
+        nothing: &File,
+    ) -> io::Result<()> {
+        let is_small = self.ranks_on_node(info) <= MAX_RANKS_WITH_TERMINALS;
         let typed = match self.start.input {
-            Input::Typed { to_any_rank } if seat.rank == 0 || to_any_rank && is_small => {
-                Some(output.open_input(seat.id, to_any_rank)?)
+            Input::Typed { to_any_rank } if info.rank == 0 || to_any_rank && is_small => {
+                Some(output.open_input(info.id, to_any_rank)?)
             }
             _ => None,
         };
         let reads = match (&typed, &self.input) {
             (Some(typed), _) => typed.as_fd(),
-            (None, Some(Ok(file))) if seat.rank == 0 => file.as_fd(),
+            (None, Some(Ok(file))) if info.rank == 0 => file.as_fd(),
             (None, _) => nothing.as_fd(),
         };
         let writes: OwnedFd = match &self.output {
             Some(file) => file.try_clone()?.into(),
-            None => output.open(seat.id, Stream::Out, is_small)?,
+            None => output.open(info.id, Stream::Out, is_small)?,
         };
-        let errors = output.open(seat.id, Stream::Err, false)?;
+        let errors = output.open(info.id, Stream::Err, false)?;
         stub::send_go(link, go, [reads, writes.as_fd(), errors.as_fd()])
     }
 }
@@ -210,7 +217,8 @@ impl Agent {
             return Err(hello.twin_complaint());
         }
         let phase = Phase::Held { link, launch: hello.launch, program: hello.program };
-        let mut process = Process::new(Seat::new(id, rank, size, pid), Tracee::seize_launched(pid)?, phase, false);
+        let mut process =
+            Process::new(ProcessInfo::new(id, rank, size, pid), Tracee::seize_launched(pid)?, phase, false);
         process.offer = (size > 1).then_some(hello.offer);
         self.admit(process);
         Ok(id)
@@ -248,15 +256,15 @@ impl Agent {
         let Some(release) = self.arrivals.launches.get(launch).and_then(|launch| launch.release.as_ref()) else {
             return;
         };
-        if process.seat.rank == 0
+        if process.info.rank == 0
             && let Some(Err(failure)) = &release.input
         {
             let host = os::host_name();
             let why = format!("rank 0 runs on {host}, which {failure}; put the input where it can");
             return self.outbox.post(Notice::Unstartable(id, why));
         }
-        let go = release.go(&process.seat, *program, self.arrivals.cores);
-        if let Err(error) = release.send(link, &go, &process.seat, &mut self.output, &self.arrivals.nothing) {
+        let go = release.go(&process.info, *program, self.arrivals.cores);
+        if let Err(error) = release.send(link, &go, &process.info, &mut self.output, &self.arrivals.nothing) {
             self.outbox.warnings.add_process(id, format!("could not be started: {error}"));
         }
         self.rules.reset_hits(id);

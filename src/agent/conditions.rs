@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::process::Process;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reason};
 use crate::debuginfo::{Node, Term};
-use crate::inspect::{self, Stance};
+use crate::inspect::{self, StopPosition};
 use crate::protocol::{ConditionPath, Policy};
 use crate::target::arch::{Detour, MAX_COVERED, TestCode};
 use crate::target::live::Waiter;
@@ -50,11 +50,16 @@ impl Conditions {
 
 impl Process {
     /// Takes note of an actionpoint's condition at one address. Returns false if it can never hold in this process.
-    pub fn add_condition(&mut self, actionpoint: &Actionpoint, place: &(Address, Stance), policy: &Policy) -> bool {
+    pub fn add_condition(
+        &mut self,
+        actionpoint: &Actionpoint,
+        place: &(Address, StopPosition),
+        policy: &Policy,
+    ) -> bool {
         let (id, Kind::Break { condition: Some(condition), .. }) = (actionpoint.id, &actionpoint.kind) else {
             return true;
         };
-        let identity = self.seat.identity(self.seat.pid);
+        let identity = self.info.identity(self.info.pid);
         let term = policy
             .compiles_conditions
             .then(|| inspect::lower(condition, self.tracee.modules(), place.0, &place.1, identity));
@@ -131,7 +136,7 @@ impl Process {
     }
 
     pub fn install_filters(&mut self, waiter: &mut Waiter) {
-        let views = self.tracee.tids().map(|tid| self.seat.view(&self.tracee, tid));
+        let views = self.tracee.tids().map(|tid| self.info.view(&self.tracee, tid));
         let interrupted: Vec<Address> = views.flat_map(|view| view.interrupted_at()).collect();
         for (address, (detour, test)) in
             self.unfiltered().map(|(address, code)| (address, code.clone())).collect::<Vec<_>>()

@@ -4,15 +4,15 @@ use super::Agent;
 use super::outbox::Outbox;
 use super::process::Process;
 use crate::actionpoints::ActionpointId;
-use crate::inspect::Stance;
+use crate::inspect::StopPosition;
 use crate::protocol::{Cause, Notice};
 use crate::target::Tid;
 
-pub(super) type Arrival = (Tid, ActionpointId, Stance);
+pub(super) type Arrival = (Tid, ActionpointId, StopPosition);
 
 impl Process {
     pub fn await_verdict(&mut self, arrival: Arrival, outbox: &mut Outbox) {
-        outbox.post(Notice::Counted { process: self.seat.id, id: arrival.1 });
+        outbox.post(Notice::Counted { process: self.info.id, id: arrival.1 });
         self.undecided.push_back(arrival);
         self.tracee.request_stop();
     }
@@ -24,12 +24,12 @@ impl Agent {
         let Some(process) = self.live.get_mut(&id) else { return };
         let Some((tid, actionpoint, stance)) = process.undecided.pop_front() else { return };
         if fires
-            && process.seat.threads.contains_key(&tid)
+            && process.info.threads.contains_key(&tid)
             && !process.log(tid, actionpoint, &stance, &self.rules, &mut self.outbox)
         {
             process.causes.retain(|(thread, cause)| *thread != tid || *cause != Cause::Stepped);
             process.causes.push((tid, Cause::Breakpoints(vec![actionpoint])));
-            process.seat.threads.entry(tid).and_modify(|thread| thread.stance = stance);
+            process.info.threads.entry(tid).and_modify(|thread| thread.stance = stance);
         }
         if process.tracee.is_stopped() {
             self.on_stopped(id);

@@ -67,7 +67,7 @@ fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result
         unfetched: None,
         directories: Vec::new(),
         pausing: None,
-        next_vigil: (Instant::now(), Duration::ZERO),
+        next_stall_check: (Instant::now(), Duration::ZERO),
     };
     // Even a bug of ours must not leave a job with traps in it.
     let served = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| agent.serve(&link, &signals)));
@@ -83,7 +83,7 @@ impl Agent {
             let takes_statuses =
                 !self.outbox.is_far_behind() || self.live.values().any(|process| process.tracee.is_stopping());
             let timers = [self.waiter.interrupt_overdue(), self.reaper.time_to_sweep().filter(|_| takes_statuses)];
-            let soonest = timers.into_iter().flatten().fold(self.keep_vigil(), Duration::min);
+            let soonest = timers.into_iter().flatten().fold(self.check_for_stalls(), Duration::min);
             let is_idle = self.live.is_empty() && timers == [None; 2];
             let mut sources = [
                 PollFd::new(link.as_fd(), PollFlags::POLLIN),

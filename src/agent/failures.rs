@@ -4,7 +4,7 @@
 //! launcher hears of them.
 
 use super::process::Process;
-use crate::actionpoints::{Alarm, Reason};
+use crate::actionpoints::{FailureHook, Reason};
 use crate::debuginfo::MpiFlavour;
 use crate::inspect::{Frame, ThreadView};
 use crate::mpi::{mpich_error, open_mpi_error};
@@ -12,41 +12,50 @@ use crate::protocol::{Cause, Failure, Fault};
 use crate::target::arch::{Instruction, RED_ZONE};
 use crate::target::{Address, Target, Tid};
 
-const MPI_ALARMS: [(&str, Alarm); 6] = [
-    ("PMPI_Abort", Alarm::Abort),
-    ("ompi_mpi_errors_are_fatal_comm_handler", Alarm::FatalHandler),
-    ("ompi_mpi_errors_are_fatal_win_handler", Alarm::FatalHandler),
-    ("ompi_mpi_errors_are_fatal_file_handler", Alarm::FatalHandler),
-    ("MPIR_Err_return_comm", Alarm::MpichError),
-    ("MPIR_Err_return_win", Alarm::MpichError),
+const MPI_FAILURE_HOOKS: [(&str, FailureHook); 6] = [
+    ("PMPI_Abort", FailureHook::Abort),
+    ("ompi_mpi_errors_are_fatal_comm_handler", FailureHook::FatalHandler),
+    ("ompi_mpi_errors_are_fatal_win_handler", FailureHook::FatalHandler),
+    ("ompi_mpi_errors_are_fatal_file_handler", FailureHook::FatalHandler),
+    ("MPIR_Err_return_comm", FailureHook::MpichError),
+    ("MPIR_Err_return_win", FailureHook::MpichError),
 ];
 const MAX_MESSAGE: usize = 300;
 
 impl Process {
-    pub fn alarms(&self) -> Vec<(Address, Reason)> {
+    pub fn hooks(&self) -> Vec<(Address, Reason)> {
         let modules = self.tracee.modules();
-        let in_mpi = MPI_ALARMS.map(|(name, alarm)| self.mpi_symbol(name).zip(Some(alarm)));
+        let in_mpi = MPI_FAILURE_HOOKS.map(|(name, hook)| self.mpi_symbol(name).zip(Some(hook)));
         let in_libc = [
-            ("exit", Alarm::Exit, modules.named("libgfortran").is_some() || modules.mpi() == Some(MpiFlavour::Mpich)),
-            ("fflush", Alarm::Flush, self.has_had_mpich_error),
+            (
+                "exit",
+                FailureHook::Exit,
+                modules.named("libgfortran").is_some() || modules.mpi() == Some(MpiFlavour::Mpich),
+            ),
+            ("fflush", FailureHook::Flush, self.has_had_mpich_error),
         ];
         let in_libc =
-            in_libc.map(|(name, alarm, is_wanted)| Some((modules.libc().filter(|_| is_wanted)?.symbol(name)?, alarm)));
-        in_mpi.into_iter().chain(in_libc).flatten().map(|(address, alarm)| (address, Reason::Alarm(alarm))).collect()
+            in_libc.map(|(name, hook, is_wanted)| Some((modules.libc().filter(|_| is_wanted)?.symbol(name)?, hook)));
+        in_mpi
+            .into_iter()
+            .chain(in_libc)
+            .flatten()
+            .map(|(address, hook)| (address, Reason::FailureHook(hook)))
+            .collect()
     }
 
-    pub fn on_alarm(&mut self, tid: Tid, alarm: Alarm) {
-        if alarm == Alarm::MpichError && !std::mem::replace(&mut self.has_had_mpich_error, true) {
-            self.set_sites(|_| false, self.alarms());
+    pub fn on_failure_hook(&mut self, tid: Tid, hook: FailureHook) {
+        if hook == FailureHook::MpichError && !std::mem::replace(&mut self.has_had_mpich_error, true) {
+            self.set_sites(|_| false, self.hooks());
         }
-        if let Some(failure) = self.failure_at(tid, alarm) {
+        if let Some(failure) = self.failure_at(tid, hook) {
             self.has_failed = true;
             self.stop_for(tid, Cause::Failed(failure));
         }
     }
 
-    fn failure_at(&self, tid: Tid, alarm: Alarm) -> Option<Failure> {
-        let view = self.seat.view(&self.tracee, tid);
+    fn failure_at(&self, tid: Tid, hook: FailureHook) -> Option<Failure> {
+        let view = self.info.view(&self.tracee, tid);
         let library_frames = || view.frames().take_while(|frame| !frame.is_own()).take(64);
         let is_in = |frame: Frame, prefixes: &[&str]| {
             frame.symbol().is_some_and(|symbol| prefixes.iter().any(|prefix| symbol.name.starts_with(prefix)))
@@ -56,13 +65,13 @@ impl Process {
             fault: Fault::MpiError(view.mpi_call().map(|call| call.to_string())),
             message: message.map(|message| shortened(&message)),
         };
-        match alarm {
-            Alarm::Abort => Some(Fault::Abort(argument(1)?).into()),
-            Alarm::FatalHandler => Some(mpi_error(open_mpi_error(&view, self.seat.pid))),
+        match hook {
+            FailureHook::Abort => Some(Fault::Abort(argument(1)?).into()),
+            FailureHook::FatalHandler => Some(mpi_error(open_mpi_error(&view, self.info.pid))),
             // MPICH's fatal handler has no symbol, but it flushes the program's output before it tells the launcher.
-            Alarm::MpichError => None,
+            FailureHook::MpichError => None,
             // The program's own error handler may flush too, so the library must be the caller all the way.
-            Alarm::Flush => {
+            FailureHook::Flush => {
                 let is_direct = |caller: &Frame| {
                     let call = Instruction::call_before(&self.tracee, caller.pc);
                     call.and_then(|call| call.import(&self.tracee)) == Some("fflush")
@@ -72,7 +81,7 @@ impl Process {
                 (!self.has_failed && callers.any(|frame| is_in(frame, &["MPIR_Err_return_"])))
                     .then(|| mpi_error(mpich_error(&view)))
             }
-            Alarm::Exit => {
+            FailureHook::Exit => {
                 let caller = library_frames().nth(1)?.mapped?;
                 // MPICH simply exits at a call before MPI_Init or after MPI_Finalize.
                 if caller.is_mpi_library() {

@@ -48,7 +48,7 @@ use crate::target::live::{Tracee, Waiter};
 
 struct Agent {
     live: BTreeMap<u32, process::Process>,
-    cores: BTreeMap<u32, (process_info::Seat, Core)>,
+    cores: BTreeMap<u32, (process_info::ProcessInfo, Core)>,
     /// What answers for a process while it is not running.
     programs: Vec<(IdSet, Unstarted)>,
     /// The process that each traced thread belongs to.
@@ -69,7 +69,7 @@ struct Agent {
     unfetched: Option<std::fs::File>,
     pausing: Option<pauses::Pausing>,
     /// When to look at the ranks next, and how long that is after the last time.
-    next_vigil: (Instant, Duration),
+    next_stall_check: (Instant, Duration),
 }
 
 impl Agent {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::Agent;
 use super::process::Process;
-use super::process_info::Seat;
+use super::process_info::ProcessInfo;
 use crate::inspect::{Frame, ThreadView};
-use crate::mpi::{Activity, Gap, Phase, Recording, Stillness, Survey};
+use crate::mpi::{Activity, Gap, Phase, RankMpiState, Recording, Stillness};
 use crate::protocol::{Failure, Fault};
 use crate::pt_set::IdSet;
 use crate::target::arch::Instruction;
@@ -17,32 +17,32 @@ const MAX_NESTED_HANDLERS: usize = 16;
 
 impl Agent {
     /// Of those that stand still.
-    pub(super) fn surveys(&self, processes: &IdSet) -> Vec<(u32, Survey)> {
+    pub(super) fn surveys(&self, processes: &IdSet) -> Vec<(u32, RankMpiState)> {
         let still = self.present(processes).into_iter().filter(|&(.., is_stopped)| is_stopped);
-        still.map(|(seat, target, _)| (seat.id, self.survey(seat, target))).collect()
+        still.map(|(info, target, _)| (info.id, self.survey(info, target))).collect()
     }
 
-    pub(super) fn rough_surveys(&self, processes: &IdSet) -> Vec<(u32, Survey)> {
+    pub(super) fn rough_mpi_states(&self, processes: &IdSet) -> Vec<(u32, RankMpiState)> {
         let running = self.live_among(processes).into_iter().filter(|id| !self.live[id].tracee.is_stopped());
-        let rough = running.filter_map(|id| Some((id, self.live[&id].rough_survey()?)));
+        let rough = running.filter_map(|id| Some((id, self.live[&id].rough_mpi_state()?)));
         self.surveys(processes).into_iter().chain(rough).collect()
     }
 
-    pub(super) fn survey(&self, seat: &Seat, target: &dyn Target) -> Survey {
-        let live = self.live.get(&seat.id);
-        let stillness = live.and_then(|process| Some(process.vigil.as_ref()?.stillness(&process.tracee)));
-        seat.saved_survey.clone().unwrap_or_else(|| seat.survey(target, stillness.unwrap_or_default()))
+    pub(super) fn survey(&self, info: &ProcessInfo, target: &dyn Target) -> RankMpiState {
+        let live = self.live.get(&info.id);
+        let stillness = live.and_then(|process| Some(process.stall_detector.as_ref()?.stillness(&process.tracee)));
+        info.saved_mpi_state.clone().unwrap_or_else(|| info.survey(target, stillness.unwrap_or_default()))
     }
 }
 
 impl Process {
     /// A stop is never wholly invisible to a program, so this is how hpd finds out whether a real survey is worth one.
-    fn rough_survey(&self) -> Option<Survey> {
-        let recording = Recording::open(&self.tracee, self.seat.pid).ok()?;
+    fn rough_mpi_state(&self) -> Option<RankMpiState> {
+        let recording = Recording::open(&self.tracee, self.info.pid).ok()?;
         let (record, (rank, size)) =
-            (recording.record().ok()?, recording.place().unwrap_or((self.seat.rank, self.seat.size)));
+            (recording.record().ok()?, recording.place().unwrap_or((self.info.rank, self.info.size)));
         let mut threads = Vec::new();
-        for (&tid, thread) in self.seat.threads.iter().filter(|(_, thread)| !thread.is_from_mpi_init) {
+        for (&tid, thread) in self.info.threads.iter().filter(|(_, thread)| !thread.is_from_mpi_init) {
             let wait = self.tracee.thread_pointer(tid).and_then(|pointer| recording.unconfirmed_wait(pointer));
             let is_awake = record.is_threaded && wait.is_none() && !may_be_asleep(tid);
             let seems_idle = thread.number.is_none();
@@ -60,8 +60,8 @@ impl Process {
         if call.is_some() && threads.iter().all(|thread| thread.wait.is_none()) {
             threads = vec![Activity { call: call.map(Into::into), ..Activity::default() }];
         }
-        let stillness = self.vigil.as_ref()?.stillness(&self.tracee);
-        Some(Survey { rank, size, threads, record: Ok(record), stillness })
+        let stillness = self.stall_detector.as_ref()?.stillness(&self.tracee);
+        Some(RankMpiState { rank, size, threads, record: Ok(record), stillness })
     }
 }
 
@@ -91,8 +91,8 @@ fn waits_for_threads(view: &ThreadView<'_>) -> bool {
     })
 }
 
-impl Seat {
-    pub fn survey(&self, target: &dyn Target, stillness: Stillness) -> Survey {
+impl ProcessInfo {
+    pub fn survey(&self, target: &dyn Target, stillness: Stillness) -> RankMpiState {
         let recording = Recording::open(target, self.pid);
         let mut threads = Vec::new();
         for (&tid, thread) in &self.threads {
@@ -116,7 +116,13 @@ impl Seat {
         if let Some(record) = record.as_mut().ok().filter(|it| it.doubt.is_none() && Recording::is_bypassed(target)) {
             record.doubt = Some(Gap::Bypassed);
         }
-        Survey { rank, size, threads: threads.into_iter().map(|(_, activity)| activity).collect(), record, stillness }
+        RankMpiState {
+            rank,
+            size,
+            threads: threads.into_iter().map(|(_, activity)| activity).collect(),
+            record,
+            stillness,
+        }
     }
 
     fn activity(&self, whole: &Rc<ThreadView<'_>>, recording: Option<&Recording<'_>>) -> Activity {

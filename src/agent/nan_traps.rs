@@ -20,7 +20,7 @@ impl Process {
         if !rules.policy.traps_nan || self.maths_calls.iter().any(|call| call.tid == tid) {
             return;
         }
-        let view = self.seat.view(&self.tracee, tid);
+        let view = self.info.view(&self.tracee, tid);
         let is_maths = |frame: &Frame| frame.mapped.is_some_and(|mapped| mapped.file.is_maths_library());
         let is_users = |frame: &Frame| frame.mapped.is_some_and(|mapped| mapped.file.origin == Origin::User);
         let Some(culprit) = view.frames().find(|frame| !is_maths(frame)).filter(is_users) else { return };

@@ -3,7 +3,7 @@
 use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
-use super::stall_detector::Vigil;
+use super::stall_detector::StallDetector;
 use crate::actionpoints::{self, Actionpoint, ActionpointId, Changes, Kind, Reason};
 use crate::mpi::Recording;
 use crate::target::{Address, Target, procfs};
@@ -32,13 +32,14 @@ impl Process {
         // `r_debug` is empty at exec, so find the loader's hook by its name.
         wanted
             .extend(modules.named("ld-").and_then(|loader| loader.symbol("_dl_debug_state")).zip(Some(Reason::Loader)));
-        self.vigil = self.vigil.take().or_else(|| Recording::header_address(modules).map(Vigil::new));
+        self.stall_detector =
+            self.stall_detector.take().or_else(|| Recording::header_address(modules).map(StallDetector::new));
         wanted.extend(
             modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
         );
-        wanted.extend(self.alarms().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
+        wanted.extend(self.hooks().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
         self.conditions = Default::default();
-        for actionpoint in rules.enabled_in(self.seat.id) {
+        for actionpoint in rules.enabled_in(self.info.id) {
             wanted.extend(self.sites_of(actionpoint, rules));
         }
         let is_kept =
@@ -55,7 +56,7 @@ impl Process {
             return self.follow_rules(rules, outbox);
         }
         self.conditions.forget(id, self.sites.addresses_of(id));
-        let enabled = actionpoint.filter(|it| it.enabled.threads_of(self.seat.id).is_some());
+        let enabled = actionpoint.filter(|it| it.enabled.threads_of(self.info.id).is_some());
         let wanted = enabled.map(|actionpoint| self.sites_of(actionpoint, rules)).unwrap_or_default();
         let changes = self.sites.replace_actionpoint(id, wanted);
         let failed = self.patch(changes);
@@ -75,7 +76,7 @@ impl Process {
         self.compile_conditions();
         if !failed.is_empty() && !procfs::mappings(self.tracee.any_tid()).is_empty() {
             let warning = "its code cannot be patched, so an actionpoint will not fire there";
-            outbox.warnings.add_process(self.seat.id, warning.to_owned());
+            outbox.warnings.add_process(self.info.id, warning.to_owned());
         }
     }
 }

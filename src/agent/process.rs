@@ -8,16 +8,16 @@ use super::counting::Arrival;
 use super::nan_traps::MathsCall;
 use super::outbox::Outbox;
 use super::pauses::Pause;
-use super::process_info::Seat;
+use super::process_info::ProcessInfo;
 use super::rules::Rules;
 use super::signal_calls::SignalCalls;
 use super::signals::Signals;
 use super::singleton::SizeCheck;
-use super::stall_detector::Vigil;
+use super::stall_detector::StallDetector;
 use super::stepping::Step;
 use super::watchpoints::Watchpoints;
 use crate::actionpoints::{ActionpointId, Kind, Reason, Sites};
-use crate::inspect::{Context, Stance, ThreadView};
+use crate::inspect::{Context, StopPosition, ThreadView};
 use crate::mpi::{Offer, Recording, Stillness};
 use crate::protocol::{Cause, LaunchId, Notice};
 use crate::pt_set::{IdSet, PtSet, ThreadId};
@@ -42,7 +42,7 @@ pub(super) enum Phase {
 }
 
 pub(super) struct Process {
-    pub seat: Seat,
+    pub info: ProcessInfo,
     pub tracee: Tracee,
     pub phase: Phase,
     pub is_attached: bool,
@@ -60,7 +60,7 @@ pub(super) struct Process {
     pub wants_detach: bool,
     pub pause: Pause,
     /// If it has the recorder.
-    pub vigil: Option<Vigil>,
+    pub stall_detector: Option<StallDetector>,
     pub signals: Signals,
     pub signal_calls: SignalCalls,
     pub maths_calls: Vec<MathsCall>,
@@ -73,11 +73,11 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn new(seat: Seat, tracee: Tracee, phase: Phase, is_attached: bool) -> Self {
+    pub fn new(info: ProcessInfo, tracee: Tracee, phase: Phase, is_attached: bool) -> Self {
         let (sites, watchpoints) = Default::default();
         let size_check = if matches!(phase, Phase::Held { .. }) { SizeCheck::Wanted } else { SizeCheck::Done };
         Self {
-            seat,
+            info,
             tracee,
             phase,
             is_attached,
@@ -91,7 +91,7 @@ impl Process {
             wants_halt: false,
             wants_detach: false,
             pause: Pause::No,
-            vigil: None,
+            stall_detector: None,
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
             maths_calls: Vec::new(),
@@ -124,32 +124,32 @@ impl Process {
     }
 
     pub fn resume(&mut self) {
-        self.seat.forget_frames();
+        self.info.forget_frames();
         self.request_filters();
         self.tracee.request_resume();
     }
 
     pub fn on_thread_born(&mut self, parent: Tid, child: Tid) {
         let is_in_init = |pointer| Recording::is_in_init(&self.tracee, pointer);
-        let is_from_mpi_init = self.seat.threads.get(&parent).is_some_and(|thread| thread.is_from_mpi_init)
+        let is_from_mpi_init = self.info.threads.get(&parent).is_some_and(|thread| thread.is_from_mpi_init)
             || self.tracee.thread_pointer(parent).is_some_and(is_in_init);
         let is_hidden = is_from_mpi_init
-            || self.seat.number(parent).is_none()
-            || self.seat.view(&self.tracee, parent).serves_mpi(true);
-        self.seat.add_thread(child, is_hidden);
-        self.seat.threads.entry(child).and_modify(|thread| thread.is_from_mpi_init = is_from_mpi_init);
+            || self.info.number(parent).is_none()
+            || self.info.view(&self.tracee, parent).serves_mpi(true);
+        self.info.add_thread(child, is_hidden);
+        self.info.threads.entry(child).and_modify(|thread| thread.is_from_mpi_init = is_from_mpi_init);
     }
 
     pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
         match std::mem::replace(&mut self.phase, Phase::Running) {
-            Phase::Starting => outbox.started.insert(self.seat.id),
+            Phase::Starting => outbox.started.insert(self.info.id),
             _ => outbox.post(Notice::Replaced {
-                process: self.seat.id,
+                process: self.info.id,
                 executable: procfs::executable(self.tracee.pid()).unwrap_or_default(),
             }),
         }
-        self.seat.keep_only_main_thread();
-        (self.sites, self.step, self.causes, self.vigil) = Default::default();
+        self.info.keep_only_main_thread();
+        (self.sites, self.step, self.causes, self.stall_detector) = Default::default();
         (self.signals, self.signal_calls, self.maths_calls) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);
@@ -178,12 +178,12 @@ impl Process {
                 Reason::ArmWatch(id, shown) => self.arm_on_arrival(tid, *id, shown, rules, outbox),
                 Reason::WatchedFrameEnds => self.drop_returned_watchpoints(tid),
                 Reason::Loader => self.on_libraries_changed(rules, outbox),
-                Reason::Alarm(alarm) => self.on_alarm(tid, *alarm),
+                Reason::FailureHook(hook) => self.on_failure_hook(tid, *hook),
                 Reason::WrongMpiStarts(flavour) => self.on_wrong_mpi(*flavour, outbox),
                 Reason::SizeCheck => _ = self.check_size(tid, outbox),
                 Reason::Finalizing => {
-                    let survey = self.seat.survey(&self.tracee, Stillness::default());
-                    outbox.post(Notice::Finalizing(self.seat.id, survey.into()));
+                    let survey = self.info.survey(&self.tracee, Stillness::default());
+                    outbox.post(Notice::Finalizing(self.info.id, survey.into()));
                 }
                 Reason::MathsCallEnds => self.end_maths_call(tid),
                 Reason::SetsSignalAction | Reason::SetsSignalMask => self.on_signal_call(tid, reason, rules),
@@ -195,7 +195,7 @@ impl Process {
             self.stop_for(tid, Cause::Breakpoints(fired));
         }
         // A breakpoint on the way ends a step, and is what the user hears about.
-        match (stance, self.seat.threads.get_mut(&tid)) {
+        match (stance, self.info.threads.get_mut(&tid)) {
             (Some(stance), Some(thread)) => thread.stance = stance.clone(),
             _ if reasons.contains(&Reason::Step) => self.on_step_trap(tid, address),
             _ => {}
@@ -203,24 +203,24 @@ impl Process {
     }
 
     /// The thread in its top frame, as it would be shown if it stopped here.
-    pub fn context_on_arrival(&self, tid: Tid, stance: &Stance) -> Context<'_> {
+    pub fn context_on_arrival(&self, tid: Tid, stance: &StopPosition) -> Context<'_> {
         let view = ThreadView::new(&self.tracee, tid, stance.clone());
         let top = view.frames().next();
         let frame = if top.as_ref().is_some_and(|top| top.source.is_some()) { top } else { view.default_frame() };
-        Context::new(view, frame, self.seat.identity(tid), None)
+        Context::new(view, frame, self.info.identity(tid), None)
     }
 
     fn arrive(
         &mut self,
         tid: Tid,
         id: ActionpointId,
-        stance: &Stance,
+        stance: &StopPosition,
         rules: &mut Rules,
         outbox: &mut Outbox,
     ) -> Option<Cause> {
-        let thread = ThreadId { process: self.seat.id, thread: self.seat.number(tid)? };
+        let thread = ThreadId { process: self.info.id, thread: self.info.number(tid)? };
         let actionpoint = rules.actionpoints.get(&id).filter(|actionpoint| actionpoint.enabled.contains(thread))?;
-        if stance.line.is_none() && self.seat.view(&self.tracee, tid).serves_recorder() {
+        if stance.line.is_none() && self.info.view(&self.tracee, tid).serves_recorder() {
             return None;
         }
         let Kind::Break { condition, every, .. } = &actionpoint.kind else {
@@ -245,13 +245,13 @@ impl Process {
     }
 
     /// Returns whether the breakpoint is one that logs, or has gone, and so does not stop.
-    pub fn log(&self, tid: Tid, id: ActionpointId, stance: &Stance, rules: &Rules, outbox: &mut Outbox) -> bool {
+    pub fn log(&self, tid: Tid, id: ActionpointId, stance: &StopPosition, rules: &Rules, outbox: &mut Outbox) -> bool {
         let Some(Kind::Break { log, .. }) = rules.actionpoints.get(&id).map(|it| &it.kind) else { return true };
         let Some(log) = log else { return false };
         let context = self.context_on_arrival(tid, stance);
         let value = log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, false));
         let set =
-            PtSet::product(&IdSet::one(self.seat.id), &self.seat.label(self.seat.number(tid).into_iter().collect()));
+            PtSet::product(&IdSet::one(self.info.id), &self.info.label(self.info.number(tid).into_iter().collect()));
         outbox.post(Notice::Logged { set, id, value, language: context.language });
         true
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::inspect::{Context, Identity, Neighbours, Stance, ThreadView};
-use crate::mpi::Survey;
+use crate::inspect::{Context, Identity, Neighbours, StopPosition, ThreadView};
+use crate::mpi::RankMpiState;
 use crate::protocol::{Cause, Failure, Stop};
 use crate::pt_set::{Classes, IdSet};
 use crate::target::{Target, Tid};
@@ -15,12 +15,12 @@ pub(super) struct ThreadState {
     pub number: Option<u32>,
     /// It was seen to be started inside MPI_Init, or by such a thread. Only then is it known to be the library's.
     pub is_from_mpi_init: bool,
-    pub stance: Stance,
+    pub stance: StopPosition,
     /// The frame that `up` and `down` chose.
     pub frame: Option<usize>,
 }
 
-pub(super) struct Seat {
+pub(super) struct ProcessInfo {
     pub id: u32,
     pub rank: u32,
     pub size: u32,
@@ -32,10 +32,10 @@ pub(super) struct Seat {
     /// What that was for, if the process failed.
     pub failure: Option<Failure>,
     /// For a core from a snapshot.
-    pub saved_survey: Option<Survey>,
+    pub saved_mpi_state: Option<RankMpiState>,
 }
 
-impl Seat {
+impl ProcessInfo {
     pub fn new(id: u32, rank: u32, size: u32, pid: Tid) -> Self {
         let main = ThreadState { number: Some(0), ..ThreadState::default() };
         Self {
@@ -47,7 +47,7 @@ impl Seat {
             next_number: 1,
             current: pid,
             failure: None,
-            saved_survey: None,
+            saved_mpi_state: None,
         }
     }
 
@@ -71,7 +71,10 @@ impl Seat {
         self.keep_only_main_thread();
         self.threads.retain(|tid, _| tids.contains(tid));
         for tid in tids {
-            self.add_thread(tid, tid != self.pid && ThreadView::new(target, tid, Stance::default()).serves_mpi(false));
+            self.add_thread(
+                tid,
+                tid != self.pid && ThreadView::new(target, tid, StopPosition::default()).serves_mpi(false),
+            );
         }
     }
 
@@ -107,7 +110,7 @@ impl Seat {
         if threads.is_empty() || threads.len() >= count as u64 { IdSet::all() } else { threads }
     }
 
-    pub fn stance(&self, tid: Tid) -> Stance {
+    pub fn stance(&self, tid: Tid) -> StopPosition {
         self.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default()
     }
 

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use super::Agent;
-use super::process_info::Seat;
+use super::process_info::ProcessInfo;
 use super::watchpoints;
 use crate::actionpoints;
 use crate::inspect::expr::Expr;
-use crate::inspect::{Context, Frame, Identity, InspectError, Neighbours, Stance, ThreadView};
+use crate::inspect::{Context, Frame, Identity, InspectError, Neighbours, StopPosition, ThreadView};
 use crate::os::workers;
-use crate::protocol::{Answer, Answers, Question, Scales};
+use crate::protocol::{Answer, Answers, Question, ReplyBudget};
 use crate::pt_set::{IdSet, PtSet, ThreadId};
 use crate::target::{Target, Tid};
 
@@ -21,11 +21,17 @@ const STACKS_PER_WORKER: usize = 16;
 #[derive(Default)]
 struct Merger {
     answers: Answers,
-    scales: Scales,
+    budget: ReplyBudget,
 }
 
 impl Merger {
-    fn add(&mut self, seat: &Seat, asked: &IdSet, each_thread: bool, outcomes: impl Iterator<Item = (u32, Outcome)>) {
+    fn add(
+        &mut self,
+        info: &ProcessInfo,
+        asked: &IdSet,
+        each_thread: bool,
+        outcomes: impl Iterator<Item = (u32, Outcome)>,
+    ) {
         let mut own: Vec<(Outcome, IdSet)> = Vec::new();
         for (number, outcome) in outcomes {
             match own.iter_mut().find(|(known, _)| *known == outcome) {
@@ -34,10 +40,10 @@ impl Merger {
             }
         }
         for (outcome, threads) in own {
-            let outcome = self.scales.admit(&self.answers, outcome);
+            let outcome = self.budget.admit(&self.answers, outcome);
             self.answers.add(
-                seat.id,
-                if !each_thread && asked.is_all() { IdSet::all() } else { seat.label(threads) },
+                info.id,
+                if !each_thread && asked.is_all() { IdSet::all() } else { info.label(threads) },
                 outcome,
             );
         }
@@ -46,21 +52,21 @@ impl Merger {
 
 impl Agent {
     /// The processes that run their program or are cores, in order, and whether each stands still.
-    pub(super) fn present(&self, processes: &IdSet) -> Vec<(&Seat, &dyn Target, bool)> {
+    pub(super) fn present(&self, processes: &IdSet) -> Vec<(&ProcessInfo, &dyn Target, bool)> {
         let ranges = || processes.ranges().iter().map(|&(first, last)| first..=last);
         let live = ranges()
             .flat_map(|range| self.live.range(range))
             .map(|(_, process)| process)
             .filter(|process| process.has_program());
-        let live = live.map(|process| (&process.seat, &process.tracee as &dyn Target, process.is_at_rest()));
+        let live = live.map(|process| (&process.info, &process.tracee as &dyn Target, process.is_at_rest()));
         let mut all: Vec<_> = live
             .chain(
                 ranges()
                     .flat_map(|range| self.cores.range(range))
-                    .map(|(_, (seat, core))| (seat, core as &dyn Target, true)),
+                    .map(|(_, (info, core))| (info, core as &dyn Target, true)),
             )
             .collect();
-        all.sort_by_key(|(seat, ..)| seat.id);
+        all.sort_by_key(|(info, ..)| info.id);
         all
     }
 
@@ -69,17 +75,17 @@ impl Agent {
         &self,
         set: &PtSet,
         each_thread: bool,
-        mut ask: impl FnMut(&Seat, &dyn Target, Tid, bool) -> Outcome,
+        mut ask: impl FnMut(&ProcessInfo, &dyn Target, Tid, bool) -> Outcome,
     ) -> (Answers, PtSet) {
         let (mut merger, mut present) = (Merger::default(), IdSet::default());
-        for (seat, target, is_stopped) in self.present(&set.processes()) {
-            let Some(asked) = set.threads_of(seat.id) else { continue };
-            let outcomes = seat
+        for (info, target, is_stopped) in self.present(&set.processes()) {
+            let Some(asked) = set.threads_of(info.id) else { continue };
+            let outcomes = info
                 .chosen(asked, each_thread)
                 .into_iter()
-                .map(|(number, tid)| (number, ask(seat, target, tid, is_stopped)));
-            merger.add(seat, asked, each_thread, outcomes);
-            present.insert(seat.id);
+                .map(|(number, tid)| (number, ask(info, target, tid, is_stopped)));
+            merger.add(info, asked, each_thread, outcomes);
+            present.insert(info.id);
         }
         (merger.answers, set.difference(&PtSet::whole(&present)))
     }
@@ -89,27 +95,27 @@ impl Agent {
         let (mut threads, is_plain) =
             (Vec::new(), matches!(question, Question::Backtrace { with_arguments: false, .. }));
         let present = if is_plain { self.present(&set.processes()) } else { Vec::new() };
-        for (seat, target, _) in present.into_iter().filter(|&(.., is_stopped)| is_stopped) {
-            let chosen = set.threads_of(seat.id).map(|asked| seat.chosen(asked, each_thread));
-            threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (seat, target, tid)));
+        for (info, target, _) in present.into_iter().filter(|&(.., is_stopped)| is_stopped) {
+            let chosen = set.threads_of(info.id).map(|asked| info.chosen(asked, each_thread));
+            threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (info, target, tid)));
         }
-        let unwind = |&(seat, target, tid): &(&Seat, &dyn Target, Tid)| {
-            ((seat.id, tid), answer(&seat.context(target, tid, None), question))
+        let unwind = |&(info, target, tid): &(&ProcessInfo, &dyn Target, Tid)| {
+            ((info.id, tid), answer(&info.context(target, tid, None), question))
         };
         workers::map(&threads, STACKS_PER_WORKER, unwind).into_iter().collect()
     }
 
     pub(super) fn inspect(&mut self, set: &PtSet, each_thread: bool, question: &Question) -> Answers {
         let (mut moves, mut stacks) = (Vec::new(), self.stacks(set, each_thread, question));
-        let (mut answers, absent) = self.ask_each(set, each_thread, |seat, target, tid, is_stopped| match question {
+        let (mut answers, absent) = self.ask_each(set, each_thread, |info, target, tid, is_stopped| match question {
             Question::Locate(location) => Ok(Answer::Located(actionpoints::locate(location, target.modules()))),
-            _ if let Some(stack) = stacks.remove(&(seat.id, tid)) => stack,
-            _ if is_stopped => answer(&seat.context(target, tid, Some(self)), question).inspect(|answer| {
+            _ if let Some(stack) = stacks.remove(&(info.id, tid)) => stack,
+            _ if is_stopped => answer(&info.context(target, tid, Some(self)), question).inspect(|answer| {
                 if let (Answer::Frame { number, .. }, Question::Frame(..=-1 | 1..)) = (answer, question) {
-                    moves.push((seat.id, tid, *number));
+                    moves.push((info.id, tid, *number));
                 }
             }),
-            _ if question.needs_no_frame() => answer(&frameless(target, seat.identity(tid)), question),
+            _ if question.needs_no_frame() => answer(&frameless(target, info.identity(tid)), question),
             _ => Err(InspectError::Running),
         });
         for (processes, program) in &self.programs {
@@ -126,12 +132,12 @@ impl Agent {
             }
         }
         for (id, tid, number) in moves {
-            let seat = self
+            let info = self
                 .live
                 .get_mut(&id)
-                .map(|process| &mut process.seat)
+                .map(|process| &mut process.info)
                 .or(self.cores.get_mut(&id).map(|core| &mut core.0));
-            if let Some(thread) = seat.and_then(|seat| seat.threads.get_mut(&tid)) {
+            if let Some(thread) = info.and_then(|info| info.threads.get_mut(&tid)) {
                 thread.frame = Some(number);
             }
         }
@@ -140,10 +146,10 @@ impl Agent {
 
     pub(super) fn assign(&mut self, set: &PtSet, each_thread: bool, text: &str, force: bool) -> Answers {
         let mut plans = Vec::new();
-        let (mut answers, _) = self.ask_each(set, each_thread, |seat, target, tid, _| {
-            let context = seat.context(target, tid, Some(self));
+        let (mut answers, _) = self.ask_each(set, each_thread, |info, target, tid, _| {
+            let context = info.context(target, tid, Some(self));
             let (target, value) = Expr::parse_assignment(text, context.language)?;
-            plans.push((seat.id, context.assignment(&target, &value, force)?));
+            plans.push((info.id, context.assignment(&target, &value, force)?));
             Ok(Answer::Done)
         });
         for (id, plan) in plans {
@@ -164,19 +170,19 @@ impl Neighbours for Agent {
                 if self.rules.policy.counts_centrally { " on the same node" } else { "" }
             )
         };
-        let (seat, target, is_stopped) = self.present(&IdSet::one(id.process)).pop().ok_or_else(absent)?;
-        let (_, tid) = seat.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
+        let (info, target, is_stopped) = self.present(&IdSet::one(id.process)).pop().ok_or_else(absent)?;
+        let (_, tid) = info.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
         if !is_stopped {
             return Err(format!("thread {name} is running; halt it first").into());
         }
-        let view = seat.view(target, tid);
+        let view = info.view(target, tid);
         let frame = view.numbered_frame(frame).ok_or_else(|| format!("thread {name} has no frame {frame}"))?;
-        Ok(Context::new(view, Some(frame), seat.identity(tid), None))
+        Ok(Context::new(view, Some(frame), info.identity(tid), None))
     }
 }
 
 pub(super) fn frameless(target: &dyn Target, identity: Identity) -> Context<'_> {
-    Context::new(ThreadView::new(target, 0, Stance::default()), None, identity, None)
+    Context::new(ThreadView::new(target, 0, StopPosition::default()), None, identity, None)
 }
 
 /// The frame that lies so many beyond the current one, or else the last in that direction.

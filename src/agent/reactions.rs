@@ -7,13 +7,13 @@ use super::pauses::Pause;
 use super::process::{Phase, Process};
 use crate::protocol::{Cause, Notice};
 use crate::pt_set::IdSet;
-use crate::target::live::{Event, Status};
+use crate::target::live::{Status, TraceeEvent};
 use crate::target::{Target, Tid, procfs};
 
 impl Agent {
     pub(super) fn admit(&mut self, process: Process) {
-        self.owners.extend(process.tracee.tids().chain([process.tracee.pid()]).map(|tid| (tid, process.seat.id)));
-        self.live.insert(process.seat.id, process);
+        self.owners.extend(process.tracee.tids().chain([process.tracee.pid()]).map(|tid| (tid, process.info.id)));
+        self.live.insert(process.info.id, process);
     }
 
     fn dismiss(&mut self, id: u32) -> Option<Process> {
@@ -44,22 +44,24 @@ impl Agent {
         }
     }
 
-    fn react(&mut self, id: u32, event: Event) {
+    fn react(&mut self, id: u32, event: TraceeEvent) {
         let Some(process) = self.live.get_mut(&id) else { return };
         match event {
-            Event::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
-            Event::Wrote(tid, ranges) => process.on_write(tid, &ranges, &mut self.rules),
-            Event::LeftKernel(tid) => process.on_kernel_exit(tid),
-            Event::Signal(tid, info) => process.on_signal(tid, info, &self.rules, &mut self.waiter, &mut self.outbox),
-            Event::ThreadBorn { parent, child } => {
+            TraceeEvent::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
+            TraceeEvent::Wrote(tid, ranges) => process.on_write(tid, &ranges, &mut self.rules),
+            TraceeEvent::LeftKernel(tid) => process.on_kernel_exit(tid),
+            TraceeEvent::Signal(tid, info) => {
+                process.on_signal(tid, info, &self.rules, &mut self.waiter, &mut self.outbox)
+            }
+            TraceeEvent::ThreadBorn { parent, child } => {
                 process.on_thread_born(parent, child);
                 process.arm_thread_locals(&self.rules, &mut self.outbox);
                 self.owners.insert(child, id);
                 self.reaper.expect(child);
             }
-            Event::GuestArrived(tid) => _ = self.owners.insert(tid, id),
-            Event::ThreadEnded(tid) => {
-                process.seat.threads.remove(&tid);
+            TraceeEvent::GuestArrived(tid) => _ = self.owners.insert(tid, id),
+            TraceeEvent::ThreadEnded(tid) => {
+                process.info.threads.remove(&tid);
                 process.causes.retain(|(thread, _)| *thread != tid);
                 process.drop_returned_watchpoints(tid);
                 process.drop_thread_locals(tid);
@@ -72,7 +74,7 @@ impl Agent {
                     self.owners.remove(&tid);
                 }
             }
-            Event::Forked(child) => {
+            TraceeEvent::Forked(child) => {
                 self.owners.remove(&child.pid());
                 if self.rules.policy.follows_fork && !process.wants_detach {
                     self.outbox.post(Notice::Forked {
@@ -85,14 +87,14 @@ impl Agent {
                     child.detach(&mut self.waiter);
                 }
             }
-            Event::Exec => process.on_exec(&self.rules, &mut self.outbox),
-            Event::Quiet => {
+            TraceeEvent::Exec => process.on_exec(&self.rules, &mut self.outbox),
+            TraceeEvent::Quiet => {
                 process.catch_up_on_signal_calls(&mut self.waiter);
                 process.install_filters(&mut self.waiter);
             }
-            Event::Stopped => self.on_stopped(id),
-            Event::Trouble(message) => self.outbox.warnings.add_process(id, message),
-            Event::Exited(exit) => {
+            TraceeEvent::Stopped => self.on_stopped(id),
+            TraceeEvent::Trouble(message) => self.outbox.warnings.add_process(id, message),
+            TraceeEvent::Exited(exit) => {
                 self.output.drain(id, true, &mut self.outbox);
                 for (id, exit) in self.exit_order.note_end(id, exit) {
                     self.outbox.exits.add_process(id, exit);
@@ -115,7 +117,7 @@ impl Agent {
         }
         if matches!(process.phase, Phase::Attaching) {
             process.phase = Phase::Running;
-            process.seat.take_census(&process.tracee, process.tracee.tids());
+            process.info.take_census(&process.tracee, process.tracee.tids());
             process.follow_rules(&self.rules, &mut self.outbox);
         }
         process.arm_thread_locals(&self.rules, &mut self.outbox);
@@ -134,10 +136,10 @@ impl Agent {
         self.output.drain(id, false, &mut self.outbox);
         for (tid, cause) in &mut process.causes {
             if let Cause::Failed(failure) = cause {
-                explain(failure, &process.seat.view(&process.tracee, *tid), &self.output.last_errors(id));
+                explain(failure, &process.info.view(&process.tracee, *tid), &self.output.last_errors(id));
             }
         }
-        process.seat.report(&process.tracee, std::mem::take(&mut process.causes), &mut self.outbox.stops);
+        process.info.report(&process.tracee, std::mem::take(&mut process.causes), &mut self.outbox.stops);
     }
 
     /// Interrupts all before waiting for any: ranks that spin in MPI would starve this thread.

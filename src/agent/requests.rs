@@ -5,7 +5,7 @@ use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
 use crate::inspect::Unstarted;
-use crate::protocol::{Reply, Request, Tally};
+use crate::protocol::{ActionpointUsage, Reply, Request};
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::ModuleMap;
 
@@ -52,8 +52,8 @@ impl Agent {
             Request::Pause(processes) => self.pause(number, &processes),
             Request::Unpause => self.unpause(),
             Request::Stalled => return Reply::Processes(self.stalled()),
-            Request::Survey(processes) => return Reply::Surveys(self.surveys(&processes)),
-            Request::RoughSurvey(processes) => return Reply::Surveys(self.rough_surveys(&processes)),
+            Request::MpiState(processes) => return Reply::MpiStates(self.surveys(&processes)),
+            Request::RoughMpiState(processes) => return Reply::MpiStates(self.rough_mpi_states(&processes)),
             Request::Save { process, path, is_full } => {
                 return self.save(process, &path, is_full).unwrap_or_else(Reply::Failed);
             }
@@ -68,7 +68,7 @@ impl Agent {
                 self.rules.define(*actionpoint);
                 self.for_each_live(&affected, |process, rules, outbox| process.follow_actionpoint(id, rules, outbox));
             }
-            Request::Tallies(processes) => return self.tallies(&processes),
+            Request::Usage(processes) => return self.usage(&processes),
             Request::Configure(policy) => {
                 self.rules.policy = policy;
                 self.for_each_live(&IdSet::all(), |process, rules, outbox| process.follow_rules(rules, outbox));
@@ -107,24 +107,24 @@ impl Agent {
 
     fn threads(&self, processes: &IdSet) -> Reply {
         let (mut numbered, mut hidden) = (PtSet::default(), Vec::new());
-        for (seat, ..) in self.present(processes) {
-            numbered.add(seat.id, seat.threads.values().filter_map(|thread| thread.number).collect());
+        for (info, ..) in self.present(processes) {
+            numbered.add(info.id, info.threads.values().filter_map(|thread| thread.number).collect());
             hidden.extend(
-                seat.threads.iter().filter(|(_, thread)| thread.number.is_none()).map(|(&tid, _)| (seat.id, tid)),
+                info.threads.iter().filter(|(_, thread)| thread.number.is_none()).map(|(&tid, _)| (info.id, tid)),
             );
         }
         Reply::Threads { numbered, hidden }
     }
 
-    fn tallies(&self, processes: &IdSet) -> Reply {
+    fn usage(&self, processes: &IdSet) -> Reply {
         let tally = |&id| {
             let live = self.live_among(processes);
             let live = || live.iter().map(|process| &self.live[process]);
             let mechanisms = live().flat_map(|process| process.watch_mechanisms(id)).collect();
             let paths = live().flat_map(|process| process.condition_paths(id)).collect();
-            let tally = Tally { hits: self.rules.hits_among(id, processes), mechanisms, paths };
+            let tally = ActionpointUsage { hits: self.rules.hits_among(id, processes), mechanisms, paths };
             (id, tally)
         };
-        Reply::Tallies(self.rules.actionpoints.keys().map(tally).collect())
+        Reply::Usage(self.rules.actionpoints.keys().map(tally).collect())
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct SignalCalls {
 impl Process {
     /// An attached process gets none of these traps while it has no other.
     fn wants_signal_calls(&self, rules: &Rules) -> bool {
-        let has_traps = !self.is_attached || rules.policy.traps_nan || rules.enabled_in(self.seat.id).next().is_some();
+        let has_traps = !self.is_attached || rules.policy.traps_nan || rules.enabled_in(self.info.id).next().is_some();
         has_traps && self.signal_calls.count < MAX_CALLS
     }
 
@@ -60,7 +60,7 @@ impl Process {
         }
     }
 
-    /// Only on `Event::Quiet`.
+    /// Only on `TraceeEvent::Quiet`.
     pub fn catch_up_on_signal_calls(&mut self, waiter: &mut Waiter) {
         if std::mem::take(&mut self.signal_calls.is_behind) && self.signal_calls.is_following {
             self.tracee.read_signal_state(waiter);

@@ -95,9 +95,9 @@ impl Process {
 
     fn spare(&mut self, tid: Tid, info: SignalInfo, outbox: &mut Outbox) {
         if self.signals.spared.replace((tid, info)).is_none() {
-            let line = self.seat.view(&self.tracee, tid).default_frame().and_then(|frame| frame.info().line);
+            let line = self.info.view(&self.tracee, tid).default_frame().and_then(|frame| frame.info().line);
             let (signal, place) = (info.signal, line.map(|line| format!(" at {line}")).unwrap_or_default());
-            outbox.warnings.add_process(self.seat.id, format!("{signal}{place} went to the program's own handler"));
+            outbox.warnings.add_process(self.info.id, format!("{signal}{place} went to the program's own handler"));
         }
     }
 }

@@ -39,7 +39,7 @@ impl Process {
     }
 
     pub fn on_wrong_mpi(&mut self, flavour: MpiFlavour, outbox: &mut Outbox) {
-        self.hold_for_session(Notice::WrongMpi(self.seat.id, flavour), outbox);
+        self.hold_for_session(Notice::WrongMpi(self.info.id, flavour), outbox);
     }
 
     /// It would go on to print wrong results before the session could end it.
@@ -51,7 +51,7 @@ impl Process {
 
     pub fn size_check_site(&self) -> Option<(Address, Reason)> {
         let address = match self.size_check {
-            SizeCheck::Wanted if self.seat.size > 1 => self.mpi_symbol("PMPI_Comm_size"),
+            SizeCheck::Wanted if self.info.size > 1 => self.mpi_symbol("PMPI_Comm_size"),
             SizeCheck::Asked(_, return_address, _) => Some(return_address),
             _ => None,
         };
@@ -66,7 +66,7 @@ impl Process {
         self.size_check = match self.size_check {
             SizeCheck::Wanted if is_world(registers.argument(0)) => SizeCheck::Asked(
                 tid,
-                self.seat.view(&self.tracee, tid).return_address(0)?,
+                self.info.view(&self.tracee, tid).return_address(0)?,
                 Address(registers.argument(1)),
             ),
             SizeCheck::Asked(caller, _, result) if caller == tid => {
@@ -75,7 +75,7 @@ impl Process {
                     && self.tracee.read(result, &mut size).is_ok()
                     && i32::from_le_bytes(size) == 1
                 {
-                    self.hold_for_session(Notice::Alone(self.seat.id), outbox);
+                    self.hold_for_session(Notice::Alone(self.info.id), outbox);
                 }
                 SizeCheck::Done
             }

@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use super::process_info::Seat;
-use crate::inspect::Stance;
-use crate::mpi::Survey;
+use super::process_info::ProcessInfo;
+use crate::inspect::StopPosition;
+use crate::mpi::RankMpiState;
 use crate::os::host_name;
 use crate::protocol::{Cause, Failure, Fault, Reply};
 use crate::target::Tid;
@@ -19,9 +19,9 @@ use crate::target::core::{Core, Dump};
 #[derive(Serialize, Deserialize)]
 struct Note {
     /// Each with its number, if it has one.
-    threads: Vec<(Tid, Option<u32>, Stance)>,
+    threads: Vec<(Tid, Option<u32>, StopPosition)>,
     failure: Option<Failure>,
-    survey: Survey,
+    survey: RankMpiState,
 }
 
 impl Agent {
@@ -48,28 +48,28 @@ impl Agent {
     fn write_core(&self, id: u32, path: &Path, is_full: bool) -> Result<(), String> {
         let process = self.live.get(&id).filter(|process| process.has_program() && process.tracee.is_stopped());
         let process = process.ok_or_else(|| format!("process {id} has ended, or could not be stopped"))?;
-        let (seat, tracee) = (&process.seat, &process.tracee);
-        let threads = seat.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.stance.clone())).collect();
-        let note = Note { threads, failure: seat.failure.clone(), survey: self.survey(seat, tracee) };
-        let mut tids: Vec<Tid> = seat.threads.keys().copied().collect();
-        tids.sort_by_key(|&tid| (tid != seat.current, tid));
+        let (info, tracee) = (&process.info, &process.tracee);
+        let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.stance.clone())).collect();
+        let note = Note { threads, failure: info.failure.clone(), survey: self.survey(info, tracee) };
+        let mut tids: Vec<Tid> = info.threads.keys().copied().collect();
+        tids.sort_by_key(|&tid| (tid != info.current, tid));
         let signal =
-            seat.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
+            info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
         let note = serde_json::to_vec(&note).map_err(|error| error.to_string())?;
-        Dump { target: tracee, pid: seat.pid, tids, signal, note, is_full }
+        Dump { target: tracee, pid: info.pid, tids, signal, note, is_full }
             .write(path)
             .map_err(|error| error.to_string())
     }
 }
 
-impl Seat {
+impl ProcessInfo {
     /// Returns why the process stood still, if the core is from a snapshot.
     pub fn restore(&mut self, core: &Core) -> Option<Cause> {
         let note: Note = serde_json::from_slice(core.own_note()?).ok()?;
         for (tid, number, stance) in note.threads {
             self.threads.entry(tid).and_modify(|thread| (thread.number, thread.stance) = (number, stance));
         }
-        self.saved_survey = Some(note.survey);
+        self.saved_mpi_state = Some(note.survey);
         Some(note.failure.map_or(Cause::Halted, Cause::Failed))
     }
 }

@@ -17,7 +17,7 @@ const DUTY: u32 = 20;
 /// A rank that spins has really run if it got this part of a core. With less, its time counts in proportion.
 const FAIR_SHARE: u32 = 8;
 
-pub(super) struct Vigil {
+pub(super) struct StallDetector {
     header: Address,
     progress: Progress,
     since: Instant,
@@ -27,7 +27,7 @@ pub(super) struct Vigil {
     processor_time: Option<Duration>,
 }
 
-impl Vigil {
+impl StallDetector {
     pub fn new(header: Address) -> Self {
         let (now, progress) = (Instant::now(), Progress::default());
         Self { header, progress, since: now, length: Duration::ZERO, last_ran: now, processor_time: None }
@@ -63,22 +63,30 @@ impl Vigil {
 
 impl Agent {
     /// Looks at every running rank if that is due. Returns how soon to call this again.
-    pub(super) fn keep_vigil(&mut self) -> Duration {
+    pub(super) fn check_for_stalls(&mut self) -> Duration {
         let now = Instant::now();
-        if now >= self.next_vigil.0 {
+        if now >= self.next_stall_check.0 {
             for process in self.live.values_mut().filter(|process| !process.tracee.is_stopped()) {
-                process.vigil.iter_mut().for_each(|vigil| vigil.look(&process.tracee, self.next_vigil.1));
+                process
+                    .stall_detector
+                    .iter_mut()
+                    .for_each(|stall_detector| stall_detector.look(&process.tracee, self.next_stall_check.1));
             }
             let interval = INTERVAL.max(now.elapsed() * DUTY).min(10 * INTERVAL);
-            self.next_vigil = (Instant::now() + interval, interval);
+            self.next_stall_check = (Instant::now() + interval, interval);
         }
-        self.next_vigil.0.saturating_duration_since(now)
+        self.next_stall_check.0.saturating_duration_since(now)
     }
 
     /// The running processes that have been in one MPI call for a while.
     pub(super) fn stalled(&self) -> IdSet {
-        let is_stalled = |vigil: &Vigil| vigil.progress.is_waiting && vigil.last_ran - vigil.since >= STILL_ENOUGH;
+        let is_stalled = |stall_detector: &StallDetector| {
+            stall_detector.progress.is_waiting && stall_detector.last_ran - stall_detector.since >= STILL_ENOUGH
+        };
         let running = self.live.iter().filter(|(_, process)| !process.tracee.is_stopped());
-        running.filter(|(_, process)| process.vigil.as_ref().is_some_and(is_stalled)).map(|(&id, _)| id).collect()
+        running
+            .filter(|(_, process)| process.stall_detector.as_ref().is_some_and(is_stalled))
+            .map(|(&id, _)| id)
+            .collect()
     }
 }

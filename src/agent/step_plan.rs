@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use crate::debuginfo::{Origin, SourceFrame, SourceLine};
-use crate::inspect::Stance;
+use crate::inspect::StopPosition;
 use crate::protocol::StepKind;
 use crate::target::arch::{Flow, Instruction};
 use crate::target::{Address, Mapped, Target};
@@ -23,9 +23,9 @@ const NON_LOCAL_EXITS: [(&str, Mark); 5] = [
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Mark {
     /// Another line starts here, in the stepping frame.
-    Statement(Stance),
+    Statement(StopPosition),
     /// The body of a function that is being stepped into.
-    Callee(Stance),
+    Callee(StopPosition),
     /// The stepping frame returns here.
     Return,
     /// A call or jump whose destination is known only when it is reached.
@@ -49,7 +49,7 @@ pub(super) struct Start {
 
 impl Start {
     /// How the thread is shown if the step ends at `address`; `None` if it goes on.
-    pub fn ends_at(&self, address: Address) -> Option<Stance> {
+    pub fn ends_at(&self, address: Address) -> Option<StopPosition> {
         let (function, address) = (self.source.function, self.mapped.to_file(address));
         let frames = function.frames_at(address, Some(function.unit().statement_at(address)?));
         let shared = |(index, frame): (usize, &SourceFrame)| {
@@ -62,7 +62,7 @@ impl Start {
         };
         let hidden_inlines =
             if is_new { index } else { index.checked_sub(1).filter(|_| self.kind == StepKind::Into)? };
-        frames[hidden_inlines].is_own_source().then_some(Stance { hidden_inlines, line: None })
+        frames[hidden_inlines].is_own_source().then_some(StopPosition { hidden_inlines, line: None })
     }
 
     /// Adds the marks that can be reached from `from`, whose own instruction is always passed.
@@ -155,6 +155,9 @@ fn body(mapped: &Mapped, entry: Address) -> Option<(Address, Mark)> {
     let place = debug.function_at(mapped.to_file(entry))?.place(0)?;
     let is_own = debug.frames_at(place.address).get(place.hidden_inlines)?.is_own_source();
     is_own.then(|| {
-        (mapped.to_loaded(place.address), Mark::Callee(Stance { hidden_inlines: place.hidden_inlines, line: None }))
+        (
+            mapped.to_loaded(place.address),
+            Mark::Callee(StopPosition { hidden_inlines: place.hidden_inlines, line: None }),
+        )
     })
 }

@@ -5,7 +5,7 @@ use super::process::Process;
 use super::step_plan::{Mark, Start, entering, non_local_exits};
 use crate::actionpoints::Reason;
 use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
-use crate::inspect::{Context, Frame, InspectError, Stance, ThreadView};
+use crate::inspect::{Context, Frame, InspectError, StopPosition, ThreadView};
 use crate::protocol::{Answer, Answers, Cause, StepKind};
 use crate::pt_set::PtSet;
 use crate::target::arch::{self, Flow, Instruction};
@@ -30,7 +30,7 @@ pub(super) struct Step {
 /// What a trap or a new plan means for a step.
 enum Progress {
     Going,
-    Arrived(Stance),
+    Arrived(StopPosition),
 }
 
 /// The current line of a routine in the call at `depth`, and of each routine that it is inlined into.
@@ -76,7 +76,7 @@ impl Step {
     }
 
     /// Makes the first plan, or says why there can be no step from here.
-    fn set_out(&mut self, context: &Context<'_>, stance: &Stance) -> Result<Progress, String> {
+    fn set_out(&mut self, context: &Context<'_>, stance: &StopPosition) -> Result<Progress, String> {
         let view = &context.thread;
         match &context.frame {
             Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
@@ -100,8 +100,8 @@ impl Step {
     }
 
     /// Starts the next statement from where the thread stands.
-    fn begin(&mut self, view: &ThreadView<'_>, stance: &Stance) -> Progress {
-        let entered = Stance { hidden_inlines: stance.hidden_inlines.saturating_sub(1), line: None };
+    fn begin(&mut self, view: &ThreadView<'_>, stance: &StopPosition) -> Progress {
+        let entered = StopPosition { hidden_inlines: stance.hidden_inlines.saturating_sub(1), line: None };
         let can_enter = self.kind == StepKind::Into && stance.hidden_inlines > 0;
         if can_enter
             && ThreadView::new(view.target, view.tid, entered.clone())
@@ -152,7 +152,7 @@ impl Step {
                 Mark::Callee(stance) => return Progress::Arrived(stance),
                 Mark::Return if registers.sp() < self.frame_address => {}
                 Mark::Return if self.kind == StepKind::Finish => {
-                    return Progress::Arrived(view.stance_after_return());
+                    return Progress::Arrived(view.position_after_return());
                 }
                 Mark::Return => return self.carry_on(view, true),
                 Mark::LongJump => {
@@ -196,16 +196,16 @@ impl Process {
             start: None,
             leaving: None,
             marks: Vec::new(),
-            is_past_shown_line: self.seat.stance(tid).line.is_some() && !self.tracee.has_taken_trap(tid),
+            is_past_shown_line: self.info.stance(tid).line.is_some() && !self.tracee.has_taken_trap(tid),
         };
-        let progress = step.set_out(&self.seat.context(&self.tracee, tid, None), &self.seat.stance(tid))?;
+        let progress = step.set_out(&self.info.context(&self.tracee, tid, None), &self.info.stance(tid))?;
         self.continue_step(step, progress);
         Ok(self.step.is_some())
     }
 
     pub fn on_step_trap(&mut self, tid: Tid, address: Address) {
         let Some(mut step) = self.step.take_if(|step| step.tid == tid) else { return };
-        let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, Stance::default()), address);
+        let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, StopPosition::default()), address);
         self.continue_step(step, progress);
     }
 
@@ -213,9 +213,9 @@ impl Process {
         while let Progress::Arrived(stance) = progress {
             step.remaining = step.remaining.saturating_sub(1);
             if step.remaining == 0 {
-                self.seat.threads.entry(step.tid).and_modify(|thread| (thread.stance, thread.frame) = (stance, None));
+                self.info.threads.entry(step.tid).and_modify(|thread| (thread.stance, thread.frame) = (stance, None));
                 let cause = step.leaving.map_or(Cause::Stepped, |(from, function)| {
-                    let context = self.seat.context(&self.tracee, step.tid, None);
+                    let context = self.info.context(&self.tracee, step.tid, None);
                     Cause::Returned {
                         from,
                         value: function
@@ -256,7 +256,7 @@ impl Agent {
         let (mut answers, mut moving) = (Answers::default(), Vec::new());
         for id in self.live_among(&set.processes()) {
             let Some(process) = self.live.get_mut(&id).filter(|process| process.tracee.is_stopped()) else { continue };
-            let thread = set.threads_of(id).and_then(|threads| process.seat.representative(threads));
+            let thread = set.threads_of(id).and_then(|threads| process.info.representative(threads));
             let started = thread
                 .ok_or_else(|| "there is no such thread".to_owned().into())
                 .and_then(|(_, tid)| process.start_step(tid, kind, count));

@@ -12,7 +12,7 @@ use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
 use crate::pt_set::{Classes, PtSet, ThreadId};
 use crate::render::{self, Sources, Tone, ValueStyle};
-use crate::session::{Doorbell, Happening, News};
+use crate::session::{Doorbell, ProcessEvent, SessionEvent};
 
 /// Long answers go out in pieces of so many lines, between which Ctrl-C can cut them short.
 const LINES_AT_ONCE: usize = 200;
@@ -29,7 +29,7 @@ pub(super) struct Screen {
     /// Each watchpoint's expression.
     pub watched: HashMap<ActionpointId, String>,
     /// Events that wait for Enter, while EVENT_INTERRUPT is OFF.
-    held: Option<Vec<(PtSet, Happening)>>,
+    held: Option<Vec<(PtSet, ProcessEvent)>>,
     /// How many errors there have been.
     pub errors: u64,
     /// The program's output goes through as it is, and events are not told.
@@ -123,15 +123,15 @@ impl Screen {
         }
     }
 
-    pub fn news(&mut self, news: News) {
+    pub fn news(&mut self, news: SessionEvent) {
         match news {
-            News::Events(_) if self.is_transparent => {}
-            News::Output { stream, lines, .. } if self.is_transparent => self.front.show(stream, lines, true),
-            News::Events(events) => match &mut self.held {
+            SessionEvent::Events(_) if self.is_transparent => {}
+            SessionEvent::Output { stream, lines, .. } if self.is_transparent => self.front.show(stream, lines, true),
+            SessionEvent::Events(events) => match &mut self.held {
                 Some(held) if held.len() < MAX_HELD_EVENTS => held.extend(events),
                 _ => self.events(events),
             },
-            News::Output { process, stream, lines } => {
+            SessionEvent::Output { process, stream, lines } => {
                 if !self.logs.open.is_empty() {
                     self.logs.response(&render::program_lines(process, &lines, false, false));
                 }
@@ -143,31 +143,31 @@ impl Screen {
                     );
                 }
             }
-            News::Logged { set, id, expression, value, language } => {
+            SessionEvent::Logged { set, id, expression, value, language } => {
                 let value =
                     value.map_or_else(|error| format!("<{error}>"), |value| ValueStyle::plain(language).line(&value));
                 self.say(&self.settings.labels().one(&set, &format!("log {id}: {expression} = {value}")));
             }
-            News::Launcher(line) => {
+            SessionEvent::Launcher(line) => {
                 let line = format!("{}\n", crate::os::escape(&line));
                 self.logs.response(line.as_bytes());
                 self.write(Stream::Err, line);
             }
-            News::Census(counts) if self.is_terminal => {
+            SessionEvent::Census(counts) if self.is_terminal => {
                 let states = counts.into_iter().zip(["running", "stopped", "ready"]).filter(|&(count, _)| count > 0);
                 self.front
                     .send(&ToFront::Progress(states.map(|(count, state)| format!("{count} {state}; ")).collect()));
             }
-            News::Census(_) => {}
-            News::Warning(message) => self.warn(&message),
-            News::Error(message) => self.error(&message),
+            SessionEvent::Census(_) => {}
+            SessionEvent::Warning(message) => self.warn(&message),
+            SessionEvent::Error(message) => self.error(&message),
         }
     }
 
-    fn events(&mut self, mut events: Vec<(PtSet, Happening)>) {
+    fn events(&mut self, mut events: Vec<(PtSet, ProcessEvent)>) {
         let labels = self.settings.labels();
         events.retain(|(_, happening)| {
-            self.settings.verbosity() == Verbosity::All || !matches!(happening, Happening::StoppedAlong(_))
+            self.settings.verbosity() == Verbosity::All || !matches!(happening, ProcessEvent::StoppedAlong(_))
         });
         for alike in events.chunk_by(|a, b| std::mem::discriminant(&a.1) == std::mem::discriminant(&b.1)) {
             let mut texts = Classes::default();
@@ -205,7 +205,7 @@ fn with_sources_once(events: &str) -> String {
 }
 
 /// Its stack would come after those of all the threads with lower numbers.
-fn failed_worker((set, happening): &(PtSet, Happening)) -> Option<ThreadId> {
-    let has_failed = matches!(happening, Happening::Stopped(stop) if stop.cause.failure().is_some());
+fn failed_worker((set, happening): &(PtSet, ProcessEvent)) -> Option<ThreadId> {
+    let has_failed = matches!(happening, ProcessEvent::Stopped(stop) if stop.cause.failure().is_some());
     set.first().filter(|first| has_failed && first.thread > 0)
 }

@@ -5,9 +5,9 @@ use std::io::Write;
 
 use super::{files_under, in_tests};
 use crate::mpi::trace::{self, Trace};
-use crate::mpi::{Job, Survey};
+use crate::mpi::{Job, RankMpiState};
 use crate::pt_set::Mode;
-use crate::render::{self, Labels, Story};
+use crate::render::{self, DiagnosisText, Labels};
 use crate::session::Explanation;
 use crate::target::core::Core;
 use crate::target::{Address, Target};
@@ -28,13 +28,13 @@ pub(super) fn core(bytes: &[u8]) -> bool {
 
 /// The input is a JSON list of what the notes of a snapshot's cores have as `survey`.
 pub(super) fn surveys(bytes: &[u8]) -> bool {
-    let Ok(surveys) = serde_json::from_slice::<Vec<Survey>>(bytes) else { return false };
+    let Ok(surveys) = serde_json::from_slice::<Vec<RankMpiState>>(bytes) else { return false };
     let job = Job { ranks: surveys.into_iter().map(|survey| (survey.rank, survey)).collect(), ..Job::default() };
     let diagnosis = job.diagnose();
     assert!(diagnosis.deadlocked.iter().all(|rank| job.ranks.contains_key(&rank)), "only a surveyed rank is stuck");
     let mut explanation = Explanation::default();
     explanation.diagnosis = diagnosis;
-    let story = Story { explanation: &explanation, labels: Labels { mode: Mode::Multilevel, max_classes: 8 } };
+    let story = DiagnosisText { explanation: &explanation, labels: Labels { mode: Mode::Multilevel, max_classes: 8 } };
     let surveyed = job.ranks.keys().copied().collect();
     _ = (story.why(&surveyed), story.queues(&surveyed));
     !explanation.diagnosis.places.is_empty()

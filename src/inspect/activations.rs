@@ -7,7 +7,7 @@ use super::context::Context;
 use super::home::Home;
 use super::names::{Meaning, follow, local_anywhere};
 use super::object::{Object, Place};
-use super::stack::{Frame, Stance, ThreadView};
+use super::stack::{Frame, StopPosition, ThreadView};
 use super::{InspectError, Result};
 use crate::debuginfo::{Function, Kind, Type, Variable};
 use crate::target::{Mapped, ModuleFile};
@@ -31,7 +31,7 @@ impl<'a> Context<'a> {
         if !self.source()?.0.function.is_openmp_region() {
             return None;
         }
-        let main = ThreadView::new(self.thread.target, self.identity.main_thread, Stance::default());
+        let main = ThreadView::new(self.thread.target, self.identity.main_thread, StopPosition::default());
         let frame = main.frames().find(is_it)?;
         Some((main, frame))
     }

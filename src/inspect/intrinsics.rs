@@ -8,7 +8,7 @@ use super::context::Context;
 use super::number::Number;
 use super::object::Place;
 use super::operand::Operand;
-use super::statistics::Tally;
+use super::statistics::RunningStatistics;
 use super::value::Real;
 use super::{Absence, InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{Language, RealFormat};
@@ -94,7 +94,7 @@ impl<'a> Context<'a> {
                 self.reduce(name, &self.whole_array(name, operand)?)?
             }
             ("isnan" | "ieee_is_nan", [operand]) if self.array(operand)?.is_some() => {
-                Number::Logical(Tally::of(&self.whole_array(name, operand)?)?.nan > 0)
+                Number::Logical(RunningStatistics::of(&self.whole_array(name, operand)?)?.nan > 0)
             }
             _ => scalar_function(
                 name,
@@ -124,7 +124,7 @@ impl<'a> Context<'a> {
     }
 
     fn reduce(&self, function: &str, array: &Array<'a>) -> Result<Number> {
-        let tally = Tally::of(array)?;
+        let tally = RunningStatistics::of(array)?;
         let extreme = if function.starts_with("min") { tally.min } else { tally.max };
         match function {
             "sum" => Ok(tally.total()),

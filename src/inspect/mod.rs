@@ -42,7 +42,7 @@ pub use describe::Declaration;
 pub use intrinsics::is_intrinsic_name;
 pub use lowering::lower;
 pub use plot::Plot;
-pub use stack::{Frame, Stance, ThreadView, Unstarted};
+pub use stack::{Frame, StopPosition, ThreadView, Unstarted};
 pub use statistics::Statistics;
 pub use value::{Axis, Real, Value};
 pub use watched::Watched;

@@ -14,7 +14,7 @@ const MAX_FRAMES: usize = 50_000;
 
 /// What the pc alone cannot say about where a thread stopped.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Stance {
+pub struct StopPosition {
     /// Inlined calls that start at the pc and have not been stepped into.
     pub hidden_inlines: usize,
     /// The line that was asked for, when several start at the pc.
@@ -66,7 +66,7 @@ impl Frame {
 pub struct ThreadView<'a> {
     pub target: &'a dyn Target,
     pub tid: Tid,
-    stance: Stance,
+    stance: StopPosition,
     frames: RefCell<Vec<MachineFrame>>,
     is_complete: Cell<bool>,
     /// The last page that unwinding read; most frames lie in it.
@@ -75,7 +75,7 @@ pub struct ThreadView<'a> {
 
 impl<'a> ThreadView<'a> {
     /// A thread whose registers cannot be read has no frames, but can still see globals.
-    pub fn new(target: &'a dyn Target, tid: Tid, stance: Stance) -> Rc<Self> {
+    pub fn new(target: &'a dyn Target, tid: Tid, stance: StopPosition) -> Rc<Self> {
         Rc::new(Self {
             target,
             tid,
@@ -87,7 +87,7 @@ impl<'a> ThreadView<'a> {
     }
 
     /// A thread of which only the pc is known.
-    pub(super) fn imagined(target: &'a dyn Target, pc: Address, stance: Stance) -> Rc<Self> {
+    pub(super) fn imagined(target: &'a dyn Target, pc: Address, stance: StopPosition) -> Rc<Self> {
         let (view, mut registers) = (Self::new(target, 0, stance), FrameRegisters::default());
         registers[PC as usize] = Some(pc.0);
         let top = view.describe(registers, false);
@@ -108,7 +108,7 @@ impl<'a> ThreadView<'a> {
     /// The thread as it was when the innermost signal handler that it is in was entered.
     pub fn interrupted(&self) -> Option<Rc<Self>> {
         let top = (1..).map_while(|depth| self.machine_frame(depth)).find(|frame| !frame.has_called)?;
-        let view = Self::new(self.target, self.tid, Stance::default());
+        let view = Self::new(self.target, self.tid, StopPosition::default());
         view.frames.borrow_mut().push(top);
         Some(view)
     }
@@ -138,7 +138,7 @@ impl<'a> ThreadView<'a> {
     }
 
     /// How to show a thread at the line of the instruction that it has just finished.
-    pub fn stance_after_instruction(&self) -> Stance {
+    pub fn position_after_instruction(&self) -> StopPosition {
         let shown = || {
             let (mapped, pc) =
                 self.machine_frame(0)?.position().filter(|(mapped, _)| mapped.file.origin == Origin::User)?;
@@ -147,7 +147,7 @@ impl<'a> ThreadView<'a> {
             let is_same =
                 |a: &SourceFrame, b: &SourceFrame| std::ptr::eq(a.function, b.function) && a.routine == b.routine;
             now.iter().enumerate().find_map(|(hidden_inlines, frame)| {
-                Some(Stance {
+                Some(StopPosition {
                     hidden_inlines,
                     line: before.iter().find(|earlier| is_same(earlier, frame))?.line.clone(),
                 })
@@ -157,8 +157,8 @@ impl<'a> ThreadView<'a> {
     }
 
     /// How to show a thread that has just returned: in the routine that called, at the line that its pc is on.
-    pub fn stance_after_return(&self) -> Stance {
-        Stance { line: None, ..self.stance_after_instruction() }
+    pub fn position_after_return(&self) -> StopPosition {
+        StopPosition { line: None, ..self.position_after_instruction() }
     }
 
     /// Where the frame at this depth returns to.

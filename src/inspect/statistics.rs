@@ -9,7 +9,7 @@ use super::context::Context;
 use super::home::Home;
 use super::number::Number;
 use super::object::Place;
-use super::stack::{Stance, ThreadView};
+use super::stack::{StopPosition, ThreadView};
 use super::value::{Axis, Real, Value};
 use super::{Result, arithmetic, fail};
 use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
@@ -35,7 +35,7 @@ pub struct Statistics {
     pub is_scalar: bool,
 }
 
-pub(super) struct Tally {
+pub(super) struct RunningStatistics {
     pub count: u64,
     pub min: Option<Number>,
     pub max: Option<Number>,
@@ -62,7 +62,7 @@ pub(super) fn numeric(array: &Array<'_>) -> Result<std::sync::Arc<Type>> {
     }
 }
 
-impl Tally {
+impl RunningStatistics {
     fn new(format: Option<RealFormat>) -> Self {
         let sum = format.map_or(Number::integer(0, 16, true), |_| Number::Real(Quad::ZERO, RealFormat::Quad));
         Self { count: 0, min: None, max: None, nan: 0, infinite: 0, first_nan: None, sum, format }
@@ -74,7 +74,7 @@ impl Tally {
         let Some(parts) = array.parts(PART_BYTES) else { return Self::of_part(array) };
         let (target, ty, column_major) = (array.first.home.target(), &array.first.ty, array.column_major);
         let mut tallies = workers::map(&parts, 1, |(start, extents)| {
-            let home = Home::new(ThreadView::new(target, 0, Stance::default()), None, None);
+            let home = Home::new(ThreadView::new(target, 0, StopPosition::default()), None, None);
             let first = home.object(ty.clone(), Place::Memory(*start));
             Self::of_part(&Array { first, extents: extents.clone(), column_major, sliced: 0 })
         })
@@ -243,13 +243,13 @@ impl Context<'_> {
         let operand = self.evaluate(expr)?;
         let array = self.array(&operand)?.as_ref().map(flattened).transpose()?;
         let tally = match &array {
-            Some(array) => Tally::of(array)?,
+            Some(array) => RunningStatistics::of(array)?,
             None if operand.type_name().ends_with('*') => {
                 return fail("that is a pointer; say how many elements it has with a slice, as in p[0:99]");
             }
             None => {
                 let number = self.number(&operand)?;
-                let mut tally = Tally::new(number.format());
+                let mut tally = RunningStatistics::new(number.format());
                 tally.add(number).map(|()| tally)?
             }
         };

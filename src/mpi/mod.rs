@@ -6,7 +6,7 @@ mod start_up;
 pub mod trace;
 
 pub use deadlock::{Diagnosis, Finding, Job, Pending, STILL_ENOUGH, Slip, Stray, Version, Waiting};
-pub use recorder::rank_state::{Activity, Gap, Kind, Phase, Stillness, Survey};
+pub use recorder::rank_state::{Activity, Gap, Kind, Phase, RankMpiState, Stillness};
 pub use recorder::{
     CROWDED_VARIABLE, Installed, Progress, RECORDER_IMAGE, Recording, SYNC_VARIABLE, mpich_error, open_mpi_error,
     recorder_file_name, state_directory,

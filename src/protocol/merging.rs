@@ -8,9 +8,9 @@ const MAX_WEIGHT: usize = 1_000_000;
 
 /// Keeps a reply small when every rank has another large value.
 #[derive(Default)]
-pub struct Scales(usize);
+pub struct ReplyBudget(usize);
 
-impl Scales {
+impl ReplyBudget {
     /// What to add to `answers` in place of `outcome`.
     pub fn admit(&mut self, answers: &Answers, outcome: Result<Answer, InspectError>) -> Result<Answer, InspectError> {
         if let Ok(Answer::Value(value, language)) = &outcome
@@ -29,7 +29,7 @@ impl Scales {
 #[derive(Default)]
 pub struct Merged {
     pub reply: Reply,
-    scales: Scales,
+    budget: ReplyBudget,
 }
 
 impl Merged {
@@ -42,18 +42,18 @@ impl Merged {
             (Reply::Failed(_), _) | (_, Reply::Done) => {}
             (Reply::Answers(answers), Reply::Answers(more)) => {
                 for (set, outcome) in more.into_sorted() {
-                    let outcome = self.scales.admit(answers, outcome);
+                    let outcome = self.budget.admit(answers, outcome);
                     answers.add_set(&set, outcome);
                 }
             }
             (Reply::Processes(all), Reply::Processes(more)) => *all = all.union(&more),
-            (Reply::Surveys(all), Reply::Surveys(more)) => all.extend(more),
+            (Reply::MpiStates(all), Reply::MpiStates(more)) => all.extend(more),
             (Reply::Threads { numbered, hidden }, Reply::Threads { numbered: more, hidden: more_hidden }) => {
                 *numbered = numbered.union(&more);
                 hidden.extend(more_hidden);
                 hidden.sort();
             }
-            (Reply::Tallies(all), Reply::Tallies(more)) => {
+            (Reply::Usage(all), Reply::Usage(more)) => {
                 for (id, tally) in more {
                     let total = all.entry(id).or_default();
                     total.hits = total.hits.saturating_add(tally.hits);

@@ -13,5 +13,5 @@ pub mod stub;
 
 pub use callers::serve_callers;
 pub use framing::{forward, receive, send};
-pub use merging::{Merged, Scales};
+pub use merging::{Merged, ReplyBudget};
 pub use messages::*;

@@ -2,7 +2,7 @@
 
 use crate::actionpoints::{Actionpoint, Arming, Kind, Located};
 use crate::debuginfo::Location;
-use crate::protocol::{ConditionPath, Tally};
+use crate::protocol::{ActionpointUsage, ConditionPath};
 use crate::pt_set::{Mode, PtSet};
 use crate::target::live::Mechanism;
 
@@ -44,7 +44,7 @@ fn options(actionpoint: &Actionpoint, mode: Mode) -> Vec<String> {
     options.into_iter().flatten().collect()
 }
 
-fn mechanisms(tally: &Tally) -> String {
+fn mechanisms(tally: &ActionpointUsage) -> String {
     let name = |mechanism: &Mechanism| {
         if *mechanism == Mechanism::DebugRegisters { "debug registers" } else { "page protection" }
     };
@@ -52,7 +52,7 @@ fn mechanisms(tally: &Tally) -> String {
     if names.is_empty() { "not armed".to_owned() } else { format!("by {}", names.join(" and ")) }
 }
 
-fn condition_paths(tally: &Tally) -> String {
+fn condition_paths(tally: &ActionpointUsage) -> String {
     let names = tally.paths.iter().map(|path| match path {
         ConditionPath::Compiled => "compiled",
         ConditionPath::NoTerm => "interpreted (it has no machine form here)",
@@ -66,7 +66,7 @@ fn condition_paths(tally: &Tally) -> String {
 pub fn action_row(
     actionpoint: &Actionpoint,
     found: &Located,
-    tally: &Tally,
+    tally: &ActionpointUsage,
     target: &PtSet,
     mode: Mode,
     is_verbose: bool,

@@ -1,6 +1,6 @@
 //! The likely causes of a hang, as sentences.
 
-use super::diagnosis::{MAX_DETAILS, Story};
+use super::diagnosis::{DiagnosisText, MAX_DETAILS};
 use super::events::place;
 use super::operations::{line_or_unknown, tag};
 use super::style::{plural, the_rest};
@@ -47,7 +47,7 @@ fn cycle(ranks: &[u32], has_standard_send: bool) -> String {
     format!("each rank waits for the next in the cycle {}{hint}", path.join(" -> "))
 }
 
-impl Story<'_> {
+impl DiagnosisText<'_> {
     fn version(self, version: &Version, with_size: bool) -> String {
         let root = version.root.map(|root| format!(" with root {root}")).unwrap_or_default();
         let size = if with_size { format!(" of {}", plural(version.bytes, "byte")) } else { String::new() };

@@ -13,7 +13,7 @@ use crate::session::Explanation;
 pub(super) const MAX_DETAILS: usize = 4;
 
 #[derive(Clone, Copy)]
-pub struct Story<'a> {
+pub struct DiagnosisText<'a> {
     pub explanation: &'a Explanation,
     pub labels: Labels,
 }
@@ -22,7 +22,7 @@ fn spot(frame: &FrameInfo) -> String {
     frame.line.as_ref().map_or_else(String::new, SourceLine::to_string)
 }
 
-impl Story<'_> {
+impl DiagnosisText<'_> {
     pub(super) fn processes(self, ranks: &IdSet) -> PtSet {
         PtSet::whole(&self.explanation.processes(ranks))
     }

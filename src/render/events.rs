@@ -5,7 +5,7 @@ use crate::actionpoints::ActionpointId;
 use crate::debuginfo::SourceLine;
 use crate::inspect::FrameInfo;
 use crate::protocol::{Cause, Failure, Fault};
-use crate::session::Happening;
+use crate::session::ProcessEvent;
 use crate::target::live::Exit;
 
 /// `in main at ring.c:30`.
@@ -18,18 +18,18 @@ pub(super) fn place(frame: &FrameInfo) -> String {
 }
 
 /// `watched` gives a watchpoint's expression.
-pub fn happening(happening: &Happening, watched: impl Fn(ActionpointId) -> String) -> String {
+pub fn happening(happening: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -> String {
     let stop = match happening {
-        Happening::Forked { child, pid } => return format!("forked process {child} (pid {pid})"),
-        Happening::Replaced(path) => return format!("now runs {}", path.display()),
-        Happening::BarrierSatisfied(id, frame) => return format!("barrier {id} satisfied {}", place(frame)),
-        Happening::StoppedAlong(frame) => return format!("stopped {}", place(frame)),
-        Happening::Exited(Exit::Status(status)) => return format!("exited with status {status}"),
-        Happening::Exited(Exit::Killed(signal)) => return format!("killed by {signal}"),
-        Happening::Killed => return "killed".to_owned(),
-        Happening::Detached => return "detached".to_owned(),
-        Happening::Rejoined => return "is back in reach".to_owned(),
-        Happening::Stopped(stop) => stop,
+        ProcessEvent::Forked { child, pid } => return format!("forked process {child} (pid {pid})"),
+        ProcessEvent::Replaced(path) => return format!("now runs {}", path.display()),
+        ProcessEvent::BarrierSatisfied(id, frame) => return format!("barrier {id} satisfied {}", place(frame)),
+        ProcessEvent::StoppedAlong(frame) => return format!("stopped {}", place(frame)),
+        ProcessEvent::Exited(Exit::Status(status)) => return format!("exited with status {status}"),
+        ProcessEvent::Exited(Exit::Killed(signal)) => return format!("killed by {signal}"),
+        ProcessEvent::Killed => return "killed".to_owned(),
+        ProcessEvent::Detached => return "detached".to_owned(),
+        ProcessEvent::Rejoined => return "is back in reach".to_owned(),
+        ProcessEvent::Stopped(stop) => stop,
     };
     let place = place(&stop.frame);
     match &stop.cause {
@@ -73,10 +73,10 @@ fn watched_part(expression: &str, path: &str) -> String {
 }
 
 /// The line to show under an event.
-pub fn source_of(happening: &Happening) -> Option<&SourceLine> {
+pub fn source_of(happening: &ProcessEvent) -> Option<&SourceLine> {
     match happening {
-        Happening::Stopped(stop) => stop.frame.line.as_ref(),
-        Happening::BarrierSatisfied(_, frame) => frame.line.as_ref(),
+        ProcessEvent::Stopped(stop) => stop.frame.line.as_ref(),
+        ProcessEvent::BarrierSatisfied(_, frame) => frame.line.as_ref(),
         _ => None,
     }
 }

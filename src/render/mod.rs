@@ -26,7 +26,7 @@ mod wait_graph;
 
 pub use actions::{action_row, export_command, real_location};
 pub use charts::{chart_across_ranks, plot};
-pub use diagnosis::Story;
+pub use diagnosis::DiagnosisText;
 pub use events::{happening, source_of};
 pub use json::report_json;
 pub use labels::Labels;

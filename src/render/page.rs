@@ -1,6 +1,6 @@
 //! The report of `hpd check` as one HTML page, with no script and nothing to fetch.
 
-use super::diagnosis::Story;
+use super::diagnosis::DiagnosisText;
 use super::events::{failure, place};
 use super::labels::Labels;
 use super::markup::{Html, html};
@@ -44,10 +44,11 @@ fn spot(frame: &FrameInfo) -> String {
     frame.line.as_ref().map(SourceLine::to_string).or(frame.module.as_deref().map(str::to_owned)).unwrap_or_default()
 }
 
-fn waits(story: Story<'_>) -> Html {
+fn waits(story: DiagnosisText<'_>) -> Html {
     table(story.explanation.diagnosis.places.iter().map(|(ranks, waiting)| {
-        let details =
-            Story::details(waiting).into_iter().map(|(what, line)| html!("<li>{} <span>{}</span></li>", what, line));
+        let details = DiagnosisText::details(waiting)
+            .into_iter()
+            .map(|(what, line)| html!("<li>{} <span>{}</span></li>", what, line));
         let (who, what) = (story.label(ranks), story.activity(waiting));
         html!(
             "<tr><th>{}</th><td>{}<ul>{}</ul></td><td>{}</td></tr>",
@@ -144,7 +145,7 @@ pub fn report_page(report: &Report, labels: Labels) -> String {
         hang.map(|it| table(it.explanation.diagnosis.strays.iter().map(|it| html!("<tr><td>{}</td></tr>", stray(it)))));
     let mut stacks = branches(&report.stacks);
     stacks.truncate(MAX_BRANCHES);
-    let gaps = hang.map(Story::gaps).unwrap_or_default();
+    let gaps = hang.map(DiagnosisText::gaps).unwrap_or_default();
     let body = [
         paragraphs("cause", causes(report, labels)),
         paragraphs("cause", report_warnings(report, labels)),

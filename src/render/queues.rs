@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::diagnosis::{MAX_DETAILS, Story};
+use super::diagnosis::{DiagnosisText, MAX_DETAILS};
 use super::operations::{arguments, line_or_unknown, request_name, stray};
 use super::style::{capped, plural, table, the_rest};
 use crate::mpi::{Kind, Pending};
@@ -10,7 +10,7 @@ use crate::pt_set::{Classes, IdSet};
 
 const MAX_QUEUE: usize = 50;
 
-impl Story<'_> {
+impl DiagnosisText<'_> {
     fn queue_row(self, operation: &Pending) -> Vec<String> {
         let state = match &operation.missing {
             _ if operation.is_cancelled => "cancelled".to_owned(),

@@ -1,6 +1,6 @@
 //! The report of `hpd check` as text.
 
-use super::diagnosis::Story;
+use super::diagnosis::DiagnosisText;
 use super::events::{failure, place};
 use super::labels::Labels;
 use super::stacks::{backtrace, stack_tree};
@@ -16,8 +16,8 @@ const MAX_FAILURES: usize = 8;
 const MAX_STACK_LINES: usize = 20;
 const MAX_TREE_LINES: usize = 60;
 
-pub(super) fn story(report: &Report, labels: Labels) -> Option<Story<'_>> {
-    report.explanation.as_ref().map(|explanation| Story { explanation, labels })
+pub(super) fn story(report: &Report, labels: Labels) -> Option<DiagnosisText<'_>> {
+    report.explanation.as_ref().map(|explanation| DiagnosisText { explanation, labels })
 }
 
 /// Whether the report is about ranks that wait.
@@ -33,14 +33,14 @@ pub(super) fn headline(report: &Report, labels: Labels) -> String {
         Verdict::Ended(ranks, Exit::Killed(signal)) => format!("{ranks} was killed by {signal}"),
         Verdict::Deserted(ranks) => format!("{ranks} ended before MPI_Finalize, so the launcher killed the others"),
         Verdict::Failed(all) => format!("{} {} {}", labels.label(&all[0].0), failure(&all[0].1), place(&all[0].2)),
-        Verdict::Deadlock(_) => return story(report, labels).map(Story::headline).unwrap_or_default(),
+        Verdict::Deadlock(_) => return story(report, labels).map(DiagnosisText::headline).unwrap_or_default(),
         Verdict::Timeout(why) | Verdict::Error(why) => why.clone(),
     };
     format!("{}: {what}", report.verdict.name_and_status().0)
 }
 
 pub(super) fn causes(report: &Report, labels: Labels) -> Vec<String> {
-    story(report, labels).filter(|_| is_hang(report)).map(Story::causes).unwrap_or_default()
+    story(report, labels).filter(|_| is_hang(report)).map(DiagnosisText::causes).unwrap_or_default()
 }
 
 pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
@@ -48,7 +48,7 @@ pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
         Verdict::Failed(failures) => failures[0].1.fault.is_in_finalize(),
         verdict => matches!(verdict, Verdict::Ok),
     };
-    story(report, labels).filter(|_| is_at_end).map(Story::loose_ends).unwrap_or_default()
+    story(report, labels).filter(|_| is_at_end).map(DiagnosisText::loose_ends).unwrap_or_default()
 }
 
 pub fn failure_line(set: &PtSet, what: &Failure, frame: &FrameInfo, labels: Labels) -> String {

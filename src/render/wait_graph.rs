@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::diagnosis::Story;
+use super::diagnosis::DiagnosisText;
 use super::markup::{Html, html};
 use crate::mpi::Waiting;
 use crate::pt_set::IdSet;
@@ -38,7 +38,7 @@ fn arrow(from: Point, to: Point, class: &str) -> Html {
     html!("<path class=\"{}\" d=\"M{} {}Q{} {} {} {}\"/>", class, start.0, start.1, bend.0, bend.1, end.0, end.1)
 }
 
-fn node(story: Story<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) -> Html {
+fn node(story: DiagnosisText<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) -> Html {
     let is_suspect = ranks.intersects(&story.explanation.diagnosis.suspects);
     let place = waiting.frame.line.as_ref().map_or_else(|| waiting.frame.function.to_string(), ToString::to_string);
     html!(
@@ -61,7 +61,7 @@ fn node(story: Story<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) ->
 }
 
 /// Empty if nobody is known to wait for anybody.
-pub(super) fn wait_graph(story: Story<'_>) -> Html {
+pub(super) fn wait_graph(story: DiagnosisText<'_>) -> Html {
     let diagnosis = &story.explanation.diagnosis;
     let mut places: Vec<_> = diagnosis.places.iter().collect();
     places.sort_by_key(|(ranks, _)| !ranks.intersects(&diagnosis.suspects));

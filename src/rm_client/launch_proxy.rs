@@ -1,4 +1,4 @@
-//! Between the session and its deputy, which a batch job runs in place of a script and which starts launchers there.
+//! Between the session and its launch proxy, which a batch job runs in place of a script and which starts launchers there.
 
 use std::path::PathBuf;
 
@@ -10,24 +10,24 @@ use crate::protocol::LaunchId;
 
 /// What the batch job has been given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Premises {
+pub struct BatchResources {
     pub layout: Result<Layout, String>,
-    /// If it has other hosts than the deputy's.
+    /// If it has other hosts than the launch proxy's.
     pub allocation: Option<Allocation>,
     pub node_file: Option<PathBuf>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum ToDeputy {
-    /// The setting has the session's whole environment, of which the deputy takes what the batch job lacks.
+pub enum ToLaunchProxy {
+    /// The setting has the session's whole environment, of which the launch proxy takes what the batch job lacks.
     Start(LaunchId, Box<Order>, Setting),
     Terminate(LaunchId),
     Kill(LaunchId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum FromDeputy {
-    Here(Premises),
+pub enum FromLaunchProxy {
+    Here(BatchResources),
     /// The batch job has been told to end.
     Ending,
     Report(LaunchId, Report),

@@ -34,5 +34,5 @@ pub use pbs_client::{PbsClient, user_name};
 pub use process_tree::end_orphans;
 pub use queue::{Queue, Standing};
 pub use rank_command::tool_complaint;
-pub use rank_selector::Trail;
+pub use rank_selector::RankSelector;
 pub use search::find_program;

@@ -15,7 +15,7 @@ use crate::target::{Tid, procfs};
 
 /// How a node tells this job's ranks from the user's other processes.
 #[derive(Clone, Copy, Debug)]
-pub enum Trail {
+pub enum RankSelector {
     /// The two ends of the daemon's connection: the caller's, and its own.
     Connection(SocketAddr, SocketAddr),
     Step {
@@ -24,7 +24,7 @@ pub enum Trail {
     },
 }
 
-impl std::fmt::Display for Trail {
+impl std::fmt::Display for RankSelector {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Connection(near, far) => write!(f, "{}+{}+{}+{}", near.ip(), near.port(), far.ip(), far.port()),
@@ -33,7 +33,7 @@ impl std::fmt::Display for Trail {
     }
 }
 
-impl std::str::FromStr for Trail {
+impl std::str::FromStr for RankSelector {
     type Err = Box<dyn std::error::Error + Send + Sync>;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -79,7 +79,7 @@ fn variable(pid: Tid, name: &str) -> Option<String> {
     procfs::variable(&procfs::environment(pid), name)
 }
 
-impl Trail {
+impl RankSelector {
     /// On the node that it leads to.
     pub fn follow(self, variables: &RankVariables) -> Found {
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -116,7 +116,7 @@ impl Trail {
 }
 
 /// The step that the srun with this process id runs, its number of nodes, and the words that run a task on each.
-pub fn step_of(srun: Tid) -> Result<(Trail, u32, Vec<String>), String> {
+pub fn step_of(srun: Tid) -> Result<(RankSelector, u32, Vec<String>), String> {
     let shown = Command::new("scontrol").args(["--oneliner", "show", "step"]).stdin(Stdio::null()).output();
     let shown = shown.map_err(|error| format!("cannot run scontrol to find the nodes of srun: {error}"))?;
     let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
@@ -127,8 +127,8 @@ pub fn step_of(srun: Tid) -> Result<(Trail, u32, Vec<String>), String> {
         let is_ours = pid.parse() == Ok(srun) && short(host) == short(&os::host_name());
         let (nodes, hosts) = (field("Nodes=")?, field("NodeList=")?);
         let srun = format!("srun --overlap --mpi=none --jobid={job} -N{nodes} -n{nodes} -w {hosts}");
-        let trail = Trail::Step { job: job.parse().ok()?, step: step.parse().ok()? };
-        is_ours.then_some((trail, nodes.parse().ok()?, srun.split(' ').map(str::to_owned).collect()))
+        let selector = RankSelector::Step { job: job.parse().ok()?, step: step.parse().ok()? };
+        is_ours.then_some((selector, nodes.parse().ok()?, srun.split(' ').map(str::to_owned).collect()))
     };
     let found = String::from_utf8_lossy(&shown.stdout).lines().find_map(step);
     found.ok_or_else(|| {
@@ -168,7 +168,10 @@ mod tests {
         let socket = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let ends = (socket.local_addr().unwrap(), socket.peer_addr().unwrap());
         assert!(connections(std::process::id() as Tid).contains(&ends));
-        let Ok(Trail::Connection(near, far)) = Trail::Connection(ends.0, ends.1).to_string().parse() else { panic!() };
+        let Ok(RankSelector::Connection(near, far)) = RankSelector::Connection(ends.0, ends.1).to_string().parse()
+        else {
+            panic!()
+        };
         assert_eq!((near, far), ends);
     }
 }

@@ -75,7 +75,7 @@ impl Script {
                     && !has_any(&line.replace(' ', ""), &["+sys.argv", "+argv", ",*sys.argv"])
             });
         }
-        let (mut all, mut first) = (Copies::of(&["@", "*", "argv"]), Copies::of(&["1"]));
+        let (mut all, mut first) = (ArgumentVariables::of(&["@", "*", "argv"]), ArgumentVariables::of(&["1"]));
         let (mut runs, mut reads_name) = (false, false);
         for command in lines.flat_map(|line| line.split([';', '&', '|'])) {
             let words = shell_words::split(command).unwrap_or_default();
@@ -88,9 +88,9 @@ impl Script {
 }
 
 /// The names of the shell's parameters that hold some of the script's arguments.
-struct Copies(Vec<String>);
+struct ArgumentVariables(Vec<String>);
 
-impl Copies {
+impl ArgumentVariables {
     fn of(names: &[&str]) -> Self {
         Self(names.iter().map(|&name| name.to_owned()).collect())
     }
@@ -113,7 +113,7 @@ impl Copies {
 }
 
 /// Of one simple command.
-fn runs_arguments(words: &[String], all: &Copies, first: &Copies) -> bool {
+fn runs_arguments(words: &[String], all: &ArgumentVariables, first: &ArgumentVariables) -> bool {
     let Some(position) = words.iter().position(|word| all.is_in(word)) else { return false };
     let is_prefix = |word: &&String| word.contains('=') || SHELL_PREFIXES.split(' ').any(|it| it == *word);
     let after_label = words[..position].iter().position(|word| word.ends_with(')') && !word.contains('('));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Result, Session, unexpected_reply};
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
-use crate::protocol::{Reply, Request, Tally};
+use crate::protocol::{ActionpointUsage, Reply, Request};
 use crate::pt_set::{IdSet, PtSet};
 
 impl Session {
@@ -69,9 +69,9 @@ impl Session {
         self.tell(Request::Verdict { process, fires });
     }
 
-    pub fn tallies(&mut self, processes: &IdSet) -> Result<BTreeMap<ActionpointId, Tally>> {
-        match self.ask(Request::Tallies(processes.clone()))? {
-            Reply::Tallies(tallies) => Ok(tallies),
+    pub fn usage(&mut self, processes: &IdSet) -> Result<BTreeMap<ActionpointId, ActionpointUsage>> {
+        match self.ask(Request::Usage(processes.clone()))? {
+            Reply::Usage(usage) => Ok(usage),
             _ => Err(unexpected_reply()),
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::processes::Record;
 use super::requests::Recipient;
-use super::{Happening, News, Result, Session, unexpected_reply};
+use super::{ProcessEvent, Result, Session, SessionEvent, unexpected_reply};
 use crate::protocol::network::NodeId;
 use crate::protocol::{Reply, Request};
 use crate::pt_set::{Classes, IdSet, PtSet};
@@ -115,7 +115,7 @@ impl Session {
     /// The last is the command's own error; a few before it are told at once.
     fn fail_with(&mut self, mut errors: Vec<String>) -> Result<()> {
         let last = errors.pop();
-        errors.into_iter().take(8).for_each(|error| self.announce(News::Error(error)));
+        errors.into_iter().take(8).for_each(|error| self.announce(SessionEvent::Error(error)));
         last.map_or(Ok(()), |error| Err(error.into()))
     }
 
@@ -127,7 +127,7 @@ impl Session {
         if self.processes.attached.contains(parent) {
             self.processes.attached.insert(child);
         }
-        self.events.add(&PtSet::process(parent), Happening::Forked { child, pid });
+        self.events.add(&PtSet::process(parent), ProcessEvent::Forked { child, pid });
         if let Some(node) = node {
             self.cluster.place(child, node);
         }

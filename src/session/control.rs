@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::processes::State;
-use super::{Happening, Result, Session, unexpected_reply};
+use super::{ProcessEvent, Result, Session, unexpected_reply};
 use crate::protocol::{Answers, Reply, Request, StepKind};
 use crate::pt_set::{IdSet, PtSet};
 
@@ -105,7 +105,7 @@ impl Session {
             self.warn(format!("{launcher} ends a job that loses a rank, so {others} will end too"));
         }
         self.kill_quietly(processes)?;
-        self.events.add(&PtSet::whole(processes), Happening::Killed);
+        self.events.add(&PtSet::whole(processes), ProcessEvent::Killed);
         self.flush_events();
         Ok(())
     }

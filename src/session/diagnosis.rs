@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::{Result, Session, unexpected_reply};
-use crate::mpi::{Diagnosis, Job, Survey};
+use crate::mpi::{Diagnosis, Job, RankMpiState};
 use crate::protocol::{Reply, Request};
 use crate::pt_set::IdSet;
 
@@ -58,12 +58,12 @@ pub(super) struct Probing {
     /// Since when one has been probable, and whether that has been told.
     probable_since: Option<(Instant, bool)>,
     /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
-    pub farewells: BTreeMap<u32, Survey>,
+    pub finalized: BTreeMap<u32, RankMpiState>,
 }
 
 impl Default for Probing {
     fn default() -> Self {
-        Self { next: Instant::now(), partial_since: None, probable_since: None, farewells: BTreeMap::new() }
+        Self { next: Instant::now(), partial_since: None, probable_since: None, finalized: BTreeMap::new() }
     }
 }
 
@@ -104,18 +104,18 @@ impl Session {
 
     /// All other ranks are taken to be at work.
     fn explain_only(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
-        let reply = self.paused(processes, |session| session.ask(Request::Survey(processes.clone())))?;
+        let reply = self.paused(processes, |session| session.ask(Request::MpiState(processes.clone())))?;
         self.diagnose(processes, reply)
     }
 
     fn diagnose(&self, processes: &IdSet, reply: Reply) -> Result<Vec<Explanation>> {
-        let Reply::Surveys(surveys) = reply else { return Err(unexpected_reply()) };
+        let Reply::MpiStates(surveys) = reply else { return Err(unexpected_reply()) };
         let ended = processes.intersection(&self.processes.ready());
-        let farewells = self.probing.farewells.iter().filter(|(process, _)| ended.contains(**process));
-        let farewells = farewells.map(|(&process, survey)| (process, survey.clone().after_exit()));
+        let finalized = self.probing.finalized.iter().filter(|(process, _)| ended.contains(**process));
+        let finalized = finalized.map(|(&process, survey)| (process, survey.clone().after_exit()));
         let (stopped, mut jobs) =
             (self.processes.stopped.difference(&self.processes.cores), BTreeMap::<i64, Job>::new());
-        for (process, survey) in farewells.chain(surveys) {
+        for (process, survey) in finalized.chain(surveys) {
             let job = jobs.entry(i64::from(process) - i64::from(survey.rank)).or_default();
             if stopped.contains(process) {
                 job.stopped.insert(survey.rank);
@@ -137,7 +137,7 @@ impl Session {
         let at_rest = self.processes.stopped.union(&self.processes.ready()).intersection(&job);
         if stalled.intersects(targets) {
             let idle = stalled.intersection(&job).union(&at_rest);
-            let reply = self.ask(Request::RoughSurvey(idle.clone()))?;
+            let reply = self.ask(Request::RoughMpiState(idle.clone()))?;
             found = self.diagnose(&idle, reply)?;
         }
         let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);

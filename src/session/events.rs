@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::processes::State;
-use super::{Happening, News, Session};
+use super::{ProcessEvent, Session, SessionEvent};
 use crate::actionpoints::{ActionpointId, Barriers, Kind};
 use crate::inspect::FrameInfo;
 use crate::protocol::network::NodeId;
@@ -19,7 +19,7 @@ const LONGEST_HOLD: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(super) struct Events {
-    pending: Classes<Happening>,
+    pending: Classes<ProcessEvent>,
     /// When the first and the last of them came.
     times: Option<(Instant, Instant)>,
     pub barriers: Barriers,
@@ -43,7 +43,7 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub fn add(&mut self, set: &PtSet, happening: Happening) {
+    pub fn add(&mut self, set: &PtSet, happening: ProcessEvent) {
         if !set.is_empty() {
             self.pending.add_set(set, happening);
             self.times = Some((self.times.map_or_else(Instant::now, |times| times.0), Instant::now()));
@@ -106,7 +106,7 @@ impl Session {
         if self.events.times.take().is_some() {
             let mut events = std::mem::take(&mut self.events.pending).into_sorted();
             events.sort_by_key(|(set, happening)| (happening.order(), set.first()));
-            self.announce(News::Events(events));
+            self.announce(SessionEvent::Events(events));
         }
     }
 
@@ -118,12 +118,12 @@ impl Session {
             Notice::Started(processes) => self.on_started(&processes),
             Notice::Replaced { process, executable } => {
                 self.processes.set_executable(&IdSet::one(process), &executable);
-                self.events.add(&PtSet::process(process), Happening::Replaced(executable));
+                self.events.add(&PtSet::process(process), ProcessEvent::Replaced(executable));
             }
             Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process, flavour),
             Notice::Unstartable(process, why) => self.on_unstartable(process, why),
             Notice::Alone(process) => self.on_alone(process),
-            Notice::Finalizing(process, survey) => _ = self.probing.farewells.insert(process, *survey),
+            Notice::Finalizing(process, survey) => _ = self.probing.finalized.insert(process, *survey),
             Notice::Forked { parent, pid, executable } => self.on_fork(parent, pid, &executable, node),
             Notice::Stopped(stops) => self.on_stops(stops),
             Notice::Exited(exits) => self.on_exits(exits),
@@ -131,14 +131,14 @@ impl Session {
             Notice::Output { process, stream, lines } => {
                 let is_redirected = node.is_some() && stream == Stream::Out && self.launches.redirect(process, &lines);
                 if !is_redirected {
-                    self.announce(News::Output { process, stream, lines });
+                    self.announce(SessionEvent::Output { process, stream, lines });
                 }
             }
             Notice::Logged { set, id, value, language } => {
                 if let Some(Kind::Break { log: Some(log), .. }) =
                     self.actionpoints.get(&id).map(|actionpoint| &actionpoint.kind)
                 {
-                    self.announce(News::Logged { set, id, expression: log.text.clone(), value, language });
+                    self.announce(SessionEvent::Logged { set, id, expression: log.text.clone(), value, language });
                 }
             }
             Notice::Warnings(warnings) => {
@@ -177,8 +177,8 @@ impl Session {
             Cause::Barrier(_) => return,
             Cause::Halted => {
                 let aloud = set.within(&self.events.halted_aloud);
-                self.events.add(&set.difference(&aloud), Happening::StoppedAlong(stop.frame.clone()));
-                return self.events.add(&aloud, Happening::Stopped(stop));
+                self.events.add(&set.difference(&aloud), ProcessEvent::StoppedAlong(stop.frame.clone()));
+                return self.events.add(&aloud, ProcessEvent::Stopped(stop));
             }
             Cause::Breakpoints(ids) => self.stop_sets(ids),
             Cause::BadCondition(id, _) | Cause::Watchpoint { id, .. } => self.stop_sets(&[*id]),
@@ -187,7 +187,7 @@ impl Session {
             _ => IdSet::default(),
         };
         self.stop_along(&others);
-        self.events.add(set, Happening::Stopped(stop));
+        self.events.add(set, ProcessEvent::Stopped(stop));
     }
 
     fn stop_sets(&self, ids: &[ActionpointId]) -> IdSet {
@@ -230,7 +230,7 @@ impl Session {
             for (set, frame) in
                 take_part(&mut self.events.held_at, &release.processes).into_iter().filter(|_| release.is_satisfied)
             {
-                self.events.add(&set, Happening::BarrierSatisfied(release.id, frame));
+                self.events.add(&set, ProcessEvent::BarrierSatisfied(release.id, frame));
                 self.stop_along(&self.stop_sets(&[release.id]));
             }
             for (set, mut stop) in take_part(&mut self.events.deferred, &release.processes) {
@@ -259,13 +259,13 @@ impl Session {
                 self.explain_end_after_loss(&own.processes());
             }
             self.events.exits.extend((!own.is_empty()).then(|| (own.processes(), exit)));
-            self.events.add(&own, Happening::Exited(exit));
+            self.events.add(&own, ProcessEvent::Exited(exit));
         }
         self.on_gone(&gone);
     }
 
     fn on_detached(&mut self, processes: &IdSet) {
-        self.events.add(&PtSet::whole(processes), Happening::Detached);
+        self.events.add(&PtSet::whole(processes), ProcessEvent::Detached);
         self.processes.forget(processes);
         self.on_gone(processes);
     }
@@ -285,7 +285,7 @@ impl Session {
         self.launches.on_exited(&IdSet::all());
         self.on_gone(&live);
         if !self.agent.is_closing {
-            self.announce(News::Error(
+            self.announce(SessionEvent::Error(
                 "hpd's agent ended unexpectedly, and with it the processes that it launched".to_owned(),
             ));
         }

@@ -246,7 +246,7 @@ impl Session {
 
     fn start_job(&mut self, index: usize, members: &IdSet, options: &RunOptions) -> Result<()> {
         let environment = self.additions_to_environment(index)?;
-        self.probing.farewells.retain(|&process, _| !members.contains(process));
+        self.probing.finalized.retain(|&process, _| !members.contains(process));
         self.events.exits.clear();
         self.events.arrivals.clear();
         let mut start = Start { input: options.input.clone(), output: options.output.clone(), ..environment };

@@ -1,6 +1,6 @@
 //! The state of a debugging session: its processes, jobs, sets and actionpoints.
 //!
-//! It never prints. Answers are returned, and what happens in between goes to an observer as `News`.
+//! It never prints. Answers are returned, and what happens in between goes to an observer as `SessionEvent`.
 
 mod actionpoints;
 mod adoption;
@@ -31,7 +31,7 @@ use crossbeam::channel::{Receiver, Sender, unbounded};
 
 pub use diagnosis::{Explanation, Hang};
 pub use jobs::{JobOptions, RunOptions};
-pub use news::{Happening, News};
+pub use news::{ProcessEvent, SessionEvent};
 pub use processes::{Row, State};
 pub use report::{OWN_FAILURE, Report, Verdict};
 pub use sets::BUILT_IN_SETS;
@@ -62,9 +62,9 @@ pub type Result<T> = std::result::Result<T, Error>;
 enum Incoming {
     /// `None` when the agent has gone.
     Agent(Option<FromAgent>),
-    Hub(crate::protocol::relay::Event),
+    Hub(crate::protocol::relay::HubEvent),
     Launcher(LaunchId, rm_client::Report),
-    Submission(submission::Event),
+    Submission(submission::SubmissionEvent),
     Signal(Signal),
     Wake,
 }
@@ -109,7 +109,7 @@ pub struct Session {
     errands: Vec<std::process::Child>,
     inbox: Receiver<Incoming>,
     pub doorbell: Doorbell,
-    observer: Box<dyn FnMut(News)>,
+    observer: Box<dyn FnMut(SessionEvent)>,
     pub processes: processes::Processes,
     pub options: JobOptions,
     jobs: Vec<jobs::Job>,
@@ -158,16 +158,16 @@ impl Session {
         })
     }
 
-    pub fn observe(&mut self, observer: impl FnMut(News) + 'static) {
+    pub fn observe(&mut self, observer: impl FnMut(SessionEvent) + 'static) {
         self.observer = Box::new(observer);
     }
 
-    fn announce(&mut self, news: News) {
+    fn announce(&mut self, news: SessionEvent) {
         (self.observer)(news);
     }
 
     fn warn(&mut self, message: String) {
-        self.announce(News::Warning(message));
+        self.announce(SessionEvent::Warning(message));
     }
 
     /// Deals with one message, or returns after `patience`.
@@ -196,7 +196,11 @@ impl Session {
             self.next_census = Instant::now() + CENSUS_INTERVAL;
             self.give_up_overdue();
             let processes = &self.processes;
-            self.announce(News::Census([processes.running.len(), processes.stopped.len(), processes.ready().len()]));
+            self.announce(SessionEvent::Census([
+                processes.running.len(),
+                processes.stopped.len(),
+                processes.ready().len(),
+            ]));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::target::live::Exit;
 
 /// In the order in which they are told when they happen to one process at once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Happening {
+pub enum ProcessEvent {
     Forked {
         child: u32,
         pid: Tid,
@@ -31,9 +31,9 @@ pub enum Happening {
 }
 
 #[derive(Debug)]
-pub enum News {
+pub enum SessionEvent {
     /// Merged over the ranks to which they happened at about the same time.
-    Events(Vec<(PtSet, Happening)>),
+    Events(Vec<(PtSet, ProcessEvent)>),
     /// Whole lines of the program's own.
     Output {
         process: u32,
@@ -55,7 +55,7 @@ pub enum News {
     Error(String),
 }
 
-impl Happening {
+impl ProcessEvent {
     pub(super) fn order(&self) -> u8 {
         match self {
             Self::Rejoined | Self::Forked { .. } | Self::Replaced(_) => 0,

@@ -13,17 +13,17 @@ use super::cluster::Invitation;
 use super::requests::Recipient;
 use super::{Result, Session};
 use crate::protocol::network::Found;
-use crate::protocol::relay::Door;
+use crate::protocol::relay::NodeListener;
 use crate::pt_set::IdSet;
-use crate::rm_client::rank_selector::{Trail, connections, remote_shell, step_of};
+use crate::rm_client::rank_selector::{RankSelector, connections, remote_shell, step_of};
 use crate::target::{Tid, procfs};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A command that starts hpd on so many nodes.
-struct Errand {
+struct RemoteStart {
     words: Vec<String>,
-    trail: Trail,
+    selector: RankSelector,
     nodes: u32,
 }
 
@@ -32,15 +32,16 @@ fn errands(
     launcher: Tid,
     connections: Vec<(SocketAddr, SocketAddr)>,
     visited: &mut HashSet<std::net::IpAddr>,
-) -> Vec<Errand> {
-    let new = connections.into_iter().filter(|(_, far)| !Door::is_own_address(far.ip()) && visited.insert(far.ip()));
+) -> Vec<RemoteStart> {
+    let new =
+        connections.into_iter().filter(|(_, far)| !NodeListener::is_own_address(far.ip()) && visited.insert(far.ip()));
     let errand = |(near, far): (SocketAddr, SocketAddr)| {
         // Whoever answers the look-up must not get to choose ssh's options.
         let is_plain = |name: &String| {
             !name.starts_with('-') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
         };
         let host = dns_lookup::lookup_addr(&far.ip()).ok().filter(is_plain).unwrap_or_else(|| far.ip().to_string());
-        Errand { words: remote_shell(launcher, &host), trail: Trail::Connection(near, far), nodes: 1 }
+        RemoteStart { words: remote_shell(launcher, &host), selector: RankSelector::Connection(near, far), nodes: 1 }
     };
     new.map(errand).collect()
 }
@@ -58,8 +59,8 @@ impl Session {
     pub(super) fn attach_elsewhere(&mut self, launcher: Tid) -> Result<(IdSet, Vec<String>)> {
         let mut visited = HashSet::new();
         let mut round = if procfs::executable(launcher).is_some_and(|path| path.ends_with("srun")) {
-            let (trail, nodes, words) = step_of(launcher)?;
-            vec![Errand { words, trail, nodes }]
+            let (selector, nodes, words) = step_of(launcher)?;
+            vec![RemoteStart { words, selector, nodes }]
         } else {
             errands(launcher, connections(launcher), &mut visited)
         };
@@ -83,10 +84,10 @@ impl Session {
     }
 
     /// The key goes to its standard input, which srun gives to every task.
-    fn start_errand(&mut self, errand: &Errand) -> Result<Child> {
-        let Invitation { contact, key, .. } = self.open_door()?;
+    fn start_errand(&mut self, errand: &RemoteStart) -> Result<Child> {
+        let Invitation { contact, key, .. } = self.listen_for_nodes()?;
         let hpd = std::env::current_exe().map_err(|error| error.to_string())?;
-        let mut own = vec![hpd.display().to_string(), "as-node".to_owned(), format!("--trail={}", errand.trail)];
+        let mut own = vec![hpd.display().to_string(), "as-node".to_owned(), format!("--selector={}", errand.selector)];
         own.extend(contact.arguments().into_iter().chain(self.options.variables.arguments()));
         let own = if errand.words[0] == "srun" { own } else { vec![shell_words::join(own)] };
         let mut command = Command::new(&errand.words[0]);
@@ -100,7 +101,7 @@ impl Session {
     }
 
     /// Returns once their nodes have joined, with a complaint for each errand that failed.
-    fn run_errands(&mut self, errands: &[Errand]) -> Result<Vec<String>> {
+    fn run_errands(&mut self, errands: &[RemoteStart]) -> Result<Vec<String>> {
         let (mut running, mut complaints, started) = (Vec::new(), Vec::new(), Instant::now());
         for errand in errands {
             running.push((errand, self.start_errand(errand)?));

@@ -1,4 +1,4 @@
-//! `--submit`: gets a deputy into a batch job, through which every launcher of the session is then started.
+//! `--submit`: gets a launch proxy into a batch job, through which every launcher of the session is then started.
 
 use std::fs::File;
 use std::io::Read;
@@ -9,21 +9,21 @@ use std::time::Duration;
 
 use crossbeam::channel::Sender;
 
-use super::{Incoming, News, Result, Session};
+use super::{Incoming, Result, Session, SessionEvent};
 use crate::mpi::state_directory;
 use crate::protocol::LaunchId;
-use crate::protocol::relay::{self, Door, Link};
+use crate::protocol::relay::{self, Link, NodeListener};
 use crate::protocol::secure::Key;
-use crate::rm_client::launch_proxy::{FromDeputy, Premises, ToDeputy};
+use crate::rm_client::launch_proxy::{BatchResources, FromLaunchProxy, ToLaunchProxy};
 use crate::rm_client::{Order, Queue, Setting, Standing};
 
 const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(15);
 
-pub(super) enum Event {
-    Door(relay::Event),
+pub(super) enum SubmissionEvent {
+    NodeListener(relay::HubEvent),
     /// With the number of the link. `None` when that ends.
-    Deputy(u64, Option<FromDeputy>),
+    LaunchProxy(u64, Option<FromLaunchProxy>),
     /// With the job's id.
     Standing(String, Standing),
 }
@@ -31,24 +31,24 @@ pub(super) enum Event {
 pub(super) struct Submission {
     queue: Queue,
     id: String,
-    _door: Door,
+    _listener: NodeListener,
     link: Option<Link>,
-    /// How many the deputy has made, which is the number of the latest.
+    /// How many the launch proxy has made, which is the number of the latest.
     links: u64,
-    premises: Option<Premises>,
+    resources_given: Option<BatchResources>,
     standing: Option<Standing>,
     refusal: Option<String>,
-    /// The batch system is asked only while the deputy is not in touch.
+    /// The batch system is asked only while the launch proxy is not in touch.
     is_polled: Arc<AtomicBool>,
 }
 
-/// Where the deputy's standard error goes, if its node has this directory.
+/// Where the launch proxy's standard error goes, if its node has this directory.
 fn error_file() -> Option<PathBuf> {
     let directory = state_directory().filter(|directory| std::fs::create_dir_all(directory).is_ok())?;
     Some(directory.join("submitted.err"))
 }
 
-/// The error for a batch job that has ended before its deputy called.
+/// The error for a batch job that has ended before its launch proxy called.
 fn silent_end(id: &str) -> String {
     let mut said = String::new();
     if let Some(file) = error_file().and_then(|path| File::open(path).ok()) {
@@ -69,7 +69,7 @@ fn poll_standing(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &
     let (mut pause, mut first_guess) = (FIRST_POLL, Some(Standing::Waiting("submitted".to_owned())));
     while let Some(is_wanted) = is_wanted.upgrade().map(|flag| flag.load(Ordering::SeqCst)) {
         if is_wanted && let Some(standing) = queue.standing(id).or(first_guess.take()) {
-            _ = inbox.send(Incoming::Submission(Event::Standing(id.to_owned(), standing)));
+            _ = inbox.send(Incoming::Submission(SubmissionEvent::Standing(id.to_owned(), standing)));
         }
         pause = if is_wanted { pause.mul_f32(1.3).min(LONGEST_POLL) } else { FIRST_POLL };
         std::thread::sleep(pause);
@@ -78,19 +78,21 @@ fn poll_standing(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &
 
 impl Session {
     /// Returns once the batch job runs, which it may have been doing for a while. A job that has ended is replaced.
-    pub fn await_batch_job(&mut self, queue: &Queue) -> Result<Premises> {
+    pub fn await_batch_job(&mut self, queue: &Queue) -> Result<BatchResources> {
         if self.submission.as_ref().is_none_or(|it| it.standing == Some(Standing::Over)) {
             self.submit(queue)?;
         }
         let is_decided = |it: &Submission| {
-            it.link.is_some() && it.premises.is_some() || it.refusal.is_some() || it.standing == Some(Standing::Over)
+            it.link.is_some() && it.resources_given.is_some()
+                || it.refusal.is_some()
+                || it.standing == Some(Standing::Over)
         };
         let waited = self.pump_until(Duration::MAX, |session| session.submission.as_ref().is_none_or(is_decided));
-        let Some(Submission { id, link, premises, refusal, .. }) = &self.submission else {
+        let Some(Submission { id, link, resources_given, refusal, .. }) = &self.submission else {
             return Err(super::unexpected_reply());
         };
-        let failure = match (waited, premises.as_ref().filter(|_| link.is_some()), refusal) {
-            (Ok(_), Some(premises), _) => return Ok(premises.clone()),
+        let failure = match (waited, resources_given.as_ref().filter(|_| link.is_some()), refusal) {
+            (Ok(_), Some(resources_given), _) => return Ok(resources_given.clone()),
             (Err(interrupted), ..) => interrupted,
             (_, _, Some(refusal)) => refusal.clone().into(),
             _ => silent_end(id).into(),
@@ -103,20 +105,20 @@ impl Session {
         // No rank is our descendant now, but a batch server that qsub starts would be, and must outlive us.
         _ = nix::sys::prctl::set_child_subreaper(false);
         let inbox = self.doorbell.sender.clone();
-        let door = self.listen(|address| {
-            Door::open(
+        let listener = self.listen(|address| {
+            NodeListener::open(
                 address,
                 Key::new()?,
-                Arc::new(move |event| _ = inbox.send(Incoming::Submission(Event::Door(event)))),
+                Arc::new(move |event| _ = inbox.send(Incoming::Submission(SubmissionEvent::NodeListener(event)))),
             )
         })?;
         let hpd = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
-        let words = [hpd.ok_or_else(|| "the path of hpd is not UTF-8".to_owned())?, "as-deputy".to_owned()];
-        let call = shell_words::join(words.into_iter().chain(door.contact.arguments()));
+        let words = [hpd.ok_or_else(|| "the path of hpd is not UTF-8".to_owned())?, "as-launch-proxy".to_owned()];
+        let call = shell_words::join(words.into_iter().chain(listener.contact.arguments()));
         let errors = error_file().inspect(|path| _ = std::fs::remove_file(path));
         let (id, warnings) =
-            queue.submit(&format!("exec {call} <<EOF\n{}\nEOF\n", door.key.reveal()), errors.as_deref())?;
-        warnings.lines().for_each(|line| self.announce(News::Launcher(line.to_owned())));
+            queue.submit(&format!("exec {call} <<EOF\n{}\nEOF\n", listener.key.reveal()), errors.as_deref())?;
+        warnings.lines().for_each(|line| self.announce(SessionEvent::Launcher(line.to_owned())));
         let is_polled = Arc::new(AtomicBool::new(true));
         let poll = {
             let (queue, id, inbox) = (queue.clone(), id.clone(), self.doorbell.sender.clone());
@@ -126,10 +128,10 @@ impl Session {
         self.submission = Some(Submission {
             queue: queue.clone(),
             id,
-            _door: door,
+            _listener: listener,
             link: None,
             links: 0,
-            premises: None,
+            resources_given: None,
             standing: None,
             refusal: None,
             is_polled,
@@ -138,34 +140,38 @@ impl Session {
         Ok(())
     }
 
-    pub(super) fn on_submission_event(&mut self, event: Event) {
+    pub(super) fn on_submission_event(&mut self, event: SubmissionEvent) {
         let Some(submission) = &mut self.submission else { return };
         match event {
-            Event::Door(relay::Event::Called(channel)) => {
+            SubmissionEvent::NodeListener(relay::HubEvent::Called(channel)) => {
                 submission.links += 1;
                 let (number, inbox) = (submission.links, self.doorbell.sender.clone());
                 let deliver = move |said: std::result::Result<_, _>| {
-                    _ = inbox.send(Incoming::Submission(Event::Deputy(number, said.ok())))
+                    _ = inbox.send(Incoming::Submission(SubmissionEvent::LaunchProxy(number, said.ok())))
                 };
                 submission.link = Link::start(*channel, deliver).ok();
                 submission.is_polled.store(submission.link.is_none(), Ordering::SeqCst);
                 self.on_standing(Standing::Running);
             }
-            Event::Door(relay::Event::Refused(why)) => submission.refusal = Some(why),
-            Event::Deputy(_, Some(FromDeputy::Report(launch, report))) => self.on_report(launch, report),
-            Event::Deputy(_, Some(FromDeputy::Here(premises))) => submission.premises = Some(premises),
-            Event::Deputy(_, Some(FromDeputy::Ending)) if self.options.is_unattended => {
+            SubmissionEvent::NodeListener(relay::HubEvent::Refused(why)) => submission.refusal = Some(why),
+            SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Report(launch, report))) => {
+                self.on_report(launch, report)
+            }
+            SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Here(resources_given))) => {
+                submission.resources_given = Some(resources_given)
+            }
+            SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Ending)) if self.options.is_unattended => {
                 self.doorbell.set_interrupted(true)
             }
-            Event::Deputy(_, Some(FromDeputy::Ending)) => {
+            SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Ending)) => {
                 submission.link = None;
                 self.on_standing(Standing::Over);
             }
-            Event::Deputy(number, None) if number == submission.links && submission.link.is_some() => {
+            SubmissionEvent::LaunchProxy(number, None) if number == submission.links && submission.link.is_some() => {
                 submission.link = None;
                 submission.is_polled.store(true, Ordering::SeqCst);
             }
-            Event::Standing(id, standing) if id == submission.id && submission.link.is_none() => {
+            SubmissionEvent::Standing(id, standing) if id == submission.id && submission.link.is_none() => {
                 self.on_standing(standing)
             }
             _ => {}
@@ -176,7 +182,7 @@ impl Session {
         let Some(submission) = self.submission.as_mut().filter(|it| it.standing.as_ref() != Some(&standing)) else {
             return;
         };
-        let (id, has_run) = (submission.id.clone(), submission.premises.is_some());
+        let (id, has_run) = (submission.id.clone(), submission.resources_given.is_some());
         submission.is_polled.fetch_and(standing != Standing::Over, Ordering::SeqCst);
         match submission.standing.insert(standing).clone() {
             Standing::Over if has_run => {
@@ -185,24 +191,24 @@ impl Session {
             }
             Standing::Over => {}
             _ if self.options.is_unattended => {}
-            Standing::Waiting(how) => self.announce(News::Launcher(format!("batch job {id} is {how}"))),
-            Standing::Running => self.announce(News::Launcher(format!("batch job {id} is running"))),
+            Standing::Waiting(how) => self.announce(SessionEvent::Launcher(format!("batch job {id} is {how}"))),
+            Standing::Running => self.announce(SessionEvent::Launcher(format!("batch job {id} is running"))),
         }
     }
 
-    pub(super) fn tell_deputy(&self, message: &ToDeputy) {
+    pub(super) fn tell_launch_proxy(&self, message: &ToLaunchProxy) {
         if let Some(Submission { link: Some(link), .. }) = &self.submission {
             link.send(message);
         }
     }
 
     /// The command names the node file of the first batch job, and a later job has another.
-    pub(super) fn start_through_deputy(
+    pub(super) fn start_through_launch_proxy(
         &mut self,
         launch: LaunchId,
         mut order: Order,
         mut setting: Setting,
-        now: &Premises,
+        now: &BatchResources,
     ) {
         let first = self.first_node_file.get_or_insert_with(|| now.node_file.clone());
         if let (Order::Outside(words), Some(first), Some(now)) = (&mut order, first, &now.node_file) {
@@ -210,7 +216,7 @@ impl Session {
         }
         setting.directory = std::env::current_dir().ok();
         setting.variables.splice(..0, std::env::vars_os());
-        self.tell_deputy(&ToDeputy::Start(launch, order.into(), setting));
+        self.tell_launch_proxy(&ToLaunchProxy::Start(launch, order.into(), setting));
     }
 
     /// Deletes the batch job.
@@ -218,8 +224,8 @@ impl Session {
         let Some(submission) = self.submission.take().filter(|it| it.standing != Some(Standing::Over)) else { return };
         match submission.queue.delete(&submission.id) {
             Err(why) => self.warn(format!("cannot delete batch job {}: {why}", submission.id)),
-            Ok(()) if submission.premises.is_none() => {
-                self.announce(News::Launcher(format!("batch job {} is deleted", submission.id)))
+            Ok(()) if submission.resources_given.is_none() => {
+                self.announce(SessionEvent::Launcher(format!("batch job {} is deleted", submission.id)))
             }
             Ok(()) => {}
         }

@@ -13,20 +13,20 @@ use crate::os;
 use crate::pbs::Layout;
 use crate::protocol::LaunchId;
 use crate::protocol::network::{Contact, HOLD, KEY_VARIABLE};
-use crate::protocol::relay::{self, Door, Link};
+use crate::protocol::relay::{self, Link, NodeListener};
 use crate::protocol::secure::{Channel, Key, Refusal};
-use crate::rm_client::launch_proxy::{FromDeputy, Premises, ToDeputy};
+use crate::rm_client::launch_proxy::{BatchResources, FromLaunchProxy, ToLaunchProxy};
 use crate::rm_client::{Allocation, Launcher, Report, Setting, layout_of_pbs_job, process_tree};
 
 const GRACE: Duration = Duration::from_secs(3);
 
 enum Input {
     /// `None` when the link ends.
-    Order(Option<ToDeputy>),
+    Order(Option<ToLaunchProxy>),
     Report(LaunchId, Report),
 }
 
-fn premises() -> Premises {
+fn resources_given() -> BatchResources {
     let tasks = std::env::var("SLURM_NTASKS").or_else(|_| std::env::var("SLURM_JOB_NUM_NODES"));
     let node_file = std::env::var_os("PBS_NODEFILE").map(Into::into);
     let layout = tasks
@@ -34,7 +34,7 @@ fn premises() -> Premises {
         .and_then(|count| count.parse().ok())
         .filter(|_| node_file.is_none())
         .map_or_else(layout_of_pbs_job, Layout::single_node);
-    Premises { layout, allocation: Allocation::find(Door::is_own_address), node_file }
+    BatchResources { layout, allocation: Allocation::find(NodeListener::is_own_address), node_file }
 }
 
 /// The job's own variables win, and those that describe another job or host stay behind. Paths are joined.
@@ -54,7 +54,7 @@ fn adapt(Setting { directory, variables }: Setting) -> Setting {
 fn join(channel: Channel, inputs: &Sender<Input>) -> io::Result<Link> {
     let inputs = inputs.clone();
     let link = Link::start(channel, move |message: Result<_, _>| _ = inputs.send(Input::Order(message.ok())))?;
-    link.send(&FromDeputy::Here(premises()));
+    link.send(&FromLaunchProxy::Here(resources_given()));
     Ok(link)
 }
 
@@ -74,7 +74,7 @@ fn call_again(contact: &Contact, key: &Key) -> Option<Channel> {
 }
 
 /// The key comes as a line on standard input.
-pub fn deputise(contact: &Contact) -> io::Result<()> {
+pub fn run_launch_proxy(contact: &Contact) -> io::Result<()> {
     let (key, (inputs, arriving)) = (super::read_key()?, unbounded());
     let channel = first_call(contact, &key, &os::host_name())?;
     let contact = Contact { addresses: vec![channel.incoming.socket().peer_addr()?.ip()], port: contact.port };
@@ -85,11 +85,11 @@ pub fn deputise(contact: &Contact) -> io::Result<()> {
     loop {
         if !is_ending && process_tree::has_outlasted() {
             is_ending = true;
-            link.send(&FromDeputy::Ending);
+            link.send(&FromLaunchProxy::Ending);
         }
         let Ok(input) = arriving.recv_timeout(Duration::from_millis(50)) else { continue };
         match input {
-            Input::Order(Some(ToDeputy::Start(id, order, setting))) => {
+            Input::Order(Some(ToLaunchProxy::Start(id, order, setting))) => {
                 let inputs = inputs.clone();
                 let deliver = move |report| _ = inputs.send(Input::Report(id, report));
                 match Launcher::start(&order, &adapt(setting), deliver.clone()) {
@@ -97,8 +97,10 @@ pub fn deputise(contact: &Contact) -> io::Result<()> {
                     Err(error) => deliver(Report::Ended(format!("it cannot be started in the batch job: {error}"))),
                 }
             }
-            Input::Order(Some(ToDeputy::Terminate(id))) => launchers.get(&id).into_iter().for_each(Launcher::terminate),
-            Input::Order(Some(ToDeputy::Kill(id))) => launchers.get(&id).into_iter().for_each(Launcher::kill),
+            Input::Order(Some(ToLaunchProxy::Terminate(id))) => {
+                launchers.get(&id).into_iter().for_each(Launcher::terminate)
+            }
+            Input::Order(Some(ToLaunchProxy::Kill(id))) => launchers.get(&id).into_iter().for_each(Launcher::kill),
             Input::Order(None) if is_ending => break,
             Input::Order(None) => {
                 let Some(channel) = call_again(&contact, &key) else { break };
@@ -106,7 +108,7 @@ pub fn deputise(contact: &Contact) -> io::Result<()> {
                 last_end.iter().for_each(|message| link.send(message));
             }
             Input::Report(id, report) => {
-                let (is_end, message) = (matches!(report, Report::Ended(_)), FromDeputy::Report(id, report));
+                let (is_end, message) = (matches!(report, Report::Ended(_)), FromLaunchProxy::Report(id, report));
                 link.send(&message);
                 if is_end {
                     // It stays in the map: dropping it would end an agent here that still has output to send.

@@ -12,7 +12,7 @@ use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::socket::{Backlog, listen};
 use nix::unistd::Pid;
 
-pub use launch_proxy::deputise;
+pub use launch_proxy::run_launch_proxy;
 pub use simulation::simulate;
 
 use crate::agent;
@@ -22,7 +22,7 @@ use crate::protocol::network::Contact;
 use crate::protocol::relay;
 use crate::protocol::secure::Key;
 use crate::protocol::{self, LaunchId};
-use crate::rm_client::{Trail, process_tree};
+use crate::rm_client::{RankSelector, process_tree};
 
 /// The key comes as a line on standard input.
 #[derive(Debug, clap::Args)]
@@ -34,7 +34,7 @@ pub struct Role {
     launch: Option<LaunchId>,
     /// Started to attach: how to find the ranks
     #[arg(long)]
-    trail: Option<Trail>,
+    selector: Option<RankSelector>,
     #[command(flatten)]
     variables: RankVariables,
 }
@@ -67,8 +67,9 @@ impl Role {
             let mut stub = os::inherited_link()?;
             writeln!(stub, "{}", called.as_ref().err().map(ToString::to_string).unwrap_or_default())?;
         }
-        let (channel, found) = (called?, self.trail.map(|trail| trail.follow(&self.variables)).unwrap_or_default());
-        let is_remote = |(_, far): &(_, std::net::SocketAddr)| !relay::Door::is_own_address(far.ip());
+        let (channel, found) =
+            (called?, self.selector.map(|selector| selector.follow(&self.variables)).unwrap_or_default());
+        let is_remote = |(_, far): &(_, std::net::SocketAddr)| !relay::NodeListener::is_own_address(far.ip());
         let found = protocol::network::Found { onward: found.onward.into_iter().filter(is_remote).collect(), ..found };
         let (ours, agents) = UnixStream::pair()?;
         let uplink = uplink::start(channel, key, uplink::introduction(host, self.launch, found)?, ours)?;

@@ -12,7 +12,7 @@ use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use crate::mpi::{Installed, state_directory};
 use crate::protocol::network::{Contact, Down, Found, HOLD, Introduction, Up};
-use crate::protocol::relay::{self, Door, Ending, Hub, Link};
+use crate::protocol::relay::{self, Ending, Hub, Link, NodeListener};
 use crate::protocol::secure::{Channel, Key, Refusal};
 use crate::protocol::{self, FromAgent, LaunchId, Notice, Request, ToAgent};
 
@@ -26,7 +26,7 @@ const UNHEEDED: u64 = 0;
 enum Input {
     /// With the number of the link that it came by.
     Above(u64, Result<Down, Ending>),
-    Below(relay::Event),
+    Below(relay::HubEvent),
     Agent(Option<FromAgent>),
 }
 
@@ -44,7 +44,7 @@ struct Uplink {
     seen: u64,
     agent: UnixStream,
     hub: Hub,
-    door: Option<Door>,
+    listener: Option<NodeListener>,
     recorder: Option<Installed>,
     is_ending: bool,
     inputs: Sender<Input>,
@@ -89,7 +89,7 @@ pub(super) fn start(channel: Channel, key: Key, own: Introduction, agent: UnixSt
         seen: 0,
         agent,
         hub: Hub::new(move |event| _ = from_below.send(Input::Below(event))),
-        door: None,
+        listener: None,
         recorder: None,
         is_ending: false,
         inputs,
@@ -118,7 +118,7 @@ impl Uplink {
                     self.unseen.push_back(notice.clone());
                     vec![Up::Notice(self.own.node, self.seen + self.unseen.len() as u64, notice)]
                 }
-                Input::Below(relay::Event::Called(_)) if !self.is_welcome => continue,
+                Input::Below(relay::HubEvent::Called(_)) if !self.is_welcome => continue,
                 Input::Below(event) => self.hub.on_event(event),
                 Input::Above(link, _) if link != self.links || self.is_ending => continue,
                 Input::Above(_, Ok(message)) => self.on_message(message),
@@ -158,8 +158,11 @@ impl Uplink {
             Down::Redirect { relay, .. } => self.go_to(relay),
             Down::BecomeRelay(node) => {
                 let address = self.own_address.map(|own| SocketAddr::new(own.ip(), 0));
-                self.door = self.door.take().or_else(|| self.hub.open_door(Some(address?), self.key.clone()).ok());
-                return Vec::from_iter(self.door.as_ref().map(|door| Up::Relaying(node, door.contact.clone())));
+                self.listener =
+                    self.listener.take().or_else(|| self.hub.listen_for_nodes(Some(address?), self.key.clone()).ok());
+                return Vec::from_iter(
+                    self.listener.as_ref().map(|listener| Up::Relaying(node, listener.contact.clone())),
+                );
             }
             Down::End(_) => self.end(),
         }

@@ -8,7 +8,7 @@ use crate::agent::questions::frameless;
 use crate::agent::rules::Rules;
 use crate::debuginfo::{Function, Location, Spot};
 use crate::inspect::expr::Expr;
-use crate::inspect::{Context, InspectError, Stance};
+use crate::inspect::{Context, InspectError, StopPosition};
 use crate::pt_set::{IdSet, ThreadId};
 use crate::target::{Address, Target, Tid};
 
@@ -81,7 +81,7 @@ fn arm(context: &Context<'_>, actionpoint: &Actionpoint) -> Result<Option<Armed>
 
 impl Process {
     fn enabled_threads(&self, actionpoint: &Actionpoint) -> IdSet {
-        actionpoint.enabled.threads_of(self.seat.id).cloned().unwrap_or_default()
+        actionpoint.enabled.threads_of(self.info.id).cloned().unwrap_or_default()
     }
 
     /// A thread's variables can be found only while it stands still, so this may ask for a stop and be called again.
@@ -91,9 +91,9 @@ impl Process {
         }
         let is_per_thread =
             |actionpoint: &&Actionpoint| matches!(actionpoint.kind, Kind::Watch { arming: Arming::PerThread, .. });
-        for actionpoint in rules.enabled_in(self.seat.id).filter(is_per_thread) {
+        for actionpoint in rules.enabled_in(self.info.id).filter(is_per_thread) {
             let id = actionpoint.id;
-            for (_, tid) in self.seat.numbered(&self.enabled_threads(actionpoint)) {
+            for (_, tid) in self.info.numbered(&self.enabled_threads(actionpoint)) {
                 if self.watchpoints.tried.contains(&(tid, id)) {
                     continue;
                 }
@@ -104,14 +104,14 @@ impl Process {
                 self.watchpoints.tried.insert((tid, id));
                 if let Err(error) = self.arm_thread_local(tid, actionpoint) {
                     let warning = format!("watchpoint {id} is not armed in every thread: {error}");
-                    outbox.warnings.add_process(self.seat.id, warning);
+                    outbox.warnings.add_process(self.info.id, warning);
                 }
             }
         }
     }
 
     fn arm_thread_local(&mut self, tid: Tid, actionpoint: &Actionpoint) -> Result<(), InspectError> {
-        let armed = arm(&self.seat.context(&self.tracee, tid, None), actionpoint)?;
+        let armed = arm(&self.info.context(&self.tracee, tid, None), actionpoint)?;
         armed.into_iter().for_each(|armed| self.add_armed(armed));
         if self.watch_thread_locals() {
             return Ok(());
@@ -121,20 +121,20 @@ impl Process {
 
     pub(super) fn arm_where_it_stands(&mut self, actionpoint: &Actionpoint, arming: &Arming, outbox: &mut Outbox) {
         let (id, asked) = (actionpoint.id, self.enabled_threads(actionpoint));
-        let threads = self.seat.chosen(&asked, matches!(arming, Arming::OnEntry(_)));
+        let threads = self.info.chosen(&asked, matches!(arming, Arming::OnEntry(_)));
         let mut armed: Vec<_> = threads
             .into_iter()
             .filter(|_| self.tracee.is_stopped())
-            .filter_map(|(_, tid)| arm(&self.seat.context(&self.tracee, tid, None), actionpoint).ok().flatten())
+            .filter_map(|(_, tid)| arm(&self.info.context(&self.tracee, tid, None), actionpoint).ok().flatten())
             .collect();
         if matches!(arming, Arming::AtStart(_)) && armed.is_empty() {
             let is_first_try = self.watchpoints.spent.insert(id);
-            match arm(&frameless(&self.tracee, self.seat.identity(0)), actionpoint) {
+            match arm(&frameless(&self.tracee, self.info.identity(0)), actionpoint) {
                 Ok(found) => armed.extend(found),
                 // A library that is loaded later may supply the variable.
                 Err(error) => {
                     if is_first_try {
-                        outbox.warnings.add_process(self.seat.id, format!("watchpoint {id} is not armed yet: {error}"));
+                        outbox.warnings.add_process(self.info.id, format!("watchpoint {id} is not armed yet: {error}"));
                     }
                     return;
                 }
@@ -146,11 +146,18 @@ impl Process {
         }
     }
 
-    pub fn arm_on_arrival(&mut self, tid: Tid, id: ActionpointId, stance: &Stance, rules: &Rules, outbox: &mut Outbox) {
+    pub fn arm_on_arrival(
+        &mut self,
+        tid: Tid,
+        id: ActionpointId,
+        stance: &StopPosition,
+        rules: &Rules,
+        outbox: &mut Outbox,
+    ) {
         let is_member = |actionpoint: &&Actionpoint| {
-            self.seat
+            self.info
                 .number(tid)
-                .is_some_and(|thread| actionpoint.enabled.contains(ThreadId { process: self.seat.id, thread }))
+                .is_some_and(|thread| actionpoint.enabled.contains(ThreadId { process: self.info.id, thread }))
         };
         let Some(actionpoint) = rules.actionpoints.get(&id).filter(is_member) else { return };
         // Frames that a longjmp or an exception left behind are gone by now.
@@ -158,7 +165,7 @@ impl Process {
         match arm(&self.context_on_arrival(tid, stance), actionpoint) {
             Ok(Some(armed)) => self.add_armed(armed),
             Err(error) if self.watchpoints.spent.insert(id) => {
-                outbox.warnings.add_process(self.seat.id, format!("watchpoint {id} could not be armed: {error}"))
+                outbox.warnings.add_process(self.info.id, format!("watchpoint {id} could not be armed: {error}"))
             }
             Ok(None) | Err(_) => {}
         }

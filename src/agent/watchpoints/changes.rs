@@ -62,20 +62,20 @@ impl Process {
             let Some(armed) = self.watchpoints.armed.all.get_mut(&key) else { continue };
             let Some(bytes) = armed.new_bytes(&self.tracee) else { continue };
             let old = std::mem::replace(&mut armed.bytes, bytes);
-            let members = rules.actionpoints.get(&armed.id).and_then(|it| it.enabled.threads_of(self.seat.id));
+            let members = rules.actionpoints.get(&armed.id).and_then(|it| it.enabled.threads_of(self.info.id));
             let is_member = members.is_some_and(|members| {
-                self.seat.number(tid).map_or(members.is_all(), |number| members.contains(number))
+                self.info.number(tid).map_or(members.is_all(), |number| members.contains(number))
             });
-            let context = self.seat.context(&self.tracee, tid, None);
+            let context = self.info.context(&self.tracee, tid, None);
             if is_member && let Some((path, old, new)) = context.change(&armed.watched, &old, &armed.bytes) {
-                rules.count_hit(armed.id, self.seat.id);
+                rules.count_hit(armed.id, self.info.id);
                 causes.push(Cause::Watchpoint { id: armed.id, path, old, new, language: context.language });
             }
         }
         if !causes.is_empty() {
             // The trap comes after the write, when the pc may already be on the next line.
-            let shown = self.seat.view(&self.tracee, tid).stance_after_instruction();
-            self.seat.threads.entry(tid).and_modify(|thread| thread.stance = shown);
+            let shown = self.info.view(&self.tracee, tid).position_after_instruction();
+            self.info.threads.entry(tid).and_modify(|thread| thread.stance = shown);
         }
         for cause in causes {
             self.stop_for(tid, cause);
@@ -85,7 +85,7 @@ impl Process {
     /// Whether a local's storage has gone though its function is still active: a block's array, or one on the heap.
     fn is_released(&self, armed: &Armed, tid: Tid) -> bool {
         let Some(holder) = armed.holder.filter(|holder| holder.tid == tid) else { return false };
-        let view = self.seat.view(&self.tracee, tid);
+        let view = self.info.view(&self.tracee, tid);
         let callees: Vec<_> =
             view.frames().take_while(|frame| frame.frame_address.is_some_and(|address| address < holder.end)).collect();
         // A callee's own frame cannot hold a variable of its caller.

@@ -70,7 +70,7 @@ impl Watchpoints {
 
 impl Process {
     pub fn update_watchpoints(&mut self, rules: &Rules, outbox: &mut Outbox) {
-        let (id, mut deleted) = (self.seat.id, Vec::new());
+        let (id, mut deleted) = (self.info.id, Vec::new());
         for (&key, armed) in &mut self.watchpoints.armed.all {
             let actionpoint = rules.actionpoints.get(&armed.id).filter(|it| it.trigger.threads_of(id).is_some());
             let is_enabled = actionpoint.is_some_and(|it| it.enabled.threads_of(id).is_some());

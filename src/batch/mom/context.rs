@@ -13,7 +13,7 @@ use crossbeam::channel::Sender;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::stat::{Mode, umask};
 
-use super::Event;
+use super::MomEvent;
 use crate::batch::job::{Job, Run};
 use crate::batch::spool::{Spool, make_directory};
 use crate::os;
@@ -62,12 +62,12 @@ fn batch_streams(spool: &Spool, job: &Job, diversion: &mut Option<String>) -> io
 }
 
 /// The job ends when its qsub does.
-fn interactive_streams(socket: &str, events: Sender<Event>) -> io::Result<([OwnedFd; 3], UnixStream)> {
+fn interactive_streams(socket: &str, events: Sender<MomEvent>) -> io::Result<([OwnedFd; 3], UnixStream)> {
     let link = os::connect(socket).map_err(|_| io::Error::other("its qsub has gone"))?;
     let (streams, mut watched) = (os::receive_streams(&link)?, link.try_clone()?);
     std::thread::Builder::new().spawn(move || {
         _ = watched.read(&mut [0]);
-        _ = events.send(Event::EndJob);
+        _ = events.send(MomEvent::EndJob);
     })?;
     Ok((streams, link))
 }
@@ -138,7 +138,7 @@ fn write_bash_env(spool: &Spool, job: &Job) -> io::Result<()> {
 }
 
 impl Context {
-    pub fn create(spool: &Spool, job: &Job, events: Sender<Event>) -> io::Result<Self> {
+    pub fn create(spool: &Spool, job: &Job, events: Sender<MomEvent>) -> io::Result<Self> {
         let (run, mut diversion) = (job.run.clone().ok_or(io::ErrorKind::NotFound)?, None);
         if let Ok(mask) = u32::from_str_radix(job.attributes.text("umask"), 8) {
             umask(Mode::from_bits_truncate(mask));

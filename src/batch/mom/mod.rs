@@ -28,7 +28,7 @@ use crate::target::{Tid, procfs};
 pub const ROLE: &str = "as-pbs-mom";
 const PATIENCE: Duration = Duration::from_secs(5);
 
-enum Event {
+enum MomEvent {
     ChildEnded,
     /// From qdel, from a signal to the MOM, or because the qsub of an interactive job has gone.
     EndJob,
@@ -39,7 +39,7 @@ struct Mom {
     spool: Spool,
     job: Job,
     context: context::Context,
-    events: Receiver<Event>,
+    events: Receiver<MomEvent>,
     tasks: tasks::Tasks,
     /// The job has been told to end.
     is_ending: bool,
@@ -74,7 +74,7 @@ fn open(spool: Spool, job: Job) -> io::Result<Mom> {
     tm_server::serve_all(listener, context.run.cookie.clone(), sender.clone())?;
     std::thread::Builder::new().spawn(move || {
         while let Ok(signal) = signals.wait() {
-            _ = sender.send(if signal == Signal::SIGCHLD { Event::ChildEnded } else { Event::EndJob });
+            _ = sender.send(if signal == Signal::SIGCHLD { MomEvent::ChildEnded } else { MomEvent::EndJob });
         }
     })?;
     Ok(Mom { spool, job, context, events, tasks: Default::default(), is_ending: false, comment: None })

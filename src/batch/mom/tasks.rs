@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::tm_server::Caller;
-use super::{Event, Mom};
+use super::{Mom, MomEvent};
 use crate::batch::monitor;
 use crate::os;
 use crate::pbs::tm::{self, END, NOT_FOUND, NOT_IMPLEMENTED, STREAMS_VARIABLE, SYSTEM_ERROR, WHOLE_JOB};
@@ -116,9 +116,9 @@ impl Mom {
     /// Returns whether anything came within `patience`.
     fn attend(&mut self, patience: Duration) -> bool {
         match self.events.recv_timeout(patience) {
-            Ok(Event::ChildEnded) => self.tasks.reap(),
-            Ok(Event::EndJob) => self.is_ending = true,
-            Ok(Event::Request(caller, command)) => {
+            Ok(MomEvent::ChildEnded) => self.tasks.reap(),
+            Ok(MomEvent::EndJob) => self.is_ending = true,
+            Ok(MomEvent::Request(caller, command)) => {
                 self.answer(&caller, command).unwrap_or_else(|error| caller.fail(error))
             }
             Err(_) => return false,

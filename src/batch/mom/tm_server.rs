@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crossbeam::channel::Sender;
 
-use super::{Event, PATIENCE};
+use super::{MomEvent, PATIENCE};
 use crate::pbs::dis::{Reader, Writer};
 use crate::pbs::tm::{self, Command, Header};
 use crate::protocol;
@@ -33,7 +33,7 @@ impl Caller {
     }
 }
 
-pub(super) fn serve_all(listener: TcpListener, cookie: String, events: Sender<Event>) -> io::Result<()> {
+pub(super) fn serve_all(listener: TcpListener, cookie: String, events: Sender<MomEvent>) -> io::Result<()> {
     let serve = move |link: Arc<TcpStream>, vouch: &dyn Fn()| {
         link.set_write_timeout(Some(PATIENCE))?;
         link.set_nodelay(true)?;
@@ -42,7 +42,7 @@ pub(super) fn serve_all(listener: TcpListener, cookie: String, events: Sender<Ev
             let (header, command) = tm::read_request(&mut Reader::new(&mut input), &cookie)?;
             vouch();
             let is_last = matches!(command, Command::Unknown(_));
-            if events.send(Event::Request(Caller { link: link.clone(), header }, command)).is_err() || is_last {
+            if events.send(MomEvent::Request(Caller { link: link.clone(), header }, command)).is_err() || is_last {
                 return Ok(());
             }
         }

@@ -219,7 +219,7 @@ fn chosen(
 
 pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let (target, picked) = chosen(shell, invocation, invocation.object, false)?;
-    let (mut tallies, mut rows) = (shell.session.tallies(&target.processes())?, Vec::new());
+    let (mut usage, mut rows) = (shell.session.usage(&target.processes())?, Vec::new());
     let is_verbose = shell.screen().settings.verbosity() == Verbosity::All;
     for actionpoint in &picked {
         let processes = PtSet::whole(&actionpoint.trigger.processes().intersection(&shell.session.processes.all));
@@ -232,7 +232,7 @@ pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         rows.push(render::action_row(
             actionpoint,
             &found,
-            &tallies.remove(&actionpoint.id).unwrap_or_default(),
+            &usage.remove(&actionpoint.id).unwrap_or_default(),
             &target,
             shell.labels().mode,
             is_verbose,

@@ -4,7 +4,7 @@ use crate::commands::failure::Outcome;
 use crate::commands::grammar::{Invocation, path};
 use crate::commands::shell::Shell;
 use crate::pt_set::IdSet;
-use crate::render::{self, Story};
+use crate::render::{self, DiagnosisText};
 use crate::session::{Explanation, Hang};
 
 impl Shell {
@@ -19,7 +19,7 @@ impl Shell {
             Some(Hang::Probable(explanations)) => {
                 self.warn("the job seems to hang; hpd cannot prove that, so it goes on waiting (hpd check --sync may)");
                 for explanation in &explanations {
-                    let text = Story { explanation, labels: self.labels() }.why(&IdSet::all());
+                    let text = DiagnosisText { explanation, labels: self.labels() }.why(&IdSet::all());
                     self.screen().report(&text);
                 }
             }
@@ -29,7 +29,9 @@ impl Shell {
     }
 
     pub(in crate::commands) fn tell_why(&self, explanations: &[Explanation], among: &IdSet) {
-        explanations.iter().for_each(|explanation| self.say(&Story { explanation, labels: self.labels() }.why(among)));
+        explanations
+            .iter()
+            .for_each(|explanation| self.say(&DiagnosisText { explanation, labels: self.labels() }.why(among)));
     }
 }
 
@@ -55,7 +57,7 @@ pub fn why(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 pub fn queues(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let processes = target(shell, invocation)?;
     for explanation in &shell.session.explain(&processes)? {
-        shell.say(&Story { explanation, labels: shell.labels() }.queues(&processes));
+        shell.say(&DiagnosisText { explanation, labels: shell.labels() }.queues(&processes));
     }
     Ok(())
 }

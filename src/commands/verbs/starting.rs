@@ -13,7 +13,7 @@ use crate::commands::shell::Shell;
 use crate::debuginfo::MpiFlavour;
 use crate::pbs::Layout;
 use crate::protocol::Input;
-use crate::protocol::relay::Door;
+use crate::protocol::relay::NodeListener;
 use crate::pt_set::{IdSet, PtSet};
 use crate::rm_client::{Allocation, LaunchCommand, find_program, layout_of_pbs_job, open_mpi_command};
 use crate::session::{RunOptions, check_snapshot_version};
@@ -82,7 +82,7 @@ impl Shell {
         let allocation = match &premises {
             _ if resources.is_some() || layout.size() == 1 => None,
             Some(premises) => premises.allocation.clone(),
-            None => Allocation::find(Door::is_own_address),
+            None => Allocation::find(NodeListener::is_own_address),
         };
         let mut through = match (allocation, premises) {
             (Some(allocation), _) => allocation.command(program, mpi, layout.size())?,

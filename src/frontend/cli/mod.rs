@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
             (pbs_home().and_then(|home| batch::server::run(home, nodes)).map(|()| 0), 1)
         }
         Some(Subcommand::PbsMom { job }) => (pbs_home().and_then(|home| batch::mom::run(home, job)).map(|()| 0), 1),
-        Some(Subcommand::Deputy(contact)) => (node::deputise(&contact).map(|()| 0), 1),
+        Some(Subcommand::LaunchProxy(contact)) => (node::run_launch_proxy(&contact).map(|()| 0), 1),
         Some(Subcommand::Node(role)) => (role.run().map(|()| 0), 1),
         Some(Subcommand::Simulation { nodes, ranks_each, stub }) => match Arguments::read(stub).0.subcommand {
             Some(Subcommand::Stub(stub)) => (node::simulate(nodes, ranks_each, &stub).map(|()| 0), 1),

@@ -10,13 +10,13 @@ use self::data::Datum;
 use self::scalars::{Class, Scalar};
 use super::context::{Context, Identity};
 use super::names::Meaning;
-use super::stack::{Stance, ThreadView, Unstarted};
+use super::stack::{StopPosition, ThreadView, Unstarted};
 use crate::debuginfo::{Kind, Language, Node, Operator, Term, Type};
 use crate::inspect::expr::{Binary, Expr, Source, Subscript, Unary};
 use crate::target::{Address, ModuleMap};
 
 /// For any thread that is about to run the instruction at `pc`.
-pub fn lower(condition: &Source, modules: &ModuleMap, pc: Address, stance: &Stance, identity: Identity) -> Term {
+pub fn lower(condition: &Source, modules: &ModuleMap, pc: Address, stance: &StopPosition, identity: Identity) -> Term {
     let program = Unstarted(modules.clone());
     let view = ThreadView::imagined(&program, pc, stance.clone());
     let top = view.frames().next().filter(|top| top.source.is_some());

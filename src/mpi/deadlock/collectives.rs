@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::RECENT_COLLECTIVES;
-use crate::mpi::recorder::rank_state::{CommunicatorId, Operation, Survey};
+use crate::mpi::recorder::rank_state::{CommunicatorId, Operation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// What some members take a collective to be.
@@ -43,7 +43,7 @@ impl Version {
 }
 
 impl Meeting {
-    pub fn new(ranks: &BTreeMap<u32, Survey>, id: CommunicatorId, members: &IdSet, position: u64) -> Self {
+    pub fn new(ranks: &BTreeMap<u32, RankMpiState>, id: CommunicatorId, members: &IdSet, position: u64) -> Self {
         let mut meeting = Self { members: members.clone(), ..Self::default() };
         let surveys = members.ranges().iter().flat_map(|&(first, last)| ranks.range(first..=last));
         let known =

@@ -7,7 +7,7 @@ use super::matching::Stray;
 use super::waits::{Analysis, Certainty, Job, Outlook};
 use crate::debuginfo::SourceLine;
 use crate::inspect::FrameInfo;
-use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Gap, Kind, Operation, Phase, Survey};
+use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Gap, Kind, Operation, Phase, RankMpiState};
 use crate::pt_set::{Classes, IdSet};
 
 /// An operation that has not ended, without what would keep ranks that do the same apart.
@@ -84,7 +84,7 @@ impl Pending {
         self.missing.as_ref().is_some_and(|missing| !missing.is_empty())
     }
 
-    fn new(survey: &Survey, operation: &Operation, outlook: &Outlook) -> Self {
+    fn new(survey: &RankMpiState, operation: &Operation, outlook: &Outlook) -> Self {
         let communicator = survey.record.iter().find_map(|record| record.communicators.get(&operation.communicator));
         Self {
             call: operation.call.clone(),
@@ -108,7 +108,7 @@ fn missing(rank: u32, outlook: &Outlook) -> Option<IdSet> {
 }
 
 impl Analysis<'_> {
-    fn waiting(&self, survey: &Survey, thread: &Activity) -> Waiting {
+    fn waiting(&self, survey: &RankMpiState, thread: &Activity) -> Waiting {
         let (call, frame) = (thread.call.clone(), thread.frame.clone());
         let Some(need) = self.need(survey.rank, thread) else {
             return Waiting { call, frame, operations: Vec::new(), waits_for: None, needs_only_one: false };
@@ -131,7 +131,7 @@ impl Analysis<'_> {
     }
 
     /// The threads that are in MPI; or else one that stands for the rank.
-    fn places(&self, survey: &Survey) -> Vec<Waiting> {
+    fn places(&self, survey: &RankMpiState) -> Vec<Waiting> {
         let is_threaded = survey.record.as_ref().is_ok_and(|record| record.is_threaded);
         let matters =
             |thread: &&Activity| !thread.seems_idle && (thread.call.is_some() || is_threaded && !thread.is_asleep);
@@ -153,12 +153,13 @@ impl Job {
         let places = surveys().flat_map(|survey| analysis.places(survey).into_iter().map(|place| (survey.rank, place)));
         let mut places = by_rank(places);
         places.sort_by_key(|(ranks, place)| (place.call.is_none(), ranks.len()));
-        let queue = |survey: &Survey| {
+        let queue = |survey: &RankMpiState| {
             let pending = |operation| Pending::new(survey, operation, &analysis.outlook(survey.rank, operation));
             survey.record.is_ok().then(|| (survey.rank, survey.pending().into_iter().map(pending).collect()))
         };
-        let gap =
-            |survey: &Survey| Some((survey.rank, survey.record.as_ref().map_or_else(|gap| Some(*gap), |it| it.doubt)?));
+        let gap = |survey: &RankMpiState| {
+            Some((survey.rank, survey.record.as_ref().map_or_else(|gap| Some(*gap), |it| it.doubt)?))
+        };
         let mut diagnosis = Diagnosis {
             size: analysis.size,
             held_up: held_up.difference(&stuck),

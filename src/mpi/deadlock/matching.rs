@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::TAG_CLASSES;
-use crate::mpi::recorder::rank_state::{CommunicatorId, Kind, Operation, Survey, Tally};
+use crate::mpi::recorder::rank_state::{CommunicatorId, Kind, MessageCounts, Operation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// Messages that no receive has been posted for.
@@ -35,7 +35,7 @@ pub(super) enum Match {
 
 /// Sent, of one class of tags, and not known to be received.
 struct Flight<'a> {
-    sent: &'a Tally,
+    sent: &'a MessageCounts,
     /// `None` if they differ, or the counts make no sense.
     tag: Option<u32>,
     count: u64,
@@ -59,7 +59,7 @@ pub(super) struct Matching<'a> {
     receives: HashMap<(u32, u64), Match>,
 }
 
-fn flight<'a>(sent: &'a Tally, received: &Tally) -> Option<Flight<'a>> {
+fn flight<'a>(sent: &'a MessageCounts, received: &MessageCounts) -> Option<Flight<'a>> {
     let count = sent.count.saturating_sub(received.count);
     let sum = sent.tag_sum.wrapping_sub(received.tag_sum);
     let squares = sent.tag_square_sum.wrapping_sub(received.tag_square_sum);
@@ -83,7 +83,7 @@ impl Flight<'_> {
 }
 
 impl<'a> Matching<'a> {
-    pub fn new(ranks: &'a BTreeMap<u32, Survey>) -> Self {
+    pub fn new(ranks: &'a BTreeMap<u32, RankMpiState>) -> Self {
         let (mut matching, mut received) = (Self::default(), HashMap::new());
         let communicators = || {
             let records = ranks.iter().filter_map(|(&rank, survey)| Some((rank, survey.trusted()?)));
@@ -91,13 +91,14 @@ impl<'a> Matching<'a> {
         };
         for (rank, id, communicator) in communicators() {
             matching.trusted.entry(id).or_default().insert(rank);
-            let key = |tally: &Tally| (rank, id, tally.peer, tally.last_tag % TAG_CLASSES);
+            let key = |tally: &MessageCounts| (rank, id, tally.peer, tally.last_tag % TAG_CLASSES);
             received.extend(communicator.received.iter().map(|tally| (key(tally), tally)));
         }
         for (rank, id, communicator) in communicators() {
             for sent in communicator.sent.iter().filter(|sent| matching.trusted[&id].contains(sent.peer)) {
                 let class = sent.last_tag % TAG_CLASSES;
-                let flight = flight(sent, received.get(&(sent.peer, id, rank, class)).unwrap_or(&&Tally::default()));
+                let flight =
+                    flight(sent, received.get(&(sent.peer, id, rank, class)).unwrap_or(&&MessageCounts::default()));
                 matching.inboxes.entry((sent.peer, id)).or_default().extend(flight.map(|it| ((rank, class), it)));
             }
         }
@@ -110,7 +111,7 @@ impl<'a> Matching<'a> {
     }
 
     /// Gives a rank's receives their messages in the order of posting, as MPI does.
-    fn hand_out(&mut self, rank: u32, survey: &Survey) -> Option<()> {
+    fn hand_out(&mut self, rank: u32, survey: &RankMpiState) -> Option<()> {
         // For wildcard receives that are alike: how many messages there were for the first, less one for each since.
         let mut pools: HashMap<_, u64> = HashMap::new();
         for receive in survey.pending().into_iter().filter(|operation| operation.kind.takes_message()) {
@@ -171,7 +172,7 @@ impl<'a> Matching<'a> {
         }
     }
 
-    pub fn strays(&self, ranks: &BTreeMap<u32, Survey>) -> Vec<Stray> {
+    pub fn strays(&self, ranks: &BTreeMap<u32, RankMpiState>) -> Vec<Stray> {
         let flights = self
             .inboxes
             .iter()

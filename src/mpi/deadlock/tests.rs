@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use super::waits::Job;
 use crate::mpi::recorder::layout::{TAG_CLASSES, WORLD};
 use crate::mpi::recorder::rank_state::{
-    Activity, Communicator, Gap, Kind, Operation, Phase, Record, Stillness, Survey, Tally, Wait,
+    Activity, Communicator, Gap, Kind, MessageCounts, Operation, Phase, RankMpiState, Record, Stillness, Wait,
 };
 use crate::pt_set::IdSet;
 
@@ -31,7 +31,7 @@ struct Rank {
     inbox: Vec<(u32, u32)>,
     barriers: u64,
     /// By whether they count sends, their peer, and their class of tags.
-    tallies: BTreeMap<(bool, u32, u32), Tally>,
+    tallies: BTreeMap<(bool, u32, u32), MessageCounts>,
 }
 
 impl Rank {
@@ -42,7 +42,7 @@ impl Rank {
         tally.tag_square_sum += u64::from(tag * tag);
     }
 
-    fn survey(&self, rank: u32) -> Survey {
+    fn survey(&self, rank: u32) -> RankMpiState {
         let call = self.program.get(self.done).filter(|_| self.is_inside);
         let operation = call.map(|&Call { kind, peer, tag }| Operation {
             serial: self.done as u64 + 1,
@@ -71,7 +71,7 @@ impl Rank {
             ..Activity::default()
         };
         let record = Ok(Record { phase, communicators: [(WORLD, world)].into(), ..Record::default() });
-        Survey { rank, size: SIZE, threads: vec![thread], record, stillness: Stillness::default() }
+        RankMpiState { rank, size: SIZE, threads: vec![thread], record, stillness: Stillness::default() }
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::collectives::Meeting;
 use super::matching::{Match, Matching};
-use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Kind, Operation, Phase, Survey};
+use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Kind, Operation, Phase, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// A call that the library could finish alone is probably blocked once it has stood still for this long.
@@ -24,7 +24,7 @@ const SAME_MOMENT: Duration = Duration::from_millis(300);
 /// The surveys of one job. A rank that has none is taken to be at work.
 #[derive(Default)]
 pub struct Job {
-    pub ranks: BTreeMap<u32, Survey>,
+    pub ranks: BTreeMap<u32, RankMpiState>,
     /// Those that hpd keeps from running.
     pub stopped: IdSet,
 }
@@ -83,11 +83,11 @@ fn touches(ranks: &BTreeSet<u32>, wanted: &IdSet) -> bool {
 }
 
 /// The ranks that have nothing more to give, whether or not they get out of MPI_Finalize.
-fn departed(ranks: &BTreeMap<u32, Survey>) -> IdSet {
-    let is_finalizing = |survey: &&Survey| survey.phase() == Some(Phase::InFinalize);
+fn departed(ranks: &BTreeMap<u32, RankMpiState>) -> IdSet {
+    let is_finalizing = |survey: &&RankMpiState| survey.phase() == Some(Phase::InFinalize);
     // The recorder takes the program's callbacks to be over by then. One that is not may run in any rank.
     let calls_back = ranks.values().filter(is_finalizing).any(|survey| survey.waits().next().is_some());
-    let has_left = |survey: &&Survey| {
+    let has_left = |survey: &&RankMpiState| {
         let is_in_library = || survey.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"));
         survey.phase() == Some(Phase::Finalized) || is_finalizing(survey) && !calls_back && is_in_library()
     };
@@ -95,9 +95,9 @@ fn departed(ranks: &BTreeMap<u32, Survey>) -> IdSet {
 }
 
 /// How long each rank has stood still while the others did.
-fn shared_stillness(ranks: &BTreeMap<u32, Survey>, held: &IdSet) -> BTreeMap<u32, Duration> {
+fn shared_stillness(ranks: &BTreeMap<u32, RankMpiState>, held: &IdSet) -> BTreeMap<u32, Duration> {
     let newest = ranks.values().map(|survey| survey.stillness.age).min().unwrap_or_default();
-    let of_rank = |rank, survey: &Survey| match survey.stillness {
+    let of_rank = |rank, survey: &RankMpiState| match survey.stillness {
         _ if held.contains(rank) || survey.phase() == Some(Phase::Finalized) => Duration::MAX,
         still if still.age - newest <= SAME_MOMENT => still.length,
         _ => Duration::ZERO,
@@ -186,7 +186,7 @@ impl<'a> Analysis<'a> {
         if operation.is_cancelled || matches!(operation.kind, Kind::Local | Kind::BufferedSend) {
             return Outlook::default();
         }
-        let record = self.job.ranks.get(&rank).and_then(Survey::trusted);
+        let record = self.job.ranks.get(&rank).and_then(RankMpiState::trusted);
         let Some(communicator) = record.and_then(|record| record.communicators.get(&operation.communicator)) else {
             return unknown;
         };
@@ -253,7 +253,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// `None` if some thread of the rank could still make an MPI call of its own accord.
-    fn needs(&self, rank: u32, survey: &Survey, certainty: Certainty) -> Option<Vec<Need>> {
+    fn needs(&self, rank: u32, survey: &RankMpiState, certainty: Certainty) -> Option<Vec<Need>> {
         let (is_threaded, mut needs) = (survey.trusted()?.is_threaded, Vec::new());
         for thread in &survey.threads {
             match self.need(rank, thread) {

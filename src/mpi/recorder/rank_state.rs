@@ -16,7 +16,7 @@ use crate::pt_set::IdSet;
 pub type CommunicatorId = u64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Survey {
+pub struct RankMpiState {
     pub rank: u32,
     pub size: u32,
     pub threads: Vec<Activity>,
@@ -146,13 +146,13 @@ pub struct Communicator {
     /// How many this rank has started, and the last few of them.
     pub collectives: u64,
     pub recent: Vec<Operation>,
-    pub sent: Vec<Tally>,
-    pub received: Vec<Tally>,
+    pub sent: Vec<MessageCounts>,
+    pub received: Vec<MessageCounts>,
 }
 
 /// The messages to or from one peer whose tags are of one class.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct MessageCounts {
     pub peer: u32,
     pub count: u64,
     pub tag_sum: u64,
@@ -176,7 +176,7 @@ impl Kind {
     }
 }
 
-impl Survey {
+impl RankMpiState {
     pub fn phase(&self) -> Option<Phase> {
         self.record.as_ref().ok().map(|record| record.phase)
     }

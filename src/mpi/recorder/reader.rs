@@ -8,7 +8,7 @@ use bytemuck::AnyBitPattern;
 
 use super::eager_limit;
 use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase, sources};
-use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, Operation, Phase, Record, Tally, Wait};
+use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, MessageCounts, Operation, Phase, Record, Wait};
 use crate::debuginfo::SourceLine;
 use crate::inspect::ThreadView;
 use crate::pbs::MAX_RANKS;
@@ -246,10 +246,10 @@ impl<'a> Recording<'a> {
             recent: raw.recent.iter().filter(|raw| raw.position > 0).map(|raw| self.operation(raw)).collect(),
             ..Communicator::default()
         };
-        for Slot { key, value } in self.entries::<layout::Tally>(raw.tallies)? {
+        for Slot { key, value } in self.entries::<layout::MessageCounts>(raw.tallies)? {
             let (Some(peer), last_tag) = (known.world_rank(key as u32), value.last_tag as u32) else { continue };
             let is_send = key == layout::tally_key(true, key as u32, last_tag);
-            if is_send { &mut communicator.sent } else { &mut communicator.received }.push(Tally {
+            if is_send { &mut communicator.sent } else { &mut communicator.received }.push(MessageCounts {
                 peer,
                 count: value.count,
                 tag_sum: value.tag_sum,

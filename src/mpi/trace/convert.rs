@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::causality::{Channel, InFlight};
 use super::functions::{Exclusions, Names};
 use super::layout::{DELAY_SHIFT, ID_SHIFT, NO_ROOT, kind, request, thing};
-use super::model::{Collective, Communicator, Event, Message, Numbering, Peer, Region};
+use super::model::{Collective, Communicator, Message, Numbering, Peer, Region, TraceEvent};
 use super::output::EventWriter;
 use super::raw::RawFile;
 
@@ -135,7 +135,7 @@ impl<'a> Converter<'a> {
         self.is_at_end
     }
 
-    fn write(&mut self, event: Event) {
+    fn write(&mut self, event: TraceEvent) {
         self.written_time = self.written_time.max(self.time);
         self.writer.event(self.written_time, &event);
     }
@@ -143,7 +143,7 @@ impl<'a> Converter<'a> {
     /// A crash, `longjmp` and `exit` leave regions without saying so.
     fn leave_down_to(&mut self, depth: usize) {
         while self.open_regions.len() > depth {
-            self.open_regions.pop().into_iter().for_each(|region| self.write(Event::Leave(region)));
+            self.open_regions.pop().into_iter().for_each(|region| self.write(TraceEvent::Leave(region)));
         }
     }
 
@@ -184,7 +184,7 @@ impl<'a> Converter<'a> {
         self.time = self.time.checked_add(words[0] >> DELAY_SHIFT)?;
         let (length, event) = match kind {
             kind::ENTER => {
-                (1, self.regions.get(index)?.inspect(|&region| self.open_regions.push(region)).map(Event::Enter))
+                (1, self.regions.get(index)?.inspect(|&region| self.open_regions.push(region)).map(TraceEvent::Enter))
             }
             kind::LEAVE => {
                 let region = *self.regions.get(index)?;
@@ -213,22 +213,25 @@ impl<'a> Converter<'a> {
                         return Some(Err([other, me, communicator, tag]));
                     }
                 }
-                (3 + usize::from(request.is_some()), message.map(if is_send { Event::Send } else { Event::Receive }))
+                (
+                    3 + usize::from(request.is_some()),
+                    message.map(if is_send { TraceEvent::Send } else { TraceEvent::Receive }),
+                )
             }
             kind::REQUEST => match id as u32 {
-                request::SENT => (2, Some(Event::SendComplete(word(1)?))),
-                request::POSTED => (2, Some(Event::ReceivePosted(word(1)?))),
-                request::CANCELLED => (2, Some(Event::Cancelled(word(1)?))),
+                request::SENT => (2, Some(TraceEvent::SendComplete(word(1)?))),
+                request::POSTED => (2, Some(TraceEvent::ReceivePosted(word(1)?))),
+                request::CANCELLED => (2, Some(TraceEvent::Cancelled(word(1)?))),
                 _ => return None,
             },
-            kind::COLLECTIVE_BEGIN => (1, Some(Event::CollectiveBegin)),
+            kind::COLLECTIVE_BEGIN => (1, Some(TraceEvent::CollectiveBegin)),
             kind::COLLECTIVE_END => {
                 let (peers, what, sent, received) =
                     (self.communicators.get(index)?.as_ref()?, word(1)?, word(2)?, word(3)?);
                 let root = Some((what >> 32) as u32).filter(|&root| root != NO_ROOT).and_then(|root| peers.get(root));
                 (
                     4,
-                    Some(Event::CollectiveEnd(Collective {
+                    Some(TraceEvent::CollectiveEnd(Collective {
                         operation: what as u8,
                         communicator: peers.communicator,
                         root,
@@ -245,10 +248,14 @@ impl<'a> Converter<'a> {
                 *total = total.saturating_add(word(2)?);
                 (3, None)
             }
-            kind::MEMORY => (2, Some(Event::Memory(word(1)?))),
+            kind::MEMORY => (2, Some(TraceEvent::Memory(word(1)?))),
             kind::READ | kind::WRITE => (
                 2,
-                Some(Event::Transfer { file: *self.files.get(index)?, is_write: kind == kind::WRITE, bytes: word(1)? }),
+                Some(TraceEvent::Transfer {
+                    file: *self.files.get(index)?,
+                    is_write: kind == kind::WRITE,
+                    bytes: word(1)?,
+                }),
             ),
             kind::DEFINE => {
                 let bytes = bytemuck::cast_slice::<_, u8>(words.get(4..)?).get(..word(3)? as usize)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::matrix::Traffic;
-use super::model::{Definitions, Event, RegionKind, Sink};
+use super::model::{Definitions, RegionKind, Sink, TraceEvent};
 
 /// Deeper regions are not counted.
 const MAX_DEPTH: usize = 1 << 20;
@@ -50,7 +50,7 @@ struct Frame {
     inside: u64,
 }
 
-pub(super) struct Tally<'a> {
+pub(super) struct LocationTotals<'a> {
     rules: &'a Rules<'a>,
     stack: Vec<Frame>,
     too_deep: u64,
@@ -71,7 +71,7 @@ pub(super) struct Tally<'a> {
     pub peak_memory: u64,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> LocationTotals<'a> {
     pub fn new(rules: &'a Rules<'a>, rank: u32) -> Self {
         let (stack, too_deep, time, measured_from, events, times, lifetime, files, peak_memory) = Default::default();
         let (regions, timeline) =
@@ -148,17 +148,17 @@ impl<'a> Tally<'a> {
     }
 }
 
-impl Sink for Tally<'_> {
+impl Sink for LocationTotals<'_> {
     #[inline(always)]
-    fn event(&mut self, time: u64, event: &Event) {
+    fn event(&mut self, time: u64, event: &TraceEvent) {
         if self.events == 0 {
             (self.time, self.measured_from, self.lifetime[0]) = (time, Some(time), self.slice_at(time));
         }
         self.events += 1;
         match *event {
-            Event::Enter(_) if self.stack.len() == MAX_DEPTH => self.too_deep += 1,
-            Event::Leave(_) if self.too_deep > 0 => self.too_deep -= 1,
-            Event::Enter(region) => {
+            TraceEvent::Enter(_) if self.stack.len() == MAX_DEPTH => self.too_deep += 1,
+            TraceEvent::Leave(_) if self.too_deep > 0 => self.too_deep -= 1,
+            TraceEvent::Enter(region) => {
                 self.pass_time(time);
                 let times = &mut self.regions[region as usize];
                 (times.calls, times.open) = (times.calls + 1, times.open + 1);
@@ -168,17 +168,17 @@ impl Sink for Tally<'_> {
                 }
             }
             // EZTrace leaves its regions out of order.
-            Event::Leave(region) => {
+            TraceEvent::Leave(region) => {
                 self.pass_time(time);
                 let open = self.regions[region as usize].open;
                 while open > 0 && self.regions[region as usize].open == open {
                     self.leave_innermost();
                 }
             }
-            Event::Send(message) => self.traffic.add_message(message.peer.in_world, message.bytes),
-            Event::CollectiveEnd(collective) => self.traffic.add_collective(&collective, self.rules),
-            Event::Memory(bytes) => self.peak_memory = self.peak_memory.max(bytes),
-            Event::Transfer { file, is_write, bytes } => {
+            TraceEvent::Send(message) => self.traffic.add_message(message.peer.in_world, message.bytes),
+            TraceEvent::CollectiveEnd(collective) => self.traffic.add_collective(&collective, self.rules),
+            TraceEvent::Memory(bytes) => self.peak_memory = self.peak_memory.max(bytes),
+            TraceEvent::Transfer { file, is_write, bytes } => {
                 let total = &mut self.files.entry(file).or_default()[usize::from(is_write)];
                 *total = total.saturating_add(bytes);
             }

@@ -48,7 +48,7 @@ pub(super) struct Collective {
 
 /// Ids are indices into `Definitions`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Event {
+pub(super) enum TraceEvent {
     Enter(u32),
     Leave(u32),
     Send(Message),
@@ -161,7 +161,7 @@ impl Definitions {
 
 /// Takes one location's events, in order of time.
 pub(super) trait Sink {
-    fn event(&mut self, time: u64, event: &Event);
+    fn event(&mut self, time: u64, event: &TraceEvent);
 }
 
 /// Gives each distinct value the next index.

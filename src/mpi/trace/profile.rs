@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::directory::{Format, Manifest, read_flows};
-use super::location_totals::{RankTimes, Rules, Tally};
+use super::location_totals::{LocationTotals, RankTimes, Rules};
 use super::matrix::Matrix;
 use super::model::{Definitions, Location, RegionKind};
 use super::{otf1, otf2};
@@ -119,8 +119,8 @@ impl Trace {
         location: &Location,
         rules: &'a Rules<'a>,
         progress: &dyn Fn(u64),
-    ) -> (Tally<'a>, Option<String>) {
-        let mut tally = Tally::new(rules, location.rank);
+    ) -> (LocationTotals<'a>, Option<String>) {
+        let mut tally = LocationTotals::new(rules, location.rank);
         let outcome = match &self.reader {
             Reader::Otf2(reader) => reader.read(&self.definitions, location, progress, &mut tally),
             Reader::Otf1(reader) => reader.read(&self.definitions, location, progress, &mut tally),
@@ -197,7 +197,7 @@ impl Trace {
 
 impl Profile {
     /// A rank's threads come together. `own_times` has its time so far in each region.
-    fn add(&mut self, location: &Location, tally: Tally<'_>, rules: &Rules<'_>, own_times: &mut Vec<f64>) {
+    fn add(&mut self, location: &Location, tally: LocationTotals<'_>, rules: &Rules<'_>, own_times: &mut Vec<f64>) {
         let (rank, seconds) =
             (location.rank as usize, |ticks: u64| ticks as f64 / rules.definitions.ticks_per_second as f64);
         if location.thread == 0 {

@@ -8,7 +8,7 @@ use super::Stream;
 use crate::actionpoints::ActionpointId;
 use crate::debuginfo::{Language, MpiFlavour};
 use crate::inspect::{FrameInfo, InspectError, Value};
-use crate::mpi::Survey;
+use crate::mpi::RankMpiState;
 use crate::protocol::stub::Hello;
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::target::live::Exit;
@@ -114,7 +114,7 @@ pub enum Notice {
         id: ActionpointId,
     },
     /// It has made its last MPI call.
-    Finalizing(u32, Box<Survey>),
+    Finalizing(u32, Box<RankMpiState>),
     /// The child waits for `Request::Adopt`.
     Forked {
         parent: u32,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::actionpoints::{ActionpointId, Arming, Located};
 use crate::debuginfo::Language;
 use crate::inspect::{Backtrace, Declaration, FrameInfo, InspectError, Plot, Statistics, Value};
-use crate::mpi::Survey;
+use crate::mpi::RankMpiState;
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::target::Tid;
 use crate::target::live::Mechanism;
@@ -24,7 +24,7 @@ pub enum Reply {
     Count(usize),
     Answers(Answers),
     Processes(IdSet),
-    Surveys(Vec<(u32, Survey)>),
+    MpiStates(Vec<(u32, RankMpiState)>),
     Adopted {
         processes: Vec<Adopted>,
         errors: Vec<String>,
@@ -35,7 +35,7 @@ pub enum Reply {
         numbered: PtSet,
         hidden: Vec<(u32, Tid)>,
     },
-    Tallies(BTreeMap<ActionpointId, Tally>),
+    Usage(BTreeMap<ActionpointId, ActionpointUsage>),
 }
 
 pub type Answers = Classes<Result<Answer, InspectError>>;
@@ -49,7 +49,7 @@ pub struct Adopted {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct ActionpointUsage {
     pub hits: u64,
     /// How a watchpoint is armed, in any of the processes.
     pub mechanisms: BTreeSet<Mechanism>,

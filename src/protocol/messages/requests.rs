@@ -85,9 +85,9 @@ pub enum Request {
     /// Gives the running processes that have been in one MPI call for a while.
     Stalled,
     /// Of those that stand still.
-    Survey(IdSet),
+    MpiState(IdSet),
     /// Of running ones too, without stopping them. Theirs have no lines and err towards waiting, so they prove nothing.
-    RoughSurvey(IdSet),
+    RoughMpiState(IdSet),
     /// Writes a core file. Another node keeps it in a file of its own instead, and replies with its size.
     Save {
         process: u32,
@@ -105,7 +105,7 @@ pub enum Request {
     },
     /// Adds or replaces an actionpoint. One with an empty trigger set is deleted.
     Define(Box<Actionpoint>),
-    Tallies(IdSet),
+    Usage(IdSet),
     Configure(Policy),
     /// Queues bytes for a process's standard input; `None` closes it. Replies with how many are waiting.
     Input {
@@ -121,10 +121,10 @@ pub enum Request {
 impl Request {
     /// Whether a node that has missed it must still get it.
     pub fn is_lasting(&self) -> bool {
-        let is_question = matches!(self, Self::Inspect { .. } | Self::Threads(_) | Self::Tallies(_) | Self::Survey(_));
+        let is_question = matches!(self, Self::Inspect { .. } | Self::Threads(_) | Self::Usage(_) | Self::MpiState(_));
         let is_of_the_moment = matches!(
             self,
-            Self::Stalled | Self::RoughSurvey(_) | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_)
+            Self::Stalled | Self::RoughMpiState(_) | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_)
         );
         let has_failed =
             matches!(self, Self::Assign { .. } | Self::Attach { .. } | Self::Save { .. } | Self::Fetch { .. });

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::link::{Ending, Link};
-use super::listener::Door;
+use super::listener::NodeListener;
 use crate::protocol::network::{Down, NodeId, Up};
 use crate::protocol::secure::{Channel, Key};
 use crate::protocol::{Merged, Reply};
@@ -16,14 +16,14 @@ type ChildId = u64;
 const OWN_AGENT: ChildId = 0;
 
 /// The hub's threads hand these to its owner, which gives them to `Hub::on_event`.
-pub enum Event {
+pub enum HubEvent {
     Called(Box<Channel>),
     /// A node has the key, but cannot be let in.
     Refused(String),
     Child(ChildId, Result<Up, Ending>),
 }
 
-pub type Deliver = Arc<dyn Fn(Event) + Send + Sync>;
+pub type Deliver = Arc<dyn Fn(HubEvent) + Send + Sync>;
 
 struct Child {
     link: Link,
@@ -41,13 +41,13 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn new(deliver: impl Fn(Event) + Send + Sync + 'static) -> Self {
+    pub fn new(deliver: impl Fn(HubEvent) + Send + Sync + 'static) -> Self {
         let (children, routes, gathering) = Default::default();
         Self { deliver: Arc::new(deliver), children, last_child: OWN_AGENT, routes, gathering }
     }
 
-    pub fn open_door(&self, address: Option<SocketAddr>, key: Key) -> io::Result<Door> {
-        Door::open(address, key, self.deliver.clone())
+    pub fn listen_for_nodes(&self, address: Option<SocketAddr>, key: Key) -> io::Result<NodeListener> {
+        NodeListener::open(address, key, self.deliver.clone())
     }
 
     /// Whether no relay is in between.
@@ -96,24 +96,24 @@ impl Hub {
     }
 
     /// Returns what is to go up. The loss of a node comes before any reply that lacks its part.
-    pub fn on_event(&mut self, event: Event) -> Vec<Up> {
+    pub fn on_event(&mut self, event: HubEvent) -> Vec<Up> {
         match event {
-            Event::Called(channel) => {
+            HubEvent::Called(channel) => {
                 self.last_child += 1;
                 let (id, deliver) = (self.last_child, self.deliver.clone());
-                let link = Link::start(*channel, move |message| deliver(Event::Child(id, message)));
+                let link = Link::start(*channel, move |message| deliver(HubEvent::Child(id, message)));
                 self.children.extend(link.map(|link| (id, Child { link, node: None, is_welcome: false })));
                 Vec::new()
             }
-            Event::Refused(_) => Vec::new(),
-            Event::Child(id, _) if !self.children.contains_key(&id) => Vec::new(),
-            Event::Child(id, Err(ending)) => self.drop_child(id, ending),
-            Event::Child(id, Ok(Up::Reply(number, reply))) => self.on_reply(id, number, reply),
-            Event::Child(id, Ok(Up::Lost(mut nodes, has_closed))) => {
+            HubEvent::Refused(_) => Vec::new(),
+            HubEvent::Child(id, _) if !self.children.contains_key(&id) => Vec::new(),
+            HubEvent::Child(id, Err(ending)) => self.drop_child(id, ending),
+            HubEvent::Child(id, Ok(Up::Reply(number, reply))) => self.on_reply(id, number, reply),
+            HubEvent::Child(id, Ok(Up::Lost(mut nodes, has_closed))) => {
                 nodes.retain(|node| self.routes.get(node) == Some(&id) && self.routes.remove(node).is_some());
                 vec![Up::Lost(nodes, has_closed)]
             }
-            Event::Child(id, Ok(Up::Join(introduction))) => {
+            HubEvent::Child(id, Ok(Up::Join(introduction))) => {
                 // It may be back before its old link has been missed.
                 let node = introduction.node;
                 let old = self.routes.get(&node).copied().filter(|&old| old != id && self.is_direct(node));
@@ -123,7 +123,7 @@ impl Hub {
                 news.push(Up::Join(introduction));
                 news
             }
-            Event::Child(_, Ok(other)) => vec![other],
+            HubEvent::Child(_, Ok(other)) => vec![other],
         }
     }
 

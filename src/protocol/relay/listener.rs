@@ -8,13 +8,13 @@ use std::sync::Arc;
 use crossbeam::channel::unbounded;
 use nix::sys::socket;
 
-use super::hub::{Deliver, Event};
+use super::hub::{Deliver, HubEvent};
 use crate::protocol::network::Contact;
 use crate::protocol::secure::{Channel, Key, Refusal, SILENCE};
 use crate::protocol::serve_callers;
 
 /// Dropping it stops the listening.
-pub struct Door {
+pub struct NodeListener {
     listener: Arc<TcpListener>,
     pub contact: Contact,
     pub key: Key,
@@ -28,26 +28,26 @@ fn own_addresses() -> Vec<IpAddr> {
 
 fn admit(socket: Arc<TcpStream>, key: &Key, deliver: &Deliver) {
     match Channel::answer(socket, key) {
-        Ok(channel) => deliver(Event::Called(channel.into())),
-        Err(refusal @ Refusal::OtherBuild { .. }) => deliver(Event::Refused(refusal.to_string())),
+        Ok(channel) => deliver(HubEvent::Called(channel.into())),
+        Err(refusal @ Refusal::OtherBuild { .. }) => deliver(HubEvent::Refused(refusal.to_string())),
         Err(Refusal::Failed(_)) => {}
     }
 }
 
-impl Door {
+impl NodeListener {
     /// With no address, on every IPv4 interface.
     pub fn open(address: Option<SocketAddr>, key: Key, deliver: Deliver) -> io::Result<Self> {
         let listener = Arc::new(TcpListener::bind(address.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into()))?);
         socket::listen(&*listener, socket::Backlog::MAXALLOWABLE)?;
         let bound = listener.local_addr()?;
         let addresses = if bound.ip().is_unspecified() { own_addresses() } else { vec![bound.ip()] };
-        let door =
+        let opened =
             Self { listener: listener.clone(), contact: Contact { addresses, port: bound.port() }, key: key.clone() };
         serve_callers(listener, move |socket, _| {
             admit(socket, &key, &deliver);
             Ok(())
         })?;
-        Ok(door)
+        Ok(opened)
     }
 
     pub fn is_own_address(address: IpAddr) -> bool {
@@ -55,7 +55,7 @@ impl Door {
     }
 }
 
-impl Drop for Door {
+impl Drop for NodeListener {
     fn drop(&mut self) {
         _ = socket::shutdown(self.listener.as_raw_fd(), socket::Shutdown::Both);
     }

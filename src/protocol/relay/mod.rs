@@ -1,4 +1,4 @@
-//! The tree of nodes: links that notice silence, the door that nodes call at, and the hub that relays and merges.
+//! The tree of nodes: links that notice silence, the listener that nodes call at, and the hub that relays and merges.
 //!
 //! The session has a hub at the root, and each node has one, which is empty unless the node relays.
 
@@ -6,6 +6,6 @@ mod hub;
 mod link;
 mod listener;
 
-pub use hub::{Event, Hub};
+pub use hub::{Hub, HubEvent};
 pub use link::{Ending, Link};
-pub use listener::{Door, call};
+pub use listener::{NodeListener, call};

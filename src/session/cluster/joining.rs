@@ -4,7 +4,7 @@ use super::{Cluster, Node, Presence};
 use crate::protocol::network::{Contact, Down, Introduction, NodeId};
 use crate::protocol::{LaunchId, Request};
 use crate::pt_set::{IdSet, PtSet};
-use crate::session::{Happening, Session};
+use crate::session::{ProcessEvent, Session};
 
 /// Nodes that the session talks to itself. The others go through one of those.
 const FAN_OUT: usize = 64;
@@ -99,7 +99,7 @@ impl Session {
         self.cluster.hub.pass_down(&Down::Welcome { node: id, number, missed, notices_seen: node.notices });
         if let Presence::Lost { running, stopped, .. } = std::mem::replace(&mut node.presence, Presence::Here) {
             let back = self.processes.regain(&running, &stopped);
-            self.events.add(&PtSet::whole(&back), Happening::Rejoined);
+            self.events.add(&PtSet::whole(&back), ProcessEvent::Rejoined);
         }
     }
 

@@ -87,6 +87,6 @@ impl Session {
     pub(in crate::session) fn see_nodes_out(&mut self, patience: Duration) {
         _ = self.pump_until(patience, |session| !session.cluster.nodes.values().any(Node::is_leaving));
         self.cluster.nodes.retain(|_, node| !node.is_leaving());
-        self.close_door_if_unused();
+        self.stop_listening_if_unused();
     }
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use crate::mpi::state_directory;
 use crate::protocol::Request;
 use crate::protocol::network::Contact;
-use crate::protocol::relay::Door;
+use crate::protocol::relay::NodeListener;
 use crate::protocol::secure::Key;
 use crate::session::{Result, Session};
 
@@ -35,7 +35,10 @@ fn write_key(key: &Key) -> Option<tempfile::TempDir> {
 
 impl Session {
     /// Gives `open` the address of `--listen`, if there is one.
-    pub(in crate::session) fn listen(&self, open: impl FnOnce(Option<SocketAddr>) -> io::Result<Door>) -> Result<Door> {
+    pub(in crate::session) fn listen(
+        &self,
+        open: impl FnOnce(Option<SocketAddr>) -> io::Result<NodeListener>,
+    ) -> Result<NodeListener> {
         let resolve = |name: &str| {
             let mut found = name.to_socket_addrs().or_else(|_| (name, 0).to_socket_addrs())?;
             found.next().ok_or(io::Error::from(io::ErrorKind::NotFound))
@@ -48,29 +51,29 @@ impl Session {
     }
 
     /// Listens for nodes, with a new key unless some are using the last.
-    pub(in crate::session) fn open_door(&mut self) -> Result<Invitation> {
-        let (door, key_directory) = match self.cluster.door.take() {
+    pub(in crate::session) fn listen_for_nodes(&mut self) -> Result<Invitation> {
+        let (listener, key_directory) = match self.cluster.listener.take() {
             Some(open) => open,
             None => {
-                let door = self.listen(|address| self.cluster.hub.open_door(address, Key::new()?))?;
-                let directory = write_key(&door.key);
+                let listener = self.listen(|address| self.cluster.hub.listen_for_nodes(address, Key::new()?))?;
+                let directory = write_key(&listener.key);
                 if let Some(directory) = &directory {
                     self.tell(Request::Own(directory.path().to_owned()));
                 }
-                (door, directory)
+                (listener, directory)
             }
         };
         let key_file = key_directory.as_ref().map(|directory| directory.path().join(KEY_FILE));
-        let invitation = Invitation { contact: door.contact.clone(), key: door.key.clone(), key_file };
-        self.cluster.door = Some((door, key_directory));
+        let invitation = Invitation { contact: listener.contact.clone(), key: listener.key.clone(), key_file };
+        self.cluster.listener = Some((listener, key_directory));
         self.cluster.refusal = None;
         Ok(invitation)
     }
 
     /// Call when no new node is awaited.
-    pub(in crate::session) fn close_door_if_unused(&mut self) {
+    pub(in crate::session) fn stop_listening_if_unused(&mut self) {
         if self.cluster.nodes.is_empty() {
-            self.cluster.door = None;
+            self.cluster.listener = None;
             self.cluster.backlog.clear();
             self.count_centrally(false);
         }

@@ -11,7 +11,7 @@ pub(super) use listening::Invitation;
 
 use super::{Incoming, Session};
 use crate::protocol::network::{Contact, Down, Found, NodeId, Up};
-use crate::protocol::relay::{Door, Event, Hub};
+use crate::protocol::relay::{Hub, HubEvent, NodeListener};
 use crate::protocol::{LaunchId, Notice, Request};
 use crate::pt_set::{IdSet, PtSet};
 
@@ -61,7 +61,7 @@ impl Node {
 pub(super) struct Cluster {
     pub hub: Hub,
     /// With the directory that has its key.
-    door: Option<(Door, Option<tempfile::TempDir>)>,
+    listener: Option<(NodeListener, Option<tempfile::TempDir>)>,
     pub nodes: BTreeMap<NodeId, Node>,
     /// The requests that some node may still lack, each with the one node that it is for.
     backlog: VecDeque<(u64, Option<NodeId>, Request)>,
@@ -78,7 +78,7 @@ impl Cluster {
         let hub = Hub::new(move |event| _ = inbox.send(Incoming::Hub(event)));
         Self {
             hub,
-            door: None,
+            listener: None,
             nodes: BTreeMap::new(),
             backlog: VecDeque::new(),
             last_welcome: 0,
@@ -140,8 +140,8 @@ impl Session {
         }
     }
 
-    pub(super) fn on_hub_event(&mut self, event: Event) {
-        if let Event::Refused(why) = &event {
+    pub(super) fn on_hub_event(&mut self, event: HubEvent) {
+        if let HubEvent::Refused(why) = &event {
             self.cluster.refusal = Some(why.clone());
         }
         let news = self.cluster.hub.on_event(event);

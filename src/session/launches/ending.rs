@@ -6,7 +6,7 @@ use super::Launch;
 use crate::protocol::{LaunchId, Request};
 use crate::pt_set::IdSet;
 use crate::rm_client::end_orphans;
-use crate::rm_client::launch_proxy::ToDeputy;
+use crate::rm_client::launch_proxy::ToLaunchProxy;
 use crate::session::Session;
 use crate::session::cluster::host_list;
 use crate::session::processes::State;
@@ -89,14 +89,14 @@ impl Session {
     fn end_launcher(&mut self, id: LaunchId) {
         match &self.launches.all[&id].launcher {
             Some(launcher) => launcher.terminate(),
-            None => self.tell_deputy(&ToDeputy::Terminate(id)),
+            None => self.tell_launch_proxy(&ToLaunchProxy::Terminate(id)),
         }
         if self.launcher_ends_soon(id) {
             return;
         }
         match &self.launches.all[&id].launcher {
             Some(launcher) => launcher.kill(),
-            None => self.tell_deputy(&ToDeputy::Kill(id)),
+            None => self.tell_launch_proxy(&ToLaunchProxy::Kill(id)),
         }
         self.launcher_ends_soon(id);
     }

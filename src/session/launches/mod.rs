@@ -19,7 +19,7 @@ use crate::rm_client::{EMBEDDED, Launcher};
 struct Launch {
     job: usize,
     name: String,
-    /// `None` if a deputy runs it.
+    /// `None` if a launch proxy runs it.
     launcher: Option<Launcher>,
     /// The processes that it is to start; an outside launcher's first stub says which.
     expected: IdSet,

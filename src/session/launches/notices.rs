@@ -10,7 +10,7 @@ use crate::protocol::stub::Hello;
 use crate::protocol::{LaunchId, Request};
 use crate::pt_set::IdSet;
 use crate::rm_client::{EMBEDDED, Report, tool_complaint};
-use crate::session::{News, Session};
+use crate::session::{Session, SessionEvent};
 use crate::target::Tid;
 
 /// The launcher's words that are kept to explain a failure.
@@ -45,7 +45,7 @@ impl Session {
                 launch.failure = Some(failure.clone());
                 // Once the launch counts as complete, nobody is looking at its failure any more.
                 if launch.kept_lines.is_none() {
-                    self.announce(News::Error(failure));
+                    self.announce(SessionEvent::Error(failure));
                 }
             }
             return;
@@ -115,7 +115,7 @@ impl Session {
         self.events.settling = self.events.settling.union(&members);
         self.tell(Request::Kill(members));
         if !is_still_starting {
-            self.announce(News::Error(message));
+            self.announce(SessionEvent::Error(message));
         }
     }
 
@@ -131,7 +131,7 @@ impl Session {
             Report::Line(line) => {
                 return match &mut launch.kept_lines {
                     Some(kept) if kept.len() < MAX_KEPT_LINES => kept.push(line),
-                    _ => self.announce(News::Launcher(line)),
+                    _ => self.announce(SessionEvent::Launcher(line)),
                 };
             }
             Report::Aborted { rank, code } => (None, format!("rank {rank} aborted with code {code}")),

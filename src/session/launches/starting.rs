@@ -9,7 +9,7 @@ use crate::os::host_name;
 use crate::protocol::network::KEY_VARIABLE;
 use crate::protocol::{LaunchId, Reply, Request, Start};
 use crate::pt_set::IdSet;
-use crate::rm_client::launch_proxy::Premises;
+use crate::rm_client::launch_proxy::BatchResources;
 use crate::rm_client::mom::Plan;
 use crate::rm_client::stub::StubAddress;
 use crate::rm_client::{EMBEDDED, LaunchCommand, Launcher, Order, Setting};
@@ -51,7 +51,7 @@ impl Session {
         start: Option<Start>,
     ) -> Result<LaunchId> {
         check_file_limit(members.len())?;
-        let premises = self.options.queue.clone().map(|queue| self.await_batch_job(&queue)).transpose()?;
+        let resources_given = self.options.queue.clone().map(|queue| self.await_batch_job(&queue)).transpose()?;
         let Reply::Text(socket) = self.ask(Request::Listen)? else { return Err(unexpected_reply()) };
         let (id, first) = (self.launches.next, self.jobs[job].first);
         self.launches.next += 1;
@@ -72,7 +72,7 @@ impl Session {
         let mut setting = Setting { directory: None, variables: Vec::new() };
         // Only the user's own launcher can start ranks on other nodes.
         if self.jobs[job].outside.is_some() {
-            let Invitation { contact, key, key_file } = self.open_door()?;
+            let Invitation { contact, key, key_file } = self.listen_for_nodes()?;
             let variables = self.options.variables.clone();
             address = StubAddress { host: Some(host_name()), contact, key_file, variables, ..address };
             setting.variables.push((KEY_VARIABLE.into(), key.reveal().into()));
@@ -82,8 +82,8 @@ impl Session {
             None => (EMBEDDED.to_owned(), Ok(embedded_order(&self.jobs[job], members, address))),
         };
         let launcher = order
-            .and_then(|order| self.start_launcher(id, order, setting, premises))
-            .inspect_err(|_| self.close_door_if_unused())
+            .and_then(|order| self.start_launcher(id, order, setting, resources_given))
+            .inspect_err(|_| self.stop_listening_if_unused())
             .map_err(|error| format!("cannot start {name}: {error}; check that it is installed and on PATH"))?;
 
         let (expected, kept_lines) = (members.clone(), Some(Vec::new()));
@@ -93,16 +93,16 @@ impl Session {
         Ok(id)
     }
 
-    /// `None` if the deputy on those `premises` starts it.
+    /// `None` if the launch proxy on those `resources_given` starts it.
     fn start_launcher(
         &mut self,
         id: LaunchId,
         order: Order,
         setting: Setting,
-        premises: Option<Premises>,
+        resources_given: Option<BatchResources>,
     ) -> io::Result<Option<Launcher>> {
-        if let Some(premises) = premises {
-            self.start_through_deputy(id, order, setting, &premises);
+        if let Some(resources_given) = resources_given {
+            self.start_through_launch_proxy(id, order, setting, &resources_given);
             return Ok(None);
         }
         let inbox = self.doorbell.sender.clone();

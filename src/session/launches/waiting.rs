@@ -6,7 +6,7 @@ use super::Launch;
 use crate::protocol::LaunchId;
 use crate::rm_client::Launcher;
 use crate::session::cluster::host_list;
-use crate::session::{Error, News, Result, Session};
+use crate::session::{Error, Result, Session, SessionEvent};
 
 /// How long a launcher may go without starting a rank, unless it is one that waits in a queue.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(20);
@@ -56,7 +56,7 @@ impl Session {
             self.pump(Duration::from_millis(100));
         }
         self.show_kept_lines(id);
-        self.close_door_if_unused();
+        self.stop_listening_if_unused();
         self.cluster.given_up.clear();
         Ok(())
     }
@@ -124,7 +124,7 @@ impl Session {
 
     fn show_kept_lines(&mut self, id: LaunchId) {
         for line in self.take_kept_lines(id) {
-            self.announce(News::Launcher(line));
+            self.announce(SessionEvent::Launcher(line));
         }
     }
 }

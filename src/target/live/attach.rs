@@ -55,7 +55,7 @@ impl Tracee {
         self.watch_privately(Vec::new());
         self.set_nan_traps(false);
         self.apply_protection(waiter);
-        self.release_copies(waiter);
+        self.release_displaced(waiter);
         for tid in self.tids().collect::<Vec<_>>() {
             self.apply_settings(tid);
             waiter.cancel_interrupt(tid);

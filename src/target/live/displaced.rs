@@ -15,7 +15,7 @@ const LOWEST_AREA: u64 = 0x20_0000;
 
 /// A slot is never used again, since a thread or a signal frame may still point into it.
 #[derive(Clone, Default)]
-pub(super) struct Copies {
+pub(super) struct DisplacedInstructions {
     /// The start of each area and the bytes used in it.
     areas: Vec<(Address, u64)>,
     by_original: HashMap<Address, Address>,
@@ -26,7 +26,7 @@ pub(super) struct Copies {
     pub may_be_returned_to: bool,
 }
 
-impl Copies {
+impl DisplacedInstructions {
     pub fn of(&self, original: Address) -> Option<Address> {
         self.by_original.get(&original).copied()
     }
@@ -71,7 +71,7 @@ impl Tracee {
     }
 
     /// Moves the stopped threads that are in copies of this code to where the program has it.
-    pub(super) fn leave_copies(&mut self, code: Range<Address>) {
+    pub(super) fn leave_displaced(&mut self, code: Range<Address>) {
         for thread in self.threads.values_mut().filter(|thread| thread.motion == Motion::Stopped) {
             let found = self.copies.real.get(&thread.registers.pc()).filter(|(real, _)| code.contains(real));
             // Under a jump the program no longer has it.
@@ -104,7 +104,7 @@ impl Tracee {
     }
 
     /// Unmaps the areas, unless something may still run in them. For use just before detaching.
-    pub(super) fn release_copies(&mut self, waiter: &mut Waiter) {
+    pub(super) fn release_displaced(&mut self, waiter: &mut Waiter) {
         let is_still = self.threads.values().all(|thread| thread.motion == Motion::Stopped);
         if is_still && !self.copies.may_be_returned_to {
             self.threads.values_mut().for_each(|thread| thread.move_to(self.copies.real_pc(thread.registers.pc())));

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use super::signal_state::Actions;
 use super::sys::{self, Resume};
-use super::threads::{Chore, Motion};
+use super::threads::{ExclusiveStep, Motion};
 use super::tracee::Tracee;
 use super::waiter::{Exit, Status, Waiter};
 use crate::target::arch::STATUS_REGISTER;
 use crate::target::{Address, SignalInfo, Tid};
 
 /// The thread that an event names stays stopped until the next `advance`.
-pub enum Event {
+pub enum TraceeEvent {
     /// Its pc is at the planted address, whose instruction has not run.
     Trap(Tid, Address),
     /// It wrote in these watched ranges, perhaps the value that was there.
@@ -41,12 +41,12 @@ pub enum Event {
 }
 
 impl Tracee {
-    pub fn absorb(&mut self, tid: Tid, status: Status, waiter: &mut Waiter) -> Option<Event> {
+    pub fn absorb(&mut self, tid: Tid, status: Status, waiter: &mut Waiter) -> Option<TraceeEvent> {
         if matches!(status, Status::Ended(_) | Status::Exiting) {
             waiter.cancel_interrupt(tid);
         }
         match status {
-            Status::Ended(exit) if tid == self.pid => return Some(Event::Exited(exit)),
+            Status::Ended(exit) if tid == self.pid => return Some(TraceeEvent::Exited(exit)),
             Status::Ended(_) | Status::Exiting => return self.thread_ended(tid, status),
             Status::Exec if tid == self.pid => self.forget_program(),
             _ => {}
@@ -64,7 +64,7 @@ impl Tracee {
         let thread = self.threads.get_mut(&tid)?;
         match status {
             Status::Exec if thread.is_guest => Some(self.guest_left(tid)),
-            Status::Exec => Some(Event::Exec),
+            Status::Exec => Some(TraceeEvent::Exec),
             Status::Cloned => self.cloned(tid, waiter),
             Status::SystemCall => self.system_call_stop(tid, waiter),
             Status::Signal(signal) => self.signalled(tid, signal, waiter),
@@ -77,7 +77,7 @@ impl Tracee {
         }
     }
 
-    fn thread_ended(&mut self, tid: Tid, status: Status) -> Option<Event> {
+    fn thread_ended(&mut self, tid: Tid, status: Status) -> Option<TraceeEvent> {
         // The main thread is not reported again until all the others have ended, so forget it now.
         if status == Status::Exiting {
             let is_last = self.tids().all(|other| other == tid);
@@ -88,7 +88,7 @@ impl Tracee {
         if thread.has_pages_open {
             self.close_pages_after_exit(tid);
         }
-        Some(Event::ThreadEnded(tid))
+        Some(TraceeEvent::ThreadEnded(tid))
     }
 
     /// Whichever thread called exec now has the main thread's id, and the others are gone.
@@ -117,7 +117,7 @@ impl Tracee {
         }
     }
 
-    fn signalled(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<Event> {
+    fn signalled(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<TraceeEvent> {
         let info = sys::signal(tid).ok()?.info()?;
         let is_merged = signal == libc::SIGTRAP && info.code <= 0 && self.was_trap_signal_blocked(tid);
         let cause = if is_merged { SignalInfo { code: libc::SI_KERNEL, ..info } } else { info };
@@ -137,11 +137,11 @@ impl Tracee {
         }
         let thread = self.threads.get_mut(&tid)?;
         thread.signal = signal;
-        (!thread.is_guest).then_some(Event::Signal(tid, info))
+        (!thread.is_guest).then_some(TraceeEvent::Signal(tid, info))
     }
 
     /// `None` if the signal is the program's, and not caused by hpd.
-    fn own_signal(&mut self, tid: Tid, info: SignalInfo) -> Option<Option<Event>> {
+    fn own_signal(&mut self, tid: Tid, info: SignalInfo) -> Option<Option<TraceeEvent>> {
         let is_trap = info.signal.0 == libc::SIGTRAP;
         // A filter's test that traps or faults leaves the decision to the owner.
         let site = self.back_out_of_test(tid).filter(|_| info.is_fault() || is_trap && info.code > 0);
@@ -151,11 +151,11 @@ impl Tracee {
         if let Some(site) = site.or(is_planted_trap.then(|| pc.plus(-1))) {
             thread.move_to(site);
             thread.arrived_at = Some(site);
-            return Some((self.patches.is_planted(site) && !thread.is_guest).then_some(Event::Trap(tid, site)));
+            return Some((self.patches.is_planted(site) && !thread.is_guest).then_some(TraceeEvent::Trap(tid, site)));
         }
         if is_trap && info.code == libc::TRAP_HWBKPT {
             let status = sys::debug_register(tid, STATUS_REGISTER).ok();
-            return Some(status.map(|status| Event::Wrote(tid, self.watching.slots_of(tid).triggered(status))));
+            return Some(status.map(|status| TraceeEvent::Wrote(tid, self.watching.slots_of(tid).triggered(status))));
         }
         let real = self.copies.real_pc(pc);
         if real != pc && info.is_fault() {
@@ -168,7 +168,7 @@ impl Tracee {
         }
         let address = info.address.map(Address).filter(|_| info.signal.0 == libc::SIGSEGV)?;
         let thread = self.threads.get_mut(&tid).filter(|_| self.watching.is_protected(address))?;
-        thread.chore = Some(Chore::Write(address));
+        thread.exclusive_step = Some(ExclusiveStep::Write(address));
         Some(None)
     }
 }

@@ -66,7 +66,7 @@ impl Tracee {
         self.filters.in_use.contains_key(&site)
     }
 
-    /// Only on `Event::Quiet`, and while no signal handler can return into the detour. Returns whether it worked.
+    /// Only on `TraceeEvent::Quiet`, and while no signal handler can return into the detour. Returns whether it worked.
     pub fn filter(&mut self, detour: &Detour, test: &TestCode, waiter: &mut Waiter) -> bool {
         let span = detour.span();
         let is_alone =
@@ -83,7 +83,7 @@ impl Tracee {
             return false;
         }
         let Filter { jump, moved, .. } = self.filters.made[&start].clone();
-        self.leave_copies(span.start.plus(-MAX_COVERED)..span.end);
+        self.leave_displaced(span.start.plus(-MAX_COVERED)..span.end);
         if self.write_patched(span.start, &jump).is_err() {
             return false;
         }
@@ -118,7 +118,7 @@ impl Tracee {
             _ = self.write_patched(span.start, &[TRAP]);
             _ = self.write_patched(span.start.plus(1), &original[1..]);
             self.filters.in_use.remove(&span.start);
-            self.leave_copies(span);
+            self.leave_displaced(span);
         }
     }
 

@@ -21,7 +21,7 @@ mod tracee;
 mod waiter;
 mod watching;
 
-pub use events::Event;
+pub use events::TraceeEvent;
 pub use tracee::Tracee;
 pub use waiter::{Exit, Status, Waiter};
 pub use watching::{Mechanism, WatchId};

@@ -3,7 +3,7 @@
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
-use super::events::Event;
+use super::events::TraceeEvent;
 use super::sys;
 use super::threads::{Motion, Thread};
 use super::tracee::Tracee;
@@ -11,7 +11,7 @@ use super::waiter::{Status, Waiter};
 use crate::target::{Address, Target, Tid};
 
 impl Tracee {
-    pub(super) fn cloned(&mut self, parent: Tid, waiter: &mut Waiter) -> Option<Event> {
+    pub(super) fn cloned(&mut self, parent: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
         let child = ptrace::getevent(Pid::from_raw(parent)).ok()? as Tid;
         let maker = self.threads.get(&parent)?;
         let first_argument = maker.registers.system_call_arguments()[0];
@@ -32,11 +32,11 @@ impl Tracee {
             self.threads.insert(child, born);
         }
         waiter.unpark(child);
-        Some(if is_guest { Event::GuestArrived(child) } else { Event::ThreadBorn { parent, child } })
+        Some(if is_guest { TraceeEvent::GuestArrived(child) } else { TraceeEvent::ThreadBorn { parent, child } })
     }
 
     /// A fork copies our traps and page protection; takes them out again.
-    fn forked(&self, pid: Tid, waiter: &mut Waiter) -> Option<Event> {
+    fn forked(&self, pid: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
         let status = waiter.block_on(pid)?;
         if !matches!(status, Status::Paused | Status::GroupStop) {
             waiter.stray(pid, status);
@@ -49,13 +49,13 @@ impl Tracee {
         child.watching.inherit_protection(&self.watching);
         child.apply_protection(waiter);
         (child.unmasked_traps, child.settings) = (self.unmasked_traps, u32::from(self.unmasked_traps != 0));
-        Some(Event::Forked(Box::new(child)))
+        Some(TraceeEvent::Forked(Box::new(child)))
     }
 
     /// A vfork child has called exec, and has memory of its own now.
-    pub(super) fn guest_left(&mut self, pid: Tid) -> Event {
+    pub(super) fn guest_left(&mut self, pid: Tid) -> TraceeEvent {
         self.threads.remove(&pid);
-        Event::Forked(Box::new(Self::stopped_at_birth(pid, Thread { is_inside_call: true, ..Thread::default() })))
+        TraceeEvent::Forked(Box::new(Self::stopped_at_birth(pid, Thread { is_inside_call: true, ..Thread::default() })))
     }
 
     fn stopped_at_birth(pid: Tid, thread: Thread) -> Self {

@@ -3,10 +3,10 @@
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
-use super::events::Event;
+use super::events::TraceeEvent;
 use super::single_step::FAULTS;
 use super::sys::{self, Resume};
-use super::threads::{Chore, Motion};
+use super::threads::{ExclusiveStep, Motion};
 use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::arch::Instruction;
@@ -14,7 +14,7 @@ use crate::target::{Address, Signal, Tid, procfs};
 
 impl Tracee {
     /// Call after each `absorb` and each request, until it returns `None`.
-    pub fn advance(&mut self, waiter: &mut Waiter) -> Option<Event> {
+    pub fn advance(&mut self, waiter: &mut Waiter) -> Option<TraceeEvent> {
         while !self.has_reported_stop {
             if !self.must_stand_still() {
                 self.stopped_tids().into_iter().for_each(|tid| self.resume_thread(tid, waiter));
@@ -26,23 +26,25 @@ impl Tracee {
                 break;
             }
             if let Some(trouble) = self.apply_protection(waiter) {
-                return Some(Event::Trouble(trouble));
+                return Some(TraceeEvent::Trouble(trouble));
             }
             self.stopped_tids().into_iter().for_each(|tid| self.apply_settings(tid));
             if self.watching.is_unapplied() {
                 continue;
             }
-            // A thread that is to be shown at its fault keeps its chore until it is resumed.
+            // A thread that is to be shown at its fault keeps its exclusive_step until it is resumed.
             if self.wants_stop {
                 self.has_reported_stop = true;
-                return Some(Event::Stopped);
+                return Some(TraceeEvent::Stopped);
             }
-            let busy = self.threads.index().with_chore.first().copied();
-            let chore = busy.and_then(|tid| Some((tid, self.threads.get_mut(&tid)?.chore.take()?)));
-            if chore.is_none() && std::mem::take(&mut self.wants_quiet) {
-                return Some(Event::Quiet);
+            let busy = self.threads.index().with_exclusive_step.first().copied();
+            let exclusive_step = busy.and_then(|tid| Some((tid, self.threads.get_mut(&tid)?.exclusive_step.take()?)));
+            if exclusive_step.is_none() && std::mem::take(&mut self.wants_quiet) {
+                return Some(TraceeEvent::Quiet);
             }
-            if let Some(event) = chore.and_then(|(tid, chore)| self.do_chore(tid, chore, waiter)) {
+            if let Some(event) =
+                exclusive_step.and_then(|(tid, exclusive_step)| self.do_exclusive_step(tid, exclusive_step, waiter))
+            {
                 return Some(event);
             }
         }
@@ -57,7 +59,7 @@ impl Tracee {
         let index = self.threads.index();
         let is_any_behind = index.by_settings.first().is_some_and(|&(oldest, _)| oldest != self.settings);
         let is_asked = self.wants_stop || self.wants_quiet || self.watching.is_unapplied();
-        is_asked || is_any_behind || !index.with_chore.is_empty()
+        is_asked || is_any_behind || !index.with_exclusive_step.is_empty()
     }
 
     /// Brings every thread to a stop outside the kernel. Returns whether they are all there.
@@ -82,24 +84,26 @@ impl Tracee {
         let (pc, signal, is_guest) = (thread.registers.pc(), thread.signal, thread.is_guest);
         let is_at_trap = thread.arrived_at == Some(pc) && self.patches.is_planted(pc);
         let may_matter = signal != 0 && (is_at_trap || self.watching.has_protected_pages());
-        let chore = match thread.chore {
-            Some(chore) => Some(chore),
+        let exclusive_step = match thread.exclusive_step {
+            Some(exclusive_step) => Some(exclusive_step),
             None if may_matter && procfs::has_handler(tid, Signal(signal)) => {
                 if is_at_trap {
                     thread.suspend_arrival();
                 }
-                self.watching.has_protected_pages().then_some(Chore::EnterHandler)
+                self.watching.has_protected_pages().then_some(ExclusiveStep::EnterHandler)
             }
             // A core file must show a fault where the program has the instruction.
-            None if is_at_trap && !FAULTS.contains(&signal) => (!self.pass(tid, pc, waiter)).then_some(Chore::Step),
+            None if is_at_trap && !FAULTS.contains(&signal) => {
+                (!self.pass(tid, pc, waiter)).then_some(ExclusiveStep::Step)
+            }
             None => None,
         };
         if let Some(thread) = self.threads.get_mut(&tid) {
-            thread.chore = chore.filter(|_| !is_guest);
+            thread.exclusive_step = exclusive_step.filter(|_| !is_guest);
         }
-        match chore {
+        match exclusive_step {
             Some(_) if !is_guest => return,
-            Some(chore) => _ = self.do_chore(tid, chore, waiter),
+            Some(exclusive_step) => _ = self.do_exclusive_step(tid, exclusive_step, waiter),
             None => {}
         }
         self.apply_settings(tid);

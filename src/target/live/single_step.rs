@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::events::Event;
+use super::events::TraceeEvent;
 use super::sys::{self, Resume};
-use super::threads::{Chore, Motion};
+use super::threads::{ExclusiveStep, Motion};
 use super::tracee::Tracee;
 use super::waiter::{Status, Waiter};
 use crate::target::arch::{Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
@@ -26,17 +26,22 @@ pub(super) enum Injection {
 
 impl Tracee {
     /// Every other thread must be stopped.
-    pub(super) fn do_chore(&mut self, tid: Tid, chore: Chore, waiter: &mut Waiter) -> Option<Event> {
-        let written = self.watching.is_active().then(|| self.may_write(tid, chore));
+    pub(super) fn do_exclusive_step(
+        &mut self,
+        tid: Tid,
+        exclusive_step: ExclusiveStep,
+        waiter: &mut Waiter,
+    ) -> Option<TraceeEvent> {
+        let written = self.watching.is_active().then(|| self.may_write(tid, exclusive_step));
         self.open_pages(tid, waiter);
-        match chore {
-            Chore::Step | Chore::Write(_) => self.step_in_place(tid, waiter),
-            Chore::StepMasked => {
+        match exclusive_step {
+            ExclusiveStep::Step | ExclusiveStep::Write(_) => self.step_in_place(tid, waiter),
+            ExclusiveStep::StepMasked => {
                 self.mask_traps(tid, true);
                 self.step_in_place(tid, waiter);
                 self.mask_traps(tid, false);
             }
-            Chore::EnterHandler => {
+            ExclusiveStep::EnterHandler => {
                 let signal = self.threads.get_mut(&tid).map_or(0, |thread| std::mem::take(&mut thread.signal));
                 self.actions.note_delivery(signal);
                 self.run_briefly(tid, Resume::Step, signal, waiter);
@@ -47,14 +52,14 @@ impl Tracee {
             }
         }
         self.close_pages(tid, waiter);
-        written.map(|ranges| Event::Wrote(tid, ranges))
+        written.map(|ranges| TraceeEvent::Wrote(tid, ranges))
     }
 
-    /// The watched memory that a chore can change, so that the owner need not compare it all.
-    fn may_write(&self, tid: Tid, chore: Chore) -> Vec<Range<Address>> {
+    /// The watched memory that a exclusive_step can change, so that the owner need not compare it all.
+    fn may_write(&self, tid: Tid, exclusive_step: ExclusiveStep) -> Vec<Range<Address>> {
         let instruction = || Instruction::read(self, self.threads.get(&tid)?.registers.pc());
-        match chore {
-            Chore::Write(Address(fault)) if instruction().is_some_and(|it| it.writes_one_place()) => {
+        match exclusive_step {
+            ExclusiveStep::Write(Address(fault)) if instruction().is_some_and(|it| it.writes_one_place()) => {
                 let near = Address(fault.saturating_sub(WIDEST_STORE))..Address(fault.saturating_add(WIDEST_STORE));
                 // Their traps are lost in the step.
                 let in_registers = self.watching.slots_of(tid).triggered(u64::MAX);

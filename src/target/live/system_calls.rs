@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use super::events::Event;
+use super::events::TraceeEvent;
 use super::sys;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
@@ -78,7 +78,7 @@ impl Tracee {
         Some(Sleep { argument, remainder: Address(call.arguments[argument]), end })
     }
 
-    pub(super) fn system_call_stop(&mut self, tid: Tid, waiter: &mut Waiter) -> Option<Event> {
+    pub(super) fn system_call_stop(&mut self, tid: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
         self.follow_timed_call(tid, waiter);
         let thread = self.threads.get_mut(&tid)?;
         if thread.has_entered_call {
@@ -115,7 +115,7 @@ impl Tracee {
         self.write_patched(sleep.remainder, bytemuck::cast_slice(&[left.as_secs(), left.subsec_nanos().into()])).ok()
     }
 
-    fn leave_call(&mut self, tid: Tid, waiter: &mut Waiter) -> Option<Event> {
+    fn leave_call(&mut self, tid: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
         let thread = self.threads.get_mut(&tid)?;
         let (call, arguments) = (thread.registers.system_call(), thread.registers.system_call_arguments());
         let has_faulted =
@@ -137,6 +137,6 @@ impl Tracee {
         if matches!(call, Some(libc::SYS_munmap | libc::SYS_mprotect | libc::SYS_mremap)) {
             self.watching.give_up(arguments[0], arguments[1]);
         }
-        (!is_guest && self.watching.is_active()).then_some(Event::LeftKernel(tid))
+        (!is_guest && self.watching.is_active()).then_some(TraceeEvent::LeftKernel(tid))
     }
 }

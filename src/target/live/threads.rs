@@ -20,7 +20,7 @@ pub(super) enum Motion {
 
 /// Work for which every other thread must stand still.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Chore {
+pub(super) enum ExclusiveStep {
     /// Run one instruction in place, with no trap on it and no pages protected.
     Step,
     /// The same, for an instruction that faulted on a protected page at this address.
@@ -53,7 +53,7 @@ pub(super) struct Thread {
     /// The address whose trap it has already taken, and so must pass.
     pub arrived_at: Option<Address>,
     pub unfinished_arrivals: UnfinishedArrivals,
-    pub chore: Option<Chore>,
+    pub exclusive_step: Option<ExclusiveStep>,
     /// A vfork child, which shares our memory and so our traps. It passes them silently.
     pub is_guest: bool,
     /// The version of the debug registers and floating-point masks that it has.
@@ -91,7 +91,7 @@ pub(super) struct Index {
     /// The same, by those.
     pub by_settings: BTreeSet<(u32, Tid)>,
     pub stopping: BTreeSet<Tid>,
-    pub with_chore: BTreeSet<Tid>,
+    pub with_exclusive_step: BTreeSet<Tid>,
     /// Stopped where they can stay.
     pub at_rest: BTreeSet<Tid>,
     /// Stopped where they cannot: guests, and threads inside a system call.
@@ -122,7 +122,7 @@ impl Index {
         let is_at_rest = is(own.filter(|thread| !thread.is_inside_call), Motion::Stopped);
         for (set, is_member) in [
             (&mut self.stopping, is(own, Motion::Stopping)),
-            (&mut self.with_chore, own.is_some_and(|thread| thread.chore.is_some())),
+            (&mut self.with_exclusive_step, own.is_some_and(|thread| thread.exclusive_step.is_some())),
             (&mut self.at_rest, is_at_rest),
             (&mut self.passing, is(thread, Motion::Stopped) && !is_at_rest),
             (&mut self.stopped, is(thread, Motion::Stopped)),

@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
-use super::displaced::Copies;
+use super::displaced::DisplacedInstructions;
 use super::filters::Filters;
 use super::memory::{Patches, span};
 use super::signal_state::Actions;
 use super::sys;
-use super::threads::{Chore, Motion, Thread, Threads};
+use super::threads::{ExclusiveStep, Motion, Thread, Threads};
 use super::waiter::Waiter;
 use super::watching::Watching;
 use crate::target::arch::{FloatRegisters, Registers};
@@ -21,7 +21,7 @@ pub struct Tracee {
     pub(super) threads: Threads,
     pub(super) actions: Actions,
     pub(super) patches: Patches,
-    pub(super) copies: Copies,
+    pub(super) copies: DisplacedInstructions,
     pub(super) filters: Filters,
     pub(super) watching: Watching,
     pub(super) modules: OnceLock<ModuleMap>,
@@ -45,7 +45,7 @@ impl Tracee {
             threads,
             actions: Actions::default(),
             patches: Patches::default(),
-            copies: Copies::default(),
+            copies: DisplacedInstructions::default(),
             filters: Filters::default(),
             wants_quiet: false,
             is_leaving: false,
@@ -98,13 +98,13 @@ impl Tracee {
         self.wants_stop && !self.has_reported_stop
     }
 
-    /// Interrupts every thread. `advance` gives `Event::Stopped` once they all stand still.
+    /// Interrupts every thread. `advance` gives `TraceeEvent::Stopped` once they all stand still.
     pub fn request_stop(&mut self) {
         self.wants_stop = true;
         self.interrupt_all();
     }
 
-    /// Has `advance` give `Event::Quiet` before any thread runs on.
+    /// Has `advance` give `TraceeEvent::Quiet` before any thread runs on.
     pub fn request_quiet(&mut self) {
         self.wants_quiet = true;
     }
@@ -156,7 +156,7 @@ impl Tracee {
         };
         let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps & mask != 0);
         let Some(thread) = thread else { return false };
-        (thread.signal, thread.chore) = (0, Some(Chore::StepMasked));
+        (thread.signal, thread.exclusive_step) = (0, Some(ExclusiveStep::StepMasked));
         self.undo_forced_signal(tid, Signal(libc::SIGFPE), waiter);
         true
     }

@@ -110,8 +110,8 @@ pub(super) enum Subcommand {
     PbsServer { nodes: Option<String> },
     #[command(hide = true, name = "as-pbs-mom")]
     PbsMom { job: u64 },
-    #[command(hide = true, name = "as-deputy")]
-    Deputy(Contact),
+    #[command(hide = true, name = "as-launch-proxy")]
+    LaunchProxy(Contact),
     #[command(hide = true, name = "as-job")]
     Job,
     #[command(hide = true, name = "as-agent")]

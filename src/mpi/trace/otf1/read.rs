@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::{FIRST_GROUP, IO_GROUP, WRITE};
 use crate::debuginfo::open_regular;
-use crate::mpi::trace::model::{Collective, Communicator, Definitions, Event, Location, Message, Peer, Region, Sink};
+use crate::mpi::trace::model::{
+    Collective, Communicator, Definitions, Location, Message, Peer, Region, Sink, TraceEvent,
+};
 
 const MAX_LINE: u64 = 16 << 20;
 
@@ -99,9 +101,9 @@ impl Reader {
         let (mut time, mut has_ended, path) = (0, false, self.path_of(location));
         each_record(&path, progress, |keyword, numbers, _| {
             let event = match (keyword, numbers) {
-                (b"E", &[id]) => Event::Enter(region(id)?),
-                (b"L", &[id]) => Event::Leave(region(id)?),
-                (b"S", &[to, bytes, tag, group]) => Event::Send(Message {
+                (b"E", &[id]) => TraceEvent::Enter(region(id)?),
+                (b"L", &[id]) => TraceEvent::Leave(region(id)?),
+                (b"S", &[to, bytes, tag, group]) => TraceEvent::Send(Message {
                     peer: peer(to)?,
                     communicator: communicator(group)?,
                     tag: tag as u32,
@@ -110,11 +112,11 @@ impl Reader {
                 }),
                 (b"COPB", &[id, _, group, root, sent, received]) => {
                     let (operation, communicator) = (index(id, 1, 256)? as u8, communicator(group)?);
-                    Event::CollectiveEnd(Collective { operation, communicator, root: peer(root), sent, received })
+                    TraceEvent::CollectiveEnd(Collective { operation, communicator, root: peer(root), sent, received })
                 }
-                (b"CNT", &[_, bytes]) => Event::Memory(bytes),
+                (b"CNT", &[_, bytes]) => TraceEvent::Memory(bytes),
                 (b"F", &[id, _, what, bytes, _]) => {
-                    Event::Transfer { file: index(id, 1, all.files.len())?, is_write: what == WRITE, bytes }
+                    TraceEvent::Transfer { file: index(id, 1, all.files.len())?, is_write: what == WRITE, bytes }
                 }
                 (b"", &[now]) => return Some(now).map(|now| time = now),
                 (b"*" | b"R" | b"COPE" | b"PB" | b"PE", _) => {

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use super::{FIRST_GROUP, IO_GROUP, READ, WRITE};
-use crate::mpi::trace::model::{Definitions, Event, OPERATIONS, RegionKind, Sink};
+use crate::mpi::trace::model::{Definitions, OPERATIONS, RegionKind, Sink, TraceEvent};
 use crate::mpi::trace::output::{EventWriter, Output, Written};
 
 const PIECE: usize = 64 << 10;
@@ -34,10 +34,13 @@ impl Writer {
 }
 
 impl Sink for Writer {
-    fn event(&mut self, time: u64, event: &Event) {
+    fn event(&mut self, time: u64, event: &TraceEvent) {
         if matches!(
             event,
-            Event::SendComplete(_) | Event::ReceivePosted(_) | Event::Cancelled(_) | Event::CollectiveBegin
+            TraceEvent::SendComplete(_)
+                | TraceEvent::ReceivePosted(_)
+                | TraceEvent::Cancelled(_)
+                | TraceEvent::CollectiveBegin
         ) {
             return;
         }
@@ -48,10 +51,10 @@ impl Sink for Writer {
         self.events += 1;
         let (text, group) = (&mut self.text, |communicator: u32| FIRST_GROUP + u64::from(communicator));
         _ = match *event {
-            Event::Enter(region) => writeln!(text, "E{:x}", region + 1),
-            Event::Leave(region) => writeln!(text, "L{:x}", region + 1),
-            Event::Send(it) | Event::Receive(it) => {
-                let letter = if matches!(event, Event::Send(_)) { 'S' } else { 'R' };
+            TraceEvent::Enter(region) => writeln!(text, "E{:x}", region + 1),
+            TraceEvent::Leave(region) => writeln!(text, "L{:x}", region + 1),
+            TraceEvent::Send(it) | TraceEvent::Receive(it) => {
+                let letter = if matches!(event, TraceEvent::Send(_)) { 'S' } else { 'R' };
                 writeln!(
                     text,
                     "{letter}{:x}L{:x}T{:x}C{:x}",
@@ -62,7 +65,7 @@ impl Sink for Writer {
                 )
             }
             // Its beginning needs what only its end tells, so both come at the end.
-            Event::CollectiveEnd(it) => {
+            TraceEvent::CollectiveEnd(it) => {
                 let (operation, root, id) =
                     (u32::from(it.operation) + 1, it.root.map_or(0, |root| root.in_world + 1), self.events);
                 writeln!(
@@ -73,8 +76,8 @@ impl Sink for Writer {
                     it.received
                 )
             }
-            Event::Memory(bytes) => writeln!(text, "CNT1V{bytes:x}"),
-            Event::Transfer { file, is_write, bytes } => {
+            TraceEvent::Memory(bytes) => writeln!(text, "CNT1V{bytes:x}"),
+            TraceEvent::Transfer { file, is_write, bytes } => {
                 writeln!(text, "F{0:x}H{0:x}OP{1:x}B{bytes:x}D0", file + 1, if is_write { WRITE } else { READ })
             }
             _ => Ok(()),

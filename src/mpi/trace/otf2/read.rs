@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CHUNK_HEADER, CHUNK_START, END_OF_CHUNK, END_OF_FILE, MAGIC, UNDEFINED, definition, event};
 use crate::debuginfo::open_regular;
-use crate::mpi::trace::model::{Collective, Definitions, Event, Indices, Location, Message, Sink};
+use crate::mpi::trace::model::{Collective, Definitions, Indices, Location, Message, Sink, TraceEvent};
 
 const CHUNK_SIZES: std::ops::RangeInclusive<usize> = 256 << 10..=16 << 20;
 
@@ -142,8 +142,8 @@ impl Reader {
         each_record(&self.path_of(location), self.event_chunk, progress, |kind, fields| {
             match kind {
                 event::TIME => time = fields.whole()?,
-                event::ENTER => sink.event(time, &Event::Enter(self.regions.get(fields.number()?)?)),
-                event::LEAVE => sink.event(time, &Event::Leave(self.regions.get(fields.number()?)?)),
+                event::ENTER => sink.event(time, &TraceEvent::Enter(self.regions.get(fields.number()?)?)),
+                event::LEAVE => sink.event(time, &TraceEvent::Leave(self.regions.get(fields.number()?)?)),
                 _ if event::has_length(kind) => {
                     self.event(all, kind, fields.record()?)?.iter().for_each(|it| sink.event(time, it))
                 }
@@ -154,28 +154,28 @@ impl Reader {
     }
 
     #[inline(always)]
-    fn event(&self, all: &Definitions, kind: u8, mut fields: Fields<'_>) -> Option<Option<Event>> {
+    fn event(&self, all: &Definitions, kind: u8, mut fields: Fields<'_>) -> Option<Option<TraceEvent>> {
         Some(match kind {
             event::SEND | event::ISEND => {
                 let (rank, communicator) = (fields.number()?, self.communicators.get(fields.number()?)?);
                 let (tag, bytes) = (fields.number()? as u32, fields.number()?);
                 // EZTrace records sends to MPI_PROC_NULL.
                 all.peer(communicator, rank as u32)
-                    .map(|peer| Event::Send(Message { peer, communicator, tag, bytes, request: None }))
+                    .map(|peer| TraceEvent::Send(Message { peer, communicator, tag, bytes, request: None }))
             }
             event::COLLECTIVE_END | event::NONBLOCKING_COLLECTIVE_END => {
                 let (operation, communicator) = (fields.byte()?, self.communicators.get(fields.number()?)?);
                 let (root, sent, received) =
                     (all.peer(communicator, fields.number()? as u32), fields.number()?, fields.number()?);
-                Some(Event::CollectiveEnd(Collective { operation, communicator, root, sent, received }))
+                Some(TraceEvent::CollectiveEnd(Collective { operation, communicator, root, sent, received }))
             }
             event::METRIC if fields.number() == self.memory_metric => {
-                Some(Event::Memory(fields.take(2).and(fields.number())?))
+                Some(TraceEvent::Memory(fields.take(2).and(fields.number())?))
             }
             event::IO_BEGIN => {
                 let (handle, mode, _flags, bytes) =
                     (fields.number()?, fields.byte()?, fields.number()?, fields.number()?);
-                self.handles.get(handle).filter(|_| mode < 2 && bytes != u64::MAX).map(|file| Event::Transfer {
+                self.handles.get(handle).filter(|_| mode < 2 && bytes != u64::MAX).map(|file| TraceEvent::Transfer {
                     file,
                     is_write: mode == 1,
                     bytes,

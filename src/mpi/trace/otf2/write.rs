@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::{CHUNK_HEADER, CHUNK_START, END_OF_FILE, FILE_IO, MAGIC, MPI, UNDEFINED, definition, event, group};
-use crate::mpi::trace::model::{Definitions, Event, Numbering, RegionKind, Sink};
+use crate::mpi::trace::model::{Definitions, Numbering, RegionKind, Sink, TraceEvent};
 use crate::mpi::trace::output::{EventWriter, Output, Written};
 
 /// The least that the library takes.
@@ -90,7 +90,7 @@ impl Writer {
 }
 
 impl Sink for Writer {
-    fn event(&mut self, time: u64, what: &Event) {
+    fn event(&mut self, time: u64, what: &TraceEvent) {
         if self.chunk.len() + LONGEST_EVENT > EVENT_CHUNK {
             self.store_chunk(false);
         }
@@ -100,10 +100,10 @@ impl Sink for Writer {
         }
         let small = |number: u32| Number(number.into());
         match *what {
-            Event::Enter(region) => self.record(event::ENTER, &[small(region)]),
-            Event::Leave(region) => self.record(event::LEAVE, &[small(region)]),
-            Event::Send(it) | Event::Receive(it) => {
-                let kind = match (matches!(what, Event::Send(_)), it.request) {
+            TraceEvent::Enter(region) => self.record(event::ENTER, &[small(region)]),
+            TraceEvent::Leave(region) => self.record(event::LEAVE, &[small(region)]),
+            TraceEvent::Send(it) | TraceEvent::Receive(it) => {
+                let kind = match (matches!(what, TraceEvent::Send(_)), it.request) {
                     (true, None) => event::SEND,
                     (true, Some(_)) => event::ISEND,
                     (false, None) => event::RECV,
@@ -118,11 +118,11 @@ impl Sink for Writer {
                 ];
                 self.record(kind, &fields[..4 + usize::from(it.request.is_some())]);
             }
-            Event::SendComplete(request) => self.record(event::ISEND_COMPLETE, &[Number(request)]),
-            Event::ReceivePosted(request) => self.record(event::IRECV_REQUEST, &[Number(request)]),
-            Event::Cancelled(request) => self.record(event::CANCELLED, &[Number(request)]),
-            Event::CollectiveBegin => self.record(event::COLLECTIVE_BEGIN, &[]),
-            Event::CollectiveEnd(it) => {
+            TraceEvent::SendComplete(request) => self.record(event::ISEND_COMPLETE, &[Number(request)]),
+            TraceEvent::ReceivePosted(request) => self.record(event::IRECV_REQUEST, &[Number(request)]),
+            TraceEvent::Cancelled(request) => self.record(event::CANCELLED, &[Number(request)]),
+            TraceEvent::CollectiveBegin => self.record(event::COLLECTIVE_BEGIN, &[]),
+            TraceEvent::CollectiveEnd(it) => {
                 let root = it.root.map_or(Byte(UNDEFINED), |root| small(root.in_communicator));
                 self.record(
                     event::COLLECTIVE_END,
@@ -130,8 +130,8 @@ impl Sink for Writer {
                 );
             }
             // The one metric, with one unsigned value.
-            Event::Memory(bytes) => self.record(event::METRIC, &[Number(0), Byte(1), Byte(4), Number(bytes)]),
-            Event::Transfer { file, is_write, bytes } => {
+            TraceEvent::Memory(bytes) => self.record(event::METRIC, &[Number(0), Byte(1), Byte(4), Number(bytes)]),
+            TraceEvent::Transfer { file, is_write, bytes } => {
                 let matching = Number(self.events);
                 self.record(event::IO_BEGIN, &[small(file), Byte(is_write.into()), Number(0), Number(bytes), matching]);
                 self.record(event::IO_COMPLETE, &[small(file), Number(bytes), matching]);
