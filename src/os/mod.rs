@@ -1,12 +1,14 @@
 //! What hpd needs of the operating system: its own processes, sockets, files, and worker threads.
 
 mod escape;
+mod log;
 mod replace;
 mod socket;
 pub mod text;
 pub mod workers;
 
 pub use escape::{escape, escape_markup};
+pub use log::OrLog;
 pub use replace::{check_replaceable, replace_file};
 pub use socket::{
     connect, detached_helper, helper, helper_with, host_name, inherited_link, is_own_user, listen, own_command,

@@ -17,7 +17,7 @@ pub use simulation::simulate;
 
 use crate::agent;
 use crate::mpi::RankVariables;
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::protocol::network::Contact;
 use crate::protocol::relay;
 use crate::protocol::secure::Key;
@@ -44,7 +44,7 @@ fn leave_the_rank() -> io::Result<UnixListener> {
     process_tree::close_inherited_descriptors()?;
     let mut every_core = CpuSet::new();
     (0..CpuSet::count()).try_for_each(|core| every_core.set(core))?;
-    _ = sched_setaffinity(Pid::from_raw(0), &every_core);
+    sched_setaffinity(Pid::from_raw(0), &every_core).or_log("use every core");
     let socket: OwnedFd = io::stdout().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdout(io::stderr())?;
     listen(&socket, Backlog::MAXALLOWABLE)?;
