@@ -61,22 +61,22 @@ mod tests {
     #[test]
     fn the_last_member_satisfies_by_arriving_or_by_leaving() {
         let mut barriers = Barriers::default();
-        let satisfied = |last| [Release { id: 0, processes: IdSet::range(0, last), is_satisfied: true }];
-        barriers.arrive(0, &IdSet::range(0, 1));
+        let satisfied = |last| [Release { id: ActionpointId(0), processes: IdSet::range(0, last), is_satisfied: true }];
+        barriers.arrive(ActionpointId(0), &IdSet::range(0, 1));
         assert_eq!(barriers.settle(|_| IdSet::range(0, 2)), []);
-        barriers.arrive(0, &IdSet::one(2));
+        barriers.arrive(ActionpointId(0), &IdSet::one(2));
         assert_eq!(barriers.settle(|_| IdSet::range(0, 2)), satisfied(2));
-        barriers.arrive(0, &IdSet::range(0, 1));
+        barriers.arrive(ActionpointId(0), &IdSet::range(0, 1));
         assert_eq!(barriers.settle(|_| IdSet::range(0, 1)), satisfied(1));
     }
 
     #[test]
     fn an_arrival_that_crosses_a_delete_is_released() {
         let mut barriers = Barriers::default();
-        barriers.arrive(3, &IdSet::one(1));
+        barriers.arrive(ActionpointId(3), &IdSet::one(1));
         assert_eq!(
             barriers.settle(|_| IdSet::default()),
-            [Release { id: 3, processes: IdSet::one(1), is_satisfied: false }]
+            [Release { id: ActionpointId(3), processes: IdSet::one(1), is_satisfied: false }]
         );
         assert!(barriers.held().is_empty());
     }

@@ -4,9 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::Location;
 use crate::inspect::expr::Source;
+use crate::os::id_type;
 use crate::pt_set::PtSet;
 
-pub type ActionpointId = u32;
+id_type! {
+    /// The number by which the user names an actionpoint.
+    ActionpointId(u32)
+}
 
 /// When a watchpoint's expression is turned into an address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -8,11 +8,11 @@ use super::process::{Phase, Process};
 use super::process_info::ProcessInfo;
 use crate::mpi::RankVariables;
 use crate::pbs::MAX_RANKS;
-use crate::protocol::{Adopted, Cause, Failure, Fault, Reply};
-use crate::pt_set::IdSet;
+use crate::protocol::{Adopted, Adoption, Cause, Failure, Fault};
+use crate::pt_set::{IdSet, ProcessId};
 use crate::target::core::Core;
 use crate::target::live::Tracee;
-use crate::target::{ModuleFile, Target, Tid, procfs};
+use crate::target::{ModuleFile, Pid, Target, procfs};
 
 /// Gives each newcomer its rank as its id where that is free, and then the others the lowest free ids.
 fn choose_ids(ranks: &[Option<u32>], mut taken: IdSet) -> Vec<u32> {
@@ -25,7 +25,7 @@ fn choose_ids(ranks: &[Option<u32>], mut taken: IdSet) -> Vec<u32> {
 
 /// The infos of processes with these environments and process ids.
 fn infos(
-    found: impl Iterator<Item = (Vec<u8>, Tid)>,
+    found: impl Iterator<Item = (Vec<u8>, Pid)>,
     variables: &RankVariables,
     taken: IdSet,
 ) -> Vec<(ProcessInfo, Option<u32>)> {
@@ -35,13 +35,15 @@ fn infos(
     let count = read.len() as u32;
     ids.into_iter()
         .zip(read)
-        .map(|(id, ((rank, size), pid))| (ProcessInfo::new(id, rank.unwrap_or(id), size.unwrap_or(count), pid), rank))
+        .map(|(id, ((rank, size), pid))| {
+            (ProcessInfo::new(ProcessId(id), rank.unwrap_or(id), size.unwrap_or(count), pid), rank)
+        })
         .collect()
 }
 
 impl Agent {
     /// Each process is then reported as halted.
-    pub(super) fn attach(&mut self, pids: &[Tid], variables: &RankVariables, taken: IdSet) -> Reply {
+    pub(super) fn attach(&mut self, pids: &[Pid], variables: &RankVariables, taken: IdSet) -> Adoption {
         ModuleFile::expect_changes();
         let (mut tracees, mut errors, mut processes) = (Vec::new(), Vec::new(), Vec::new());
         pids.iter().for_each(|&pid| {
@@ -60,14 +62,14 @@ impl Agent {
             process.wants_halt = true;
             self.admit(process);
         }
-        Reply::Adopted { processes, errors, warnings: Vec::new() }
+        Adoption { processes, errors, warnings: Vec::new() }
     }
 
-    pub(super) fn adopt_child(&mut self, pid: Tid, id: u32) {
+    pub(super) fn adopt_child(&mut self, pid: Pid, id: ProcessId) {
         let Some((tracee, parent)) = self.unnamed.remove(&pid) else { return };
         let parent = self.live.get(&parent);
         let info = parent.map_or_else(
-            || ProcessInfo::new(id, id, 1, pid),
+            || ProcessInfo::new(id, id.0, 1, pid),
             |parent| ProcessInfo::new(id, parent.info.rank, parent.info.size, pid),
         );
         let mut process = Process::new(info, *tracee, Phase::Running, parent.is_some_and(|parent| parent.is_attached));
@@ -82,7 +84,7 @@ impl Agent {
         executable: Option<&Path>,
         variables: &RankVariables,
         taken: IdSet,
-    ) -> Reply {
+    ) -> Adoption {
         let (mut cores, mut errors, mut warnings, mut processes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for path in paths {
             match Core::open(path, executable) {
@@ -98,7 +100,7 @@ impl Agent {
             let executable = core.modules().executable().map(|mapped| mapped.file.path.clone()).unwrap_or_default();
             processes.push(Adopted { process: info.id, pid: core.pid(), rank, executable });
             info.take_census(&core, core.tids());
-            let guilty = core.tids().next().unwrap_or(core.pid());
+            let guilty = core.tids().next().unwrap_or(core.pid().main_thread());
             let saved = info.restore(&core);
             let died = || {
                 let mut failure = Failure::from(Fault::Signal(core.signal()?));
@@ -109,7 +111,7 @@ impl Agent {
             info.report(&core, vec![(guilty, cause)], &mut self.outbox.stops);
             self.cores.insert(info.id, (info, core));
         }
-        Reply::Adopted { processes, errors: merged(errors), warnings: merged(warnings) }
+        Adoption { processes, errors: merged(errors), warnings: merged(warnings) }
     }
 }
 

@@ -20,10 +20,10 @@ use crate::mpi::CROWDED_VARIABLE;
 use crate::os;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::stub::{self, Go, Hello};
-use crate::protocol::{self, Input, LaunchId, Notice, Start, Stream};
-use crate::pt_set::IdSet;
+use crate::protocol::{self, AgentError, Input, LaunchId, Notice, Start, Stream};
+use crate::pt_set::{IdSet, ProcessId};
 use crate::target::live::Tracee;
-use crate::target::{ModuleFile, Tid};
+use crate::target::{ModuleFile, Pid};
 
 const LISTENER: u64 = u64::MAX;
 /// Larger jobs write to pipes: terminals are few, and shared with the whole machine.
@@ -32,13 +32,13 @@ const MAX_RANKS_WITH_TERMINALS: u32 = 256;
 const RANKS_PER_CORE_BEFORE_NICE: usize = 8;
 
 struct Launch {
-    first: u32,
+    first: ProcessId,
     release: Option<Release>,
 }
 
 struct Release {
     start: Start,
-    input: Option<Result<File, String>>,
+    input: Option<Result<File, AgentError>>,
     output: Option<File>,
     /// How many ranks run on this node, if they were all held before.
     held: Option<u32>,
@@ -49,19 +49,19 @@ pub(super) struct Arrivals {
     listener: UnixListener,
     pub socket_name: String,
     /// Connections that have not said hello yet, by descriptor.
-    strangers: HashMap<u64, (UnixStream, Tid)>,
+    strangers: HashMap<u64, (UnixStream, Pid)>,
     launches: HashMap<LaunchId, Launch>,
     nothing: File,
     cores: usize,
 }
 
 /// Opens without waiting for the other end of a named pipe.
-fn open_redirection(path: &Path, options: &mut std::fs::OpenOptions, flags: OFlag) -> Result<File, String> {
+fn open_redirection(path: &Path, options: &mut std::fs::OpenOptions, flags: OFlag) -> Result<File, AgentError> {
     let opened = options.custom_flags(libc::O_NONBLOCK).open(path).and_then(|file| match file.metadata()?.is_dir() {
         true => Err(io::ErrorKind::IsADirectory.into()),
         false => Ok(fcntl(&file, FcntlArg::F_SETFL(flags)).map(|_| file)?),
     });
-    opened.map_err(|error| format!("cannot open {}: {error}", path.display()))
+    opened.map_err(|error| AgentError::CannotOpen { path: path.to_owned(), reason: error.to_string() })
 }
 
 fn rank_and_size(hello: &Hello) -> Result<(u32, u32), String> {
@@ -91,7 +91,7 @@ impl Release {
         let (start, ranks) = (&self.start, self.ranks_on_node(info) as usize);
         let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
         let crowding = (ranks > cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
-        let tracing = start.tracing.as_ref().map(|it| it.variable(info.pid, info.rank, info.size));
+        let tracing = start.tracing.as_ref().map(|it| it.variable(info.pid.0, info.rank, info.size));
         Go {
             arguments: start.arguments.as_ref().and_then(|arguments| arguments.get(program as usize).cloned()),
             environment: start
@@ -159,7 +159,7 @@ impl Arrivals {
         self.epoll.0.as_fd()
     }
 
-    pub fn expect(&mut self, launch: LaunchId, first: u32) {
+    pub fn expect(&mut self, launch: LaunchId, first: ProcessId) {
         ModuleFile::expect_changes();
         self.launches.insert(launch, Launch { first, release: None });
     }
@@ -175,13 +175,13 @@ impl Arrivals {
             if let Some(pid) = os::is_own_user(&stream)
                 .filter(|_| self.epoll.add(&stream, EpollEvent::new(EpollFlags::EPOLLIN, key)).is_ok())
             {
-                self.strangers.insert(key, (stream, pid));
+                self.strangers.insert(key, (stream, Pid(pid)));
             }
         }
     }
 
     /// A hello comes in one piece. Anything else loses its connection.
-    fn hello_from(&mut self, key: u64) -> Option<(Hello, UnixStream, Tid)> {
+    fn hello_from(&mut self, key: u64) -> Option<(Hello, UnixStream, Pid)> {
         let (mut stream, pid) = self.strangers.remove(&key)?;
         self.epoll.delete(&stream).ok()?;
         let mut bytes = [0; 256];
@@ -210,9 +210,9 @@ impl Agent {
         }
     }
 
-    fn seize(&mut self, first: u32, hello: &Hello, link: UnixStream, pid: Tid) -> Result<u32, String> {
+    fn seize(&mut self, first: ProcessId, hello: &Hello, link: UnixStream, pid: Pid) -> Result<ProcessId, String> {
         let (rank, size) = rank_and_size(hello)?;
-        let id = first + rank;
+        let id = ProcessId(first.0 + rank);
         if self.live.contains_key(&id) {
             return Err(hello.twin_complaint());
         }
@@ -224,7 +224,7 @@ impl Agent {
         Ok(id)
     }
 
-    pub(super) fn release(&mut self, launch: LaunchId, start: Start) -> Result<(), String> {
+    pub(super) fn release(&mut self, launch: LaunchId, start: Start) -> Result<(), AgentError> {
         let input = if let Input::File(path) = &start.input { Some(path) } else { None };
         let input = input.map(|path| open_redirection(path, File::options().read(true), OFlag::empty()));
         // Of the other nodes, only that of rank 0 needs the input; and the session writes their output.
@@ -250,7 +250,7 @@ impl Agent {
     }
 
     /// Lets a held stub become its program, if its launch has been released.
-    fn let_go(&mut self, id: u32) {
+    fn let_go(&mut self, id: ProcessId) {
         let Some(process) = self.live.get_mut(&id) else { return };
         let Phase::Held { link, launch, program } = &process.phase else { return };
         let Some(release) = self.arrivals.launches.get(launch).and_then(|launch| launch.release.as_ref()) else {
@@ -265,7 +265,7 @@ impl Agent {
         }
         let go = release.go(&process.info, *program, self.arrivals.cores);
         if let Err(error) = release.send(link, &go, &process.info, &mut self.output, &self.arrivals.nothing) {
-            self.outbox.warnings.add_process(id, format!("could not be started: {error}"));
+            self.outbox.warnings.add_process(id.0, format!("could not be started: {error}"));
         }
         self.rules.reset_hits(id);
         process.phase = Phase::Starting;

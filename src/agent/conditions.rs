@@ -59,7 +59,7 @@ impl Process {
         let (id, Kind::Break { condition: Some(condition), .. }) = (actionpoint.id, &actionpoint.kind) else {
             return true;
         };
-        let identity = self.info.identity(self.info.pid);
+        let identity = self.info.identity(self.info.pid.main_thread());
         let term = policy
             .compiles_conditions
             .then(|| inspect::lower(condition, self.tracee.modules(), place.0, &place.1, identity));

@@ -6,6 +6,7 @@ use super::process::Process;
 use crate::actionpoints::ActionpointId;
 use crate::inspect::StopPosition;
 use crate::protocol::{Cause, Notice};
+use crate::pt_set::ProcessId;
 use crate::target::Tid;
 
 pub(super) type Arrival = (Tid, ActionpointId, StopPosition);
@@ -20,7 +21,7 @@ impl Process {
 
 impl Agent {
     /// Verdicts come in the order of the arrivals.
-    pub(super) fn on_verdict(&mut self, id: u32, fires: bool) {
+    pub(super) fn on_verdict(&mut self, id: ProcessId, fires: bool) {
         let Some(process) = self.live.get_mut(&id) else { return };
         let Some((tid, actionpoint, stance)) = process.undecided.pop_front() else { return };
         if fires

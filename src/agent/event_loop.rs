@@ -131,7 +131,7 @@ impl Agent {
         self.detach(&attached);
         let deadline = Instant::now() + PATIENCE;
         while !self.live.is_empty() && Instant::now() < deadline {
-            self.reap(self.signalled_child(signals).unwrap_or(0));
+            self.reap(self.signalled_child(signals).unwrap_or(Tid(0)));
             if !self.live.is_empty() {
                 let patience = self.reaper.time_to_sweep().unwrap_or(Duration::from_millis(100));
                 _ = ppoll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], Some(patience.into()), None);
@@ -143,13 +143,13 @@ impl Agent {
 
     /// The thread that SIGCHLD was about, or 0. `None` if another signal has told us to end.
     fn signalled_child(&self, signals: &SignalFd) -> Option<Tid> {
-        let Ok(Some(signal)) = signals.read_signal() else { return Some(0) };
+        let Ok(Some(signal)) = signals.read_signal() else { return Some(Tid(0)) };
         match signal.ssi_signo as i32 {
-            libc::SIGCHLD => Some(signal.ssi_pid as Tid),
+            libc::SIGCHLD => Some(Tid(signal.ssi_pid as i32)),
             // A batch system sends it to every process of a job, and whoever catches it wants a last look.
-            libc::SIGTERM => self.rules.policy.caught.contains(&target::Signal(libc::SIGTERM)).then_some(0),
+            libc::SIGTERM => self.rules.policy.caught.contains(&target::Signal(libc::SIGTERM)).then_some(Tid(0)),
             // From the kernel, it means that SIGKILL is next. From a batch system it is a warning to the ranks.
-            libc::SIGXCPU => (signal.ssi_code != libc::SI_KERNEL).then_some(0),
+            libc::SIGXCPU => (signal.ssi_code != libc::SI_KERNEL).then_some(Tid(0)),
             _ => None,
         }
     }

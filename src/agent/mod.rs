@@ -4,6 +4,7 @@
 //! ones are let go.
 
 mod adopt;
+mod answers;
 mod arrivals;
 mod conditions;
 mod counting;
@@ -41,20 +42,20 @@ use std::time::{Duration, Instant};
 pub use event_loop::{block_signals, run, run_on_node};
 
 use crate::inspect::Unstarted;
-use crate::pt_set::IdSet;
-use crate::target::Tid;
+use crate::pt_set::{IdSet, ProcessId};
 use crate::target::core::Core;
 use crate::target::live::{Tracee, Waiter};
+use crate::target::{Pid, Tid};
 
 struct Agent {
-    live: BTreeMap<u32, process::Process>,
-    cores: BTreeMap<u32, (process_info::ProcessInfo, Core)>,
+    live: BTreeMap<ProcessId, process::Process>,
+    cores: BTreeMap<ProcessId, (process_info::ProcessInfo, Core)>,
     /// What answers for a process while it is not running.
     programs: Vec<(IdSet, Unstarted)>,
     /// The process that each traced thread belongs to.
-    owners: HashMap<Tid, u32>,
+    owners: HashMap<Tid, ProcessId>,
     /// Forked children that wait for an id, with their parents' ids.
-    unnamed: HashMap<Tid, (Box<Tracee>, u32)>,
+    unnamed: HashMap<Pid, (Box<Tracee>, ProcessId)>,
     waiter: Waiter,
     reaper: reaper::Reaper,
     exit_order: exits::ExitOrder,
@@ -74,7 +75,10 @@ struct Agent {
 
 impl Agent {
     /// The traced processes among `set`, which may be open-ended.
-    fn live_among(&self, set: &IdSet) -> Vec<u32> {
-        set.ranges().iter().flat_map(|&(first, last)| self.live.range(first..=last).map(|(&id, _)| id)).collect()
+    fn live_among(&self, set: &IdSet) -> Vec<ProcessId> {
+        set.ranges()
+            .iter()
+            .flat_map(|&(first, last)| self.live.range(ProcessId(first)..=ProcessId(last)).map(|(&id, _)| id))
+            .collect()
     }
 }

@@ -8,7 +8,7 @@ use super::process_info::ProcessInfo;
 use crate::inspect::{Frame, ThreadView};
 use crate::mpi::{Activity, Gap, Phase, RankMpiState, Recording, Stillness};
 use crate::protocol::{Failure, Fault};
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 use crate::target::arch::Instruction;
 use crate::target::{Target, Tid, procfs};
 
@@ -17,12 +17,12 @@ const MAX_NESTED_HANDLERS: usize = 16;
 
 impl Agent {
     /// Of those that stand still.
-    pub(super) fn surveys(&self, processes: &IdSet) -> Vec<(u32, RankMpiState)> {
+    pub(super) fn surveys(&self, processes: &IdSet) -> Vec<(ProcessId, RankMpiState)> {
         let still = self.present(processes).into_iter().filter(|&(.., is_stopped)| is_stopped);
         still.map(|(info, target, _)| (info.id, self.survey(info, target))).collect()
     }
 
-    pub(super) fn rough_mpi_states(&self, processes: &IdSet) -> Vec<(u32, RankMpiState)> {
+    pub(super) fn rough_mpi_states(&self, processes: &IdSet) -> Vec<(ProcessId, RankMpiState)> {
         let running = self.live_among(processes).into_iter().filter(|id| !self.live[id].tracee.is_stopped());
         let rough = running.filter_map(|id| Some((id, self.live[&id].rough_mpi_state()?)));
         self.surveys(processes).into_iter().chain(rough).collect()
@@ -136,7 +136,7 @@ impl ProcessInfo {
         // A join waits on a word that holds the other thread's id, and is not marked private.
         let is_asleep = match futex {
             Some((true, _)) => waits_for_threads(view),
-            Some((false, value)) => self.threads.contains_key(&value),
+            Some((false, value)) => self.threads.contains_key(&Tid(value)),
             None => false,
         };
         Activity {

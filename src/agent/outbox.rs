@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::mem::take;
 use std::os::unix::net::UnixStream;
 
-use crate::protocol::{self, FromAgent, Notice, Reply, Stop};
+use crate::protocol::{self, AgentError, FromAgent, Notice, Reply, Stop};
 use crate::pt_set::{Classes, IdSet};
 use crate::target::live::Exit;
 
@@ -58,7 +58,7 @@ impl Outbox {
     pub fn reply(&mut self, number: u64, reply: Reply) {
         self.post_merged();
         if let Err(error) = protocol::send(&mut self.link, &FromAgent::Reply(number, reply)) {
-            _ = protocol::send(&mut self.link, &FromAgent::Reply(number, Reply::Failed(error.to_string())));
+            _ = protocol::send(&mut self.link, &FromAgent::Reply(number, Reply::Failed(AgentError::io(error))));
         }
         _ = self.link.flush();
     }

@@ -12,6 +12,7 @@ use nix::sys::termios::{self, LocalFlags, OutputFlags, SetArg};
 
 use super::outbox::Outbox;
 use crate::protocol::{Notice, Stream};
+use crate::pt_set::ProcessId;
 
 /// A longer line is cut into pieces of this size.
 const MAX_LINE: usize = 1 << 20;
@@ -35,9 +36,9 @@ struct Source {
 pub(super) struct Output {
     epoll: Epoll,
     /// By process and serial number. One from an earlier run stays until its last writer has gone.
-    sources: BTreeMap<(u32, u32), Source>,
+    sources: BTreeMap<(ProcessId, u32), Source>,
     serial: u32,
-    inputs: HashMap<u32, (File, Vec<u8>)>,
+    inputs: HashMap<ProcessId, (File, Vec<u8>)>,
     buffer: Vec<u8>,
 }
 
@@ -74,13 +75,13 @@ impl Output {
     }
 
     /// Returns the end that the process writes to.
-    pub fn open(&mut self, process: u32, stream: Stream, as_terminal: bool) -> io::Result<OwnedFd> {
+    pub fn open(&mut self, process: ProcessId, stream: Stream, as_terminal: bool) -> io::Result<OwnedFd> {
         let pipe = || io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()));
         let (ours, theirs) = if as_terminal { terminal().or_else(|_| pipe()) } else { pipe() }?;
         set_nonblocking(&ours)?;
         self.serial = self.serial.wrapping_add(1);
         self.epoll
-            .add(&ours, EpollEvent::new(EpollFlags::EPOLLIN, u64::from(process) << 32 | u64::from(self.serial)))?;
+            .add(&ours, EpollEvent::new(EpollFlags::EPOLLIN, u64::from(process.0) << 32 | u64::from(self.serial)))?;
         self.sources.insert(
             (process, self.serial),
             Source { file: ours.into(), stream, may_lag: as_terminal, partial: Vec::new(), tail: Vec::new() },
@@ -89,7 +90,7 @@ impl Output {
     }
 
     /// Returns the end that the process reads from. Before it reads a terminal, C's stdio shows the program's prompt.
-    pub fn open_input(&mut self, process: u32, as_terminal: bool) -> io::Result<OwnedFd> {
+    pub fn open_input(&mut self, process: ProcessId, as_terminal: bool) -> io::Result<OwnedFd> {
         let pipe = || io::pipe().map(|(theirs, ours)| (ours.into(), theirs.into()));
         let (ours, theirs) = if as_terminal { terminal().or_else(|_| pipe()) } else { pipe() }?;
         set_nonblocking(&ours)?;
@@ -98,7 +99,7 @@ impl Output {
     }
 
     /// On a terminal, as there, the program can go on reading afterwards.
-    pub fn end_input(&mut self, process: u32) {
+    pub fn end_input(&mut self, process: ProcessId) {
         const END_OF_FILE: u8 = 4;
         match self.inputs.get(&process) {
             Some((file, _)) if file.is_terminal() => _ = self.feed(process, &[END_OF_FILE]),
@@ -107,7 +108,7 @@ impl Output {
     }
 
     /// Writes what the pipe takes and returns how much is left; `None` if the process takes no input.
-    pub fn feed(&mut self, process: u32, bytes: &[u8]) -> Option<usize> {
+    pub fn feed(&mut self, process: ProcessId, bytes: &[u8]) -> Option<usize> {
         let (pipe, waiting) = self.inputs.get_mut(&process)?;
         waiting.extend(bytes);
         match pipe.write(waiting) {
@@ -118,7 +119,7 @@ impl Output {
         Some(waiting.len())
     }
 
-    pub fn close_input(&mut self, process: u32) {
+    pub fn close_input(&mut self, process: ProcessId) {
         self.inputs.remove(&process);
     }
 
@@ -128,13 +129,13 @@ impl Output {
         let count = self.epoll.wait(&mut ready, 0u8).unwrap_or(0);
         for event in &ready[..count] {
             if outbox.has_room() {
-                self.read(((event.data() >> 32) as u32, event.data() as u32), outbox);
+                self.read((ProcessId((event.data() >> 32) as u32), event.data() as u32), outbox);
             }
         }
     }
 
     /// Sends all that a process has written, whatever the window says; with `unfinished`, a last part line too.
-    pub fn drain(&mut self, process: u32, unfinished: bool, outbox: &mut Outbox) {
+    pub fn drain(&mut self, process: ProcessId, unfinished: bool, outbox: &mut Outbox) {
         let keys: Vec<_> = self.sources.range((process, 0)..=(process, u32::MAX)).map(|(&key, _)| key).collect();
         // In a halt of thousands, one look at all the pipes is cheaper than a read of each.
         let is_quiet = self.epoll.wait(&mut [EpollEvent::empty()], 0u8) == Ok(0);
@@ -148,14 +149,14 @@ impl Output {
         }
     }
 
-    pub fn last_errors(&self, process: u32) -> String {
+    pub fn last_errors(&self, process: ProcessId) -> String {
         let mut sources = self.sources.range((process, 0)..=(process, u32::MAX)).map(|(_, source)| source);
         let newest = sources.rfind(|source| source.stream == Stream::Err);
         newest.map(|source| String::from_utf8_lossy(&source.tail).into_owned()).unwrap_or_default()
     }
 
     /// Returns whether there was anything.
-    fn read(&mut self, key: (u32, u32), outbox: &mut Outbox) -> bool {
+    fn read(&mut self, key: (ProcessId, u32), outbox: &mut Outbox) -> bool {
         let Some(source) = self.sources.get_mut(&key) else { return false };
         let bytes = match source.file.read(&mut self.buffer) {
             Ok(count @ 1..) => &self.buffer[..count],
@@ -188,7 +189,7 @@ impl Output {
 }
 
 impl Source {
-    fn finish_line(&mut self, process: u32, outbox: &mut Outbox) {
+    fn finish_line(&mut self, process: ProcessId, outbox: &mut Outbox) {
         if !self.partial.is_empty() {
             outbox.post(Notice::Output { process, stream: self.stream, lines: std::mem::take(&mut self.partial) });
         }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Agent;
 use crate::protocol::Reply;
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 
 /// Only a thread in uninterruptible sleep takes this long. Its process then answers that it is running.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -20,7 +20,7 @@ pub(super) enum Pause {
 /// A `Request::Pause` that has not been answered yet.
 pub(super) struct Pausing {
     request: u64,
-    awaited: Vec<u32>,
+    awaited: Vec<ProcessId>,
     deadline: Instant,
 }
 
@@ -39,10 +39,10 @@ impl Agent {
 
     pub(super) fn answer_pause_if_due(&mut self) {
         let Some(Pausing { request, awaited, deadline }) = &mut self.pausing else { return };
-        let is_there = |id: &mut u32| self.live.get(id).is_none_or(|process| process.pause != Pause::Wanted);
+        let is_there = |id: &mut ProcessId| self.live.get(id).is_none_or(|process| process.pause != Pause::Wanted);
         while awaited.pop_if(is_there).is_some() {}
         if awaited.is_empty() || Instant::now() >= *deadline {
-            self.outbox.reply(*request, Reply::Done);
+            self.outbox.reply(*request, Reply::Pause(()));
             self.pausing = None;
         }
     }

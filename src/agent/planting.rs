@@ -56,7 +56,7 @@ impl Process {
             return self.follow_rules(rules, outbox);
         }
         self.conditions.forget(id, self.sites.addresses_of(id));
-        let enabled = actionpoint.filter(|it| it.enabled.threads_of(self.info.id).is_some());
+        let enabled = actionpoint.filter(|it| it.enabled.threads_of(self.info.id.0).is_some());
         let wanted = enabled.map(|actionpoint| self.sites_of(actionpoint, rules)).unwrap_or_default();
         let changes = self.sites.replace_actionpoint(id, wanted);
         let failed = self.patch(changes);
@@ -76,7 +76,7 @@ impl Process {
         self.compile_conditions();
         if !failed.is_empty() && !procfs::mappings(self.tracee.any_tid()).is_empty() {
             let warning = "its code cannot be patched, so an actionpoint will not fire there";
-            outbox.warnings.add_process(self.info.id, warning.to_owned());
+            outbox.warnings.add_process(self.info.id.0, warning.to_owned());
         }
     }
 }

@@ -20,7 +20,7 @@ use crate::actionpoints::{ActionpointId, Kind, Reason, Sites};
 use crate::inspect::{Context, StopPosition, ThreadView};
 use crate::mpi::{Offer, Recording, Stillness};
 use crate::protocol::{Cause, LaunchId, Notice};
-use crate::pt_set::{IdSet, PtSet, ThreadId};
+use crate::pt_set::{IdSet, ProcessId, PtSet, ThreadId};
 use crate::target::live::Tracee;
 use crate::target::{Address, Target, Tid, procfs};
 
@@ -142,7 +142,7 @@ impl Process {
 
     pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
         match std::mem::replace(&mut self.phase, Phase::Running) {
-            Phase::Starting => outbox.started.insert(self.info.id),
+            Phase::Starting => outbox.started.insert(self.info.id.0),
             _ => outbox.post(Notice::Replaced {
                 process: self.info.id,
                 executable: procfs::executable(self.tracee.pid()).unwrap_or_default(),
@@ -218,13 +218,13 @@ impl Process {
         rules: &mut Rules,
         outbox: &mut Outbox,
     ) -> Option<Cause> {
-        let thread = ThreadId { process: self.info.id, thread: self.info.number(tid)? };
+        let thread = ThreadId { process: self.info.id.0, thread: self.info.number(tid)? };
         let actionpoint = rules.actionpoints.get(&id).filter(|actionpoint| actionpoint.enabled.contains(thread))?;
         if stance.line.is_none() && self.info.view(&self.tracee, tid).serves_recorder() {
             return None;
         }
         let Kind::Break { condition, every, .. } = &actionpoint.kind else {
-            rules.count_hit(id, thread.process);
+            rules.count_hit(id, ProcessId(thread.process));
             return Some(Cause::Barrier(id));
         };
         if let Some(condition) = condition {
@@ -236,7 +236,7 @@ impl Process {
                 Err(error) => return Some(Cause::BadCondition(id, error.to_string())),
             }
         }
-        let (every, hits) = (every.unwrap_or(1), rules.count_hit(id, thread.process));
+        let (every, hits) = (every.unwrap_or(1), rules.count_hit(id, ProcessId(thread.process)));
         if every > 1 && rules.policy.counts_centrally {
             self.await_verdict((tid, id, stance.clone()), outbox);
             return None;
@@ -251,7 +251,7 @@ impl Process {
         let context = self.context_on_arrival(tid, stance);
         let value = log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, false));
         let set =
-            PtSet::product(&IdSet::one(self.info.id), &self.info.label(self.info.number(tid).into_iter().collect()));
+            PtSet::product(&IdSet::one(self.info.id.0), &self.info.label(self.info.number(tid).into_iter().collect()));
         outbox.post(Notice::Logged { set, id, value, language: context.language });
         true
     }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use crate::inspect::{Context, Identity, Neighbours, StopPosition, ThreadView};
 use crate::mpi::RankMpiState;
 use crate::protocol::{Cause, Failure, Stop};
-use crate::pt_set::{Classes, IdSet};
-use crate::target::{Target, Tid};
+use crate::pt_set::{Classes, IdSet, ProcessId};
+use crate::target::{Pid, Target, Tid};
 
 #[derive(Default)]
 pub(super) struct ThreadState {
@@ -21,10 +21,10 @@ pub(super) struct ThreadState {
 }
 
 pub(super) struct ProcessInfo {
-    pub id: u32,
+    pub id: ProcessId,
     pub rank: u32,
     pub size: u32,
-    pub pid: Tid,
+    pub pid: Pid,
     pub threads: BTreeMap<Tid, ThreadState>,
     next_number: u32,
     /// The thread that last stopped the process.
@@ -36,16 +36,16 @@ pub(super) struct ProcessInfo {
 }
 
 impl ProcessInfo {
-    pub fn new(id: u32, rank: u32, size: u32, pid: Tid) -> Self {
+    pub fn new(id: ProcessId, rank: u32, size: u32, pid: Pid) -> Self {
         let main = ThreadState { number: Some(0), ..ThreadState::default() };
         Self {
             id,
             rank,
             size,
             pid,
-            threads: BTreeMap::from([(pid, main)]),
+            threads: BTreeMap::from([(pid.main_thread(), main)]),
             next_number: 1,
-            current: pid,
+            current: pid.main_thread(),
             failure: None,
             saved_mpi_state: None,
         }
@@ -67,13 +67,14 @@ impl ProcessInfo {
     /// Numbers threads whose births hpd did not see, by their ids and what their stacks show.
     pub fn take_census(&mut self, target: &dyn Target, tids: impl Iterator<Item = Tid>) {
         let mut tids: Vec<Tid> = tids.collect();
-        tids.sort_by_key(|&tid| (tid < self.pid, tid));
+        tids.sort_by_key(|&tid| (tid < self.pid.main_thread(), tid));
         self.keep_only_main_thread();
         self.threads.retain(|tid, _| tids.contains(tid));
         for tid in tids {
             self.add_thread(
                 tid,
-                tid != self.pid && ThreadView::new(target, tid, StopPosition::default()).serves_mpi(false),
+                tid != self.pid.main_thread()
+                    && ThreadView::new(target, tid, StopPosition::default()).serves_mpi(false),
             );
         }
     }
@@ -119,7 +120,12 @@ impl ProcessInfo {
     }
 
     pub fn identity(&self, tid: Tid) -> Identity {
-        Identity { rank: self.rank, size: self.size, thread: self.number(tid).unwrap_or(0), main_thread: self.pid }
+        Identity {
+            rank: self.rank,
+            size: self.size,
+            thread: self.number(tid).unwrap_or(0),
+            main_thread: self.pid.main_thread(),
+        }
     }
 
     /// The thread's current frame.
@@ -138,7 +144,10 @@ impl ProcessInfo {
     /// Adds a stop of this process to `stops`. With no causes, it was simply halted.
     pub fn report(&mut self, target: &dyn Target, mut causes: Vec<(Tid, Cause)>, stops: &mut Classes<Stop>) {
         if causes.is_empty() {
-            causes.push((self.representative(&IdSet::all()).map_or(self.pid, |thread| thread.1), Cause::Halted));
+            causes.push((
+                self.representative(&IdSet::all()).map_or(self.pid.main_thread(), |thread| thread.1),
+                Cause::Halted,
+            ));
         }
         // The user needs a name for a thread that crashes, even if it is the MPI library's.
         causes.iter().filter(|(_, cause)| cause.failure().is_some()).for_each(|&(tid, _)| self.add_thread(tid, false));
@@ -156,6 +165,6 @@ impl ProcessInfo {
                 None => own.push((stop, number.into_iter().collect())),
             }
         }
-        own.into_iter().for_each(|(stop, threads)| stops.add(self.id, self.label(threads), stop));
+        own.into_iter().for_each(|(stop, threads)| stops.add(self.id.0, self.label(threads), stop));
     }
 }

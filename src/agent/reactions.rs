@@ -6,19 +6,21 @@ use super::leftovers::shared_memory_of;
 use super::pauses::Pause;
 use super::process::{Phase, Process};
 use crate::protocol::{Cause, Notice};
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 use crate::target::live::{Status, TraceeEvent};
 use crate::target::{Target, Tid, procfs};
 
 impl Agent {
     pub(super) fn admit(&mut self, process: Process) {
-        self.owners.extend(process.tracee.tids().chain([process.tracee.pid()]).map(|tid| (tid, process.info.id)));
+        self.owners.extend(
+            process.tracee.tids().chain([process.tracee.pid().main_thread()]).map(|tid| (tid, process.info.id)),
+        );
         self.live.insert(process.info.id, process);
     }
 
-    fn dismiss(&mut self, id: u32) -> Option<Process> {
+    fn dismiss(&mut self, id: ProcessId) -> Option<Process> {
         let process = self.live.remove(&id)?;
-        process.tracee.tids().chain([process.tracee.pid()]).for_each(|tid| _ = self.owners.remove(&tid));
+        process.tracee.tids().chain([process.tracee.pid().main_thread()]).for_each(|tid| _ = self.owners.remove(&tid));
         self.output.close_input(id);
         Some(process)
     }
@@ -29,7 +31,7 @@ impl Agent {
             return self.waiter.stray(tid, status);
         };
         // An exec ends the other threads, whose last statuses then come as strays.
-        if status == Status::Exec && tid == process.tracee.pid() {
+        if status == Status::Exec && tid == process.tracee.pid().main_thread() {
             process.tracee.tids().filter(|&other| other != tid).for_each(|other| _ = self.owners.remove(&other));
         }
         if let Some(event) = process.tracee.absorb(tid, status, &mut self.waiter) {
@@ -38,13 +40,13 @@ impl Agent {
         self.advance(id);
     }
 
-    pub(super) fn advance(&mut self, id: u32) {
+    pub(super) fn advance(&mut self, id: ProcessId) {
         while let Some(event) = self.live.get_mut(&id).and_then(|process| process.tracee.advance(&mut self.waiter)) {
             self.react(id, event);
         }
     }
 
-    fn react(&mut self, id: u32, event: TraceeEvent) {
+    fn react(&mut self, id: ProcessId, event: TraceeEvent) {
         let Some(process) = self.live.get_mut(&id) else { return };
         match event {
             TraceeEvent::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
@@ -70,12 +72,12 @@ impl Agent {
                 if process.tracee.is_leaving() {
                     self.exit_order.note_leaving(id);
                 }
-                if tid != process.tracee.pid() {
+                if tid != process.tracee.pid().main_thread() {
                     self.owners.remove(&tid);
                 }
             }
             TraceeEvent::Forked(child) => {
-                self.owners.remove(&child.pid());
+                self.owners.remove(&child.pid().main_thread());
                 if self.rules.policy.follows_fork && !process.wants_detach {
                     self.outbox.post(Notice::Forked {
                         parent: id,
@@ -93,24 +95,24 @@ impl Agent {
                 process.install_filters(&mut self.waiter);
             }
             TraceeEvent::Stopped => self.on_stopped(id),
-            TraceeEvent::Trouble(message) => self.outbox.warnings.add_process(id, message),
+            TraceeEvent::Trouble(message) => self.outbox.warnings.add_process(id.0, message),
             TraceeEvent::Exited(exit) => {
                 self.output.drain(id, true, &mut self.outbox);
                 for (id, exit) in self.exit_order.note_end(id, exit) {
-                    self.outbox.exits.add_process(id, exit);
+                    self.outbox.exits.add_process(id.0, exit);
                 }
                 self.dismiss(id);
             }
         }
     }
 
-    pub(super) fn on_stopped(&mut self, id: u32) {
+    pub(super) fn on_stopped(&mut self, id: ProcessId) {
         let Some(process) = self.live.get_mut(&id) else { return };
         if process.wants_detach {
             if let Some(process) = self.dismiss(id) {
                 process.tracee.detach(&mut self.waiter);
             }
-            return self.outbox.detached.insert(id);
+            return self.outbox.detached.insert(id.0);
         }
         if !process.undecided.is_empty() {
             return;
@@ -129,7 +131,7 @@ impl Agent {
         }
     }
 
-    pub(super) fn report_stop(&mut self, id: u32) {
+    pub(super) fn report_stop(&mut self, id: ProcessId) {
         let Some(process) = self.live.get_mut(&id) else { return };
         (process.wants_halt, process.pause) = (false, Pause::No);
         process.cancel_step();

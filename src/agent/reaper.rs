@@ -69,7 +69,7 @@ impl Agent {
 
     /// Acts on the statuses that are ready. `hint` is the thread that SIGCHLD was about, or 0.
     pub(super) fn reap(&mut self, hint: Tid) {
-        let hinted = if hint > 0 { self.poll(hint) } else { None };
+        let hinted = if hint > Tid(0) { self.poll(hint) } else { None };
         self.reaper.owes_sweep = true;
         if self.owners.len() <= FEW_THREADS {
             self.reaper.no_sweep_before = None;
@@ -104,7 +104,7 @@ impl Agent {
             self.take_deferred();
             // By the processor's time, since ranks that spin may keep this thread waiting in between.
             let before = processor_time();
-            if self.poll(-1).is_none() {
+            if self.poll(Tid(-1)).is_none() {
                 let rest = processor_time().saturating_sub(before) * DUTY;
                 (self.reaper.owes_sweep, self.reaper.no_sweep_before) = (false, Some(Instant::now() + rest));
                 return;

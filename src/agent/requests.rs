@@ -5,7 +5,7 @@ use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
 use crate::inspect::Unstarted;
-use crate::protocol::{ActionpointUsage, Reply, Request};
+use crate::protocol::{ActionpointUsage, AgentError, Reply, Request, ThreadList, asks};
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::ModuleMap;
 
@@ -18,68 +18,76 @@ impl Agent {
 
     fn carry_out(&mut self, number: u64, request: Request) -> Reply {
         match request {
-            Request::Listen => return Reply::Text(self.arrivals.socket_name.clone()),
+            Request::Listen(_) => return Reply::Listen(self.arrivals.socket_name.clone()),
             Request::Own(directory) => self.directories.push(directory),
-            Request::Load { processes, executable, libraries } => {
-                return Reply::Truth(self.load(processes, ModuleMap::before_start(&executable, &libraries)));
+            Request::Load(ask) => {
+                return Reply::Load(self.load(ask.processes, ModuleMap::before_start(&ask.executable, &ask.libraries)));
             }
             Request::Expect { launch, first } => self.arrivals.expect(launch, first),
-            Request::Release { launch, start } => {
-                return self.release(launch, *start).map_or_else(Reply::Failed, |()| Reply::Done);
+            Request::Release(ask) => {
+                return self.release(ask.launch, *ask.start).map_or_else(Reply::Failed, Reply::Release);
             }
-            Request::Abandon(launch) => self.arrivals.abandon(launch),
-            Request::Attach { pids, variables, taken } => return self.attach(&pids, &variables, taken),
-            Request::OpenCores { paths, executable, variables, taken } => {
-                return self.open_cores(&paths, executable.as_deref(), &variables, taken);
+            Request::Abandon(ask) => self.arrivals.abandon(ask.launch),
+            Request::Attach(ask) => return Reply::Attach(self.attach(&ask.pids, &ask.variables, ask.taken)),
+            Request::OpenCores(ask) => {
+                return Reply::OpenCores(self.open_cores(
+                    &ask.paths,
+                    ask.executable.as_deref(),
+                    &ask.variables,
+                    ask.taken,
+                ));
             }
             Request::Adopt { pid, process } => self.adopt_child(pid, process),
             Request::Resume(processes) => self.for_each_live(&processes, |process, _, _| process.resume()),
             Request::Halt(processes) => self.halt(&processes),
             Request::Kill(processes) => self.kill(&processes),
             Request::Detach(processes) => {
-                self.cores.retain(|&id, _| !processes.contains(id));
+                self.cores.retain(|&id, _| !processes.contains(id.0));
                 self.load(processes.clone(), ModuleMap::default());
                 self.detach(&processes);
             }
-            Request::Step { set, kind, count } => return Reply::Answers(self.step(&set, kind, count)),
-            Request::Inspect { set, each_thread, question } => {
-                return Reply::Answers(self.inspect(&set, each_thread, &question));
+            Request::Step(asks::Step { set, kind, count }) => return Reply::Step(self.step(&set, kind, count)),
+            Request::Inspect(asks::Inspect { set, each_thread, question }) => {
+                return Reply::Inspect(self.inspect(&set, each_thread, &question));
             }
-            Request::Assign { set, each_thread, text, force } => {
-                return Reply::Answers(self.assign(&set, each_thread, &text, force));
+            Request::Assign(asks::Assign { set, each_thread, text, force }) => {
+                return Reply::Assign(self.assign(&set, each_thread, &text, force));
             }
-            Request::Threads(processes) => return self.threads(&processes),
-            Request::Pause(processes) => self.pause(number, &processes),
+            Request::Threads(asks::Threads { processes }) => return self.threads(&processes),
+            Request::Pause(asks::Pause { processes }) => self.pause(number, &processes),
             Request::Unpause => self.unpause(),
-            Request::Stalled => return Reply::Processes(self.stalled()),
-            Request::MpiState(processes) => return Reply::MpiStates(self.surveys(&processes)),
-            Request::RoughMpiState(processes) => return Reply::MpiStates(self.rough_mpi_states(&processes)),
-            Request::Save { process, path, is_full } => {
-                return self.save(process, &path, is_full).unwrap_or_else(Reply::Failed);
+            Request::Cancel(_) => {}
+            Request::Stalled(_) => return Reply::Stalled(self.stalled()),
+            Request::MpiState(asks::MpiState { processes }) => return Reply::MpiState(self.surveys(&processes)),
+            Request::RoughMpiState(asks::RoughMpiState { processes }) => {
+                return Reply::RoughMpiState(self.rough_mpi_states(&processes));
             }
-            Request::Fetch { .. } => {
-                return self.fetch().map_or_else(|error| Reply::Failed(error.to_string()), Reply::Bytes);
+            Request::Save(asks::Save { process, path, is_full }) => {
+                return self.save(process, &path, is_full).map_or_else(Reply::Failed, Reply::Save);
+            }
+            Request::Fetch(_) => {
+                return self.fetch().map_err(AgentError::io).map_or_else(Reply::Failed, Reply::Fetch);
             }
             Request::Verdict { process, fires } => self.on_verdict(process, fires),
-            Request::Define(actionpoint) => {
+            Request::Define(asks::Define { actionpoint }) => {
                 let before = self.rules.actionpoints.get(&actionpoint.id).map(|before| before.enabled.processes());
                 let affected = actionpoint.enabled.processes().union(&before.unwrap_or_default());
                 let id = actionpoint.id;
                 self.rules.define(*actionpoint);
                 self.for_each_live(&affected, |process, rules, outbox| process.follow_actionpoint(id, rules, outbox));
             }
-            Request::Usage(processes) => return self.usage(&processes),
-            Request::Configure(policy) => {
+            Request::Usage(asks::Usage { processes }) => return self.usage(&processes),
+            Request::Configure(asks::Configure { policy }) => {
                 self.rules.policy = policy;
                 self.for_each_live(&IdSet::all(), |process, rules, outbox| process.follow_rules(rules, outbox));
             }
-            Request::Input { process, bytes: Some(bytes) } => {
+            Request::Feed(asks::Feed { process, bytes }) => {
                 return self
                     .output
                     .feed(process, &bytes)
-                    .map_or_else(|| Reply::Failed(format!("process {process} is not reading from hpd")), Reply::Count);
+                    .map_or(Reply::Failed(AgentError::NotReading(process)), Reply::Feed);
             }
-            Request::Input { process, bytes: None } => self.output.end_input(process),
+            Request::CloseInput(process) => self.output.end_input(process),
             Request::PassSignal(signal) => self.live.values().for_each(|process| process.pass_signal(signal)),
             Request::FlushOutput(process) => self.output.drain(process, true, &mut self.outbox),
         }
@@ -108,12 +116,12 @@ impl Agent {
     fn threads(&self, processes: &IdSet) -> Reply {
         let (mut numbered, mut hidden) = (PtSet::default(), Vec::new());
         for (info, ..) in self.present(processes) {
-            numbered.add(info.id, info.threads.values().filter_map(|thread| thread.number).collect());
+            numbered.add(info.id.0, info.threads.values().filter_map(|thread| thread.number).collect());
             hidden.extend(
                 info.threads.iter().filter(|(_, thread)| thread.number.is_none()).map(|(&tid, _)| (info.id, tid)),
             );
         }
-        Reply::Threads { numbered, hidden }
+        Reply::Threads(ThreadList { numbered, hidden })
     }
 
     fn usage(&self, processes: &IdSet) -> Reply {

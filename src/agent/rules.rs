@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::actionpoints::{Actionpoint, ActionpointId};
 use crate::protocol::Policy;
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 
 #[derive(Default)]
 struct Hits {
     total: u64,
-    by_process: HashMap<u32, u64>,
+    by_process: HashMap<ProcessId, u64>,
 }
 
 #[derive(Default)]
@@ -29,12 +29,12 @@ impl Rules {
         }
     }
 
-    pub fn enabled_in(&self, process: u32) -> impl Iterator<Item = &Actionpoint> {
-        self.actionpoints.values().filter(move |actionpoint| actionpoint.enabled.threads_of(process).is_some())
+    pub fn enabled_in(&self, process: ProcessId) -> impl Iterator<Item = &Actionpoint> {
+        self.actionpoints.values().filter(move |actionpoint| actionpoint.enabled.threads_of(process.0).is_some())
     }
 
     /// Returns the total over all processes.
-    pub fn count_hit(&mut self, id: ActionpointId, process: u32) -> u64 {
+    pub fn count_hit(&mut self, id: ActionpointId, process: ProcessId) -> u64 {
         let hits = self.hits.entry(id).or_default();
         *hits.by_process.entry(process).or_default() += 1;
         hits.total += 1;
@@ -43,11 +43,15 @@ impl Rules {
 
     pub fn hits_among(&self, id: ActionpointId, processes: &IdSet) -> u64 {
         self.hits.get(&id).map_or(0, |hits| {
-            hits.by_process.iter().filter(|(process, _)| processes.contains(**process)).map(|(_, count)| count).sum()
+            hits.by_process
+                .iter()
+                .filter(|(process, _)| processes.contains((**process).0))
+                .map(|(_, count)| count)
+                .sum()
         })
     }
 
-    pub fn reset_hits(&mut self, process: u32) {
+    pub fn reset_hits(&mut self, process: ProcessId) {
         self.hits.values_mut().for_each(|hits| hits.total -= hits.by_process.remove(&process).unwrap_or(0));
     }
 }

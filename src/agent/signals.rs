@@ -1,7 +1,5 @@
 //! Decides whether a signal stops the job.
 
-use nix::unistd::Pid;
-
 use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
@@ -71,10 +69,7 @@ impl Process {
     pub fn pass_signal(&self, signal: Signal) {
         if self.has_program() && !self.is_attached {
             // It fails only for a process that has just ended.
-            _ = nix::sys::signal::kill(
-                Pid::from_raw(self.tracee.pid()),
-                nix::sys::signal::Signal::try_from(signal.0).ok(),
-            );
+            _ = nix::sys::signal::kill(self.tracee.pid().into(), nix::sys::signal::Signal::try_from(signal.0).ok());
         }
     }
 
@@ -97,7 +92,7 @@ impl Process {
         if self.signals.spared.replace((tid, info)).is_none() {
             let line = self.info.view(&self.tracee, tid).default_frame().and_then(|frame| frame.info().line);
             let (signal, place) = (info.signal, line.map(|line| format!(" at {line}")).unwrap_or_default());
-            outbox.warnings.add_process(self.info.id, format!("{signal}{place} went to the program's own handler"));
+            outbox.warnings.add_process(self.info.id.0, format!("{signal}{place} went to the program's own handler"));
         }
     }
 }

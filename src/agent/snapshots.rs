@@ -11,7 +11,8 @@ use super::process_info::ProcessInfo;
 use crate::inspect::StopPosition;
 use crate::mpi::RankMpiState;
 use crate::os::host_name;
-use crate::protocol::{Cause, Failure, Fault, Reply};
+use crate::protocol::{AgentError, Cause, Failure, Fault};
+use crate::pt_set::ProcessId;
 use crate::target::Tid;
 use crate::target::core::{Core, Dump};
 
@@ -25,15 +26,15 @@ struct Note {
 }
 
 impl Agent {
-    pub(super) fn save(&mut self, id: u32, path: &Path, is_full: bool) -> Result<Reply, String> {
+    pub(super) fn save(&mut self, id: ProcessId, path: &Path, is_full: bool) -> Result<Option<u64>, AgentError> {
         if !self.is_remote {
-            return self.write_core(id, path, is_full).map(|()| Reply::Done);
+            return self.write_core(id, path, is_full).map(|()| None);
         }
-        let failed = |error: io::Error| format!("{error} in the temporary directory of {}", host_name());
+        let failed = |error: io::Error| AgentError::TemporaryDirectory { host: host_name(), reason: error.to_string() };
         let directory = tempfile::Builder::new().prefix("hpd.").tempdir().map_err(failed)?;
         self.write_core(id, &directory.path().join("core"), is_full)?;
         let file = self.unfetched.insert(File::open(directory.path().join("core")).map_err(failed)?);
-        Ok(Reply::Count(file.metadata().map_err(failed)?.len() as usize))
+        Ok(Some(file.metadata().map_err(failed)?.len()))
     }
 
     /// Nothing at the end.
@@ -45,9 +46,9 @@ impl Agent {
         Ok(part)
     }
 
-    fn write_core(&self, id: u32, path: &Path, is_full: bool) -> Result<(), String> {
+    fn write_core(&self, id: ProcessId, path: &Path, is_full: bool) -> Result<(), AgentError> {
         let process = self.live.get(&id).filter(|process| process.has_program() && process.tracee.is_stopped());
-        let process = process.ok_or_else(|| format!("process {id} has ended, or could not be stopped"))?;
+        let process = process.ok_or(AgentError::NotStopped(id))?;
         let (info, tracee) = (&process.info, &process.tracee);
         let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.stance.clone())).collect();
         let note = Note { threads, failure: info.failure.clone(), survey: self.survey(info, tracee) };
@@ -55,10 +56,8 @@ impl Agent {
         tids.sort_by_key(|&tid| (tid != info.current, tid));
         let signal =
             info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
-        let note = serde_json::to_vec(&note).map_err(|error| error.to_string())?;
-        Dump { target: tracee, pid: info.pid, tids, signal, note, is_full }
-            .write(path)
-            .map_err(|error| error.to_string())
+        let note = serde_json::to_vec(&note).map_err(AgentError::io)?;
+        Dump { target: tracee, pid: info.pid, tids, signal, note, is_full }.write(path).map_err(AgentError::io)
     }
 }
 

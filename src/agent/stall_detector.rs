@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use nix::time::{clock_getcpuclockid, clock_gettime};
-use nix::unistd::Pid;
 
 use super::Agent;
 use crate::mpi::{Progress, STILL_ENOUGH, Stillness};
@@ -47,7 +46,7 @@ impl StallDetector {
         if !self.catch_up(tracee) {
             return;
         }
-        let used = clock_getcpuclockid(Pid::from_raw(tracee.pid())).and_then(clock_gettime).ok().map(Duration::from);
+        let used = clock_getcpuclockid(tracee.pid().into()).and_then(clock_gettime).ok().map(Duration::from);
         let before = std::mem::replace(&mut self.processor_time, used);
         let share = used.zip(before).map_or(Duration::ZERO, |(used, before)| used.saturating_sub(before) * FAIR_SHARE);
         let sleeps = || procfs::status(tracee.any_tid(), "State").is_some_and(|state| state == "S");

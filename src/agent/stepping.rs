@@ -6,7 +6,7 @@ use super::step_plan::{Mark, Start, entering, non_local_exits};
 use crate::actionpoints::Reason;
 use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
 use crate::inspect::{Context, Frame, InspectError, StopPosition, ThreadView};
-use crate::protocol::{Answer, Answers, Cause, StepKind};
+use crate::protocol::{Cause, Outcomes, StepKind};
 use crate::pt_set::PtSet;
 use crate::target::arch::{self, Flow, Instruction};
 use crate::target::{Address, Tid};
@@ -252,11 +252,11 @@ impl Process {
 
 impl Agent {
     /// Every process is planned before any runs, so that none spins in MPI while we work.
-    pub(super) fn step(&mut self, set: &PtSet, kind: StepKind, count: u32) -> Answers {
-        let (mut answers, mut moving) = (Answers::default(), Vec::new());
+    pub(super) fn step(&mut self, set: &PtSet, kind: StepKind, count: u32) -> Outcomes {
+        let (mut answers, mut moving) = (Outcomes::default(), Vec::new());
         for id in self.live_among(&set.processes()) {
             let Some(process) = self.live.get_mut(&id).filter(|process| process.tracee.is_stopped()) else { continue };
-            let thread = set.threads_of(id).and_then(|threads| process.info.representative(threads));
+            let thread = set.threads_of(id.0).and_then(|threads| process.info.representative(threads));
             let started = thread
                 .ok_or_else(|| "there is no such thread".to_owned().into())
                 .and_then(|(_, tid)| process.start_step(tid, kind, count));
@@ -265,7 +265,7 @@ impl Agent {
                 Ok(false) => self.report_stop(id),
                 Err(_) => {}
             }
-            answers.add_process(id, started.map(|_| Answer::Done));
+            answers.add_process(id.0, started.map(drop));
         }
         for id in moving {
             self.live.entry(id).and_modify(Process::resume);

@@ -5,7 +5,7 @@ use nix::sys::utsname::uname;
 
 use super::job::{Job, Usage};
 use crate::pbs::VirtualNode;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 pub struct Monitor<'a> {
     pub nodes: &'a [VirtualNode],
@@ -27,10 +27,10 @@ pub fn system_of(node: &str) -> String {
 }
 
 /// What the processes under a MOM have used so far.
-pub fn usage_under(mom: Tid, seconds: u64) -> Usage {
+pub fn usage_under(mom: Pid, seconds: u64) -> Usage {
     const TICKS_PER_SECOND: u64 = 100;
     // The first two fields are a process's own times, and the others those of the children that it has waited for.
-    let ticks = |pid: Tid, own: usize| {
+    let ticks = |pid: Pid, own: usize| {
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
         let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(13 - own).take(2 + own);
         fields.filter_map(|field| field.parse::<u64>().ok()).sum::<u64>()

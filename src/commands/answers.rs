@@ -4,7 +4,7 @@ use super::failure::{Failure, Outcome};
 use super::grammar::Invocation;
 use super::shell::Shell;
 use crate::inspect::InspectError;
-use crate::protocol::{Answer, Answers, Question};
+use crate::protocol::{Answer, Question};
 use crate::pt_set::{Classes, IdSet, PtSet};
 
 /// What the threads that could answer said, and what went wrong for the others.
@@ -14,7 +14,10 @@ pub(super) struct Replies<T> {
 }
 
 impl<T> Replies<T> {
-    pub fn new(answers: Answers, pick: impl Fn(Answer) -> Option<T>) -> Self {
+    pub fn new<A: Eq + std::hash::Hash>(
+        answers: Classes<Result<A, InspectError>>,
+        pick: impl Fn(A) -> Option<T>,
+    ) -> Self {
         let (answers, failures) = answers.split();
         Self {
             answers: answers.into_sorted().into_iter().filter_map(|(set, answer)| Some((set, pick(answer)?))).collect(),

@@ -8,7 +8,7 @@ use super::line::commands;
 use super::settings::{Legal, VARIABLES, Variable};
 use super::shell::Shell;
 use super::table::{COMMANDS, Object, Takes};
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Question, queries};
 use crate::pt_set::{PtSet, SetExpr};
 use crate::session::BUILT_IN_SETS;
 use crate::target::Signal;
@@ -124,25 +124,28 @@ impl Shell {
         let members = self.session.members(&expr).unwrap_or_default();
         self.names_in(
             &members,
-            Question::Complete { owner: owner.map(str::to_owned), prefix: prefix.to_owned(), locations },
+            Question::Complete(queries::Complete {
+                owner: owner.map(str::to_owned),
+                prefix: prefix.to_owned(),
+                locations,
+            }),
         )
     }
 
     /// `; did you mean x?` for a procedure or file that is spelt nearly as `name` is.
     pub(super) fn suggest_location(&mut self, processes: &PtSet, name: &str) -> String {
-        let question = Question::Complete { owner: None, prefix: name.chars().take(1).collect(), locations: true };
+        let question = Question::Complete(queries::Complete {
+            owner: None,
+            prefix: name.chars().take(1).collect(),
+            locations: true,
+        });
         suggestion(name, self.names_in(processes, question).iter().map(String::as_str).filter(|known| *known != name))
     }
 
     fn names_in(&mut self, members: &PtSet, question: Question) -> BTreeSet<String> {
-        let replies =
-            self.query_processes(
-                members,
-                question,
-                |answer| {
-                    if let Answer::Names(names) = answer { Some(names) } else { None }
-                },
-            );
+        let replies = self.query_processes(members, question, |answer| {
+            if let Answer::Complete(names) = answer { Some(names) } else { None }
+        });
         replies.into_iter().flat_map(|replies| replies.answers).flat_map(|(_, names)| names).collect()
     }
 }

@@ -13,7 +13,7 @@ use crate::os;
 use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
 use crate::session::Doorbell;
-use crate::target::Tid;
+use crate::target::Pid;
 
 /// A front end that has just been killed may not have been missed yet.
 const GRACE: Duration = Duration::from_millis(300);
@@ -21,7 +21,7 @@ const GREETING_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Seat {
-    Taken(Tid),
+    Taken(Pid),
     FreeSince(Instant),
     Closed,
 }
@@ -65,7 +65,7 @@ impl Front {
         let (sender, messages) = unbounded();
         let front = Arc::new(Self {
             keep,
-            seat: Mutex::new(Seat::Taken(os::is_own_user(&link).unwrap_or_default())),
+            seat: Mutex::new(Seat::Taken(Pid(os::is_own_user(&link).unwrap_or_default()))),
             seat_changed: Condvar::new(),
             outlet: Mutex::new(Outlet { link: link.try_clone()?, backlog: Backlog::default(), newcomer: None }),
             last_shown: AtomicU64::new(0),
@@ -115,7 +115,7 @@ impl Front {
             for link in listener.incoming() {
                 let Ok(link) = link.inspect_err(|_| std::thread::sleep(GRACE)) else { continue };
                 if let Some((pid, front)) = os::is_own_user(&link).map(|pid| (pid, front.clone())) {
-                    _ = std::thread::Builder::new().spawn(move || front.admit(link, pid));
+                    _ = std::thread::Builder::new().spawn(move || front.admit(link, Pid(pid)));
                 }
             }
         };
@@ -133,7 +133,7 @@ impl Front {
     }
 
     /// The caller hears how the seat stands. If it then sends a visit, it hears why that is refused, if it is.
-    fn admit(self: &Arc<Self>, link: UnixStream, pid: Tid) -> io::Result<()> {
+    fn admit(self: &Arc<Self>, link: UnixStream, pid: Pid) -> io::Result<()> {
         let seat = *locked(&self.seat);
         protocol::send(&link, &self.standing(seat))?;
         link.set_read_timeout(Some(GREETING_PATIENCE))?;
@@ -156,7 +156,7 @@ impl Front {
     }
 
     /// Of the front end that is in charge, if one is.
-    pub fn pid(&self) -> Option<Tid> {
+    pub fn pid(&self) -> Option<Pid> {
         if let Seat::Taken(pid) = *locked(&self.seat) { Some(pid) } else { None }
     }
 

@@ -22,7 +22,7 @@ use crate::protocol::console::{Action, Keep, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
 use crate::session::{JobOptions, OWN_FAILURE, Session};
-use crate::target::Tid;
+use crate::target::Pid;
 
 const INIT_FILE: &str = ".hpdinit";
 
@@ -43,7 +43,7 @@ pub enum JobSpec {
         launcher: Vec<OsString>,
         command: Vec<OsString>,
     },
-    Attach(Vec<Tid>),
+    Attach(Vec<Pid>),
     Cores(Vec<PathBuf>),
 }
 

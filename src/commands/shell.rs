@@ -22,7 +22,7 @@ use super::verbs::ListPosition;
 use crate::pt_set::{IdSet, Mode, PtSet, SetExpr};
 use crate::render::Labels;
 use crate::session::Session;
-use crate::target::Tid;
+use crate::target::Pid;
 
 const MAX_INPUT_DEPTH: usize = 32;
 
@@ -266,7 +266,7 @@ impl Shell {
 }
 
 /// Does not wait for a writer if it is a named pipe. Our standard input is not the user's; the front end's is.
-fn open_script(path: &Path, front_end: Option<Tid>) -> std::io::Result<File> {
+fn open_script(path: &Path, front_end: Option<Pid>) -> std::io::Result<File> {
     let front_end = format!("/proc/{}/fd/0", front_end.unwrap_or_default());
     let path = if path == Path::new("/dev/stdin") || path == Path::new("-") { Path::new(&front_end) } else { path };
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;

@@ -10,7 +10,9 @@ use crate::pbs::batch::{self, Code, Message};
 use crate::pbs::{Attributes, dis, tm};
 use crate::protocol::console::{ToFront, ToJob};
 use crate::protocol::network::{Down, Up};
-use crate::protocol::{self, Answer, Answers, FromAgent, Merged, Question, Reply, Request, ToAgent, stub};
+use crate::protocol::{
+    self, Answer, Answers, FromAgent, Merged, Question, Reply, Request, ToAgent, TypedValue, asks, queries, stub,
+};
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::ValueStyle;
 
@@ -29,10 +31,10 @@ pub(super) fn protocol(body: &[u8]) -> bool {
     if let (Some(FromAgent::Reply(_, reply)), Some(FromAgent::Reply(_, twin))) = (decode(body), decode(body)) {
         let mut merged = Merged::default();
         [reply, twin].into_iter().for_each(|reply| merged.add(reply));
-        if let Reply::Answers(answers) = merged.reply {
+        if let Reply::Inspect(answers) = merged.reply {
             for (set, answer) in answers.into_sorted() {
                 set.to_string();
-                if let Ok(Answer::Value(value, language)) = answer {
+                if let Ok(Answer::Print(TypedValue { value, language, .. })) = answer {
                     ValueStyle::plain(language).text(&value);
                 }
             }
@@ -52,11 +54,18 @@ pub(super) fn protocol_seeds() -> Vec<Vec<u8>> {
     let map = Value::Map { size: 9, entries: vec![(Value::Integer { value: -7, size: 4, signed: true }, real)] };
     let record = Value::Record { actual_type: None, fields: vec![("p".into(), pointer), ("m".into(), map)] };
     let mut answers = Answers::default();
-    answers.add(2, IdSet::range(0, 3), Ok(Answer::Value(array, Language::Fortran)));
-    answers.add_process(5, Ok(Answer::Value(record, Language::Cpp)));
-    let question = Question::Print { expression: Source::new("a[1]"), as_text: false };
-    let request = Request::Inspect { set: PtSet::all(), each_thread: true, question };
-    let replies = [Reply::Answers(answers), Reply::Processes([1, 2, 5].into_iter().collect())];
+    answers.add(
+        2,
+        IdSet::range(0, 3),
+        Ok(Answer::Print(TypedValue { value: array, type_name: "real(3,3)".into(), language: Language::Fortran })),
+    );
+    answers.add_process(
+        5,
+        Ok(Answer::Print(TypedValue { value: record, type_name: "Cell".into(), language: Language::Cpp })),
+    );
+    let question = Question::Print(queries::Print { expression: Source::new("a[1]"), as_text: false });
+    let request = Request::Inspect(asks::Inspect { set: PtSet::all(), each_thread: true, question });
+    let replies = [Reply::Inspect(answers), Reply::Stalled([1u32, 2, 5].into_iter().collect())];
     let replies = replies.map(|reply| postcard::to_stdvec(&FromAgent::Reply(1, reply)).unwrap());
     replies.into_iter().chain([postcard::to_stdvec(&ToAgent::Request(1, request)).unwrap()]).collect()
 }

@@ -15,8 +15,26 @@ use crate::target::arch::{self, Returned};
 
 impl<'a> Context<'a> {
     pub fn print(&self, expr: &Expr, as_text: bool) -> Result<Value> {
+        self.value_of(self.evaluate(expr), as_text)
+    }
+
+    /// As `print`, with the name of the value's type.
+    pub fn print_with_type(&self, expr: &Expr, as_text: bool) -> Result<(Value, String)> {
+        let operand = self.evaluate(expr);
+        let type_name = match (&operand, expr) {
+            (Ok(operand), _) => operand.type_name(),
+            // A variable that is optimised out still has its declaration.
+            (Err(InspectError::Absent(_)), Expr::Name(name)) if let Ok(meaning) = self.meaning(name) => {
+                self.declaration(&meaning).ty
+            }
+            (Err(_), _) => "unknown".to_owned(),
+        };
+        Ok((self.value_of(operand, as_text)?, type_name))
+    }
+
+    fn value_of(&self, operand: Result<Operand<'a>>, as_text: bool) -> Result<Value> {
         let mut snapshot = Snapshot::new(self.language, MAX_PARTS);
-        match self.evaluate(expr) {
+        match operand {
             Err(InspectError::Absent(Absence::OptimisedOut)) => Ok(Value::Absent(Absence::OptimisedOut)),
             Err(error) => Err(error),
             Ok(operand) if as_text => Snapshot::settle(self.as_text(&operand)),

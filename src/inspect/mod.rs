@@ -82,8 +82,30 @@ pub enum InspectError {
     NotStarted,
     #[error("the value is {0}")]
     Absent(Absence),
+    #[error("cancelled")]
+    Cancelled,
+    /// The target's memory could not be read.
+    #[error("{0}")]
+    Unreadable(String),
     #[error("{0}")]
     Failed(String),
+}
+
+impl InspectError {
+    /// A stable name, for programs.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Syntax(_) => "syntax",
+            Self::OutOfScope(_) => "out-of-scope",
+            Self::Undeclared(_) => "unknown-name",
+            Self::Running => "running",
+            Self::NotStarted => "not-started",
+            Self::Absent(_) => "no-value",
+            Self::Cancelled => "cancelled",
+            Self::Unreadable(_) => "unreadable",
+            Self::Failed(_) => "evaluation",
+        }
+    }
 }
 
 type Result<T> = std::result::Result<T, InspectError>;
@@ -100,7 +122,12 @@ impl From<String> for InspectError {
 
 impl From<TargetError> for InspectError {
     fn from(error: TargetError) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            TargetError::Unreadable(_) | TargetError::Truncated(_) | TargetError::LeftOut(_) => {
+                Self::Unreadable(error.to_string())
+            }
+            TargetError::Unwritable(_) | TargetError::NoRegisters => Self::Failed(error.to_string()),
+        }
     }
 }
 

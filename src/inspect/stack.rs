@@ -88,7 +88,7 @@ impl<'a> ThreadView<'a> {
 
     /// A thread of which only the pc is known.
     pub(super) fn imagined(target: &'a dyn Target, pc: Address, stance: StopPosition) -> Rc<Self> {
-        let (view, mut registers) = (Self::new(target, 0, stance), FrameRegisters::default());
+        let (view, mut registers) = (Self::new(target, Tid(0), stance), FrameRegisters::default());
         registers[PC as usize] = Some(pc.0);
         let top = view.describe(registers, false);
         view.frames.borrow_mut().extend(top);

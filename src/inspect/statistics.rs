@@ -15,6 +15,7 @@ use super::{Result, arithmetic, fail};
 use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
 use crate::inspect::expr::{Binary, Expr};
 use crate::os::workers;
+use crate::target::Tid;
 
 /// Independent accumulators, which the compiler turns into vector instructions.
 const LANES: usize = 8;
@@ -74,7 +75,7 @@ impl RunningStatistics {
         let Some(parts) = array.parts(PART_BYTES) else { return Self::of_part(array) };
         let (target, ty, column_major) = (array.first.home.target(), &array.first.ty, array.column_major);
         let mut tallies = workers::map(&parts, 1, |(start, extents)| {
-            let home = Home::new(ThreadView::new(target, 0, StopPosition::default()), None, None);
+            let home = Home::new(ThreadView::new(target, Tid(0), StopPosition::default()), None, None);
             let first = home.object(ty.clone(), Place::Memory(*start));
             Self::of_part(&Array { first, extents: extents.clone(), column_major, sliced: 0 })
         })

@@ -1,6 +1,7 @@
 //! What hpd needs of the operating system: its own processes, sockets, files, and worker threads.
 
 mod escape;
+mod id_type;
 mod log;
 mod replace;
 mod socket;
@@ -8,6 +9,7 @@ pub mod text;
 pub mod workers;
 
 pub use escape::{escape, escape_markup};
+pub(crate) use id_type::id_type;
 pub use log::OrLog;
 pub use replace::{check_replaceable, replace_file};
 pub use socket::{

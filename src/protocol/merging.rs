@@ -1,6 +1,6 @@
 //! Merges the replies of several agents to one request. The order does not matter, so it can happen at any level.
 
-use super::{Answer, Answers, Reply};
+use super::{Answer, Answers, Reply, TypedValue};
 use crate::inspect::{InspectError, Value};
 
 /// The parts of all distinct values in one reply. Past this, further large ones are left out.
@@ -13,13 +13,17 @@ pub struct ReplyBudget(usize);
 impl ReplyBudget {
     /// What to add to `answers` in place of `outcome`.
     pub fn admit(&mut self, answers: &Answers, outcome: Result<Answer, InspectError>) -> Result<Answer, InspectError> {
-        if let Ok(Answer::Value(value, language)) = &outcome
+        if let Ok(Answer::Print(TypedValue { value, type_name, language })) = &outcome
             && value.weight() > 1
             && !answers.has(&outcome)
         {
             self.0 += value.weight();
             if self.0 > MAX_WEIGHT {
-                return Ok(Answer::Value(Value::Omitted, *language));
+                return Ok(Answer::Print(TypedValue {
+                    value: Value::Omitted,
+                    type_name: type_name.clone(),
+                    language: *language,
+                }));
             }
         }
         outcome
@@ -33,35 +37,18 @@ pub struct Merged {
 }
 
 impl Merged {
-    /// A failure anywhere is the reply. Kinds that only one agent gives replace `Done`.
     pub fn add(&mut self, other: Reply) {
-        if let (Reply::Done, Reply::Answers(_)) = (&self.reply, &other) {
-            self.reply = Reply::Answers(Answers::default());
+        if let (Reply::Done, Reply::Inspect(_)) = (&self.reply, &other) {
+            self.reply = Reply::Inspect(Answers::default());
         }
         match (&mut self.reply, other) {
-            (Reply::Failed(_), _) | (_, Reply::Done) => {}
-            (Reply::Answers(answers), Reply::Answers(more)) => {
+            (Reply::Inspect(answers), Reply::Inspect(more)) => {
                 for (set, outcome) in more.into_sorted() {
                     let outcome = self.budget.admit(answers, outcome);
                     answers.add_set(&set, outcome);
                 }
             }
-            (Reply::Processes(all), Reply::Processes(more)) => *all = all.union(&more),
-            (Reply::MpiStates(all), Reply::MpiStates(more)) => all.extend(more),
-            (Reply::Threads { numbered, hidden }, Reply::Threads { numbered: more, hidden: more_hidden }) => {
-                *numbered = numbered.union(&more);
-                hidden.extend(more_hidden);
-                hidden.sort();
-            }
-            (Reply::Usage(all), Reply::Usage(more)) => {
-                for (id, tally) in more {
-                    let total = all.entry(id).or_default();
-                    total.hits = total.hits.saturating_add(tally.hits);
-                    total.mechanisms.extend(tally.mechanisms);
-                    total.paths.extend(tally.paths);
-                }
-            }
-            (own, other) => *own = other,
+            (own, other) => own.merge(other),
         }
     }
 }

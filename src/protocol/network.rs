@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{LaunchId, Notice, Reply, Request};
-use crate::target::Tid;
+use crate::target::Pid;
 
 /// A node picks its own at random.
 pub type NodeId = u64;
@@ -37,7 +37,7 @@ impl Contact {
 /// What a node that was sent to attach has found there.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Found {
-    pub ranks: Vec<Tid>,
+    pub ranks: Vec<Pid>,
     /// The launcher's daemon's connections to further nodes: its own end, and the other.
     pub onward: Vec<(SocketAddr, SocketAddr)>,
 }

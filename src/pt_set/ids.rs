@@ -4,6 +4,13 @@ use std::borrow::Borrow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::os::id_type;
+
+id_type! {
+    /// The number by which the user names a process: the `p` of `[p.t]`.
+    ProcessId(u32)
+}
+
 /// The open end of a range: `*`.
 pub const ANY: u32 = u32::MAX;
 
@@ -57,6 +64,15 @@ impl IdSet {
     /// Every member. Intersect an open-ended set with what exists first.
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
         self.0.iter().flat_map(|&(first, last)| first..=last)
+    }
+
+    /// As `iter`, for a set of processes.
+    pub fn process_ids(&self) -> impl Iterator<Item = ProcessId> + '_ {
+        self.iter().map(ProcessId)
+    }
+
+    pub fn has(&self, process: ProcessId) -> bool {
+        self.contains(process.0)
     }
 
     pub fn insert(&mut self, id: u32) {
@@ -128,5 +144,17 @@ impl FromIterator<u32> for IdSet {
         let mut set = Self::default();
         ids.into_iter().for_each(|id| set.insert(id));
         set
+    }
+}
+
+impl FromIterator<ProcessId> for IdSet {
+    fn from_iter<I: IntoIterator<Item = ProcessId>>(processes: I) -> Self {
+        processes.into_iter().map(|process| process.0).collect()
+    }
+}
+
+impl From<ProcessId> for IdSet {
+    fn from(process: ProcessId) -> Self {
+        Self::one(process.0)
     }
 }

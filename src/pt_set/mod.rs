@@ -9,6 +9,6 @@ mod syntax;
 mod tests;
 
 pub use classes::Classes;
-pub use ids::{ANY, IdSet};
+pub use ids::{ANY, IdSet, ProcessId};
 pub use set::{PtSet, ThreadId};
 pub use syntax::{Mode, SetBody, SetExpr, is_set_name};

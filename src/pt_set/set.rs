@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::{ANY, IdSet};
+use super::ids::{ANY, IdSet, ProcessId};
 
 /// Thread `thread` of process `process`: the standard's `p.t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -161,5 +161,11 @@ impl TryFrom<Vec<Block>> for PtSet {
 impl From<ThreadId> for PtSet {
     fn from(id: ThreadId) -> Self {
         Self::product(&IdSet::one(id.process), &IdSet::one(id.thread))
+    }
+}
+
+impl From<ProcessId> for PtSet {
+    fn from(process: ProcessId) -> Self {
+        Self::process(process.0)
     }
 }

@@ -2,17 +2,17 @@
 
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::RankVariables;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ksh", "zsh", "csh", "tcsh"];
 
-fn has_mpi(pid: Tid) -> bool {
+fn has_mpi(pid: Pid) -> bool {
     procfs::mappings(pid)
         .iter()
         .any(|mapping| MpiFlavour::of_libraries(std::iter::once(mapping.path.as_path())) == Some(MpiFlavour::Mpich))
 }
 
-fn rank_of(pid: Tid, variables: &RankVariables) -> Option<u32> {
+fn rank_of(pid: Pid, variables: &RankVariables) -> Option<u32> {
     let environment = procfs::environment(pid);
     variables.read(|name| procfs::variable(&environment, name)).0
 }
@@ -22,9 +22,9 @@ fn rank_of(pid: Tid, variables: &RankVariables) -> Option<u32> {
 /// A wrapper and the program's own children have the rank's variables too. This takes the outermost process that
 /// has an MPI library, or else the outermost that is not a shell.
 pub(super) fn outermost_ranks(
-    candidates: impl Iterator<Item = Tid>,
+    candidates: impl Iterator<Item = Pid>,
     variables: &RankVariables,
-) -> Vec<(u32, bool, Tid)> {
+) -> Vec<(u32, bool, Pid)> {
     let is_shell = |pid| procfs::executable(pid).is_some_and(|path| SHELLS.iter().any(|shell| path.ends_with(shell)));
     let mut found: Vec<_> = candidates.filter_map(|pid| Some((rank_of(pid, variables)?, !has_mpi(pid), pid))).collect();
     found.sort_by_key(|&(rank, lacks_mpi, pid)| (rank, lacks_mpi, is_shell(pid)));
@@ -32,13 +32,13 @@ pub(super) fn outermost_ranks(
     found
 }
 
-pub fn runs_launcher(pid: Tid) -> bool {
+pub fn runs_launcher(pid: Pid) -> bool {
     procfs::executable(pid)
         .is_some_and(|path| super::launcher_options::is_launcher(path.as_os_str()) || path.ends_with("prte"))
 }
 
 /// The ranks on this machine under `pid` if it is a launcher, or else `pid` itself.
-pub fn ranks_under(pid: Tid, variables: &RankVariables) -> Vec<Tid> {
+pub fn ranks_under(pid: Pid, variables: &RankVariables) -> Vec<Pid> {
     if has_mpi(pid) {
         return vec![pid];
     }

@@ -18,13 +18,13 @@ use super::process_tree::{end_orphans, reap_any, signal_all};
 use crate::os;
 use crate::protocol;
 use crate::target::live::Exit;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 /// How long the launcher gets to clean up after SIGTERM.
 const GRACE: Duration = Duration::from_secs(3);
 
 /// The first message to the session: the launcher's id, or the number of the error. Its `Exit` is the second.
-pub(super) type Started = Result<Tid, i32>;
+pub(super) type Started = Result<Pid, i32>;
 
 /// The launcher's words come over the link. It gets our output, directory and environment.
 pub fn run() -> io::Result<()> {
@@ -33,7 +33,7 @@ pub fn run() -> io::Result<()> {
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     nix::sys::prctl::set_child_subreaper(true)?;
     let child = Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
-    let started: Started = child.map(|it| it.id() as Tid).map_err(|it| it.raw_os_error().unwrap_or(libc::EINVAL));
+    let started: Started = child.map(|it| Pid::of(&it)).map_err(|it| it.raw_os_error().unwrap_or(libc::EINVAL));
     let watched = watch(&link, started);
     end_orphans(&[]);
     watched
@@ -53,7 +53,7 @@ fn watch(link: &UnixStream, started: Started) -> io::Result<()> {
         if let Some(exit) = reap(&mut launcher, &children) {
             protocol::send(link, &exit)?;
         }
-        if launcher.is_none() && procfs::Family::now().children(std::process::id() as Tid).is_empty() {
+        if launcher.is_none() && procfs::Family::now().children(Pid::own()).is_empty() {
             break;
         }
         let mut sources = [link.as_fd(), children.as_fd()].map(|source| PollFd::new(source, PollFlags::POLLIN));
@@ -68,7 +68,7 @@ fn watch(link: &UnixStream, started: Started) -> io::Result<()> {
 }
 
 /// Waits for every child that has ended. If the launcher is among them, forgets it and says how it ended.
-fn reap(launcher: &mut Option<Tid>, children: &SignalFd) -> Option<Exit> {
+fn reap(launcher: &mut Option<Pid>, children: &SignalFd) -> Option<Exit> {
     while children.read_signal().is_ok_and(|signal| signal.is_some()) {}
     let own = std::iter::from_fn(reap_any).filter(|(pid, _)| Some(*pid) == *launcher).last();
     own.map(|(_, exit)| exit).inspect(|_| *launcher = None)

@@ -18,7 +18,7 @@ use super::process_tree::{signal_all, with_descendants};
 use crate::os;
 use crate::protocol;
 use crate::target::live::Exit;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 const MAX_LINE: u64 = 1 << 16;
 const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
@@ -37,7 +37,7 @@ pub enum Report {
 
 /// Dropping it ends whatever is left of its job.
 pub struct Launcher {
-    pid: Tid,
+    pid: Pid,
     /// To the embedded launcher, or to the guard of an outside one. Either ends the job when it closes.
     link: UnixStream,
     is_embedded: bool,
@@ -87,7 +87,7 @@ impl Launcher {
             let _keep = &done;
             report.into_iter().for_each(&reports);
         })?;
-        let pid = child.id() as Tid;
+        let pid = Pid::of(&child);
         let ended = watch(move || child.wait(), all_read, deliver)?;
         Ok(Self { pid, link, is_embedded: true, ended })
     }

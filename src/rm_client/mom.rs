@@ -185,7 +185,7 @@ impl Mom {
 
     fn reap(&mut self) {
         while let Some((pid, _)) = reap_any() {
-            if let Some(&rank) = self.ranks.get(&pid) {
+            if let Some(&rank) = self.ranks.get(&pid.0) {
                 self.read(rank);
                 self.living -= 1;
                 self.gone_early.push(rank);

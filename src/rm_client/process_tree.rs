@@ -9,7 +9,7 @@ use std::time::Duration;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal as Own, sigaction};
 
 use crate::target::live::Exit;
-use crate::target::{Signal, Tid, procfs};
+use crate::target::{Pid, Signal, procfs};
 
 /// The process starts as at a login: with no terminal, and no signal blocked or ignored.
 pub fn in_new_session(command: &mut Command) -> &mut Command {
@@ -50,7 +50,7 @@ pub const WARNINGS: [Own; 4] = [Own::SIGUSR1, Own::SIGUSR2, Own::SIGALRM, Own::S
 pub fn outlast_warnings() {
     extern "C" fn disregard(_: i32) {}
     let action = SigAction::new(SigHandler::Handler(disregard), SaFlags::SA_RESTART, SigSet::empty());
-    for signal in WARNINGS.into_iter().filter(|&it| !procfs::is_ignored(std::process::id() as Tid, Signal(it as i32))) {
+    for signal in WARNINGS.into_iter().filter(|&it| !procfs::is_ignored(Pid::own(), Signal(it as i32))) {
         // SAFETY: the handler does nothing.
         _ = unsafe { sigaction(signal, &action) };
     }
@@ -62,35 +62,35 @@ pub fn has_outlasted() -> bool {
 }
 
 /// Parents come first.
-pub fn with_descendants(pids: &[Tid]) -> Vec<Tid> {
+pub fn with_descendants(pids: &[Pid]) -> Vec<Pid> {
     let family = procfs::Family::now();
     pids.iter().flat_map(|&pid| [pid].into_iter().chain(family.descendants(pid))).collect()
 }
 
-pub fn signal_all(pids: &[Tid], signal: i32) {
+pub fn signal_all(pids: &[Pid], signal: i32) {
     // SAFETY: the arguments are plain numbers.
-    pids.iter().filter(|&&pid| pid > 0).for_each(|&pid| _ = unsafe { libc::kill(pid, signal) });
+    pids.iter().filter(|&&pid| pid > Pid(0)).for_each(|&pid| _ = unsafe { libc::kill(pid.0, signal) });
 }
 
 /// Waits for one child that has ended, if any has.
-pub fn reap_any() -> Option<(Tid, Exit)> {
-    reap(-1)
+pub fn reap_any() -> Option<(Pid, Exit)> {
+    reap(Pid(-1))
 }
 
 /// nix's `waitpid` fails on a death by a real-time signal.
-fn reap(pid: Tid) -> Option<(Tid, Exit)> {
+fn reap(pid: Pid) -> Option<(Pid, Exit)> {
     let mut raw = 0;
     // SAFETY: the status goes to a live integer.
-    let found = Some(unsafe { libc::waitpid(pid, &mut raw, libc::WNOHANG) }).filter(|&found| found > 0)?;
+    let found = Some(unsafe { libc::waitpid(pid.0, &mut raw, libc::WNOHANG) }).filter(|&found| found > 0)?;
     let status = ExitStatus::from_raw(raw);
-    Some((found, status.code().map_or(Exit::Killed(Signal(status.signal().unwrap_or(0))), Exit::Status)))
+    Some((Pid(found), status.code().map_or(Exit::Killed(Signal(status.signal().unwrap_or(0))), Exit::Status)))
 }
 
 /// Ends every descendant of this process, apart from those under `spared`. As a subreaper, it has them all.
-pub fn end_orphans(spared: &[Tid]) {
+pub fn end_orphans(spared: &[Pid]) {
     const ROUNDS: u32 = 200;
     for _ in 0..ROUNDS {
-        let mut children = procfs::Family::now().children(std::process::id() as Tid);
+        let mut children = procfs::Family::now().children(Pid::own());
         children.retain(|child| !spared.contains(child) && reap(*child).is_none());
         if children.is_empty() {
             return;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::process_tree;
-use crate::target::Tid;
+use crate::target::Pid;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 /// qstat's statuses for a job that it no longer knows, in Torque and in OpenPBS.
@@ -38,7 +38,7 @@ fn run(program: &Path, arguments: &[impl AsRef<std::ffi::OsStr>], input: &str) -
         _ => failed(error),
     })?;
     child.stdin.take().into_iter().for_each(|mut stdin| _ = stdin.write_all(input.as_bytes()));
-    let (pid, (done, ended)) = (child.id() as Tid, crossbeam::channel::bounded(1));
+    let (pid, (done, ended)) = (Pid::of(&child), crossbeam::channel::bounded(1));
     std::thread::Builder::new().spawn(move || done.send(child.wait_with_output())).map_err(failed)?;
     let output = ended.recv_timeout(PATIENCE).map_err(|_| {
         process_tree::signal_all(&process_tree::with_descendants(&[pid]), libc::SIGKILL);

@@ -11,7 +11,7 @@ use super::discover::{outermost_ranks, ranks_under};
 use crate::mpi::RankVariables;
 use crate::os;
 use crate::protocol::network::Found;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 /// How a node tells this job's ranks from the user's other processes.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +57,7 @@ fn socket_address(text: &str) -> Option<SocketAddr> {
 }
 
 /// A process's established TCP connections: its own end, and the other.
-pub fn connections(pid: Tid) -> Vec<(SocketAddr, SocketAddr)> {
+pub fn connections(pid: Pid) -> Vec<(SocketAddr, SocketAddr)> {
     const ESTABLISHED: &str = "01";
     let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
     let inode = |entry: std::fs::DirEntry| {
@@ -75,7 +75,7 @@ pub fn connections(pid: Tid) -> Vec<(SocketAddr, SocketAddr)> {
     tables.lines().filter_map(connection).collect()
 }
 
-fn variable(pid: Tid, name: &str) -> Option<String> {
+fn variable(pid: Pid, name: &str) -> Option<String> {
     procfs::variable(&procfs::environment(pid), name)
 }
 
@@ -83,12 +83,12 @@ impl RankSelector {
     /// On the node that it leads to.
     pub fn follow(self, variables: &RankVariables) -> Found {
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let mut processes = processes.filter_map(|entry| entry.file_name().to_str()?.parse::<Tid>().ok());
+        let mut processes = processes.filter_map(|entry| entry.file_name().to_str()?.parse::<Pid>().ok());
         match self {
             Self::Connection(caller, own) => {
                 // Ranks may have inherited the connection, but their daemon is older.
-                let holds = |pid: &Tid| connections(*pid).contains(&(own, caller));
-                let parent = |pid: &Tid| procfs::status(*pid, "PPid")?.parse().ok().filter(holds);
+                let holds = |pid: &Pid| connections(*pid).contains(&(own, caller));
+                let parent = |pid: &Pid| procfs::status(*pid, "PPid")?.parse().ok().filter(holds);
                 let Some(daemon) = std::iter::successors(processes.find(holds), parent).last() else {
                     return Found::default();
                 };
@@ -102,7 +102,7 @@ impl RankSelector {
                     ("SLURMD_NODENAME", std::env::var("SLURMD_NODENAME").unwrap_or_default()),
                 ];
                 let is_member =
-                    |pid: &Tid| wanted.iter().all(|(name, value)| variable(*pid, name).as_ref() == Some(value));
+                    |pid: &Pid| wanted.iter().all(|(name, value)| variable(*pid, name).as_ref() == Some(value));
                 Found {
                     ranks: outermost_ranks(processes.filter(is_member), variables)
                         .into_iter()
@@ -116,7 +116,7 @@ impl RankSelector {
 }
 
 /// The step that the srun with this process id runs, its number of nodes, and the words that run a task on each.
-pub fn step_of(srun: Tid) -> Result<(RankSelector, u32, Vec<String>), String> {
+pub fn step_of(srun: Pid) -> Result<(RankSelector, u32, Vec<String>), String> {
     let shown = Command::new("scontrol").args(["--oneliner", "show", "step"]).stdin(Stdio::null()).output();
     let shown = shown.map_err(|error| format!("cannot run scontrol to find the nodes of srun: {error}"))?;
     let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
@@ -137,7 +137,7 @@ pub fn step_of(srun: Tid) -> Result<(RankSelector, u32, Vec<String>), String> {
 }
 
 /// The words that run a command on `host`, as the launcher with this process id would do it.
-pub fn remote_shell(launcher: Tid, host: &str) -> Vec<String> {
+pub fn remote_shell(launcher: Pid, host: &str) -> Vec<String> {
     const OPTIONS: [&str; 4] = ["launcher-exec", "bootstrap-exec", "plm_rsh_agent", "plm_ssh_agent"];
     const VARIABLES: [&str; 3] = ["HYDRA_LAUNCHER_EXEC", "OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"];
     let line = std::fs::read(format!("/proc/{launcher}/cmdline")).unwrap_or_default();
@@ -167,7 +167,7 @@ mod tests {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let socket = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let ends = (socket.local_addr().unwrap(), socket.peer_addr().unwrap());
-        assert!(connections(std::process::id() as Tid).contains(&ends));
+        assert!(connections(Pid::own()).contains(&ends));
         let Ok(RankSelector::Connection(near, far)) = RankSelector::Connection(ends.0, ends.1).to_string().parse()
         else {
             panic!()

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Result, Session, unexpected_reply};
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
-use crate::protocol::{ActionpointUsage, Reply, Request};
-use crate::pt_set::{IdSet, PtSet};
+use crate::protocol::{ActionpointUsage, Reply, Request, asks};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 impl Session {
     pub fn actionpoints(&self) -> &BTreeMap<ActionpointId, Actionpoint> {
@@ -24,7 +24,7 @@ impl Session {
         is_enabled: bool,
     ) -> Result<ActionpointId> {
         let id = self.next_actionpoint;
-        self.next_actionpoint += 1;
+        self.next_actionpoint.0 += 1;
         let enabled = if is_enabled { trigger.clone() } else { PtSet::default() };
         self.store(Actionpoint { id, kind, trigger, enabled, stop_set }).map(|()| id)
     }
@@ -52,7 +52,7 @@ impl Session {
             true => self.actionpoints.remove(&actionpoint.id),
             false => self.actionpoints.insert(actionpoint.id, actionpoint.clone()),
         };
-        let stored = self.ask(Request::Define(actionpoint.into())).map(drop);
+        let stored = self.ask(Request::Define(asks::Define { actionpoint: actionpoint.into() })).map(drop);
         self.settle_barriers();
         stored
     }
@@ -66,11 +66,11 @@ impl Session {
         let count = self.events.arrivals.entry(id).or_default();
         *count += 1;
         let fires = every.is_some_and(|every| count.is_multiple_of(every));
-        self.tell(Request::Verdict { process, fires });
+        self.tell(Request::Verdict { process: ProcessId(process), fires });
     }
 
     pub fn usage(&mut self, processes: &IdSet) -> Result<BTreeMap<ActionpointId, ActionpointUsage>> {
-        match self.ask(Request::Usage(processes.clone()))? {
+        match self.ask(Request::Usage(asks::Usage { processes: processes.clone() }))? {
             Reply::Usage(usage) => Ok(usage),
             _ => Err(unexpected_reply()),
         }

@@ -7,14 +7,14 @@ use super::processes::Record;
 use super::requests::Recipient;
 use super::{ProcessEvent, Result, Session, SessionEvent, unexpected_reply};
 use crate::protocol::network::NodeId;
-use crate::protocol::{Reply, Request};
-use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::protocol::{Adoption, Reply, Request, asks};
+use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::rm_client::{ranks_under, runs_launcher};
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 impl Session {
     /// Stops and adopts these processes, or the ranks under them. With `executable`, only those that run it.
-    pub fn attach(&mut self, pids: &[Tid], executable: Option<&Path>) -> Result<()> {
+    pub fn attach(&mut self, pids: &[Pid], executable: Option<&Path>) -> Result<()> {
         let (mut wanted, mut errors, before) = (Vec::new(), Vec::new(), self.processes.attached.clone());
         for &pid in pids {
             // A thread's id stands for its process.
@@ -41,8 +41,8 @@ impl Session {
         self.fail_with(errors)
     }
 
-    fn check_attachable(&self, pids: &[Tid], executable: Option<&Path>) -> Result<()> {
-        let own = [std::process::id() as Tid, std::os::unix::process::parent_id() as Tid, self.agent.pid()];
+    fn check_attachable(&self, pids: &[Pid], executable: Option<&Path>) -> Result<()> {
+        let own = [Pid::own(), Pid(std::os::unix::process::parent_id() as i32), self.agent.pid()];
         if let Some(pid) = pids.iter().find(|pid| own.contains(pid)) {
             return Err(format!("process {pid} is part of this hpd, which cannot stop itself").into());
         }
@@ -59,15 +59,15 @@ impl Session {
     }
 
     /// Of the live processes on this machine.
-    fn local_pids(&self) -> HashSet<Tid> {
+    fn local_pids(&self) -> HashSet<Pid> {
         let local = self.processes.live().difference(&self.cluster.processes());
         local.iter().filter_map(|process| self.processes.records.get(&process)?.pid).collect()
     }
 
     /// Returns the new processes, and what went wrong. They count as running until their agent tells where they stop.
-    pub(super) fn attach_on(&mut self, agent: Recipient, pids: Vec<Tid>) -> Result<(IdSet, Vec<String>)> {
+    pub(super) fn attach_on(&mut self, agent: Recipient, pids: Vec<Pid>) -> Result<(IdSet, Vec<String>)> {
         let (variables, taken) = (self.options.variables.clone(), self.processes.all.clone());
-        let (adopted, errors) = self.adopt(agent, Request::Attach { pids, variables, taken })?;
+        let (adopted, errors) = self.adopt(agent, Request::Attach(asks::Attach { pids, variables, taken }))?;
         self.processes.attached = self.processes.attached.union(&adopted);
         self.mark_running(&adopted);
         self.events.halted_aloud = self.events.halted_aloud.union(&adopted);
@@ -78,7 +78,8 @@ impl Session {
         let (variables, taken) = (self.options.variables.clone(), self.processes.all.clone());
         // The notices of where each stopped come before the reply.
         let aloud = std::mem::replace(&mut self.events.halted_aloud, IdSet::all().difference(&taken));
-        let opened = self.adopt(Recipient::Local, Request::OpenCores { paths, executable, variables, taken });
+        let opened =
+            self.adopt(Recipient::Local, Request::OpenCores(asks::OpenCores { paths, executable, variables, taken }));
         self.events.halted_aloud = aloud;
         let (adopted, errors) = opened?;
         self.processes.cores = self.processes.cores.union(&adopted);
@@ -91,7 +92,8 @@ impl Session {
     }
 
     fn adopt(&mut self, recipient: Recipient, request: Request) -> Result<(IdSet, Vec<String>)> {
-        let Reply::Adopted { mut processes, errors, warnings } =
+        let (Reply::Attach(Adoption { mut processes, errors, warnings })
+        | Reply::OpenCores(Adoption { mut processes, errors, warnings })) =
             self.uninterrupted(|session| session.ask_only(recipient, request))?
         else {
             return Err(unexpected_reply());
@@ -100,9 +102,9 @@ impl Session {
         processes.sort_by_key(|adopted| adopted.process);
         let mut executables = Classes::default();
         for adopted in processes {
-            let record = self.processes.records.entry(adopted.process).or_default();
+            let record = self.processes.records.entry(adopted.process.0).or_default();
             (record.pid, record.rank) = (Some(adopted.pid), adopted.rank);
-            executables.add_process(adopted.process, adopted.executable);
+            executables.add_process(adopted.process.0, adopted.executable);
         }
         let adopted = executables.members().processes();
         executables
@@ -119,7 +121,7 @@ impl Session {
         last.map_or(Ok(()), |error| Err(error.into()))
     }
 
-    pub(super) fn on_fork(&mut self, parent: u32, pid: Tid, executable: &Path, node: Option<NodeId>) {
+    pub(super) fn on_fork(&mut self, parent: u32, pid: Pid, executable: &Path, node: Option<NodeId>) {
         let (child, ancestor) = (self.processes.next_id(), self.ancestor_of(parent));
         self.processes.set_executable(&IdSet::one(child), executable);
         self.mark_running(&IdSet::one(child));
@@ -131,7 +133,7 @@ impl Session {
         if let Some(node) = node {
             self.cluster.place(child, node);
         }
-        self.tell(Request::Adopt { pid, process: child });
+        self.tell(Request::Adopt { pid, process: ProcessId(child) });
     }
 
     /// The launched or attached process that this one was forked from, or else itself.

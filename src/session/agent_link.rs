@@ -10,7 +10,7 @@ use crossbeam::channel::Sender;
 use super::Incoming;
 use crate::os;
 use crate::protocol::{self, Request, ToAgent};
-use crate::target::Tid;
+use crate::target::Pid;
 
 pub(super) struct AgentLink {
     child: Child,
@@ -26,8 +26,8 @@ impl AgentLink {
         Ok(Self { child, link, is_lost: false, is_closing: false })
     }
 
-    pub fn pid(&self) -> Tid {
-        self.child.id() as Tid
+    pub fn pid(&self) -> Pid {
+        Pid::of(&self.child)
     }
 
     /// A broken link is noticed where it is read.

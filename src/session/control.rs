@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::processes::State;
 use super::{ProcessEvent, Result, Session, unexpected_reply};
-use crate::protocol::{Answers, Reply, Request, StepKind};
-use crate::pt_set::{IdSet, PtSet};
+use crate::protocol::{Reply, Request, StepKind, asks};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 /// Only a thread in uninterruptible sleep takes this long to stop or die.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -32,11 +32,11 @@ impl Session {
     }
 
     /// Starts a step in each runnable process. The answers say which could not.
-    pub fn step(&mut self, set: &PtSet, kind: StepKind, count: u32) -> Result<Answers> {
+    pub fn step(&mut self, set: &PtSet, kind: StepKind, count: u32) -> Result<crate::protocol::Outcomes> {
         let set = set.within(&self.runnable());
         self.mark_running(&set.processes());
         // Giving up on this reply would leave those that never moved marked as running.
-        let answers = self.uninterrupted(|session| session.ask_for_answers(Request::Step { set, kind, count }))?;
+        let answers = self.uninterrupted(|session| session.ask_for(asks::Step { set, kind, count }))?;
         self.processes.set_state(
             &answers.clone().split().1.members().processes().intersection(&self.processes.running),
             State::Runnable,
@@ -76,8 +76,14 @@ impl Session {
         self.wait_until_not_running(&running)
     }
 
-    pub fn assign(&mut self, set: &PtSet, each_thread: bool, text: &str, force: bool) -> Result<Answers> {
-        self.ask_for_answers(Request::Assign { set: set.clone(), each_thread, text: text.to_owned(), force })
+    pub fn assign(
+        &mut self,
+        set: &PtSet,
+        each_thread: bool,
+        text: &str,
+        force: bool,
+    ) -> Result<crate::protocol::Outcomes> {
+        self.ask_for(asks::Assign { set: set.clone(), each_thread, text: text.to_owned(), force })
     }
 
     /// Ends the processes and their children without a word, and returns when they are gone.
@@ -132,18 +138,18 @@ impl Session {
 
     /// Queues bytes for a process's standard input, and returns how many are still waiting.
     pub fn feed(&mut self, process: u32, bytes: Vec<u8>) -> Result<usize> {
-        match self.ask(Request::Input { process, bytes: Some(bytes) })? {
-            Reply::Count(waiting) => Ok(waiting),
+        match self.ask(Request::Feed(asks::Feed { process: ProcessId(process), bytes }))? {
+            Reply::Feed(waiting) => Ok(waiting),
             _ => Err(unexpected_reply()),
         }
     }
 
     pub fn close_input(&mut self, process: u32) {
-        self.tell(Request::Input { process, bytes: None });
+        self.tell(Request::CloseInput(ProcessId(process)));
     }
 
     /// Shows output that has no newline yet, such as a prompt of the program's.
     pub fn flush_output(&mut self, process: u32) {
-        self.tell(Request::FlushOutput(process));
+        self.tell(Request::FlushOutput(ProcessId(process)));
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Result, Session, unexpected_reply};
 use crate::mpi::{Diagnosis, Job, RankMpiState};
-use crate::protocol::{Reply, Request};
+use crate::protocol::{Reply, Request, asks};
 use crate::pt_set::IdSet;
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
@@ -84,7 +84,9 @@ impl Session {
             return work(self);
         }
         self.is_pausing = true;
-        let result = self.uninterrupted(|session| session.ask(Request::Pause(running))).and_then(|_| work(self));
+        let result = self
+            .uninterrupted(|session| session.ask(Request::Pause(asks::Pause { processes: running })))
+            .and_then(|_| work(self));
         self.is_pausing = false;
         self.tell(Request::Unpause);
         result
@@ -104,18 +106,20 @@ impl Session {
 
     /// All other ranks are taken to be at work.
     fn explain_only(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
-        let reply = self.paused(processes, |session| session.ask(Request::MpiState(processes.clone())))?;
+        let reply = self.paused(processes, |session| {
+            session.ask(Request::MpiState(asks::MpiState { processes: processes.clone() }))
+        })?;
         self.diagnose(processes, reply)
     }
 
     fn diagnose(&self, processes: &IdSet, reply: Reply) -> Result<Vec<Explanation>> {
-        let Reply::MpiStates(surveys) = reply else { return Err(unexpected_reply()) };
+        let (Reply::MpiState(surveys) | Reply::RoughMpiState(surveys)) = reply else { return Err(unexpected_reply()) };
         let ended = processes.intersection(&self.processes.ready());
         let finalized = self.probing.finalized.iter().filter(|(process, _)| ended.contains(**process));
         let finalized = finalized.map(|(&process, survey)| (process, survey.clone().after_exit()));
         let (stopped, mut jobs) =
             (self.processes.stopped.difference(&self.processes.cores), BTreeMap::<i64, Job>::new());
-        for (process, survey) in finalized.chain(surveys) {
+        for (process, survey) in finalized.chain(surveys.into_iter().map(|(process, survey)| (process.0, survey))) {
             let job = jobs.entry(i64::from(process) - i64::from(survey.rank)).or_default();
             if stopped.contains(process) {
                 job.stopped.insert(survey.rank);
@@ -132,12 +136,14 @@ impl Session {
         if Instant::now() < self.probing.next {
             return Ok(None);
         }
-        let Reply::Processes(stalled) = self.ask(Request::Stalled)? else { return Err(unexpected_reply()) };
+        let Reply::Stalled(stalled) = self.ask(Request::Stalled(asks::Stalled))? else {
+            return Err(unexpected_reply());
+        };
         let (started, job, mut found) = (Instant::now(), self.job_around(targets), Vec::new());
         let at_rest = self.processes.stopped.union(&self.processes.ready()).intersection(&job);
         if stalled.intersects(targets) {
             let idle = stalled.intersection(&job).union(&at_rest);
-            let reply = self.ask(Request::RoughMpiState(idle.clone()))?;
+            let reply = self.ask(Request::RoughMpiState(asks::RoughMpiState { processes: idle.clone() }))?;
             found = self.diagnose(&idle, reply)?;
         }
         let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);

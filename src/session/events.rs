@@ -113,25 +113,27 @@ impl Session {
     /// `node` is `None` for the local agent.
     pub(super) fn on_notice(&mut self, notice: Notice, node: Option<NodeId>) {
         match notice {
+            Notice::Progress { .. } => {}
             Notice::Arrived { hello, pid, failure } => self.on_arrival(&hello, pid, failure, node),
-            Notice::Counted { process, id } => self.on_counted(process, id),
+            Notice::Counted { process, id } => self.on_counted(process.0, id),
             Notice::Started(processes) => self.on_started(&processes),
             Notice::Replaced { process, executable } => {
-                self.processes.set_executable(&IdSet::one(process), &executable);
-                self.events.add(&PtSet::process(process), ProcessEvent::Replaced(executable));
+                self.processes.set_executable(&IdSet::one(process.0), &executable);
+                self.events.add(&PtSet::process(process.0), ProcessEvent::Replaced(executable));
             }
-            Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process, flavour),
-            Notice::Unstartable(process, why) => self.on_unstartable(process, why),
-            Notice::Alone(process) => self.on_alone(process),
-            Notice::Finalizing(process, survey) => _ = self.probing.finalized.insert(process, *survey),
-            Notice::Forked { parent, pid, executable } => self.on_fork(parent, pid, &executable, node),
+            Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process.0, flavour),
+            Notice::Unstartable(process, why) => self.on_unstartable(process.0, why),
+            Notice::Alone(process) => self.on_alone(process.0),
+            Notice::Finalizing(process, survey) => _ = self.probing.finalized.insert(process.0, *survey),
+            Notice::Forked { parent, pid, executable } => self.on_fork(parent.0, pid, &executable, node),
             Notice::Stopped(stops) => self.on_stops(stops),
             Notice::Exited(exits) => self.on_exits(exits),
             Notice::Detached(processes) => self.on_detached(&processes),
             Notice::Output { process, stream, lines } => {
-                let is_redirected = node.is_some() && stream == Stream::Out && self.launches.redirect(process, &lines);
+                let is_redirected =
+                    node.is_some() && stream == Stream::Out && self.launches.redirect(process.0, &lines);
                 if !is_redirected {
-                    self.announce(SessionEvent::Output { process, stream, lines });
+                    self.announce(SessionEvent::Output { process: process.0, stream, lines });
                 }
             }
             Notice::Logged { set, id, value, language } => {

@@ -11,7 +11,7 @@ use crate::debuginfo::{MpiFlavour, Program};
 use crate::mpi::RankVariables;
 use crate::mpi::trace::Tracing;
 use crate::pbs::{JobEnvironment, Layout, MAX_RANKS};
-use crate::protocol::{Input, Reply, Request, Start};
+use crate::protocol::{Input, Reply, Request, Start, asks};
 use crate::pt_set::IdSet;
 use crate::rm_client::{LaunchCommand, Queue, open_mpi_command};
 
@@ -149,12 +149,12 @@ impl Session {
         let (processes, program) = (self.jobs[job].part_members(part), self.jobs[job].parts[part].program.clone());
         let processes = if is_new { processes } else { processes.intersection(&self.processes.all) };
         self.processes.set_executable(&processes.difference(&self.processes.live()), &program.path);
-        let reply = self.ask(Request::Load {
+        let reply = self.ask(Request::Load(asks::Load {
             processes,
             executable: program.path.clone(),
             libraries: program.libraries.clone(),
-        })?;
-        if is_new && matches!(reply, Reply::Truth(false)) && !self.options.is_unattended {
+        }))?;
+        if is_new && matches!(reply, Reply::Load(false)) && !self.options.is_unattended {
             self.warn(format!(
                 "{} has no debug information, so there are no lines or variables; \
                  compile it with -g, and do not strip it",

@@ -38,7 +38,7 @@ pub use sets::BUILT_IN_SETS;
 pub use snapshots::{check_snapshot_version, prepare_snapshot};
 
 use crate::actionpoints::{Actionpoint, ActionpointId};
-use crate::protocol::{FromAgent, LaunchId, Policy, Request};
+use crate::protocol::{FromAgent, LaunchId, Policy, Request, asks};
 use crate::pt_set::IdSet;
 use crate::rm_client;
 use crate::target::Signal;
@@ -147,7 +147,7 @@ impl Session {
             launches: Default::default(),
             sets: Default::default(),
             actionpoints: BTreeMap::new(),
-            next_actionpoint: 0,
+            next_actionpoint: ActionpointId(0),
             events: Default::default(),
             policy: Policy::default(),
             probing: Default::default(),
@@ -224,7 +224,7 @@ impl Session {
     pub fn set_policy(&mut self, policy: Policy) -> Result<()> {
         if policy != self.policy {
             self.policy = policy.clone();
-            self.ask(Request::Configure(policy))?;
+            self.ask(Request::Configure(asks::Configure { policy }))?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use crate::debuginfo::Language;
 use crate::inspect::{FrameInfo, InspectError, Value};
 use crate::protocol::{Stop, Stream};
 use crate::pt_set::PtSet;
-use crate::target::Tid;
+use crate::target::Pid;
 use crate::target::live::Exit;
 
 /// In the order in which they are told when they happen to one process at once.
@@ -15,7 +15,7 @@ use crate::target::live::Exit;
 pub enum ProcessEvent {
     Forked {
         child: u32,
-        pid: Tid,
+        pid: Pid,
     },
     Replaced(PathBuf),
     BarrierSatisfied(ActionpointId, FrameInfo),

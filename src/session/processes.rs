@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Result, Session, unexpected_reply};
-use crate::protocol::{Reply, Request};
-use crate::pt_set::{IdSet, PtSet};
-use crate::target::Tid;
+use crate::protocol::{Reply, Request, ThreadList, asks};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
+use crate::target::{Pid, Tid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum State {
@@ -22,7 +22,7 @@ pub enum State {
 
 #[derive(Default)]
 pub(super) struct Record {
-    pub pid: Option<Tid>,
+    pub pid: Option<Pid>,
     pub rank: Option<u32>,
     /// Why it is in its state, and the threads that caused that.
     pub reasons: Vec<(IdSet, String)>,
@@ -36,7 +36,7 @@ pub struct Row {
     pub state: State,
     pub reasons: Vec<(IdSet, String)>,
     pub executable: String,
-    pub pid: Option<Tid>,
+    pub pid: Option<Pid>,
     pub host: String,
     pub rank: Option<u32>,
     pub is_mpi: bool,
@@ -150,8 +150,10 @@ impl Processes {
 
 impl Session {
     /// The threads that exist in these processes, and the MPI library's own. One that is ready has thread 0.
-    fn census(&mut self, processes: &IdSet) -> Result<(PtSet, Vec<(u32, Tid)>)> {
-        let Reply::Threads { numbered, hidden } = self.ask(Request::Threads(processes.clone()))? else {
+    fn census(&mut self, processes: &IdSet) -> Result<(PtSet, Vec<(ProcessId, Tid)>)> {
+        let Reply::Threads(ThreadList { numbered, hidden }) =
+            self.ask(Request::Threads(asks::Threads { processes: processes.clone() }))?
+        else {
             return Err(unexpected_reply());
         };
         let unstarted = processes.intersection(&self.processes.all).difference(&numbered.processes());
@@ -203,9 +205,9 @@ impl Session {
                 rank: record.rank.or(job.map(|job| process - job.first)),
                 is_mpi: job.is_none_or(|job| job.is_mpi(&self.options)),
                 threads: threads.threads_of(process).cloned().unwrap_or_default(),
-                hidden: hidden[hidden.partition_point(|thread| thread.0 < process)..]
+                hidden: hidden[hidden.partition_point(|thread| thread.0 < ProcessId(process))..]
                     .iter()
-                    .take_while(|thread| thread.0 == process)
+                    .take_while(|thread| thread.0 == ProcessId(process))
                     .map(|thread| thread.1)
                     .collect(),
             }

@@ -16,7 +16,7 @@ use crate::protocol::network::Found;
 use crate::protocol::relay::NodeListener;
 use crate::pt_set::IdSet;
 use crate::rm_client::rank_selector::{RankSelector, connections, remote_shell, step_of};
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -29,7 +29,7 @@ struct RemoteStart {
 
 /// One errand for each of these connections that leads to a host not yet visited.
 fn errands(
-    launcher: Tid,
+    launcher: Pid,
     connections: Vec<(SocketAddr, SocketAddr)>,
     visited: &mut HashSet<std::net::IpAddr>,
 ) -> Vec<RemoteStart> {
@@ -56,7 +56,7 @@ fn last_words(errors: ChildStderr) -> String {
 
 impl Session {
     /// Returns the processes, and what went wrong. It does nothing for a launcher whose ranks are all here.
-    pub(super) fn attach_elsewhere(&mut self, launcher: Tid) -> Result<(IdSet, Vec<String>)> {
+    pub(super) fn attach_elsewhere(&mut self, launcher: Pid) -> Result<(IdSet, Vec<String>)> {
         let mut visited = HashSet::new();
         let mut round = if procfs::executable(launcher).is_some_and(|path| path.ends_with("srun")) {
             let (selector, nodes, words) = step_of(launcher)?;

@@ -6,7 +6,7 @@ use super::cluster::host_list;
 use super::{Explanation, Result, Session};
 use crate::debuginfo::Language;
 use crate::inspect::{Backtrace, FrameInfo, Value};
-use crate::protocol::{Answer, Failure, Fault, Question};
+use crate::protocol::{Answer, Failure, Fault, Frames, Question, queries};
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::Signal;
 use crate::target::live::Exit;
@@ -159,15 +159,23 @@ impl Session {
     }
 
     fn all_stacks(&mut self) -> Result<Vec<(PtSet, Backtrace)>> {
-        let question = Question::Backtrace { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
+        let question = Question::Stack(queries::Stack { limit: MAX_FRAMES, unfolded: false, with_arguments: false });
         let (answers, _) = self.inspect(&PtSet::whole(&self.processes.live()), true, question)?.split();
-        let stack = |(set, answer)| if let Answer::Backtrace(stack, _) = answer { Some((set, stack)) } else { None };
+        let stack = |(set, answer)| {
+            if let Answer::Stack(Frames { backtrace: stack, .. }) = answer { Some((set, stack)) } else { None }
+        };
         Ok(answers.into_sorted().into_iter().filter_map(stack).collect())
     }
 
     fn locals_of(&mut self, processes: &IdSet) -> Result<Vec<(PtSet, Variables, Language)>> {
-        let (answers, _) = self.inspect(&PtSet::whole(processes), false, Question::Locals)?.split();
-        let locals = |(set, it)| if let Answer::Locals(all, language) = it { Some((set, all, language)) } else { None };
+        let (answers, _) = self.inspect(&PtSet::whole(processes), false, Question::Locals(queries::Locals))?.split();
+        let locals = |(set, it)| {
+            if let Answer::Locals(crate::protocol::Variables { variables: all, language }) = it {
+                Some((set, all, language))
+            } else {
+                None
+            }
+        };
         Ok(answers.into_sorted().into_iter().filter_map(locals).collect())
     }
 }

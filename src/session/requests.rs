@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Error, Result, Session, unexpected_reply};
 use crate::protocol::network::{Down, NodeId};
-use crate::protocol::{Answers, Question, Reply, Request};
+use crate::protocol::{Answers, Ask, Question, Reply, Request, asks};
 use crate::pt_set::PtSet;
 
 #[derive(Default)]
@@ -36,14 +36,15 @@ impl Recipient {
 impl Session {
     fn recipient(&self, request: &Request) -> Recipient {
         match request {
-            Request::Listen | Request::Own(_) | Request::Load { .. } => Recipient::Local,
-            Request::Attach { .. } | Request::OpenCores { .. } => Recipient::Local,
-            Request::Save { process, .. }
-            | Request::Fetch { process, .. }
-            | Request::Input { process, .. }
+            Request::Listen(asks::Listen) | Request::Own(_) | Request::Load(asks::Load { .. }) => Recipient::Local,
+            Request::Attach(asks::Attach { .. }) | Request::OpenCores(asks::OpenCores { .. }) => Recipient::Local,
+            Request::Save(asks::Save { process, .. })
+            | Request::Fetch(asks::Fetch { process, .. })
+            | Request::Feed(asks::Feed { process, .. })
+            | Request::CloseInput(process)
             | Request::FlushOutput(process)
             | Request::Verdict { process, .. }
-            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of(*process).map(|(id, _)| id)),
+            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of((*process).0).map(|(id, _)| id)),
             _ => Recipient::All,
         }
     }
@@ -51,7 +52,7 @@ impl Session {
     /// The local agent answers from the program's files for any process that it lacks, unless another runs it.
     fn local_part(&self, request: &Request) -> Request {
         let mut part = request.clone();
-        if let Request::Inspect { set, question, .. } = &mut part {
+        if let Request::Inspect(asks::Inspect { set, question, .. }) = &mut part {
             let mut elsewhere = self.cluster.processes().intersection(&self.processes.live());
             if !question.needs_no_frame() {
                 elsewhere = elsewhere.union(&self.processes.unreachable);
@@ -107,7 +108,7 @@ impl Session {
                 _ if self.agent.is_lost => {
                     return Err("hpd's agent has ended; quit, and start hpd again".to_owned().into());
                 }
-                (Some(Reply::Failed(message)), _) => return Err(message.into()),
+                (Some(Reply::Failed(message)), _) => return Err(message.to_string().into()),
                 (Some(_), Recipient::Node(id)) if let Some(host) = self.cluster.absent_host(id) => {
                     return Err(format!("there is no answer from {host}").into());
                 }
@@ -120,15 +121,12 @@ impl Session {
         }
     }
 
-    pub(super) fn ask_for_answers(&mut self, request: Request) -> Result<Answers> {
-        match self.ask(request)? {
-            Reply::Answers(answers) => Ok(answers),
-            _ => Err(unexpected_reply()),
-        }
+    pub(super) fn ask_for<A: Ask>(&mut self, ask: A) -> Result<A::Reply> {
+        A::reply(self.ask(ask.into())?).ok_or_else(unexpected_reply)
     }
 
     /// Asks every thread of `set`, or with `each_thread` off one for each process.
     pub fn inspect(&mut self, set: &PtSet, each_thread: bool, question: Question) -> Result<Answers> {
-        self.ask_for_answers(Request::Inspect { set: set.clone(), each_thread, question })
+        self.ask_for(asks::Inspect { set: set.clone(), each_thread, question })
     }
 }

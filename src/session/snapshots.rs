@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{Error, Result, Session};
 use crate::debuginfo::open_regular;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
-use crate::protocol::{Reply, Request};
-use crate::pt_set::IdSet;
+use crate::protocol::{Reply, Request, asks};
+use crate::pt_set::{IdSet, ProcessId};
 
 const MANIFEST: &str = "snapshot.json";
 const VERSION: u32 = 1;
@@ -52,13 +52,15 @@ pub fn prepare_snapshot(directory: &Path) -> std::result::Result<tempfile::TempD
 
 impl Session {
     fn save(&mut self, process: u32, path: &Path, is_full: bool) -> Result<()> {
-        let Reply::Count(size) = self.ask(Request::Save { process, path: path.to_owned(), is_full })? else {
+        let Reply::Save(Some(size)) =
+            self.ask(Request::Save(asks::Save { process: ProcessId(process), path: path.to_owned(), is_full }))?
+        else {
             return Ok(());
         };
         let failed = |error: io::Error| error.to_string();
         let (file, mut offset) =
             (File::options().write(true).create_new(true).mode(0o600).open(path).map_err(failed)?, 0);
-        while let Reply::Bytes(part) = self.ask(Request::Fetch { process })?
+        while let Reply::Fetch(part) = self.ask(Request::Fetch(asks::Fetch { process: ProcessId(process) }))?
             && !part.is_empty()
         {
             // Zeros stay a hole.
@@ -67,7 +69,7 @@ impl Session {
             }
             offset += part.len() as u64;
         }
-        if offset != size as u64 {
+        if offset != size {
             return Err(format!("the core of process {process} came incomplete").into());
         }
         Ok(file.set_len(offset).map_err(failed)?)

@@ -2,6 +2,7 @@
 
 pub mod arch;
 pub mod core;
+mod ids;
 pub mod live;
 mod modules;
 pub mod procfs;
@@ -13,12 +14,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use arch::{FloatRegisters, Registers};
+pub use ids::{Pid, Tid};
 pub use modules::{Mapped, ModuleFile, ModuleMap};
 pub use signal::{Signal, SignalInfo};
 pub use system_call::SystemCall;
-
-/// The kernel's id of a thread. A process has that of its main thread.
-pub type Tid = i32;
 
 /// An address in the target, never in hpd.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

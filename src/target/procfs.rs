@@ -3,12 +3,20 @@
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::fs;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use super::{Signal, SystemCall, Tid};
+use super::{Pid, Signal, SystemCall, Tid};
+
+/// What has a directory in /proc. A thread's answers for its process, even after the main thread has ended.
+pub trait Task: Display + Copy {}
+
+impl Task for Pid {}
+impl Task for Tid {}
 
 pub struct Mapping {
     pub range: Range<u64>,
@@ -46,13 +54,17 @@ fn mapping(line: &[u8]) -> Option<Mapping> {
     })
 }
 
-pub fn mappings(pid: Tid) -> Vec<Mapping> {
-    fs::read(format!("/proc/{pid}/maps")).unwrap_or_default().split(|&byte| byte == b'\n').filter_map(mapping).collect()
+pub fn mappings(task: impl Task) -> Vec<Mapping> {
+    fs::read(format!("/proc/{task}/maps"))
+        .unwrap_or_default()
+        .split(|&byte| byte == b'\n')
+        .filter_map(mapping)
+        .collect()
 }
 
-pub fn detailed_mappings(pid: Tid) -> Vec<Mapping> {
+pub fn detailed_mappings(task: impl Task) -> Vec<Mapping> {
     let mut all: Vec<Mapping> = Vec::new();
-    for line in fs::read(format!("/proc/{pid}/smaps")).unwrap_or_default().split(|&byte| byte == b'\n') {
+    for line in fs::read(format!("/proc/{task}/smaps")).unwrap_or_default().split(|&byte| byte == b'\n') {
         let text = String::from_utf8_lossy(line);
         let mut words = text.split_whitespace();
         match (words.next(), all.last_mut()) {
@@ -64,30 +76,30 @@ pub fn detailed_mappings(pid: Tid) -> Vec<Mapping> {
     all
 }
 
-pub fn executable(pid: Tid) -> Option<PathBuf> {
-    let path = fs::read_link(format!("/proc/{pid}/exe")).ok()?;
+pub fn executable(task: impl Task) -> Option<PathBuf> {
+    let path = fs::read_link(format!("/proc/{task}/exe")).ok()?;
     let bytes = path.as_os_str().as_bytes();
     Some(Path::new(OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes))).to_owned())
 }
 
-fn numbered_entries(directory: &str) -> Vec<Tid> {
+fn numbered_entries<Id: FromStr>(directory: &str) -> Vec<Id> {
     let entries = fs::read_dir(directory).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-pub fn threads(pid: Tid) -> Vec<Tid> {
+pub fn threads(pid: Pid) -> Vec<Tid> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
 /// Who is whose child. A kernel without CONFIG_PROC_CHILDREN has no lists, so there every process is read, once.
-pub struct Family(OnceCell<Option<HashMap<Tid, Vec<Tid>>>>);
+pub struct Family(OnceCell<Option<HashMap<Pid, Vec<Pid>>>>);
 
-fn children_by_parent() -> Option<HashMap<Tid, Vec<Tid>>> {
+fn children_by_parent() -> Option<HashMap<Pid, Vec<Pid>>> {
     if fs::File::open(format!("/proc/self/task/{}/children", std::process::id())).is_ok() {
         return None;
     }
     let mut children = HashMap::<_, Vec<_>>::new();
-    for pid in numbered_entries("/proc") {
+    for pid in numbered_entries::<Pid>("/proc") {
         if let Some(parent) = status(pid, "PPid").and_then(|parent| parent.parse().ok()) {
             children.entry(parent).or_default().push(pid);
         }
@@ -100,7 +112,7 @@ impl Family {
         Self(OnceCell::new())
     }
 
-    pub fn children(&self, pid: Tid) -> Vec<Tid> {
+    pub fn children(&self, pid: Pid) -> Vec<Pid> {
         if let Some(all) = self.0.get_or_init(children_by_parent) {
             return all.get(&pid).cloned().unwrap_or_default();
         }
@@ -111,7 +123,7 @@ impl Family {
     }
 
     /// Children, grandchildren and so on, parents first.
-    pub fn descendants(&self, pid: Tid) -> Vec<Tid> {
+    pub fn descendants(&self, pid: Pid) -> Vec<Pid> {
         // An id may be used again while the processes are read, which could close a circle.
         let (mut found, mut seen, mut next) = (vec![pid], HashSet::from([pid]), 0);
         while let Some(&parent) = found.get(next) {
@@ -122,13 +134,13 @@ impl Family {
     }
 }
 
-pub fn descendants(pid: Tid) -> Vec<Tid> {
+pub fn descendants(pid: Pid) -> Vec<Pid> {
     Family::now().descendants(pid)
 }
 
 /// The first word of a field of /proc/PID/status, such as `TracerPid`.
-pub fn status(pid: Tid, field: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+pub fn status(task: impl Task, field: &str) -> Option<String> {
+    let status = fs::read(format!("/proc/{task}/status")).ok()?;
     let status = String::from_utf8_lossy(&status);
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
     Some(value.split_whitespace().next()?.to_owned())
@@ -144,39 +156,39 @@ pub fn system_call(tid: Tid) -> Option<Option<SystemCall>> {
     Some(Some(SystemCall { number, arguments: *arguments?.first_chunk()? }))
 }
 
-pub fn has_ended(tid: Tid) -> bool {
-    status(tid, "State").is_none_or(|state| state == "Z" || state == "X")
+pub fn has_ended(task: impl Task) -> bool {
+    status(task, "State").is_none_or(|state| state == "Z" || state == "X")
 }
 
-fn signal_set(pid: Tid, field: &str) -> u64 {
-    status(pid, field).and_then(|mask| u64::from_str_radix(&mask, 16).ok()).unwrap_or(0)
-}
-
-/// As a mask.
-pub fn handled_signals(pid: Tid) -> u64 {
-    signal_set(pid, "SigCgt")
-}
-
-pub fn has_handler(pid: Tid, signal: Signal) -> bool {
-    handled_signals(pid) & signal.bit() != 0
+fn signal_set(task: impl Task, field: &str) -> u64 {
+    status(task, field).and_then(|mask| u64::from_str_radix(&mask, 16).ok()).unwrap_or(0)
 }
 
 /// As a mask.
-pub fn ignored_signals(pid: Tid) -> u64 {
-    signal_set(pid, "SigIgn")
+pub fn handled_signals(task: impl Task) -> u64 {
+    signal_set(task, "SigCgt")
 }
 
-pub fn is_ignored(pid: Tid, signal: Signal) -> bool {
-    ignored_signals(pid) & signal.bit() != 0
+pub fn has_handler(task: impl Task, signal: Signal) -> bool {
+    handled_signals(task) & signal.bit() != 0
 }
 
-pub fn has_default_action(pid: Tid, signal: Signal) -> bool {
-    !has_handler(pid, signal) && !is_ignored(pid, signal)
+/// As a mask.
+pub fn ignored_signals(task: impl Task) -> u64 {
+    signal_set(task, "SigIgn")
+}
+
+pub fn is_ignored(task: impl Task, signal: Signal) -> bool {
+    ignored_signals(task) & signal.bit() != 0
+}
+
+pub fn has_default_action(task: impl Task, signal: Signal) -> bool {
+    !has_handler(task, signal) && !is_ignored(task, signal)
 }
 
 /// The environment that the process started with, as `NAME=value` strings that each end in a NUL.
-pub fn environment(pid: Tid) -> Vec<u8> {
-    fs::read(format!("/proc/{pid}/environ")).unwrap_or_default()
+pub fn environment(task: impl Task) -> Vec<u8> {
+    fs::read(format!("/proc/{task}/environ")).unwrap_or_default()
 }
 
 /// The last value of `name` in such a block.

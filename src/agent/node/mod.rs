@@ -10,7 +10,6 @@ use std::os::unix::net::{UnixListener, UnixStream};
 
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::sys::socket::{Backlog, listen};
-use nix::unistd::Pid;
 
 pub use launch_proxy::run_launch_proxy;
 pub use simulation::simulate;
@@ -44,7 +43,7 @@ fn leave_the_rank() -> io::Result<UnixListener> {
     process_tree::close_inherited_descriptors()?;
     let mut every_core = CpuSet::new();
     (0..CpuSet::count()).try_for_each(|core| every_core.set(core))?;
-    sched_setaffinity(Pid::from_raw(0), &every_core).or_log("use every core");
+    sched_setaffinity(nix::unistd::Pid::from_raw(0), &every_core).or_log("use every core");
     let socket: OwnedFd = io::stdout().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdout(io::stderr())?;
     listen(&socket, Backlog::MAXALLOWABLE)?;

@@ -10,11 +10,13 @@ use crate::mpi::Offer;
 use crate::os;
 use crate::protocol::network::Found;
 use crate::protocol::stub::Hello;
-use crate::protocol::{self, Answer, Answers, Cause, FromAgent, Notice, Question, Reply, Request, Stop, ToAgent};
+use crate::protocol::{
+    self, Answer, Answers, Cause, Frames, FromAgent, Notice, Question, Reply, Request, Stop, ToAgent, TypedValue, asks,
+};
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::rm_client::stub::Stub;
-use crate::target::Signal;
 use crate::target::live::Exit;
+use crate::target::{Pid, Signal};
 
 /// Every so many ranks, one is somewhere else.
 const STRAGGLERS: u32 = 1000;
@@ -39,8 +41,12 @@ fn answers(ranks: &IdSet, question: &Question) -> Answers {
     let mut answers = Answers::default();
     for rank in ranks.iter() {
         let answer = match question {
-            Question::Backtrace { .. } => Answer::Backtrace(stack(rank), Language::C),
-            _ => Answer::Value(Value::Integer { value: (rank / 32_768).into(), size: 4, signed: true }, Language::C),
+            Question::Stack(_) => Answer::Stack(Frames { backtrace: stack(rank), language: Language::C }),
+            _ => Answer::Print(TypedValue {
+                value: Value::Integer { value: (rank / 32_768).into(), size: 4, signed: true },
+                type_name: "int".into(),
+                language: Language::C,
+            }),
         };
         answers.add_process(rank, Ok(answer));
     }
@@ -66,9 +72,9 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
                     offer: Offer::read(|_| false),
                     tool: None,
                 };
-                post(Notice::Arrived { hello, pid: 0, failure: None })
+                post(Notice::Arrived { hello, pid: Pid(0), failure: None })
             })?,
-            Request::Release { .. } => post(Notice::Started(ranks.clone()))?,
+            Request::Release(_) => post(Notice::Started(ranks.clone()))?,
             Request::Halt(asked) => {
                 post(Notice::Stopped(alike(
                     &asked.intersection(ranks),
@@ -78,8 +84,8 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
             Request::Kill(asked) => {
                 post(Notice::Exited(alike(&asked.intersection(ranks), Exit::Killed(Signal(libc::SIGKILL)))))?
             }
-            Request::Inspect { set, question, .. } => {
-                reply = Reply::Answers(answers(&set.processes().intersection(ranks), &question))
+            Request::Inspect(asks::Inspect { set, question, .. }) => {
+                reply = Reply::Inspect(answers(&set.processes().intersection(ranks), &question))
             }
             _ => {}
         }

@@ -14,7 +14,7 @@ use crate::mpi::{Installed, state_directory};
 use crate::protocol::network::{Contact, Down, Found, HOLD, Introduction, Up};
 use crate::protocol::relay::{self, Ending, Hub, Link, NodeListener};
 use crate::protocol::secure::{Channel, Key, Refusal};
-use crate::protocol::{self, FromAgent, LaunchId, Notice, Request, ToAgent};
+use crate::protocol::{self, FromAgent, LaunchId, Notice, Request, ToAgent, asks};
 
 const FIRST_CALLS: u32 = 3;
 const RETRY: Duration = Duration::from_millis(500);
@@ -171,7 +171,7 @@ impl Uplink {
 
     /// The session's files may not be on this node, so it has a recorder of its own, and sends its output there.
     fn tell_agent(&mut self, number: u64, mut request: Request) {
-        if let Request::Release { start, .. } = &mut request
+        if let Request::Release(asks::Release { start, .. }) = &mut request
             && start.recorder.is_some()
         {
             if self.recorder.is_none() {

@@ -81,7 +81,7 @@ fn arm(context: &Context<'_>, actionpoint: &Actionpoint) -> Result<Option<Armed>
 
 impl Process {
     fn enabled_threads(&self, actionpoint: &Actionpoint) -> IdSet {
-        actionpoint.enabled.threads_of(self.info.id).cloned().unwrap_or_default()
+        actionpoint.enabled.threads_of(self.info.id.0).cloned().unwrap_or_default()
     }
 
     /// A thread's variables can be found only while it stands still, so this may ask for a stop and be called again.
@@ -104,7 +104,7 @@ impl Process {
                 self.watchpoints.tried.insert((tid, id));
                 if let Err(error) = self.arm_thread_local(tid, actionpoint) {
                     let warning = format!("watchpoint {id} is not armed in every thread: {error}");
-                    outbox.warnings.add_process(self.info.id, warning);
+                    outbox.warnings.add_process(self.info.id.0, warning);
                 }
             }
         }
@@ -129,12 +129,14 @@ impl Process {
             .collect();
         if matches!(arming, Arming::AtStart(_)) && armed.is_empty() {
             let is_first_try = self.watchpoints.spent.insert(id);
-            match arm(&frameless(&self.tracee, self.info.identity(0)), actionpoint) {
+            match arm(&frameless(&self.tracee, self.info.identity(Tid(0))), actionpoint) {
                 Ok(found) => armed.extend(found),
                 // A library that is loaded later may supply the variable.
                 Err(error) => {
                     if is_first_try {
-                        outbox.warnings.add_process(self.info.id, format!("watchpoint {id} is not armed yet: {error}"));
+                        outbox
+                            .warnings
+                            .add_process(self.info.id.0, format!("watchpoint {id} is not armed yet: {error}"));
                     }
                     return;
                 }
@@ -157,7 +159,7 @@ impl Process {
         let is_member = |actionpoint: &&Actionpoint| {
             self.info
                 .number(tid)
-                .is_some_and(|thread| actionpoint.enabled.contains(ThreadId { process: self.info.id, thread }))
+                .is_some_and(|thread| actionpoint.enabled.contains(ThreadId { process: self.info.id.0, thread }))
         };
         let Some(actionpoint) = rules.actionpoints.get(&id).filter(is_member) else { return };
         // Frames that a longjmp or an exception left behind are gone by now.
@@ -165,7 +167,7 @@ impl Process {
         match arm(&self.context_on_arrival(tid, stance), actionpoint) {
             Ok(Some(armed)) => self.add_armed(armed),
             Err(error) if self.watchpoints.spent.insert(id) => {
-                outbox.warnings.add_process(self.info.id, format!("watchpoint {id} could not be armed: {error}"))
+                outbox.warnings.add_process(self.info.id.0, format!("watchpoint {id} could not be armed: {error}"))
             }
             Ok(None) | Err(_) => {}
         }

@@ -62,7 +62,7 @@ impl Process {
             let Some(armed) = self.watchpoints.armed.all.get_mut(&key) else { continue };
             let Some(bytes) = armed.new_bytes(&self.tracee) else { continue };
             let old = std::mem::replace(&mut armed.bytes, bytes);
-            let members = rules.actionpoints.get(&armed.id).and_then(|it| it.enabled.threads_of(self.info.id));
+            let members = rules.actionpoints.get(&armed.id).and_then(|it| it.enabled.threads_of(self.info.id.0));
             let is_member = members.is_some_and(|members| {
                 self.info.number(tid).map_or(members.is_all(), |number| members.contains(number))
             });

@@ -72,8 +72,8 @@ impl Process {
     pub fn update_watchpoints(&mut self, rules: &Rules, outbox: &mut Outbox) {
         let (id, mut deleted) = (self.info.id, Vec::new());
         for (&key, armed) in &mut self.watchpoints.armed.all {
-            let actionpoint = rules.actionpoints.get(&armed.id).filter(|it| it.trigger.threads_of(id).is_some());
-            let is_enabled = actionpoint.is_some_and(|it| it.enabled.threads_of(id).is_some());
+            let actionpoint = rules.actionpoints.get(&armed.id).filter(|it| it.trigger.threads_of(id.0).is_some());
+            let is_enabled = actionpoint.is_some_and(|it| it.enabled.threads_of(id.0).is_some());
             deleted.extend(actionpoint.is_none().then_some(key));
             match (std::mem::replace(&mut armed.is_enabled, is_enabled), is_enabled) {
                 (true, false) => self.tracee.unwatch(key),
@@ -133,7 +133,10 @@ impl Process {
     }
 
     pub fn drop_thread_locals(&mut self, tid: Tid) {
-        self.watchpoints.tried.extract_if((tid, 0)..=(tid, ActionpointId::MAX), |_| true).for_each(drop);
+        self.watchpoints
+            .tried
+            .extract_if((tid, ActionpointId(0))..=(tid, ActionpointId(u32::MAX)), |_| true)
+            .for_each(drop);
         self.disarm(self.watchpoints.armed.owned_by(tid));
     }
 

@@ -23,7 +23,7 @@ use super::spool::Spool;
 use crate::pbs::dis::Reader;
 use crate::pbs::{Home, tm};
 use crate::rm_client::process_tree;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 pub const ROLE: &str = "as-pbs-mom";
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -100,7 +100,7 @@ pub fn signal(job: &Job, signal: i32) -> io::Result<()> {
 /// Kills what a MOM that was killed has left, which only the job's cookie in its environment still marks.
 pub fn end_strays(cookie: &str) {
     let all = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = all.filter_map(|entry| entry.file_name().to_str()?.parse::<Tid>().ok());
+    let pids = all.filter_map(|entry| entry.file_name().to_str()?.parse::<Pid>().ok());
     let marked =
         pids.filter(|&pid| procfs::variable(&procfs::environment(pid), "PBS_JOBCOOKIE").as_deref() == Some(cookie));
     process_tree::signal_all(&process_tree::with_descendants(&marked.collect::<Vec<_>>()), libc::SIGKILL);

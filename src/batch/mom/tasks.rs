@@ -14,7 +14,7 @@ use crate::os;
 use crate::pbs::tm::{self, END, NOT_FOUND, NOT_IMPLEMENTED, STREAMS_VARIABLE, SYSTEM_ERROR, WHOLE_JOB};
 use crate::rm_client::process_tree;
 use crate::target::live::Exit;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, procfs};
 
 pub(super) const SCRIPT_TASK: u32 = 1;
 /// Between TERM and KILL. It is enough for `hpd check` to write its report.
@@ -25,20 +25,20 @@ const NOT_RUN: i32 = 254;
 struct Task {
     slot: u32,
     /// Its process, or else its status.
-    state: Result<Tid, i32>,
+    state: Result<Pid, i32>,
     mourners: Vec<Caller>,
 }
 
 #[derive(Default)]
 pub(super) struct Tasks {
     all: BTreeMap<u32, Task>,
-    by_pid: HashMap<Tid, u32>,
+    by_pid: HashMap<Pid, u32>,
     /// The process that the MOM itself waits for, and its status.
-    awaited: (Tid, Option<i32>),
+    awaited: (Pid, Option<i32>),
 }
 
 impl Tasks {
-    pub fn register(&mut self, number: u32, slot: u32, state: Result<Tid, i32>) {
+    pub fn register(&mut self, number: u32, slot: u32, state: Result<Pid, i32>) {
         self.by_pid.extend(state.map(|pid| (pid, number)));
         self.all.insert(number, Task { slot, state, mourners: Vec::new() });
     }
@@ -50,7 +50,7 @@ impl Tasks {
                 Exit::Killed(signal) => 256 + signal.0,
             };
             if self.awaited.0 == pid {
-                self.awaited = (0, Some(status));
+                self.awaited = (Pid(0), Some(status));
             }
             if let Some(task) = self.by_pid.remove(&pid).and_then(|number| self.all.get_mut(&number)) {
                 task.state = Err(status);
@@ -61,19 +61,19 @@ impl Tasks {
 }
 
 /// A server that a command in this job started again has become our child, but is not the job's; nor are its MOMs.
-fn spared() -> Vec<Tid> {
+fn spared() -> Vec<Pid> {
     let is_pbs =
-        |pid: &Tid| std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.starts_with(b"hpd\0as-pbs-"));
-    procfs::descendants(std::process::id() as Tid).into_iter().filter(is_pbs).collect()
+        |pid: &Pid| std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.starts_with(b"hpd\0as-pbs-"));
+    procfs::descendants(Pid::own()).into_iter().filter(is_pbs).collect()
 }
 
-fn job_processes() -> Vec<Tid> {
+fn job_processes() -> Vec<Pid> {
     let others = process_tree::with_descendants(&spared());
-    procfs::descendants(std::process::id() as Tid).into_iter().filter(|pid| !others.contains(pid)).collect()
+    procfs::descendants(Pid::own()).into_iter().filter(|pid| !others.contains(pid)).collect()
 }
 
 impl Mom {
-    pub(super) fn start(&mut self, command: &mut Command) -> Result<Tid, String> {
+    pub(super) fn start(&mut self, command: &mut Command) -> Result<Pid, String> {
         // A qdel that has come must not be overtaken.
         while self.attend(Duration::ZERO) {}
         if self.is_ending {
@@ -81,11 +81,11 @@ impl Mom {
         }
         let child =
             command.spawn().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
-        Ok(child.id() as Tid)
+        Ok(Pid::of(&child))
     }
 
     /// Returns its status: as an error if the whole job had to be ended, at the limit or on request.
-    pub(super) fn await_end(&mut self, pid: Tid, limit: Option<Duration>) -> Result<i32, i32> {
+    pub(super) fn await_end(&mut self, pid: Pid, limit: Option<Duration>) -> Result<i32, i32> {
         let started = Instant::now();
         self.tasks.awaited = (pid, None);
         loop {
@@ -181,7 +181,7 @@ impl Mom {
         variables: &[Vec<u8>],
         slot: u32,
         task: u32,
-    ) -> io::Result<Tid> {
+    ) -> io::Result<Pid> {
         let mut command = self.context.command(program, slot, task)?;
         command.args(arguments.iter().map(|word| OsStr::from_bytes(word)));
         for variable in variables {
@@ -196,6 +196,6 @@ impl Mom {
                 command.env(name, value);
             }
         }
-        Ok(command.spawn()?.id() as Tid)
+        Ok(Pid::of(&command.spawn()?))
     }
 }

@@ -5,7 +5,7 @@ use crate::batch::job::Job;
 use crate::batch::{monitor, now};
 use crate::pbs::batch::{Code, Object, Refusal, Reply};
 use crate::pbs::{Attributes, EXECUTION_QUEUE, ROUTING_QUEUE, VirtualNode};
-use crate::target::Tid;
+use crate::target::Pid;
 
 /// For so long a finished job is shown unasked, as by Torque's default.
 const KEEP_COMPLETED: u64 = 300;
@@ -59,7 +59,9 @@ impl Server {
             .and_then(|_| job.ending.as_ref().map(|it| it.session).or_else(|| self.spool.session(job.number)));
         let usage = match (&job.run, &job.ending) {
             (Some(_), Some(ending)) => Some(ending.usage),
-            (Some(run), None) => session.map(|mom| monitor::usage_under(mom as Tid, now().saturating_sub(run.start))),
+            (Some(run), None) => {
+                session.map(|mom| monitor::usage_under(Pid(mom as i32), now().saturating_sub(run.start)))
+            }
             (None, _) => None,
         };
         usage.iter().for_each(|usage| status.extend(usage.attributes().iter()));

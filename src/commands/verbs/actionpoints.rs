@@ -14,7 +14,7 @@ use crate::debuginfo::{Language, Location, Spot};
 use crate::inspect::expr::Source;
 use crate::inspect::{InspectError, is_intrinsic_name};
 use crate::os::replace_file;
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Question, queries};
 use crate::pt_set::{PtSet, SetExpr};
 use crate::render;
 
@@ -91,7 +91,7 @@ fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source,
     let Some(Ok(mut expr)) = language.map(|language| expression.read(language).cloned()) else { return Ok(()) };
     let (Some(one), names) = (processes.first(), expr.names_mut()) else { return Ok(()) };
     for name in names.into_iter().filter(|name| !name.is_qualified() && !is_intrinsic_name(&name.symbol)) {
-        let question = Question::What { expression: Source::new(&name.symbol), everywhere: false };
+        let question = Question::What(queries::What { expression: Source::new(&name.symbol), everywhere: false });
         let failures = shell.query_processes(&PtSet::process(one.process), question, Some)?.failures;
         if failures.has(&InspectError::Undeclared(name.symbol.clone())) {
             shell.warn(&format!("hpd finds nothing called {} in the program; check the spelling", name.symbol));
@@ -158,9 +158,9 @@ pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
     let asked = Some(shell.session.members(&shell.target_expr(invocation))?)
         .filter(|members| !members.is_empty())
         .unwrap_or(processes);
-    let question = Question::Arming { expression: expression.clone(), length };
+    let question = Question::FindArming(queries::FindArming { expression: expression.clone(), length });
     let replies = shell.query_processes(&asked, question, |answer| {
-        if let Answer::Arming(arming) = answer { Some(arming) } else { None }
+        if let Answer::FindArming(arming) = answer { Some(arming) } else { None }
     })?;
     let failed = PtSet::whole(&replies.failures.members().processes());
     let verdict = shell.tell_failures(replies.failures, invocation, invocation.object, !replies.answers.is_empty());

@@ -6,7 +6,7 @@ use crate::commands::grammar::Invocation;
 use crate::commands::shell::Shell;
 use crate::inspect::expr::Source;
 use crate::inspect::{Real, Statistics, Value};
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Question, TypedValue, queries};
 use crate::pt_set::PtSet;
 use crate::render::{self, Format, ValueStyle};
 
@@ -23,9 +23,10 @@ pub fn print(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         .map(|text| Format::parse(text).map_err(|why| invocation.error_at(text, why)))
         .transpose()?;
     let (expression, target) = subject(shell, invocation)?;
-    let question = Question::Print { expression, as_text: format.is_some_and(|format| format.letter == 's') };
+    let question =
+        Question::Print(queries::Print { expression, as_text: format.is_some_and(|format| format.letter == 's') });
     let replies = shell.query(&target, question, |answer| {
-        if let Answer::Value(value, language) = answer { Some((value, language)) } else { None }
+        if let Answer::Print(TypedValue { value, language, .. }) = answer { Some((value, language)) } else { None }
     })?;
     let texts = replies.texts(|(value, language)| {
         let text = ValueStyle { language: *language, format, with_indices: invocation.has("index") }.text(value);
@@ -39,8 +40,12 @@ pub fn print(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 
 pub fn locals(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let target = shell.target(invocation)?;
-    let replies = shell.query(&target, Question::Locals, |answer| {
-        if let Answer::Locals(variables, language) = answer { Some((variables, language)) } else { None }
+    let replies = shell.query(&target, Question::Locals(queries::Locals), |answer| {
+        if let Answer::Locals(crate::protocol::Variables { variables, language }) = answer {
+            Some((variables, language))
+        } else {
+            None
+        }
     })?;
     shell.say_classes(replies.texts(|(variables, language)| {
         match variables.is_empty() {
@@ -58,10 +63,15 @@ pub fn locals(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 
 pub fn what(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let (expression, target) = subject(shell, invocation)?;
-    let question = Question::What { expression, everywhere: invocation.has("all") };
-    let replies = shell.query_processes(&target, question, |answer| {
-        if let Answer::Declarations(found) = answer { Some(found) } else { None }
-    })?;
+    let question = Question::What(queries::What { expression, everywhere: invocation.has("all") });
+    let replies =
+        shell.query_processes(
+            &target,
+            question,
+            |answer| {
+                if let Answer::What(found) = answer { Some(found) } else { None }
+            },
+        )?;
     shell.say_classes(replies.texts(|found| {
         found
             .iter()
@@ -97,8 +107,8 @@ pub fn assign(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 /// One answer for each process, since its threads would count a shared array over and over.
 pub fn stats(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let (expression, target) = subject(shell, invocation)?;
-    let replies = shell.query_processes(&target, Question::Statistics(expression), |answer| {
-        if let Answer::Statistics(figures) = answer { Some(*figures) } else { None }
+    let replies = shell.query_processes(&target, Question::Summarise(queries::Summarise { expression }), |answer| {
+        if let Answer::Summarise(figures) = answer { Some(*figures) } else { None }
     })?;
     let labels = shell.labels();
     if replies.answers.iter().all(|(_, figures)| figures.is_scalar) {
@@ -144,8 +154,8 @@ pub fn stats(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 
 pub fn plot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let (expression, target) = subject(shell, invocation)?;
-    let replies = shell.query_processes(&target, Question::Plot(expression), |answer| {
-        if let Answer::Plot(plot) = answer { Some(plot) } else { None }
+    let replies = shell.query_processes(&target, Question::Sample(queries::Sample { expression }), |answer| {
+        if let Answer::Sample(plot) = answer { Some(plot) } else { None }
     })?;
     let scalars: Option<Vec<_>> = replies
         .answers

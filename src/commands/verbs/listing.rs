@@ -11,7 +11,7 @@ use crate::commands::settings::directories;
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Location, SourceLine, Spot};
 use crate::inspect::expr::is_source_file;
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, CurrentFrame, Question, queries};
 use crate::pt_set::{IdSet, PtSet};
 use crate::render;
 
@@ -58,17 +58,22 @@ pub fn not_found(location: &Location, found: &Located) -> String {
 impl Shell {
     /// What any of these processes knows of a location.
     pub(in crate::commands) fn locate(&mut self, processes: &PtSet, location: &Location) -> Outcome<Located> {
-        let replies = self.query_processes(processes, Question::Locate(location.clone()), |answer| {
-            if let Answer::Located(found) = answer { Some(found) } else { None }
-        })?;
+        let replies = self.query_processes(
+            processes,
+            Question::Locate(queries::Locate { location: location.clone() }),
+            |answer| {
+                if let Answer::Locate(found) = answer { Some(found) } else { None }
+            },
+        )?;
         Ok(replies.answers.into_iter().map(|(_, found)| found).reduce(Located::merged).unwrap_or_default())
     }
 
     /// The line of the lowest target thread's current frame, with a warning if others differ.
     fn current_line(&mut self, target: &PtSet) -> Outcome<Option<SourceLine>> {
-        let replies = self.query_processes(target, Question::Frame(0), |answer| {
-            if let Answer::Frame { frame, .. } = answer { frame.line } else { None }
-        })?;
+        let replies =
+            self.query_processes(target, Question::MoveFrame(queries::MoveFrame { outward: 0 }), |answer| {
+                if let Answer::MoveFrame(CurrentFrame { frame, .. }) = answer { frame.line } else { None }
+            })?;
         if let Some((lowest, line)) =
             replies.answers.first().filter(|first| replies.answers.iter().any(|other| other.1 != first.1))
         {

@@ -5,7 +5,7 @@ use crate::commands::failure::Outcome;
 use crate::commands::grammar::Invocation;
 use crate::commands::line::split_word;
 use crate::commands::shell::Shell;
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Question, queries};
 use crate::pt_set::{PtSet, SetBody, SetExpr, is_set_name};
 use crate::session::BUILT_IN_SETS;
 
@@ -67,8 +67,11 @@ pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let (expr, verdict) = match (text, invocation.value("if")) {
         ("", None) => return Err(invocation.misuse(text, "defset needs a set, or -if")),
         ("", Some(condition)) => {
-            let (question, target) = (Question::Test(invocation.expression(condition)?), shell.target(invocation)?);
-            let replies = shell.query(&target, question, |answer| Some(answer == Answer::Truth(true)))?;
+            let (question, target) = (
+                Question::Test(queries::Test { condition: invocation.expression(condition)? }),
+                shell.target(invocation)?,
+            );
+            let replies = shell.query(&target, question, |answer| Some(answer == Answer::Test(true)))?;
             let verdict = shell.tell_failures(replies.failures, invocation, condition, true);
             if replies.answers.is_empty() {
                 return verdict

@@ -5,7 +5,7 @@ use crate::commands::answers::Replies;
 use crate::commands::failure::Outcome;
 use crate::commands::grammar::Invocation;
 use crate::commands::shell::Shell;
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, CurrentFrame, Frames, Question, queries};
 use crate::pt_set::PtSet;
 use crate::render;
 
@@ -28,17 +28,17 @@ pub fn show(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     } else {
         shell.screen().settings.count("MAX_LEVELS")
     };
-    let question = Question::Backtrace {
+    let question = Question::Stack(queries::Stack {
         limit: count.unwrap_or(default).min(MAX_FRAMES),
         unfolded,
         with_arguments: invocation.has("args"),
-    };
+    });
     let (target, each_thread, with_executable) =
         (shell.target(invocation)?, shell.each_thread(), has_several_executables(shell));
     let sampled = if is_tree { target.processes() } else { Default::default() };
     let answers = shell.session.paused(&sampled, |session| session.inspect(&target, each_thread, question))?;
     let mut replies = Replies::new(answers, |answer| {
-        if let Answer::Backtrace(backtrace, language) = answer { Some((backtrace, language)) } else { None }
+        if let Answer::Stack(Frames { backtrace, language }) = answer { Some((backtrace, language)) } else { None }
     });
     // Whoever asks for so many frames knows that there may be more.
     replies.answers.iter_mut().for_each(|(_, (backtrace, _))| backtrace.is_cut &= count.is_none());
@@ -57,13 +57,17 @@ pub fn show(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
 fn go_outward(shell: &mut Shell, invocation: &Invocation<'_>, direction: i64) -> Outcome {
     let (count, target) = (invocation.count_object::<u32>()?.unwrap_or(1), shell.target(invocation)?);
     let pick = |answer| {
-        if let Answer::Frame { number, frame, was_clamped } = answer {
+        if let Answer::MoveFrame(CurrentFrame { number, frame, was_clamped }) = answer {
             Some((number, frame, was_clamped))
         } else {
             None
         }
     };
-    let replies = shell.query(&target, Question::Frame(direction * i64::from(count)), pick)?;
+    let replies = shell.query(
+        &target,
+        Question::MoveFrame(queries::MoveFrame { outward: direction * i64::from(count) }),
+        pick,
+    )?;
     let clamped =
         PtSet::union_of(&replies.answers.iter().filter(|(_, answer)| answer.2).map(|(set, _)| set).collect::<Vec<_>>());
     if !clamped.is_empty() {

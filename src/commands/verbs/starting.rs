@@ -17,7 +17,7 @@ use crate::protocol::relay::NodeListener;
 use crate::pt_set::{IdSet, PtSet};
 use crate::rm_client::{Allocation, LaunchCommand, find_program, layout_of_pbs_job, open_mpi_command};
 use crate::session::{RunOptions, check_snapshot_version};
-use crate::target::Tid;
+use crate::target::Pid;
 use crate::target::core::Core;
 
 impl Shell {
@@ -236,7 +236,7 @@ pub fn attach(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         .flat_map(|item| item.split(','))
         .filter(|pid| !pid.is_empty())
         .map(|pid| invocation.count(pid))
-        .collect::<Outcome<Vec<Tid>>>()?;
+        .collect::<Outcome<Vec<Pid>>>()?;
     Ok(shell.session.attach(&pids, executable.as_ref().map(|program| program.path.as_path()))?)
 }
 

@@ -3,7 +3,7 @@
 use super::reader::Recording;
 use crate::inspect::ThreadView;
 use crate::target::arch::PAGE_SIZE;
-use crate::target::{Address, Tid};
+use crate::target::{Address, Pid};
 
 /// From class 1.
 const OPEN_MPI_CLASSES: [&str; 19] = [
@@ -54,7 +54,7 @@ fn suspects(call: &str, class: &str) -> Vec<(&'static str, usize)> {
 }
 
 /// At the first instruction of one of its fatal handlers, whose second argument points at the error.
-pub fn open_mpi_error(thread: &ThreadView<'_>, pid: Tid) -> Option<String> {
+pub fn open_mpi_error(thread: &ThreadView<'_>, pid: Pid) -> Option<String> {
     let code = thread.target.read_word(Address(thread.target.registers(thread.tid).ok()?.argument(1))).ok()? as u32;
     let Some(class) = OPEN_MPI_CLASSES.get((code as usize).wrapping_sub(1)) else {
         return Some(format!("error code {}", code as i32));

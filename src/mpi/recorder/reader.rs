@@ -13,7 +13,7 @@ use crate::debuginfo::SourceLine;
 use crate::inspect::ThreadView;
 use crate::pbs::MAX_RANKS;
 use crate::pt_set::IdSet;
-use crate::target::{Address, ModuleMap, Target, Tid};
+use crate::target::{Address, ModuleMap, Pid, Target};
 
 const MAX_ARGUMENTS: usize = 12;
 
@@ -102,13 +102,13 @@ impl<'a> Recording<'a> {
         })
     }
 
-    pub fn open(target: &'a dyn Target, pid: Tid) -> Result<Self, Gap> {
+    pub fn open(target: &'a dyn Target, pid: Pid) -> Result<Self, Gap> {
         let header = header(target, Self::header_address(target.modules()).ok_or(Gap::NoRecorder)?)?;
         let is_static = || target.modules().executable().is_some_and(|program| program.symbol("PMPI_Init").is_some());
         match header.phase {
             phase::UNSTARTED if is_static() => return Err(Gap::NoRecorder),
             phase::UNSTARTED => {}
-            _ if header.pid != pid => return Err(Gap::NoRecorder),
+            _ if header.pid != pid.0 => return Err(Gap::NoRecorder),
             phase::UNKNOWN_LIBRARY => return Err(Gap::UnknownLibrary),
             _ => {}
         }

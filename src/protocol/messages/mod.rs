@@ -1,22 +1,20 @@
 //! Between the session and an agent.
 
 mod notices;
+pub mod queries;
 mod replies;
 mod requests;
+mod settings;
+mod table;
 
 pub use notices::*;
+#[allow(unused_imports)]
+pub use queries::Query;
+pub use queries::{Answer, Answers, Question, Respond};
 pub use replies::*;
 pub use requests::*;
 use serde::{Deserialize, Serialize};
-
-/// One start of one launcher.
-pub type LaunchId = u32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Stream {
-    Out,
-    Err,
-}
+pub use settings::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToAgent {

@@ -4,15 +4,20 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Stream;
 use crate::actionpoints::ActionpointId;
 use crate::debuginfo::{Language, MpiFlavour};
 use crate::inspect::{FrameInfo, InspectError, Value};
 use crate::mpi::RankMpiState;
 use crate::protocol::stub::Hello;
-use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::target::live::Exit;
-use crate::target::{SignalInfo, Tid};
+use crate::target::{Pid, SignalInfo};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stream {
+    Out,
+    Err,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Cause {
@@ -92,33 +97,33 @@ pub enum Notice {
     /// A stub came. It is held as process `first + rank`, unless that failed.
     Arrived {
         hello: Hello,
-        pid: Tid,
+        pid: Pid,
         failure: Option<String>,
     },
     /// These now run their program.
     Started(IdSet),
     /// A process replaced its program with another.
     Replaced {
-        process: u32,
+        process: ProcessId,
         executable: PathBuf,
     },
     /// This rank of a larger job is starting an MPI that its launcher does not serve.
-    WrongMpi(u32, MpiFlavour),
+    WrongMpi(ProcessId, MpiFlavour),
     /// This rank of a larger job finds that MPI_COMM_WORLD has size 1.
-    Alone(u32),
+    Alone(ProcessId),
     /// It stays held, for this reason.
-    Unstartable(u32, String),
+    Unstartable(ProcessId, String),
     /// A thread has come to a breakpoint with a count, and waits for `Request::Verdict`.
     Counted {
-        process: u32,
+        process: ProcessId,
         id: ActionpointId,
     },
     /// It has made its last MPI call.
-    Finalizing(u32, Box<RankMpiState>),
+    Finalizing(ProcessId, Box<RankMpiState>),
     /// The child waits for `Request::Adopt`.
     Forked {
-        parent: u32,
-        pid: Tid,
+        parent: ProcessId,
+        pid: Pid,
         executable: PathBuf,
     },
     /// Every thread of these processes stands still. The sets hold the threads that caused it.
@@ -127,7 +132,7 @@ pub enum Notice {
     Detached(IdSet),
     /// Whole lines, unless one is too long or the last. Counts against the output window, as `Logged` does.
     Output {
-        process: u32,
+        process: ProcessId,
         stream: Stream,
         lines: Vec<u8>,
     },
@@ -138,6 +143,12 @@ pub enum Notice {
         language: Language,
     },
     Warnings(Classes<String>),
+    /// How many bytes this agent has read for a request that is taking long, out of those that it knows of so far.
+    Progress {
+        request: u64,
+        done: u64,
+        total: u64,
+    },
 }
 
 impl Notice {

@@ -1,49 +1,71 @@
 //! What an agent answers. A reply has each distinct answer once.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::hash::Hash;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::actionpoints::{ActionpointId, Arming, Located};
+use crate::actionpoints::ActionpointId;
 use crate::debuginfo::Language;
-use crate::inspect::{Backtrace, Declaration, FrameInfo, InspectError, Plot, Statistics, Value};
-use crate::mpi::RankMpiState;
-use crate::pt_set::{Classes, IdSet, PtSet};
-use crate::target::Tid;
+use crate::inspect::{Backtrace, FrameInfo, InspectError, Value};
+use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::target::live::Mechanism;
+use crate::target::{Pid, Tid};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub enum Reply {
-    #[default]
-    Done,
-    Bytes(Vec<u8>),
-    Failed(String),
-    Text(String),
-    Truth(bool),
-    Count(usize),
-    Answers(Answers),
-    Processes(IdSet),
-    MpiStates(Vec<(u32, RankMpiState)>),
-    Adopted {
-        processes: Vec<Adopted>,
-        errors: Vec<String>,
-        warnings: Vec<String>,
-    },
-    /// The numbered threads, and the kernel's ids of the MPI library's own.
-    Threads {
-        numbered: PtSet,
-        hidden: Vec<(u32, Tid)>,
-    },
-    Usage(BTreeMap<ActionpointId, ActionpointUsage>),
+/// Why an agent refuses a whole request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum AgentError {
+    #[error("cannot open {}: {reason}", path.display())]
+    CannotOpen { path: PathBuf, reason: String },
+    #[error("process {0} is not reading from hpd")]
+    NotReading(ProcessId),
+    #[error("process {0} has ended, or could not be stopped")]
+    NotStopped(ProcessId),
+    #[error("{reason} in the temporary directory of {host}")]
+    TemporaryDirectory { host: String, reason: String },
+    #[error("{0}")]
+    Io(String),
 }
 
-pub type Answers = Classes<Result<Answer, InspectError>>;
+impl AgentError {
+    pub fn io(error: impl Display) -> Self {
+        Self::Io(error.to_string())
+    }
+
+    /// A stable name, for programs.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::CannotOpen { .. } => "cannot-open",
+            Self::NotReading(_) => "not-reading",
+            Self::NotStopped(_) => "not-stopped",
+            Self::TemporaryDirectory { .. } | Self::Io(_) => "io",
+        }
+    }
+}
+
+/// Who did as asked, and why the others could not.
+pub type Outcomes = Classes<Result<(), InspectError>>;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct ThreadList {
+    pub numbered: PtSet,
+    /// The MPI library's own.
+    pub hidden: Vec<(ProcessId, Tid)>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Adoption {
+    pub processes: Vec<Adopted>,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Adopted {
-    pub process: u32,
-    pub pid: Tid,
+    pub process: ProcessId,
+    pub pid: Pid,
     pub rank: Option<u32>,
     pub executable: PathBuf,
 }
@@ -66,17 +88,111 @@ pub enum ConditionPath {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Answer {
-    Done,
-    Value(Value, Language),
-    Truth(bool),
-    Statistics(Box<Statistics>),
-    Plot(Plot),
-    Locals(Vec<(String, Value)>, Language),
-    Backtrace(Backtrace, Language),
-    Declarations(Vec<Declaration>),
-    Frame { number: usize, frame: FrameInfo, was_clamped: bool },
-    Located(Located),
-    Arming(Arming),
-    Names(Vec<String>),
+pub struct TypedValue {
+    pub value: Value,
+    /// As `what` spells it.
+    pub type_name: String,
+    pub language: Language,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variables {
+    pub variables: Vec<(String, Value)>,
+    pub language: Language,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frames {
+    pub backtrace: Backtrace,
+    /// For showing the arguments. Without them it is the default, so that it splits no class.
+    pub language: Language,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CurrentFrame {
+    pub number: usize,
+    pub frame: FrameInfo,
+    /// The stack ended before the frame that was asked for.
+    pub was_clamped: bool,
+}
+
+/// How the replies of several agents become one. The defaults suit a reply that only one agent gives.
+pub(super) trait Merge: Sized {
+    /// The reply when no agent has answered, if that means anything.
+    fn of_nobody() -> Option<Self> {
+        None
+    }
+
+    fn merge(&mut self, other: Self) {
+        *self = other;
+    }
+}
+
+impl Merge for String {}
+impl Merge for bool {}
+impl Merge for usize {}
+impl Merge for Option<u64> {}
+impl Merge for Adoption {}
+
+impl Merge for () {
+    fn of_nobody() -> Option<Self> {
+        Some(())
+    }
+}
+
+impl<T> Merge for Vec<T> {
+    fn of_nobody() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.extend(other);
+    }
+}
+
+impl Merge for IdSet {
+    fn of_nobody() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn merge(&mut self, other: Self) {
+        *self = self.union(&other);
+    }
+}
+
+impl<T: Eq + Hash> Merge for Classes<T> {
+    fn of_nobody() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn merge(&mut self, other: Self) {
+        other.into_sorted().into_iter().for_each(|(set, answer)| self.add_set(&set, answer));
+    }
+}
+
+impl Merge for ThreadList {
+    fn of_nobody() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.numbered = self.numbered.union(&other.numbered);
+        self.hidden.extend(other.hidden);
+        self.hidden.sort();
+    }
+}
+
+impl Merge for BTreeMap<ActionpointId, ActionpointUsage> {
+    fn of_nobody() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (id, usage) in other {
+            let total = self.entry(id).or_default();
+            total.hits = total.hits.saturating_add(usage.hits);
+            total.mechanisms.extend(usage.mechanisms);
+            total.paths.extend(usage.paths);
+        }
+    }
 }

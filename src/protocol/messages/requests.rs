@@ -1,233 +1,160 @@
-//! What the session asks of an agent. A request names a set.
+//! What the session asks of an agent, with the type of each reply. A request names a set.
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::LaunchId;
-use crate::actionpoints::Actionpoint;
-use crate::debuginfo::Location;
-use crate::inspect::expr::Source;
-use crate::mpi::RankVariables;
-use crate::mpi::trace::Tracing;
-use crate::pbs::JobEnvironment;
-use crate::pt_set::{IdSet, PtSet};
-use crate::target::{Signal, Tid};
+use super::queries::{Answers, Question};
+use super::replies::{ActionpointUsage, Adoption, AgentError, Merge, Outcomes, ThreadList};
+use super::settings::{LaunchId, Policy, Start, StepKind};
+use super::table::row_struct;
+use crate::actionpoints::{Actionpoint, ActionpointId};
+use crate::mpi::{RankMpiState, RankVariables};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
+use crate::target::{Pid, Signal};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// Gives the name of the socket for stubs.
-    Listen,
-    /// The agent removes this directory when it ends, in case the session could not.
-    Own(PathBuf),
-    /// These processes run this program. Replies with whether it has debug information.
-    Load {
-        processes: IdSet,
-        executable: PathBuf,
-        libraries: Vec<PathBuf>,
-    },
-    /// Stubs of this launch are welcome; rank r becomes process `first + r`.
-    Expect {
-        launch: LaunchId,
-        first: u32,
-    },
-    /// Lets the launch's stubs run the program: those that are waiting, and those that come later.
-    Release {
-        launch: LaunchId,
-        start: Box<Start>,
-    },
-    /// Stubs of this launch are no longer welcome.
-    Abandon(LaunchId),
-    /// `taken` are the process ids in use. A process gets its rank as its id if that is free.
-    Attach {
-        pids: Vec<Tid>,
-        variables: RankVariables,
-        taken: IdSet,
-    },
-    OpenCores {
-        paths: Vec<PathBuf>,
-        executable: Option<PathBuf>,
-        variables: RankVariables,
-        taken: IdSet,
-    },
-    /// Gives an id to the child that `Notice::Forked` announced.
-    Adopt {
-        pid: Tid,
-        process: u32,
-    },
-    Resume(IdSet),
-    /// Like the next two, this returns at once; a notice follows for each process.
-    Halt(IdSet),
-    Kill(IdSet),
-    Detach(IdSet),
-    Step {
-        set: PtSet,
-        kind: StepKind,
-        count: u32,
-    },
-    Inspect {
-        set: PtSet,
-        each_thread: bool,
-        question: Question,
-    },
-    Assign {
-        set: PtSet,
-        each_thread: bool,
-        text: String,
-        force: bool,
-    },
-    Threads(IdSet),
-    /// Replies once they stand still. No notice follows, and they go on at `Unpause`.
-    Pause(IdSet),
-    Unpause,
-    /// Gives the running processes that have been in one MPI call for a while.
-    Stalled,
-    /// Of those that stand still.
-    MpiState(IdSet),
-    /// Of running ones too, without stopping them. Theirs have no lines and err towards waiting, so they prove nothing.
-    RoughMpiState(IdSet),
-    /// Writes a core file. Another node keeps it in a file of its own instead, and replies with its size.
-    Save {
-        process: u32,
-        path: PathBuf,
-        is_full: bool,
-    },
-    /// The next part of that file.
-    Fetch {
-        process: u32,
-    },
-    /// Answers `Notice::Counted`.
-    Verdict {
-        process: u32,
-        fires: bool,
-    },
-    /// Adds or replaces an actionpoint. One with an empty trigger set is deleted.
-    Define(Box<Actionpoint>),
-    Usage(IdSet),
-    Configure(Policy),
-    /// Queues bytes for a process's standard input; `None` closes it. Replies with how many are waiting.
-    Input {
-        process: u32,
-        bytes: Option<Vec<u8>>,
-    },
-    /// Sends output that has no newline yet, such as a prompt.
-    FlushOutput(u32),
-    /// Sends it to each launched process.
-    PassSignal(Signal),
+/// A request with a reply.
+pub trait Ask: Into<Request> {
+    type Reply;
+
+    /// `None` for a refusal, for the reply to another kind of request, and if no agent answered though one must.
+    fn reply(any: Reply) -> Option<Self::Reply>;
+}
+
+macro_rules! requests {
+    (
+        asks { $($(#[$doc:meta])* $name:ident $({ $($fields:tt)* })? -> $reply:ty;)* }
+        orders { $($orders:tt)* }
+    ) => {
+        /// The requests that have a reply.
+        pub mod asks {
+            use super::*;
+
+            $(row_struct!($(#[$doc])* $name $({ $($fields)* })?);)*
+        }
+
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Request { $($name(asks::$name),)* $($orders)* }
+
+        #[derive(Debug, Default, Serialize, Deserialize)]
+        pub enum Reply {
+            /// The request has no reply, or no agent had a part in it.
+            #[default]
+            Done,
+            Failed(AgentError),
+            $($name($reply)),*
+        }
+
+        impl Reply {
+            /// Adds another agent's reply to the same request. A refusal anywhere is the reply.
+            pub(in crate::protocol) fn merge(&mut self, other: Self) {
+                match (self, other) {
+                    (Self::Failed(_), _) | (_, Self::Done) => {}
+                    $((Self::$name(own), Self::$name(other)) => Merge::merge(own, other),)*
+                    (own, other) => *own = other,
+                }
+            }
+        }
+
+        $(
+            impl From<asks::$name> for Request {
+                fn from(ask: asks::$name) -> Self {
+                    Self::$name(ask)
+                }
+            }
+
+            impl Ask for asks::$name {
+                type Reply = $reply;
+
+                fn reply(any: Reply) -> Option<$reply> {
+                    match any {
+                        Reply::$name(reply) => Some(reply),
+                        Reply::Done => Merge::of_nobody(),
+                        _ => None,
+                    }
+                }
+            }
+        )*
+    };
+}
+
+requests! {
+    asks {
+        /// Gives the name of the socket for stubs.
+        Listen -> String;
+        /// These processes run this program. Gives whether it has debug information.
+        Load { processes: IdSet, executable: PathBuf, libraries: Vec<PathBuf> } -> bool;
+        /// Lets the launch's stubs run the program: those that are waiting, and those that come later.
+        Release { launch: LaunchId, start: Box<Start> } -> ();
+        /// Stubs of this launch are no longer welcome.
+        Abandon { launch: LaunchId } -> ();
+        /// `taken` are the process ids in use. A process gets its rank as its id if that is free.
+        Attach { pids: Vec<Pid>, variables: RankVariables, taken: IdSet } -> Adoption;
+        OpenCores {
+            paths: Vec<PathBuf>, executable: Option<PathBuf>, variables: RankVariables, taken: IdSet
+        } -> Adoption;
+        /// Gives whether each step could start. A notice follows for each that did.
+        Step { set: PtSet, kind: StepKind, count: u32 } -> Outcomes;
+        Assign { set: PtSet, each_thread: bool, text: String, force: bool } -> Outcomes;
+        /// A long one is answered after later requests, and can be cancelled.
+        Inspect { set: PtSet, each_thread: bool, question: Question } -> Answers;
+        Threads { processes: IdSet } -> ThreadList;
+        /// Replies once they stand still. No notice follows, and they go on at `Request::Unpause`.
+        Pause { processes: IdSet } -> ();
+        /// Gives the running processes that have been in one MPI call for a while.
+        Stalled -> IdSet;
+        /// Of those that stand still.
+        MpiState { processes: IdSet } -> Vec<(ProcessId, RankMpiState)>;
+        /// Of running ones too, without stopping them. Theirs have no lines and err towards waiting, so they prove
+        /// nothing.
+        RoughMpiState { processes: IdSet } -> Vec<(ProcessId, RankMpiState)>;
+        /// Writes a core file. Another node keeps it in a file of its own instead, and gives its size.
+        Save { process: ProcessId, path: PathBuf, is_full: bool } -> Option<u64>;
+        /// The next part of that file, or nothing at its end.
+        Fetch { process: ProcessId } -> Vec<u8>;
+        /// Adds or replaces an actionpoint. One with an empty trigger set is deleted.
+        Define { actionpoint: Box<Actionpoint> } -> ();
+        Usage { processes: IdSet } -> BTreeMap<ActionpointId, ActionpointUsage>;
+        Configure { policy: Policy } -> ();
+        /// Queues bytes for a process's standard input. Gives how many are waiting.
+        Feed { process: ProcessId, bytes: Vec<u8> } -> usize;
+    }
+    orders {
+        /// The agent removes this directory when it ends, in case the session could not.
+        Own(PathBuf),
+        /// Stubs of this launch are welcome; rank r becomes process `first + r`.
+        Expect { launch: LaunchId, first: ProcessId },
+        /// Gives an id to the child that `Notice::Forked` announced.
+        Adopt { pid: Pid, process: ProcessId },
+        Resume(IdSet),
+        /// Like the next two, this returns at once; a notice follows for each process.
+        Halt(IdSet),
+        Kill(IdSet),
+        Detach(IdSet),
+        Unpause,
+        /// Answers `Notice::Counted`.
+        Verdict { process: ProcessId, fires: bool },
+        CloseInput(ProcessId),
+        /// Sends output that has no newline yet, such as a prompt.
+        FlushOutput(ProcessId),
+        /// Sends it to each launched process.
+        PassSignal(Signal),
+        /// Ends the long read with this request number, if it is still going. That request still gets its reply.
+        Cancel(u64),
+    }
 }
 
 impl Request {
     /// Whether a node that has missed it must still get it.
     pub fn is_lasting(&self) -> bool {
-        let is_question = matches!(self, Self::Inspect { .. } | Self::Threads(_) | Self::Usage(_) | Self::MpiState(_));
+        let is_question = matches!(self, Self::Inspect(_) | Self::Threads(_) | Self::Usage(_) | Self::MpiState(_));
         let is_of_the_moment = matches!(
             self,
-            Self::Stalled | Self::RoughMpiState(_) | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_)
+            Self::Stalled(_) | Self::RoughMpiState(_) | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_)
         );
-        let has_failed =
-            matches!(self, Self::Assign { .. } | Self::Attach { .. } | Self::Save { .. } | Self::Fetch { .. });
-        !(is_question
-            || is_of_the_moment
-            || has_failed
-            || matches!(self, Self::Input { bytes: Some(bytes), .. } if bytes.is_empty()))
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Start {
-    pub arguments: Option<Vec<Vec<OsString>>>,
-    /// Each value goes after a colon at the end of what the rank would have had.
-    pub additions: Vec<(OsString, OsString)>,
-    /// The file to preload.
-    pub recorder: Option<PathBuf>,
-    pub tracing: Option<Tracing>,
-    pub pbs: Option<JobEnvironment>,
-    pub input: Input,
-    pub output: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Input {
-    #[default]
-    Nothing,
-    /// Read by rank 0.
-    File(PathBuf),
-    /// Sent by `Request::Input`, to rank 0 or to any rank.
-    Typed { to_any_rank: bool },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Policy {
-    /// Signals that stop the job.
-    pub caught: BTreeSet<Signal>,
-    /// One that goes to a handler in the program's own code does not, since it may recover; any that would kill does.
-    pub is_unattended: bool,
-    pub traps_nan: bool,
-    pub follows_fork: bool,
-    pub compiles_conditions: bool,
-    /// The job has several nodes, so no agent can tell which arrival is the one that `-count` means.
-    pub counts_centrally: bool,
-}
-
-impl Default for Policy {
-    fn default() -> Self {
-        Self {
-            caught: Signal::FATAL.into(),
-            is_unattended: false,
-            traps_nan: false,
-            follows_fork: false,
-            compiles_conditions: true,
-            counts_centrally: false,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum StepKind {
-    Into,
-    Over,
-    Finish,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Question {
-    Print {
-        expression: Source,
-        as_text: bool,
-    },
-    Test(Source),
-    Statistics(Source),
-    Plot(Source),
-    Locals,
-    Backtrace {
-        limit: usize,
-        unfolded: bool,
-        with_arguments: bool,
-    },
-    What {
-        expression: Source,
-        everywhere: bool,
-    },
-    /// Moves the current frame outward by this many, or not at all, and gives it.
-    Frame(i64),
-    Locate(Location),
-    Arming {
-        expression: Source,
-        length: Option<u64>,
-    },
-    Complete {
-        /// The expression whose member is being typed.
-        owner: Option<String>,
-        prefix: String,
-        locations: bool,
-    },
-}
-
-impl Question {
-    /// Whether it can be answered from the program's files alone.
-    pub fn needs_no_frame(&self) -> bool {
-        matches!(self, Self::Locate(_) | Self::What { .. } | Self::Arming { .. } | Self::Complete { .. })
+        let has_failed = matches!(self, Self::Assign(_) | Self::Attach(_) | Self::Save(_) | Self::Fetch(_));
+        let is_poll = matches!(self, Self::Feed(feed) if feed.bytes.is_empty());
+        !(is_question || is_of_the_moment || has_failed || is_poll)
     }
 }

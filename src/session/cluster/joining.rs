@@ -2,7 +2,7 @@
 
 use super::{Cluster, Node, Presence};
 use crate::protocol::network::{Contact, Down, Introduction, NodeId};
-use crate::protocol::{LaunchId, Request};
+use crate::protocol::{LaunchId, Request, asks};
 use crate::pt_set::{IdSet, PtSet};
 use crate::session::{ProcessEvent, Session};
 
@@ -106,10 +106,13 @@ impl Session {
     /// What a new node must know. The launch comes first, since stubs are waiting; its release last.
     fn briefing(&self, launch: Option<LaunchId>) -> Vec<Request> {
         let (expect, release) = launch.and_then(|launch| self.launches.orders(launch)).unzip();
-        let actionpoints = self.actionpoints.values().map(|actionpoint| Request::Define(actionpoint.clone().into()));
+        let actionpoints = self
+            .actionpoints
+            .values()
+            .map(|actionpoint| Request::Define(asks::Define { actionpoint: actionpoint.clone().into() }));
         expect
             .into_iter()
-            .chain([Request::Configure(self.policy.clone())])
+            .chain([Request::Configure(asks::Configure { policy: self.policy.clone() })])
             .chain(actionpoints)
             .chain(release.flatten())
             .collect()

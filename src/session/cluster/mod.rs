@@ -12,7 +12,7 @@ pub(super) use listening::Invitation;
 use super::{Incoming, Session};
 use crate::protocol::network::{Contact, Down, Found, NodeId, Up};
 use crate::protocol::relay::{Hub, HubEvent, NodeListener};
-use crate::protocol::{LaunchId, Notice, Request};
+use crate::protocol::{LaunchId, Notice, Request, asks};
 use crate::pt_set::{IdSet, PtSet};
 
 /// A node keeps its notices until it hears that they were seen, which for most is said only this often.
@@ -136,7 +136,7 @@ pub(super) fn host_list<T: AsRef<str>>(hosts: &[T]) -> String {
 impl Session {
     fn count_centrally(&mut self, counts_centrally: bool) {
         if std::mem::replace(&mut self.policy.counts_centrally, counts_centrally) != counts_centrally {
-            self.tell(Request::Configure(self.policy.clone()));
+            self.tell(Request::Configure(asks::Configure { policy: self.policy.clone() }));
         }
     }
 

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::Launch;
-use crate::protocol::{LaunchId, Request};
+use crate::protocol::{LaunchId, Request, asks};
 use crate::pt_set::IdSet;
 use crate::rm_client::end_orphans;
 use crate::rm_client::launch_proxy::ToLaunchProxy;
 use crate::session::Session;
 use crate::session::cluster::host_list;
 use crate::session::processes::State;
-use crate::target::Tid;
+use crate::target::Pid;
 
 /// How long a launcher gets to end by itself once its ranks have, and then again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(3);
@@ -54,7 +54,7 @@ impl Session {
     pub(super) fn retire(&mut self, id: LaunchId) {
         self.launches.all.entry(id).and_modify(|launch| launch.is_abandoned = true);
         // Its reply shows that every arrival has been told.
-        _ = self.ask(Request::Abandon(id));
+        _ = self.ask(Request::Abandon(asks::Abandon { launch: id }));
         self.give_up(|node, _| node.launch == Some(id));
         let Some(launch) = self.launches.all.get_mut(&id) else { return };
         let present = launch.arrived.keys().copied().collect::<IdSet>().difference(&launch.exited);
@@ -76,8 +76,7 @@ impl Session {
             self.processes.set_state(&launch.remaining().intersection(&self.processes.all), State::Ready);
         }
         if self.launches.all.is_empty() {
-            let spared: Vec<_> =
-                self.errands.iter().map(|errand| errand.id() as Tid).chain([self.agent.pid()]).collect();
+            let spared: Vec<_> = self.errands.iter().map(|errand| Pid::of(errand)).chain([self.agent.pid()]).collect();
             end_orphans(&spared);
         }
     }

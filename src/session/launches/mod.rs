@@ -11,8 +11,8 @@ use std::io::Write;
 use std::time::Instant;
 
 use crate::mpi::Offer;
-use crate::protocol::{LaunchId, Request, Start};
-use crate::pt_set::IdSet;
+use crate::protocol::{LaunchId, Request, Start, asks};
+use crate::pt_set::{IdSet, ProcessId};
 use crate::rm_client::{EMBEDDED, Launcher};
 
 #[derive(Default)]
@@ -60,8 +60,9 @@ impl Launches {
     /// What an agent must be told to take part in a launch: to expect it, and perhaps to release it.
     pub fn orders(&self, id: LaunchId) -> Option<(Request, Option<Request>)> {
         let launch = self.all.get(&id)?;
-        let release = launch.start.clone().map(|start| Request::Release { launch: id, start: start.into() });
-        Some((Request::Expect { launch: id, first: launch.first }, release))
+        let release =
+            launch.start.clone().map(|start| Request::Release(asks::Release { launch: id, start: start.into() }));
+        Some((Request::Expect { launch: id, first: ProcessId(launch.first) }, release))
     }
 
     pub fn on_started(&mut self, processes: &IdSet) {

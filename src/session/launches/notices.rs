@@ -11,7 +11,7 @@ use crate::protocol::{LaunchId, Request};
 use crate::pt_set::IdSet;
 use crate::rm_client::{EMBEDDED, Report, tool_complaint};
 use crate::session::{Session, SessionEvent};
-use crate::target::Tid;
+use crate::target::Pid;
 
 /// The launcher's words that are kept to explain a failure.
 const MAX_KEPT_LINES: usize = 40;
@@ -32,7 +32,7 @@ impl Session {
     pub(in crate::session) fn on_arrival(
         &mut self,
         hello: &Hello,
-        pid: Tid,
+        pid: Pid,
         failure: Option<String>,
         node: Option<NodeId>,
     ) {

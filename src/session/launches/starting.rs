@@ -7,8 +7,8 @@ use nix::sys::resource::{Resource, getrlimit};
 use super::Launch;
 use crate::os::host_name;
 use crate::protocol::network::KEY_VARIABLE;
-use crate::protocol::{LaunchId, Reply, Request, Start};
-use crate::pt_set::IdSet;
+use crate::protocol::{LaunchId, Reply, Request, Start, asks};
+use crate::pt_set::{IdSet, ProcessId};
 use crate::rm_client::launch_proxy::BatchResources;
 use crate::rm_client::mom::Plan;
 use crate::rm_client::stub::StubAddress;
@@ -52,12 +52,12 @@ impl Session {
     ) -> Result<LaunchId> {
         check_file_limit(members.len())?;
         let resources_given = self.options.queue.clone().map(|queue| self.await_batch_job(&queue)).transpose()?;
-        let Reply::Text(socket) = self.ask(Request::Listen)? else { return Err(unexpected_reply()) };
+        let Reply::Listen(socket) = self.ask(Request::Listen(asks::Listen))? else { return Err(unexpected_reply()) };
         let (id, first) = (self.launches.next, self.jobs[job].first);
-        self.launches.next += 1;
-        self.tell(Request::Expect { launch: id, first });
+        self.launches.next.0 += 1;
+        self.tell(Request::Expect { launch: id, first: ProcessId(first) });
         if let Some(start) = &start {
-            self.ask(Request::Release { launch: id, start: start.clone().into() })?;
+            self.ask(Request::Release(asks::Release { launch: id, start: start.clone().into() }))?;
         }
 
         let mut address = StubAddress {
@@ -150,7 +150,7 @@ impl Session {
         };
         self.mark_running(&members);
         // The local agent opens the files of `run`, which must have succeeded before another node starts or writes.
-        let release = || Request::Release { launch: id, start: start.clone().into() };
+        let release = || Request::Release(asks::Release { launch: id, start: start.clone().into() });
         let released = self.uninterrupted(|session| session.ask_only(Recipient::Local, release()));
         released.inspect_err(|_| self.processes.set_state(&members, State::Ready))?;
         self.tell_only(Recipient::Others, release());

@@ -12,7 +12,7 @@ use object::{LittleEndian as LE, U16, U32, U64, bytes_of, elf};
 use super::notes::{INFO_PID, LEFT_OUT, OWN_NAME, OWN_NOTE, STATUS_REGISTERS, STATUS_TID};
 use super::selection::{Piece, select};
 use crate::target::arch::PAGE_SIZE;
-use crate::target::{Address, SignalInfo, Target, Tid, procfs};
+use crate::target::{Address, Pid, SignalInfo, Target, Tid, procfs};
 
 const CHUNK: u64 = 1 << 20;
 /// The sizes of `elf_prstatus`, `elf_prpsinfo` and `siginfo_t`.
@@ -22,7 +22,7 @@ const SIGNAL_SIZE: usize = 128;
 
 pub struct Dump<'a> {
     pub target: &'a dyn Target,
-    pub pid: Tid,
+    pub pid: Pid,
     /// The one that a debugger should show comes first.
     pub tids: Vec<Tid>,
     pub signal: Option<SignalInfo>,
@@ -77,7 +77,7 @@ impl Dump<'_> {
     /// Memory comes first in the file, since only reading it shows which pages can be read.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-        let mappings = procfs::detailed_mappings(self.tids.first().copied().unwrap_or(self.pid));
+        let mappings = procfs::detailed_mappings(self.tids.first().copied().unwrap_or(self.pid.main_thread()));
         let (pieces, left_out) = select(self, &mappings);
         let (mut stored, mut end) = (Vec::new(), PAGE_SIZE);
         for piece in pieces {
@@ -127,14 +127,14 @@ impl Dump<'_> {
     }
 
     fn notes(&self, mappings: &[procfs::Mapping], left_out: &[Range<u64>]) -> io::Result<Vec<u8>> {
-        let (mut notes, any_tid) = (Vec::new(), self.tids.first().copied().unwrap_or(self.pid));
+        let (mut notes, any_tid) = (Vec::new(), self.tids.first().copied().unwrap_or(self.pid.main_thread()));
         let mut push = |kind, body: &[u8]| push_note(&mut notes, elf::ELF_NOTE_CORE, kind, body);
         let text = |name: &str, most: usize| {
             let bytes = std::fs::read(format!("/proc/{any_tid}/{name}")).unwrap_or_default();
             let text: Vec<u8> = bytes.iter().take(most).map(|&byte| if byte == 0 { b' ' } else { byte }).collect();
             text.trim_ascii_end().to_vec()
         };
-        let info = [(INFO_PID, &self.pid.to_le_bytes()[..]), (40, &text("comm", 15)), (56, &text("cmdline", 79))];
+        let info = [(INFO_PID, &self.pid.0.to_le_bytes()[..]), (40, &text("comm", 15)), (56, &text("cmdline", 79))];
         push(elf::NT_PRPSINFO, &structure(INFO_SIZE, &info));
         let signal = self.signal.map_or(0, |info| info.signal.0).to_le_bytes();
         for (index, &tid) in self.tids.iter().enumerate() {
@@ -142,7 +142,7 @@ impl Dump<'_> {
             let status = [
                 (0, &signal[..]),
                 (12, &signal[..2]),
-                (STATUS_TID, &tid.to_le_bytes()),
+                (STATUS_TID, &tid.0.to_le_bytes()),
                 (STATUS_REGISTERS, &registers),
             ];
             push(elf::NT_PRSTATUS, &structure(STATUS_SIZE, &status));

@@ -15,6 +15,7 @@ use object::{LittleEndian as LE, ReadCache, elf};
 use super::arch::{FloatRegisters, Registers};
 use super::{Address, ModuleMap, SignalInfo, Target, TargetError, Tid};
 use crate::debuginfo::open_regular;
+use crate::target::Pid;
 pub use dump::Dump;
 use notes::Notes;
 
@@ -87,8 +88,8 @@ impl Core {
             && start[16..] == [4, 0]
     }
 
-    pub fn pid(&self) -> Tid {
-        self.notes.pid.unwrap_or(self.notes.threads[0].tid)
+    pub fn pid(&self) -> Pid {
+        self.notes.pid.unwrap_or(self.notes.threads[0].tid.as_process())
     }
 
     /// The one that caused the dump comes first.

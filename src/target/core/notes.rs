@@ -9,7 +9,7 @@ use object::read::elf::NoteIterator;
 use object::{LittleEndian as LE, elf};
 
 use crate::target::arch::{FloatRegisters, Registers};
-use crate::target::{SignalInfo, Tid};
+use crate::target::{Pid, SignalInfo, Tid};
 
 /// Offsets in `elf_prstatus` and `elf_prpsinfo`.
 pub(super) const STATUS_TID: usize = 32;
@@ -34,7 +34,7 @@ pub(super) struct MappedFile {
 
 #[derive(Default)]
 pub(super) struct Notes {
-    pub pid: Option<Tid>,
+    pub pid: Option<Pid>,
     pub threads: Vec<Thread>,
     pub signal: Option<SignalInfo>,
     pub files: Vec<MappedFile>,
@@ -47,8 +47,8 @@ fn words(bytes: &[u8]) -> impl Iterator<Item = u64> + '_ {
     bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))
 }
 
-fn id_at(bytes: &[u8], offset: usize) -> Option<Tid> {
-    Some(Tid::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
+fn id_at(bytes: &[u8], offset: usize) -> Option<i32> {
+    Some(i32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
 impl Notes {
@@ -61,7 +61,7 @@ impl Notes {
                 elf::NT_PRSTATUS => {
                     let registers = bytes.get(STATUS_REGISTERS..).and_then(Registers::from_bytes);
                     self.threads.extend(id_at(bytes, STATUS_TID).zip(registers).map(|(tid, registers)| Thread {
-                        tid,
+                        tid: Tid(tid),
                         registers,
                         float_registers: None,
                     }));
@@ -71,7 +71,7 @@ impl Notes {
                         thread.float_registers = bytes.first_chunk().copied().map(FloatRegisters);
                     }
                 }
-                elf::NT_PRPSINFO => self.pid = id_at(bytes, INFO_PID),
+                elf::NT_PRPSINFO => self.pid = id_at(bytes, INFO_PID).map(Pid),
                 elf::NT_SIGINFO => self.signal = self.signal.or(SignalInfo::from_bytes(bytes)),
                 OWN_NOTE => self.own = Some(bytes.to_vec()),
                 LEFT_OUT => self.left_out = words(bytes).collect::<Vec<_>>().as_chunks().0.to_vec(),

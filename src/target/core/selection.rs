@@ -42,7 +42,8 @@ fn thread_memory(dump: &Dump<'_>, mappings: &[Mapping]) -> Vec<Range<u64>> {
         let (top, control) = (registers.sp().plus(-RED_ZONE).0, registers.thread_pointer());
         let holding = |address: Address| mappings.iter().map(|it| it.range.clone()).find(|it| it.contains(&address.0));
         // Any thread's stack but the first ends at its control block. The kernel may have merged a heap onto that.
-        let own_stack = holding(control).filter(|_| tid != dump.pid).map(|mapping| mapping.start..control.0);
+        let own_stack =
+            holding(control).filter(|_| tid != dump.pid.main_thread()).map(|mapping| mapping.start..control.0);
         match own_stack {
             Some(stack) if stack.contains(&top) => wanted.push(top..stack.end),
             // A signal handler may have a stack of its own.

@@ -2,13 +2,12 @@
 
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
-use nix::unistd::Pid;
 
 use super::sys::{self, Resume};
 use super::threads::{Motion, Thread};
 use super::tracee::Tracee;
 use super::waiter::Waiter;
-use crate::target::{Tid, procfs};
+use crate::target::{Pid, Tid, procfs};
 
 const OPTIONS: Options = Options::PTRACE_O_TRACECLONE
     .union(Options::PTRACE_O_TRACEFORK)
@@ -19,15 +18,15 @@ const OPTIONS: Options = Options::PTRACE_O_TRACECLONE
 
 impl Tracee {
     /// Seizes a single-threaded process that hpd launched. It dies if the agent does.
-    pub fn seize_launched(pid: Tid) -> Result<Self, String> {
-        ptrace::seize(Pid::from_raw(pid), OPTIONS | Options::PTRACE_O_EXITKILL).map_err(|error| refusal(pid, error))?;
+    pub fn seize_launched(pid: Pid) -> Result<Self, String> {
+        ptrace::seize(pid.into(), OPTIONS | Options::PTRACE_O_EXITKILL).map_err(|error| refusal(pid, error))?;
         Ok(Self::new(pid))
     }
 
     /// Seizes every thread of a running process, and asks it to stop.
-    pub fn attach(pid: Tid) -> Result<Self, String> {
+    pub fn attach(pid: Pid) -> Result<Self, String> {
         let (mut tracee, mut refused) = (Self::new(pid), Errno::ESRCH);
-        tracee.threads.remove(&pid);
+        tracee.threads.remove(&pid.main_thread());
         let mut seen = std::collections::HashSet::new();
         // Threads that we do not hold yet can make more, so look until there are no new ones.
         loop {
@@ -37,7 +36,7 @@ impl Tracee {
             }
             for tid in new {
                 // One that a held thread made is ours already, and its parent will report it.
-                match ptrace::seize(Pid::from_raw(tid), OPTIONS) {
+                match ptrace::seize(tid.into(), OPTIONS) {
                     Ok(()) => tracee.threads.insert(tid, Thread::default()),
                     Err(error) => refused = error,
                 }
@@ -69,7 +68,7 @@ impl Tracee {
     /// Ends the process and its descendants. Its exit arrives as an event.
     pub fn kill(&mut self, family: &procfs::Family) {
         for pid in family.descendants(self.pid).into_iter().chain([self.pid]) {
-            _ = nix::sys::signal::kill(Pid::from_raw(pid), nix::sys::signal::SIGKILL);
+            _ = nix::sys::signal::kill(pid.into(), nix::sys::signal::SIGKILL);
         }
         self.threads.values_mut().for_each(|thread| thread.motion = Motion::Stopping);
         self.request_resume();
@@ -77,14 +76,14 @@ impl Tracee {
 }
 
 /// Why the kernel would not let us trace `pid`, and what to do about it.
-fn refusal(pid: Tid, error: Errno) -> String {
+fn refusal(pid: Pid, error: Errno) -> String {
     let tracer = procfs::status(pid, "TracerPid").filter(|tracer| tracer != "0");
     let owner = procfs::status(pid, "Uid").filter(|owner| *owner != nix::unistd::geteuid().to_string());
     let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").ok().filter(|scope| scope.trim() != "0");
     let cause = match (tracer, owner, yama) {
         _ if error == Errno::ESRCH || procfs::has_ended(pid) => "it has ended".to_owned(),
         (Some(tracer), ..) => {
-            let name = tracer.parse().ok().and_then(|tracer| procfs::status(tracer, "Name")).unwrap_or_default();
+            let name = tracer.parse::<Tid>().ok().and_then(|tracer| procfs::status(tracer, "Name")).unwrap_or_default();
             format!("process {tracer} ({name}) is already tracing it; detach that first")
         }
         (_, Some(owner), _) if !nix::unistd::geteuid().is_root() => {

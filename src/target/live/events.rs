@@ -46,9 +46,9 @@ impl Tracee {
             waiter.cancel_interrupt(tid);
         }
         match status {
-            Status::Ended(exit) if tid == self.pid => return Some(TraceeEvent::Exited(exit)),
+            Status::Ended(exit) if tid == self.pid.main_thread() => return Some(TraceeEvent::Exited(exit)),
             Status::Ended(_) | Status::Exiting => return self.thread_ended(tid, status),
-            Status::Exec if tid == self.pid => self.forget_program(),
+            Status::Exec if tid == self.pid.main_thread() => self.forget_program(),
             _ => {}
         }
         let thread = self.threads.get_mut(&tid)?;
@@ -63,7 +63,7 @@ impl Tracee {
         }
         let thread = self.threads.get_mut(&tid)?;
         match status {
-            Status::Exec if thread.is_guest => Some(self.guest_left(tid)),
+            Status::Exec if thread.is_guest => Some(self.guest_left(tid.as_process())),
             Status::Exec => Some(TraceeEvent::Exec),
             Status::Cloned => self.cloned(tid, waiter),
             Status::SystemCall => self.system_call_stop(tid, waiter),

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::ptrace;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
-use nix::unistd::Pid;
 
 use super::sys;
 use super::threads::Motion;
@@ -86,7 +85,7 @@ fn memory_file(tid: Tid, writes: bool) -> std::io::Result<File> {
 impl Tracee {
     pub(super) fn read_patched(&self, address: Address, buffer: &mut [u8]) -> Result<(), TargetError> {
         let (tid, remote) = (self.any_tid(), RemoteIoVec { base: address.0 as usize, len: buffer.len() });
-        match process_vm_readv(Pid::from_raw(tid), &mut [IoSliceMut::new(buffer)], &[remote]) {
+        match process_vm_readv(tid.into(), &mut [IoSliceMut::new(buffer)], &[remote]) {
             Ok(count) if count == remote.len => Ok(()),
             partial => {
                 let failed = TargetError::Unreadable(address.plus(partial.unwrap_or(0) as i64));
@@ -120,7 +119,7 @@ impl Tracee {
         }
         // More than one, since a thread in uninterruptible sleep does not stop.
         let (mut asked, deadline) = (Vec::new(), Instant::now() + POKE_PATIENCE);
-        asked.extend(self.tids().filter(|&tid| ptrace::interrupt(Pid::from_raw(tid)).is_ok()).take(2));
+        asked.extend(self.tids().filter(|&tid| ptrace::interrupt(tid.into()).is_ok()).take(2));
         while Instant::now() < deadline && !asked.iter().all(|&tid| procfs::has_ended(tid)) {
             if let Some(tid) = asked.iter().copied().find(is_stopped) {
                 return Some(tid);
@@ -133,7 +132,7 @@ impl Tracee {
     /// Writes only where the program itself could.
     pub(super) fn write_as_program(&self, tid: Tid, address: Address, bytes: &[u8]) -> bool {
         let remote = RemoteIoVec { base: address.0 as usize, len: bytes.len() };
-        process_vm_writev(Pid::from_raw(tid), &[IoSlice::new(bytes)], &[remote]) == Ok(bytes.len())
+        process_vm_writev(tid.into(), &[IoSlice::new(bytes)], &[remote]) == Ok(bytes.len())
     }
 
     /// Safe while threads run, since one byte is written whole.

@@ -1,18 +1,17 @@
 //! New threads and child processes.
 
 use nix::sys::ptrace;
-use nix::unistd::Pid;
 
 use super::events::TraceeEvent;
 use super::sys;
 use super::threads::{Motion, Thread};
 use super::tracee::Tracee;
 use super::waiter::{Status, Waiter};
-use crate::target::{Address, Target, Tid};
+use crate::target::{Address, Pid, Target, Tid};
 
 impl Tracee {
     pub(super) fn cloned(&mut self, parent: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
-        let child = ptrace::getevent(Pid::from_raw(parent)).ok()? as Tid;
+        let child = Tid(ptrace::getevent(parent.into()).ok()? as i32);
         let maker = self.threads.get(&parent)?;
         let first_argument = maker.registers.system_call_arguments()[0];
         let flags = match maker.registers.system_call()? {
@@ -22,7 +21,7 @@ impl Tracee {
             _ => 0,
         };
         if flags & libc::CLONE_VM as u64 == 0 {
-            return self.forked(child, waiter);
+            return self.forked(child.as_process(), waiter);
         }
         // Lifting the traps for a vfork child would let the parent's other threads slip past them.
         let is_guest = maker.is_guest || flags & libc::CLONE_THREAD as u64 == 0;
@@ -36,10 +35,10 @@ impl Tracee {
     }
 
     /// A fork copies our traps and page protection; takes them out again.
-    fn forked(&self, pid: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
-        let status = waiter.block_on(pid)?;
+    fn forked(&self, pid: Pid, waiter: &mut Waiter) -> Option<TraceeEvent> {
+        let status = waiter.block_on(pid.main_thread())?;
         if !matches!(status, Status::Paused | Status::GroupStop) {
-            waiter.stray(pid, status);
+            waiter.stray(pid.main_thread(), status);
             return None;
         }
         let mut child = Self::stopped_at_birth(pid, Thread::default());
@@ -53,16 +52,20 @@ impl Tracee {
     }
 
     /// A vfork child has called exec, and has memory of its own now.
-    pub(super) fn guest_left(&mut self, pid: Tid) -> TraceeEvent {
-        self.threads.remove(&pid);
+    pub(super) fn guest_left(&mut self, pid: Pid) -> TraceeEvent {
+        self.threads.remove(&pid.main_thread());
         TraceeEvent::Forked(Box::new(Self::stopped_at_birth(pid, Thread { is_inside_call: true, ..Thread::default() })))
     }
 
-    fn stopped_at_birth(pid: Tid, thread: Thread) -> Self {
+    fn stopped_at_birth(pid: Pid, thread: Thread) -> Self {
         let mut child = Self::new(pid);
         child.threads.insert(
-            pid,
-            Thread { motion: Motion::Stopped, registers: sys::registers(pid).unwrap_or_default(), ..thread },
+            pid.main_thread(),
+            Thread {
+                motion: Motion::Stopped,
+                registers: sys::registers(pid.main_thread()).unwrap_or_default(),
+                ..thread
+            },
         );
         child
     }

@@ -1,7 +1,6 @@
 //! Moves a process towards what its owner asked for: all threads stopped, or all running.
 
 use nix::sys::ptrace;
-use nix::unistd::Pid;
 
 use super::events::TraceeEvent;
 use super::single_step::FAULTS;
@@ -70,7 +69,7 @@ impl Tracee {
             if self.threads.get(&tid).is_some_and(|thread| thread.is_guest) {
                 self.resume_thread(tid, waiter);
             } else {
-                _ = ptrace::interrupt(Pid::from_raw(tid));
+                _ = ptrace::interrupt(tid.into());
                 self.let_go(tid, Motion::Stopping);
             }
         }
@@ -149,7 +148,7 @@ impl Tracee {
                 return;
             }
             // LISTEN works only from the group stop itself, which this brings back.
-            _ = ptrace::interrupt(Pid::from_raw(tid));
+            _ = ptrace::interrupt(tid.into());
         }
         let traces_calls = self.watching.is_active() || thread.needs_calls_traced();
         self.actions.note_delivery(thread.signal);

@@ -10,7 +10,7 @@ use super::single_step::Injection;
 use super::sys;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
-use crate::target::{Address, Signal, Target, Tid, procfs};
+use crate::target::{Address, Pid, Signal, Target, Tid, procfs};
 
 /// Those that hpd's traps, conditions, page watchpoints and floating-point traps raise.
 const RAISED: [i32; 4] = [libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE];
@@ -34,7 +34,7 @@ pub(super) struct Actions(BTreeMap<i32, Action>);
 
 impl Actions {
     /// Those that a program starts with.
-    pub fn inherited(pid: Tid) -> Self {
+    pub fn inherited(pid: Pid) -> Self {
         let (ignored, mut actions) = (procfs::ignored_signals(pid), Self::default());
         RAISED.into_iter().filter(|&it| ignored & Signal(it).bit() != 0).for_each(|it| actions.set(it, IGNORE, 0, 0));
         actions

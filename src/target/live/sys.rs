@@ -5,7 +5,7 @@
 use nix::errno::Errno;
 
 use crate::target::arch::{FloatRegisters, Registers, user_area_offset};
-use crate::target::{Address, SignalInfo, Tid};
+use crate::target::{Address, Pid, SignalInfo, Tid};
 
 /// The kernel's `siginfo_t`, kept whole so that a signal can be put back as it came.
 #[derive(Clone, Copy)]
@@ -30,14 +30,14 @@ pub enum Resume {
 /// A request whose arguments are plain numbers.
 fn command(request: libc::c_uint, tid: Tid, address: usize, data: usize) -> nix::Result<()> {
     // SAFETY: none of the requests that come here makes the kernel use an argument as a pointer into hpd.
-    Errno::result(unsafe { libc::ptrace(request, tid, address, data) }).map(drop)
+    Errno::result(unsafe { libc::ptrace(request, tid.0, address, data) }).map(drop)
 }
 
 /// # Safety
 /// `request` must touch no more than `data`, and any bytes must be a valid `T`.
 unsafe fn transfer<T>(request: libc::c_uint, tid: Tid, address: usize, mut data: T) -> nix::Result<(T, usize)> {
     // SAFETY: the caller's promise.
-    let count = Errno::result(unsafe { libc::ptrace(request, tid, address, &raw mut data) })?;
+    let count = Errno::result(unsafe { libc::ptrace(request, tid.0, address, &raw mut data) })?;
     Ok((data, count as usize))
 }
 
@@ -104,8 +104,7 @@ pub fn set_signal_mask(tid: Tid, mask: u64) -> nix::Result<()> {
 }
 
 pub fn debug_register(tid: Tid, register: usize) -> nix::Result<u64> {
-    nix::sys::ptrace::read_user(nix::unistd::Pid::from_raw(tid), user_area_offset(register) as _)
-        .map(|value| value as u64)
+    nix::sys::ptrace::read_user(tid.into(), user_area_offset(register) as _).map(|value| value as u64)
 }
 
 pub fn set_debug_register(tid: Tid, register: usize, value: u64) -> nix::Result<()> {
@@ -120,13 +119,13 @@ pub fn poke(tid: Tid, address: Address, word: u64) -> nix::Result<()> {
 pub fn robust_list(tid: Tid) -> Option<Address> {
     let (mut head, mut size) = (0u64, 0usize);
     // SAFETY: the call writes one word to each place.
-    let result = unsafe { libc::syscall(libc::SYS_get_robust_list, tid, &raw mut head, &raw mut size) };
+    let result = unsafe { libc::syscall(libc::SYS_get_robust_list, tid.0, &raw mut head, &raw mut size) };
     (result == 0 && head != 0).then_some(Address(head))
 }
 
-pub fn signal_thread(pid: Tid, tid: Tid, signal: i32) {
+pub fn signal_thread(pid: Pid, tid: Tid, signal: i32) {
     // SAFETY: the arguments are plain numbers.
-    unsafe { libc::syscall(libc::SYS_tgkill, pid, tid, signal) };
+    unsafe { libc::syscall(libc::SYS_tgkill, pid.0, tid.0, signal) };
 }
 
 /// The thread and raw status that `waitpid` reports, if any.
@@ -135,11 +134,11 @@ pub fn wait(tid: Tid, block: bool) -> Option<(Tid, i32)> {
     loop {
         // SAFETY: `status` is a valid place for the one int that the call writes.
         match Errno::result(unsafe {
-            libc::waitpid(tid, &mut status, libc::__WALL | if block { 0 } else { libc::WNOHANG })
+            libc::waitpid(tid.0, &mut status, libc::__WALL | if block { 0 } else { libc::WNOHANG })
         }) {
             Err(Errno::EINTR) => {}
             Ok(0) | Err(_) => return None,
-            Ok(found) => return Some((found, status)),
+            Ok(found) => return Some((Tid(found), status)),
         }
     }
 }

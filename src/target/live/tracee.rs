@@ -3,7 +3,6 @@
 use std::sync::OnceLock;
 
 use nix::sys::ptrace;
-use nix::unistd::Pid;
 
 use super::displaced::DisplacedInstructions;
 use super::filters::Filters;
@@ -14,10 +13,10 @@ use super::threads::{ExclusiveStep, Motion, Thread, Threads};
 use super::waiter::Waiter;
 use super::watching::Watching;
 use crate::target::arch::{FloatRegisters, Registers};
-use crate::target::{Address, Control, Mapped, ModuleMap, Signal, Target, TargetError, Tid};
+use crate::target::{Address, Control, Mapped, ModuleMap, Pid, Signal, Target, TargetError, Tid};
 
 pub struct Tracee {
-    pub(super) pid: Tid,
+    pub(super) pid: Pid,
     pub(super) threads: Threads,
     pub(super) actions: Actions,
     pub(super) patches: Patches,
@@ -37,9 +36,9 @@ pub struct Tracee {
 }
 
 impl Tracee {
-    pub(super) fn new(pid: Tid) -> Self {
+    pub(super) fn new(pid: Pid) -> Self {
         let mut threads = Threads::default();
-        threads.insert(pid, Thread::default());
+        threads.insert(pid.main_thread(), Thread::default());
         Self {
             pid,
             threads,
@@ -59,7 +58,7 @@ impl Tracee {
         }
     }
 
-    pub fn pid(&self) -> Tid {
+    pub fn pid(&self) -> Pid {
         self.pid
     }
 
@@ -71,13 +70,17 @@ impl Tracee {
     /// The threads that may have a status to report.
     pub fn moving_tids(&self) -> impl Iterator<Item = Tid> + '_ {
         let moving = self.threads.iter().filter(|(_, thread)| thread.motion != Motion::Stopped).map(|(tid, _)| tid);
-        moving.chain(self.threads.is_empty().then_some(self.pid))
+        moving.chain(self.threads.is_empty().then_some(self.pid.main_thread()))
     }
 
     /// A thread through which the process can be reached; the main one may have ended.
     pub fn any_tid(&self) -> Tid {
         let own = || self.threads.iter().find(|(_, thread)| !thread.is_guest).map(|(tid, _)| tid);
-        if self.threads.get(&self.pid).is_some() { self.pid } else { own().unwrap_or(self.pid) }
+        if self.threads.get(&self.pid.main_thread()).is_some() {
+            self.pid.main_thread()
+        } else {
+            own().unwrap_or(self.pid.main_thread())
+        }
     }
 
     /// As of the thread's last stop, so it may run meanwhile.
@@ -116,7 +119,7 @@ impl Tracee {
 
     pub(super) fn interrupt_all(&mut self) {
         for tid in self.threads.index().running.keys().copied().collect::<Vec<_>>() {
-            _ = ptrace::interrupt(Pid::from_raw(tid));
+            _ = ptrace::interrupt(tid.into());
             self.threads.get_mut(&tid).into_iter().for_each(|thread| thread.motion = Motion::Stopping);
         }
     }

@@ -39,7 +39,7 @@ pub enum Status {
 impl Status {
     /// How a thread that has stopped with `Exiting` is going to end.
     pub(super) fn coming_exit(tid: Tid) -> Option<Exit> {
-        let raw = nix::sys::ptrace::getevent(nix::unistd::Pid::from_raw(tid)).ok()?;
+        let raw = nix::sys::ptrace::getevent(tid.into()).ok()?;
         if let Self::Ended(exit) = Self::decode(raw as i32) { Some(exit) } else { None }
     }
 
@@ -81,7 +81,7 @@ impl Waiter {
     pub fn poll_any_for(&mut self, patience: Duration) -> Option<(Tid, Status)> {
         let started = Instant::now();
         loop {
-            match self.poll(-1) {
+            match self.poll(Tid(-1)) {
                 None if started.elapsed() < patience => std::thread::yield_now(),
                 found => return found,
             }
@@ -100,7 +100,7 @@ impl Waiter {
             }
             self.cancel_interrupt(tid);
             // It fails only for a thread that has ended.
-            _ = nix::sys::ptrace::interrupt(nix::unistd::Pid::from_raw(tid));
+            _ = nix::sys::ptrace::interrupt(tid.into());
         }
         None
     }

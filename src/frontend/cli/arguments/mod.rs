@@ -20,7 +20,7 @@ use crate::protocol::kept::check_name;
 use crate::protocol::network::Contact;
 use crate::rm_client::Queue;
 use crate::rm_client::stub::Stub;
-use crate::target::Tid;
+use crate::target::Pid;
 
 pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG]...
        hpd [OPTIONS] mpiexec|mpirun|srun ... PROGRAM [ARG]...
@@ -63,8 +63,8 @@ pub(super) enum Subcommand {
         #[command(flatten)]
         opening: Opening,
         /// A rank's process id, or a launcher's for all its ranks
-        #[arg(required = true, value_name = "PID", value_delimiter = ',', value_parser = value_parser!(Tid).range(1..))]
-        pids: Vec<Tid>,
+        #[arg(required = true, value_name = "PID", value_delimiter = ',', value_parser = clap::builder::TypedValueParser::map(value_parser!(i32).range(1..), Pid))]
+        pids: Vec<Pid>,
     },
     /// Look at core files
     Core {
@@ -154,9 +154,9 @@ pub(super) struct CheckArguments {
     #[arg(long, value_name = "DIR")]
     snapshot: Option<PathBuf>,
     /// Report on a running job, by its launcher's or its ranks' process ids, and leave it running
-    #[arg(long, value_delimiter = ',', value_parser = value_parser!(Tid).range(1..))]
+    #[arg(long, value_delimiter = ',', value_parser = clap::builder::TypedValueParser::map(value_parser!(i32).range(1..), Pid))]
     #[arg(conflicts_with = "command", required_unless_present = "command")]
-    pid: Vec<Tid>,
+    pid: Vec<Pid>,
     #[command(flatten)]
     reach: Reach,
     #[command(flatten)]

@@ -1,0 +1,93 @@
+//! The questions that each thread of a set can be asked, with the type of each one's answer.
+
+use std::hash::Hash;
+
+use serde::{Deserialize, Serialize};
+
+use super::replies::{CurrentFrame, Frames, TypedValue, Variables};
+use super::table::row_struct;
+use crate::actionpoints::{Arming, Located};
+use crate::debuginfo::Location;
+use crate::inspect::expr::Source;
+use crate::inspect::{Declaration, InspectError, Plot, Statistics};
+use crate::pt_set::Classes;
+
+/// A row of the table below. Threads whose answers are equal form one class.
+pub trait Query: Into<Question> {
+    type Answer: Eq + Hash + Clone;
+
+    /// `None` if `any` answers another kind of query.
+    fn answer(any: Answer) -> Option<Self::Answer>;
+}
+
+/// Answers one kind of query for one thread.
+pub trait Respond<Q: Query> {
+    fn respond(&self, query: &Q) -> Result<Q::Answer, InspectError>;
+}
+
+pub type Answers = Classes<Result<Answer, InspectError>>;
+
+macro_rules! queries {
+    ($($(#[$doc:meta])* $name:ident $({ $($fields:tt)* })? -> $answer:ty;)*) => {
+        /// Any query, as it is sent.
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Question { $($name($name)),* }
+
+        /// Any query's answer, as it is sent.
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Answer { $($name($answer)),* }
+
+        impl Question {
+            pub fn put_to<R: $(Respond<$name> +)*>(&self, responder: &R) -> Result<Answer, InspectError> {
+                match self { $(Self::$name(query) => responder.respond(query).map(Answer::$name)),* }
+            }
+
+            pub fn name(&self) -> &'static str {
+                match self { $(Self::$name(_) => stringify!($name)),* }
+            }
+        }
+
+        $(
+            row_struct!($(#[$doc])* $name $({ $($fields)* })?);
+
+            impl From<$name> for Question {
+                fn from(query: $name) -> Self {
+                    Self::$name(query)
+                }
+            }
+
+            impl Query for $name {
+                type Answer = $answer;
+
+                fn answer(any: Answer) -> Option<$answer> {
+                    if let Answer::$name(answer) = any { Some(answer) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+queries! {
+    Print { expression: Source, as_text: bool } -> TypedValue;
+    Test { condition: Source } -> bool;
+    Summarise { expression: Source } -> Box<Statistics>;
+    /// Reduces an array to the cells of a plot.
+    Sample { expression: Source } -> Plot;
+    Locals -> Variables;
+    Stack { limit: usize, unfolded: bool, with_arguments: bool } -> Frames;
+    What { expression: Source, everywhere: bool } -> Vec<Declaration>;
+    /// Moves the current frame outward by this many, or not at all, and gives it.
+    MoveFrame { outward: i64 } -> CurrentFrame;
+    Locate { location: Location } -> Located;
+    /// When a watchpoint on this expression would be armed.
+    FindArming { expression: Source, length: Option<u64> } -> Arming;
+    /// `owner` is the expression whose member is being typed.
+    Complete { owner: Option<String>, prefix: String, locations: bool } -> Vec<String>;
+}
+
+impl Question {
+    /// Whether it can be answered from the program's files alone.
+    pub fn needs_no_frame(&self) -> bool {
+        matches!(self, Self::Locate(_) | Self::What(_) | Self::FindArming(_) | Self::Complete(_))
+    }
+}
