@@ -40,6 +40,7 @@ mod stored;
 mod submit;
 mod terminal;
 mod tracing;
+mod transcripts;
 mod transparency;
 mod truth;
 mod watchpoints;
