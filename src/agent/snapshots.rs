@@ -72,3 +72,11 @@ impl ProcessInfo {
         Some(note.failure.map_or(Cause::Halted, Cause::Failed))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_names_are_kept() {
+        crate::os::stored_names::assert_names_are_kept::<super::Note>("snapshot-notes");
+    }
+}

@@ -7,6 +7,7 @@ use std::path::Path;
 use jiff::ZonedDateTime;
 
 use super::job::Job;
+use crate::os::log::{self, Record};
 use crate::pbs::{Attributes, EXECUTION_QUEUE, Home, plain_name};
 
 pub const TIME_FORMAT: &str = "%m/%d/%Y %H:%M:%S";
@@ -28,7 +29,18 @@ pub struct Logs {
 fn append(directory: &Path, fields: &[&str]) {
     let (now, text) = (ZonedDateTime::now(), fields.join(";").replace(char::is_control, "?"));
     let file = File::options().append(true).create(true).open(directory.join(now.strftime("%Y%m%d").to_string()));
+    // Not logged, since the report of a panic comes through here.
     _ = file.and_then(|mut file| file.write_all(format!("{};{text}\n", now.strftime(TIME_FORMAT)).as_bytes()));
+}
+
+/// For the server and the MOMs, whose standard error leads nowhere.
+pub fn record_panics(home: &Home) {
+    let logs = Logs { home: home.clone(), owner: String::new() };
+    log::forward_to(move |record| {
+        let Record::Panic(report) = record else { return false };
+        report.lines().for_each(|line| logs.server(line));
+        true
+    });
 }
 
 fn pairs(attributes: &Attributes) -> String {

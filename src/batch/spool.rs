@@ -150,3 +150,12 @@ impl Spool {
         load(&self.run_directory(number).join("ended")).ok()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_names_are_kept() {
+        crate::os::stored_names::assert_names_are_kept::<super::Job>("spool-jobs");
+        crate::os::stored_names::assert_names_are_kept::<super::Settings>("spool-settings");
+    }
+}

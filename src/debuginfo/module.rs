@@ -37,6 +37,7 @@ impl Module {
     }
 
     pub fn from_image(path: &Path, image: &'static [u8]) -> Result<&'static Self, String> {
+        tracing::debug!(?path, bytes = image.len(), "opened a module");
         Ok(Box::leak(Box::new(Self {
             path: path.to_owned(),
             elf: Elf::parse(image).map_err(|error| error.to_string())?,
@@ -99,6 +100,7 @@ impl Module {
                 return DebugInfo::read(self, &self.elf, &self.path);
             }
             let (path, elf) = self.debug_file.get_or_init(|| debug_file::find(&self.elf, &self.path)).as_ref()?;
+            tracing::debug!(module = ?self.path, ?path, "found a separate debug file");
             DebugInfo::read(self, elf, path)
         })
     }

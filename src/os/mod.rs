@@ -1,10 +1,13 @@
-//! What hpd needs of the operating system: its own processes, sockets, files, and worker threads.
+//! What hpd needs of the operating system: its own processes, sockets, files, worker threads, the log and panics.
 
 mod escape;
 mod id_type;
-mod log;
+pub mod log;
+pub mod panic;
 mod replace;
 mod socket;
+#[cfg(test)]
+pub mod stored_names;
 pub mod text;
 pub mod workers;
 

@@ -30,7 +30,7 @@ pub fn own_command(role: &str) -> Command {
     // By /proc, in case the file was replaced; but not by `exe`, which would become the name that ps shows.
     let path = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or_else(|| "/proc/self/exe".into());
     let mut command = Command::new(path);
-    command.arg0("hpd").arg(role);
+    command.arg0("hpd").arg(role).args(super::log::arguments());
     command
 }
 

@@ -109,3 +109,11 @@ impl Record {
         Ok((link, standing))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_names_are_kept() {
+        crate::os::stored_names::assert_names_are_kept::<super::Record>("kept-records");
+    }
+}

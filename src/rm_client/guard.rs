@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
+use serde::{Deserialize, Serialize};
 
 use super::process_tree::{end_orphans, reap_any, signal_all};
-use crate::os;
+use crate::os::{self, log};
 use crate::protocol;
 use crate::target::live::Exit;
 use crate::target::{Pid, procfs};
@@ -23,8 +24,26 @@ use crate::target::{Pid, procfs};
 /// How long the launcher gets to clean up after SIGTERM.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// The first message to the session: the launcher's id, or the number of the error. Its `Exit` is the second.
+/// The first message to the session: the launcher's id, or the number of the error.
 pub(super) type Started = Result<Pid, i32>;
+
+/// The messages that follow.
+#[derive(Serialize, Deserialize)]
+enum FromGuard<R> {
+    Log(R),
+    /// The last that the session reads.
+    Ended(Exit),
+}
+
+/// The session's side: waits for the launcher's end, and takes the guard's log meanwhile.
+pub(super) fn await_exit(link: &UnixStream) -> io::Result<Exit> {
+    loop {
+        match protocol::receive(link)? {
+            FromGuard::Log(record) => log::accept(record),
+            FromGuard::Ended(exit) => return Ok(exit),
+        }
+    }
+}
 
 /// The launcher's words come over the link. It gets our output, directory and environment.
 pub fn run() -> io::Result<()> {
@@ -47,11 +66,15 @@ fn watch(link: &UnixStream, started: Started) -> io::Result<()> {
     let nothing = std::fs::File::options().write(true).open("/dev/null")?;
     nix::unistd::dup2_stdout(&nothing).and_then(|()| nix::unistd::dup2_stderr(&nothing))?;
     protocol::send(link, &started)?;
+    let to_session = link.try_clone()?;
+    log::forward_to(move |record| protocol::send(&to_session, &FromGuard::Log(record)).is_ok());
     let mut launcher = started.ok();
     let mut has_closed = false;
     while !has_closed {
         if let Some(exit) = reap(&mut launcher, &children) {
-            protocol::send(link, &exit)?;
+            tracing::debug!(?exit, "the launcher has ended");
+            log::forward_to(|_| false);
+            protocol::send(link, &FromGuard::<()>::Ended(exit))?;
         }
         if launcher.is_none() && procfs::Family::now().children(Pid::own()).is_empty() {
             break;
@@ -59,6 +82,7 @@ fn watch(link: &UnixStream, started: Started) -> io::Result<()> {
         let mut sources = [link.as_fd(), children.as_fd()].map(|source| PollFd::new(source, PollFlags::POLLIN));
         has_closed = poll(&mut sources, PollTimeout::NONE).is_ok() && sources[0].any().unwrap_or(true);
     }
+    tracing::debug!(has_closed, ?launcher, "ending what is left of the job");
     [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| signal_all(launcher.as_slice(), signal));
     let deadline = Instant::now() + GRACE;
     while launcher.is_some() && reap(&mut launcher, &children).is_none() && Instant::now() < deadline {

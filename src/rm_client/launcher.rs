@@ -88,6 +88,7 @@ impl Launcher {
             report.into_iter().for_each(&reports);
         })?;
         let pid = Pid::of(&child);
+        tracing::debug!(%pid, programs = ?plan.programs, ranks = %plan.ranks, "started the embedded launcher");
         let ended = watch(move || child.wait(), all_read, deliver)?;
         Ok(Self { pid, link, is_embedded: true, ended })
     }
@@ -108,6 +109,7 @@ impl Launcher {
         std::thread::Builder::new().spawn(move || guard.wait())?;
         protocol::send(&link, &words)?;
         let pid = protocol::receive::<guard::Started>(&link)?.map_err(io::Error::from_raw_os_error)?;
+        tracing::debug!(%pid, ?words, "started the launcher");
         let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
         std::thread::Builder::new().spawn(move || {
             let (_keep, mut output, mut line) = (done, BufReader::new(output), Vec::new());
@@ -120,7 +122,7 @@ impl Launcher {
             Exit::Status(status) => ExitStatus::from_raw(status << 8),
             Exit::Killed(signal) => ExitStatus::from_raw(signal.0),
         };
-        let ended = watch(move || protocol::receive(&from_guard).map(status), all_read, deliver)?;
+        let ended = watch(move || guard::await_exit(&from_guard).map(status), all_read, deliver)?;
         Ok(Self { pid, link, is_embedded: false, ended })
     }
 
@@ -162,6 +164,7 @@ fn watch(
     let (done, ended) = bounded(0);
     std::thread::Builder::new().spawn(move || {
         let how = wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        tracing::debug!(how, "a launcher is over");
         drop(done);
         // Its last words should come first, but a child that it left may hold the pipe for ever.
         _ = all_read.recv_timeout(Duration::from_millis(200));

@@ -184,9 +184,10 @@ impl Mom {
     }
 
     fn reap(&mut self) {
-        while let Some((pid, _)) = reap_any() {
+        while let Some((pid, exit)) = reap_any() {
             if let Some(&rank) = self.ranks.get(&pid.0) {
                 self.read(rank);
+                tracing::debug!(rank, %pid, ?exit, "a rank has ended");
                 self.living -= 1;
                 self.gone_early.push(rank);
             }
@@ -204,6 +205,7 @@ impl Mom {
         let complete: Vec<u8> =
             pending.drain(..pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1)).collect();
         for line in String::from_utf8_lossy(&complete).lines() {
+            tracing::debug!(rank, command = line.split(' ').next(), "PMI request");
             match self.server.handle(rank, line) {
                 Action::Nothing => {}
                 Action::Reply(reply)

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, bind, socket};
@@ -54,8 +54,9 @@ impl StubAddress {
     /// Returns once it is in touch with the session.
     fn start_agent(&self, stubs: OwnedFd) -> io::Result<()> {
         let ((mut ours, theirs), key) = (UnixStream::pair()?, self.key()?);
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg0("hpd").arg("as-node").args(self.contact.arguments()).arg(format!("--launch={}", self.launch));
+        tracing::debug!(contact = ?self.contact, "starting this node's agent");
+        let mut command = os::own_command("as-node");
+        command.args(self.contact.arguments()).arg(format!("--launch={}", self.launch));
         command
             .env_remove(protocol::network::KEY_VARIABLE)
             .stdin(OwnedFd::from(theirs))

@@ -23,12 +23,18 @@ pub fn in_new_session(command: &mut Command) -> &mut Command {
     }
 }
 
-/// All but the standard ones, so that nobody waits for a daemon to close a pipe. Call before opening anything.
+/// All but the standard ones, so that nobody waits for a daemon to close a pipe.
 pub fn close_inherited_descriptors() -> io::Result<()> {
     let open: Vec<i32> =
         std::fs::read_dir("/proc/self/fd")?.flatten().filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
-    // SAFETY: nothing in this process owns a descriptor yet.
-    open.into_iter().filter(|&descriptor| descriptor > 2).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+        // SAFETY: what this process has opened closes on exec, so nothing here owns a descriptor without that flag.
+        unsafe {
+            if libc::fcntl(descriptor, libc::F_GETFD) == 0 {
+                libc::close(descriptor);
+            }
+        }
+    }
     Ok(())
 }
 

@@ -86,6 +86,7 @@ impl StubAddress {
         .into_iter()
         .chain(size.map(|size| format!("--size={size}")))
         .chain(own)
+        .chain(os::log::arguments())
         .chain(self.keeps_output.then(|| "--keeps-output".to_owned()))
         .map(Into::into)
         .collect()
@@ -141,6 +142,7 @@ pub(super) fn become_program(
         }
         // Equal addresses in every rank and every run let pointers merge. A container may forbid it, which is harmless.
         _ = personality::get().and_then(|persona| personality::set(persona | Persona::ADDR_NO_RANDOMIZE));
+        tracing::debug!(?hello, ?program, "seized by the agent; running the program");
         let mut command = Command::new(&program);
         command
             .args(go.arguments.as_deref().unwrap_or(arguments))

@@ -17,7 +17,7 @@ pub struct Job {
 }
 
 impl Job {
-    fn start(words: &[&str]) -> Self {
+    pub fn start(words: &[&str]) -> Self {
         let home = Home::new();
         Self::spawn(home.command(words[0]).args(&words[1..]), home)
     }

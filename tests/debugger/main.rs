@@ -22,6 +22,7 @@ mod interface;
 mod keep;
 mod launch;
 mod limits;
+mod log;
 mod looking;
 mod manual;
 mod nodes;

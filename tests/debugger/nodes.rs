@@ -10,7 +10,7 @@ use crate::programs::{plain, tool};
 use crate::session::{Debugger, HPD, Home, assert_has, descendants, eventually, finish, is_alive, signal, who};
 
 /// `./launch` starts two ranks on each of so many nodes. `before` is shell code that may change their command.
-fn home_with_launcher(nodes: u32, before: &str) -> Home {
+pub fn home_with_launcher(nodes: u32, before: &str) -> Home {
     let home = Home::new();
     let ranks = r#"for r in 0 1; do PMI_RANK=$(($0 * 2 + r)) "$@" & done; wait"#;
     let each = format!(r#"unshare -Uru sh -c 'hostname node$0; {before}; {ranks}' $n "$@""#);

@@ -67,6 +67,8 @@ impl Home {
             .env_remove("PBS_NODEFILE")
             .env_remove("PBS_JOBID")
             .env_remove("NO_COLOR")
+            .env_remove("HPD_LOG")
+            .env_remove("HPD_LOG_FILE")
             .env("OMP_NUM_THREADS", "3")
             .env("HYDRA_IFACE", "lo");
         command.envs(
@@ -118,6 +120,12 @@ pub struct Ended {
 }
 
 pub fn finish(command: &mut Command, input: &[u8]) -> Ended {
+    let ended = finish_with_panics(command, input);
+    assert!(!ended.err.contains("panicked at"), "{}", ended.err);
+    ended
+}
+
+pub fn finish_with_panics(command: &mut Command, input: &[u8]) -> Ended {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut stdin, input, pid, (done, ended)) = (child.stdin.take().unwrap(), input.to_vec(), child.id(), channel());
     std::thread::spawn(move || stdin.write_all(&input));
@@ -127,7 +135,6 @@ pub fn finish(command: &mut Command, input: &[u8]) -> Ended {
         panic!("{command:?} did not end")
     });
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(!err.contains("panicked at"), "{err}");
     Ended { status: output.status.code().unwrap_or(-1), out, err }
 }
 

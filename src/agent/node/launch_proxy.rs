@@ -55,6 +55,7 @@ fn join(channel: Channel, inputs: &Sender<Input>) -> io::Result<Link> {
     let inputs = inputs.clone();
     let link = Link::start(channel, move |message: Result<_, _>| _ = inputs.send(Input::Order(message.ok())))?;
     link.send(&FromLaunchProxy::Here(resources_given()));
+    link.carry_log();
     Ok(link)
 }
 

@@ -105,6 +105,7 @@ impl Uplink {
         let (number, inputs) = (self.links, self.inputs.clone());
         let link = Link::start(channel, move |message| _ = inputs.send(Input::Above(number, message)))?;
         link.send(&Up::Join(self.own.clone().into()));
+        link.carry_log();
         self.link = Some(link);
         Ok(())
     }
@@ -154,7 +155,10 @@ impl Uplink {
                 let again = (self.seen + 1..).zip(&self.unseen);
                 return again.map(|(number, notice)| Up::Notice(self.own.node, number, notice.clone())).collect();
             }
-            Down::Seen { notices, .. } => self.forget_notices(notices),
+            Down::Seen { notices, .. } => {
+                tracing::trace!(notices, "the session has seen notices");
+                self.forget_notices(notices);
+            }
             Down::Redirect { relay, .. } => self.go_to(relay),
             Down::BecomeRelay(node) => {
                 let address = self.own_address.map(|own| SocketAddr::new(own.ip(), 0));

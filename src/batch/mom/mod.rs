@@ -48,7 +48,9 @@ struct Mom {
 
 /// Standard input holds the job's lock, and standard output is the socket for the task manager.
 pub fn run(home: Home, number: u64) -> io::Result<()> {
+    super::logs::record_panics(&home);
     let (spool, started) = (Spool(home), Instant::now());
+    tracing::debug!(number, "running a job");
     let job = spool.job(number)?;
     spool.mark_started(number)?;
     let (status, comment) = match open(spool.clone(), job) {
@@ -57,6 +59,7 @@ pub fn run(home: Home, number: u64) -> io::Result<()> {
     };
     let ending =
         Ending { time: now(), status: Some(status), comment, session: std::process::id(), usage: usage(started) };
+    tracing::debug!(number, ?ending, "the job has ended");
     // On a full disk the status is worth waiting for.
     while spool.mark_ended(number, &ending).is_err() && spool.run_directory(number).is_dir() {
         std::thread::sleep(PATIENCE);

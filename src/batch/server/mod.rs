@@ -17,7 +17,7 @@ use std::time::Duration;
 use crossbeam::channel::{Sender, unbounded};
 
 use super::job::Job;
-use super::logs::Logs;
+use super::logs::{self, Logs};
 use super::monitor::Monitor;
 use super::spool::Spool;
 use crate::os;
@@ -109,6 +109,7 @@ fn lock(spool: &Spool) -> io::Result<Option<File>> {
 pub fn run(home: Home, nodes: Option<Vec<VirtualNode>>) -> io::Result<()> {
     process_tree::close_inherited_descriptors()?;
     os::raise_file_limit();
+    logs::record_panics(&home);
     let (mut starter, spool, (departures, departed)) = (os::inherited_link()?, Spool(home), unbounded());
     let open = |lock| Ok((lock, Server::open(spool.clone(), nodes, departures)?, listen(&spool.0)?));
     let (_lock, server, listener) = match lock(&spool).and_then(|lock| lock.map(open).transpose()) {

@@ -1,6 +1,7 @@
 //! The command line: arguments, subcommands, and the exit status.
 
 mod arguments;
+mod diagnostics;
 mod generate;
 mod profile;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use super::repl;
 use crate::agent::{self, node};
 use crate::rm_client::{guard, mom};
-use crate::{batch, commands, pbs};
+use crate::{batch, commands, os, pbs};
 use arguments::{Arguments, Subcommand};
 
 /// What a shell gives for a program that could not be run.
@@ -30,9 +31,18 @@ fn pbs_command(words: &[OsString]) -> Option<(&'static str, usize)> {
 
 pub fn main() -> ExitCode {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if let Some((command, first_argument)) = pbs_command(&words) {
-        return batch::commands::run(command, words.split_off(first_argument)).into();
-    }
+    let pbs_command = pbs_command(&words);
+    diagnostics::start(&mut words, pbs_command.map(|(command, _)| command));
+    let status = match pbs_command {
+        Some((command, first_argument)) => batch::commands::run(command, words.split_off(first_argument)),
+        None => run(words),
+    };
+    tracing::info!(status, "ended");
+    os::log::flush();
+    status.into()
+}
+
+fn run(words: Vec<OsString>) -> u8 {
     let (arguments, matches) = Arguments::read(words);
     let pbs_home = || pbs::Home::find(None);
     let (outcome, failure_status) = match arguments.subcommand {
@@ -49,10 +59,14 @@ pub fn main() -> ExitCode {
         Some(Subcommand::PbsMom { job }) => (pbs_home().and_then(|home| batch::mom::run(home, job)).map(|()| 0), 1),
         Some(Subcommand::LaunchProxy(contact)) => (node::run_launch_proxy(&contact).map(|()| 0), 1),
         Some(Subcommand::Node(role)) => (role.run().map(|()| 0), 1),
-        Some(Subcommand::Simulation { nodes, ranks_each, stub }) => match Arguments::read(stub).0.subcommand {
-            Some(Subcommand::Stub(stub)) => (node::simulate(nodes, ranks_each, &stub).map(|()| 0), 1),
-            _ => (Err(io::Error::other("this is one of hpd's internal roles; see hpd --help")), 1),
-        },
+        Some(Subcommand::Simulation { nodes, ranks_each, mut stub }) => {
+            // Simulated nodes have no log.
+            os::log::Settings::take_from(&mut stub);
+            match Arguments::read(stub).0.subcommand {
+                Some(Subcommand::Stub(stub)) => (node::simulate(nodes, ranks_each, &stub).map(|()| 0), 1),
+                _ => (Err(io::Error::other("this is one of hpd's internal roles; see hpd --help")), 1),
+            }
+        }
         Some(Subcommand::Stub(stub)) => (Err(stub.run()), NOT_RUN),
         Some(Subcommand::Resume { name: None, .. }) => (repl::list_kept().map(|()| 0), 1),
         Some(Subcommand::Resume { name: Some(name), wait, options, .. }) => {
@@ -67,12 +81,14 @@ pub fn main() -> ExitCode {
             (repl::run(&startup), startup.failure_status())
         }
     };
-    outcome.unwrap_or_else(|error| complain(&error, failure_status)).into()
+    outcome.unwrap_or_else(|error| complain(&error, failure_status))
 }
 
 /// Returns `status`. A reader that has stopped, as `head` does, needs no word of that.
 fn complain(error: &io::Error, status: u8) -> u8 {
+    tracing::debug!("failed: {error}");
     if error.kind() != io::ErrorKind::BrokenPipe {
+        // There is nowhere else to tell it.
         _ = writeln!(io::stderr(), "error: {error}");
     }
     status

@@ -290,3 +290,11 @@ impl Recording {
         replacement::complete(destination).map_or_else(Finished::Unplaced, |()| Finished::Placed { events, gaps })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_names_are_kept() {
+        crate::os::stored_names::assert_names_are_kept::<super::Manifest>("trace-manifests");
+    }
+}

@@ -7,9 +7,10 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, unbounded};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+use crate::os::log::{self, Record};
 use crate::protocol;
 use crate::protocol::secure::{Channel, Half};
 
@@ -21,9 +22,25 @@ pub enum Ending {
     Silent,
 }
 
+/// The log travels beside the messages, so neither end's owner has to know of it.
+#[derive(Serialize, Deserialize)]
+enum Frame<T, R> {
+    Message(T),
+    Log(R),
+}
+
+impl<T: Serialize> Frame<&T, &Record> {
+    fn encode(&self) -> Arc<[u8]> {
+        let mut frame = Vec::new();
+        // Only a message that is too large fails, and then nothing is sent.
+        _ = protocol::send(&mut frame, self);
+        frame.into()
+    }
+}
+
 /// Dropping it closes the link, after what was sent.
 pub struct Link {
-    frames: Sender<Arc<[u8]>>,
+    frames: Arc<Sender<Arc<[u8]>>>,
     writer: JoinHandle<()>,
 }
 
@@ -55,7 +72,8 @@ impl Link {
         std::thread::Builder::new().spawn(move || {
             let error = loop {
                 match protocol::receive(&mut incoming) {
-                    Ok(message) => deliver(Ok(message)),
+                    Ok(Frame::Message(message)) => deliver(Ok(message)),
+                    Ok(Frame::Log(record)) => log::accept(record),
                     Err(error) => break error,
                 }
             };
@@ -63,13 +81,19 @@ impl Link {
             let is_silent = matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut);
             deliver(Err(if is_silent { Ending::Silent } else { Ending::Closed }));
         })?;
-        Ok(Self { frames, writer })
+        Ok(Self { frames: Arc::new(frames), writer })
+    }
+
+    /// Sends this process's log and panics over this link, which leads towards the session, for as long as it lasts.
+    pub fn carry_log(&self) {
+        let frames = Arc::downgrade(&self.frames);
+        log::forward_to(move |record| {
+            frames.upgrade().is_some_and(|frames| frames.send(Frame::<&(), _>::Log(record).encode()).is_ok())
+        });
     }
 
     pub(super) fn encode(message: &impl Serialize) -> Arc<[u8]> {
-        let mut frame = Vec::new();
-        _ = protocol::send(&mut frame, message);
-        frame.into()
+        Frame::Message(message).encode()
     }
 
     /// A broken link is noticed where it is read.
