@@ -46,9 +46,12 @@ impl Agent {
     pub(super) fn attach(&mut self, pids: &[Pid], variables: &RankVariables, taken: IdSet) -> Adoption {
         ModuleFile::expect_changes();
         let (mut tracees, mut errors, mut processes) = (Vec::new(), Vec::new(), Vec::new());
-        pids.iter().for_each(|&pid| {
-            Tracee::attach(pid).map(|tracee| tracees.push(tracee)).unwrap_or_else(|error| errors.push(error))
-        });
+        for &pid in pids {
+            match Tracee::attach(self.waiter.kernel(), pid) {
+                Ok(tracee) => tracees.push(tracee),
+                Err(error) => errors.push(error.to_string()),
+            }
+        }
         let infos =
             infos(tracees.iter().map(|tracee| (procfs::environment(tracee.any_tid()), tracee.pid())), variables, taken);
         for (tracee, (info, rank)) in tracees.into_iter().zip(infos) {

@@ -22,7 +22,7 @@ use crate::pbs::MAX_RANKS;
 use crate::protocol::stub::{self, Go, Hello};
 use crate::protocol::{self, AgentError, Input, LaunchId, Notice, Start, Stream};
 use crate::pt_set::{IdSet, ProcessId};
-use crate::target::live::Tracee;
+use crate::target::live::{TraceError, Tracee};
 use crate::target::{ModuleFile, Pid};
 
 const LISTENER: u64 = u64::MAX;
@@ -64,20 +64,28 @@ fn open_redirection(path: &Path, options: &mut std::fs::OpenOptions, flags: OFla
     opened.map_err(|error| AgentError::CannotOpen { path: path.to_owned(), reason: error.to_string() })
 }
 
-fn rank_and_size(hello: &Hello) -> Result<(u32, u32), String> {
+/// Why a stub cannot become a rank.
+#[derive(Debug, thiserror::Error)]
+enum ArrivalError {
+    #[error("the launcher gave a process rank {rank} in a job of size {size}; check --rank-env and --size-env")]
+    BadRank { rank: u32, size: u32 },
+    #[error("the launcher gives its processes no rank that hpd knows; name its variable with --rank-env")]
+    NoRank,
+    #[error("the launcher does not say how large the job is; give it -n, or name its variable with --size-env")]
+    NoSize,
+    #[error("{}", .0.twin_complaint())]
+    RankTaken(Hello),
+    #[error(transparent)]
+    Untraceable(#[from] TraceError),
+}
+
+fn rank_and_size(hello: &Hello) -> Result<(u32, u32), ArrivalError> {
     match (hello.rank, hello.size) {
         (Some(rank), Some(size)) if rank < size && size <= MAX_RANKS => Ok((rank, size)),
         (None, None | Some(1)) => Ok((0, 1)),
-        (Some(rank), Some(size)) => Err(format!(
-            "the launcher gave a process rank {rank} in a job of size {size}; check --rank-env and --size-env"
-        )),
-        (None, _) => {
-            Err("the launcher gives its processes no rank that hpd knows; name its variable with --rank-env".to_owned())
-        }
-        (_, None) => {
-            Err("the launcher does not say how large the job is; give it -n, or name its variable with --size-env"
-                .to_owned())
-        }
+        (Some(rank), Some(size)) => Err(ArrivalError::BadRank { rank, size }),
+        (None, _) => Err(ArrivalError::NoRank),
+        (_, None) => Err(ArrivalError::NoSize),
     }
 }
 
@@ -202,7 +210,11 @@ impl Agent {
                 && let Some(launch) = self.arrivals.launches.get(&hello.launch)
             {
                 let seized = self.seize(launch.first, &hello, link, pid);
-                self.outbox.post(Notice::Arrived { hello, pid, failure: seized.as_ref().err().cloned() });
+                self.outbox.post(Notice::Arrived {
+                    hello,
+                    pid,
+                    failure: seized.as_ref().err().map(ToString::to_string),
+                });
                 if let Ok(id) = seized {
                     self.let_go(id);
                 }
@@ -210,15 +222,25 @@ impl Agent {
         }
     }
 
-    fn seize(&mut self, first: ProcessId, hello: &Hello, link: UnixStream, pid: Pid) -> Result<ProcessId, String> {
+    fn seize(
+        &mut self,
+        first: ProcessId,
+        hello: &Hello,
+        link: UnixStream,
+        pid: Pid,
+    ) -> Result<ProcessId, ArrivalError> {
         let (rank, size) = rank_and_size(hello)?;
         let id = ProcessId(first.0 + rank);
         if self.live.contains_key(&id) {
-            return Err(hello.twin_complaint());
+            return Err(ArrivalError::RankTaken(hello.clone()));
         }
         let phase = Phase::Held { link, launch: hello.launch, program: hello.program };
-        let mut process =
-            Process::new(ProcessInfo::new(id, rank, size, pid), Tracee::seize_launched(pid)?, phase, false);
+        let mut process = Process::new(
+            ProcessInfo::new(id, rank, size, pid),
+            Tracee::seize_launched(self.waiter.kernel(), pid)?,
+            phase,
+            false,
+        );
         process.offer = (size > 1).then_some(hello.offer);
         self.admit(process);
         Ok(id)

@@ -11,12 +11,11 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::Agent;
 use super::arrivals::Arrivals;
-use super::outbox::Outbox;
-use super::output::Output;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
 use crate::os;
 use crate::protocol::{self, ToAgent};
 use crate::pt_set::IdSet;
+use crate::target::live::Linux;
 use crate::target::{self, ModuleFile, Tid};
 
 /// How long the end may take. Only a thread in uninterruptible sleep needs any of it.
@@ -50,25 +49,7 @@ fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result
     os::raise_file_limit();
     ModuleFile::set_recorder(&recorder_file_name(), RECORDER_IMAGE);
     let signals = SignalFd::with_flags(&block_signals()?, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-    let mut agent = Agent {
-        live: Default::default(),
-        cores: Default::default(),
-        programs: Vec::new(),
-        owners: Default::default(),
-        unnamed: Default::default(),
-        waiter: Default::default(),
-        reaper: Default::default(),
-        exit_order: Default::default(),
-        rules: Default::default(),
-        outbox: Outbox::new(link.try_clone()?),
-        output: Output::new()?,
-        arrivals,
-        is_remote,
-        unfetched: None,
-        directories: Vec::new(),
-        pausing: None,
-        next_stall_check: (Instant::now(), Duration::ZERO),
-    };
+    let mut agent = Agent::new(&Linux, link.try_clone()?, arrivals, is_remote)?;
     // Even a bug of ours must not leave a job with traps in it.
     let served = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| agent.serve(&link, &signals)));
     agent.wind_up(&signals);

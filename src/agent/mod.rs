@@ -36,6 +36,8 @@ mod stepping;
 mod watchpoints;
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -44,7 +46,7 @@ pub use event_loop::{block_signals, run, run_on_node};
 use crate::inspect::Unstarted;
 use crate::pt_set::{IdSet, ProcessId};
 use crate::target::core::Core;
-use crate::target::live::{Tracee, Waiter};
+use crate::target::live::{Kernel, Tracee, Waiter};
 use crate::target::{Pid, Tid};
 
 struct Agent {
@@ -74,6 +76,33 @@ struct Agent {
 }
 
 impl Agent {
+    fn new(
+        kernel: &'static dyn Kernel,
+        link: UnixStream,
+        arrivals: arrivals::Arrivals,
+        is_remote: bool,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            live: Default::default(),
+            cores: Default::default(),
+            programs: Vec::new(),
+            owners: Default::default(),
+            unnamed: Default::default(),
+            waiter: Waiter::new(kernel),
+            reaper: Default::default(),
+            exit_order: Default::default(),
+            rules: Default::default(),
+            outbox: outbox::Outbox::new(link),
+            output: output::Output::new()?,
+            arrivals,
+            is_remote,
+            unfetched: None,
+            directories: Vec::new(),
+            pausing: None,
+            next_stall_check: (Instant::now(), Duration::ZERO),
+        })
+    }
+
     /// The traced processes among `set`, which may be open-ended.
     fn live_among(&self, set: &IdSet) -> Vec<ProcessId> {
         set.ranges()

@@ -68,8 +68,7 @@ impl Process {
 
     pub fn pass_signal(&self, signal: Signal) {
         if self.has_program() && !self.is_attached {
-            // It fails only for a process that has just ended.
-            _ = nix::sys::signal::kill(self.tracee.pid().into(), nix::sys::signal::Signal::try_from(signal.0).ok());
+            self.tracee.send_signal(signal);
         }
     }
 

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use super::kernel::Resume;
 use super::signal_state::Actions;
-use super::sys::{self, Resume};
+use super::status::{Exit, Status};
 use super::threads::{ExclusiveStep, Motion};
-use super::tracee::Tracee;
-use super::waiter::{Exit, Status, Waiter};
+use super::tracee::{ProcessState, Tracee};
+use super::waiter::Waiter;
+use crate::os::OrLog;
 use crate::target::arch::STATUS_REGISTER;
 use crate::target::{Address, SignalInfo, Tid};
 
@@ -53,11 +55,11 @@ impl Tracee {
         }
         let thread = self.threads.get_mut(&tid)?;
         // If this fails the thread was killed, and its exit is on the way.
-        thread.registers = sys::registers(tid).inspect_err(|_| thread.motion = Motion::Stopping).ok()?;
+        thread.registers = self.kernel.registers(tid).inspect_err(|_| thread.motion = Motion::Stopping).ok()?;
         thread.motion = Motion::Stopped;
         thread.is_inside_call = matches!(status, Status::Cloned | Status::Exec);
         thread.registers_changed = false;
-        thread.signal_mask = thread.signal_mask.or_else(|| sys::signal_mask(tid).ok());
+        thread.signal_mask = thread.signal_mask.or_else(|| self.kernel.signal_mask(tid).ok());
         if matches!(status, Status::Paused | Status::Signal(_) | Status::SystemCall) {
             self.undo_interruption(tid, waiter);
         }
@@ -81,8 +83,8 @@ impl Tracee {
         // The main thread is not reported again until all the others have ended, so forget it now.
         if status == Status::Exiting {
             let is_last = self.tids().all(|other| other == tid);
-            self.is_leaving = is_last && Status::coming_exit(tid).is_some_and(|exit| !exit.may_be_from_launcher());
-            _ = sys::resume(Resume::Continue, tid, 0);
+            self.is_leaving = is_last && self.kernel.coming_exit(tid).is_some_and(|exit| !exit.may_be_from_launcher());
+            self.kernel.resume(Resume::Continue, tid, 0).or_log("resume a thread");
         }
         let thread = self.threads.remove(&tid)?;
         if thread.has_pages_open {
@@ -93,8 +95,9 @@ impl Tracee {
 
     /// Whichever thread called exec now has the main thread's id, and the others are gone.
     fn forget_program(&mut self) {
-        let (wants_stop, wants_nan_traps) = (self.wants_stop, self.wants_nan_traps);
-        *self = Self { wants_stop, actions: Actions::inherited(self.pid), ..Self::new(self.pid) };
+        let state = if self.state == ProcessState::Running { ProcessState::Running } else { ProcessState::Stopping };
+        let wants_nan_traps = self.wants_nan_traps;
+        *self = Self { state, actions: Actions::inherited(self.pid), ..Self::new(self.kernel, self.pid) };
         self.set_nan_traps(wants_nan_traps);
     }
 
@@ -105,26 +108,27 @@ impl Tracee {
             |info: SignalInfo| info.code > 0 && [libc::SIGTRAP, libc::SIGSEGV, libc::SIGFPE].contains(&info.signal.0);
         let may_have_one = self.patches.were_ever_made() || self.settings > 0;
         // A trap that the thread blocks was not raised by an instruction, and would never be reported.
-        let is_due =
-            |info: SignalInfo| is_ours(info) && sys::signal_mask(tid).is_ok_and(|mask| mask & info.signal.bit() == 0);
+        let is_due = |info: SignalInfo| {
+            is_ours(info) && self.kernel.signal_mask(tid).is_ok_and(|mask| mask & info.signal.bit() == 0)
+        };
         if may_have_one
-            && sys::pending_signals(tid).any(is_due)
+            && (0..).map_while(|index| self.kernel.pending_signal(tid, index)).any(is_due)
             && let Some(thread) = self.threads.get_mut(&tid)
         {
-            thread.flush_registers(tid);
-            _ = sys::resume(Resume::Continue, tid, 0);
+            thread.flush_registers(self.kernel, tid);
+            self.kernel.resume(Resume::Continue, tid, 0).or_log("resume a thread");
             thread.motion = Motion::Stopping;
         }
     }
 
     fn signalled(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<TraceeEvent> {
-        let info = sys::signal(tid).ok()?.info()?;
+        let info = self.kernel.signal(tid).ok()?.info()?;
         let is_merged = signal == libc::SIGTRAP && info.code <= 0 && self.was_trap_signal_blocked(tid);
         let cause = if is_merged { SignalInfo { code: libc::SI_KERNEL, ..info } } else { info };
         if let Some(event) = self.own_signal(tid, cause) {
             self.undo_forced_signal(tid, info.signal, waiter);
             if is_merged {
-                sys::signal_thread(self.pid, tid, signal);
+                self.kernel.signal_thread(self.pid, tid, signal).or_log("send a signal again");
             }
             return event;
         }
@@ -154,7 +158,7 @@ impl Tracee {
             return Some((self.patches.is_planted(site) && !thread.is_guest).then_some(TraceeEvent::Trap(tid, site)));
         }
         if is_trap && info.code == libc::TRAP_HWBKPT {
-            let status = sys::debug_register(tid, STATUS_REGISTER).ok();
+            let status = self.kernel.debug_register(tid, STATUS_REGISTER).ok();
             return Some(status.map(|status| TraceeEvent::Wrote(tid, self.watching.slots_of(tid).triggered(status))));
         }
         let real = self.copies.real_pc(pc);

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::sys;
 use super::threads::Motion;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
+use crate::os::OrLog;
 use crate::target::arch::{self, Detour, JUMP_LENGTH, MAX_COVERED, MAX_RELOCATED_LENGTH, TRAP, TestCode};
 use crate::target::{Address, Target, Tid};
 
@@ -115,8 +115,8 @@ impl Tracee {
     /// Safe while threads run: the trap comes first, so none can see half of a jump.
     pub fn unfilter(&mut self, bytes: Range<Address>) {
         for Filter { span, original, .. } in self.filters.over(bytes).cloned().collect::<Vec<_>>() {
-            _ = self.write_patched(span.start, &[TRAP]);
-            _ = self.write_patched(span.start.plus(1), &original[1..]);
+            self.write_patched(span.start, &[TRAP]).or_log("replace a jump with a trap");
+            self.write_patched(span.start.plus(1), &original[1..]).or_log("restore the code under a jump");
             self.filters.in_use.remove(&span.start);
             self.leave_displaced(span);
         }
@@ -128,7 +128,7 @@ impl Tracee {
             let mut present = [0; JUMP_LENGTH];
             let is_readable = child.read_patched(span.start, &mut present).is_ok();
             if is_readable && [jump[0], TRAP].contains(&present[0]) && present[1..] == jump[1..] {
-                _ = child.write_patched(span.start, original);
+                child.write_patched(span.start, original).or_log("take a jump out of a child");
             }
         }
     }
@@ -139,9 +139,9 @@ impl Tracee {
         let (start, filter) = self.filters.made.range(..=registers.pc()).next_back()?;
         let offset = Some(registers.pc().0 - start.0).filter(|&offset| offset < filter.test.bytes.len() as u64)?;
         filter.test.undo(offset, &mut registers, self, |restore| {
-            if let Ok(mut floats) = sys::float_registers(tid) {
+            if let Ok(mut floats) = self.kernel.float_registers(tid) {
                 restore(&mut floats);
-                _ = sys::set_float_registers(tid, &floats);
+                self.kernel.set_float_registers(tid, &floats).or_log("set floating-point registers");
             }
         });
         let (site, thread) = (filter.span.start, self.threads.get_mut(&tid)?);

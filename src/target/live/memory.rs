@@ -1,18 +1,13 @@
 //! Reads and writes a live process's memory, and keeps track of the traps in it.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{IoSlice, IoSliceMut};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use nix::sys::ptrace;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
-
-use super::sys;
+use super::kernel::ReadError;
 use super::threads::Motion;
 use super::tracee::Tracee;
+use crate::os::OrLog;
 use crate::target::arch::TRAP;
 use crate::target::{Address, TargetError, Tid, procfs};
 
@@ -77,25 +72,16 @@ pub(super) fn span(start: Address, length: usize) -> Range<Address> {
     start..Address(start.0.saturating_add(length as u64))
 }
 
-/// Opened for each use: it ignores page protection, but goes stale at an exec and costs a descriptor a rank.
-fn memory_file(tid: Tid, writes: bool) -> std::io::Result<File> {
-    File::options().read(!writes).write(writes).open(format!("/proc/{tid}/mem"))
-}
-
 impl Tracee {
     pub(super) fn read_patched(&self, address: Address, buffer: &mut [u8]) -> Result<(), TargetError> {
-        let (tid, remote) = (self.any_tid(), RemoteIoVec { base: address.0 as usize, len: buffer.len() });
-        match process_vm_readv(tid.into(), &mut [IoSliceMut::new(buffer)], &[remote]) {
-            Ok(count) if count == remote.len => Ok(()),
-            partial => {
-                let failed = TargetError::Unreadable(address.plus(partial.unwrap_or(0) as i64));
-                memory_file(tid, false).and_then(|file| file.read_exact_at(buffer, address.0)).map_err(|_| failed)
-            }
-        }
+        self.kernel.read_memory(self.any_tid(), address, buffer).map_err(|error| match error {
+            ReadError::Unmapped(first) => TargetError::Unreadable(first),
+            ReadError::ThreadEnded => TargetError::Unreadable(address),
+        })
     }
 
     pub(super) fn write_patched(&self, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
-        let written = memory_file(self.any_tid(), true).and_then(|file| file.write_all_at(bytes, address.0));
+        let written = self.kernel.write_memory(self.any_tid(), address, bytes);
         written.ok().or_else(|| self.poke(address, bytes)).ok_or(TargetError::Unwritable(address))
     }
 
@@ -108,18 +94,18 @@ impl Tracee {
         words[(address.0 - start) as usize..][..bytes.len()].copy_from_slice(bytes);
         let tid = self.stop_any_thread()?;
         let mut places = (start..).step_by(WORD as usize).zip(words.as_chunks().0);
-        places.try_for_each(|(place, word)| sys::poke(tid, Address(place), u64::from_le_bytes(*word))).ok()
+        places.try_for_each(|(place, word)| self.kernel.poke(tid, Address(place), u64::from_le_bytes(*word))).ok()
     }
 
     /// The kernel keeps the status of a thread that is stopped for this, so the owner resumes it as usual.
     fn stop_any_thread(&self) -> Option<Tid> {
-        let is_stopped = |tid: &Tid| sys::signal_mask(*tid).is_ok();
+        let is_stopped = |tid: &Tid| self.kernel.signal_mask(*tid).is_ok();
         if let Some((tid, _)) = self.threads.iter().find(|(tid, it)| it.motion == Motion::Stopped && is_stopped(tid)) {
             return Some(tid);
         }
         // More than one, since a thread in uninterruptible sleep does not stop.
         let (mut asked, deadline) = (Vec::new(), Instant::now() + POKE_PATIENCE);
-        asked.extend(self.tids().filter(|&tid| ptrace::interrupt(tid.into()).is_ok()).take(2));
+        asked.extend(self.tids().filter(|&tid| self.kernel.interrupt(tid).is_ok()).take(2));
         while Instant::now() < deadline && !asked.iter().all(|&tid| procfs::has_ended(tid)) {
             if let Some(tid) = asked.iter().copied().find(is_stopped) {
                 return Some(tid);
@@ -127,12 +113,6 @@ impl Tracee {
             std::thread::sleep(Duration::from_micros(50));
         }
         None
-    }
-
-    /// Writes only where the program itself could.
-    pub(super) fn write_as_program(&self, tid: Tid, address: Address, bytes: &[u8]) -> bool {
-        let remote = RemoteIoVec { base: address.0 as usize, len: bytes.len() };
-        process_vm_writev(tid.into(), &[IoSlice::new(bytes)], &[remote]) == Ok(bytes.len())
     }
 
     /// Safe while threads run, since one byte is written whole.
@@ -166,7 +146,7 @@ impl Tracee {
     pub(super) fn restore(&self, address: Address, original: u8) {
         let mut present = [0];
         if self.read_patched(address, &mut present).is_ok() && present == [TRAP] {
-            _ = self.write_patched(address, &[original]);
+            self.write_patched(address, &[original]).or_log("lift a trap");
         }
     }
 }

@@ -1,17 +1,15 @@
 //! New threads and child processes.
 
-use nix::sys::ptrace;
-
 use super::events::TraceeEvent;
-use super::sys;
+use super::status::Status;
 use super::threads::{Motion, Thread};
 use super::tracee::Tracee;
-use super::waiter::{Status, Waiter};
+use super::waiter::Waiter;
 use crate::target::{Address, Pid, Target, Tid};
 
 impl Tracee {
     pub(super) fn cloned(&mut self, parent: Tid, waiter: &mut Waiter) -> Option<TraceeEvent> {
-        let child = Tid(ptrace::getevent(parent.into()).ok()? as i32);
+        let child = self.kernel.new_child(parent).ok()?;
         let maker = self.threads.get(&parent)?;
         let first_argument = maker.registers.system_call_arguments()[0];
         let flags = match maker.registers.system_call()? {
@@ -41,7 +39,7 @@ impl Tracee {
             waiter.stray(pid.main_thread(), status);
             return None;
         }
-        let mut child = Self::stopped_at_birth(pid, Thread::default());
+        let mut child = self.child_at_birth(pid, Thread::default());
         self.unfilter_child(&child);
         self.patches.ever_made().for_each(|(address, original)| child.restore(address, original));
         (child.copies, child.actions) = (self.copies.clone(), self.actions.clone());
@@ -54,16 +52,16 @@ impl Tracee {
     /// A vfork child has called exec, and has memory of its own now.
     pub(super) fn guest_left(&mut self, pid: Pid) -> TraceeEvent {
         self.threads.remove(&pid.main_thread());
-        TraceeEvent::Forked(Box::new(Self::stopped_at_birth(pid, Thread { is_inside_call: true, ..Thread::default() })))
+        TraceeEvent::Forked(Box::new(self.child_at_birth(pid, Thread { is_inside_call: true, ..Thread::default() })))
     }
 
-    fn stopped_at_birth(pid: Pid, thread: Thread) -> Self {
-        let mut child = Self::new(pid);
+    fn child_at_birth(&self, pid: Pid, thread: Thread) -> Self {
+        let mut child = Self::new(self.kernel, pid);
         child.threads.insert(
             pid.main_thread(),
             Thread {
                 motion: Motion::Stopped,
-                registers: sys::registers(pid.main_thread()).unwrap_or_default(),
+                registers: self.kernel.registers(pid.main_thread()).unwrap_or_default(),
                 ..thread
             },
         );

@@ -1,20 +1,19 @@
 //! Moves a process towards what its owner asked for: all threads stopped, or all running.
 
-use nix::sys::ptrace;
-
 use super::events::TraceeEvent;
+use super::kernel::Resume;
 use super::single_step::FAULTS;
-use super::sys::{self, Resume};
 use super::threads::{ExclusiveStep, Motion};
-use super::tracee::Tracee;
+use super::tracee::{ProcessState, Tracee};
 use super::waiter::Waiter;
+use crate::os::OrLog;
 use crate::target::arch::Instruction;
-use crate::target::{Address, Signal, Tid, procfs};
+use crate::target::{Address, Signal, Tid};
 
 impl Tracee {
     /// Call after each `absorb` and each request, until it returns `None`.
     pub fn advance(&mut self, waiter: &mut Waiter) -> Option<TraceeEvent> {
-        while !self.has_reported_stop {
+        while !self.is_stopped() {
             if !self.must_stand_still() {
                 self.stopped_tids().into_iter().for_each(|tid| self.resume_thread(tid, waiter));
                 if !self.must_stand_still() {
@@ -31,9 +30,9 @@ impl Tracee {
             if self.watching.is_unapplied() {
                 continue;
             }
-            // A thread that is to be shown at its fault keeps its exclusive_step until it is resumed.
-            if self.wants_stop {
-                self.has_reported_stop = true;
+            // A thread that is to be shown at its fault keeps its exclusive step until it is resumed.
+            if self.is_stopping() {
+                self.state = ProcessState::Stopped;
                 return Some(TraceeEvent::Stopped);
             }
             let busy = self.threads.index().with_exclusive_step.first().copied();
@@ -55,9 +54,9 @@ impl Tracee {
     }
 
     fn must_stand_still(&mut self) -> bool {
+        let is_asked = self.is_stopping() || self.wants_quiet || self.watching.is_unapplied();
         let index = self.threads.index();
         let is_any_behind = index.by_settings.first().is_some_and(|&(oldest, _)| oldest != self.settings);
-        let is_asked = self.wants_stop || self.wants_quiet || self.watching.is_unapplied();
         is_asked || is_any_behind || !index.with_exclusive_step.is_empty()
     }
 
@@ -69,7 +68,7 @@ impl Tracee {
             if self.threads.get(&tid).is_some_and(|thread| thread.is_guest) {
                 self.resume_thread(tid, waiter);
             } else {
-                _ = ptrace::interrupt(tid.into());
+                self.kernel.interrupt(tid).or_log("interrupt a thread");
                 self.let_go(tid, Motion::Stopping);
             }
         }
@@ -85,7 +84,7 @@ impl Tracee {
         let may_matter = signal != 0 && (is_at_trap || self.watching.has_protected_pages());
         let exclusive_step = match thread.exclusive_step {
             Some(exclusive_step) => Some(exclusive_step),
-            None if may_matter && procfs::has_handler(tid, Signal(signal)) => {
+            None if may_matter && self.kernel.has_handler(tid, Signal(signal)) => {
                 if is_at_trap {
                     thread.suspend_arrival();
                 }
@@ -102,6 +101,7 @@ impl Tracee {
         }
         match exclusive_step {
             Some(_) if !is_guest => return,
+            // A vfork child's writes are not reported.
             Some(exclusive_step) => _ = self.do_exclusive_step(tid, exclusive_step, waiter),
             None => {}
         }
@@ -121,7 +121,7 @@ impl Tracee {
             match instruction.emulate(&registers, self) {
                 Some(effect)
                     if effect.pushed.is_none_or(|word| {
-                        self.write_as_program(tid, effect.registers.sp(), &word.0.to_le_bytes())
+                        self.kernel.write_as_program(tid, effect.registers.sp(), &word.0.to_le_bytes())
                     }) =>
                 {
                     registers = effect.registers;
@@ -141,19 +141,19 @@ impl Tracee {
 
     fn let_go(&mut self, tid: Tid, motion: Motion) {
         let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) else { return };
-        thread.flush_registers(tid);
+        thread.flush_registers(self.kernel, tid);
         (thread.motion, thread.arrived_at) = (motion, None);
         if thread.is_group_stopped && motion == Motion::Running {
-            if sys::resume(Resume::Listen, tid, 0).is_ok() {
+            if self.kernel.resume(Resume::Listen, tid, 0).is_ok() {
                 return;
             }
             // LISTEN works only from the group stop itself, which this brings back.
-            _ = ptrace::interrupt(tid.into());
+            self.kernel.interrupt(tid).or_log("interrupt a thread");
         }
         let traces_calls = self.watching.is_active() || thread.needs_calls_traced();
         self.actions.note_delivery(thread.signal);
         thread.has_entered_call = traces_calls && thread.is_inside_call;
         let how = if traces_calls { Resume::ToSystemCall } else { Resume::Continue };
-        _ = sys::resume(how, tid, std::mem::take(&mut thread.signal));
+        self.kernel.resume(how, tid, std::mem::take(&mut thread.signal)).or_log("resume a thread");
     }
 }

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::mem::offset_of;
 
 use super::single_step::Injection;
-use super::sys;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::{Address, Pid, Signal, Target, Tid, procfs};
@@ -43,7 +42,11 @@ impl Actions {
     fn set(&mut self, signal: i32, handler: u64, flags: u64, mask: u64) {
         let own = if flags as i32 & libc::SA_NODEFER == 0 { Signal(signal).bit() } else { 0 };
         let action = Action { handler, runs_once: flags as i32 & libc::SA_RESETHAND != 0, mask: mask | own };
-        _ = if handler == DEFAULT { self.0.remove(&signal) } else { self.0.insert(signal, action) };
+        if handler == DEFAULT {
+            self.0.remove(&signal);
+        } else {
+            self.0.insert(signal, action);
+        }
     }
 
     /// Whether `bit` was in a mask that is `present` without it, and that the program last set to `noted`.
@@ -79,7 +82,7 @@ impl Tracee {
 
     /// The same for `pthread_sigmask` and `sigprocmask`.
     pub fn note_sigmask(&mut self, tid: Tid) -> Option<()> {
-        let (registers, present) = (self.registers(tid).ok()?, sys::signal_mask(tid).ok()?);
+        let (registers, present) = (self.registers(tid).ok()?, self.kernel.signal_mask(tid).ok()?);
         let mask = match (registers.argument(0) as i32, self.read_word(Address(registers.argument(1)))) {
             (libc::SIG_BLOCK, Ok(given)) => present | given,
             (libc::SIG_UNBLOCK, Ok(given)) => present & !given,
@@ -99,7 +102,10 @@ impl Tracee {
     /// For when they were not reported from the start. Every thread must be stopped.
     pub fn read_signal_state(&mut self, waiter: &mut Waiter) {
         for tid in self.tids().collect::<Vec<_>>() {
-            self.threads.get_mut(&tid).into_iter().for_each(|thread| thread.signal_mask = sys::signal_mask(tid).ok());
+            self.threads
+                .get_mut(&tid)
+                .into_iter()
+                .for_each(|thread| thread.signal_mask = self.kernel.signal_mask(tid).ok());
         }
         let tid = self.any_tid();
         for signal in RAISED.into_iter().filter(|&signal| !procfs::has_default_action(tid, Signal(signal))) {
@@ -130,14 +136,14 @@ impl Tracee {
     /// Call when a thread has stopped for a signal that an instruction raised only because of hpd.
     pub(super) fn undo_forced_signal(&mut self, tid: Tid, signal: Signal, waiter: &mut Waiter) -> Option<()> {
         let thread = self.threads.get_mut(&tid).filter(|thread| !thread.is_guest)?;
-        let (noted, present) = (thread.signal_mask.unwrap_or(0), sys::signal_mask(tid).ok()?);
+        let (noted, present) = (thread.signal_mask.unwrap_or(0), self.kernel.signal_mask(tid).ok()?);
         // Any step of hpd's would reset that again, so it is left until the thread is resumed.
         thread.must_ignore_trap = self.actions.is_ignored(libc::SIGTRAP);
         let handler = self.actions.0.get(&signal.0).map(|action| action.handler);
         let handler = handler.filter(|&handler| (signal.0, handler) != (libc::SIGTRAP, IGNORE));
         let lost = handler.filter(|_| procfs::has_default_action(tid, signal));
         if self.actions.was_blocked(signal.bit(), noted, present) || lost.is_some_and(|handler| handler != IGNORE) {
-            sys::set_signal_mask(tid, present | signal.bit()).ok()?;
+            self.kernel.set_signal_mask(tid, present | signal.bit()).ok()?;
         }
         let (handler, [_, flags, restorer, mask]) = (lost?, self.action(tid, signal.0, waiter)?);
         let arguments = |at| [signal.0 as u64, at, 0, 8, 0, 0];
@@ -155,7 +161,9 @@ impl Tracee {
     /// queues no second one, so it then stands for both.
     pub(super) fn was_trap_signal_blocked(&self, tid: Tid) -> bool {
         let noted = self.threads.get(&tid).and_then(|thread| thread.signal_mask).unwrap_or(0);
-        sys::signal_mask(tid).is_ok_and(|present| self.actions.was_blocked(Signal(libc::SIGTRAP).bit(), noted, present))
+        self.kernel
+            .signal_mask(tid)
+            .is_ok_and(|present| self.actions.was_blocked(Signal(libc::SIGTRAP).bit(), noted, present))
     }
 
     /// Call last before a thread that has taken one of hpd's traps is resumed.

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::events::TraceeEvent;
-use super::sys::{self, Resume};
+use super::kernel::Resume;
+use super::status::Status;
 use super::threads::{ExclusiveStep, Motion};
 use super::tracee::Tracee;
-use super::waiter::{Status, Waiter};
+use super::waiter::Waiter;
+use crate::os::OrLog;
 use crate::target::arch::{Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
 use crate::target::{Address, Signal, Target, Tid};
 
@@ -55,7 +57,7 @@ impl Tracee {
         written.map(|ranges| TraceeEvent::Wrote(tid, ranges))
     }
 
-    /// The watched memory that a exclusive_step can change, so that the owner need not compare it all.
+    /// The watched memory that an exclusive step can change, so that the owner need not compare it all.
     fn may_write(&self, tid: Tid, exclusive_step: ExclusiveStep) -> Vec<Range<Address>> {
         let instruction = || Instruction::read(self, self.threads.get(&tid)?.registers.pc());
         match exclusive_step {
@@ -74,8 +76,9 @@ impl Tracee {
         self.unfilter(pc..pc.plus(1));
         let (instruction, original) = (Instruction::read(self, pc), self.patches.original(pc));
         if let Some(byte) = original {
-            _ = self.write_patched(pc, &[byte]);
+            self.write_patched(pc, &[byte]).or_log("lift a trap for one step");
         }
+        // A status that cuts the step short is handed back to the owner, so the results here add nothing.
         match instruction.map(|instruction| (instruction.flow(), instruction.next())) {
             // It may block, so stop at its entry.
             Some((Flow::SystemCall, _)) => _ = self.run_undisturbed(tid, Resume::ToSystemCall, waiter),
@@ -84,7 +87,7 @@ impl Tracee {
             _ => _ = self.run_undisturbed(tid, Resume::Step, waiter),
         }
         if original.is_some() {
-            _ = self.write_patched(pc, &[TRAP]);
+            self.write_patched(pc, &[TRAP]).or_log("put a trap back");
         }
     }
 
@@ -97,7 +100,7 @@ impl Tracee {
         if self.run_undisturbed(tid, Resume::Continue, waiter)
             && let Some(thread) = self.threads.get_mut(&tid)
         {
-            match sys::signal(tid).ok().and_then(|signal| signal.info()).map(|info| info.code) {
+            match self.kernel.signal(tid).ok().and_then(|signal| signal.info()).map(|info| info.code) {
                 Some(libc::SI_KERNEL) if thread.registers.pc() == next.plus(1) => thread.move_to(next),
                 // The instruction was the program's own trap.
                 Some(libc::SI_KERNEL) => self.hand_back(tid, Status::Signal(libc::SIGTRAP), waiter),
@@ -111,11 +114,11 @@ impl Tracee {
 
     /// Other signals wait in the kernel's queue meanwhile, so none is lost or reordered.
     fn run_undisturbed(&mut self, tid: Tid, how: Resume, waiter: &mut Waiter) -> bool {
-        let Ok(mask) = sys::signal_mask(tid) else { return false };
+        let Ok(mask) = self.kernel.signal_mask(tid) else { return false };
         let others = !FAULTS.iter().map(|&fault| Signal(fault).bit()).sum::<u64>();
-        _ = sys::set_signal_mask(tid, (mask | others) & !Signal(libc::SIGTRAP).bit());
+        self.kernel.set_signal_mask(tid, (mask | others) & !Signal(libc::SIGTRAP).bit()).or_log("set a signal mask");
         let done = self.run_briefly(tid, how, 0, waiter);
-        _ = sys::set_signal_mask(tid, mask);
+        self.kernel.set_signal_mask(tid, mask).or_log("set a signal mask");
         done
     }
 
@@ -124,24 +127,27 @@ impl Tracee {
         let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) else {
             return false;
         };
-        thread.flush_registers(tid);
+        thread.flush_registers(self.kernel, tid);
         let mut owed = BTreeSet::new();
-        let is_trap = || sys::signal(tid).ok().and_then(|signal| signal.info()).is_some_and(|info| info.code > 0);
+        let is_trap =
+            || self.kernel.signal(tid).ok().and_then(|signal| signal.info()).is_some_and(|info| info.code > 0);
         let start = thread.registers.pc();
-        let is_unmoved = || sys::registers(tid).is_ok_and(|registers| registers.pc() == start);
+        let is_unmoved = || self.kernel.registers(tid).is_ok_and(|registers| registers.pc() == start);
         let status = loop {
-            _ = sys::resume(how, tid, std::mem::take(&mut signal));
+            self.kernel.resume(how, tid, std::mem::take(&mut signal)).or_log("resume a thread");
             match waiter.block_on(tid) {
                 Some(Status::Paused) => thread.is_group_stopped = false,
                 Some(Status::GroupStop) => thread.is_group_stopped = true,
                 // These cannot be blocked meanwhile, so they are sent again below.
-                Some(Status::Signal(libc::SIGSTOP)) => _ = owed.insert(libc::SIGSTOP),
-                Some(Status::Signal(libc::SIGTRAP)) if !is_trap() && is_unmoved() => _ = owed.insert(libc::SIGTRAP),
+                Some(Status::Signal(libc::SIGSTOP)) => owed.extend([libc::SIGSTOP]),
+                Some(Status::Signal(libc::SIGTRAP)) if !is_trap() && is_unmoved() => owed.extend([libc::SIGTRAP]),
                 other => break other,
             }
         };
-        owed.into_iter().for_each(|signal| sys::signal_thread(self.pid, tid, signal));
-        match (status, sys::registers(tid)) {
+        for signal in owed {
+            self.kernel.signal_thread(self.pid, tid, signal).or_log("send a signal again");
+        }
+        match (status, self.kernel.registers(tid)) {
             (Some(status @ (Status::Signal(libc::SIGTRAP) | Status::SystemCall)), Ok(registers)) if is_trap() => {
                 (thread.registers, thread.is_inside_call) = (registers, status == Status::SystemCall);
                 thread.arrived_at = None;
@@ -175,7 +181,7 @@ impl Tracee {
         let instruction = self.system_call_instruction()?;
         let thread =
             self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped && !thread.is_inside_call)?;
-        let (saved, arrived_at, signal) = (thread.registers, thread.arrived_at, sys::signal(tid).ok());
+        let (saved, arrived_at, signal) = (thread.registers, thread.arrived_at, self.kernel.signal(tid).ok());
         thread.registers.prepare_system_call(instruction, call, arguments);
         thread.registers_changed = true;
         let done = match how {
@@ -187,9 +193,9 @@ impl Tracee {
         thread.is_inside_call = false;
         let result = thread.registers.system_call_result();
         (thread.registers, thread.arrived_at) = (saved, arrived_at);
-        _ = sys::set_registers(tid, &saved);
+        self.kernel.set_registers(tid, &saved).or_log("set registers");
         if let Some(signal) = signal.filter(|_| done && thread.signal != 0) {
-            _ = sys::set_signal(tid, signal);
+            self.kernel.set_signal(tid, signal).or_log("put a signal back");
         }
         (done && !(-4095..0).contains(&result)).then_some(result as u64)
     }
@@ -210,7 +216,7 @@ impl Tracee {
         if is_protected {
             self.open_pages(tid, waiter);
         }
-        let is_written = self.write_as_program(tid, place, bytemuck::cast_slice(&words));
+        let is_written = self.kernel.write_as_program(tid, place, bytemuck::cast_slice(&words));
         let result = is_written.then(|| self.inject_by(tid, call, arguments(place.0), waiter)).flatten();
         if is_protected {
             self.close_pages(tid, waiter);

@@ -6,7 +6,6 @@
 use std::time::Instant;
 
 use super::events::TraceeEvent;
-use super::sys;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
 use crate::target::arch::SYSTEM_CALL;
@@ -48,7 +47,7 @@ impl Tracee {
             number if HARMLESS.contains(&number) => false,
             // The kernel marks the robust mutexes that the thread holds.
             libc::SYS_exit | libc::SYS_execve => {
-                sys::robust_list(tid).is_some_and(|head| self.read_word(head).is_ok_and(|first| first != head.0))
+                self.kernel.robust_list(tid).is_some_and(|head| self.read_word(head).is_ok_and(|first| first != head.0))
             }
             libc::SYS_exit_group => true,
             libc::SYS_nanosleep => watching.touches(arguments[1], 16),

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::arrivals::UnfinishedArrivals;
-use super::sys;
+use super::kernel::Kernel;
 use super::system_calls::Sleep;
 use super::timeouts::TimedCall;
+use crate::os::OrLog;
 use crate::target::arch::Registers;
 use crate::target::{Address, Tid};
 
@@ -71,9 +72,9 @@ impl Thread {
         self.registers_changed = true;
     }
 
-    pub fn flush_registers(&mut self, tid: Tid) {
+    pub fn flush_registers(&mut self, kernel: &dyn Kernel, tid: Tid) {
         if std::mem::take(&mut self.registers_changed) {
-            _ = sys::set_registers(tid, &self.registers);
+            kernel.set_registers(tid, &self.registers).or_log("set registers");
         }
     }
 
@@ -127,7 +128,11 @@ impl Index {
             (&mut self.passing, is(thread, Motion::Stopped) && !is_at_rest),
             (&mut self.stopped, is(thread, Motion::Stopped)),
         ] {
-            _ = if is_member { set.insert(tid) } else { set.remove(&tid) };
+            if is_member {
+                set.insert(tid);
+            } else {
+                set.remove(&tid);
+            }
         }
     }
 }

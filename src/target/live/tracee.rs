@@ -2,20 +2,30 @@
 
 use std::sync::OnceLock;
 
-use nix::sys::ptrace;
-
 use super::displaced::DisplacedInstructions;
 use super::filters::Filters;
+use super::kernel::Kernel;
 use super::memory::{Patches, span};
 use super::signal_state::Actions;
-use super::sys;
 use super::threads::{ExclusiveStep, Motion, Thread, Threads};
 use super::waiter::Waiter;
 use super::watching::Watching;
+use crate::os::OrLog;
 use crate::target::arch::{FloatRegisters, Registers};
 use crate::target::{Address, Control, Mapped, ModuleMap, Pid, Signal, Target, TargetError, Tid};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ProcessState {
+    /// A thread that stops is resumed by the next `advance`.
+    Running,
+    /// The owner has asked for a stop, and some thread is still moving.
+    Stopping,
+    /// The owner has had `TraceeEvent::Stopped`.
+    Stopped,
+}
+
 pub struct Tracee {
+    pub(super) kernel: &'static dyn Kernel,
     pub(super) pid: Pid,
     pub(super) threads: Threads,
     pub(super) actions: Actions,
@@ -24,8 +34,7 @@ pub struct Tracee {
     pub(super) filters: Filters,
     pub(super) watching: Watching,
     pub(super) modules: OnceLock<ModuleMap>,
-    pub(super) wants_stop: bool,
-    pub(super) has_reported_stop: bool,
+    pub(super) state: ProcessState,
     pub(super) wants_quiet: bool,
     pub(super) is_leaving: bool,
     /// Rises when `Thread::settings` must be applied again.
@@ -36,10 +45,11 @@ pub struct Tracee {
 }
 
 impl Tracee {
-    pub(super) fn new(pid: Pid) -> Self {
+    pub(super) fn new(kernel: &'static dyn Kernel, pid: Pid) -> Self {
         let mut threads = Threads::default();
         threads.insert(pid.main_thread(), Thread::default());
         Self {
+            kernel,
             pid,
             threads,
             actions: Actions::default(),
@@ -50,8 +60,7 @@ impl Tracee {
             is_leaving: false,
             watching: Watching::default(),
             modules: OnceLock::new(),
-            wants_stop: false,
-            has_reported_stop: false,
+            state: ProcessState::Running,
             settings: 0,
             wants_nan_traps: false,
             unmasked_traps: 0,
@@ -89,7 +98,7 @@ impl Tracee {
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.has_reported_stop
+        self.state == ProcessState::Stopped
     }
 
     /// Whether its last thread is on its way out, and not because it was killed.
@@ -98,12 +107,14 @@ impl Tracee {
     }
 
     pub fn is_stopping(&self) -> bool {
-        self.wants_stop && !self.has_reported_stop
+        self.state == ProcessState::Stopping
     }
 
     /// Interrupts every thread. `advance` gives `TraceeEvent::Stopped` once they all stand still.
     pub fn request_stop(&mut self) {
-        self.wants_stop = true;
+        if self.state == ProcessState::Running {
+            self.state = ProcessState::Stopping;
+        }
         self.interrupt_all();
     }
 
@@ -114,12 +125,12 @@ impl Tracee {
 
     /// Lets the next `advance` resume every thread.
     pub fn request_resume(&mut self) {
-        (self.wants_stop, self.has_reported_stop) = (false, false);
+        self.state = ProcessState::Running;
     }
 
     pub(super) fn interrupt_all(&mut self) {
         for tid in self.threads.index().running.keys().copied().collect::<Vec<_>>() {
-            _ = ptrace::interrupt(tid.into());
+            self.kernel.interrupt(tid).or_log("interrupt a thread");
             self.threads.get_mut(&tid).into_iter().for_each(|thread| thread.motion = Motion::Stopping);
         }
     }
@@ -197,7 +208,7 @@ impl Target for Tracee {
     }
 
     fn float_registers(&self, tid: Tid) -> Result<FloatRegisters, TargetError> {
-        sys::float_registers(tid).map_err(|_| TargetError::NoRegisters)
+        self.kernel.float_registers(tid).map_err(|_| TargetError::NoRegisters)
     }
 
     fn modules(&self) -> &ModuleMap {
@@ -231,6 +242,6 @@ impl Control for Tracee {
         }
         let mut registers = self.float_registers(tid)?;
         overwrite(registers.bytes_mut(number).ok_or(TargetError::NoRegisters)?);
-        sys::set_float_registers(tid, &registers).map_err(|_| TargetError::NoRegisters)
+        self.kernel.set_float_registers(tid, &registers).map_err(|_| TargetError::NoRegisters)
     }
 }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::sys;
 use super::threads::Motion;
 use super::tracee::Tracee;
 use super::waiter::Waiter;
+use crate::os::OrLog;
 use crate::target::arch::{CONTROL_REGISTER, DebugSlots, PAGE_SIZE};
 use crate::target::{Address, Tid, procfs};
 
@@ -83,10 +83,9 @@ impl Watching {
     /// The shared slots, and those for the thread's own variables as far as they fit.
     pub fn slots_of(&self, tid: Tid) -> DebugSlots {
         let mut slots = self.slots.clone();
-        self.private
-            .iter()
-            .filter(|(owner, _)| *owner == tid && !self.lacks_debug_registers)
-            .for_each(|(_, range)| _ = slots.add(range));
+        for (_, range) in self.private.iter().filter(|(owner, _)| *owner == tid && !self.lacks_debug_registers) {
+            slots.add(range);
+        }
         slots
     }
 
@@ -181,7 +180,7 @@ impl Tracee {
         let mut writes =
             [(CONTROL_REGISTER, 0)].into_iter().chain(addresses).chain([(CONTROL_REGISTER, slots.control())]);
         if writes
-            .try_for_each(|(register, value)| sys::set_debug_register(tid, register, value))
+            .try_for_each(|(register, value)| self.kernel.set_debug_register(tid, register, value))
             .is_err_and(|error| error != Errno::ESRCH)
             && !slots.is_empty()
         {
@@ -190,7 +189,7 @@ impl Tracee {
             self.settings += 1;
         }
         if self.wants_nan_traps {
-            self.unmasked_traps |= sys::float_registers(tid).map_or(0, |registers| registers.masked_traps());
+            self.unmasked_traps |= self.kernel.float_registers(tid).map_or(0, |registers| registers.masked_traps());
         }
         self.mask_traps(tid, !self.wants_nan_traps);
     }
@@ -199,21 +198,22 @@ impl Tracee {
     /// the instruction runs once more without them, and they are put back at its second trap.
     pub(super) fn must_repeat_nan_trap(&mut self, tid: Tid) -> Option<bool> {
         let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps != 0)?;
-        let (mut registers, hidden) = (sys::float_registers(tid).ok()?, std::mem::take(&mut thread.hidden_flags));
+        let (mut registers, hidden) =
+            (self.kernel.float_registers(tid).ok()?, std::mem::take(&mut thread.hidden_flags));
         if hidden == 0 && registers.trapping_flags().count_ones() > 1 {
             thread.hidden_flags = registers.trapping_flags();
         }
         registers.set_flags(thread.hidden_flags, false);
         registers.set_flags(hidden, true);
-        sys::set_float_registers(tid, &registers).ok().map(|()| thread.hidden_flags != 0)
+        self.kernel.set_float_registers(tid, &registers).ok().map(|()| thread.hidden_flags != 0)
     }
 
     pub(super) fn mask_traps(&self, tid: Tid, masked: bool) {
         if self.unmasked_traps != 0
-            && let Ok(mut registers) = sys::float_registers(tid)
+            && let Ok(mut registers) = self.kernel.float_registers(tid)
         {
             registers.mask_traps(self.unmasked_traps, masked || !self.wants_nan_traps);
-            _ = sys::set_float_registers(tid, &registers);
+            self.kernel.set_float_registers(tid, &registers).or_log("set floating-point registers");
         }
     }
 
@@ -270,7 +270,7 @@ impl Tracee {
     /// For a thread that is ending with the pages open. The kernel writes to its robust mutexes after its last stop.
     pub(super) fn close_pages_after_exit(&mut self, tid: Tid) {
         let deadline = Instant::now() + EXIT_PATIENCE;
-        while sys::robust_list(tid).is_some() && Instant::now() < deadline {
+        while self.kernel.robust_list(tid).is_some() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(50));
         }
         self.watching.openers -= 1;
