@@ -112,7 +112,7 @@ impl Agent {
             };
             let cause = saved.or_else(died).unwrap_or(Cause::Halted);
             info.report(&core, vec![(guilty, cause)], &mut self.outbox.stops);
-            self.cores.insert(info.id, (info, core));
+            self.cores.insert(info.id, (info, core.into()));
         }
         Adoption { processes, errors: merged(errors), warnings: merged(warnings) }
     }

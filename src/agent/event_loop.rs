@@ -12,7 +12,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use super::Agent;
 use super::arrivals::Arrivals;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::protocol::{self, ToAgent};
 use crate::pt_set::IdSet;
 use crate::target::live::Linux;
@@ -63,20 +63,26 @@ impl Agent {
             // A flood of -log lines holds its threads back, unless something is waiting for them to stop.
             let takes_statuses =
                 !self.outbox.is_far_behind() || self.live.values().any(|process| process.tracee.is_stopping());
-            let timers = [self.waiter.interrupt_overdue(), self.reaper.time_to_sweep().filter(|_| takes_statuses)];
+            let timers = [
+                self.waiter.interrupt_overdue(),
+                self.reaper.time_to_sweep().filter(|_| takes_statuses),
+                self.long_reads.report_progress(&mut self.outbox),
+            ];
             let soonest = timers.into_iter().flatten().fold(self.check_for_stalls(), Duration::min);
-            let is_idle = self.live.is_empty() && timers == [None; 2];
+            let is_idle = self.live.is_empty() && timers == [None; 3];
             let mut sources = [
                 PollFd::new(link.as_fd(), PollFlags::POLLIN),
                 PollFd::new(signals.as_fd(), when(takes_statuses)),
                 PollFd::new(self.arrivals.as_fd(), PollFlags::POLLIN),
                 PollFd::new(self.output.as_fd(), when(self.outbox.has_room())),
+                PollFd::new(self.long_reads.as_fd(), PollFlags::POLLIN),
             ];
             match ppoll(&mut sources, (!is_idle).then_some(soonest.into()), None) {
                 Ok(_) | Err(nix::Error::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
-            let [has_request, has_signal, has_arrival, has_output] = sources.map(|source| source.any().unwrap_or(true));
+            let [has_request, has_signal, has_arrival, has_output, has_result] =
+                sources.map(|source| source.any().unwrap_or(true));
             if has_request {
                 match protocol::receive(link) {
                     Ok(ToAgent::Request(number, request)) => {
@@ -99,6 +105,9 @@ impl Agent {
                 self.reap(hint);
             }
             self.take_deferred();
+            if has_result {
+                self.answer_finished_reads();
+            }
             self.answer_pause_if_due();
             self.outbox.flush();
         }
@@ -115,11 +124,15 @@ impl Agent {
             self.reap(self.signalled_child(signals).unwrap_or(Tid(0)));
             if !self.live.is_empty() {
                 let patience = self.reaper.time_to_sweep().unwrap_or(Duration::from_millis(100));
-                _ = ppoll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], Some(patience.into()), None);
+                ppoll(&mut [PollFd::new(signals.as_fd(), PollFlags::POLLIN)], Some(patience.into()), None)
+                    .or_log("wait for the ranks");
             }
         }
         std::mem::take(&mut self.live).into_values().for_each(|process| process.tracee.detach(&mut self.waiter));
-        self.directories.iter().for_each(|directory| _ = std::fs::remove_dir_all(directory));
+        self.long_reads.cancel_all();
+        for directory in &self.directories {
+            std::fs::remove_dir_all(directory).or_log("remove the session's directory");
+        }
     }
 
     /// The thread that SIGCHLD was about, or 0. `None` if another signal has told us to end.

@@ -12,6 +12,8 @@ mod event_loop;
 mod exits;
 mod failures;
 mod leftovers;
+mod long_reads;
+mod meter;
 mod mpi_state;
 mod nan_traps;
 pub mod node;
@@ -33,12 +35,14 @@ mod snapshots;
 mod stall_detector;
 mod step_plan;
 mod stepping;
+mod subjects;
 mod watchpoints;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use event_loop::{block_signals, run, run_on_node};
@@ -51,7 +55,7 @@ use crate::target::{Pid, Tid};
 
 struct Agent {
     live: BTreeMap<ProcessId, process::Process>,
-    cores: BTreeMap<ProcessId, (process_info::ProcessInfo, Core)>,
+    cores: BTreeMap<ProcessId, (process_info::ProcessInfo, Arc<Core>)>,
     /// What answers for a process while it is not running.
     programs: Vec<(IdSet, Unstarted)>,
     /// The process that each traced thread belongs to.
@@ -70,6 +74,7 @@ struct Agent {
     is_remote: bool,
     /// A core file that the session is fetching.
     unfetched: Option<std::fs::File>,
+    long_reads: long_reads::LongReads,
     pausing: Option<pauses::Pausing>,
     /// When to look at the ranks next, and how long that is after the last time.
     next_stall_check: (Instant, Duration),
@@ -98,6 +103,7 @@ impl Agent {
             is_remote,
             unfetched: None,
             directories: Vec::new(),
+            long_reads: long_reads::LongReads::new()?,
             pausing: None,
             next_stall_check: (Instant::now(), Duration::ZERO),
         })

@@ -9,7 +9,7 @@ use crate::protocol::{Cause, Failure, Stop};
 use crate::pt_set::{Classes, IdSet, ProcessId};
 use crate::target::{Pid, Target, Tid};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct ThreadState {
     /// `None` for one that the MPI library seems to have started for itself.
     pub number: Option<u32>,
@@ -20,6 +20,7 @@ pub(super) struct ThreadState {
     pub frame: Option<usize>,
 }
 
+#[derive(Clone)]
 pub(super) struct ProcessInfo {
     pub id: ProcessId,
     pub rank: u32,

@@ -1,150 +1,164 @@
 //! Asks each thread of a set the same question, and merges the answers.
+//!
+//! A question is first tried on the thread that owns ptrace, which is the fastest way to answer a short one. The
+//! processes that are left when its time is up are frozen, and a worker answers for those.
 
 use std::collections::HashMap;
-use std::hash::Hash;
+use std::sync::Arc;
 
 use super::Agent;
-use super::process_info::ProcessInfo;
-use crate::actionpoints;
+use super::long_reads::Finished;
+use super::meter::Meter;
+use super::subjects::{OwnedProcess, Present, Subject, Subjects};
 use crate::inspect::expr::Expr;
-use crate::inspect::{Context, Identity, InspectError, Neighbours, StopPosition, ThreadView};
+use crate::inspect::{Context, Identity, InspectError};
 use crate::os::workers;
-use crate::protocol::{Answer, Answers, Outcomes, Question, ReplyBudget, queries};
-use crate::pt_set::{Classes, IdSet, ProcessId, PtSet, ThreadId};
+use crate::protocol::{Answer, Answers, Outcomes, Question, Reply, ReplyBudget, asks, queries};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Target, Tid};
 
 type Outcome = Result<Answer, InspectError>;
 
 const STACKS_PER_WORKER: usize = 16;
 
-/// Groups the threads of one process by their answers, so that it can be labelled as a whole if they agree.
-fn alike<T: Eq>(outcomes: impl Iterator<Item = (u32, T)>) -> Vec<(T, IdSet)> {
-    let mut groups: Vec<(T, IdSet)> = Vec::new();
-    for (number, outcome) in outcomes {
-        match groups.iter_mut().find(|(known, _)| *known == outcome) {
-            Some((_, threads)) => threads.insert(number),
-            None => groups.push((outcome, IdSet::one(number))),
+/// A request, and its answers so far.
+struct Inquiry {
+    ask: asks::Inspect,
+    answers: Answers,
+    budget: ReplyBudget,
+    /// The frames that `MoveFrame` has found.
+    moves: Vec<(ProcessId, Tid, usize)>,
+}
+
+impl Inquiry {
+    /// Unwinding needs no ptrace, so every core can do it. The arguments of frames may need it.
+    fn stacks(&self, subjects: &Subjects<'_>) -> HashMap<(ProcessId, Tid), Outcome> {
+        let asks::Inspect { set, each_thread, question } = &self.ask;
+        if !matches!(question, Question::Stack(queries::Stack { with_arguments: false, .. })) {
+            return HashMap::new();
         }
+        let mut threads = Vec::new();
+        for subject in subjects.asked.iter().filter(|subject| subject.is_stopped) {
+            let chosen = set.threads_of(subject.info.id.0).map(|asked| subject.info.chosen(asked, *each_thread));
+            threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (subject, tid)));
+        }
+        let unwind = |&(Subject { info, target, .. }, tid): &(&Subject<'_>, Tid)| {
+            (!subjects.meter.is_cancelled())
+                .then(|| ((info.id, tid), question.put_to(&info.context(target, tid, None))))
+        };
+        workers::map(&threads, STACKS_PER_WORKER, unwind).into_iter().flatten().collect()
     }
-    groups
+
+    /// Returns the processes whose reads were cancelled.
+    fn put_to(&mut self, subjects: &Subjects<'_>) -> IdSet {
+        let mut stacks = self.stacks(subjects);
+        let asks::Inspect { set, each_thread, question } = &self.ask;
+        let admit = |answers: &Answers, outcome| self.budget.admit(answers, outcome);
+        subjects.ask_each((set, *each_thread), &mut self.answers, admit, |subject, tid| {
+            let Subject { info, target, is_stopped } = subject;
+            Some(match question {
+                _ if let Some(stack) = stacks.remove(&(info.id, tid)) => stack,
+                _ if !is_stopped && !question.needs_no_frame() => Err(InspectError::Running),
+                _ if !is_stopped || matches!(question, Question::Locate(_)) => {
+                    question.put_to(&Context::frameless(target, info.identity(tid)))
+                }
+                _ if subjects.meter.is_cancelled() => return None,
+                _ => question.put_to(&info.context(target, tid, Some(subjects))).inspect(|answer| {
+                    if let (Answer::MoveFrame(current), Question::MoveFrame(query)) = (answer, question)
+                        && query.outward != 0
+                    {
+                        self.moves.push((info.id, tid, current.number));
+                    }
+                }),
+            })
+        })
+    }
 }
 
 impl Agent {
-    /// The processes that run their program or are cores, in order, and whether each stands still.
-    pub(super) fn present(&self, processes: &IdSet) -> Vec<(&ProcessInfo, &dyn Target, bool)> {
+    /// The processes that run their program or are cores, in order.
+    pub(super) fn present(&self, processes: &IdSet) -> Vec<Present<'_>> {
         let ranges = || processes.ranges().iter().map(|&(first, last)| ProcessId(first)..=ProcessId(last));
-        let live = ranges()
-            .flat_map(|range| self.live.range(range))
-            .map(|(_, process)| process)
-            .filter(|process| process.has_program());
-        let live = live.map(|process| (&process.info, &process.tracee as &dyn Target, process.is_at_rest()));
-        let mut all: Vec<_> = live
-            .chain(
-                ranges()
-                    .flat_map(|range| self.cores.range(range))
-                    .map(|(_, (info, core))| (info, core as &dyn Target, true)),
-            )
-            .collect();
+        let live = ranges().flat_map(|range| self.live.range(range)).filter(|(_, process)| process.has_program());
+        let live = live.map(|(_, process)| (&process.info, &process.tracee as &dyn Target, process.is_at_rest()));
+        let cores = ranges().flat_map(|range| self.cores.range(range));
+        let mut all: Vec<_> = live.chain(cores.map(|(_, (info, core))| (info, &**core as &dyn Target, true))).collect();
         all.sort_by_key(|(info, ..)| info.id);
         all
     }
 
-    /// Calls `ask` for the chosen threads of each process that is present. Those that are not have not started.
-    fn ask_each<T: Eq + Hash>(
-        &self,
-        set: &PtSet,
-        each_thread: bool,
-        mut admit: impl FnMut(&Classes<T>, T) -> T,
-        mut ask: impl FnMut(&ProcessInfo, &dyn Target, Tid, bool) -> T,
-    ) -> (Classes<T>, PtSet) {
-        let (mut answers, mut present) = (Classes::default(), IdSet::default());
-        for (info, target, is_stopped) in self.present(&set.processes()) {
-            let Some(asked) = set.threads_of(info.id.0) else { continue };
-            let outcomes = info
-                .chosen(asked, each_thread)
-                .into_iter()
-                .map(|(number, tid)| (number, ask(info, target, tid, is_stopped)));
-            for (outcome, threads) in alike(outcomes) {
-                let label = if !each_thread && asked.is_all() { IdSet::all() } else { info.label(threads) };
-                answers.add(info.id.0, label, admit(&answers, outcome));
-            }
-            present.insert(info.id.0);
-        }
-        (answers, set.difference(&PtSet::whole(&present)))
-    }
-
-    /// Unwinding needs no ptrace, so every core can do it. The arguments of frames may need it.
-    fn stacks(&self, set: &PtSet, each_thread: bool, question: &Question) -> HashMap<(ProcessId, Tid), Outcome> {
-        let (mut threads, is_plain) =
-            (Vec::new(), matches!(question, Question::Stack(queries::Stack { with_arguments: false, .. })));
-        let present = if is_plain { self.present(&set.processes()) } else { Vec::new() };
-        for (info, target, _) in present.into_iter().filter(|&(.., is_stopped)| is_stopped) {
-            let chosen = set.threads_of(info.id.0).map(|asked| info.chosen(asked, each_thread));
-            threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (info, target, tid)));
-        }
-        let unwind = |&(info, target, tid): &(&ProcessInfo, &dyn Target, Tid)| {
-            ((info.id, tid), question.put_to(&info.context(target, tid, None)))
+    fn for_worker(&self, processes: &IdSet) -> Vec<OwnedProcess> {
+        let own = |(info, _, is_stopped): Present<'_>| {
+            let target: Arc<dyn Target + Send> = match self.live.get(&info.id) {
+                Some(process) => Arc::new(process.tracee.freeze()),
+                None => self.cores.get(&info.id)?.1.clone(),
+            };
+            Some(OwnedProcess { info: info.clone(), target, is_stopped })
         };
-        workers::map(&threads, STACKS_PER_WORKER, unwind).into_iter().collect()
+        self.present(processes).into_iter().filter_map(own).collect()
     }
 
-    pub(super) fn inspect(&mut self, set: &PtSet, each_thread: bool, question: &Question) -> Answers {
-        let (mut moves, mut stacks) = (Vec::new(), self.stacks(set, each_thread, question));
-        let mut budget = ReplyBudget::default();
-        let admit = |answers: &Answers, outcome| budget.admit(answers, outcome);
-        let (mut answers, absent) =
-            self.ask_each(set, each_thread, admit, |info, target, tid, is_stopped| match question {
-                Question::Locate(query) => Ok(Answer::Locate(actionpoints::locate(&query.location, target.modules()))),
-                _ if let Some(stack) = stacks.remove(&(info.id, tid)) => stack,
-                _ if is_stopped => question.put_to(&info.context(target, tid, Some(self))).inspect(|answer| {
-                    if let (Answer::MoveFrame(current), Question::MoveFrame(query)) = (answer, question)
-                        && query.outward != 0
-                    {
-                        moves.push((info.id, tid, current.number));
-                    }
-                }),
-                _ if question.needs_no_frame() => question.put_to(&frameless(target, info.identity(tid))),
-                _ => Err(InspectError::Running),
-            });
+    /// `None` if a worker has taken the request over.
+    pub(super) fn inspect(&mut self, request: u64, ask: asks::Inspect) -> Option<Reply> {
+        let (present, named) = (self.present(&ask.set.processes()), ask.question.processes_named());
+        let absent = ask.set.difference(&PtSet::whole(&present.iter().map(|(info, ..)| info.id.0).collect()));
+        let meter =
+            if ask.question.may_be_long() { Meter::brief(present.len()) } else { Meter::unlimited(present.len()) };
+        let mut inquiry =
+            Inquiry { ask, answers: Answers::default(), budget: ReplyBudget::default(), moves: Vec::new() };
+        let has_other_nodes = self.rules.policy.counts_centrally;
+        let left = inquiry.put_to(&Subjects::new(present, self.present(&named), &meter, has_other_nodes));
+        self.answer_for_unstarted(&absent, &inquiry.ask.question, &mut inquiry.answers);
+        self.choose_frames(&inquiry.moves);
+        if left.is_empty() {
+            return Some(Reply::Inspect(inquiry.answers));
+        }
+        let (asked, named) = (self.for_worker(&left), self.for_worker(&named));
+        self.long_reads.start(request, asked.len(), move |meter| {
+            let [asked, named] = [&asked, &named].map(|list| list.iter().map(OwnedProcess::borrowed).collect());
+            let cancelled = inquiry.put_to(&Subjects::new(asked, named, meter, has_other_nodes));
+            if !cancelled.is_empty() {
+                tracing::debug!(request, processes = %cancelled, "a long read was cancelled");
+                inquiry.answers.add_set(&inquiry.ask.set.within(&cancelled), Err(InspectError::Cancelled));
+            }
+            Finished::Reply(Reply::Inspect(inquiry.answers))
+        })
+    }
+
+    fn answer_for_unstarted(&self, absent: &PtSet, question: &Question, answers: &mut Answers) {
         for (processes, program) in &self.programs {
             let part = absent.within(processes);
             if !part.is_empty() {
-                answers.add_set(
-                    &part,
-                    if question.needs_no_frame() {
-                        question.put_to(&frameless(program, Identity::default()))
-                    } else {
-                        Err(InspectError::NotStarted)
-                    },
-                );
+                let outcome = match question.needs_no_frame() {
+                    true => question.put_to(&Context::frameless(program, Identity::default())),
+                    false => Err(InspectError::NotStarted),
+                };
+                answers.add_set(&part, outcome);
             }
         }
+    }
+
+    fn choose_frames(&mut self, moves: &[(ProcessId, Tid, usize)]) {
         for (id, tid, number) in moves {
-            let info = self
-                .live
-                .get_mut(&id)
-                .map(|process| &mut process.info)
-                .or(self.cores.get_mut(&id).map(|core| &mut core.0));
-            if let Some(thread) = info.and_then(|info| info.threads.get_mut(&tid)) {
-                thread.frame = Some(number);
+            let live = self.live.get_mut(id).map(|process| &mut process.info);
+            let info = live.or(self.cores.get_mut(id).map(|core| &mut core.0));
+            if let Some(thread) = info.and_then(|info| info.threads.get_mut(tid)) {
+                thread.frame = Some(*number);
             }
         }
-        answers
     }
 
     pub(super) fn assign(&mut self, set: &PtSet, each_thread: bool, text: &str, force: bool) -> Outcomes {
-        let mut plans = Vec::new();
-        let (mut answers, _) = self.ask_each(
-            set,
-            each_thread,
-            |_, outcome| outcome,
-            |info, target, tid, _| {
-                let context = info.context(target, tid, Some(self));
-                let (target, value) = Expr::parse_assignment(text, context.language)?;
-                plans.push((info.id, context.assignment(&target, &value, force)?));
-                Ok(())
-            },
-        );
+        let (mut plans, mut answers, meter) = (Vec::new(), Outcomes::default(), Meter::default());
+        let (present, named) = (self.present(&set.processes()), self.present(&Expr::processes_in_assignment(text)));
+        let subjects = Subjects::new(present, named, &meter, self.rules.policy.counts_centrally);
+        let mut plan = |Subject { info, target, .. }: &Subject<'_>, tid| {
+            let context = info.context(target, tid, Some(&subjects));
+            let (target, value) = Expr::parse_assignment(text, context.language)?;
+            plans.push((info.id, context.assignment(&target, &value, force)?));
+            Ok(())
+        };
+        subjects.ask_each((set, each_thread), &mut answers, |_, outcome| outcome, |it, tid| Some(plan(it, tid)));
         for (id, plan) in plans {
             let Some(process) = self.live.get_mut(&id) else { continue };
             plan.apply(&mut process.tracee).unwrap_or_else(|error| answers.add_process(id.0, Err(error)));
@@ -152,28 +166,4 @@ impl Agent {
         }
         answers
     }
-}
-
-impl Neighbours for Agent {
-    fn context(&self, id: ThreadId, frame: usize) -> Result<Context<'_>, InspectError> {
-        let name = format!("{}.{}", id.process, id.thread);
-        let absent = || {
-            format!(
-                "there is no thread {name}{}",
-                if self.rules.policy.counts_centrally { " on the same node" } else { "" }
-            )
-        };
-        let (info, target, is_stopped) = self.present(&IdSet::one(id.process)).pop().ok_or_else(absent)?;
-        let (_, tid) = info.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
-        if !is_stopped {
-            return Err(format!("thread {name} is running; halt it first").into());
-        }
-        let view = info.view(target, tid);
-        let frame = view.numbered_frame(frame).ok_or_else(|| format!("thread {name} has no frame {frame}"))?;
-        Ok(Context::new(view, Some(frame), info.identity(tid), None))
-    }
-}
-
-pub(super) fn frameless(target: &dyn Target, identity: Identity) -> Context<'_> {
-    Context::new(ThreadView::new(target, Tid(0), StopPosition::default()), None, identity, None)
 }

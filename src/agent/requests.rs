@@ -1,6 +1,7 @@
 //! Carries out the session's requests.
 
 use super::Agent;
+use super::long_reads::Finished;
 use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
@@ -12,30 +13,27 @@ use crate::target::ModuleMap;
 impl Agent {
     /// `None` if the reply to the request with this number comes later.
     pub(super) fn answer(&mut self, number: u64, request: Request) -> Option<Reply> {
-        let is_deferred = matches!(request, Request::Pause(_));
-        Some(self.carry_out(number, request)).filter(|_| !is_deferred)
-    }
-
-    fn carry_out(&mut self, number: u64, request: Request) -> Reply {
         match request {
-            Request::Listen(_) => return Reply::Listen(self.arrivals.socket_name.clone()),
+            Request::Listen(_) => return Some(Reply::Listen(self.arrivals.socket_name.clone())),
             Request::Own(directory) => self.directories.push(directory),
             Request::Load(ask) => {
-                return Reply::Load(self.load(ask.processes, ModuleMap::before_start(&ask.executable, &ask.libraries)));
+                return Some(Reply::Load(
+                    self.load(ask.processes, ModuleMap::before_start(&ask.executable, &ask.libraries)),
+                ));
             }
             Request::Expect { launch, first } => self.arrivals.expect(launch, first),
             Request::Release(ask) => {
-                return self.release(ask.launch, *ask.start).map_or_else(Reply::Failed, Reply::Release);
+                return Some(self.release(ask.launch, *ask.start).map_or_else(Reply::Failed, Reply::Release));
             }
             Request::Abandon(ask) => self.arrivals.abandon(ask.launch),
-            Request::Attach(ask) => return Reply::Attach(self.attach(&ask.pids, &ask.variables, ask.taken)),
+            Request::Attach(ask) => return Some(Reply::Attach(self.attach(&ask.pids, &ask.variables, ask.taken))),
             Request::OpenCores(ask) => {
-                return Reply::OpenCores(self.open_cores(
+                return Some(Reply::OpenCores(self.open_cores(
                     &ask.paths,
                     ask.executable.as_deref(),
                     &ask.variables,
                     ask.taken,
-                ));
+                )));
             }
             Request::Adopt { pid, process } => self.adopt_child(pid, process),
             Request::Resume(processes) => self.for_each_live(&processes, |process, _, _| process.resume()),
@@ -46,27 +44,26 @@ impl Agent {
                 self.load(processes.clone(), ModuleMap::default());
                 self.detach(&processes);
             }
-            Request::Step(asks::Step { set, kind, count }) => return Reply::Step(self.step(&set, kind, count)),
-            Request::Inspect(asks::Inspect { set, each_thread, question }) => {
-                return Reply::Inspect(self.inspect(&set, each_thread, &question));
-            }
+            Request::Step(asks::Step { set, kind, count }) => return Some(Reply::Step(self.step(&set, kind, count))),
+            Request::Inspect(ask) => return self.inspect(number, ask),
             Request::Assign(asks::Assign { set, each_thread, text, force }) => {
-                return Reply::Assign(self.assign(&set, each_thread, &text, force));
+                return Some(Reply::Assign(self.assign(&set, each_thread, &text, force)));
             }
-            Request::Threads(asks::Threads { processes }) => return self.threads(&processes),
-            Request::Pause(asks::Pause { processes }) => self.pause(number, &processes),
+            Request::Threads(asks::Threads { processes }) => return Some(self.threads(&processes)),
+            Request::Pause(asks::Pause { processes }) => {
+                self.pause(number, &processes);
+                return None;
+            }
             Request::Unpause => self.unpause(),
-            Request::Cancel(_) => {}
-            Request::Stalled(_) => return Reply::Stalled(self.stalled()),
-            Request::MpiState(asks::MpiState { processes }) => return Reply::MpiState(self.surveys(&processes)),
+            Request::Cancel(request) => self.long_reads.cancel(request),
+            Request::Stalled(_) => return Some(Reply::Stalled(self.stalled())),
+            Request::MpiState(asks::MpiState { processes }) => return Some(Reply::MpiState(self.surveys(&processes))),
             Request::RoughMpiState(asks::RoughMpiState { processes }) => {
-                return Reply::RoughMpiState(self.rough_mpi_states(&processes));
+                return Some(Reply::RoughMpiState(self.rough_mpi_states(&processes)));
             }
-            Request::Save(asks::Save { process, path, is_full }) => {
-                return self.save(process, &path, is_full).map_or_else(Reply::Failed, Reply::Save);
-            }
+            Request::Save(ask) => return self.save(number, ask),
             Request::Fetch(_) => {
-                return self.fetch().map_err(AgentError::io).map_or_else(Reply::Failed, Reply::Fetch);
+                return Some(self.fetch().map_err(AgentError::io).map_or_else(Reply::Failed, Reply::Fetch));
             }
             Request::Verdict { process, fires } => self.on_verdict(process, fires),
             Request::Define(asks::Define { actionpoint }) => {
@@ -76,22 +73,36 @@ impl Agent {
                 self.rules.define(*actionpoint);
                 self.for_each_live(&affected, |process, rules, outbox| process.follow_actionpoint(id, rules, outbox));
             }
-            Request::Usage(asks::Usage { processes }) => return self.usage(&processes),
+            Request::Usage(asks::Usage { processes }) => return Some(self.usage(&processes)),
             Request::Configure(asks::Configure { policy }) => {
                 self.rules.policy = policy;
                 self.for_each_live(&IdSet::all(), |process, rules, outbox| process.follow_rules(rules, outbox));
             }
             Request::Feed(asks::Feed { process, bytes }) => {
-                return self
-                    .output
-                    .feed(process, &bytes)
-                    .map_or(Reply::Failed(AgentError::NotReading(process)), Reply::Feed);
+                return Some(
+                    self.output
+                        .feed(process, &bytes)
+                        .map_or(Reply::Failed(AgentError::NotReading(process)), Reply::Feed),
+                );
             }
             Request::CloseInput(process) => self.output.end_input(process),
             Request::PassSignal(signal) => self.live.values().for_each(|process| process.pass_signal(signal)),
             Request::FlushOutput(process) => self.output.drain(process, true, &mut self.outbox),
         }
-        Reply::Done
+        Some(Reply::Done)
+    }
+
+    pub(super) fn answer_finished_reads(&mut self) {
+        for (request, finished) in self.long_reads.take_finished() {
+            let reply = match finished {
+                Finished::Reply(reply) => reply,
+                Finished::CoreFile(file, size) => {
+                    self.unfetched = Some(file);
+                    Reply::Save(Some(size))
+                }
+            };
+            self.outbox.reply(request, reply);
+        }
     }
 
     fn for_each_live(&mut self, processes: &IdSet, act: impl Fn(&mut Process, &Rules, &mut Outbox)) {

@@ -7,14 +7,16 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
+use super::long_reads::Finished;
+use super::meter::Metered;
+use super::process::Process;
 use super::process_info::ProcessInfo;
 use crate::inspect::StopPosition;
 use crate::mpi::RankMpiState;
 use crate::os::host_name;
-use crate::protocol::{AgentError, Cause, Failure, Fault};
-use crate::pt_set::ProcessId;
-use crate::target::Tid;
+use crate::protocol::{AgentError, Cause, Failure, Fault, Reply, asks};
 use crate::target::core::{Core, Dump};
+use crate::target::{Target, Tid};
 
 /// Stored as JSON, so a field may be added, with a default, but never renamed.
 #[derive(Serialize, Deserialize)]
@@ -26,17 +28,6 @@ struct Note {
 }
 
 impl Agent {
-    pub(super) fn save(&mut self, id: ProcessId, path: &Path, is_full: bool) -> Result<Option<u64>, AgentError> {
-        if !self.is_remote {
-            return self.write_core(id, path, is_full).map(|()| None);
-        }
-        let failed = |error: io::Error| AgentError::TemporaryDirectory { host: host_name(), reason: error.to_string() };
-        let directory = tempfile::Builder::new().prefix("hpd.").tempdir().map_err(failed)?;
-        self.write_core(id, &directory.path().join("core"), is_full)?;
-        let file = self.unfetched.insert(File::open(directory.path().join("core")).map_err(failed)?);
-        Ok(Some(file.metadata().map_err(failed)?.len()))
-    }
-
     /// Nothing at the end.
     pub(super) fn fetch(&mut self) -> io::Result<Vec<u8>> {
         const PART: u64 = 1 << 20;
@@ -46,19 +37,52 @@ impl Agent {
         Ok(part)
     }
 
-    fn write_core(&self, id: ProcessId, path: &Path, is_full: bool) -> Result<(), AgentError> {
-        let process = self.live.get(&id).filter(|process| process.has_program() && process.tracee.is_stopped());
-        let process = process.ok_or(AgentError::NotStopped(id))?;
-        let (info, tracee) = (&process.info, &process.tracee);
+    /// A worker writes the file, so this gives a reply only if it cannot start.
+    pub(super) fn save(&mut self, request: u64, ask: asks::Save) -> Option<Reply> {
+        let process =
+            self.live.get(&ask.process).filter(|process| process.has_program() && process.tracee.is_stopped());
+        let Some(Process { info, tracee, .. }) = process else {
+            return Some(Reply::Failed(AgentError::NotStopped(ask.process)));
+        };
         let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.stance.clone())).collect();
         let note = Note { threads, failure: info.failure.clone(), survey: self.survey(info, tracee) };
-        let mut tids: Vec<Tid> = info.threads.keys().copied().collect();
-        tids.sort_by_key(|&tid| (tid != info.current, tid));
-        let signal =
-            info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
-        let note = serde_json::to_vec(&note).map_err(AgentError::io)?;
-        Dump { target: tracee, pid: info.pid, tids, signal, note, is_full }.write(path).map_err(AgentError::io)
+        let (info, frozen, is_remote) = (info.clone(), tracee.freeze(), self.is_remote);
+        self.long_reads.start(request, 1, move |meter| {
+            let target = Metered::new(&frozen, meter);
+            let write = |path: &Path| write_core(&info, &target, &note, ask.is_full, path);
+            let saved = match is_remote {
+                true => write_for_fetching(write),
+                false => write(&ask.path).map(|()| Finished::Reply(Reply::Save(None))),
+            };
+            let saved = if target.was_cut() { Err(AgentError::Cancelled) } else { saved };
+            saved.unwrap_or_else(|error| Finished::Reply(Reply::Failed(error)))
+        })
     }
+}
+
+fn write_core(
+    info: &ProcessInfo,
+    target: &dyn Target,
+    note: &Note,
+    is_full: bool,
+    path: &Path,
+) -> Result<(), AgentError> {
+    let mut tids: Vec<Tid> = info.threads.keys().copied().collect();
+    tids.sort_by_key(|&tid| (tid != info.current, tid));
+    let signal =
+        info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
+    let note = serde_json::to_vec(note).map_err(AgentError::io)?;
+    Dump { target, pid: info.pid, tids, signal, note, is_full }.write(path).map_err(AgentError::io)
+}
+
+/// The file has no name by the time that it is returned.
+fn write_for_fetching(write: impl Fn(&Path) -> Result<(), AgentError>) -> Result<Finished, AgentError> {
+    let failed = |error: io::Error| AgentError::TemporaryDirectory { host: host_name(), reason: error.to_string() };
+    let directory = tempfile::Builder::new().prefix("hpd.").tempdir().map_err(failed)?;
+    write(&directory.path().join("core"))?;
+    let file = File::open(directory.path().join("core")).map_err(failed)?;
+    let size = file.metadata().map_err(failed)?.len();
+    Ok(Finished::CoreFile(file, size))
 }
 
 impl ProcessInfo {

@@ -284,6 +284,20 @@ impl<'a> Array<'a> {
         Ok(offsets.map(|offset| self.element_at(offset)))
     }
 
+    /// Close elements are read with the gaps between them, in one call.
+    fn is_dense(&self, size: u64, stride: i64) -> bool {
+        matches!(self.first.place, Place::Memory(_)) && (size..=size.saturating_add(1024)).contains(&(stride as u64))
+    }
+
+    /// Tells the target how many bytes `scan` is going to read, if it stops after `limit` at the latest.
+    pub fn announce_scan(&self, limit: u64) {
+        let bytes = || {
+            let (size, (_, _, stride)) = (self.first.size().ok()?, self.rows().ok()?.next()?);
+            Some(self.count().ok()?.saturating_mul(if self.is_dense(size, stride) { stride as u64 } else { size }))
+        };
+        self.first.home.target().expect_to_read(bytes().unwrap_or(0).min(limit));
+    }
+
     /// Gives `visit` the bytes of the elements, packed, a bounded number at a time, until it returns false.
     pub fn scan(&self, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
         let size = self.first.size()?;
@@ -292,9 +306,7 @@ impl<'a> Array<'a> {
         }
         let mut buffer = Vec::new();
         for (start, count, stride) in self.rows()? {
-            // Close elements are read with the gaps between them, in one call.
-            let is_dense =
-                matches!(self.first.place, Place::Memory(_)) && (size..=size + 1024).contains(&(stride as u64));
+            let is_dense = self.is_dense(size, stride);
             let batch = if is_dense { (CHUNK_BYTES / stride as u64).max(1) } else { 1 };
             for done in (0..count).step_by(batch as usize) {
                 let (taken, size) = (batch.min(count - done) as usize, size as usize);

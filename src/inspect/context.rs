@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::Result;
 use super::home::Home;
 use super::object::{Bytes, Object, Place};
-use super::stack::{Frame, ThreadView};
+use super::stack::{Frame, StopPosition, ThreadView};
 use crate::debuginfo::{Language, Type};
 use crate::pt_set::ThreadId;
-use crate::target::Tid;
+use crate::target::{Target, Tid};
 
 /// Who a thread is: what `$rank`, `$size` and `$thread` give.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,6 +51,11 @@ impl<'a> Context<'a> {
             .or_else(of_main)
             .unwrap_or_default();
         Self { thread, frame, language, identity, neighbours }
+    }
+
+    /// For what can be answered without a thread: names, types and globals.
+    pub fn frameless(target: &'a dyn Target, identity: Identity) -> Self {
+        Self::new(ThreadView::new(target, Tid(0), StopPosition::default()), None, identity, None)
     }
 
     /// The same thread, seen from another of its frames.

@@ -126,6 +126,7 @@ impl From<TargetError> for InspectError {
             TargetError::Unreadable(_) | TargetError::Truncated(_) | TargetError::LeftOut(_) => {
                 Self::Unreadable(error.to_string())
             }
+            TargetError::Cancelled => Self::Cancelled,
             TargetError::Unwritable(_) | TargetError::NoRegisters => Self::Failed(error.to_string()),
         }
     }

@@ -41,6 +41,7 @@ impl Context<'_> {
         };
         let (rows, columns) = (height.min(MAX_ROWS), width.min(MAX_COLUMNS));
         let (mut cells, mut position) = (vec![(0.0, 0u64); (rows * columns) as usize], 0);
+        array.announce_scan(u64::MAX);
         array.scan(|bytes| {
             for element in bytes.chunks(size) {
                 let (down, across) = if array.column_major {

@@ -212,6 +212,7 @@ impl Snapshot {
 
     fn scalars(&mut self, array: &Array<'_>, runs: &mut Vec<(u64, Value)>) -> Result<()> {
         let (size, mut last) = (array.first.size()? as usize, Vec::new());
+        array.announce_scan(self.scan_left);
         array.scan(|bytes| {
             self.scan_left = self.scan_left.saturating_sub(bytes.len() as u64 + 256);
             if let Some(run) =

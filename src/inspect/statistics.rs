@@ -72,6 +72,7 @@ impl RunningStatistics {
     /// The parts do not depend on the number of cores, so neither does the rounding of the sum.
     pub fn of(array: &Array<'_>) -> Result<Self> {
         let array = &flattened(array)?;
+        array.announce_scan(u64::MAX);
         let Some(parts) = array.parts(PART_BYTES) else { return Self::of_part(array) };
         let (target, ty, column_major) = (array.first.home.target(), &array.first.ty, array.column_major);
         let mut tallies = workers::map(&parts, 1, |(start, extents)| {

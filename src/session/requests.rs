@@ -116,6 +116,7 @@ impl Session {
                 (None, _) => self.pump(Duration::from_secs(1)),
             }
             if self.requests.awaited.1.is_none() && self.doorbell.is_interrupted() {
+                self.tell_only(recipient, Request::Cancel(self.requests.awaited.0));
                 return Err(Error::Interrupted);
             }
         }

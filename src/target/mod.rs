@@ -10,6 +10,7 @@ mod signal;
 mod system_call;
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,11 @@ impl Address {
     /// Wraps round, since the numbers come from the debugged program.
     pub fn plus(self, offset: i64) -> Self {
         Self(self.0.wrapping_add_signed(offset))
+    }
+
+    /// `length` bytes from here, or as many as there are.
+    pub fn span(self, length: usize) -> Range<Self> {
+        self..Self(self.0.saturating_add(length as u64))
     }
 
     pub fn page(self) -> Self {
@@ -52,6 +58,8 @@ pub enum TargetError {
     Unwritable(Address),
     #[error("the thread is running or has ended")]
     NoRegisters,
+    #[error("cancelled")]
+    Cancelled,
 }
 
 /// What can be read from any target. hpd's own traps and relocated instructions never show.
@@ -65,6 +73,9 @@ pub trait Target: Sync {
     fn real_pc(&self, pc: Address) -> Address {
         pc
     }
+
+    /// Announces a long series of reads, so that its progress can be shown.
+    fn expect_to_read(&self, _bytes: u64) {}
 
     fn read_word(&self, address: Address) -> Result<u64, TargetError> {
         let mut word = [0; 8];

@@ -7,6 +7,7 @@ mod batch_clients;
 mod batch_jobs;
 mod batch_server;
 mod batch_spool;
+mod cancellation;
 mod check;
 mod conditions;
 mod cores;

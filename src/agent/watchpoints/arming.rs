@@ -4,7 +4,6 @@ use super::{Armed, Holder, current_bytes};
 use crate::actionpoints::{Actionpoint, ActionpointId, Arming, Kind};
 use crate::agent::outbox::Outbox;
 use crate::agent::process::Process;
-use crate::agent::questions::frameless;
 use crate::agent::rules::Rules;
 use crate::debuginfo::{Function, Location, Spot};
 use crate::inspect::expr::Expr;
@@ -129,7 +128,7 @@ impl Process {
             .collect();
         if matches!(arming, Arming::AtStart(_)) && armed.is_empty() {
             let is_first_try = self.watchpoints.spent.insert(id);
-            match arm(&frameless(&self.tracee, self.info.identity(Tid(0))), actionpoint) {
+            match arm(&Context::frameless(&self.tracee, self.info.identity(Tid(0))), actionpoint) {
                 Ok(found) => armed.extend(found),
                 // A library that is loaded later may supply the variable.
                 Err(error) => {

@@ -8,7 +8,7 @@ mod tokens;
 use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::{Language, RealFormat, Spot};
-use crate::pt_set::ThreadId;
+use crate::pt_set::{IdSet, ThreadId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -131,8 +131,41 @@ impl Expr {
 
     /// Every variable that is named, left to right. The first is the one that an lvalue starts from.
     pub fn names_mut(&mut self) -> Vec<&mut Name> {
-        let parts: Vec<&mut Self> = match self {
-            Self::Name(name) | Self::Elsewhere(_, _, name) => return vec![name],
+        match self {
+            Self::Name(name) | Self::Elsewhere(_, _, name) => vec![name],
+            _ => self.parts_mut().into_iter().flat_map(Self::names_mut).collect(),
+        }
+    }
+
+    /// The processes that `[p.t#frame]name` names in `text`, in whichever language it is read.
+    pub fn processes_in(text: &str) -> IdSet {
+        Self::processes_found_by(text, |language| Self::parse(text, language).map(|expr| vec![expr]))
+    }
+
+    /// The same for what `parse_assignment` reads.
+    pub fn processes_in_assignment(text: &str) -> IdSet {
+        Self::processes_found_by(text, |language| {
+            Self::parse_assignment(text, language).map(|(to, from)| vec![to, from])
+        })
+    }
+
+    fn processes_found_by(text: &str, parse: impl Fn(Language) -> Result<Vec<Self>, SyntaxError>) -> IdSet {
+        if !text.contains('[') {
+            return IdSet::default();
+        }
+        let readings = [Language::C, Language::Cpp, Language::Fortran].into_iter().flat_map(parse).flatten();
+        readings.flat_map(|mut expr| expr.processes()).collect()
+    }
+
+    fn processes(&mut self) -> Vec<u32> {
+        match self {
+            Self::Elsewhere(thread, ..) => vec![thread.process],
+            _ => self.parts_mut().into_iter().flat_map(Self::processes).collect(),
+        }
+    }
+
+    fn parts_mut(&mut self) -> Vec<&mut Self> {
+        match self {
             Self::Unary(_, inner) | Self::Member(inner, _) | Self::Cast(_, inner) => vec![inner],
             Self::Binary(_, left, right) => vec![left, right],
             Self::Conditional(parts) => parts.iter_mut().collect(),
@@ -141,8 +174,7 @@ impl Expr {
                 std::iter::once(&mut **base).chain(arguments.iter_mut().flat_map(Subscript::parts_mut)).collect()
             }
             _ => Vec::new(),
-        };
-        parts.into_iter().flat_map(Self::names_mut).collect()
+        }
     }
 }
 

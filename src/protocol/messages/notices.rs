@@ -143,7 +143,7 @@ pub enum Notice {
         language: Language,
     },
     Warnings(Classes<String>),
-    /// How many bytes this agent has read for a request that is taking long, out of those that it knows of so far.
+    /// How many bytes this agent has read for a request that is taking long, and its estimate of the total.
     Progress {
         request: u64,
         done: u64,

@@ -8,9 +8,9 @@ use super::replies::{CurrentFrame, Frames, TypedValue, Variables};
 use super::table::row_struct;
 use crate::actionpoints::{Arming, Located};
 use crate::debuginfo::Location;
-use crate::inspect::expr::Source;
+use crate::inspect::expr::{Expr, Source};
 use crate::inspect::{Declaration, InspectError, Plot, Statistics};
-use crate::pt_set::Classes;
+use crate::pt_set::{Classes, IdSet};
 
 /// A row of the table below. Threads whose answers are equal form one class.
 pub trait Query: Into<Question> {
@@ -86,6 +86,25 @@ queries! {
 }
 
 impl Question {
+    /// Whether it may read enough memory to be answered by a worker, and so can be cancelled.
+    pub fn may_be_long(&self) -> bool {
+        !self.needs_no_frame() && !matches!(self, Self::MoveFrame(_))
+    }
+
+    /// The processes that its expression takes values from by name.
+    pub fn processes_named(&self) -> IdSet {
+        match self {
+            Self::Print(Print { expression, .. })
+            | Self::Test(Test { condition: expression })
+            | Self::Summarise(Summarise { expression })
+            | Self::Sample(Sample { expression })
+            | Self::What(What { expression, .. })
+            | Self::FindArming(FindArming { expression, .. }) => Expr::processes_in(&expression.text),
+            Self::Complete(Complete { owner, .. }) => owner.as_deref().map(Expr::processes_in).unwrap_or_default(),
+            Self::Locals(_) | Self::Stack(_) | Self::MoveFrame(_) | Self::Locate(_) => IdSet::default(),
+        }
+    }
+
     /// Whether it can be answered from the program's files alone.
     pub fn needs_no_frame(&self) -> bool {
         matches!(self, Self::Locate(_) | Self::What(_) | Self::FindArming(_) | Self::Complete(_))

@@ -25,6 +25,8 @@ pub enum AgentError {
     NotStopped(ProcessId),
     #[error("{reason} in the temporary directory of {host}")]
     TemporaryDirectory { host: String, reason: String },
+    #[error("cancelled")]
+    Cancelled,
     #[error("{0}")]
     Io(String),
 }
@@ -40,6 +42,7 @@ impl AgentError {
             Self::CannotOpen { .. } => "cannot-open",
             Self::NotReading(_) => "not-reading",
             Self::NotStopped(_) => "not-stopped",
+            Self::Cancelled => "cancelled",
             Self::TemporaryDirectory { .. } | Self::Io(_) => "io",
         }
     }

@@ -97,7 +97,8 @@ requests! {
         /// Gives whether each step could start. A notice follows for each that did.
         Step { set: PtSet, kind: StepKind, count: u32 } -> Outcomes;
         Assign { set: PtSet, each_thread: bool, text: String, force: bool } -> Outcomes;
-        /// A long one is answered after later requests, and can be cancelled.
+        /// A long one is answered after later requests, and can be cancelled. A process that is resumed, changed or
+        /// killed before it has been read answers `InspectError::Cancelled`.
         Inspect { set: PtSet, each_thread: bool, question: Question } -> Answers;
         Threads { processes: IdSet } -> ThreadList;
         /// Replies once they stand still. No notice follows, and they go on at `Request::Unpause`.
@@ -109,7 +110,8 @@ requests! {
         /// Of running ones too, without stopping them. Theirs have no lines and err towards waiting, so they prove
         /// nothing.
         RoughMpiState { processes: IdSet } -> Vec<(ProcessId, RankMpiState)>;
-        /// Writes a core file. Another node keeps it in a file of its own instead, and gives its size.
+        /// Writes a core file. Another node keeps it in a file of its own instead, and gives its size. It is
+        /// answered after later requests, and can be cancelled.
         Save { process: ProcessId, path: PathBuf, is_full: bool } -> Option<u64>;
         /// The next part of that file, or nothing at its end.
         Fetch { process: ProcessId } -> Vec<u8>;

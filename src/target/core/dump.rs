@@ -12,7 +12,7 @@ use object::{LittleEndian as LE, U16, U32, U64, bytes_of, elf};
 use super::notes::{INFO_PID, LEFT_OUT, OWN_NAME, OWN_NOTE, STATUS_REGISTERS, STATUS_TID};
 use super::selection::{Piece, select};
 use crate::target::arch::PAGE_SIZE;
-use crate::target::{Address, Pid, SignalInfo, Target, Tid, procfs};
+use crate::target::{Address, Pid, SignalInfo, Target, TargetError, Tid, procfs};
 
 const CHUNK: u64 = 1 << 20;
 /// The sizes of `elf_prstatus`, `elf_prpsinfo` and `siginfo_t`.
@@ -80,6 +80,8 @@ impl Dump<'_> {
         let mappings = procfs::detailed_mappings(self.tids.first().copied().unwrap_or(self.pid.main_thread()));
         let (pieces, left_out) = select(self, &mappings);
         let (mut stored, mut end) = (Vec::new(), PAGE_SIZE);
+        let touched = pieces.iter().filter(|piece| !piece.is_untouched);
+        self.target.expect_to_read(touched.map(|piece| piece.range.end - piece.range.start).sum());
         for piece in pieces {
             self.copy(&piece, &file, &mut stored, &mut end)?;
         }
@@ -102,12 +104,7 @@ impl Dump<'_> {
         let (mut address, mut buffer) = (piece.range.start, Vec::new());
         while address < piece.range.end {
             let left = piece.range.end - address;
-            let mut reads = |size: &u64| {
-                buffer.resize(*size as usize, 0);
-                self.target.read(Address(address), &mut buffer).is_ok()
-            };
-            let size =
-                if piece.is_untouched { Some(left) } else { [left.min(CHUNK), PAGE_SIZE].into_iter().find(&mut reads) };
+            let size = if piece.is_untouched { Some(left) } else { self.read_some(address, left, &mut buffer)? };
             let Some(size) = size else {
                 address += PAGE_SIZE;
                 continue;
@@ -124,6 +121,19 @@ impl Dump<'_> {
             (address, *end) = (address + size, *end + size);
         }
         Ok(())
+    }
+
+    /// Reads a chunk, or else one page. Returns its size, or `None` if that page cannot be read.
+    fn read_some(&self, address: u64, left: u64, buffer: &mut Vec<u8>) -> io::Result<Option<u64>> {
+        for size in [left.min(CHUNK), PAGE_SIZE] {
+            buffer.resize(size as usize, 0);
+            match self.target.read(Address(address), buffer) {
+                Ok(()) => return Ok(Some(size)),
+                Err(error @ TargetError::Cancelled) => return Err(io::Error::other(error)),
+                Err(_) => {}
+            }
+        }
+        Ok(None)
     }
 
     fn notes(&self, mappings: &[procfs::Mapping], left_out: &[Range<u64>]) -> io::Result<Vec<u8>> {

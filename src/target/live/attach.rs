@@ -67,6 +67,7 @@ impl Tracee {
     /// Undoes every change and lets the process run. It should be stopped: a thread that is not stays traced
     /// until the agent ends, though it meets no trap.
     pub fn detach(mut self, waiter: &mut Waiter) {
+        self.readers.cancel();
         self.lift_all();
         self.unwatch_all();
         self.watch_privately(Vec::new());
@@ -85,6 +86,7 @@ impl Tracee {
 
     /// Ends the process and its descendants. Its exit arrives as an event.
     pub fn kill(&mut self, family: &procfs::Family) {
+        self.readers.cancel();
         for pid in family.descendants(self.pid).into_iter().chain([self.pid]) {
             self.kernel.signal_process(pid, Signal(libc::SIGKILL)).or_log("kill a process");
         }

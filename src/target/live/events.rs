@@ -46,6 +46,7 @@ impl Tracee {
     pub fn absorb(&mut self, tid: Tid, status: Status, waiter: &mut Waiter) -> Option<TraceeEvent> {
         if matches!(status, Status::Ended(_) | Status::Exiting) {
             waiter.cancel_interrupt(tid);
+            self.readers.cancel();
         }
         match status {
             Status::Ended(exit) if tid == self.pid.main_thread() => return Some(TraceeEvent::Exited(exit)),

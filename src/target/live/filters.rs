@@ -36,6 +36,12 @@ impl Filters {
         near.map(|(_, test)| &self.made[test]).filter(move |filter| filter.span.end > bytes.start)
     }
 
+    /// The program's own bytes under every jump.
+    pub fn originals(&self) -> impl Iterator<Item = (Address, u8)> + '_ {
+        let filters = self.in_use.values().map(|test| &self.made[test]);
+        filters.flat_map(|filter| (filter.span.start.0..).map(Address).zip(filter.original))
+    }
+
     pub fn covers(&self, address: Address) -> bool {
         self.over(address..address.plus(1)).next().is_some()
     }

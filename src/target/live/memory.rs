@@ -30,6 +30,10 @@ impl Patches {
         self.planted.range(range).map(|(&address, _)| address)
     }
 
+    pub fn originals(&self) -> impl Iterator<Item = (Address, u8)> + '_ {
+        self.planted.iter().map(|(&address, &original)| (address, original))
+    }
+
     pub fn original(&self, address: Address) -> Option<u8> {
         self.planted.get(&address).copied()
     }
@@ -53,7 +57,7 @@ impl Patches {
     }
 
     pub fn hide(&self, start: Address, buffer: &mut [u8]) {
-        for (address, &original) in self.planted.range(span(start, buffer.len())) {
+        for (address, &original) in self.planted.range(start.span(buffer.len())) {
             buffer[(address.0 - start.0) as usize] = original;
         }
     }
@@ -61,15 +65,11 @@ impl Patches {
     /// Takes new contents for patched addresses as their originals, and returns what to write.
     pub fn keep_traps(&mut self, start: Address, bytes: &[u8]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();
-        for (address, original) in self.planted.range_mut(span(start, bytes.len())) {
+        for (address, original) in self.planted.range_mut(start.span(bytes.len())) {
             *original = std::mem::replace(&mut bytes[(address.0 - start.0) as usize], TRAP);
         }
         bytes
     }
-}
-
-pub(super) fn span(start: Address, length: usize) -> Range<Address> {
-    start..Address(start.0.saturating_add(length as u64))
 }
 
 impl Tracee {
@@ -117,11 +117,12 @@ impl Tracee {
 
     /// Safe while threads run, since one byte is written whole.
     pub fn plant(&mut self, address: Address) -> Result<(), TargetError> {
-        self.unfilter(span(address, 1));
+        self.unfilter(address.span(1));
         if !self.patches.is_planted(address) {
             // From memory, not from the file: UCX rewrites libc's mmap at run time.
             let mut original = [0];
             self.read_patched(address, &mut original)?;
+            self.readers.hide(address, original[0]);
             self.write_patched(address, &[TRAP])?;
             self.patches.removed.remove(&address);
             self.patches.planted.insert(address, original[0]);
@@ -131,7 +132,7 @@ impl Tracee {
 
     pub fn lift(&mut self, address: Address) {
         if let Some(original) = self.patches.planted.remove(&address) {
-            self.unfilter(span(address, 1));
+            self.unfilter(address.span(1));
             self.restore(address, original);
             self.patches.removed.insert(address, original);
         }

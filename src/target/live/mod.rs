@@ -8,6 +8,7 @@ mod attach;
 mod displaced;
 mod events;
 mod filters;
+mod frozen;
 mod kernel;
 mod linux;
 mod memory;

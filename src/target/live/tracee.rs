@@ -4,8 +4,9 @@ use std::sync::OnceLock;
 
 use super::displaced::DisplacedInstructions;
 use super::filters::Filters;
+use super::frozen::{FrozenProcess, Readers};
 use super::kernel::Kernel;
-use super::memory::{Patches, span};
+use super::memory::Patches;
 use super::signal_state::Actions;
 use super::threads::{ExclusiveStep, Motion, Thread, Threads};
 use super::waiter::Waiter;
@@ -34,6 +35,7 @@ pub struct Tracee {
     pub(super) filters: Filters,
     pub(super) watching: Watching,
     pub(super) modules: OnceLock<ModuleMap>,
+    pub(super) readers: Readers,
     pub(super) state: ProcessState,
     pub(super) wants_quiet: bool,
     pub(super) is_leaving: bool,
@@ -60,6 +62,7 @@ impl Tracee {
             is_leaving: false,
             watching: Watching::default(),
             modules: OnceLock::new(),
+            readers: Readers::default(),
             state: ProcessState::Running,
             settings: 0,
             wants_nan_traps: false,
@@ -125,6 +128,7 @@ impl Tracee {
 
     /// Lets the next `advance` resume every thread.
     pub fn request_resume(&mut self) {
+        self.readers.cancel();
         self.state = ProcessState::Running;
     }
 
@@ -188,6 +192,19 @@ impl Tracee {
         }
     }
 
+    /// For another thread to read. Unless the process is stopped, only its modules mean anything.
+    pub fn freeze(&self) -> FrozenProcess {
+        let registers = |tid| Some((tid, (self.registers(tid).ok()?, self.float_registers(tid).ok())));
+        FrozenProcess {
+            kernel: self.kernel,
+            stop: self.readers.share(self.patches.originals().chain(self.filters.originals())),
+            any_tid: self.any_tid(),
+            threads: self.tids().filter_map(registers).collect(),
+            modules: self.modules().clone(),
+            copies: self.copies.clone(),
+        }
+    }
+
     fn stopped(&self, tid: Tid) -> Result<&Thread, TargetError> {
         self.threads.get(&tid).filter(|thread| thread.motion == Motion::Stopped).ok_or(TargetError::NoRegisters)
     }
@@ -223,12 +240,14 @@ impl Target for Tracee {
 
 impl Control for Tracee {
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), TargetError> {
-        self.unfilter(span(address, bytes.len()));
+        self.readers.cancel();
+        self.unfilter(address.span(bytes.len()));
         let bytes = self.patches.keep_traps(address, bytes);
         self.write_patched(address, &bytes)
     }
 
     fn set_register(&mut self, tid: Tid, number: u16, bytes: &[u8]) -> Result<(), TargetError> {
+        self.readers.cancel();
         let overwrite = |old: &mut [u8]| old.iter_mut().zip(bytes).for_each(|(old, new)| *old = *new);
         if let Some(old) = self.stopped(tid)?.registers.get(number) {
             let mut word = old.to_le_bytes();
@@ -237,7 +256,7 @@ impl Control for Tracee {
             thread.registers.set(number, u64::from_le_bytes(word));
             thread.registers_changed = true;
             let pc = thread.registers.pc();
-            self.unfilter(span(pc, 1));
+            self.unfilter(pc.span(1));
             return Ok(());
         }
         let mut registers = self.float_registers(tid)?;

@@ -1,0 +1,110 @@
+//! The processes that one request reads, and the asking of each of their threads.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::meter::{Meter, Metered};
+use super::process_info::ProcessInfo;
+use crate::inspect::{Context, InspectError, Neighbours};
+use crate::pt_set::{Classes, IdSet, PtSet, ThreadId};
+use crate::target::{Target, Tid};
+
+/// A process that runs its program or is a core, and whether it stands still.
+pub(super) type Present<'a> = (&'a ProcessInfo, &'a dyn Target, bool);
+
+/// The same, for a worker thread.
+pub(super) struct OwnedProcess {
+    pub info: ProcessInfo,
+    pub target: Arc<dyn Target + Send>,
+    pub is_stopped: bool,
+}
+
+impl OwnedProcess {
+    pub fn borrowed(&self) -> Present<'_> {
+        (&self.info, &*self.target, self.is_stopped)
+    }
+}
+
+pub(super) struct Subject<'a> {
+    pub info: &'a ProcessInfo,
+    pub target: Metered<'a>,
+    pub is_stopped: bool,
+}
+
+pub(super) struct Subjects<'a> {
+    pub asked: Vec<Subject<'a>>,
+    /// Those that the expression names, as in `[p.t#frame]name`.
+    named: Vec<Subject<'a>>,
+    pub meter: &'a Meter,
+    has_other_nodes: bool,
+}
+
+/// Groups the threads of one process by their answers, so that it can be labelled as a whole if they agree.
+fn alike<T: Eq>(outcomes: impl Iterator<Item = (u32, T)>) -> Vec<(T, IdSet)> {
+    let mut groups: Vec<(T, IdSet)> = Vec::new();
+    for (number, outcome) in outcomes {
+        match groups.iter_mut().find(|(known, _)| *known == outcome) {
+            Some((_, threads)) => threads.insert(number),
+            None => groups.push((outcome, IdSet::one(number))),
+        }
+    }
+    groups
+}
+
+impl<'a> Subjects<'a> {
+    pub fn new(asked: Vec<Present<'a>>, named: Vec<Present<'a>>, meter: &'a Meter, has_other_nodes: bool) -> Self {
+        let subject = |(info, target, is_stopped)| Subject { info, target: Metered::new(target, meter), is_stopped };
+        let [asked, named] = [asked, named].map(|list| list.into_iter().map(subject).collect());
+        Self { asked, named, meter, has_other_nodes }
+    }
+
+    /// Adds what `ask` gives for the chosen threads to `answers`. Returns the processes whose reads were cancelled,
+    /// which get no answer. `ask` gives `None` for a thread that it has not had time for.
+    pub fn ask_each<T: Eq + Hash>(
+        &self,
+        (set, each_thread): (&PtSet, bool),
+        answers: &mut Classes<T>,
+        mut admit: impl FnMut(&Classes<T>, T) -> T,
+        mut ask: impl FnMut(&Subject<'a>, Tid) -> Option<T>,
+    ) -> IdSet {
+        let mut unanswered = IdSet::default();
+        for subject @ Subject { info, .. } in &self.asked {
+            let Some(wanted) = set.threads_of(info.id.0) else { continue };
+            let threads = info.chosen(wanted, each_thread).into_iter();
+            let mut is_complete = true;
+            let groups = alike(threads.map_while(|(number, tid)| {
+                let outcome = ask(subject, tid);
+                is_complete = outcome.is_some();
+                Some((number, outcome?))
+            }));
+            self.meter.finish_process();
+            let was_cut = subject.target.was_cut() || self.named.iter().any(|named| named.target.was_cut());
+            if !is_complete || was_cut && subject.is_stopped {
+                unanswered.insert(info.id.0);
+                continue;
+            }
+            for (outcome, threads) in groups {
+                let label = if !each_thread && wanted.is_all() { IdSet::all() } else { info.label(threads) };
+                answers.add(info.id.0, label, admit(answers, outcome));
+            }
+        }
+        unanswered
+    }
+}
+
+impl Neighbours for Subjects<'_> {
+    fn context(&self, id: ThreadId, frame: usize) -> Result<Context<'_>, InspectError> {
+        let name = format!("{}.{}", id.process, id.thread);
+        let absent =
+            || format!("there is no thread {name}{}", if self.has_other_nodes { " on the same node" } else { "" });
+        let Subject { info, target, is_stopped } =
+            self.named.iter().find(|named| named.info.id.0 == id.process).ok_or_else(absent)?;
+        let (_, tid) = info.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
+        if !is_stopped {
+            return Err(format!("thread {name} is running; halt it first").into());
+        }
+        let view = info.view(target, tid);
+        let frame = view.numbered_frame(frame).ok_or_else(|| format!("thread {name} has no frame {frame}"))?;
+        Ok(Context::new(view, Some(frame), info.identity(tid), None))
+    }
+}
