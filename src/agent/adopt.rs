@@ -95,7 +95,7 @@ impl Agent {
                     warnings.extend(std::mem::take(&mut core.warnings).into_iter().map(|warning| (warning, path)));
                     cores.push(core);
                 }
-                Err(error) => errors.push((error, path)),
+                Err(error) => errors.push((error.to_string(), path)),
             }
         }
         let infos = infos(cores.iter().map(|core| (core.environment(), core.pid())), variables, taken);

@@ -27,6 +27,16 @@ pub(super) struct Step {
     is_past_shown_line: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum StepError {
+    #[error("there is no line information here to step by; set a breakpoint in code compiled with -g, and cont")]
+    NoLines,
+    #[error("this is the outermost frame, so there is nothing to finish; use cont")]
+    Outermost,
+    #[error("there is no such thread")]
+    NoThread,
+}
+
 /// What a trap or a new plan means for a step.
 enum Progress {
     Going,
@@ -76,21 +86,19 @@ impl Step {
     }
 
     /// Makes the first plan, or says why there can be no step from here.
-    fn set_out(&mut self, context: &Context<'_>, stance: &StopPosition) -> Result<Progress, String> {
+    fn set_out(&mut self, context: &Context<'_>, stance: &StopPosition) -> Result<Progress, StepError> {
         let view = &context.thread;
         match &context.frame {
             Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
             _ if view.frames().any(|frame| frame.is_own()) => Ok(self.begin(view, stance)),
-            _ => Err("there is no line information here to step by; \
-                      set a breakpoint in code compiled with -g, and cont"
-                .to_owned()),
+            _ => Err(StepError::NoLines),
         }
     }
 
-    fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<Progress, String> {
+    fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<Progress, StepError> {
         let function = frame.source.as_ref().filter(|source| source.routine == 0).map(|source| source.function);
         if function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none() {
-            return Err("this is the outermost frame, so there is nothing to finish; use cont".to_owned());
+            return Err(StepError::Outermost);
         }
         // The compiler may have changed how a clone of a function returns.
         let is_clone =
@@ -187,7 +195,7 @@ impl Step {
 
 impl Process {
     /// Returns whether the process has to run; entering an inlined call needs no instruction.
-    fn start_step(&mut self, tid: Tid, kind: StepKind, count: u32) -> Result<bool, InspectError> {
+    fn start_step(&mut self, tid: Tid, kind: StepKind, count: u32) -> Result<bool, StepError> {
         let mut step = Step {
             tid,
             kind,
@@ -257,15 +265,13 @@ impl Agent {
         for id in self.live_among(&set.processes()) {
             let Some(process) = self.live.get_mut(&id).filter(|process| process.tracee.is_stopped()) else { continue };
             let thread = set.threads_of(id.0).and_then(|threads| process.info.representative(threads));
-            let started = thread
-                .ok_or_else(|| "there is no such thread".to_owned().into())
-                .and_then(|(_, tid)| process.start_step(tid, kind, count));
+            let started = thread.ok_or(StepError::NoThread).and_then(|(_, tid)| process.start_step(tid, kind, count));
             match started {
                 Ok(true) => moving.push(id),
                 Ok(false) => self.report_stop(id),
                 Err(_) => {}
             }
-            answers.add_process(id.0, started.map(drop));
+            answers.add_process(id.0, started.map(drop).map_err(|error| InspectError::Failed(error.to_string())));
         }
         for id in moving {
             self.live.entry(id).and_modify(Process::resume);

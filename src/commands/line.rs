@@ -16,7 +16,7 @@ fn too_long() -> String {
 pub fn script_lines(input: impl BufRead) -> impl Iterator<Item = Result<String, String>> {
     Lines::new(input, 8 * MAX_LINE).with_error_for_long_line(too_long()).scan(false, |has_failed, line| {
         let line = line.and_then(|line| if line.contains('\0') { text::check(&line).and(Ok(line)) } else { Ok(line) });
-        (!std::mem::replace(has_failed, line.is_err())).then_some(line)
+        (!std::mem::replace(has_failed, line.is_err())).then_some(line.map_err(|error| error.to_string()))
     })
 }
 
@@ -142,7 +142,7 @@ impl Continuation {
         }
         let line = normalise(line);
         let line = without_comment(&line).trim_end();
-        text::check(line).inspect_err(|_| self.0.clear())?;
+        text::check(line).inspect_err(|_| self.0.clear()).map_err(|error| error.to_string())?;
         self.0 += line.strip_suffix('\\').unwrap_or(line);
         Ok((!line.ends_with('\\')).then(|| std::mem::take(&mut self.0)))
     }

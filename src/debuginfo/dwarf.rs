@@ -12,7 +12,7 @@ use super::lines::LineTable;
 use super::module::{Elf, Module, section_bytes};
 use super::outline::Outline;
 use super::places::{Location, Resolution};
-use super::types::Type;
+use super::types::{DamagedType, Type};
 use super::{FileAddress, Memo, Reader, debug_file, reader, static_text};
 
 /// Damaged DWARF can make references go round in a circle.
@@ -56,7 +56,7 @@ pub struct Unit {
     pub(super) files: OnceLock<Vec<Option<Arc<str>>>>,
     pub(super) outline: OnceLock<Outline>,
     pub(super) functions: Memo<usize, Option<&'static Function>>,
-    pub(super) types: Memo<usize, Result<Arc<Type>, String>>,
+    pub(super) types: Memo<usize, Result<Arc<Type>, DamagedType>>,
 }
 
 impl DwarfFile {

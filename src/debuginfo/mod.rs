@@ -45,7 +45,7 @@ pub use program::Program;
 pub use property::Property;
 pub use symbols::Symbol;
 pub use term::{Conversion, Node, Operator, Term};
-pub use types::{ArrayType, Encoding, Field, Kind, RealFormat, Type, TypeRef};
+pub use types::{ArrayType, DamagedType, Encoding, Field, Kind, RealFormat, Type, TypeRef};
 pub use unwind::{FrameRegisters, UnwindRow};
 
 /// An address as the ELF file states it, before the loader adds its bias.

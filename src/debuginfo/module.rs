@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -32,15 +33,15 @@ pub struct Module {
 
 impl Module {
     /// Reads the file at `source`, which the process knows as `path`.
-    pub fn open(source: &Path, path: &Path) -> Result<&'static Self, String> {
+    pub fn open(source: &Path, path: &Path) -> io::Result<&'static Self> {
         Self::from_image(path, map_file(source)?)
     }
 
-    pub fn from_image(path: &Path, image: &'static [u8]) -> Result<&'static Self, String> {
+    pub fn from_image(path: &Path, image: &'static [u8]) -> io::Result<&'static Self> {
         tracing::debug!(?path, bytes = image.len(), "opened a module");
         Ok(Box::leak(Box::new(Self {
             path: path.to_owned(),
-            elf: Elf::parse(image).map_err(|error| error.to_string())?,
+            elf: Elf::parse(image).map_err(io::Error::other)?,
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             debug: OnceLock::new(),
@@ -131,18 +132,21 @@ pub(super) fn section_bytes(elf: &Elf, name: &str) -> &'static [u8] {
 }
 
 /// Opens a regular file. A pipe or a device named by a core or by DWARF must not block us.
-pub fn open_regular(path: &Path) -> Result<File, String> {
-    let file =
-        File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).map_err(|error| error.to_string())?;
-    if file.metadata().is_ok_and(|about| about.is_file()) { Ok(file) } else { Err("not a regular file".to_owned()) }
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    if file.metadata().is_ok_and(|about| about.is_file()) {
+        Ok(file)
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
 }
 
-pub(super) fn map(file: &File) -> Result<memmap2::Mmap, String> {
+pub(super) fn map(file: &File) -> io::Result<memmap2::Mmap> {
     // SAFETY: the mapping is only read. Linkers replace a file and leave the old contents alone, and the
     // kernel refuses writes to a running executable.
-    unsafe { memmap2::Mmap::map(file) }.map_err(|error| error.to_string())
+    unsafe { memmap2::Mmap::map(file) }
 }
 
-pub(super) fn map_file(path: &Path) -> Result<&'static [u8], String> {
+pub(super) fn map_file(path: &Path) -> io::Result<&'static [u8]> {
     Ok(Box::leak(Box::new(map(&open_regular(path)?)?)))
 }

@@ -1,7 +1,7 @@
 //! Checks that a file is a program hpd can run, and finds what it is linked with.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -23,21 +23,57 @@ pub struct Program {
     pub has_address_sanitizer: bool,
 }
 
+/// What is wrong with a file and what to do about it. The message follows the name of the file.
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    #[error("cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+    #[error(transparent)]
+    Unmappable(io::Error),
+    #[error("is a damaged ELF file ({0}); build it again")]
+    Damaged(object::Error),
+    #[error("needs the loader {}, which this machine lacks; build it here", .0.display())]
+    NoLoader(PathBuf),
+    #[error("is built for another processor ({0:?}); hpd debugs x86-64 programs")]
+    OtherProcessor(Architecture),
+    #[error("is a directory; name the program in it")]
+    Directory,
+    #[error("is not executable; try chmod +x")]
+    NotExecutable,
+    #[error("is a 32-bit program; hpd debugs x86-64 programs, so build it with -m64")]
+    ThirtyTwoBit,
+    #[error("is built for a big-endian processor; hpd debugs x86-64 programs")]
+    BigEndian,
+    #[error(
+        "is a script, not an ELF program; name the program that it runs, or use it as a wrapper: \
+         hpd mpiexec ./script ./program"
+    )]
+    Script,
+    #[error("is not an ELF program; name an executable that a compiler built")]
+    NotElf,
+    #[error("is a core file; open it with: hpd core FILE")]
+    CoreFile,
+    #[error("is an object file; link it into a program first")]
+    ObjectFile,
+    #[error("is truncated; build it again")]
+    Truncated,
+    #[error("is a shared library; name a program that uses it")]
+    Library,
+}
+
 impl Program {
-    /// The error says what is wrong with the file and what to do, to follow its name.
-    pub fn examine(path: &Path) -> Result<Self, String> {
+    pub fn examine(path: &Path) -> Result<Self, ProgramError> {
         if path.is_dir() {
-            return Err("is a directory; name the program in it".to_owned());
+            return Err(ProgramError::Directory);
         }
-        let file = open_regular(path).map_err(|cause| format!("cannot be read: {cause}"))?;
+        let file = open_regular(path)?;
         let mut start = Vec::new();
-        (&file).take(6).read_to_end(&mut start).map_err(|cause| format!("cannot be read: {cause}"))?;
+        (&file).take(6).read_to_end(&mut start)?;
         check_identity(&start)?;
-        let image = map(&file)?;
-        let elf = ElfFile64::<LE>::parse(&*image)
-            .map_err(|cause| format!("is a damaged ELF file ({cause}); build it again"))?;
+        let image = map(&file).map_err(ProgramError::Unmappable)?;
+        let elf = ElfFile64::<LE>::parse(&*image).map_err(ProgramError::Damaged)?;
         check_kind(&elf)?;
-        access(path, AccessFlags::X_OK).map_err(|_| "is not executable; try chmod +x".to_owned())?;
+        access(path, AccessFlags::X_OK).map_err(|_| ProgramError::NotExecutable)?;
 
         let has_address_sanitizer = elf.dynamic_symbols().any(|symbol| symbol.name() == Ok("__asan_init"));
         let (libraries, missing) = Default::default();
@@ -72,9 +108,9 @@ impl Program {
     }
 
     /// Asks the program's own loader, as ldd does: only it knows every rule of the search.
-    fn list_libraries(&mut self, loader: &Path) -> Result<(), String> {
+    fn list_libraries(&mut self, loader: &Path) -> Result<(), ProgramError> {
         if !loader.is_file() {
-            return Err(format!("needs the loader {}, which this machine lacks; build it here", loader.display()));
+            return Err(ProgramError::NoLoader(loader.to_owned()));
         }
         if !loader.file_name().is_some_and(|name| name.as_bytes().starts_with(b"ld-linux")) {
             return Ok(());
@@ -92,30 +128,28 @@ impl Program {
     }
 }
 
-fn check_identity(start: &[u8]) -> Result<(), String> {
+fn check_identity(start: &[u8]) -> Result<(), ProgramError> {
     let fault = match start {
         [0x7f, b'E', b'L', b'F', 2, 1] => return Ok(()),
-        [0x7f, b'E', b'L', b'F', 1, ..] => "is a 32-bit program; hpd debugs x86-64 programs, so build it with -m64",
-        [0x7f, b'E', b'L', b'F', 2, 2] => "is built for a big-endian processor; hpd debugs x86-64 programs",
-        [b'#', b'!', ..] => {
-            "is a script, not an ELF program; name the program that it runs, or use it as a wrapper: hpd mpiexec ./script ./program"
-        }
-        _ => "is not an ELF program; name an executable that a compiler built",
+        [0x7f, b'E', b'L', b'F', 1, ..] => ProgramError::ThirtyTwoBit,
+        [0x7f, b'E', b'L', b'F', 2, 2] => ProgramError::BigEndian,
+        [b'#', b'!', ..] => ProgramError::Script,
+        _ => ProgramError::NotElf,
     };
-    Err(fault.to_owned())
+    Err(fault)
 }
 
-fn check_kind(elf: &ElfFile64<'_, LE>) -> Result<(), String> {
+fn check_kind(elf: &ElfFile64<'_, LE>) -> Result<(), ProgramError> {
     if elf.architecture() != Architecture::X86_64 {
-        return Err(format!("is built for another processor ({:?}); hpd debugs x86-64 programs", elf.architecture()));
+        return Err(ProgramError::OtherProcessor(elf.architecture()));
     }
     let is_cut = elf.elf_program_headers().iter().any(|segment| segment.data(LE, elf.data()).is_err());
     let fault = match elf.kind() {
-        ObjectKind::Core => "is a core file; open it with: hpd core FILE",
-        ObjectKind::Relocatable => "is an object file; link it into a program first",
-        _ if is_cut => "is truncated; build it again",
-        _ if elf.entry() == 0 => "is a shared library; name a program that uses it",
+        ObjectKind::Core => ProgramError::CoreFile,
+        ObjectKind::Relocatable => ProgramError::ObjectFile,
+        _ if is_cut => ProgramError::Truncated,
+        _ if elf.entry() == 0 => ProgramError::Library,
         _ => return Ok(()),
     };
-    Err(fault.to_owned())
+    Err(fault)
 }

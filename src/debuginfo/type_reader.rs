@@ -9,20 +9,18 @@ use super::outline::Role;
 use super::property::Property;
 use super::std_string::std_string;
 use super::type_names::type_name;
-use super::types::{ArrayType, Dimension, Encoding, Field, Kind, RealFormat, Record, Type, TypeRef};
-
-const DAMAGED: &str = "damaged debug information: this type cannot be read";
+use super::types::{ArrayType, DamagedType, Dimension, Encoding, Field, Kind, RealFormat, Record, Type, TypeRef};
 
 impl Die {
-    pub(super) fn read_type(self, depth: usize) -> Result<Arc<Type>, String> {
+    pub(super) fn read_type(self, depth: usize) -> Result<Arc<Type>, DamagedType> {
         if depth > MAX_REFERENCE_DEPTH {
-            return Err(DAMAGED.to_owned());
+            return Err(DamagedType);
         }
-        self.unit.types.get_or(self.offset.0, || read(&self.load().ok_or(DAMAGED)?, depth).map(Arc::new))
+        self.unit.types.get_or(self.offset.0, || read(&self.load().ok_or(DamagedType)?, depth).map(Arc::new))
     }
 }
 
-fn read(entry: &Entry, depth: usize) -> Result<Type, String> {
+fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
     let target = entry.reference(gimli::DW_AT_type);
     let underlying = || target.map_or(Ok(Type::void()), |die| die.read_type(depth + 1));
     let name: Arc<str> = type_name(Some(entry.die())).into();

@@ -131,12 +131,16 @@ impl Record {
     }
 }
 
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("damaged debug information: this type cannot be read")]
+pub struct DamagedType;
+
 impl TypeRef {
     pub(super) fn of(die: Option<Die>) -> Self {
         Self(die.map_or(Target::Void, Target::Described))
     }
 
-    pub fn resolve(&self) -> Result<Arc<Type>, String> {
+    pub fn resolve(&self) -> Result<Arc<Type>, DamagedType> {
         match &self.0 {
             Target::Void => Ok(Type::void()),
             Target::Described(die) => die.read_type(0),

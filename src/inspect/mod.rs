@@ -47,7 +47,7 @@ pub use statistics::Statistics;
 pub use value::{Axis, Real, Value};
 pub use watched::Watched;
 
-use crate::debuginfo::Unavailable;
+use crate::debuginfo::{DamagedType, Unavailable};
 use crate::inspect::expr::SyntaxError;
 use crate::target::TargetError;
 
@@ -117,6 +117,12 @@ fn fail<T>(message: impl Into<String>) -> Result<T> {
 impl From<String> for InspectError {
     fn from(message: String) -> Self {
         Self::Failed(message)
+    }
+}
+
+impl From<DamagedType> for InspectError {
+    fn from(error: DamagedType) -> Self {
+        Self::Failed(error.to_string())
     }
 }
 

@@ -2,9 +2,21 @@
 //!
 //! Bytes that are not valid become U+FFFD. They do no harm in a comment; elsewhere, `check` names the cause.
 
-use std::io::{BufRead, ErrorKind};
+use std::io::{self, BufRead, ErrorKind};
 
 use encoding_rs::{Decoder, UTF_8};
+
+#[derive(Debug, thiserror::Error)]
+pub enum TextError {
+    #[error("this is not a text file, or it is UTF-16 with no byte-order mark; save it as UTF-8")]
+    Binary,
+    #[error("this text is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8")]
+    UnknownEncoding,
+    #[error("{0}")]
+    LongLine(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 /// `is_last` ends the decoder's use.
 fn decode_part(decoder: &mut Decoder, bytes: &[u8], is_last: bool) -> String {
@@ -19,11 +31,11 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 /// Fails if `text` is not what the file's author wrote.
-pub fn check(text: &str) -> Result<(), String> {
+pub fn check(text: &str) -> Result<(), TextError> {
     if text.contains('\0') {
-        Err("this is not a text file, or it is UTF-16 with no byte-order mark; save it as UTF-8".to_owned())
+        Err(TextError::Binary)
     } else if text.contains(char::REPLACEMENT_CHARACTER) {
-        Err("this text is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8".to_owned())
+        Err(TextError::UnknownEncoding)
     } else {
         Ok(())
     }
@@ -56,7 +68,7 @@ impl<R: BufRead> Lines<R> {
     }
 
     /// Returns false at the end of the input.
-    fn refill(&mut self) -> Result<bool, String> {
+    fn refill(&mut self) -> Result<bool, TextError> {
         let Some(mut decoder) = self.decoder.take() else { return Ok(false) };
         let count = loop {
             match self.input.fill_buf() {
@@ -65,7 +77,7 @@ impl<R: BufRead> Lines<R> {
                     break bytes.len();
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error.to_string()),
+                Err(error) => return Err(error.into()),
             }
         };
         self.input.consume(count);
@@ -73,7 +85,7 @@ impl<R: BufRead> Lines<R> {
         Ok(true)
     }
 
-    fn line(&mut self) -> Result<Option<String>, String> {
+    fn line(&mut self) -> Result<Option<String>, TextError> {
         let mut line = String::new();
         loop {
             if self.start == self.text.len() {
@@ -91,7 +103,7 @@ impl<R: BufRead> Lines<R> {
             line += &rest[..end.unwrap_or(rest.len())];
             if line.len() > self.max_line {
                 (self.decoder, self.start) = (None, self.text.len());
-                return check(&line).and(Err(self.too_long.clone()));
+                return check(&line).and(Err(TextError::LongLine(self.too_long.clone())));
             }
             self.start += end.map_or(rest.len(), |end| end + 1);
             if let Some(end) = end {
@@ -103,7 +115,7 @@ impl<R: BufRead> Lines<R> {
 }
 
 impl<R: BufRead> Iterator for Lines<R> {
-    type Item = Result<String, String>;
+    type Item = Result<String, TextError>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.line().transpose()
@@ -134,7 +146,7 @@ mod tests {
     fn a_line_comes_without_a_look_at_what_follows() {
         let unreadable = BufReader::new(std::fs::File::open("/").unwrap());
         let mut lines = Lines::new(b"q\r".chain(unreadable), 10);
-        assert_eq!(lines.next(), Some(Ok("q".to_owned())));
+        assert_eq!(lines.next().unwrap().unwrap(), "q");
         assert!(lines.next().unwrap().is_err() && lines.next().is_none());
     }
 
@@ -142,7 +154,7 @@ mod tests {
     fn endless_input_is_refused() {
         for (byte, cause) in [(0, "not a text file"), (b'x', "at most 100 bytes"), (0xe9, "neither UTF-8")] {
             let mut lines = Lines::new(BufReader::new(std::io::repeat(byte)), 100);
-            assert!(lines.next().unwrap().unwrap_err().contains(cause) && lines.next().is_none());
+            assert!(lines.next().unwrap().unwrap_err().to_string().contains(cause) && lines.next().is_none());
         }
     }
 }

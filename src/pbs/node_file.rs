@@ -12,8 +12,10 @@ const MAX_LINE: usize = 1 << 16;
 pub fn read_node_file(input: impl Read) -> Result<Vec<String>, String> {
     let (mut input, mut hosts) = (BufReader::new(input.take(MAX_BYTES + 1)), Vec::new());
     for line in Lines::new(&mut input, MAX_LINE) {
-        if let Some(host) = line?.split_whitespace().next().filter(|host| !host.starts_with('#')) {
-            text::check(host)?;
+        if let Some(host) =
+            line.map_err(|error| error.to_string())?.split_whitespace().next().filter(|host| !host.starts_with('#'))
+        {
+            text::check(host).map_err(|error| error.to_string())?;
             hosts.push(host.to_owned());
         }
         if hosts.len() > MAX_RANKS as usize {

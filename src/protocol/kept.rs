@@ -37,11 +37,15 @@ pub struct Claim {
     _lock: File,
 }
 
-pub fn check_name(name: &str) -> Result<String, String> {
+#[derive(Debug, thiserror::Error)]
+#[error("a name has up to {MAX_NAME} letters, digits, and after the first also - and .")]
+pub struct BadName;
+
+pub fn check_name(name: &str) -> Result<String, BadName> {
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) && !name.starts_with(['-', '.']);
     match is_plain && (1..=MAX_NAME).contains(&name.len()) {
         true => Ok(name.to_owned()),
-        false => Err(format!("a name has up to {MAX_NAME} letters, digits, and after the first also - and .")),
+        false => Err(BadName),
     }
 }
 

@@ -78,7 +78,7 @@ impl SetExpr {
         } else {
             let (after, items) =
                 separated_list1(delimited(space0, char(','), space0), item).parse(rest).unwrap_or((rest, Vec::new()));
-            let sets = items.iter().map(|item| item.members(mode).map_err(|why| fail(item.text, why)));
+            let sets = items.iter().map(|item| item.members(mode).map_err(|why| fail(item.text, &why.to_string())));
             let members = unite(&sets.collect::<Result<Vec<_>, _>>()?, &mut repeated);
             (after, SetBody::Members(members))
         };
@@ -146,15 +146,17 @@ fn item(text: &str) -> IResult<&str, Item<'_>> {
     Ok((rest, Item { text, p, q, t, u, v }))
 }
 
-const DESCENDING: &str = "this range descends: put the lower end first";
+#[derive(Debug, thiserror::Error)]
+#[error("this range descends: put the lower end first")]
+struct DescendingRange;
 
-fn span(first: u32, last: Option<u32>) -> Result<IdSet, &'static str> {
+fn span(first: u32, last: Option<u32>) -> Result<IdSet, DescendingRange> {
     let (first, last) = (if first == ANY { 0 } else { first }, last.unwrap_or(first));
-    if first <= last { Ok(IdSet::range(first, last)) } else { Err(DESCENDING) }
+    if first <= last { Ok(IdSet::range(first, last)) } else { Err(DescendingRange) }
 }
 
 impl Item<'_> {
-    fn members(&self, mode: Mode) -> Result<PtSet, &'static str> {
+    fn members(&self, mode: Mode) -> Result<PtSet, DescendingRange> {
         let members = match (self.t, self.u, self.v) {
             (None, ..) if mode == Mode::Threads => PtSet::product(&IdSet::all(), &span(self.p, self.q)?),
             (None, ..) => PtSet::whole(&span(self.p, self.q)?),

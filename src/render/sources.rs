@@ -38,9 +38,7 @@ impl Sources {
             return Ok(last.clone());
         }
         let mut bytes = Vec::new();
-        let read = open_regular(&path).and_then(|file| {
-            file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())
-        });
+        let read = open_regular(&path).and_then(|file| file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes));
         if read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))? as u64 > MAX_SOURCE_BYTES {
             return Err(format!("{} is larger than {MAX_SOURCE_BYTES} bytes, the most that hpd lists", path.display()));
         }

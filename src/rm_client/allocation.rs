@@ -18,7 +18,7 @@ fn node_file() -> Option<PathBuf> {
 }
 
 fn hosts_in(node_file: &Path) -> Result<Vec<String>, String> {
-    read_node_file(open_regular(node_file)?)
+    read_node_file(open_regular(node_file).map_err(|error| error.to_string())?)
 }
 
 /// A rank for each line of the node file, or else one.

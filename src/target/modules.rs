@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Address, Tid, procfs};
 use crate::debuginfo::{DebugInfo, FileAddress, Module, MpiFlavour, Origin, is_maths_library, recorder_name};
+use crate::os::OrLog;
 
 /// One version of a file, shared by every process that maps it and opened when first needed.
 pub struct ModuleFile {
@@ -88,7 +89,7 @@ impl ModuleFile {
     }
 
     pub fn module(&self) -> Option<&'static Module> {
-        *self.module.get_or_init(|| Module::open(&self.source, &self.path).ok())
+        *self.module.get_or_init(|| Module::open(&self.source, &self.path).or_log("open a module"))
     }
 
     /// Whether `name` is this file's name, with or without directories or a version after `.so`.

@@ -79,7 +79,7 @@ pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<S
             .replace(" —", " -");
         let words = shell_words::split(&keep_quoted_commas(&plain))
             .map_err(|_| (number, "a quote is not closed".to_owned()))?;
-        words.iter().try_for_each(|word| text::check(word)).map_err(|why| (number, why))?;
+        words.iter().try_for_each(|word| text::check(word)).map_err(|why| (number, why.to_string()))?;
         all.push((number, words));
     }
     Ok(all)

@@ -207,6 +207,10 @@ impl Source {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("a qualified name is [#executable#][file.ext#][procedure# or line#]name")]
+pub struct MalformedName;
+
 impl Name {
     pub fn plain(symbol: &str) -> Self {
         Self { symbol: symbol.to_owned(), ..Self::default() }
@@ -217,13 +221,12 @@ impl Name {
     }
 
     /// Reads the `#`-separated form. A part with a dot is a file; one before a file is an executable.
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
-        const FORM: &str = "a qualified name is [#executable#][file.ext#][procedure# or line#]name";
+    pub fn parse(text: &str) -> Result<Self, MalformedName> {
         let mut parts: Vec<&str> = text.strip_prefix('#').unwrap_or(text).split('#').collect();
         if parts.contains(&"") {
-            return Err(FORM);
+            return Err(MalformedName);
         }
-        let mut name = Self::plain(parts.pop().ok_or(FORM)?);
+        let mut name = Self::plain(parts.pop().ok_or(MalformedName)?);
         let starts_with_file = parts.first().is_some_and(|first| is_source_file(first)) && parts.len() < 3;
         if text.starts_with('#') && !starts_with_file && !parts.is_empty() {
             name.module = Some(parts.remove(0).to_owned());
@@ -234,7 +237,7 @@ impl Name {
         name.scope = match parts.as_slice() {
             [] => None,
             [scope] => Some(scope.parse().map_or_else(|_| Spot::Procedure((*scope).to_owned()), Spot::Line)),
-            _ => return Err(FORM),
+            _ => return Err(MalformedName),
         };
         Ok(name)
     }

@@ -8,7 +8,7 @@ use nom::multi::many0;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
-use super::{Expr, Name, SyntaxError};
+use super::{Expr, MalformedName, Name, SyntaxError};
 use crate::debuginfo::{Language, RealFormat};
 
 pub(super) const MAX_TOKENS: usize = 1000;
@@ -28,6 +28,30 @@ pub(super) struct Token {
     pub kind: Kind,
     pub offset: usize,
     pub follows_blank: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum TokenError {
+    #[error("an expression can have at most {MAX_TOKENS} tokens")]
+    TooMany,
+    #[error("{0} is too large")]
+    TooLarge(String),
+    #[error("there is no operator .{0}.")]
+    UnknownOperator(String),
+    #[error("unexpected `{}`", .0.escape_debug())]
+    Unexpected(char),
+    #[error("malformed number")]
+    NoDigits,
+    #[error("malformed number `{0}`")]
+    MalformedNumber(String),
+    #[error("this string has no closing quote")]
+    UnclosedString,
+    #[error(r#"unknown escape; hpd knows \n \t \r \0 \\ \' \""#)]
+    UnknownEscape,
+    #[error("single quotes hold one character; use double quotes for a string")]
+    LongCharacter,
+    #[error(transparent)]
+    Name(#[from] MalformedName),
 }
 
 const C_SIGNS: &[&str] = &[
@@ -59,19 +83,18 @@ pub(super) fn split(text: &str, language: Language) -> Result<Vec<Token>, Syntax
             tokens.push(Token { kind: Kind::End, offset, follows_blank });
             return Ok(tokens);
         }
-        let too_long = || format!("an expression can have at most {MAX_TOKENS} tokens");
-        let next = if tokens.len() < MAX_TOKENS { token(start, language) } else { Err(too_long()) };
-        let (after, kind) = next.map_err(|message| SyntaxError { offset, message })?;
+        let next = if tokens.len() < MAX_TOKENS { token(start, language) } else { Err(TokenError::TooMany) };
+        let (after, kind) = next.map_err(|error| SyntaxError { offset, message: error.to_string() })?;
         tokens.push(Token { kind, offset, follows_blank });
         rest = after;
     }
 }
 
-fn token(input: &str, language: Language) -> Result<(&str, Kind), String> {
+fn token(input: &str, language: Language) -> Result<(&str, Kind), TokenError> {
     let is_fortran = language == Language::Fortran;
     let operand = |(rest, expr)| (rest, Kind::Operand(expr));
     if let Ok((rest, (process, thread, frame, name))) = elsewhere(input) {
-        let number = |digits: &str| digits.parse::<u32>().map_err(|_| format!("{digits} is too large"));
+        let number = |digits: &str| digits.parse::<u32>().map_err(|_| TokenError::TooLarge(digits.to_owned()));
         let thread = crate::pt_set::ThreadId { process: number(process)?, thread: number(thread.unwrap_or("0"))? };
         return Ok(operand((rest, Expr::Elsewhere(thread, number(frame)? as usize, Name::parse(name)?))));
     }
@@ -89,7 +112,7 @@ fn token(input: &str, language: Language) -> Result<(&str, Kind), String> {
         return match DOTTED.iter().find(|(name, _)| *name == word) {
             Some((_, sign)) => Ok((rest, Kind::Sign(sign))),
             None if word == "true" || word == "false" => Ok(operand((rest, Expr::Logical(word == "true")))),
-            None => Err(format!("there is no operator .{word}.")),
+            None => Err(TokenError::UnknownOperator(word)),
         };
     }
     if input.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit()) {
@@ -102,7 +125,7 @@ fn token(input: &str, language: Language) -> Result<(&str, Kind), String> {
         return quoted(input, is_fortran).map(operand);
     }
     let sign = if is_fortran { FORTRAN_SIGNS } else { C_SIGNS }.iter().find(|sign| input.starts_with(**sign));
-    let unexpected = || format!("unexpected `{}`", input.chars().next().unwrap_or_default().escape_debug());
+    let unexpected = || TokenError::Unexpected(input.chars().next().unwrap_or_default());
     sign.map(|sign| (&input[sign.len()..], Kind::Sign(sign))).ok_or_else(unexpected)
 }
 
@@ -160,7 +183,7 @@ fn decimal(input: &str, is_fortran: bool) -> IResult<&str, &str> {
     recognize((opt(digit1), opt((not(dotted), char('.'), opt(digit1))), opt(exponent))).parse(input)
 }
 
-fn number(input: &str, is_fortran: bool) -> Result<(&str, Expr), String> {
+fn number(input: &str, is_fortran: bool) -> Result<(&str, Expr), TokenError> {
     let prefixed: IResult<&str, _> = alt((
         preceded(tag_no_case("0x"), hex_digit1).map(|digits| (digits, 16)),
         preceded(tag_no_case("0b"), digit1).map(|digits| (digits, 2)),
@@ -168,10 +191,10 @@ fn number(input: &str, is_fortran: bool) -> Result<(&str, Expr), String> {
     .parse(input);
     let plain = |(rest, digits)| (rest, (digits, if !is_fortran && str::starts_with(digits, '0') { 8 } else { 10 }));
     let (rest, (digits, radix)) =
-        prefixed.or_else(|_| decimal(input, is_fortran).map(plain)).map_err(|_| "malformed number")?;
+        prefixed.or_else(|_| decimal(input, is_fortran).map(plain)).map_err(|_| TokenError::NoDigits)?;
     let (suffix, rest) = rest.split_at(rest.find(|c| !is_word_part(c)).unwrap_or(rest.len()));
     let (digits, suffix) = (digits.to_ascii_lowercase(), suffix.to_ascii_lowercase());
-    let malformed = || format!("malformed number `{}`", &input[..input.len() - rest.len()]);
+    let malformed = || TokenError::MalformedNumber(input[..input.len() - rest.len()].to_owned());
     if radix != 16 && digits.contains(['.', 'e', 'd', 'q']) {
         let format = match (is_fortran, suffix.as_str()) {
             (false, "f") | (true, "_4") => RealFormat::Single,
@@ -197,12 +220,12 @@ fn number(input: &str, is_fortran: bool) -> Result<(&str, Expr), String> {
     ))
 }
 
-fn quoted(input: &str, is_fortran: bool) -> Result<(&str, Expr), String> {
+fn quoted(input: &str, is_fortran: bool) -> Result<(&str, Expr), TokenError> {
     let (bytes, mut at, mut text) = (input.as_bytes(), 1, Vec::new());
     let quote = bytes[0];
     loop {
         let (byte, length) = match bytes[at..] {
-            [] => return Err("this string has no closing quote".to_owned()),
+            [] => return Err(TokenError::UnclosedString),
             [first, second, ..] if is_fortran && first == quote && second == quote => (quote, 2),
             [first, ..] if first == quote => break,
             [b'\\', escaped, ..] if !is_fortran => match escaped {
@@ -211,7 +234,7 @@ fn quoted(input: &str, is_fortran: bool) -> Result<(&str, Expr), String> {
                 b'r' => (b'\r', 2),
                 b'0' => (0, 2),
                 b'\\' | b'\'' | b'"' => (escaped, 2),
-                _ => return Err(r#"unknown escape; hpd knows \n \t \r \0 \\ \' \""#.to_owned()),
+                _ => return Err(TokenError::UnknownEscape),
             },
             [other, ..] => (other, 1),
         };
@@ -221,6 +244,6 @@ fn quoted(input: &str, is_fortran: bool) -> Result<(&str, Expr), String> {
     match text[..] {
         _ if is_fortran || quote == b'"' => Ok((&input[at + 1..], Expr::Text(text))),
         [only] => Ok((&input[at + 1..], Expr::Character(only))),
-        _ => Err("single quotes hold one character; use double quotes for a string".to_owned()),
+        _ => Err(TokenError::LongCharacter),
     }
 }

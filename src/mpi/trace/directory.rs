@@ -118,7 +118,7 @@ impl Manifest {
         if replacement::is_under_way(directory) {
             lock_manifest(directory)?;
         }
-        let Some(file) = path.exists().then(|| open_regular(&path).map_err(io::Error::other)).transpose()? else {
+        let Some(file) = path.exists().then(|| open_regular(&path)).transpose()? else {
             return Ok(None);
         };
         let manifest: Self = serde_json::from_reader(io::BufReader::new(file.take(MAX_MANIFEST)))
@@ -145,7 +145,7 @@ pub fn partial_trace(directory: &Path) -> Option<PathBuf> {
 
 /// Gives `add` each sender, receiver and number of bytes. It fails at a line that is not that.
 pub(super) fn read_flows(directory: &Path, mut add: impl FnMut(u32, u32, u64) -> Option<()>) -> Result<(), String> {
-    let mut lines = io::BufReader::new(open_regular(&directory.join(FLOWS))?);
+    let mut lines = io::BufReader::new(open_regular(&directory.join(FLOWS)).map_err(|error| error.to_string())?);
     loop {
         let mut line = String::new();
         if (&mut lines).take(100).read_line(&mut line).map_err(|error| error.to_string())? == 0 {

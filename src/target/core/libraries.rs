@@ -6,6 +6,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, elf};
 
 use super::Core;
+use super::error::CoreError;
 use crate::debuginfo::recorder_name;
 use crate::target::arch::PAGE_SIZE;
 use crate::target::{Address, Mapped, ModuleFile};
@@ -28,7 +29,7 @@ fn build_id(first_page: &[u8]) -> Option<&[u8]> {
 }
 
 impl Core {
-    pub(super) fn find_modules(&mut self, executable: Option<&Path>, core: &Path) -> Result<(), String> {
+    pub(super) fn find_modules(&mut self, executable: Option<&Path>, core: &Path) -> Result<(), CoreError> {
         let (files, entry) = (std::mem::take(&mut self.notes.files), self.notes.auxiliary(libc::AT_ENTRY));
         for parts in files.chunk_by(|a, b| a.path == b.path && (!b.is_first_page || a.range.end == b.range.start)) {
             let (start, end) = (Address(parts[0].range.start), Address(parts[parts.len() - 1].range.end));
@@ -77,14 +78,12 @@ impl Core {
     }
 }
 
-fn checked(path: &Path, is_executable: bool, wanted: Option<&[u8]>) -> Result<&'static ModuleFile, String> {
+fn checked(path: &Path, is_executable: bool, wanted: Option<&[u8]>) -> Result<&'static ModuleFile, CoreError> {
     let file = ModuleFile::own_recorder(path).unwrap_or_else(|| ModuleFile::on_disk(path, is_executable));
     match file.module().map(|module| module.build_id()) {
-        None => {
-            Err(format!("needs {} (build id {}), which is missing or not an ELF file", path.display(), hex(wanted)))
-        }
+        None => Err(CoreError::MissingModule { path: path.to_owned(), wanted: hex(wanted) }),
         Some(found) if wanted.is_some() && found != wanted => {
-            Err(format!("was made by build id {}, but {} has build id {}", hex(wanted), path.display(), hex(found)))
+            Err(CoreError::OtherBuild { path: path.to_owned(), wanted: hex(wanted), found: hex(found) })
         }
         Some(_) => Ok(file),
     }

@@ -1,6 +1,7 @@
 //! An ELF core file, written by the kernel, by gdb or by `snapshot`. Memory is read on demand and never kept.
 
 mod dump;
+mod error;
 mod libraries;
 mod notes;
 mod selection;
@@ -17,6 +18,7 @@ use super::{Address, ModuleMap, SignalInfo, Target, TargetError, Tid};
 use crate::debuginfo::open_regular;
 use crate::target::Pid;
 pub use dump::Dump;
+use error::CoreError;
 use notes::Notes;
 
 /// The most notes, and the most arguments and environment, that are read from one core.
@@ -41,18 +43,17 @@ pub struct Core {
 
 impl Core {
     /// `executable` replaces the path that the core names. Errors and warnings follow the file's name.
-    pub fn open(path: &Path, executable: Option<&Path>) -> Result<Self, String> {
-        let file = open_regular(path).map_err(|cause| format!("cannot be read: {cause}"))?;
+    pub fn open(path: &Path, executable: Option<&Path>) -> Result<Self, CoreError> {
+        let file = open_regular(path)?;
         let length = file.metadata().map_or(0, |about| about.len());
         let (mut segments, mut notes, mut is_truncated) = (Vec::new(), Notes::default(), false);
         let data = &ReadCache::new(&file);
         let header = elf::FileHeader64::<LE>::parse(data).ok().filter(|header| header.e_type(LE) == elf::ET_CORE);
-        let header =
-            header.ok_or(if length < 64 { "is empty or truncated" } else { "is not a 64-bit ELF core file" })?;
+        let header = header.ok_or(if length < 64 { CoreError::TooShort } else { CoreError::NotACore })?;
         if header.e_machine(LE) != elf::EM_X86_64 {
-            return Err("is from another kind of processor; hpd reads x86-64 cores".to_owned());
+            return Err(CoreError::OtherProcessor);
         }
-        for segment in header.program_headers(LE, data).map_err(|_| "is truncated inside its headers")? {
+        for segment in header.program_headers(LE, data).map_err(|_| CoreError::TruncatedHeaders)? {
             let (offset, stored) = segment.file_range(LE);
             let present = length.saturating_sub(offset).min(stored);
             is_truncated |= present < stored;
@@ -60,17 +61,12 @@ impl Core {
                 segments.push(Segment { start: segment.p_vaddr(LE), stored, offset });
             } else if segment.p_type(LE) == elf::PT_NOTE {
                 let mut bytes = vec![0; present.min(MAX_NOTES) as usize];
-                file.read_exact_at(&mut bytes, offset).map_err(|cause| format!("cannot be read: {cause}"))?;
+                file.read_exact_at(&mut bytes, offset)?;
                 notes.read(&bytes);
             }
         }
         if notes.threads.is_empty() {
-            return Err(if is_truncated {
-                "is truncated, and what is left holds no thread's registers"
-            } else {
-                "holds no thread's registers"
-            }
-            .to_owned());
+            return Err(if is_truncated { CoreError::TruncatedNotes } else { CoreError::NoThreads });
         }
         segments.sort_by_key(|segment| segment.start);
         let warnings = Vec::from_iter(

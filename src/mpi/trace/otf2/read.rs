@@ -92,7 +92,9 @@ pub(in crate::mpi::trace) struct Reader {
 impl Reader {
     pub fn open(anchor: &Path) -> Result<(Self, Definitions), String> {
         let mut bytes = Vec::new();
-        open_regular(anchor)?.take(100).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        open_regular(anchor)
+            .and_then(|file| file.take(100).read_to_end(&mut bytes))
+            .map_err(|error| error.to_string())?;
         let mut fields = Fields(bytes.strip_prefix(MAGIC).and_then(|rest| rest.get(5..)).unwrap_or_default());
         let mut size = || fields.whole().map(|size| size as usize).filter(|size| CHUNK_SIZES.contains(size));
         let (event_chunk, definition_chunk) = size().zip(size()).ok_or("its anchor file is damaged, or not of OTF2")?;
