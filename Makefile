@@ -59,7 +59,7 @@ lint:
 	shellcheck .ci/run scripts/*
 
 docs:
-	HPD_WRITE_DOCS=1 cargo test --locked --lib the_reference_page_is_current
+	HPD_WRITE_DOCS=1 cargo test --locked --lib reference_page_is_current
 
 examples: $(EXAMPLES)
 

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::failure::{Outcome, fail};
 use super::grammar::split_command;
 use super::line::commands;
+use crate::render::ErrorKind;
 
 const MAX_EXPANSION: usize = 1 << 16;
 
@@ -63,13 +65,13 @@ impl Aliases {
         Some(expanded)
     }
 
-    pub fn expand_body(&self, prefix: &str, body: &str) -> Result<Vec<String>, String> {
+    pub fn expand_body(&self, prefix: &str, body: &str) -> Outcome<Vec<String>> {
         let (mut expanded, mut size) = (Vec::new(), 0);
         for command in commands(body).into_iter().map(|command| with_prefix(prefix, command)) {
             let parts = self.expand(&command).unwrap_or_else(|| vec![command]);
             size += parts.iter().map(|part| part.len() + 1).sum::<usize>();
             if size > MAX_EXPANSION {
-                return Err(format!("an alias can expand to at most {MAX_EXPANSION} bytes"));
+                return fail(ErrorKind::Limit, format!("an alias can expand to at most {MAX_EXPANSION} bytes"));
             }
             expanded.extend(parts);
         }

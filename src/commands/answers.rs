@@ -1,11 +1,12 @@
 //! Sorts the agent's answers from its failures, and tells the user of the failures.
 
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, Outcome, fail, inspect_problem};
 use super::grammar::Invocation;
 use super::shell::Shell;
 use crate::inspect::InspectError;
 use crate::protocol::{Answer, Question};
 use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::render::{ErrorKind, Failures};
 
 /// What the threads that could answer said, and what went wrong for the others.
 pub(super) struct Replies<T> {
@@ -23,10 +24,6 @@ impl<T> Replies<T> {
             answers: answers.into_sorted().into_iter().filter_map(|(set, answer)| Some((set, pick(answer)?))).collect(),
             failures,
         }
-    }
-
-    pub fn texts(&self, render: impl Fn(&T) -> String) -> Classes<String> {
-        self.answers.iter().map(|(set, answer)| (set.clone(), render(answer))).collect()
     }
 }
 
@@ -54,44 +51,54 @@ impl Shell {
     /// Fails if any of these is on a node that is lost.
     pub fn require_reach(&mut self, processes: &IdSet) -> Outcome {
         let missing = self.session.missing_hosts(processes).inspect(|_| self.addressed = IdSet::default());
-        missing.map_or(Ok(()), |(missing, why)| Err(format!("{} is out of reach: {why}", self.label(&missing)).into()))
-    }
-
-    pub fn say_classes(&self, texts: Classes<String>) {
-        self.say(&self.labels().all(texts, |_| String::new()));
+        missing.map_or(Ok(()), |(missing, why)| {
+            fail(ErrorKind::Unreachable, format!("{} is out of reach: {why}", self.label(&missing)))
+        })
     }
 
     /// With `is_lenient`, being out of scope or running is only a warning. `text` is the expression, if there is one.
-    pub fn tell_failures(
+    pub fn failures<T>(
         &self,
-        failures: Classes<InspectError>,
+        replies: &mut Replies<T>,
         invocation: &Invocation<'_>,
         text: &str,
         is_lenient: bool,
-    ) -> Outcome {
-        let (labels, mut outcome) = (self.labels(), Ok(()));
-        let mut failures = failures.into_sorted();
-        let is_mild =
-            |error: &InspectError| is_lenient && matches!(error, InspectError::OutOfScope(_) | InspectError::Running);
-        let rest = failures.split_off(failures.len().min(labels.max_classes));
-        for (set, error) in failures {
-            match error {
-                _ if is_mild(&error) => self.warn(&format!("{} {error}", labels.label(&set))),
-                InspectError::Syntax(error) => {
-                    outcome = Err(self.report(Failure::at(invocation.line, text, error.offset, &error)))
-                }
-                _ => outcome = Err(self.report(format!("{} {error}", labels.label(&set)).into())),
-            }
-        }
+    ) -> Failures {
+        let (labels, all) = (self.labels(), std::mem::take(&mut replies.failures).into_sorted());
+        let is_fatal =
+            |error: &InspectError| !is_lenient || !matches!(error, InspectError::OutOfScope(_) | InspectError::Running);
+        let pointing = |error: &InspectError| match error {
+            InspectError::Syntax(error) => Some(Failure::at(invocation.line, text, error.offset, error)),
+            _ => None,
+        };
+        let line = |(set, error): &(PtSet, InspectError)| {
+            let text = pointing(error).and_then(|failure| failure.text());
+            (text.unwrap_or_else(|| format!("{} {error}", labels.label(set))), is_fatal(error))
+        };
+        let (shown, rest) = all.split_at(all.len().min(labels.max_classes));
+        let mut untold: Vec<_> = shown.iter().map(line).collect();
         if !rest.is_empty() {
             let others = labels.short(&PtSet::union_of(&rest.iter().map(|(set, _)| set).collect::<Vec<_>>()));
             let message = format!("{others} failed in {} more ways; set MAX_CLASSES to see them", rest.len());
-            if rest.iter().all(|(_, error)| is_mild(error)) {
-                self.warn(&message)
-            } else {
-                outcome = Err(self.report(message.into()))
+            untold.push((message, rest.iter().any(|(_, error)| is_fatal(error))));
+        }
+        let problem = |error| pointing(error).and_then(|it| it.problem()).unwrap_or_else(|| inspect_problem(error));
+        let fatal = all.iter().find(|(_, error)| is_fatal(error));
+        Failures {
+            each: all.iter().map(|(set, error)| (set.clone(), problem(error))).collect(),
+            error: fatal.or(all.first().filter(|_| replies.answers.is_empty())).map(|(_, error)| problem(error)),
+            are_fatal: fatal.is_some(),
+            untold,
+        }
+    }
+
+    /// Shows their text now. Otherwise it follows that of the response.
+    pub fn tell(&self, failures: &mut Failures) {
+        for (line, is_error) in failures.untold.drain(..) {
+            match is_error {
+                true => self.screen().answer_error(&self.placed(&line)),
+                false => self.screen().answer_warning(&self.placed(&line)),
             }
         }
-        outcome
     }
 }

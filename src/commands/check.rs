@@ -7,15 +7,15 @@ use nix::fcntl::OFlag;
 use nix::sys::signal::Signal as Own;
 use serde::{Deserialize, Serialize};
 
-use super::failure::{Failure, Outcome};
-use super::job_process::JobSpec;
+use super::failure::{Failure, Outcome, fail};
+use super::job_spec::JobSpec;
 use super::shell::Shell;
 use crate::inspect::FrameInfo;
 use crate::mpi::trace::Recording;
 use crate::os::{check_replaceable, replace_file};
 use crate::protocol::{self, Fault, Input};
 use crate::pt_set::{IdSet, PtSet};
-use crate::render;
+use crate::render::{self, ErrorKind};
 use crate::rm_client::process_tree;
 use crate::session::{OWN_FAILURE, Report, RunOptions, Verdict, prepare_snapshot};
 use crate::target::Signal;
@@ -34,11 +34,11 @@ pub struct Check {
     pub snapshot: Option<PathBuf>,
 }
 
-fn unwritable(path: &Path, error: &std::io::Error) -> String {
-    format!("cannot write {}: {}", path.display(), error.kind())
+fn unwritable(path: &Path, error: &std::io::Error) -> Failure {
+    Failure::new(ErrorKind::File, format!("cannot write {}: {}", path.display(), error.kind()))
 }
 
-fn write_report(path: &Path, text: &str) -> Result<(), String> {
+fn write_report(path: &Path, text: &str) -> Outcome {
     // Our own standard output is not the user's; the front end's is.
     let front_end = PathBuf::from(format!("/proc/{}/fd/1", std::os::unix::process::parent_id()));
     let real = if path == Path::new("/dev/stdout") { &front_end } else { path };
@@ -72,7 +72,7 @@ impl Shell {
         let files = [(&check.json, render::report_json as fn(&Report, _) -> _), (&check.html, render::report_page)];
         let mut errors: Vec<String> = files
             .iter()
-            .filter_map(|(path, view)| write_report(path.as_ref()?, &view(&report, labels)).err())
+            .filter_map(|(path, view)| write_report(path.as_ref()?, &view(&report, labels)).err()?.text())
             .collect();
         let live = self.session.processes.live();
         if let Some(directory) = check.snapshot.as_ref().filter(|_| !live.is_empty()) {
@@ -93,12 +93,8 @@ impl Shell {
         }
         check.snapshot.as_deref().map(prepare_snapshot).transpose()?;
         let tracing = self.session.options.tracing.clone();
-        let untraceable = |error| {
-            format!(
-                "cannot trace into {}: {error}",
-                tracing.as_ref().map_or(Path::new(""), |it| &it.directory).display()
-            )
-        };
+        let directory = tracing.as_ref().map_or(Path::new(""), |it| &it.directory).display();
+        let untraceable = |error| Failure::new(ErrorKind::File, format!("cannot trace into {directory}: {error}"));
         *recording = tracing.as_ref().map(Recording::claim).transpose().map_err(untraceable)?;
         if let Some((tracing, recording)) = self.session.options.tracing.as_mut().zip(recording.as_ref()) {
             tracing.directory = recording.directory().to_owned();
@@ -108,7 +104,7 @@ impl Shell {
         self.open_job(job)?;
         let all = self.session.processes.all.clone();
         if all.is_empty() {
-            return Err("there is no such job".into());
+            return fail(ErrorKind::Launch, "there is no such job");
         } else if is_attached {
             self.session.resume(&all);
         } else {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::command::{Object, Takes};
 use super::failure::suggestion;
 use super::grammar::{find_command, path, split_command};
 use super::line::commands;
 use super::settings::{Legal, VARIABLES, Variable};
 use super::shell::Shell;
-use super::table::{COMMANDS, Object, Takes};
 use crate::protocol::{Answer, Question, queries};
 use crate::pt_set::{PtSet, SetExpr};
 use crate::session::BUILT_IN_SETS;
@@ -55,13 +55,13 @@ impl Shell {
             .unwrap_or(text.to_owned());
         let (prefix, verb, rest) = split_command(&text);
         let before_name = &line[..line.len() - name.len()];
-        let (typed, candidates) = match find_command(verb, std::iter::empty()) {
+        let (typed, candidates) = match find_command(&self.commands, verb, std::iter::empty()) {
             _ if before_name.trim_end_matches('!').ends_with('[') && word.starts_with('[') => {
                 (name, self.set_names().into_iter().map(|name| name + "]").collect())
             }
             _ if rest.is_empty() && (verb.is_empty() || !line.ends_with(' ')) => (
                 name,
-                COMMANDS
+                self.commands
                     .iter()
                     .map(|command| command.name)
                     .chain(self.aliases.names())
@@ -96,7 +96,7 @@ impl Shell {
                         _ => (name, owned(VARIABLES.iter().map(|variable| variable.name))),
                     },
                     (.., "alias" | "unalias") => (name, owned(self.aliases.names())),
-                    (.., "help") => (name, owned(super::help::topics())),
+                    (.., "help") => (name, owned(super::help::topics(&self.commands))),
                     (.., "catch" | "ignore") => {
                         (name, (1..32).map(|number| Signal(number).to_string()).chain(["fpe".to_owned()]).collect())
                     }

@@ -1,32 +1,18 @@
 //! The job process's side of the conversation with the front end.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, TryRecvError};
+use crossbeam::channel::TryRecvError;
 
-use super::failure::{Failure, Outcome};
-use super::front::Front;
+use super::failure::{Failure, Outcome, fail};
 use super::shell::Shell;
 use crate::protocol::console::{ToFront, ToJob, Visit};
+use crate::render::ErrorKind;
 
 /// How often a blocking command looks after the program's input.
 const TICK: Duration = Duration::from_millis(50);
 /// Typing starts going to the program only after this, so that a command typed just ahead is not taken for input.
 const TYPING_DELAY: Duration = Duration::from_millis(250);
-
-pub(super) struct Console {
-    pub front: Arc<Front>,
-    messages: Receiver<ToJob>,
-    /// The front end has been asked for program input, and has not answered.
-    wants_input: bool,
-}
-
-impl Console {
-    pub fn new(front: Arc<Front>, messages: Receiver<ToJob>) -> Self {
-        Self { front, messages, wants_input: false }
-    }
-}
 
 impl Shell {
     /// Sends a prompt or a question, and keeps the session going until the answer comes.
@@ -38,7 +24,7 @@ impl Shell {
             match self.console.messages.try_recv() {
                 Ok(ToJob::Line(Some(line))) => break Ok(line),
                 Ok(ToJob::Line(None)) | Err(TryRecvError::Disconnected) => break Err(Failure::Quit),
-                Ok(ToJob::BadLine(why)) => break Err(why.into()),
+                Ok(ToJob::BadLine(why)) => break fail(ErrorKind::Syntax, why),
                 Ok(ToJob::Cancelled) => break Err(Failure::Interrupted),
                 Ok(ToJob::Complete(line)) => {
                     let (start, candidates) = self.complete(&line);

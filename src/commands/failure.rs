@@ -1,12 +1,15 @@
 //! Why a command did not complete.
 
+use crate::inspect::InspectError;
+use crate::render::{ErrorKind, Problem, SourceError};
 use crate::session;
 
 #[derive(Debug)]
 pub(super) enum Failure {
-    Message(String),
+    Message(ErrorKind, String),
     /// With the line and the byte in it to point at.
     Syntax {
+        kind: ErrorKind,
         line: String,
         offset: usize,
         message: String,
@@ -17,7 +20,9 @@ pub(super) enum Failure {
     /// The user answered no.
     Declined,
     Quit,
-    /// The job is kept, and another front end has come or is awaited.
+    /// The front end is to leave with this exit status, and the job is to wait for another.
+    Kept(u8),
+    /// The job is kept, and another front end has come.
     HandedOver,
 }
 
@@ -28,39 +33,91 @@ const EXCERPT: usize = 60;
 
 impl From<String> for Failure {
     fn from(message: String) -> Self {
-        Self::Message(message)
-    }
-}
-
-impl From<&str> for Failure {
-    fn from(message: &str) -> Self {
-        Self::Message(message.to_owned())
+        Self::Message(ErrorKind::Launch, message)
     }
 }
 
 impl From<session::Error> for Failure {
     fn from(error: session::Error) -> Self {
         match error {
-            session::Error::Failed(message) => Self::Message(message),
+            session::Error::Failed(message) => Self::Message(ErrorKind::Failed, message),
             session::Error::Interrupted => Self::Interrupted,
         }
     }
 }
 
+impl From<SourceError> for Failure {
+    fn from(error: SourceError) -> Self {
+        Self::new(ErrorKind::NoSource, error)
+    }
+}
+
+pub(super) fn inspect_problem(error: &InspectError) -> Problem {
+    let kind = match error {
+        InspectError::Syntax(_) => ErrorKind::Syntax,
+        InspectError::OutOfScope(_) => ErrorKind::OutOfScope,
+        InspectError::Undeclared(_) => ErrorKind::UnknownName,
+        InspectError::Running => ErrorKind::Running,
+        InspectError::NotStarted => ErrorKind::NotStarted,
+        InspectError::Absent(_) => ErrorKind::NoValue,
+        InspectError::Cancelled => ErrorKind::Interrupted,
+        InspectError::Unreadable(_) => ErrorKind::Unreadable,
+        InspectError::Failed(_) => ErrorKind::Evaluation,
+    };
+    Problem::new(kind, error)
+}
+
+pub(super) fn fail<T>(kind: ErrorKind, message: impl ToString) -> Outcome<T> {
+    Err(Failure::new(kind, message))
+}
+
+fn column(line: &str, offset: usize) -> usize {
+    line[..line.floor_char_boundary(offset)].chars().count()
+}
+
 impl Failure {
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self::Message(kind, message.to_string())
+    }
+
     /// Points `offset` bytes into `part`, which is a slice of `line`.
     pub fn at(line: &str, part: &str, offset: usize, message: impl ToString) -> Self {
         let start = part.as_ptr().addr().wrapping_sub(line.as_ptr().addr());
         let (line, offset) = if start <= line.len() { (line, start + offset) } else { (part, offset) };
-        Self::Syntax { line: line.to_owned(), offset, message: message.to_string() }
+        Self::Syntax { kind: ErrorKind::Syntax, line: line.to_owned(), offset, message: message.to_string() }
+    }
+
+    pub fn of_kind(mut self, new: ErrorKind) -> Self {
+        if let Self::Message(kind, _) | Self::Syntax { kind, .. } = &mut self {
+            *kind = new;
+        }
+        self
+    }
+
+    /// Whether the front end's conversation ends with it.
+    pub fn ends_visit(&self) -> bool {
+        matches!(self, Self::Quit | Self::Kept(_) | Self::HandedOver)
+    }
+
+    /// What a JSON reply says of it. Leaving is no problem.
+    pub fn problem(&self) -> Option<Problem> {
+        match self {
+            Self::Message(kind, message) => Some(Problem::new(*kind, message)),
+            Self::Syntax { kind, line, offset, message } => {
+                Some(Problem { column: Some(column(line, *offset) + 1), ..Problem::new(*kind, message) })
+            }
+            Self::Reported => Some(Problem::new(ErrorKind::Script, "a command in the script failed")),
+            Self::Interrupted | Self::Declined => Some(Problem::new(ErrorKind::Interrupted, "interrupted")),
+            Self::Quit | Self::Kept(_) | Self::HandedOver => None,
+        }
     }
 
     /// What to print after `error: `, if anything.
     pub fn text(&self) -> Option<String> {
         match self {
-            Self::Message(message) => Some(message.clone()),
-            Self::Syntax { line, offset, message } => {
-                let column = line[..line.floor_char_boundary(*offset)].chars().count();
+            Self::Message(_, message) => Some(message.clone()),
+            Self::Syntax { line, offset, message, .. } => {
+                let column = column(line, *offset);
                 let skipped = column.saturating_sub(EXCERPT);
                 let excerpt: String = line
                     .chars()

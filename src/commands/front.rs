@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use super::backlog::Backlog;
+use super::piece::{InJson, Piece};
 use crate::os;
 use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
@@ -28,6 +29,7 @@ enum Seat {
 
 struct Outlet {
     link: UnixStream,
+    is_json: bool,
     backlog: Backlog,
     /// Until the shell has taken it, prompts belong to the last front end's conversation.
     newcomer: Option<Visit>,
@@ -61,13 +63,23 @@ pub(super) fn span(duration: Duration) -> String {
 
 impl Front {
     /// When no front end is left and none may come, whatever is going on is interrupted for good.
-    pub fn start(link: UnixStream, keep: Option<Keep>, doorbell: Doorbell) -> io::Result<(Arc<Self>, Receiver<ToJob>)> {
+    pub fn start(
+        link: UnixStream,
+        keep: Option<Keep>,
+        is_json: bool,
+        doorbell: Doorbell,
+    ) -> io::Result<(Arc<Self>, Receiver<ToJob>)> {
         let (sender, messages) = unbounded();
         let front = Arc::new(Self {
             keep,
             seat: Mutex::new(Seat::Taken(Pid(os::is_own_user(&link).unwrap_or_default()))),
             seat_changed: Condvar::new(),
-            outlet: Mutex::new(Outlet { link: link.try_clone()?, backlog: Backlog::default(), newcomer: None }),
+            outlet: Mutex::new(Outlet {
+                link: link.try_clone()?,
+                is_json,
+                backlog: Backlog::default(),
+                newcomer: None,
+            }),
             last_shown: AtomicU64::new(0),
             messages: Mutex::new(Some(sender)),
             doorbell,
@@ -150,7 +162,7 @@ impl Front {
         *seat = Seat::Taken(pid);
         drop(seat);
         self.seat_changed.notify_all();
-        (outlet.link, outlet.newcomer) = (link, Some(visit));
+        (outlet.link, outlet.is_json, outlet.newcomer) = (link, visit.is_json, Some(visit));
         self.doorbell.ring();
         outlet.replay()
     }
@@ -176,27 +188,35 @@ impl Front {
         }
     }
 
-    /// `is_output` if it is the program's own.
-    pub fn show(&self, stream: Stream, bytes: Vec<u8>, is_output: bool) {
+    pub fn show(&self, piece: Piece) {
         let mut outlet = locked(&self.outlet);
-        let mark = self.keep.is_some().then(|| {
+        let mut sent = outlet.show(&piece, outlet.newcomer.is_none());
+        if self.keep.is_some() {
             outlet.backlog.forget_up_to(self.last_shown.load(Ordering::SeqCst));
-            ToFront::Mark(outlet.backlog.add(stream, bytes.clone(), is_output))
-        });
-        _ = [ToFront::Text(stream, bytes)].iter().chain(&mark).try_for_each(|it| protocol::send(&outlet.link, it));
+            let number = outlet.backlog.add(Piece { coloured: None, ..piece });
+            sent = sent.and_then(|()| protocol::send(&outlet.link, &ToFront::Mark(number)));
+        }
+        // A front end that has gone is noticed where its link is read.
+        drop(sent);
     }
 }
 
 impl Outlet {
+    fn show(&self, piece: &Piece, is_its_own: bool) -> io::Result<()> {
+        let (stream, bytes) = piece.form(self.is_json, is_its_own);
+        if bytes.is_empty() { Ok(()) } else { protocol::send(&self.link, &ToFront::Text(stream, bytes.into_owned())) }
+    }
+
     fn replay(&mut self) -> io::Result<()> {
         protocol::send(&self.link, &None::<String>)?;
         if self.backlog.lines_dropped > 0 {
             let count = std::mem::take(&mut self.backlog.lines_dropped);
-            let warning = format!("warning: the oldest {count} lines were too many to keep; log saves them all\n");
-            protocol::send(&self.link, &ToFront::Text(Stream::Err, warning.into_bytes()))?;
+            let text = format!("warning: the oldest {count} lines were too many to keep; log saves them all\n").into();
+            let json = InJson::Unknown;
+            self.show(&Piece { stream: Stream::Err, text, coloured: None, json, is_output: false }, false)?;
         }
         self.backlog.entries.iter().try_for_each(|entry| {
-            protocol::send(&self.link, &ToFront::Text(entry.stream, entry.bytes.clone()))?;
+            self.show(&entry.piece, false)?;
             protocol::send(&self.link, &ToFront::Mark(entry.number))
         })
     }

@@ -1,7 +1,7 @@
 //! What to say to someone who types gdb's commands. None of them is run, so none can come to mean two things.
 
+use super::command::Command;
 use super::line::words;
-use super::table::COMMANDS;
 
 const BREAK_IF: &str = "break LOCATION -if CONDITION";
 
@@ -34,16 +34,16 @@ const HABITS: [(&[&str], &str); 24] = [
 ];
 
 /// As in gdb, a word may be cut short; but not to what could be one of hpd's commands.
-fn starts_as(typed: &[&str], habit: &str) -> bool {
+fn starts_as(commands: &[&Command], typed: &[&str], habit: &str) -> bool {
     let verb = typed[0].split('/').next().unwrap_or_default();
     let (own_verb, own_object) = habit.split_once(' ').unwrap_or((habit, ""));
-    let is_hpds = COMMANDS.iter().any(|command| command.name.starts_with(verb));
+    let is_hpds = commands.iter().any(|command| command.name.starts_with(verb));
     (own_verb == verb || verb.len() >= 3 && own_verb.starts_with(verb) && !is_hpds)
         && (own_object.is_empty() || typed.get(1).is_some_and(|object| own_object.starts_with(object)))
 }
 
 /// For a command that has failed, with its aliases expanded: hpd's way, if it looks like gdb's.
-pub(super) fn translation(command: &str) -> Option<&'static str> {
+pub(super) fn translation(commands: &[&Command], command: &str) -> Option<&'static str> {
     let typed = Some(words(command, true)).filter(|typed| !typed.is_empty())?;
     Some(match typed[..] {
         ["break", _, "if", ..] => BREAK_IF,
@@ -53,7 +53,7 @@ pub(super) fn translation(command: &str) -> Option<&'static str> {
         ["ignore", _, _] if is_ignore_count(&typed[1..]) => "break LOCATION -count N",
         ["print", format, ..] if format.starts_with('/') => "print EXPRESSION -format x",
         ["print", ..] if command.contains('@') => "print ARRAY[FIRST:LAST]",
-        _ => HABITS.iter().find(|(habits, _)| habits.iter().any(|habit| starts_as(&typed, habit)))?.1,
+        _ => HABITS.iter().find(|(habits, _)| habits.iter().any(|habit| starts_as(commands, &typed, habit)))?.1,
     })
 }
 
@@ -73,17 +73,4 @@ pub(super) fn help() -> String {
     let rows = others.map(|(theirs, ours)| (theirs.to_owned(), ours)).into_iter();
     let rows = rows.chain(HABITS.map(|(theirs, ours)| (theirs[..theirs.len().min(2)].join(", "), ours)));
     crate::render::table(&Vec::from_iter(rows.map(|(theirs, ours)| vec![theirs, ours.to_owned()])))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn none_of_hpds_own_commands_is_taken_for_gdbs() {
-        for text in COMMANDS.iter().flat_map(|command| [command.name, command.example]) {
-            assert_eq!(translation(text), None, "{text}");
-        }
-        assert_eq!(translation("print *p@10"), Some("print ARRAY[FIRST:LAST]"));
-    }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use super::command::{Command, Object, Takes};
 use super::failure::{Failure, Outcome, suggestion};
 use super::line::{unquote, words};
-use super::table::{COMMANDS, Command, Object, Takes};
 use crate::inspect::expr::{Expr, Source};
 use crate::pt_set::SetExpr;
 
@@ -33,13 +33,25 @@ pub(super) fn split_command(command: &str) -> (&str, &str, &str) {
     (prefix, verb, rest.trim())
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum VerbError {
+    #[error("there is no command {verb}{hint}")]
+    Unknown { verb: String, hint: String },
+    #[error("{verb} is ambiguous: it could be {}", names.join(", "))]
+    Ambiguous { verb: String, names: Vec<&'static str> },
+}
+
 /// The command that `verb` names or uniquely starts.
-pub(super) fn find_command<'a>(verb: &str, aliases: impl Iterator<Item = &'a str>) -> Result<&'static Command, String> {
-    let matching: Vec<_> = COMMANDS.iter().filter(|command| command.name.starts_with(verb)).collect();
+pub(super) fn find_command<'a>(
+    commands: &[&'static Command],
+    verb: &str,
+    aliases: impl Iterator<Item = &'a str>,
+) -> Result<&'static Command, VerbError> {
+    let matching: Vec<_> = commands.iter().copied().filter(|command| command.name.starts_with(verb)).collect();
     match matching.iter().find(|command| command.name == verb).or(matching.first().filter(|_| matching.len() == 1)) {
         Some(command) => Ok(command),
         None if matching.is_empty() => {
-            let by_case = COMMANDS
+            let by_case = commands
                 .iter()
                 .filter(|command| command.name.starts_with(&verb.to_lowercase()))
                 .min_by_key(|command| command.name.len());
@@ -47,21 +59,15 @@ pub(super) fn find_command<'a>(verb: &str, aliases: impl Iterator<Item = &'a str
                 || {
                     suggestion(
                         verb,
-                        COMMANDS.iter().map(|command| command.name).chain(aliases.filter(|alias| *alias != verb)),
+                        commands.iter().map(|command| command.name).chain(aliases.filter(|alias| *alias != verb)),
                     )
                 },
                 |command| format!("; did you mean {}?", command.name),
             );
-            Err(format!(
-                "there is no command {}{}",
-                verb.chars().take(40).collect::<String>(),
-                if hint.is_empty() { "; help lists them" } else { &hint }
-            ))
+            let hint = if hint.is_empty() { "; help lists them".to_owned() } else { hint };
+            Err(VerbError::Unknown { verb: verb.chars().take(40).collect(), hint })
         }
-        None => Err(format!(
-            "{verb} is ambiguous: it could be {}",
-            matching.iter().map(|command| command.name).collect::<Vec<_>>().join(", ")
-        )),
+        None => Err(VerbError::Ambiguous { verb: verb.to_owned(), names: matching.iter().map(|it| it.name).collect() }),
     }
 }
 

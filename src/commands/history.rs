@@ -2,7 +2,24 @@
 
 use std::collections::VecDeque;
 
+use super::failure::Failure;
+use crate::render::ErrorKind;
+
 const MAX_KEPT: usize = 10_000;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum RecallError {
+    #[error("after ! give !, a number, -number, or the start of an earlier command")]
+    Empty,
+    #[error("no earlier command matches !{0}; history lists them")]
+    NoMatch(String),
+}
+
+impl From<RecallError> for Failure {
+    fn from(error: RecallError) -> Self {
+        Self::new(if matches!(error, RecallError::Empty) { ErrorKind::Syntax } else { ErrorKind::UnknownName }, error)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct History {
@@ -25,7 +42,7 @@ impl History {
     }
 
     /// Replaces `!!`, `!n`, `!-n` or `!text` at the start of `line`.
-    pub fn recall(&self, line: &str) -> Result<String, String> {
+    pub fn recall(&self, line: &str) -> Result<String, RecallError> {
         let (wanted, rest) = line[1..].split_at(line[1..].find([' ', ';']).unwrap_or(line.len() - 1));
         // All that follows may be the text to look for, as in `!print a`.
         if rest.starts_with(' ')
@@ -35,7 +52,7 @@ impl History {
             return Ok(found.clone());
         }
         let index = match (wanted, wanted.parse::<i64>()) {
-            ("", _) => return Err("after ! give !, a number, -number, or the start of an earlier command".to_owned()),
+            ("", _) => return Err(RecallError::Empty),
             ("!", _) => self.lines.len().checked_sub(1),
             (_, Ok(back @ ..0)) => self.lines.len().checked_sub(back.unsigned_abs() as usize),
             (_, Ok(number)) => (number as usize).checked_sub(self.forgotten + 1),
@@ -44,6 +61,6 @@ impl History {
         index
             .and_then(|index| self.lines.get(index))
             .map(|found| format!("{found}{rest}"))
-            .ok_or_else(|| format!("no earlier command matches !{wanted}; history lists them"))
+            .ok_or_else(|| RecallError::NoMatch(wanted.to_owned()))
     }
 }

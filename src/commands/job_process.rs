@@ -1,51 +1,29 @@
 //! The process behind the front end. It owns the commands and the session, and ends the job when no front end is left.
 
 use std::cell::RefCell;
-use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
-use super::console::Console;
 use super::failure::{Failure, Outcome};
-use super::front::{Front, span};
+use super::front::Front;
+use super::job_spec::JobSpec;
 use super::line::Continuation;
 use super::screen::Screen;
-use super::shell::Shell;
+use super::shell::{Console, Shell};
+use super::table::COMMANDS;
 use crate::os;
 use crate::protocol::console::{Action, Keep, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
 use crate::session::{JobOptions, OWN_FAILURE, Session};
-use crate::target::Pid;
 
 const INIT_FILE: &str = ".hpdinit";
-
-/// What the command line asks hpd to debug.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum JobSpec {
-    Nothing,
-    /// For the embedded launcher. The command is the program and its arguments.
-    Program {
-        copies: Option<u32>,
-        resources: Option<String>,
-        command: Vec<OsString>,
-    },
-    /// An mpiexec, mpirun or srun command.
-    LauncherCommand(Vec<OsString>),
-    /// Any other launcher, to which the command is appended.
-    Launcher {
-        launcher: Vec<OsString>,
-        command: Vec<OsString>,
-    },
-    Attach(Vec<Pid>),
-    Cores(Vec<PathBuf>),
-}
 
 /// The first message from the front end.
 #[derive(Debug, Serialize, Deserialize)]
@@ -92,12 +70,12 @@ pub fn run_job_process() -> io::Result<()> {
 fn open_shell(link: UnixStream, startup: &Startup) -> io::Result<(Shell, Option<Claim>)> {
     let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
     let mut session = Session::start(startup.options.clone())?;
-    let (front, messages) = Front::start(link, startup.keep.clone(), session.doorbell.clone())?;
+    let (front, messages) = Front::start(link, startup.keep.clone(), startup.visit.is_json, session.doorbell.clone())?;
     listener.map(|listener| front.admit_successors(listener)).transpose()?;
     let screen = Rc::new(RefCell::new(Screen::new(front.clone(), session.doorbell.clone())));
     let observer = screen.clone();
     session.observe(move |news| observer.borrow_mut().news(news));
-    let mut shell = Shell::new(session, screen, Console::new(front, messages));
+    let mut shell = Shell::new(COMMANDS, session, screen, Console::new(front, messages));
     shell.adapt_to(&startup.visit);
     Ok((shell, claim))
 }
@@ -114,6 +92,7 @@ impl Shell {
         (self.is_interactive, self.passes_input) = (visit.is_interactive(), visit.is_terminal || visit.is_batch);
         let mut screen = self.screen();
         (screen.is_terminal, screen.has_colour, screen.errors) = (visit.is_terminal, visit.has_colour, 0);
+        screen.is_json = visit.is_json;
     }
 
     fn serve(&mut self, startup: Startup) -> Outcome {
@@ -125,6 +104,7 @@ impl Shell {
             let front = &self.console.front;
             let is_unwatched = front.keep.is_some() && (front.pid().is_none() || front.has_newcomer());
             match outcome {
+                Err(Failure::Kept(status)) => front.send(&ToFront::Leave(status)),
                 Err(Failure::HandedOver) => {}
                 Err(Failure::Quit) => return outcome,
                 _ if is_unwatched => {}
@@ -134,17 +114,13 @@ impl Shell {
             self.adapt_to(&visit);
             outcome = match self.attend(visit) {
                 // A slip in a script must not cost a job that may have queued for hours.
-                Err(Failure::Reported | Failure::Interrupted) => self.leave_kept(true),
+                Err(Failure::Reported | Failure::Interrupted) => self.kept().and_then(|response| {
+                    self.screen().note(response.text);
+                    Err(Failure::Kept(1))
+                }),
                 other => other,
             };
         }
-    }
-
-    pub(super) fn leave_kept(&mut self, has_failed: bool) -> Outcome {
-        let keep = self.console.front.keep.clone().ok_or("only a job that was started with --keep NAME can be kept")?;
-        self.say(&format!("kept for {}; hpd resume {} takes it over", span(keep.patience), keep.name));
-        self.console.front.send(&ToFront::Leave(has_failed.into()));
-        Err(Failure::HandedOver)
     }
 
     fn attend(&mut self, Visit { actions, is_batch, .. }: Visit) -> Outcome {
@@ -167,7 +143,7 @@ impl Shell {
     /// Only quitting and handing over are passed on.
     fn survive(&mut self, outcome: Outcome) -> Outcome {
         match outcome.map_err(|failure| self.report(failure)) {
-            Err(end @ (Failure::Quit | Failure::HandedOver)) => Err(end),
+            Err(end) if end.ends_visit() => Err(end),
             Err(Failure::Interrupted) => self.clear_interrupt(),
             _ => Ok(()),
         }
@@ -182,6 +158,7 @@ impl Shell {
                 Err(Failure::Quit) if continuation.is_open() => {
                     self.run_text("", &mut continuation).and(Err(Failure::Quit))
                 }
+                Err(failure @ Failure::Message(..)) => self.refuse_line("", failure),
                 Err(failure) => Err(failure),
             };
             if outcome.is_err() {
@@ -195,7 +172,7 @@ impl Shell {
     fn run_text(&mut self, text: &str, continuation: &mut Continuation) -> Outcome {
         text.split('\n').try_for_each(|line| match continuation.add(line) {
             Ok(line) => line.map_or(Ok(()), |line| self.run_typed(&line)),
-            Err(why) => Err(self.report(why.into())),
+            Err(why) => self.refuse_line("", why.into()),
         })
     }
 
@@ -223,7 +200,7 @@ impl Shell {
         } else if about.mode() & 0o022 != 0 {
             self.warn(&format!("{} was not read, because others can write it; try chmod go-w", here.display()));
         } else {
-            self.say(&format!("reading {}", here.display()));
+            self.note(&format!("reading {}", here.display()));
             let outcome = self.run_script(&here);
             self.survive(outcome)?;
         }

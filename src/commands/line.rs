@@ -2,22 +2,39 @@
 
 use std::io::BufRead;
 
+use super::failure::Failure;
 use crate::os::text::{self, Lines};
+use crate::render::ErrorKind;
 
 /// Room for a pasted label of a hundred thousand scattered ranks.
 pub(super) const MAX_LINE: usize = 1 << 20;
 
-fn too_long() -> String {
-    format!("a command line can have at most {MAX_LINE} bytes")
+#[derive(Debug, thiserror::Error)]
+pub enum LineError {
+    #[error("a command line can have at most {MAX_LINE} bytes")]
+    TooLong,
+    /// The input is not text, never ends its line, or cannot be read.
+    #[error(transparent)]
+    Unreadable(#[from] text::TextError),
+}
+
+impl From<LineError> for Failure {
+    fn from(error: LineError) -> Self {
+        Self::new(if matches!(error, LineError::TooLong) { ErrorKind::Limit } else { ErrorKind::Syntax }, error)
+    }
 }
 
 /// A line that is merely too long is left for `Continuation` to refuse. One that goes on for ever ends the input.
 /// So does one with a NUL, since what follows it is no text either.
-pub fn script_lines(input: impl BufRead) -> impl Iterator<Item = Result<String, String>> {
-    Lines::new(input, 8 * MAX_LINE).with_error_for_long_line(too_long()).scan(false, |has_failed, line| {
-        let line = line.and_then(|line| if line.contains('\0') { text::check(&line).and(Ok(line)) } else { Ok(line) });
-        (!std::mem::replace(has_failed, line.is_err())).then_some(line.map_err(|error| error.to_string()))
-    })
+pub fn script_lines(input: impl BufRead) -> impl Iterator<Item = Result<String, LineError>> {
+    Lines::new(input, 8 * MAX_LINE).with_error_for_long_line(LineError::TooLong.to_string()).scan(
+        false,
+        |has_failed, line| {
+            let line =
+                line.and_then(|line| if line.contains('\0') { text::check(&line).and(Ok(line)) } else { Ok(line) });
+            (!std::mem::replace(has_failed, line.is_err())).then(|| Ok(line?))
+        },
+    )
 }
 
 /// Undoes what word processors and web pages do to text.
@@ -135,14 +152,14 @@ impl Continuation {
     }
 
     /// The whole command line, normalised and without its comment, once `line` completes it.
-    pub fn add(&mut self, line: &str) -> Result<Option<String>, String> {
+    pub fn add(&mut self, line: &str) -> Result<Option<String>, LineError> {
         if self.0.len() + line.len() > MAX_LINE {
             self.0.clear();
-            return Err(too_long());
+            return Err(LineError::TooLong);
         }
         let line = normalise(line);
         let line = without_comment(&line).trim_end();
-        text::check(line).inspect_err(|_| self.0.clear()).map_err(|error| error.to_string())?;
+        text::check(line).inspect_err(|_| self.0.clear())?;
         self.0 += line.strip_suffix('\\').unwrap_or(line);
         Ok((!line.ends_with('\\')).then(|| std::mem::take(&mut self.0)))
     }

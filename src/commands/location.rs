@@ -4,10 +4,17 @@ use super::line::unquote;
 use crate::debuginfo::{Location, Spot};
 use crate::inspect::expr::is_source_file;
 
-const FORMS: &str =
-    "a location is a procedure, a line, file:line, file#line or file#procedure, with #executable# in front if needed";
+#[derive(Debug, thiserror::Error)]
+pub(super) enum LocationError {
+    #[error("there is no line {0}")]
+    NoSuchLine(String),
+    #[error(
+        "a location is a procedure, a line, file:line, file#line or file#procedure, with #executable# in front if needed"
+    )]
+    UnknownForm,
+}
 
-pub(super) fn parse(text: &str) -> Result<Location, String> {
+pub(super) fn parse(text: &str) -> Result<Location, LocationError> {
     let text = unquote(text);
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let mut parts: Vec<&str> = text.strip_prefix('#').unwrap_or(text).split('#').collect();
@@ -26,26 +33,26 @@ pub(super) fn parse(text: &str) -> Result<Location, String> {
     }
     let spot = match last.parse() {
         Ok(line @ 1..) => Spot::Line(line),
-        _ if is_number(last) => return Err(format!("there is no line {last}")),
+        _ if is_number(last) => return Err(LocationError::NoSuchLine(last.to_owned())),
         _ if last.is_empty()
             || last.starts_with(|c: char| c.is_ascii_digit() || c == '-')
             || last.contains(' ') && !last.contains(['<', '(']) && !last.contains("operator") =>
         {
-            return Err(FORMS.to_owned());
+            return Err(LocationError::UnknownForm);
         }
         _ => Spot::Procedure(
             last.strip_suffix("()").filter(|name| !name.ends_with("operator")).unwrap_or(last).to_owned(),
         ),
     };
     let (module, file) = match parts[..] {
-        _ if parts.contains(&"") => return Err(FORMS.to_owned()),
+        _ if parts.contains(&"") => return Err(LocationError::UnknownForm),
         [] => (None, None),
         [only] if text.starts_with('#') && !is_source_file(only) && !matches!(spot, Spot::Line(_)) => {
             (Some(only), None)
         }
         [file] => (None, Some(file)),
         [module, file] => (Some(module), Some(file)),
-        _ => return Err(FORMS.to_owned()),
+        _ => return Err(LocationError::UnknownForm),
     };
     Ok(Location { module: module.map(str::to_owned), file: file.map(str::to_owned), spot })
 }

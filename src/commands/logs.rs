@@ -21,10 +21,9 @@ pub(super) struct Logs {
 }
 
 impl Logs {
-    pub fn start(&mut self, path: &Path, takes_input: bool, takes_output: bool, is_quiet: bool) -> Result<(), String> {
+    pub fn start(&mut self, path: &Path, takes_input: bool, takes_output: bool, is_quiet: bool) -> std::io::Result<()> {
         // Without blocking, in case it is a pipe that nobody reads.
-        let file = File::options().append(true).create(true).custom_flags(libc::O_NONBLOCK).open(path);
-        let file = file.map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        let file = File::options().append(true).create(true).custom_flags(libc::O_NONBLOCK).open(path)?;
         self.stop(path);
         self.open.push(Log { path: path.to_owned(), file, takes_input, takes_output, is_quiet });
         Ok(())

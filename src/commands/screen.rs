@@ -3,26 +3,39 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::failure::inspect_problem;
 use super::front::Front;
 use super::logs::Logs;
-use super::settings::{Settings, Verbosity};
+use super::piece::{InJson, Piece};
+use super::settings::Settings;
 use crate::actionpoints::ActionpointId;
 use crate::debuginfo::SourceLine;
 use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
-use crate::pt_set::{Classes, PtSet, ThreadId};
-use crate::render::{self, Sources, Tone, ValueStyle};
+use crate::pt_set::PtSet;
+use crate::render::{self, ErrorKind, Event, Level, Reply, Response, Sources, Text, Verbosity};
 use crate::session::{Doorbell, ProcessEvent, SessionEvent};
 
 /// Long answers go out in pieces of so many lines, between which Ctrl-C can cut them short.
 const LINES_AT_ONCE: usize = 200;
 const MAX_HELD_EVENTS: usize = 10_000;
 
+/// Where text goes, and what can hide it. Nothing hides JSON.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Channel {
+    /// Standard output, from this VERBOSE up.
+    Out(Verbosity),
+    Warning,
+    /// Not even a quiet log hides it.
+    Error,
+}
+
 pub(super) struct Screen {
     front: Arc<Front>,
     doorbell: Doorbell,
     pub is_terminal: bool,
     pub has_colour: bool,
+    pub is_json: bool,
     pub settings: Settings,
     pub logs: Logs,
     pub sources: Sources,
@@ -44,6 +57,7 @@ impl Screen {
             doorbell,
             is_terminal: false,
             has_colour: false,
+            is_json: false,
             settings,
             logs,
             sources,
@@ -54,70 +68,117 @@ impl Screen {
         }
     }
 
-    /// Nobody knows yet whether the next front end can show colour.
-    fn paints(&self) -> bool {
-        self.has_colour && self.front.pid().is_some()
-    }
-
-    fn write(&self, stream: Stream, text: String) {
-        self.front.show(stream, text.into_bytes(), false);
-    }
-
-    fn show(&mut self, text: &str, tone: Tone, needs: Verbosity) {
-        if text.is_empty() || self.settings.verbosity() < needs {
-            return;
+    fn as_events<I: IntoIterator<Item = Event>>(&self, events: impl FnOnce() -> I) -> InJson {
+        if !self.is_json {
+            return InJson::Unknown;
         }
-        let (text, stream) =
-            (format!("{}\n", crate::os::escape(text)), if tone == Tone::Plain { Stream::Out } else { Stream::Err });
-        self.logs.response(text.as_bytes());
-        let lines: Vec<&str> =
-            text.split_inclusive('\n').filter(|_| tone == Tone::Error || !self.logs.is_quiet()).collect();
-        for (index, piece) in lines.chunks(LINES_AT_ONCE).map(<[_]>::concat).enumerate() {
-            if index > 0 && self.doorbell.is_interrupted() {
-                break;
+        InJson::Events(events().into_iter().flat_map(|event| event.json_line()).collect())
+    }
+
+    fn as_message(&self, level: Level, text: &str) -> InJson {
+        self.as_events(|| [Event::message(level, text)])
+    }
+
+    fn write(&self, stream: Stream, text: String, coloured: Option<String>, json: InJson) {
+        let (text, coloured) = (text.into_bytes(), coloured.map(String::into_bytes));
+        self.front.show(Piece { stream, text, coloured, json, is_output: false });
+    }
+
+    fn show(&mut self, text: &Text, channel: Channel, json: InJson) {
+        let (stream, needs) = match channel {
+            Channel::Out(needs) => (Stream::Out, needs),
+            Channel::Warning => (Stream::Err, Verbosity::Normal),
+            Channel::Error => (Stream::Err, Verbosity::Errors),
+        };
+        let is_wanted = !text.is_empty() && self.settings.verbosity() >= needs;
+        let mut plain = if is_wanted { text.printable(false) } else { String::new() };
+        self.logs.response(plain.as_bytes());
+        if self.logs.is_quiet() && channel != Channel::Error {
+            plain.clear();
+        }
+        if self.is_json {
+            self.write(stream, plain, None, json);
+        } else {
+            let coloured = self.has_colour.then(|| text.printable(true));
+            let mut coloured = coloured.as_deref().map(pieces).unwrap_or_default().into_iter();
+            for (index, piece) in pieces(&plain).into_iter().enumerate() {
+                if index > 0 && self.doorbell.is_interrupted() {
+                    break;
+                }
+                self.write(stream, piece, coloured.next(), InJson::Unknown);
             }
-            self.write(stream, if self.paints() { render::paint(&piece, tone) } else { piece });
         }
         while let Some(complaint) = self.logs.complaints.pop() {
-            self.error(&complaint);
+            self.error_of_kind(ErrorKind::File, &complaint);
         }
     }
 
-    pub fn say(&mut self, text: &str) {
-        self.show(text, Tone::Plain, Verbosity::Normal);
+    /// The text of a command's response.
+    pub fn answer(&mut self, text: &Text, needs: Verbosity) {
+        self.show(text, Channel::Out(needs), InJson::InReply);
+    }
+
+    /// A warning that the command's JSON reply has too.
+    pub fn answer_warning(&mut self, message: &str) {
+        self.show(&Text::warning(message), Channel::Warning, InJson::InReply);
+    }
+
+    /// An error that the command's JSON reply has too.
+    pub fn answer_error(&mut self, message: &str) {
+        self.errors += 1;
+        self.show(&Text::error(message), Channel::Error, InJson::InReply);
+    }
+
+    /// Only the front end that gave the command gets its JSON reply. A later one gets the text.
+    pub fn end_reply(&self, reply: Reply, response: Response<serde_json::Value>) {
+        if self.is_json {
+            self.front.send(&ToFront::Text(Stream::Out, reply.json_line(response)));
+        }
+    }
+
+    pub fn event(&mut self, text: &Text, needs: Verbosity, event: impl FnOnce() -> Event) {
+        self.show(text, Channel::Out(needs), self.as_events(|| [event()]));
+    }
+
+    /// The same, for text that goes to standard error whole.
+    pub fn urgent_event(&self, text: &str, event: impl FnOnce() -> Event) {
+        if !text.is_empty() {
+            self.write(Stream::Err, Text::from(text).printable(false), None, self.as_events(|| [event()]));
+        }
+    }
+
+    pub fn note(&mut self, text: Text) {
+        self.event(&text, Verbosity::Normal, || Event::message(Level::Note, &text.to_string()));
     }
 
     /// Whatever VERBOSE is.
     pub fn echo(&mut self, text: &str) {
-        match text {
-            "" if !self.logs.is_quiet() => self.write(Stream::Out, "\n".into()),
-            text => self.show(text, Tone::Plain, Verbosity::Errors),
-        }
+        self.event(&text.into(), Verbosity::Errors, || Event::message(Level::Note, text));
     }
 
-    pub fn detail(&mut self, text: &str) {
-        self.show(text, Tone::Plain, Verbosity::All);
+    pub fn warn(&mut self, message: &str) {
+        self.show(&Text::warning(message), Channel::Warning, self.as_message(Level::Warning, message));
     }
 
-    pub fn warn(&mut self, text: &str) {
-        self.show(&format!("warning: {text}"), Tone::Warning, Verbosity::Normal);
+    pub fn error(&mut self, message: &str) {
+        self.error_of_kind(ErrorKind::Failed, message);
     }
 
-    pub fn error(&mut self, text: &str) {
+    pub fn error_of_kind(&mut self, kind: ErrorKind, message: &str) {
         self.errors += 1;
-        self.show(&format!("error: {text}"), Tone::Error, Verbosity::Errors);
+        let json =
+            self.as_events(|| [Event::Message { level: Level::Error, text: message.to_owned(), kind: Some(kind) }]);
+        self.show(&Text::error(message), Channel::Error, json);
     }
 
     /// To standard error, whole.
     pub fn report(&self, text: &str) {
-        if !text.is_empty() {
-            self.write(Stream::Err, format!("{}\n", crate::os::escape(text)));
-        }
+        self.urgent_event(text, || Event::message(Level::Note, text));
     }
 
     /// Call with true when the user starts typing, and with false at Enter.
     pub fn set_typing(&mut self, is_typing: bool) {
-        let holds = is_typing && self.settings.get("EVENT_INTERRUPT") == "OFF";
+        let holds = is_typing && !self.is_json && self.settings.get("EVENT_INTERRUPT") == "OFF";
         if let Some(events) = std::mem::replace(&mut self.held, holds.then(Vec::new)) {
             self.events(events);
         }
@@ -126,32 +187,23 @@ impl Screen {
     pub fn news(&mut self, news: SessionEvent) {
         match news {
             SessionEvent::Events(_) if self.is_transparent => {}
-            SessionEvent::Output { stream, lines, .. } if self.is_transparent => self.front.show(stream, lines, true),
+            SessionEvent::Output { stream, lines, .. } if self.is_transparent => {
+                self.front.show(Piece { stream, text: lines, coloured: None, json: InJson::Unknown, is_output: true })
+            }
             SessionEvent::Events(events) => match &mut self.held {
                 Some(held) if held.len() < MAX_HELD_EVENTS => held.extend(events),
                 _ => self.events(events),
             },
-            SessionEvent::Output { process, stream, lines } => {
-                if !self.logs.open.is_empty() {
-                    self.logs.response(&render::program_lines(process, &lines, false, false));
-                }
-                if !self.logs.is_quiet() {
-                    self.front.show(
-                        stream,
-                        render::program_lines(process, &lines, self.is_terminal, self.paints()),
-                        true,
-                    );
-                }
-            }
+            SessionEvent::Output { process, stream, lines } => self.output(process, stream, &lines),
             SessionEvent::Logged { set, id, expression, value, language } => {
-                let value =
-                    value.map_or_else(|error| format!("<{error}>"), |value| ValueStyle::plain(language).line(&value));
-                self.say(&self.settings.labels().one(&set, &format!("log {id}: {expression} = {value}")));
+                let text = self.settings.labels().one(&set, &render::log_line(id, &expression, &value, language));
+                let event = || Event::logged(&set, id, &expression, value.as_ref().map_err(inspect_problem));
+                self.event(&text, Verbosity::Normal, event);
             }
             SessionEvent::Launcher(line) => {
-                let line = format!("{}\n", crate::os::escape(&line));
-                self.logs.response(line.as_bytes());
-                self.write(Stream::Err, line);
+                let text = Text::from(line.as_str()).printable(false);
+                self.logs.response(text.as_bytes());
+                self.write(Stream::Err, text, None, self.as_message(Level::Launcher, &line));
             }
             SessionEvent::Census(counts) if self.is_terminal => {
                 let states = counts.into_iter().zip(["running", "stopped", "ready"]).filter(|&(count, _)| count > 0);
@@ -164,48 +216,49 @@ impl Screen {
         }
     }
 
-    fn events(&mut self, mut events: Vec<(PtSet, ProcessEvent)>) {
-        let labels = self.settings.labels();
-        events.retain(|(_, happening)| {
-            self.settings.verbosity() == Verbosity::All || !matches!(happening, ProcessEvent::StoppedAlong(_))
-        });
-        for alike in events.chunk_by(|a, b| std::mem::discriminant(&a.1) == std::mem::discriminant(&b.1)) {
-            let mut texts = Classes::default();
-            for (index, (set, happening)) in alike.iter().enumerate() {
-                let mut text = render::happening(happening, |id| self.watched.get(&id).cloned().unwrap_or_default());
-                if let Some(line) = render::source_of(happening)
-                    .filter(|_| self.is_terminal && index < labels.max_classes)
-                    .and_then(|line| self.source_text(line))
-                {
-                    // Not a newline yet, or the event would be indented under its label.
-                    text = format!("{text}\0{line}");
-                }
-                texts.add_set(set, text);
-            }
-            self.say(&with_sources_once(&labels.all(texts, |_| String::new())));
+    fn output(&mut self, process: u32, stream: Stream, lines: &[u8]) {
+        if !self.logs.open.is_empty() {
+            self.logs.response(&render::program_lines(process, lines, false, false));
         }
-        if let Some(thread) = events.iter().find_map(failed_worker).filter(|_| self.is_terminal) {
-            self.say(&format!("`focus {}` aims further commands at that thread alone", labels.label(&thread.into())));
+        let shown = |has_colour| match self.logs.is_quiet() {
+            true => Vec::new(),
+            false => render::program_lines(process, lines, self.is_terminal, has_colour),
+        };
+        // With one front end for the whole job, nothing reads the other forms.
+        let is_plain_needed = self.front.keep.is_some() || !self.has_colour && !self.is_json;
+        self.front.show(Piece {
+            stream,
+            text: if is_plain_needed { shown(false) } else { Vec::new() },
+            coloured: self.has_colour.then(|| shown(true)),
+            json: self.as_events(|| Event::of_output(process, stream, lines)),
+            is_output: true,
+        });
+    }
+
+    fn events(&mut self, mut events: Vec<(PtSet, ProcessEvent)>) {
+        let (labels, is_verbose) = (self.settings.labels(), self.settings.verbosity() == Verbosity::All);
+        let watched = |id| self.watched.get(&id).cloned().unwrap_or_default();
+        let json = self.as_events(|| events.iter().map(|(set, event)| Event::of_processes(set, event, watched)));
+        events.retain(|(_, event)| is_verbose || !matches!(event, ProcessEvent::StoppedAlong(_)));
+        let source =
+            |line: &SourceLine| self.is_terminal.then(|| source_text(&mut self.sources, &self.settings, line))?;
+        let text = render::events_text(&events, labels, watched, source);
+        self.show(&text, Channel::Out(Verbosity::Normal), json);
+        if let Some(hint) = render::focus_hint(&events, labels).filter(|_| self.is_terminal) {
+            self.note(hint.into());
         }
     }
 
     pub fn source_text(&mut self, line: &SourceLine) -> Option<String> {
-        let file = self.sources.open(&line.path, &self.settings.all_source_directories()).ok()?;
-        Some(render::numbered_line(line.line, file.lines.get(line.line.checked_sub(1)? as usize)?))
+        source_text(&mut self.sources, &self.settings, line)
     }
 }
 
-/// Puts the source that follows a NUL on a line of its own. Neighbours with the same one show it after the last.
-fn with_sources_once(events: &str) -> String {
-    let parts: Vec<_> = events.lines().map(|line| line.split_once('\0').unwrap_or((line, ""))).collect();
-    let lines = parts
-        .chunk_by(|a, b| a.1 == b.1)
-        .flat_map(|alike| alike.iter().map(|part| part.0).chain(Some(alike[0].1).filter(|source| !source.is_empty())));
-    lines.collect::<Vec<_>>().join("\n")
+fn source_text(sources: &mut Sources, settings: &Settings, line: &SourceLine) -> Option<String> {
+    let file = sources.open(&line.path, &settings.all_source_directories()).ok()?;
+    Some(render::numbered_line(line.line, file.lines.get(line.line.checked_sub(1)? as usize)?))
 }
 
-/// Its stack would come after those of all the threads with lower numbers.
-fn failed_worker((set, happening): &(PtSet, ProcessEvent)) -> Option<ThreadId> {
-    let has_failed = matches!(happening, ProcessEvent::Stopped(stop) if stop.cause.failure().is_some());
-    set.first().filter(|first| has_failed && first.thread > 0)
+fn pieces(text: &str) -> Vec<String> {
+    text.split_inclusive('\n').collect::<Vec<_>>().chunks(LINES_AT_ONCE).map(<[_]>::concat).collect()
 }

@@ -7,7 +7,7 @@ use super::failure::suggestion;
 use super::grammar::path;
 use super::line::{unquote, words};
 use crate::pt_set::Mode;
-use crate::render::Labels;
+use crate::render::{Labels, Verbosity};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Legal {
@@ -112,15 +112,25 @@ pub(super) const VARIABLES: &[Variable] = &[
     ),
 ];
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum VariableError {
+    #[error("there is no variable {name}{hint} The variables are {}", names().collect::<Vec<_>>().join(", "))]
+    Unknown { name: String, hint: String },
+    #[error("{name} cannot be `{text}`; it takes {legal}")]
+    Refused { name: &'static str, text: String, legal: String },
+    #[error("{0} can only be ALL: hpd starts and stops whole processes")]
+    OnlyAll(&'static str),
+}
+
+fn names<'a>() -> impl Iterator<Item = &'a str> {
+    VARIABLES.iter().map(|variable| variable.name)
+}
+
 impl Variable {
-    pub fn named(name: &str) -> Result<&'static Self, String> {
-        let names = || VARIABLES.iter().map(|variable| variable.name);
+    pub fn named(name: &str) -> Result<&'static Self, VariableError> {
         let unknown = || {
-            format!(
-                "there is no variable {name}{} The variables are {}",
-                Some(suggestion(name, names())).filter(|hint| !hint.is_empty()).unwrap_or(".".to_owned()),
-                names().collect::<Vec<_>>().join(", ")
-            )
+            let hint = Some(suggestion(name, names())).filter(|hint| !hint.is_empty()).unwrap_or(".".to_owned());
+            VariableError::Unknown { name: name.to_owned(), hint }
         };
         VARIABLES.iter().find(|variable| variable.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)
     }
@@ -136,9 +146,12 @@ impl Variable {
     }
 
     /// The value as it is stored. A list of directories may mention its `current` value by name.
-    pub fn accept(&self, text: &str, current: &str) -> Result<String, String> {
-        let (plain, refused) =
-            (unquote(text), || format!("{} cannot be `{text}`; it takes {}", self.name, self.legal_values()));
+    pub fn accept(&self, text: &str, current: &str) -> Result<String, VariableError> {
+        let (plain, refused) = (unquote(text), || VariableError::Refused {
+            name: self.name,
+            text: text.to_owned(),
+            legal: self.legal_values(),
+        });
         match self.legal {
             Legal::OneOf(values) => values
                 .iter()
@@ -146,7 +159,7 @@ impl Variable {
                 .map(|&value| value.to_owned())
                 .ok_or_else(refused),
             Legal::OnlyAll if plain.eq_ignore_ascii_case("ALL") => Ok("ALL".to_owned()),
-            Legal::OnlyAll => Err(format!("{} can only be ALL: hpd starts and stops whole processes", self.name)),
+            Legal::OnlyAll => Err(VariableError::OnlyAll(self.name)),
             Legal::Count => {
                 plain.parse::<u32>().ok().filter(|&count| count > 0).map(|count| count.to_string()).ok_or_else(refused)
             }
@@ -163,13 +176,6 @@ impl Variable {
             }
         }
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verbosity {
-    Errors,
-    Normal,
-    All,
 }
 
 #[derive(Default)]

@@ -1,56 +1,8 @@
 //! The one table of commands, which feeds dispatch, help, completion and the reference page.
 
-use super::failure::Outcome;
-use super::grammar::Invocation;
-use super::shell::Shell;
+use super::command::{Command, Object, Options, Takes};
+use super::shell::Table;
 use super::verbs::{actionpoints, data, diagnosis, execution, interface, listing, sets, stack, starting, status};
-
-/// What comes between the verb and the options.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Object {
-    Nothing,
-    /// The rest of the command, untouched: it has no options.
-    Text,
-    Words,
-    File,
-    Location,
-    /// Runs to the next option that the command knows.
-    Expression,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Takes {
-    Nothing,
-    /// One word, described so.
-    Word(&'static str),
-    Set,
-    Expression,
-}
-
-impl Takes {
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::Nothing => "nothing",
-            Self::Word(what) => what,
-            Self::Set => "a set",
-            Self::Expression => "an expression",
-        }
-    }
-}
-
-type Options = &'static [(&'static str, Takes)];
-
-pub(super) struct Command {
-    pub group: &'static str,
-    pub name: &'static str,
-    pub usage: &'static str,
-    pub object: Object,
-    pub options: Options,
-    pub run: fn(&mut Shell, &Invocation<'_>) -> Outcome,
-    pub summary: &'static str,
-    pub details: &'static str,
-    pub example: &'static str,
-}
 
 const fn flag(name: &'static str) -> (&'static str, Takes) {
     (name, Takes::Nothing)
@@ -71,124 +23,124 @@ const SETS: &str = "Process and thread sets";
 const INTERFACE: &str = "The debugger itself";
 
 #[rustfmt::skip]
-pub(super) const COMMANDS: &[Command] = &[
-    Command {
-        group: STARTING, name: "load", object: Object::File, run: starting::load,
+pub(super) const COMMANDS: Table = &[
+    (&starting::load, Command {
+        group: STARTING, name: "load", object: Object::File,
         usage: "load program [-copies n | -l resources]",
         options: &[("copies", NUMBER), ("l", Takes::Word("a resource list"))],
         summary: "Make ready processes of a program", example: "load ./solver -copies 4",
         details: "-l takes a PBS resource list, such as nodes=2:ppn=4 or select=2:mpiprocs=4. Programs loaded before \
                   one run form one MPMD job, with ranks in the order of loading.",
-    },
-    Command {
-        group: STARTING, name: "run", object: Object::Text, run: starting::run,
+    }),
+    (&starting::run, Command {
+        group: STARTING, name: "run", object: Object::Text,
         usage: "run [argument...] [< input] [> output]", options: &[],
         summary: "Start or restart the job, and return at once", example: "run -size 100 < grid.txt",
         details: "Arguments are quoted as in a shell and are not remembered; those on hpd's own command line are the \
                   default. Input goes to rank 0. Actionpoints and sets stay. An MPI job starts whole.",
-    },
-    Command {
-        group: STARTING, name: "attach", object: Object::Words, run: starting::attach,
+    }),
+    (&starting::attach, Command {
+        group: STARTING, name: "attach", object: Object::Words,
         usage: "attach [program] pid[,pid...]", options: &[],
         summary: "Stop running processes and adopt them", example: "attach 4711",
         details: "A launcher's pid stands for all its ranks. They are let go unharmed by detach, by quit, and when \
                   hpd is killed.",
-    },
-    Command {
-        group: STARTING, name: "detach", object: Object::Nothing, run: starting::detach,
+    }),
+    (&starting::detach, Command {
+        group: STARTING, name: "detach", object: Object::Nothing,
         usage: "detach", options: &[],
         summary: "Remove the actionpoints from processes, resume them and forget them", example: "[2] detach",
         details: "Processes that hpd launched still end when hpd does, because their output and start-up depend on \
                   it.",
-    },
-    Command {
-        group: STARTING, name: "kill", object: Object::Nothing, run: starting::kill,
+    }),
+    (&starting::kill, Command {
+        group: STARTING, name: "kill", object: Object::Nothing,
         usage: "kill", options: &[],
         summary: "End processes and their children", example: "kill",
         details: "The program, sets and actionpoints stay, ready for run.",
-    },
-    Command {
-        group: STARTING, name: "core", object: Object::File, run: starting::core,
+    }),
+    (&starting::core, Command {
+        group: STARTING, name: "core", object: Object::File,
         usage: "core [program] file[,file...]", options: &[],
         summary: "Open core files, to look at only", example: "core cores/core.*",
         details: "Directories and patterns stand for the cores in them. The program and each rank's number come from \
                   the cores; name the program only if it has moved.",
-    },
-    Command {
-        group: STARTING, name: "snapshot", object: Object::File, run: diagnosis::snapshot,
+    }),
+    (&diagnosis::snapshot, Command {
+        group: STARTING, name: "snapshot", object: Object::File,
         usage: "snapshot directory [-full]", options: &[flag("full")],
         summary: "Save the processes as core files, with their MPI state", example: "snapshot hang.1",
         details: "It saves stacks and globals, and with -full all memory. The job goes on as it was. core opens the \
                   directory, and gdb each file.",
-    },
-    Command {
-        group: STARTING, name: "status", object: Object::Nothing, run: status::status,
+    }),
+    (&status::status, Command {
+        group: STARTING, name: "status", object: Object::Nothing,
         usage: "status [-mpi] [-all] [-changed]", options: &[flag("mpi"), flag("all"), flag("changed")],
         summary: "Show the state of processes and threads", example: "status -all",
         details: "Past MAX_CLASSES processes there is one row for each state. -all lists every process, and the MPI \
                   library's own threads. -mpi gives ranks even for programs without MPI. -changed shows what has \
                   changed since the last status.",
-    },
-    Command {
-        group: STARTING, name: "quit", object: Object::Nothing, run: interface::quit,
+    }),
+    (&interface::quit, Command {
+        group: STARTING, name: "quit", object: Object::Nothing,
         usage: "quit [-keep]", options: &[flag("keep")],
         summary: "Kill what hpd launched, detach from the rest, and leave", example: "quit",
         details: "With -keep, a job that was started with --keep NAME stays as it is, for hpd resume NAME.",
-    },
-    Command {
-        group: STARTING, name: "exit", object: Object::Nothing, run: interface::quit,
+    }),
+    (&interface::quit, Command {
+        group: STARTING, name: "exit", object: Object::Nothing,
         usage: "exit [-keep]", options: &[flag("keep")],
         summary: "The same as quit", example: "exit",
         details: "",
-    },
-    Command {
-        group: RUNNING, name: "go", object: Object::Nothing, run: execution::go,
+    }),
+    (&execution::go, Command {
+        group: RUNNING, name: "go", object: Object::Nothing,
         usage: "go", options: &[],
         summary: "Resume processes, and return at once", example: "[0:3] go",
         details: "",
-    },
-    Command {
-        group: RUNNING, name: "halt", object: Object::Nothing, run: execution::halt,
+    }),
+    (&execution::halt, Command {
+        group: RUNNING, name: "halt", object: Object::Nothing,
         usage: "halt", options: &[],
         summary: "Stop processes", example: "halt",
         details: "Each is then at its innermost frame in your own code, even if it was deep inside MPI.",
-    },
-    Command {
-        group: RUNNING, name: "cont", object: Object::Nothing, run: execution::cont,
+    }),
+    (&execution::cont, Command {
+        group: RUNNING, name: "cont", object: Object::Nothing,
         usage: "cont [-waitany] [-timeout seconds]", options: &[flag("waitany"), TIMEOUT],
         summary: "Resume processes, and wait until none runs", example: "cont -timeout 10",
         details: "With -waitany, until one stops. Ctrl-C and the timeout halt them.",
-    },
-    Command {
-        group: RUNNING, name: "wait", object: Object::Nothing, run: execution::wait,
+    }),
+    (&execution::wait, Command {
+        group: RUNNING, name: "wait", object: Object::Nothing,
         usage: "wait [-waitany] [-timeout seconds]", options: &[flag("waitany"), TIMEOUT],
         summary: "Wait until no target process runs", example: "run; wait",
         details: "With -waitany, until one stops. Ctrl-C and the timeout leave them running. On a terminal, typing \
                   goes to the program.",
-    },
-    Command {
-        group: RUNNING, name: "step", object: Object::Words, run: execution::step,
+    }),
+    (&execution::step, Command {
+        group: RUNNING, name: "step", object: Object::Words,
         usage: "step [n] [-over | -finish] [-timeout seconds]", options: &[flag("over"), flag("finish"), TIMEOUT],
         summary: "Run one statement, or n", example: "step -over",
         details: "It enters calls in your own code, unless -over. -finish runs until the current frame returns, and \
                   shows its result. All target processes step at once, each in the thread that last stopped it, so \
                   they can step over a collective. A breakpoint on the way ends the step.",
-    },
-    Command {
-        group: RUNNING, name: "catch", object: Object::Words, run: execution::catch,
+    }),
+    (&execution::catch, Command {
+        group: RUNNING, name: "catch", object: Object::Words,
         usage: "catch [signal...]", options: &[],
         summary: "Stop the job when a signal arrives, or list those that do", example: "catch fpe",
         details: "The fatal signals are caught from the start. catch fpe makes invalid operations, division by zero \
                   and overflow trap in your own code and the maths library, so the job stops where a NaN is born.",
-    },
-    Command {
-        group: RUNNING, name: "ignore", object: Object::Words, run: execution::ignore,
+    }),
+    (&execution::ignore, Command {
+        group: RUNNING, name: "ignore", object: Object::Words,
         usage: "ignore [signal...]", options: &[],
         summary: "Let a signal through to the program without stopping", example: "ignore SIGSEGV",
         details: "ignore fpe undoes catch fpe.",
-    },
-    Command {
-        group: ACTIONPOINTS, name: "break", object: Object::Location, run: actionpoints::set_breakpoint,
+    }),
+    (&actionpoints::set_breakpoint, Command {
+        group: ACTIONPOINTS, name: "break", object: Object::Location,
         usage: "break location [-count n | -if condition] [-log expression] [-stop set] [-disabled]",
         options: &[("count", NUMBER), ("if", Takes::Expression), ("log", Takes::Expression), STOP, flag("disabled")],
         summary: "Stop a process when a target thread reaches a location",
@@ -196,232 +148,266 @@ pub(super) const COMMANDS: &[Command] = &[
         details: "-count fires on every nth arrival, totalled over all targets. -if fires when the condition holds \
                   in the arriving thread. -log prints a value and goes on. -stop stops that set too. If the program \
                   can load libraries, a location that is not there yet stays pending.",
-    },
-    Command {
-        group: ACTIONPOINTS, name: "barrier", object: Object::Location, run: actionpoints::set_barrier,
+    }),
+    (&actionpoints::set_barrier, Command {
+        group: ACTIONPOINTS, name: "barrier", object: Object::Location,
         usage: "barrier location [-stop set] [-disabled]", options: &[STOP, flag("disabled")],
         summary: "Hold each process at a location until all have arrived", example: "barrier exchange",
         details: "They are then runnable, but not resumed, and the barrier is armed again. A member that ends drops \
                   out. delete and disable release those that are held.",
-    },
-    Command {
-        group: ACTIONPOINTS, name: "watch", object: Object::Expression, run: actionpoints::set_watchpoint,
+    }),
+    (&actionpoints::set_watchpoint, Command {
+        group: ACTIONPOINTS, name: "watch", object: Object::Expression,
         usage: "watch variable [-length bytes] [-stop set] [-disabled]",
         options: &[("length", NUMBER), STOP, flag("disabled")],
         summary: "Stop a process when a value changes", example: "watch grid[3][7]",
         details: "It takes a scalar, a structure, an array, a slice, an element or *p, whose address is fixed when \
                   you define it. A local is watched in each call of its function. Up to 32 bytes use debug \
                   registers; more use page protection, which is much slower.",
-    },
-    Command {
-        group: ACTIONPOINTS, name: "actions", object: Object::Words, run: actionpoints::actions,
+    }),
+    (&actionpoints::actions, Command {
+        group: ACTIONPOINTS, name: "actions", object: Object::Words,
         usage: "actions [FILTER]", options: FILTER,
         summary: "List actionpoints, with their hits", example: "actions -enabled",
         details: FILTER_HELP,
-    },
-    Command {
-        group: ACTIONPOINTS, name: "delete", object: Object::Words, run: actionpoints::delete,
+    }),
+    (&actionpoints::delete, Command {
+        group: ACTIONPOINTS, name: "delete", object: Object::Words,
         usage: "delete FILTER", options: FILTER,
         summary: "Delete actionpoints, for the target threads only", example: "[0] delete 2,3",
         details: FILTER_HELP,
-    },
-    Command {
-        group: ACTIONPOINTS, name: "disable", object: Object::Words, run: actionpoints::disable,
+    }),
+    (&actionpoints::disable, Command {
+        group: ACTIONPOINTS, name: "disable", object: Object::Words,
         usage: "disable FILTER", options: FILTER,
         summary: "Switch actionpoints off, for the target threads only", example: "disable -watch",
         details: FILTER_HELP,
-    },
-    Command {
-        group: ACTIONPOINTS, name: "enable", object: Object::Words, run: actionpoints::enable,
+    }),
+    (&actionpoints::enable, Command {
+        group: ACTIONPOINTS, name: "enable", object: Object::Words,
         usage: "enable FILTER", options: FILTER,
         summary: "Switch actionpoints on again", example: "enable -all",
         details: FILTER_HELP,
-    },
-    Command {
-        group: ACTIONPOINTS, name: "export", object: Object::File, run: actionpoints::export,
+    }),
+    (&actionpoints::export, Command {
+        group: ACTIONPOINTS, name: "export", object: Object::File,
         usage: "export file [FILTER]", options: FILTER,
         summary: "Write commands that recreate actionpoints through input", example: "export points.hpd -break",
         details: FILTER_HELP,
-    },
-    Command {
-        group: LOOKING, name: "where", object: Object::Words, run: stack::show,
+    }),
+    (&stack::show, Command {
+        group: LOOKING, name: "where", object: Object::Words,
         usage: "where [n | -all] [-args] [-tree]", options: &[flag("all"), flag("args"), flag("tree")],
         summary: "Show call stacks, innermost frame first", example: "where -tree",
         details: "Frames inside an MPI call fold into that call; -all shows them, and every other frame. -args adds \
                   arguments. -tree merges all stacks into one tree, rare branches first, and samples running \
                   processes without leaving them stopped.",
-    },
-    Command {
-        group: LOOKING, name: "why", object: Object::Nothing, run: diagnosis::why,
+    }),
+    (&diagnosis::why, Command {
+        group: LOOKING, name: "why", object: Object::Nothing,
         usage: "why", options: &[],
         summary: "Explain who waits for whom in MPI, and the likely cause", example: "why",
         details: "It looks at the whole job, running or not, and lists the targets. It says deadlock only when that \
                   is proven.",
-    },
-    Command {
-        group: LOOKING, name: "queues", object: Object::Nothing, run: diagnosis::queues,
+    }),
+    (&diagnosis::queues, Command {
+        group: LOOKING, name: "queues", object: Object::Nothing,
         usage: "queues", options: &[],
         summary: "List pending sends, receives and collectives", example: "[0] queues",
         details: "Each has its peer, tag, size, communicator and line. Messages that no receive has been posted for \
                   are listed under the rank that they were sent to.",
-    },
-    Command {
-        group: LOOKING, name: "up", object: Object::Words, run: stack::up,
+    }),
+    (&stack::up, Command {
+        group: LOOKING, name: "up", object: Object::Words,
         usage: "up [n]", options: &[],
         summary: "Make the caller the current frame", example: "up 2",
         details: "It stays so until the thread moves.",
-    },
-    Command {
-        group: LOOKING, name: "down", object: Object::Words, run: stack::down,
+    }),
+    (&stack::down, Command {
+        group: LOOKING, name: "down", object: Object::Words,
         usage: "down [n]", options: &[],
         summary: "Make the callee the current frame", example: "down",
         details: "",
-    },
-    Command {
-        group: LOOKING, name: "list", object: Object::Location, run: listing::list,
+    }),
+    (&listing::list, Command {
+        group: LOOKING, name: "list", object: Object::Location,
         usage: "list [location | file | $EXEC] [-length [-]n]", options: &[("length", NUMBER)],
         summary: "Show source lines", example: "list $EXEC -length 9",
         details: "A file is shown from its top, a procedure whole, and a line or $EXEC, the current line, in the \
                   middle. With no location it goes on, or with a negative length goes back.",
-    },
-    Command {
-        group: LOOKING, name: "print", object: Object::Expression, run: data::print,
+    }),
+    (&data::print, Command {
+        group: LOOKING, name: "print", object: Object::Expression,
         usage: "print expression [-name] [-index] [-format f]",
         options: &[flag("name"), flag("index"), ("format", Takes::Word("a format"))],
         summary: "Show a value in each target thread", example: "print u[0:9] -format e.3",
         details: "Equal answers print once. -name puts the expression before the value, and -index labels every \
                   element. A format is f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s.",
-    },
-    Command {
-        group: LOOKING, name: "locals", object: Object::Nothing, run: data::locals,
+    }),
+    (&data::locals, Command {
+        group: LOOKING, name: "locals", object: Object::Nothing,
         usage: "locals", options: &[],
         summary: "Show the arguments and variables of the current frame", example: "[2] locals",
         details: "",
-    },
-    Command {
-        group: LOOKING, name: "what", object: Object::Expression, run: data::what,
+    }),
+    (&data::what, Command {
+        group: LOOKING, name: "what", object: Object::Expression,
         usage: "what name [-all]", options: &[flag("all")],
         summary: "Show a name's qualified form and its type", example: "what residual",
         details: "-all searches every scope. An expression gives its type.",
-    },
-    Command {
-        group: LOOKING, name: "assign", object: Object::Expression, run: data::assign,
+    }),
+    (&data::assign, Command {
+        group: LOOKING, name: "assign", object: Object::Expression,
         usage: "assign variable [=] expression [-force]", options: &[flag("force")],
         summary: "Change a value in each target thread", example: "assign tolerance 1e-8",
         details: "A scalar fills an array or a slice. Nothing is written if any target is running. -force converts \
                   as a cast would: a number to a pointer, or one that does not fit.",
-    },
-    Command {
-        group: LOOKING, name: "stats", object: Object::Expression, run: data::stats,
+    }),
+    (&data::stats, Command {
+        group: LOOKING, name: "stats", object: Object::Expression,
         usage: "stats expression", options: &[],
         summary: "Count, bound and average an array of any size, and find its first NaN", example: "stats field[0:n-1]",
         details: "There is a line for each process and a total. NaNs stay out of min, max and mean. For a scalar it \
                   gives the spread over the processes, and the outliers.",
-    },
-    Command {
-        group: LOOKING, name: "plot", object: Object::Expression, run: data::plot,
+    }),
+    (&data::plot, Command {
+        group: LOOKING, name: "plot", object: Object::Expression,
         usage: "plot expression", options: &[],
         summary: "Draw a scalar across processes, a vector, or a matrix", example: "plot residual",
         details: "",
-    },
-    Command {
-        group: SETS, name: "focus", object: Object::Words, run: sets::focus,
+    }),
+    (&sets::focus, Command {
+        group: SETS, name: "focus", object: Object::Words,
         usage: "focus [set]", options: &[],
         summary: "Set or show the default target of commands", example: "focus [0:3]",
         details: "",
-    },
-    Command {
-        group: SETS, name: "defset", object: Object::Words, run: sets::define,
+    }),
+    (&sets::define, Command {
+        group: SETS, name: "defset", object: Object::Words,
         usage: "defset name {set | -if condition}", options: &[("if", Takes::Expression)],
         summary: "Name a set", example: "defset sick -if isnan(residual)",
         details: "With -if, it holds the target threads in which the condition is true now.",
-    },
-    Command {
-        group: SETS, name: "undefset", object: Object::Words, run: sets::undefine,
+    }),
+    (&sets::undefine, Command {
+        group: SETS, name: "undefset", object: Object::Words,
         usage: "undefset {name | -all}", options: &[flag("all")],
         summary: "Forget a named set", example: "undefset sick",
         details: "Whatever still uses it keeps its current members.",
-    },
-    Command {
-        group: SETS, name: "viewset", object: Object::Words, run: sets::view,
+    }),
+    (&sets::view, Command {
+        group: SETS, name: "viewset", object: Object::Words,
         usage: "viewset [name]", options: &[],
         summary: "Show the members of one set, or of all", example: "viewset held",
         details: "",
-    },
-    Command {
-        group: SETS, name: "whichsets", object: Object::Words, run: sets::which,
+    }),
+    (&sets::which, Command {
+        group: SETS, name: "whichsets", object: Object::Words,
         usage: "whichsets [set]", options: &[],
         summary: "Show the sets that hold each thread", example: "whichsets [3]",
         details: "",
-    },
-    Command {
-        group: INTERFACE, name: "alias", object: Object::Text, run: interface::alias,
+    }),
+    (&interface::alias, Command {
+        group: INTERFACE, name: "alias", object: Object::Text,
         usage: "alias [name [body]]", options: &[],
         summary: "Define, show or list aliases", example: "alias look \"where 1; locals\"",
         details: "Quote a body that has several commands. A prefix on the definition sticks to each command that has \
                   none. Aliases in the body expand now. Words after an alias go to its last command.",
-    },
-    Command {
-        group: INTERFACE, name: "unalias", object: Object::Words, run: interface::unalias,
+    }),
+    (&interface::unalias, Command {
+        group: INTERFACE, name: "unalias", object: Object::Words,
         usage: "unalias {name | -all}", options: &[flag("all")],
         summary: "Forget an alias", example: "unalias look",
         details: "-all forgets yours, and brings back the built-in ones.",
-    },
-    Command {
-        group: INTERFACE, name: "history", object: Object::Words, run: interface::history,
+    }),
+    (&interface::history, Command {
+        group: INTERFACE, name: "history", object: Object::Words,
         usage: "history [n]", options: &[],
         summary: "Show the last command lines", example: "history 5",
         details: "!! runs the last again, !n the nth, !-n the nth last, and !text the latest that starts so.",
-    },
-    Command {
-        group: INTERFACE, name: "set", object: Object::Text, run: interface::set,
+    }),
+    (&interface::set, Command {
+        group: INTERFACE, name: "set", object: Object::Text,
         usage: "set [variable [= value]]", options: &[],
         summary: "Show or change the debugger's variables", example: "set MAX_LIST = 10",
         details: "help variables describes them. To change the program's, use assign.",
-    },
-    Command {
-        group: INTERFACE, name: "unset", object: Object::Words, run: interface::unset,
+    }),
+    (&interface::unset, Command {
+        group: INTERFACE, name: "unset", object: Object::Words,
         usage: "unset {variable | -all}", options: &[flag("all")],
         summary: "Put a variable back to its default", example: "unset MAX_LIST",
         details: "",
-    },
-    Command {
-        group: INTERFACE, name: "log", object: Object::File, run: interface::log,
+    }),
+    (&interface::log, Command {
+        group: INTERFACE, name: "log", object: Object::File,
         usage: "log [file] [-quiet] [-input | -output] [-off]",
         options: &[flag("quiet"), flag("input"), flag("output"), flag("off")],
         summary: "Append commands and responses to a file", example: "log session.txt",
         details: "-input writes only the commands, as a script that input can replay, and -output only the \
                   responses. -quiet hides all but errors from the screen. -off closes one log or all. Alone, it \
                   lists them.",
-    },
-    Command {
-        group: INTERFACE, name: "input", object: Object::File, run: interface::input,
+    }),
+    (&interface::input, Command {
+        group: INTERFACE, name: "input", object: Object::File,
         usage: "input file", options: &[],
         summary: "Run the commands in a file", example: "input points.hpd",
         details: "An error names its file and line, and ends the file unless you say to go on.",
-    },
-    Command {
-        group: INTERFACE, name: "proginput", object: Object::Nothing, run: execution::program_input,
+    }),
+    (&execution::program_input, Command {
+        group: INTERFACE, name: "proginput", object: Object::Nothing,
         usage: "proginput", options: &[],
         summary: "Send what you type to the lowest target process, until Ctrl-C", example: "[0] proginput",
         details: "Ctrl-D ends its input.",
-    },
-    Command {
-        group: INTERFACE, name: "echo", object: Object::Text, run: interface::echo,
+    }),
+    (&interface::echo, Command {
+        group: INTERFACE, name: "echo", object: Object::Text,
         usage: "echo [text]", options: &[],
         summary: "Print a line of text", example: "echo first lap done",
         details: "",
-    },
-    Command {
-        group: INTERFACE, name: "info", object: Object::Nothing, run: status::info,
+    }),
+    (&status::info, Command {
+        group: INTERFACE, name: "info", object: Object::Nothing,
         usage: "info", options: &[],
         summary: "Describe this debugger and this session", example: "info",
         details: "",
-    },
-    Command {
-        group: INTERFACE, name: "help", object: Object::Text, run: interface::help,
+    }),
+    (&interface::help, Command {
+        group: INTERFACE, name: "help", object: Object::Text,
         usage: "help [topic]", options: &[],
         summary: "Describe a command, a variable or a topic", example: "help break",
         details: "",
-    },
+    }),
 ];
+
+/// The usage of each command, and what it does.
+pub fn summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
+    COMMANDS.iter().map(|(_, command)| (command.usage, command.summary))
+}
+
+#[cfg(any(test, fuzzing))]
+pub(super) fn commands() -> Vec<&'static Command> {
+    COMMANDS.iter().map(|(_, command)| command).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::commands::gdb_habits::translation;
+
+    #[test]
+    fn none_of_hpds_own_commands_is_taken_for_gdbs() {
+        let commands = commands();
+        for text in commands.iter().flat_map(|command| [command.name, command.example]) {
+            assert_eq!(translation(&commands, text), None, "{text}");
+        }
+        assert_eq!(translation(&commands, "print *p@10"), Some("print ARRAY[FIRST:LAST]"));
+    }
+
+    #[test]
+    fn every_usage_names_its_options() {
+        for Command { name, usage, details, options, .. } in commands() {
+            for (option, _) in *options {
+                assert!(format!("{usage} {details}").contains(&format!("-{option}")), "{name} -{option}");
+            }
+        }
+    }
+}

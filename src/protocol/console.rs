@@ -20,6 +20,8 @@ pub struct Visit {
     pub is_batch: bool,
     pub is_terminal: bool,
     pub has_colour: bool,
+    /// Standard output is to be JSON lines.
+    pub is_json: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -22,7 +22,11 @@ fn spot(frame: &FrameInfo) -> String {
     frame.line.as_ref().map_or_else(String::new, SourceLine::to_string)
 }
 
-impl DiagnosisText<'_> {
+impl<'a> DiagnosisText<'a> {
+    pub fn new(explanation: &'a Explanation, labels: Labels) -> Self {
+        Self { explanation, labels }
+    }
+
     pub(super) fn processes(self, ranks: &IdSet) -> PtSet {
         PtSet::whole(&self.explanation.processes(ranks))
     }

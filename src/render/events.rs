@@ -1,10 +1,13 @@
 //! One line for each thing that happens to a set of processes.
 
+use super::labels::Labels;
+use super::text::Text;
 use super::values::ValueStyle;
 use crate::actionpoints::ActionpointId;
-use crate::debuginfo::SourceLine;
-use crate::inspect::FrameInfo;
+use crate::debuginfo::{Language, SourceLine};
+use crate::inspect::{FrameInfo, InspectError, Value};
 use crate::protocol::{Cause, Failure, Fault};
+use crate::pt_set::{Classes, PtSet, ThreadId};
 use crate::session::ProcessEvent;
 use crate::target::live::Exit;
 
@@ -18,8 +21,8 @@ pub(super) fn place(frame: &FrameInfo) -> String {
 }
 
 /// `watched` gives a watchpoint's expression.
-pub fn happening(happening: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -> String {
-    let stop = match happening {
+fn event_line(event: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -> String {
+    let stop = match event {
         ProcessEvent::Forked { child, pid } => return format!("forked process {child} (pid {pid})"),
         ProcessEvent::Replaced(path) => return format!("now runs {}", path.display()),
         ProcessEvent::BarrierSatisfied(id, frame) => return format!("barrier {id} satisfied {}", place(frame)),
@@ -63,7 +66,7 @@ pub(super) fn failure(failure: &Failure) -> String {
 }
 
 /// `a[5]` when element 5 of `a` or of `a[0:9]` changed.
-fn watched_part(expression: &str, path: &str) -> String {
+pub(super) fn watched_part(expression: &str, path: &str) -> String {
     let is_sliced = |open: &usize| expression[*open..].contains(':') && path.starts_with(['[', '(']);
     match expression.rfind(['[', '(']).filter(is_sliced) {
         Some(open) => format!("{}{path}", &expression[..open]),
@@ -73,10 +76,57 @@ fn watched_part(expression: &str, path: &str) -> String {
 }
 
 /// The line to show under an event.
-pub fn source_of(happening: &ProcessEvent) -> Option<&SourceLine> {
-    match happening {
+fn source_of(event: &ProcessEvent) -> Option<&SourceLine> {
+    match event {
         ProcessEvent::Stopped(stop) => stop.frame.line.as_ref(),
         ProcessEvent::BarrierSatisfied(_, frame) => frame.line.as_ref(),
         _ => None,
     }
+}
+
+/// `source` gives the line to show under an event. Neighbours with the same one show it after the last.
+pub fn events_text(
+    events: &[(PtSet, ProcessEvent)],
+    labels: Labels,
+    watched: impl Fn(ActionpointId) -> String,
+    mut source: impl FnMut(&SourceLine) -> Option<String>,
+) -> Text {
+    let mut lines = Vec::new();
+    for alike in events.chunk_by(|a, b| std::mem::discriminant(&a.1) == std::mem::discriminant(&b.1)) {
+        let mut texts = Classes::default();
+        for (index, (set, event)) in alike.iter().enumerate() {
+            let source = source_of(event).filter(|_| index < labels.max_classes).and_then(&mut source);
+            texts.add_set(set, (event_line(event, &watched), source.unwrap_or_default()));
+        }
+        let mut shown = texts.into_sorted();
+        let rest = labels.cut(&mut shown, |_| String::new());
+        for neighbours in shown.chunk_by(|(_, (_, a)), (_, (_, b))| a == b) {
+            lines.extend(neighbours.iter().map(|(set, (text, _))| labels.one(set, text)));
+            lines.extend(neighbours.first().map(|(_, (_, source))| Text::from(source.as_str())));
+        }
+        lines.push(rest);
+    }
+    Text::lines(lines)
+}
+
+/// For a thread other than the first that has failed. Its stack would come after those of all with lower numbers.
+pub fn focus_hint(events: &[(PtSet, ProcessEvent)], labels: Labels) -> Option<String> {
+    let failed_worker = |(set, event): &(PtSet, ProcessEvent)| -> Option<ThreadId> {
+        let has_failed = matches!(event, ProcessEvent::Stopped(stop) if stop.cause.failure().is_some());
+        set.first().filter(|first| has_failed && first.thread > 0)
+    };
+    let thread = events.iter().find_map(failed_worker)?;
+    Some(format!("`focus {}` aims further commands at that thread alone", labels.label(&thread.into())))
+}
+
+/// What a breakpoint with `-log` says.
+pub fn log_line(
+    id: ActionpointId,
+    expression: &str,
+    value: &Result<Value, InspectError>,
+    language: Language,
+) -> String {
+    let value =
+        value.as_ref().map_or_else(|error| format!("<{error}>"), |value| ValueStyle::plain(language).line(value));
+    format!("log {id}: {expression} = {value}")
 }

@@ -15,8 +15,16 @@ pub struct Format {
     digits: Option<usize>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error(
+        "`{0}` is not a format; use f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s, with w and d up to {MAX_WIDTH}"
+    )]
+    Unknown(String),
+}
+
 impl Format {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, FormatError> {
         let parsed = || {
             let letter = text
                 .chars()
@@ -34,7 +42,7 @@ impl Format {
                 digits,
             })
         };
-        parsed().ok_or_else(|| format!("`{text}` is not a format; use f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s, with w and d up to {MAX_WIDTH}"))
+        parsed().ok_or_else(|| FormatError::Unknown(text.to_owned()))
     }
 
     /// `None` if the letter is not for numbers, or `value` is not one.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::diagnosis::{DiagnosisText, MAX_DETAILS};
 use super::operations::{arguments, line_or_unknown, request_name, stray};
 use super::style::{capped, plural, table, the_rest};
+use super::text::Text;
 use crate::mpi::{Kind, Pending};
 use crate::pt_set::{Classes, IdSet};
 
@@ -34,7 +35,7 @@ impl DiagnosisText<'_> {
         vec![what, size, state, line_or_unknown(&operation.line)]
     }
 
-    pub fn queues(self, among: &IdSet) -> String {
+    pub fn queues(self, among: &IdSet) -> Text {
         let (diagnosis, among) = (&self.explanation.diagnosis, self.explanation.ranks(among));
         let mut lines = BTreeMap::<u32, Vec<String>>::new();
         let mut add = |ranks: &IdSet, line: &str| {

@@ -72,7 +72,7 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
         Verdict::Ok => parts.clear(),
         Verdict::Deadlock(_) => parts = Vec::from_iter(why),
         Verdict::Timeout(_) if !report.stacks.is_empty() => {
-            let tree = stack_tree(&report.stacks, labels, report.programs.len() > 1);
+            let tree = stack_tree(&report.stacks, labels, report.programs.len() > 1).to_string();
             let mut lines: Vec<&str> = tree.lines().take(MAX_TREE_LINES + 1).collect();
             if let Some(last) = lines.get_mut(MAX_TREE_LINES) {
                 *last = "... --json and --html have the rest";

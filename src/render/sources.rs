@@ -10,6 +10,16 @@ use crate::os::text::Lines;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("the source file {0} is missing; set SOURCE_PATH to the directory that has it")]
+    Missing(String),
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{} is larger than {MAX_SOURCE_BYTES} bytes, the most that hpd lists", .0.display())]
+    TooLarge(PathBuf),
+}
+
 pub struct SourceFile {
     pub path: PathBuf,
     pub lines: Vec<String>,
@@ -22,7 +32,7 @@ pub struct Sources(Option<Rc<SourceFile>>);
 
 impl Sources {
     /// `recorded` is the path in the debug information. In each of `directories`, any tail of it will do.
-    pub fn open(&mut self, recorded: &str, directories: &[PathBuf]) -> Result<Rc<SourceFile>, String> {
+    pub fn open(&mut self, recorded: &str, directories: &[PathBuf]) -> Result<Rc<SourceFile>, SourceError> {
         let parts: Vec<_> = Path::new(recorded).iter().filter(|part| *part != "/").collect();
         let tails = |directory: &PathBuf| {
             (0..parts.len())
@@ -30,17 +40,16 @@ impl Sources {
                 .collect::<Vec<_>>()
         };
         let path = directories.iter().flat_map(tails).chain([recorded.into()]).find(|path| path.is_file());
-        let path = path.ok_or_else(|| {
-            format!("the source file {recorded} is missing; set SOURCE_PATH to the directory that has it")
-        })?;
+        let path = path.ok_or_else(|| SourceError::Missing(recorded.to_owned()))?;
         let modified = path.metadata().and_then(|about| about.modified()).ok();
         if let Some(last) = self.0.as_ref().filter(|last| last.path == path && last.modified == modified) {
             return Ok(last.clone());
         }
         let mut bytes = Vec::new();
         let read = open_regular(&path).and_then(|file| file.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|cause| format!("cannot read {}: {cause}", path.display()))? as u64 > MAX_SOURCE_BYTES {
-            return Err(format!("{} is larger than {MAX_SOURCE_BYTES} bytes, the most that hpd lists", path.display()));
+        read.map_err(|cause| SourceError::Unreadable { path: path.clone(), cause })?;
+        if bytes.len() as u64 > MAX_SOURCE_BYTES {
+            return Err(SourceError::TooLarge(path));
         }
         let lines = Lines::new(&bytes[..], usize::MAX).flatten().map(|line| line.trim_ascii_end().to_owned()).collect();
         Ok(self.0.insert(Rc::new(SourceFile { path, lines, modified })).clone())

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::labels::Labels;
 use super::style::indent;
+use super::text::Text;
 use super::values::{ValueStyle, named_value};
 use crate::debuginfo::Language;
 use crate::inspect::{Backtrace, FrameInfo};
@@ -80,9 +81,9 @@ pub(super) fn branches(stacks: &[(PtSet, Backtrace)]) -> Vec<Branch<'_>> {
     }
 }
 
-pub fn stack_tree(stacks: &[(PtSet, Backtrace)], labels: Labels, with_executable: bool) -> String {
+pub fn stack_tree(stacks: &[(PtSet, Backtrace)], labels: Labels, with_executable: bool) -> Text {
     let line = |Branch { depth, members, frame }| {
-        format!("{:3$}{} {}", "", labels.label(&members), frame_name(frame, with_executable), (2 * depth).min(60))
+        Text::from(" ".repeat((2 * depth).min(60))).then(labels.one(&members, &frame_name(frame, with_executable)))
     };
-    branches(stacks).into_iter().map(line).collect::<Vec<_>>().join("\n")
+    Text::lines(branches(stacks).into_iter().map(line))
 }

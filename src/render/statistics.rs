@@ -36,8 +36,8 @@ fn median(mut weighted: Vec<(f64, u64)>) -> Option<f64> {
 }
 
 /// What is not finite, and what lies far from the rest, furthest first.
-pub fn spread(values: &[(PtSet, Value)], labels: Labels) -> Option<String> {
-    let numbers: Vec<_> = values.iter().filter_map(|(set, value)| Some((set, value, value.to_f64()?))).collect();
+pub fn spread(values: &[(&PtSet, &Value)], labels: Labels) -> Option<String> {
+    let numbers: Vec<_> = values.iter().filter_map(|&(set, value)| Some((set, value, value.to_f64()?))).collect();
     let finite =
         || numbers.iter().filter(|number| number.2.is_finite()).map(|number| (number.2, number.0.processes().len()));
     let middle = median(finite().collect()).unwrap_or(0.0);
@@ -61,9 +61,9 @@ pub fn spread(values: &[(PtSet, Value)], labels: Labels) -> Option<String> {
 }
 
 /// The range of the numbers that `rest` gave, and the outliers among all.
-pub fn summary(values: &[(PtSet, Value)], rest: &PtSet, labels: Labels) -> String {
+pub fn summary(values: &[(&PtSet, &Value)], rest: &PtSet, labels: Labels) -> String {
     let unshown = values.iter().filter(|(set, _)| set.first().is_some_and(|first| rest.contains(first)));
-    let numbers = unshown.filter_map(|(_, value)| Some((value.to_f64().filter(|number| !number.is_nan())?, value)));
+    let numbers = unshown.filter_map(|&(_, value)| Some((value.to_f64().filter(|number| !number.is_nan())?, value)));
     let range = numbers.clone().min_by(|a, b| a.0.total_cmp(&b.0)).zip(numbers.max_by(|a, b| a.0.total_cmp(&b.0)));
     let parts = [range.map(|(low, high)| format!("from {} to {}", text(low.1), text(high.1))), spread(values, labels)];
     parts.into_iter().flatten().map(|part| format!(", {part}")).collect()

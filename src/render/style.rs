@@ -1,36 +1,11 @@
-//! Colour, alignment, counts, and keeping foreign text from acting on the terminal.
+//! Alignment, counts, and keeping the program's output from acting on the terminal.
 
 use std::fmt::Write;
 
 use crate::os::escape;
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 
-const LABEL: Style = AnsiColor::Cyan.on_default();
 const RANK: Style = Style::new().dimmed();
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tone {
-    Plain,
-    Warning,
-    Error,
-}
-
-/// Colours the set at the start of each line, or the word that starts a message.
-pub fn paint(text: &str, tone: Tone) -> String {
-    let (style, end) = match tone {
-        Tone::Plain => (LABEL, ']'),
-        Tone::Warning => (AnsiColor::Yellow.on_default().bold(), ':'),
-        Tone::Error => (AnsiColor::Red.on_default().bold(), ':'),
-    };
-    let line = |(index, line): (usize, &str)| match line
-        .find(end)
-        .filter(|_| if tone == Tone::Plain { line.starts_with('[') } else { index == 0 })
-    {
-        Some(last) => format!("{style}{}{style:#}{}", &line[..=last], &line[last + 1..]),
-        None => line.to_owned(),
-    };
-    text.split_inclusive('\n').enumerate().map(line).collect()
-}
 
 /// Puts `RANK| ` before each line. On a terminal the program may use colours, but no other control codes.
 pub fn program_lines(process: u32, lines: &[u8], is_terminal: bool, has_colour: bool) -> Vec<u8> {

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 
 use super::sets::set_argument;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located};
-use crate::commands::failure::{Failure, Outcome};
+use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::{Invocation, path};
 use crate::commands::line::words;
-use crate::commands::settings::Verbosity;
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Language, Location, Spot};
 use crate::inspect::expr::Source;
@@ -16,7 +15,8 @@ use crate::inspect::{InspectError, is_intrinsic_name};
 use crate::os::replace_file;
 use crate::protocol::{Answer, Question, queries};
 use crate::pt_set::{PtSet, SetExpr};
-use crate::render;
+use crate::render::responses::actionpoints::{self as respond, Actions, Changed, Exported, Placed, Watching};
+use crate::render::{self, ErrorKind, Response, Verbosity};
 
 /// The first line of an exported file. A later release reads every earlier version as plain commands.
 const EXPORT_HEADER: &str = "# hpd actionpoints, format 1";
@@ -41,21 +41,12 @@ fn trigger(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<(PtSet, Pt
     Ok((members, processes))
 }
 
-fn define(
-    shell: &mut Shell,
-    invocation: &Invocation<'_>,
-    kind: Kind,
-    trigger: PtSet,
-    place: &str,
-) -> Outcome<ActionpointId> {
+fn define(shell: &mut Shell, invocation: &Invocation<'_>, kind: Kind, trigger: PtSet) -> Outcome<ActionpointId> {
     let stop_set = match invocation.value("stop") {
         Some(text) => set_argument(shell, invocation, text).and_then(|expr| fixed_members(shell, &expr))?,
         None => PtSet::default(),
     };
-    let name = kind.name();
-    let id = shell.session.add_actionpoint(kind, trigger, stop_set, !invocation.has("disabled"))?;
-    shell.say(&format!("{name} {id} {place}"));
-    Ok(id)
+    Ok(shell.session.add_actionpoint(kind, trigger, stop_set, !invocation.has("disabled"))?)
 }
 
 /// Finds the location, or says why not. One that a library may supply later is pending.
@@ -73,9 +64,11 @@ fn find(shell: &mut Shell, invocation: &Invocation<'_>, processes: &PtSet) -> Ou
                 && let hint = shell.suggest_location(processes, name)
                 && !hint.is_empty() =>
         {
-            return Err(format!("the program has no procedure {location}{hint}").into());
+            return fail(ErrorKind::UnknownLocation, format!("the program has no procedure {location}{hint}"));
         }
-        _ if !found.is_found() => return Err(super::listing::not_found(&location, &found).into()),
+        _ if !found.is_found() => {
+            return fail(ErrorKind::UnknownLocation, super::listing::not_found(&location, &found));
+        }
         (Spot::Line(asked), Some((real, _))) if found.lines.iter().all(|(line, _)| line.line != *asked) => {
             shell.warn(&format!("line {asked} has no code of its own, so line {} is used", real.line));
         }
@@ -108,7 +101,7 @@ fn language_of_file(name: &str) -> Option<Language> {
     }
 }
 
-pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
     invocation.at_most_one(&["count", "if"])?;
     let [condition, log] =
         ["if", "log"].map(|option| invocation.value(option).map(|text| invocation.expression(text)).transpose());
@@ -118,14 +111,13 @@ pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
     for expression in condition.iter().chain(&log) {
         warn_of_undeclared(shell, &processes, expression, &found)?;
     }
-    let place = format!("at {}", render::real_location(&location, &found));
-    define(shell, invocation, Kind::Break { location, condition, every, log }, trigger, &place).map(drop)
+    let id = define(shell, invocation, Kind::Break { location: location.clone(), condition, every, log }, trigger)?;
+    Ok(respond::placed("breakpoint", id, &location, found))
 }
 
-pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
     let (trigger, processes) = trigger(shell, invocation)?;
     let (location, found) = find(shell, invocation, &processes)?;
-    let place = format!("at {}", render::real_location(&location, &found));
     for other in shell.session.actionpoints().values().cloned().collect::<Vec<_>>() {
         let (Kind::Barrier { location: theirs }, common) =
             (&other.kind, PtSet::whole(&other.trigger.processes()).intersection(&processes))
@@ -140,18 +132,17 @@ pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
                     .iter()
                     .any(|(line, _)| found.lines.iter().any(|own| own.0 == *line)))
         {
-            return Err(format!(
-                "barrier {} already holds {} there; delete it first",
-                other.id,
-                shell.labels().label(&common)
-            )
-            .into());
+            return fail(
+                ErrorKind::NotAllowed,
+                format!("barrier {} already holds {} there; delete it first", other.id, shell.labels().label(&common)),
+            );
         }
     }
-    define(shell, invocation, Kind::Barrier { location }, trigger, &place).map(drop)
+    let id = define(shell, invocation, Kind::Barrier { location: location.clone() }, trigger)?;
+    Ok(respond::placed("barrier", id, &location, found))
 }
 
-pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Watching>> {
     let (expression, length) =
         (invocation.expression(invocation.required("a variable")?)?, invocation.count_option("length")?);
     let (mut trigger, processes) = trigger(shell, invocation)?;
@@ -159,18 +150,22 @@ pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
         .filter(|members| !members.is_empty())
         .unwrap_or(processes);
     let question = Question::FindArming(queries::FindArming { expression: expression.clone(), length });
-    let replies = shell.query_processes(&asked, question, |answer| {
+    let mut replies = shell.query_processes(&asked, question, |answer| {
         if let Answer::FindArming(arming) = answer { Some(arming) } else { None }
     })?;
     let failed = PtSet::whole(&replies.failures.members().processes());
-    let verdict = shell.tell_failures(replies.failures, invocation, invocation.object, !replies.answers.is_empty());
-    let (_, arming) = replies.answers.into_iter().next().ok_or(Failure::Reported)?;
+    let is_lenient = !replies.answers.is_empty();
+    let mut failures = shell.failures(&mut replies, invocation, invocation.object, is_lenient);
+    shell.tell(&mut failures);
+    let Some((_, arming)) = replies.answers.into_iter().next() else {
+        return Ok(Response::failed(render::Failures { are_fatal: true, ..failures }));
+    };
     trigger = trigger.difference(&failed);
     // Its first event can come before its id is known.
     let id = shell.session.next_actionpoint_id();
     shell.screen().watched.insert(id, expression.text.clone());
-    define(shell, invocation, Kind::Watch { expression, length, arming }, trigger, &format!("on {}", invocation.object))
-        .and(verdict)
+    let id = define(shell, invocation, Kind::Watch { expression, length, arming }, trigger)?;
+    Ok(respond::watching(id, invocation.object.to_owned()).with(failures))
 }
 
 /// The threads that a command changes actionpoints for, and the actionpoints of theirs that a FILTER picks.
@@ -217,11 +212,11 @@ fn chosen(
     Ok((target, picked))
 }
 
-pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Actions>> {
     let (target, picked) = chosen(shell, invocation, invocation.object, false)?;
     let (mut usage, mut rows) = (shell.session.usage(&target.processes())?, Vec::new());
     let is_verbose = shell.screen().settings.verbosity() == Verbosity::All;
-    for actionpoint in &picked {
+    for actionpoint in picked {
         let processes = PtSet::whole(&actionpoint.trigger.processes().intersection(&shell.session.processes.all));
         let found = actionpoint
             .kind
@@ -229,25 +224,18 @@ pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
             .map(|location| shell.locate(&processes, location))
             .transpose()?
             .unwrap_or_default();
-        rows.push(render::action_row(
-            actionpoint,
-            &found,
-            &usage.remove(&actionpoint.id).unwrap_or_default(),
-            &target,
-            shell.labels().mode,
-            is_verbose,
-        ));
+        let usage = usage.remove(&actionpoint.id).unwrap_or_default();
+        rows.push((actionpoint, found, usage));
     }
-    shell.say(&if rows.is_empty() { "no actionpoints".to_owned() } else { render::table(&rows) });
-    Ok(())
+    Ok(respond::actions(rows, target, shell.labels().mode, is_verbose))
 }
 
-pub fn delete(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn delete(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Changed>> {
     let (target, picked) = chosen(shell, invocation, invocation.object, true)?;
     if invocation.object.is_empty() && !picked.is_empty() {
         shell.confirm_in_doubt(&format!("Delete {} actionpoints?", picked.len()))?;
     }
-    for actionpoint in picked {
+    for actionpoint in &picked {
         let threads = match (invocation.has("enabled"), invocation.has("disabled")) {
             (true, false) => target.intersection(&actionpoint.enabled),
             (false, true) => target.difference(&actionpoint.enabled),
@@ -256,25 +244,25 @@ pub fn delete(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         shell.session.delete_actionpoint(actionpoint.id, &threads)?;
     }
     shell.session.flush_events();
-    Ok(())
+    Ok(respond::changed(picked))
 }
 
-fn switch(shell: &mut Shell, invocation: &Invocation<'_>, is_enabled: bool) -> Outcome {
+fn switch(shell: &mut Shell, invocation: &Invocation<'_>, is_enabled: bool) -> Outcome<Response<Changed>> {
     let (target, picked) = chosen(shell, invocation, invocation.object, true)?;
     picked.iter().try_for_each(|actionpoint| shell.session.enable_actionpoint(actionpoint.id, &target, is_enabled))?;
     shell.session.flush_events();
-    Ok(())
+    Ok(respond::changed(picked))
 }
 
-pub fn disable(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn disable(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Changed>> {
     switch(shell, invocation, false)
 }
 
-pub fn enable(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn enable(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Changed>> {
     switch(shell, invocation, true)
 }
 
-pub fn export(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn export(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Exported>> {
     let object = invocation.required("a file")?;
     let name = words(object, false).first().copied().unwrap_or(object);
     let (file, (target, picked)) = (path(name), chosen(shell, invocation, &object[name.len()..], false)?);
@@ -288,5 +276,6 @@ pub fn export(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         .collect();
     // A named pipe with no reader must not hold up the session.
     let written = replace_file(&file, OFlag::O_NONBLOCK, |out| out.write_all(text.as_bytes()));
-    written.map_err(|error| format!("cannot write {}: {error}", file.display()).into())
+    written.map_err(|error| Failure::new(ErrorKind::File, format!("cannot write {}: {error}", file.display())))?;
+    Ok(respond::exported(file, picked))
 }

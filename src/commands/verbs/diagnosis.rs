@@ -1,10 +1,11 @@
 //! `why`, `queues` and `snapshot`.
 
-use crate::commands::failure::Outcome;
+use crate::commands::failure::{Outcome, fail};
 use crate::commands::grammar::{Invocation, path};
 use crate::commands::shell::Shell;
 use crate::pt_set::IdSet;
-use crate::render::{self, DiagnosisText};
+use crate::render::responses::diagnosis::{self as respond, Queues, Saved, Why};
+use crate::render::{DiagnosisText, ErrorKind, Event, Response, Verbosity};
 use crate::session::{Explanation, Hang};
 
 impl Shell {
@@ -19,8 +20,8 @@ impl Shell {
             Some(Hang::Probable(explanations)) => {
                 self.warn("the job seems to hang; hpd cannot prove that, so it goes on waiting (hpd check --sync may)");
                 for explanation in &explanations {
-                    let text = DiagnosisText { explanation, labels: self.labels() }.why(&IdSet::all());
-                    self.screen().report(&text);
+                    let view = DiagnosisText::new(explanation, self.labels());
+                    self.screen().urgent_event(&view.why(&IdSet::all()), || Event::hang(view, false));
                 }
             }
             None => {}
@@ -28,10 +29,10 @@ impl Shell {
         Ok(None)
     }
 
-    pub(in crate::commands) fn tell_why(&self, explanations: &[Explanation], among: &IdSet) {
-        explanations
-            .iter()
-            .for_each(|explanation| self.say(&DiagnosisText { explanation, labels: self.labels() }.why(among)));
+    pub(in crate::commands) fn tell_of_certain_hang(&self, explanations: &[Explanation]) {
+        for view in explanations.iter().map(|explanation| DiagnosisText::new(explanation, self.labels())) {
+            self.screen().event(&view.why(&IdSet::all()).into(), Verbosity::Normal, || Event::hang(view, true));
+        }
     }
 }
 
@@ -39,34 +40,29 @@ impl Shell {
 fn target(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<IdSet> {
     let processes = shell.target(invocation)?.processes();
     if processes.is_subset(&shell.session.processes.ready()) {
-        return Err(format!("{} has not started, or has ended; use run", shell.label(&processes)).into());
+        return fail(
+            ErrorKind::NotStarted,
+            format!("{} has not started, or has ended; use run", shell.label(&processes)),
+        );
     }
     Ok(processes)
 }
 
-pub fn why(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn why(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Why>> {
     let processes = target(shell, invocation)?;
     let explanations = shell.session.explain(&processes)?;
-    for (set, what, frame) in shell.session.failures() {
-        shell.say(&render::failure_line(set, what, frame, shell.labels()));
-    }
-    shell.tell_why(&explanations, &processes);
-    Ok(())
+    Ok(respond::why(shell.session.failures().to_vec(), explanations, processes, shell.labels()))
 }
 
-pub fn queues(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn queues(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Queues>> {
     let processes = target(shell, invocation)?;
-    for explanation in &shell.session.explain(&processes)? {
-        shell.say(&DiagnosisText { explanation, labels: shell.labels() }.queues(&processes));
-    }
-    Ok(())
+    Ok(respond::queues(shell.session.explain(&processes)?, processes, shell.labels()))
 }
 
-pub fn snapshot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn snapshot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Saved>> {
     let (directory, processes) = (path(invocation.required("a directory")?), target(shell, invocation)?);
     shell.without_cores(&processes, "snapshot")?;
     let live = processes.intersection(&shell.session.processes.live());
     shell.session.snapshot(&live, &directory, invocation.has("full"))?;
-    shell.say(&format!("saved {} in {}", shell.label(&live), directory.display()));
-    Ok(())
+    Ok(respond::saved(live, directory, shell.labels()))
 }

@@ -3,13 +3,15 @@
 use std::time::{Duration, Instant};
 
 use crate::commands::answers::Replies;
-use crate::commands::failure::{Failure, Outcome};
+use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::gdb_habits;
 use crate::commands::grammar::Invocation;
 use crate::commands::line::words;
 use crate::commands::shell::Shell;
 use crate::protocol::StepKind;
 use crate::pt_set::IdSet;
+use crate::render::responses::execution::{self as respond, Affected, Caught, WaitOutcome, Waited};
+use crate::render::{ErrorKind, Response};
 use crate::target::Signal;
 
 /// The target processes that have started. Warns of those that the command cannot move.
@@ -19,7 +21,10 @@ fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) 
     let live = processes.intersection(&shell.session.processes.live());
     if live.is_empty() {
         shell.require_reach(&processes)?;
-        return Err(format!("{} has not started, or has ended; use run", shell.label(&processes)).into());
+        return fail(
+            ErrorKind::NotStarted,
+            format!("{} has not started, or has ended; use run", shell.label(&processes)),
+        );
     }
     let running = if minds_running { live.intersection(&shell.session.processes.running) } else { IdSet::default() };
     for (processes, why) in [
@@ -53,7 +58,12 @@ fn timeout(invocation: &Invocation<'_>) -> Outcome<Option<Duration>> {
 }
 
 /// Blocks as `cont`, `wait` and `step` do. With `halts`, giving up stops the processes.
-fn await_stop(shell: &mut Shell, invocation: &Invocation<'_>, processes: &IdSet, halts: bool) -> Outcome {
+fn await_stop(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    processes: &IdSet,
+    halts: bool,
+) -> Outcome<Response<Waited>> {
     let (any, limit) = (invocation.has("waitany"), timeout(invocation)?);
     let targets = processes.intersection(&shell.session.processes.running);
     let reader = if shell.is_interactive {
@@ -71,43 +81,56 @@ fn await_stop(shell: &mut Shell, invocation: &Invocation<'_>, processes: &IdSet,
     shell.session.flush_events();
     let running = shell.label(&targets.intersection(&shell.session.processes.running));
     let consequence = if halts { format!(", so {running} is halted") } else { format!("; {running} is still running") };
-    match (&outcome, hang) {
-        (Ok(true), None) => return Ok(()),
+    let ending = match (outcome, hang) {
+        (Ok(true), None) => {
+            return Ok(respond::waited(WaitOutcome::Done, targets.intersection(&shell.session.processes.running)));
+        }
         (Ok(true), Some(explanations)) => {
             shell.warn(&format!("{} can never finish{consequence}", invocation.command.name));
-            shell.tell_why(&explanations, &IdSet::all());
+            shell.tell_of_certain_hang(&explanations);
+            Ok(WaitOutcome::Hang)
         }
         (Ok(false), _) => {
-            shell.warn(&format!("timed out after {} s{consequence}", limit.unwrap_or_default().as_secs_f64()))
+            shell.warn(&format!("timed out after {} s{consequence}", limit.unwrap_or_default().as_secs_f64()));
+            Ok(WaitOutcome::Timeout)
         }
         (Err(Failure::HandedOver), _) => return Err(Failure::HandedOver),
-        (Err(_), _) if halts => shell.clear_interrupt()?,
-        (Err(_), _) => shell.say(&format!("{running} still running; halt stops it")),
-    }
+        (Err(failure), _) => {
+            if halts {
+                shell.clear_interrupt()?
+            } else {
+                shell.note(&format!("{running} still running; halt stops it"))
+            }
+            Err(failure)
+        }
+    };
     if halts {
         shell.session.halt(&targets)?;
     }
-    outcome.map(drop)
+    Ok(respond::waited(ending?, targets.intersection(&shell.session.processes.running)))
 }
 
-pub fn go(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
-    movable(shell, invocation, true).map(|processes| shell.session.resume(&processes))
+pub fn go(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
+    let processes = movable(shell, invocation, true)?;
+    shell.session.resume(&processes);
+    Ok(respond::affected(&processes))
 }
 
-pub fn halt(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn halt(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let processes = target_or_none(shell, invocation)?;
     shell.without_cores(&processes, "halt")?;
-    Ok(shell.session.halt(&processes)?)
+    shell.session.halt(&processes)?;
+    Ok(respond::affected(&processes))
 }
 
-pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     timeout(invocation)?;
     let processes = movable(shell, invocation, false)?;
     shell.session.resume(&processes);
     await_stop(shell, invocation, &processes, true)
 }
 
-pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     let processes = target_or_none(shell, invocation)?;
     // One that stopped just before this command is the stop that -waitany is waiting for.
     if invocation.has("waitany") && shell.session.untold().intersects(&processes) {
@@ -116,7 +139,7 @@ pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     await_stop(shell, invocation, &processes, false)
 }
 
-pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     invocation.at_most_one(&["over", "finish"])?;
     timeout(invocation)?;
     let kind = [("over", StepKind::Over), ("finish", StepKind::Finish)]
@@ -130,28 +153,34 @@ pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     }
     let processes = movable(shell, invocation, true)?.intersection(&shell.session.runnable());
     let target = shell.target(invocation)?;
-    let replies = Replies::new(shell.session.step(&target, kind, count.unwrap_or(1))?, Some);
-    let verdict = shell.tell_failures(replies.failures, invocation, "", false);
-    await_stop(shell, invocation, &processes, true).and(verdict)
+    let mut replies = Replies::new(shell.session.step(&target, kind, count.unwrap_or(1))?, Some);
+    let mut failures = shell.failures(&mut replies, invocation, "", false);
+    shell.tell(&mut failures);
+    Ok(await_stop(shell, invocation, &processes, true)?.with(failures))
 }
 
-pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     if !shell.is_interactive {
-        return Err("proginput needs a terminal; give the program its input with run < file".into());
+        return fail(ErrorKind::NotAllowed, "proginput needs a terminal; give the program its input with run < file");
     }
     let processes = shell.target(invocation)?.processes();
     let process = processes
         .intersection(&shell.session.processes.live())
         .first()
-        .ok_or("no target process has started; use run")?;
+        .ok_or_else(|| Failure::new(ErrorKind::NotStarted, "no target process has started; use run"))?;
     shell.session.feed(process, Vec::new())?;
-    shell.say(&format!("typing goes to process {process} until Ctrl-C"));
+    shell.note(&format!("typing goes to process {process} until Ctrl-C"));
     let outcome = shell.block(None, Some(process), |shell| Ok(!shell.session.processes.live().contains(process)));
     shell.session.flush_events();
-    if let Err(Failure::Interrupted) = outcome { shell.clear_interrupt() } else { outcome.map(drop) }
+    if let Err(Failure::Interrupted) = outcome {
+        shell.clear_interrupt()?
+    } else {
+        outcome.map(drop)?
+    }
+    Ok(respond::affected(&IdSet::one(process)))
 }
 
-fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -> Outcome {
+fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -> Outcome<Response<Caught>> {
     let mut policy = shell.session.policy().clone();
     for word in invocation.object.split([' ', ',']).filter(|word| !word.is_empty()) {
         match Signal::parse(word).ok_or_else(|| invocation.error_at(word, format!("there is no signal {word}")))? {
@@ -163,21 +192,16 @@ fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -
             signal => _ = policy.caught.remove(&signal),
         }
     }
-    if invocation.object.is_empty() {
-        let names = policy.caught.iter().map(Signal::to_string).chain(policy.traps_nan.then(|| "fpe".to_owned()));
-        shell.say(&format!(
-            "caught: {}\nevery other signal goes straight to the program",
-            names.collect::<Vec<_>>().join(" ")
-        ));
-    }
-    Ok(shell.session.set_policy(policy)?)
+    let response = respond::caught(&policy, invocation.object.is_empty());
+    shell.session.set_policy(policy)?;
+    Ok(response)
 }
 
-pub fn catch(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn catch(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Caught>> {
     set_caught(shell, invocation, true)
 }
 
-pub fn ignore(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn ignore(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Caught>> {
     if gdb_habits::is_ignore_count(&words(invocation.object, false)) {
         return Err(invocation.misuse(invocation.object, "expected the names of signals"));
     }

@@ -3,66 +3,80 @@
 use std::path::PathBuf;
 
 use crate::commands::aliases::Aliases;
+use crate::commands::command::Command;
 use crate::commands::failure::{Failure, Outcome, suggestion};
-
+use crate::commands::front::span;
 use crate::commands::grammar::{Invocation, find_command, path, split_command};
 use crate::commands::help;
 use crate::commands::line::{split_word, unquote};
+use crate::commands::logs::Log;
 use crate::commands::settings::{Legal, VARIABLES, Variable};
 use crate::commands::shell::Shell;
-use crate::commands::table::COMMANDS;
 use crate::protocol::Policy;
+use crate::pt_set::{PtSet, is_set_name};
+use crate::render::responses::interface::{
+    self as respond, Alias, CommandHelp, Done, Echoed, Help, History, Leaving, Logs, Settings, VariableValue,
+};
+use crate::render::{ErrorKind, Response};
 
-use crate::pt_set::{Classes, PtSet, is_set_name};
-
-pub fn quit(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
-    if !invocation.has("keep") {
-        return Err(Failure::Quit);
+impl Shell {
+    /// What to say to a front end that leaves the job kept.
+    pub(in crate::commands) fn kept(&self) -> Outcome<Response<Leaving>> {
+        let refusal =
+            || Failure::new(ErrorKind::NotAllowed, "only a job that was started with --keep NAME can be kept");
+        let keep = self.console.front.keep.clone().ok_or_else(refusal)?;
+        Ok(respond::kept(keep.name, &span(keep.patience)))
     }
+}
+
+pub fn quit(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Leaving>> {
     let has_failed = shell.screen().errors > 0 && !shell.is_interactive;
-    shell.leave_kept(has_failed)
+    let (response, departure) = match invocation.has("keep") {
+        true => (shell.kept()?, Failure::Kept(has_failed.into())),
+        false => (respond::leaving(), Failure::Quit),
+    };
+    shell.departure = Some(departure);
+    Ok(response)
 }
 
-pub fn echo(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
-    shell.screen().echo(unquote(invocation.object));
-    Ok(())
+pub fn echo(_: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Echoed>> {
+    Ok(respond::echoed(unquote(invocation.object).to_owned()))
 }
 
-pub fn input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Done>> {
     let file = path(invocation.required("a file")?);
-    let Some(prefix) = invocation.prefix.clone() else { return shell.run_script(&file) };
+    let Some(prefix) = invocation.prefix.clone() else { return shell.run_script(&file).map(|()| respond::done()) };
     let focus = shell.session.focus().clone();
     shell.session.set_focus(prefix);
     let outcome = shell.run_script(&file);
     shell.session.set_focus(focus);
-    outcome
+    outcome.map(|()| respond::done())
 }
 
-fn is_verb(name: &str) -> bool {
-    COMMANDS.iter().any(|command| command.name == name)
+fn is_verb(shell: &Shell, name: &str) -> bool {
+    shell.commands.iter().any(|command| command.name == name)
 }
 
-fn definition(name: &str, body: &[String]) -> String {
-    format!("alias {name} \"{}\"", body.join("; ").replace('"', "\\\""))
+fn described((name, commands): (&String, &Vec<String>)) -> Alias {
+    Alias { name: name.clone(), commands: commands.clone() }
 }
 
-pub fn alias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn alias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<respond::Aliases>> {
     match split_word(invocation.object) {
-        ("", _) => {
-            shell.say(&shell.aliases.0.iter().map(|(name, body)| definition(name, body)).collect::<Vec<_>>().join("\n"))
+        ("", _) => Ok(respond::aliases(shell.aliases.0.iter().map(described).collect())),
+        (name, "") => {
+            let found = shell.aliases.0.get_key_value(name).map(described);
+            if found.is_none() {
+                shell.warn(&format!("there is no alias {name}"));
+            }
+            Ok(respond::aliases(Vec::from_iter(found)))
         }
-        (name, "") => match shell.aliases.0.get(name) {
-            Some(body) => shell.say(&definition(name, body)),
-            None => shell.warn(&format!("there is no alias {name}")),
-        },
-        (name, _) if is_verb(name) => {
-            return Err(invocation
-                .error_at(name, format!("{name} is a command, so it cannot be an alias; choose another name")));
+        (name, _) if is_verb(shell, name) => {
+            Err(invocation
+                .error_at(name, format!("{name} is a command, so it cannot be an alias; choose another name")))
         }
         (name, _) if !is_set_name(name) => {
-            return Err(
-                invocation.error_at(name, "an alias's name is a letter followed by letters, digits and underscores")
-            );
+            Err(invocation.error_at(name, "an alias's name is a letter followed by letters, digits and underscores"))
         }
         (name, body) => {
             let expanded = shell.aliases.expand_body(invocation.prefix_text, &unquote(body).replace("\\\"", "\""))?;
@@ -73,10 +87,10 @@ pub fn alias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
                 shell.confirm_in_doubt(&format!("Replace the alias {name}?"))?;
                 shell.warn(&format!("the alias {name} is redefined"));
             }
-            shell.aliases.0.insert(name.to_owned(), expanded);
+            shell.aliases.0.insert(name.to_owned(), expanded.clone());
+            Ok(respond::alias_defined(Alias { name: name.to_owned(), commands: expanded }))
         }
     }
-    Ok(())
 }
 
 /// The object, or `None` for `-all`.
@@ -88,27 +102,24 @@ pub fn name_or_all<'a>(invocation: &Invocation<'a>) -> Outcome<Option<&'a str>> 
     }
 }
 
-pub fn unalias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn unalias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Done>> {
     match name_or_all(invocation)? {
         None => {
             shell.confirm_in_doubt("Forget all your aliases?")?;
             shell.aliases = Aliases::default();
         }
-        Some(name) if is_verb(name) => {
+        Some(name) if is_verb(shell, name) => {
             return Err(invocation.error_at(name, format!("{name} is a command, not an alias")));
         }
         Some(name) if !shell.aliases.remove(name) => shell.warn(&format!("there is no alias {name}")),
         Some(_) => {}
     }
-    Ok(())
+    Ok(respond::done())
 }
 
-pub fn history(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn history(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<History>> {
     let count = invocation.count_object()?.unwrap_or_else(|| shell.screen().settings.count("MAX_HISTORY"));
-    shell.say(
-        &shell.history.last(count).map(|(number, line)| format!("{number:>4}  {line}")).collect::<Vec<_>>().join("\n"),
-    );
-    Ok(())
+    Ok(respond::history(shell.history.last(count)))
 }
 
 /// The executables whose own SOURCE_PATH a command means, with their processes. None stands for all, now and later.
@@ -123,53 +134,50 @@ fn source_owners(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Vec<
         .collect())
 }
 
-fn shown(shell: &mut Shell, invocation: &Invocation<'_>, variable: &Variable) -> Outcome<String> {
-    let line = |value: &str| {
-        format!(
-            "{} = {}",
-            variable.name,
-            if variable.legal == Legal::Text { format!("\"{value}\"") } else { value.to_owned() }
-        )
-        .trim_end()
-        .to_owned()
-    };
-    let owners = if variable.name == "SOURCE_PATH" { source_owners(shell, invocation)? } else { Vec::new() };
-    let (labels, screen) = (shell.labels(), shell.screen());
-    let own: Classes<String> =
-        owners.iter().map(|(set, executable)| (set.clone(), line(screen.settings.source_path(executable)))).collect();
-    Ok(if own.len() > 1 {
-        labels.all(own, |_| String::new())
-    } else {
-        own.into_sorted().pop().map_or_else(|| line(screen.settings.get(variable.name)), |only| only.1)
-    })
+/// There is text only with `is_listing`.
+fn values(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    variables: &[Variable],
+    is_listing: bool,
+) -> Outcome<Response<Settings>> {
+    let mut values = Vec::new();
+    for &Variable { name, legal, .. } in variables {
+        let owners = if name == "SOURCE_PATH" { source_owners(shell, invocation)? } else { Vec::new() };
+        let settings = &shell.screen().settings;
+        let by_process =
+            owners.into_iter().map(|(set, executable)| (set, settings.source_path(&executable).to_owned()));
+        let (value, by_process) = (settings.get(name).to_owned(), by_process.collect());
+        values.push(VariableValue { name, value, is_text: legal == Legal::Text, by_process });
+    }
+    Ok(respond::settings(values, is_listing, shell.labels()))
 }
 
-pub fn set(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+fn variable_named(invocation: &Invocation<'_>, name: &str) -> Outcome<&'static Variable> {
+    Variable::named(name).map_err(|why| invocation.error_at(name, why).of_kind(ErrorKind::UnknownName))
+}
+
+pub fn set(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Settings>> {
     let (name, rest) =
         invocation.object.split_at(invocation.object.find([' ', '=']).unwrap_or(invocation.object.len()));
     if invocation.object.is_empty() {
-        let lines = VARIABLES.iter().map(|variable| shown(shell, invocation, variable)).collect::<Outcome<Vec<_>>>()?;
-        shell.say(&lines.join("\n"));
-        return Ok(());
+        return values(shell, invocation, VARIABLES, true);
     }
-    let variable = Variable::named(name).map_err(|why| invocation.error_at(name, why))?;
-    if rest.is_empty() {
-        return shown(shell, invocation, variable).map(|text| shell.say(&text));
+    let variable = variable_named(invocation, name)?;
+    if !rest.is_empty() {
+        let text = rest.trim_start().strip_prefix('=').unwrap_or(rest).trim();
+        change(shell, invocation, variable, |current| {
+            variable.accept(text, current).map_err(|why| invocation.error_at(text, why))
+        })?;
     }
-    let text = rest.trim_start().strip_prefix('=').unwrap_or(rest).trim();
-    change(shell, invocation, variable, |current| {
-        variable.accept(text, current).map_err(|why| invocation.error_at(text, why))
-    })
+    values(shell, invocation, std::slice::from_ref(variable), rest.is_empty())
 }
 
-pub fn unset(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
-    let chosen = name_or_all(invocation)?
-        .map(|name| Variable::named(name).map_err(|why| invocation.error_at(name, why)))
-        .transpose()?;
-    chosen
-        .map_or(VARIABLES, std::slice::from_ref)
-        .iter()
-        .try_for_each(|variable| change(shell, invocation, variable, |_| Ok(variable.default.to_owned())))
+pub fn unset(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Settings>> {
+    let named = name_or_all(invocation)?.map(|name| variable_named(invocation, name)).transpose()?;
+    let chosen = named.map_or(VARIABLES, std::slice::from_ref);
+    chosen.iter().try_for_each(|variable| change(shell, invocation, variable, |_| Ok(variable.default.to_owned())))?;
+    values(shell, invocation, chosen, false)
 }
 
 fn change(
@@ -194,65 +202,59 @@ fn change(
     Ok(shell.session.set_policy(Policy { follows_fork, compiles_conditions, ..shell.session.policy().clone() })?)
 }
 
-pub fn open_logs(shell: &Shell) -> Vec<String> {
-    let describe = |log: &crate::commands::logs::Log| {
-        let content = if log.takes_input == log.takes_output {
-            "commands and responses"
-        } else if log.takes_input {
-            "commands"
-        } else {
-            "responses"
-        };
-        format!("{} ({content}{})", log.path.display(), if log.is_quiet { ", quiet" } else { "" })
+pub fn open_logs(shell: &Shell) -> Vec<respond::Log> {
+    let describe = |log: &Log| respond::Log {
+        path: log.path.display().to_string(),
+        input: log.takes_input,
+        output: log.takes_output,
+        quiet: log.is_quiet,
     };
     shell.screen().logs.open.iter().map(describe).collect()
 }
 
-pub fn log(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn log(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Logs>> {
     invocation.at_most_one(&["input", "output", "off"])?;
     let has_options = ["input", "output", "quiet"].iter().any(|option| invocation.has(option));
     match (invocation.object, invocation.has("off")) {
         ("", true) => shell.screen().logs.open.clear(),
         (file, true) if !shell.screen().logs.stop(&path(file)) => shell.warn(&format!("{file} is not being logged to")),
         (_, true) => {}
-        ("", false) if !has_options => shell.say(
-            &Some(open_logs(shell).join("\n")).filter(|list| !list.is_empty()).unwrap_or("no log is open".to_owned()),
-        ),
-        _ => shell.screen().logs.start(
-            &path(invocation.required("a file")?),
-            !invocation.has("output"),
-            !invocation.has("input"),
-            invocation.has("quiet"),
-        )?,
+        ("", false) if !has_options => return Ok(respond::logs(open_logs(shell), true)),
+        _ => {
+            let file = path(invocation.required("a file")?);
+            let [input, output, quiet] = ["input", "output", "quiet"].map(|option| invocation.has(option));
+            let started = shell.screen().logs.start(&file, !output, !input, quiet);
+            started
+                .map_err(|error| Failure::new(ErrorKind::File, format!("cannot write {}: {error}", file.display())))?;
+        }
     }
-    Ok(())
+    Ok(respond::logs(open_logs(shell), false))
 }
 
-pub fn help(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
-    let topic = invocation.object;
-    let of_command = |verb: &str| find_command(verb, std::iter::empty()).ok().map(help::about_command);
-    let of_alias = || {
-        let body = shell.aliases.0.get(topic)?;
-        Some(
-            [Some(definition(topic, body)), of_command(split_command(body.first()?).1)]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
-    };
-    match if topic.is_empty() {
-        Some(help::overview())
+/// The text, and the commands that it describes.
+fn find_help(shell: &Shell, topic: &str) -> Option<(String, Vec<&'static Command>)> {
+    let command = |verb: &str| find_command(&shell.commands, verb, std::iter::empty()).ok();
+    if topic.is_empty() {
+        Some((help::overview(&shell.commands), shell.commands.clone()))
+    } else if let Some(alias) = shell.aliases.0.get_key_value(topic).map(described) {
+        let first = command(split_command(alias.commands.first()?).1);
+        let parts: Vec<_> = [alias.definition()].into_iter().chain(first.map(help::about_command)).collect();
+        Some((parts.join("\n"), Vec::from_iter(first)))
+    } else if let Some(text) = help::about_other(topic) {
+        Some((text, Vec::new()))
     } else {
-        of_alias().or_else(|| help::about_other(topic)).or_else(|| of_command(topic))
-    } {
-        Some(text) => shell.say(&text),
-        None => shell.warn(&format!(
-            "there is no help on {topic}{}",
-            Some(suggestion(topic, help::topics()))
-                .filter(|hint| !hint.is_empty())
-                .unwrap_or("; help lists the topics".to_owned())
-        )),
+        command(topic).map(|command| (help::about_command(command), vec![command]))
     }
-    Ok(())
+}
+
+pub fn help(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Help>> {
+    let topic = invocation.object;
+    let (text, commands) = find_help(shell, topic).unzip();
+    if text.is_none() {
+        let hint = suggestion(topic, help::topics(&shell.commands));
+        let hint = if hint.is_empty() { "; help lists the topics" } else { &hint };
+        shell.warn(&format!("there is no help on {topic}{hint}"));
+    }
+    let describe = |&Command { name, usage, summary, .. }| CommandHelp { name, usage, summary };
+    Ok(respond::help(text, commands.into_iter().flatten().map(describe).collect()))
 }

@@ -3,35 +3,19 @@
 use std::sync::Arc;
 
 use crate::actionpoints::Located;
-use crate::commands::failure::Outcome;
+use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::Invocation;
 use crate::commands::line::unquote;
+use crate::commands::list_position::ListPosition;
 use crate::commands::location;
 use crate::commands::settings::directories;
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Location, SourceLine, Spot};
 use crate::inspect::expr::is_source_file;
 use crate::protocol::{Answer, CurrentFrame, Question, queries};
-use crate::pt_set::{IdSet, PtSet};
-use crate::render;
-
-/// Where a bare `list` goes on from.
-#[derive(Default)]
-pub(in crate::commands) enum ListPosition {
-    #[default]
-    Nowhere,
-    /// The main program of these processes.
-    Main(IdSet),
-    Around(SourceLine),
-    /// The first and last lines that were shown.
-    After(Arc<str>, u32, u32),
-}
-
-impl ListPosition {
-    pub fn reset(&mut self, loaded: &IdSet) {
-        *self = Self::Main(loaded.clone());
-    }
-}
+use crate::pt_set::PtSet;
+use crate::render::responses::listing::{self as respond, Listing};
+use crate::render::{ErrorKind, Response};
 
 pub fn not_found(location: &Location, found: &Located) -> String {
     match (&location.file, &location.spot) {
@@ -104,8 +88,9 @@ impl Shell {
     pub(in crate::commands) fn location(&mut self, invocation: &Invocation<'_>, target: &PtSet) -> Outcome<Location> {
         let text = invocation.required("a location")?;
         let mut location = if text == "$EXEC" {
-            let line =
-                self.current_line(target)?.ok_or("$EXEC needs a target thread that is stopped at a line of source")?;
+            let line = self.current_line(target)?.ok_or_else(|| {
+                Failure::new(ErrorKind::NoSource, "$EXEC needs a target thread that is stopped at a line of source")
+            })?;
             Location { module: None, file: Some(line.path.to_string()), spot: Spot::Line(line.line) }
         } else {
             location::parse(text).map_err(|why| invocation.error_at(text, why))?
@@ -115,7 +100,9 @@ impl Shell {
                 && matches!(self.listing, ListPosition::After(..) | ListPosition::Around(_));
             let current = if follows_listing { None } else { self.current_line(target)? };
             let line = if current.is_some() { current } else { self.listed_line(target)? };
-            let line = line.ok_or("there is no current source file; name one, as in main.c:10")?;
+            let line = line.ok_or_else(|| {
+                Failure::new(ErrorKind::NoSource, "there is no current source file; name one, as in main.c:10")
+            })?;
             // The short name keeps an exported actionpoint good when the sources move.
             location.file = Some(line.file_name().to_owned());
             if self.locate(target, &location)?.files.len() != 1 {
@@ -153,9 +140,12 @@ fn requested(
             (&line.path, (first, if invocation.has("length") { first.saturating_add(length - 1) } else { last }), first)
         }
         (Spot::Procedure(name), ..) if found.is_found() => {
-            return Err(format!("{name} is in {}, which has no source lines for it", found.modules.join(", ")).into());
+            return fail(
+                ErrorKind::NoSource,
+                format!("{name} is in {}, which has no source lines for it", found.modules.join(", ")),
+            );
         }
-        _ => return Err(not_found(&location, &found).into()),
+        _ => return fail(ErrorKind::UnknownLocation, not_found(&location, &found)),
     };
     let choices = if matches!(location.spot, Spot::Line(_)) { found.files.len() } else { found.lines.len() };
     if choices > 1 {
@@ -164,7 +154,7 @@ fn requested(
     Ok((path.clone(), lines, needed))
 }
 
-pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Listing>> {
     let length = invocation
         .value("length")
         .map(|text| invocation.count::<u32>(text.strip_prefix('-').unwrap_or(text)))
@@ -176,16 +166,19 @@ pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     let (path, (first, last), needed) = match (&shell.listing, invocation.object) {
         (ListPosition::After(path, 1, _), "") if is_backward => {
             shell.warn(&format!("that is the start of {path}"));
-            return Ok(());
+            return Ok(respond::no_lines(path.to_string()));
         }
         (ListPosition::After(path, first, _), "") if is_backward => (path.clone(), ending_at(first - 1), 0),
         (ListPosition::After(path, _, last), "") => {
             (path.clone(), (last.saturating_add(1), last.saturating_add(length)), 0)
         }
         (_, "") => {
-            let line = shell
-                .listed_line(&target)?
-                .ok_or("there is no source to list: the program has no debug information; compile it with -g")?;
+            let line = shell.listed_line(&target)?.ok_or_else(|| {
+                Failure::new(
+                    ErrorKind::NoSource,
+                    "there is no source to list: the program has no debug information; compile it with -g",
+                )
+            })?;
             (line.path, if is_backward { ending_at(line.line) } else { centred(line.line, length) }, line.line)
         }
         _ => requested(shell, invocation, &target, length)
@@ -207,18 +200,12 @@ pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         shell.warn(&format!("{shown} is newer than the program, so its lines may not match"));
     }
     if needed > count {
-        return Err(format!("{shown} has only {count} lines").into());
+        return fail(ErrorKind::UnknownLocation, format!("{shown} has only {count} lines"));
     }
     if first > count {
         shell.warn(&format!("that is the end of {shown}"));
-        return Ok(());
+        return Ok(respond::no_lines(shown.to_string()));
     }
-    shell.say(
-        &(first..=last.min(count))
-            .map(|number| render::numbered_line(number, &file.lines[number as usize - 1]))
-            .collect::<Vec<_>>()
-            .join("\n"),
-    );
     shell.listing = ListPosition::After(path, first, last.min(count));
-    Ok(())
+    Ok(respond::listing(&file, first..=last.min(count)))
 }

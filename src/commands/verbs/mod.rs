@@ -10,5 +10,3 @@ pub(super) mod sets;
 pub(super) mod stack;
 pub(super) mod starting;
 pub(super) mod status;
-
-pub(super) use listing::ListPosition;

@@ -1,12 +1,14 @@
 //! The focus and named sets.
 
 use super::interface::name_or_all;
-use crate::commands::failure::Outcome;
+use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::Invocation;
 use crate::commands::line::split_word;
 use crate::commands::shell::Shell;
 use crate::protocol::{Answer, Question, queries};
 use crate::pt_set::{PtSet, SetBody, SetExpr, is_set_name};
+use crate::render::responses::sets::{self as respond, Focus, Forgotten, Memberships, Sets};
+use crate::render::{ErrorKind, Failures, Response};
 use crate::session::BUILT_IN_SETS;
 
 /// A set as a command's object, where the brackets may be left out.
@@ -18,37 +20,33 @@ pub fn set_argument(shell: &mut Shell, invocation: &Invocation<'_>, text: &str) 
     shell.parse_set(&bracketed, &bracketed)
 }
 
-/// The members, with a process whole if all its threads are there.
-fn shown_members(shell: &mut Shell, expr: &SetExpr) -> Outcome<String> {
-    let members = shell.session.members(expr)?;
-    Ok(shell.labels().label(&members))
-}
-
-pub fn focus(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn focus(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Focus>> {
     let expr = match (invocation.object, &invocation.prefix) {
         ("", Some(prefix)) => prefix.clone(),
         ("", None) => {
             let focus = shell.session.focus().clone();
-            let (written, members) = (shell.set_text(&focus), shown_members(shell, &focus)?);
-            shell.say(&if written == members { written } else { format!("{written} currently includes: {members}") });
-            return Ok(());
+            let members = shell.session.members(&focus)?;
+            return Ok(respond::focus(focus, members, true, shell.labels()));
         }
         (text, _) => set_argument(shell, invocation, text)?,
     };
-    if shell.session.members(&expr)?.is_empty() && expr != SetExpr::named("all") {
-        return Err(format!(
-            "{} has no members, so the focus stays {}",
-            shell.set_text(&expr),
-            shell.set_text(shell.session.focus())
-        )
-        .into());
+    let members = shell.session.members(&expr)?;
+    if members.is_empty() && expr != SetExpr::named("all") {
+        return fail(
+            ErrorKind::EmptySet,
+            format!(
+                "{} has no members, so the focus stays {}",
+                shell.set_text(&expr),
+                shell.set_text(shell.session.focus())
+            ),
+        );
     }
     let missing = shell.session.missing(&expr)?;
     if !missing.is_empty() {
         shell.warn(&format!("{} does not exist", shell.labels().label(&missing)));
     }
-    shell.session.set_focus(expr);
-    Ok(())
+    shell.session.set_focus(expr.clone());
+    Ok(respond::focus(expr, members, false, shell.labels()))
 }
 
 fn own_name(invocation: &Invocation<'_>, name: &str) -> Outcome {
@@ -61,33 +59,36 @@ fn own_name(invocation: &Invocation<'_>, name: &str) -> Outcome {
     }
 }
 
-pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Sets>> {
     let (name, text) = split_word(invocation.required("a name")?);
     own_name(invocation, name)?;
-    let (expr, verdict) = match (text, invocation.value("if")) {
+    let (expr, failures) = match (text, invocation.value("if")) {
         ("", None) => return Err(invocation.misuse(text, "defset needs a set, or -if")),
         ("", Some(condition)) => {
             let (question, target) = (
                 Question::Test(queries::Test { condition: invocation.expression(condition)? }),
                 shell.target(invocation)?,
             );
-            let replies = shell.query(&target, question, |answer| Some(answer == Answer::Test(true)))?;
-            let verdict = shell.tell_failures(replies.failures, invocation, condition, true);
-            if replies.answers.is_empty() {
-                return verdict
-                    .and(Err(format!("no thread could evaluate the condition, so {name} is not defined").into()));
+            let mut replies = shell.query(&target, question, |answer| Some(answer == Answer::Test(true)))?;
+            let mut failures = shell.failures(&mut replies, invocation, condition, true);
+            shell.tell(&mut failures);
+            if replies.answers.is_empty() && failures.are_fatal {
+                return Ok(Response::failed(failures));
+            } else if replies.answers.is_empty() {
+                let kind = failures.error.map_or(ErrorKind::Evaluation, |error| error.kind);
+                return fail(kind, format!("no thread could evaluate the condition, so {name} is not defined"));
             }
             let members = replies.answers.into_iter().find(|(_, holds)| *holds).map(|(set, _)| set).unwrap_or_default();
             if members.is_empty() {
                 shell.warn(&format!("the condition holds nowhere, so {name} is empty"));
             }
-            (SetExpr { frozen: true, body: SetBody::Members(members) }, verdict)
+            (SetExpr { frozen: true, body: SetBody::Members(members) }, failures)
         }
         (text, None) => match set_argument(shell, invocation, text)? {
             SetExpr { body: SetBody::Members(members), .. } if members.is_empty() => {
-                return Err(format!("{text} has no members, so {name} would always be empty").into());
+                return fail(ErrorKind::EmptySet, format!("{text} has no members, so {name} would always be empty"));
             }
-            expr => (expr, Ok(())),
+            expr => (expr, Failures::default()),
         },
         (text, Some(_)) => {
             return Err(invocation.misuse(text, "give a set or -if, not both; put the set before defset to limit -if"));
@@ -98,17 +99,19 @@ pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         shell.confirm_in_doubt(&format!("Replace the set {name}?"))?;
         shell.warn(&format!("the set {name} is redefined"));
     }
+    let defined = (name.to_owned(), shell.session.members(&expr)?, expr.frozen);
     shell.session.define_set(name, expr)?;
-    verdict
+    Ok(respond::sets(vec![defined], false, shell.labels()).with(failures))
 }
 
-pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Forgotten>> {
     let names = match name_or_all(invocation)? {
         Some(name) => own_name(invocation, name).map(|()| vec![name.to_owned()])?,
         None => shell
             .confirm_in_doubt("Forget all your sets?")
             .map(|()| shell.session.named_sets().keys().cloned().collect())?,
     };
+    let mut forgotten = Vec::new();
     // The names are in order.
     for name in &names {
         if !shell.session.named_sets().contains_key(name) {
@@ -118,40 +121,42 @@ pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         for user in shell.session.undefine_set(name)?.into_iter().filter(|user| names.binary_search(user).is_err()) {
             shell.warn(&format!("{user} used {name}, and keeps the members that it has now"));
         }
+        forgotten.push(name.clone());
     }
-    Ok(())
+    Ok(respond::forgotten(forgotten))
 }
 
 fn all_names(shell: &Shell) -> Vec<String> {
     BUILT_IN_SETS.into_iter().map(str::to_owned).chain(shell.session.named_sets().keys().cloned()).collect()
 }
 
-pub fn view(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn view(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Sets>> {
     let chosen = Some(invocation.object).filter(|text| !text.is_empty());
     let exprs = match chosen {
         Some(text) => vec![set_argument(shell, invocation, text)?],
         None => all_names(shell).iter().map(|name| SetExpr::named(name)).collect(),
     };
+    let (mut sets, mut warnings) = (Vec::new(), Vec::new());
     for expr in exprs {
-        let (name, members) = (shell.set_text(&expr), shown_members(shell, &expr)?);
+        let (name, members) = (shell.set_text(&expr), shell.session.members(&expr)?);
         let name = &name[1..name.len() - 1];
-        let is_static = expr.frozen || shell.session.named_sets().get(name).is_some_and(|defined| defined.frozen);
-        shell.say(&format!("{name}: {}{members}", if is_static { "" } else { "Set currently includes: " }));
-        if members == "[]" && chosen.is_some() {
-            shell.warn(&format!("{name} is empty"));
-        }
+        let is_frozen = expr.frozen || shell.session.named_sets().get(name).is_some_and(|defined| defined.frozen);
+        warnings.extend((members.is_empty() && chosen.is_some()).then(|| format!("{name} is empty")));
+        sets.push((name.to_owned(), members, is_frozen));
     }
-    Ok(())
+    let mut response = respond::sets(sets, true, shell.labels());
+    response.warnings = warnings;
+    Ok(response)
 }
 
-pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Memberships>> {
     let target = match invocation.object {
         "" => shell.target(invocation)?,
         text => {
             let expr = set_argument(shell, invocation, text)?;
-            Some(shell.session.members(&expr)?)
-                .filter(|members| !members.is_empty())
-                .ok_or_else(|| format!("{text} has no members; status shows what there is"))?
+            Some(shell.session.members(&expr)?).filter(|members| !members.is_empty()).ok_or_else(|| {
+                Failure::new(ErrorKind::EmptySet, format!("{text} has no members; status shows what there is"))
+            })?
         }
     };
     let existing = shell.session.threads(&target.processes())?;
@@ -169,6 +174,6 @@ pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         }
         parts.extend(outside);
     }
-    shell.say_classes(parts.into_iter().map(|(set, names)| (set.widened(&existing), names.join(", "))).collect());
-    Ok(())
+    let parts = parts.into_iter().map(|(set, names)| (set.widened(&existing), names)).collect();
+    Ok(respond::memberships(parts, shell.labels()))
 }

@@ -1,12 +1,11 @@
 //! Getting processes, and getting rid of them.
 
 use std::ffi::{OsStr, OsString};
-
 use std::path::{Path, PathBuf};
 
-use crate::commands::failure::Outcome;
+use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::{Invocation, path};
-use crate::commands::job_process::JobSpec;
+use crate::commands::job_spec::JobSpec;
 use crate::commands::line::words;
 use crate::commands::settings::directories;
 use crate::commands::shell::Shell;
@@ -14,7 +13,10 @@ use crate::debuginfo::MpiFlavour;
 use crate::pbs::Layout;
 use crate::protocol::Input;
 use crate::protocol::relay::NodeListener;
-use crate::pt_set::{IdSet, PtSet};
+use crate::pt_set::IdSet;
+use crate::render::responses::execution::{Affected, affected};
+use crate::render::responses::starting::{self as respond, Loaded};
+use crate::render::{ErrorKind, Response, Verbosity};
 use crate::rm_client::{Allocation, LaunchCommand, find_program, layout_of_pbs_job, open_mpi_command};
 use crate::session::{RunOptions, check_snapshot_version};
 use crate::target::Pid;
@@ -40,7 +42,10 @@ impl Shell {
                 self.open_launcher(command)?
             }
         };
-        self.announce_loaded(&loaded);
+        for program in self.take_in(&loaded) {
+            let (text, event) = respond::loaded_at_start(&program, self.labels());
+            self.screen().event(&text, self.verbosity_of_loading(), || event);
+        }
         Ok(())
     }
 
@@ -111,15 +116,15 @@ impl Shell {
         Ok(self.session.load(find_program(name, &self.executable_path())?, layout, arguments)?)
     }
 
-    fn announce_loaded(&mut self, processes: &IdSet) {
+    /// Points `list` at processes that have just been loaded, and returns their executables.
+    fn take_in(&mut self, processes: &IdSet) -> Vec<(IdSet, PathBuf)> {
         self.listing.reset(processes);
-        for (members, path) in self.session.processes.executables(processes) {
-            let line = self.labels().one(
-                &PtSet::whole(&members),
-                &format!("ready to run {}", path.file_name().unwrap_or_default().display()),
-            );
-            if self.is_interactive { self.say(&line) } else { self.screen().detail(&line) }
-        }
+        let executables = self.session.processes.executables(processes);
+        executables.into_iter().map(|(members, path)| (members, path.to_owned())).collect()
+    }
+
+    fn verbosity_of_loading(&self) -> Verbosity {
+        if self.is_interactive { Verbosity::Normal } else { Verbosity::All }
     }
 
     /// The first path may be the executable. A directory stands for the cores in it and in its subdirectories.
@@ -143,7 +148,7 @@ impl Shell {
                 matches.iter().chain([&path]).flat_map(|path| cores_in(path, 2)).collect()
             };
             if found.is_empty() {
-                return Err(format!("{} holds no core file", path.display()).into());
+                return fail(ErrorKind::File, format!("{} holds no core file", path.display()));
             }
             cores.extend(found);
         }
@@ -156,11 +161,13 @@ impl Shell {
     pub(in crate::commands) fn without_cores(&self, processes: &IdSet, verb: &str) -> Outcome {
         match processes.intersection(&self.session.processes.cores) {
             cores if cores.is_empty() => Ok(()),
-            cores => Err(format!(
-                "{} is a core file, which can only be looked at, so {verb} cannot be used on it",
-                self.label(&cores)
-            )
-            .into()),
+            cores => fail(
+                ErrorKind::CoreFile,
+                format!(
+                    "{} is a core file, which can only be looked at, so {verb} cannot be used on it",
+                    self.label(&cores)
+                ),
+            ),
         }
     }
 }
@@ -172,15 +179,14 @@ fn cores_in(path: &Path, depth: u32) -> Vec<PathBuf> {
     }
 }
 
-pub fn load(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn load(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Loaded>> {
     invocation.at_most_one(&["copies", "l"])?;
     let layout = shell.layout(invocation.count_option("copies")?, invocation.value("l"))?;
     let loaded = shell.load(path(invocation.required("a program")?).as_os_str(), layout, Vec::new())?;
-    shell.announce_loaded(&loaded);
-    Ok(())
+    Ok(respond::loaded(shell.take_in(&loaded), shell.labels()).shown_from(shell.verbosity_of_loading()))
 }
 
-pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let typed = if shell.passes_input { Input::Typed { to_any_rank: shell.is_interactive } } else { Input::Nothing };
     let (mut options, mut arguments) = (RunOptions { arguments: None, input: typed, output: None }, Vec::new());
     let mut rest = words(invocation.object, false).into_iter();
@@ -204,7 +210,7 @@ pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
             .filter(|file| !file.starts_with(['<', '>', '&']));
         let file =
             std::path::absolute(path(file.ok_or_else(|| invocation.misuse(word, "a file's name must follow < or >"))?))
-                .map_err(|error| error.to_string())?;
+                .map_err(|error| Failure::new(ErrorKind::File, error))?;
         if word.starts_with('<') { options.input = Input::File(file) } else { options.output = Some(file) }
     }
     options.arguments = (!arguments.is_empty()).then(|| arguments.into_iter().map(Into::into).collect());
@@ -212,10 +218,10 @@ pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     if let Input::File(file) = &options.input
         && let Err(error) = file.metadata()
     {
-        return Err(format!("cannot open {}: {error}", file.display()).into());
+        return fail(ErrorKind::File, format!("cannot open {}: {error}", file.display()));
     }
     if let Some(directory) = options.output.as_deref().and_then(Path::parent).filter(|directory| !directory.is_dir()) {
-        return Err(format!("cannot write in {}: there is no such directory", directory.display()).into());
+        return fail(ErrorKind::File, format!("cannot write in {}: there is no such directory", directory.display()));
     }
     let processes = shell.target(invocation)?.processes();
     shell.without_cores(&processes, "run")?;
@@ -223,10 +229,11 @@ pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
     if !live.is_empty() {
         shell.confirm_destroying(&format!("Kill {} and start again?", shell.label(&live)))?;
     }
-    Ok(shell.session.run(&processes, &options)?)
+    shell.session.run(&processes, &options)?;
+    Ok(affected(&processes))
 }
 
-pub fn attach(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn attach(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let mut items = words(invocation.required("a process id")?, false);
     let executable = (items.len() > 1 && !items[0].starts_with(|c: char| c.is_ascii_digit())).then(|| items.remove(0));
     let executable =
@@ -237,32 +244,39 @@ pub fn attach(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
         .filter(|pid| !pid.is_empty())
         .map(|pid| invocation.count(pid))
         .collect::<Outcome<Vec<Pid>>>()?;
-    Ok(shell.session.attach(&pids, executable.as_ref().map(|program| program.path.as_path()))?)
+    let before = shell.session.processes.all.clone();
+    shell.session.attach(&pids, executable.as_ref().map(|program| program.path.as_path()))?;
+    Ok(affected(&shell.session.processes.all.difference(&before)))
 }
 
-pub fn detach(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn detach(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let processes = shell.target(invocation)?.processes();
     let started = processes.difference(&shell.session.processes.ready());
     if started.is_empty() {
-        return Err(format!("{} is not running, so there is nothing to detach from", shell.label(&processes)).into());
+        return fail(
+            ErrorKind::NotStarted,
+            format!("{} is not running, so there is nothing to detach from", shell.label(&processes)),
+        );
     }
     shell.confirm_in_doubt(&format!("Detach from {}?", shell.label(&started)))?;
-    Ok(shell.session.detach(&started)?)
+    shell.session.detach(&started)?;
+    Ok(affected(&started))
 }
 
-pub fn kill(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn kill(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let processes = shell.target(invocation)?.processes();
     shell.without_cores(&processes, "kill")?;
     let live = processes.difference(&shell.session.processes.ready());
     if live.is_empty() {
         shell.warn(&format!("{} is not running", shell.label(&processes)));
-        return Ok(());
+        return Ok(affected(&live));
     }
     shell.confirm_destroying(&format!("Kill {}?", shell.label(&live)))?;
-    Ok(shell.session.kill(&live)?)
+    shell.session.kill(&live)?;
+    Ok(affected(&live))
 }
 
-pub fn core(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
+pub fn core(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let items = words(invocation.required("a core file")?, false);
     let split = |item: &str| {
         if path(item).exists() {
@@ -271,5 +285,7 @@ pub fn core(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome {
             item.split(',').filter(|part| !part.is_empty()).map(path).collect()
         }
     };
-    shell.open_cores(items.into_iter().flat_map(split).collect())
+    let before = shell.session.processes.all.clone();
+    shell.open_cores(items.into_iter().flat_map(split).collect())?;
+    Ok(affected(&shell.session.processes.all.difference(&before)))
 }

@@ -68,7 +68,7 @@ fn run(words: Vec<OsString>) -> u8 {
             }
         }
         Some(Subcommand::Stub(stub)) => (Err(stub.run()), NOT_RUN),
-        Some(Subcommand::Resume { name: None, .. }) => (repl::list_kept().map(|()| 0), 1),
+        Some(Subcommand::Resume { name: None, options, .. }) => (repl::list_kept(options.is_json()).map(|()| 0), 1),
         Some(Subcommand::Resume { name: Some(name), wait, options, .. }) => {
             // The job process has a working directory of its own.
             let locate =

@@ -112,9 +112,12 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
             (Some(ToFront::Ask(question)), Some(editor)) => {
                 job.send(&display.at_prompt(|| editor.read(&question, false)))
             }
-            (Some(ToFront::Prompt(_) | ToFront::Ask(_)), None) => {
-                job.send(&display.at_prompt(|| piped.next()).transpose().map_or_else(ToJob::BadLine, ToJob::Line))
-            }
+            (Some(ToFront::Prompt(_) | ToFront::Ask(_)), None) => job.send(
+                &display
+                    .at_prompt(|| piped.next())
+                    .transpose()
+                    .map_or_else(|why| ToJob::BadLine(why.to_string()), ToJob::Line),
+            ),
             (Some(ToFront::WantInput), _) => next = pass_input(&job, &control),
             (Some(ToFront::Text(..) | ToFront::Mark(_) | ToFront::Progress(_) | ToFront::Completions(..)), _) => {}
         }

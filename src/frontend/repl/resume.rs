@@ -12,10 +12,11 @@ use crate::os::host_name;
 use crate::protocol::console::Visit;
 use crate::protocol::kept::{self, Record};
 use crate::protocol::{self, secure};
+use crate::render::Event;
 
 const RETRY: Duration = Duration::from_millis(100);
 
-pub fn list_kept() -> io::Result<()> {
+pub fn list_kept(is_json: bool) -> io::Result<()> {
     let (records, mut out) = (kept::all(), io::stdout());
     let width = records.iter().map(|record| record.name.chars().count()).max().unwrap_or(0);
     for record in &records {
@@ -24,9 +25,18 @@ pub fn list_kept() -> io::Result<()> {
             Some(Err(_)) => format!("its job process, pid {}, does not answer", record.pid),
             None => format!("on {}", record.host),
         };
-        writeln!(out, "{}", escape(&format!("{:width$}  {standing}", record.name)))?;
+        if is_json {
+            let (name, host) = (record.name.clone(), record.host.clone());
+            out.write_all(&Event::KeptJob { name, host, text: standing }.json_line())?;
+        } else {
+            writeln!(out, "{}", escape(&format!("{:width$}  {standing}", record.name)))?;
+        }
     }
-    if records.is_empty() { writeln!(out, "no job is kept; start one with hpd --keep NAME") } else { Ok(()) }
+    if records.is_empty() && !is_json {
+        writeln!(out, "no job is kept; start one with hpd --keep NAME")
+    } else {
+        Ok(())
+    }
 }
 
 fn find(name: &str) -> Result<Record, String> {

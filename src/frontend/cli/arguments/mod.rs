@@ -234,6 +234,15 @@ pub(super) struct Options {
     /// When to use colour; NO_COLOR is honoured too
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     color: ColorChoice,
+    /// Write replies and events as text, or as one JSON object a line
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    format: OutputFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum OutputFormat {
+    Text,
+    Json,
 }
 
 /// How ranks are found, however the job was started.

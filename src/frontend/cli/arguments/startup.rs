@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, ColorChoice, CommandFactory};
 
-use super::{Arguments, CheckArguments, Job, Mpi, Options, Reach, Subcommand, TraceArguments};
+use super::{Arguments, CheckArguments, Job, Mpi, Options, OutputFormat, Reach, Subcommand, TraceArguments};
 use crate::commands::{Check, JobSpec, Startup};
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::trace::Tracing;
@@ -73,7 +73,13 @@ impl CheckArguments {
             check: Some(Check { timeout, json, html, snapshot }),
             reads_init_files: false,
             keep: None,
-            visit: Visit { actions: Vec::new(), is_batch: true, is_terminal: is_terminal(), has_colour: false },
+            visit: Visit {
+                actions: Vec::new(),
+                is_batch: true,
+                is_terminal: is_terminal(),
+                has_colour: false,
+                is_json: false,
+            },
         })
     }
 }
@@ -114,16 +120,23 @@ impl Arguments {
 }
 
 impl Options {
+    pub fn is_json(&self) -> bool {
+        self.format == OutputFormat::Json
+    }
+
     /// `locate` gives the path by which the job process finds a script.
     pub fn into_visit(self, matches: &ArgMatches, locate: impl Fn(PathBuf) -> PathBuf) -> Visit {
+        let is_json = self.is_json();
         let positions = |id| matches.subcommand().map_or(matches, |(_, own)| own).indices_of(id).into_iter().flatten();
         let mut actions: Vec<_> = positions("scripts")
             .zip(self.scripts.into_iter().map(locate).map(Action::Script))
             .chain(positions("lines").zip(self.lines.into_iter().map(Action::Command)))
             .collect();
         actions.sort_by_key(|(position, _)| *position);
-        let is_terminal = is_terminal();
+        // A prompt, a question or a progress line would break the JSON.
+        let is_terminal = is_terminal() && !is_json;
         let has_colour = match self.color {
+            _ if is_json => false,
             ColorChoice::Auto => {
                 is_terminal
                     && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
@@ -136,6 +149,7 @@ impl Options {
             is_batch: self.batch,
             is_terminal,
             has_colour,
+            is_json,
         }
     }
 }
