@@ -20,6 +20,7 @@ mod hangs;
 mod hazards;
 mod installed;
 mod interface;
+mod json;
 mod keep;
 mod launch;
 mod limits;
