@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Agent;
-use super::failures::explain;
+use super::process::explain;
 use super::process::{Phase, Process};
 use super::process_info::ProcessInfo;
 use crate::mpi::RankVariables;
@@ -102,16 +102,16 @@ impl Agent {
         for (core, (mut info, rank)) in cores.into_iter().zip(infos) {
             let executable = core.modules().executable().map(|mapped| mapped.file.path.clone()).unwrap_or_default();
             processes.push(Adopted { process: info.id, pid: core.pid(), rank, executable });
-            info.take_census(&core, core.tids());
-            let guilty = core.tids().next().unwrap_or(core.pid().main_thread());
+            info.number_threads(&core, core.tids());
+            let failed_thread = core.tids().next().unwrap_or(core.pid().main_thread());
             let saved = info.restore(&core);
             let died = || {
                 let mut failure = Failure::from(Fault::Signal(core.signal()?));
-                explain(&mut failure, &info.view(&core, guilty), "");
+                explain(&mut failure, &info.view(&core, failed_thread), "");
                 Some(Cause::Failed(failure))
             };
             let cause = saved.or_else(died).unwrap_or(Cause::Halted);
-            info.report(&core, vec![(guilty, cause)], &mut self.outbox.stops);
+            info.report(&core, vec![(failed_thread, cause)], &mut self.outbox.stops);
             self.cores.insert(info.id, (info, core.into()));
         }
         Adoption { processes, errors: merged(errors), warnings: merged(warnings) }

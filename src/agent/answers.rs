@@ -1,6 +1,6 @@
 //! One thread's answer to each kind of query.
 
-use super::watchpoints;
+use super::process;
 use crate::actionpoints::{self, Arming, Located};
 use crate::debuginfo::Language;
 use crate::inspect::{Context, Declaration, Frame, InspectError, Plot, Statistics};
@@ -83,7 +83,7 @@ impl Respond<Locate> for Context<'_> {
 
 impl Respond<FindArming> for Context<'_> {
     fn respond(&self, query: &FindArming) -> Result<Arming> {
-        watchpoints::arming(self, query.expression.read(self.language)?, query.length)
+        process::arming(self, query.expression.read(self.language)?, query.length)
     }
 }
 

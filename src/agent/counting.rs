@@ -23,14 +23,14 @@ impl Agent {
     /// Verdicts come in the order of the arrivals.
     pub(super) fn on_verdict(&mut self, id: ProcessId, fires: bool) {
         let Some(process) = self.live.get_mut(&id) else { return };
-        let Some((tid, actionpoint, stance)) = process.undecided.pop_front() else { return };
+        let Some((tid, actionpoint, position)) = process.undecided.pop_front() else { return };
         if fires
             && process.info.threads.contains_key(&tid)
-            && !process.log(tid, actionpoint, &stance, &self.rules, &mut self.outbox)
+            && !process.log(tid, actionpoint, &position, &self.rules, &mut self.outbox)
         {
             process.causes.retain(|(thread, cause)| *thread != tid || *cause != Cause::Stepped);
             process.causes.push((tid, Cause::Breakpoints(vec![actionpoint])));
-            process.info.threads.entry(tid).and_modify(|thread| thread.stance = stance);
+            process.info.threads.entry(tid).and_modify(|thread| thread.position = position);
         }
         if process.tracee.is_stopped() {
             self.on_stopped(id);

@@ -10,7 +10,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::Agent;
-use super::arrivals::Arrivals;
+use super::stubs::Stubs;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
 use crate::os::{self, OrLog};
 use crate::protocol::{self, ToAgent};
@@ -36,20 +36,20 @@ pub fn block_signals() -> io::Result<SigSet> {
 
 /// Serves the link that the job process passed until it closes.
 pub fn run() -> io::Result<()> {
-    run_with(os::inherited_link()?, Arrivals::new(None)?, false)
+    run_with(os::inherited_link()?, Stubs::new(None)?, false)
 }
 
-/// Stubs may be waiting at `stubs` already, and the first request tells which are welcome.
-pub fn run_on_node(link: UnixStream, stubs: Option<UnixListener>) -> io::Result<()> {
+/// Stubs may be waiting at `listener` already, and the first request tells which are welcome.
+pub fn run_on_node(link: UnixStream, listener: Option<UnixListener>) -> io::Result<()> {
     while poll(&mut [PollFd::new(link.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE) == Err(nix::Error::EINTR) {}
-    run_with(link, Arrivals::new(stubs)?, true)
+    run_with(link, Stubs::new(listener)?, true)
 }
 
-fn run_with(link: UnixStream, arrivals: Arrivals, is_remote: bool) -> io::Result<()> {
+fn run_with(link: UnixStream, stubs: Stubs, is_remote: bool) -> io::Result<()> {
     os::raise_file_limit();
     ModuleFile::set_recorder(&recorder_file_name(), RECORDER_IMAGE);
     let signals = SignalFd::with_flags(&block_signals()?, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-    let mut agent = Agent::new(&Linux, link.try_clone()?, arrivals, is_remote)?;
+    let mut agent = Agent::new(&Linux, link.try_clone()?, stubs, is_remote)?;
     // Even a bug of ours must not leave a job with traps in it.
     let served = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| agent.serve(&link, &signals)));
     agent.wind_up(&signals);
@@ -73,7 +73,7 @@ impl Agent {
             let mut sources = [
                 PollFd::new(link.as_fd(), PollFlags::POLLIN),
                 PollFd::new(signals.as_fd(), when(takes_statuses)),
-                PollFd::new(self.arrivals.as_fd(), PollFlags::POLLIN),
+                PollFd::new(self.stubs.as_fd(), PollFlags::POLLIN),
                 PollFd::new(self.output.as_fd(), when(self.outbox.has_room())),
                 PollFd::new(self.long_reads.as_fd(), PollFlags::POLLIN),
             ];
@@ -81,7 +81,7 @@ impl Agent {
                 Ok(_) | Err(nix::Error::EINTR) => {}
                 Err(error) => return Err(error.into()),
             }
-            let [has_request, has_signal, has_arrival, has_output, has_result] =
+            let [has_request, has_signal, has_stub, has_output, has_result] =
                 sources.map(|source| source.any().unwrap_or(true));
             if has_request {
                 match protocol::receive(link) {
@@ -94,8 +94,8 @@ impl Agent {
                     Err(_) => return Ok(()),
                 }
             }
-            if has_arrival {
-                self.welcome_stubs();
+            if has_stub {
+                self.accept_stubs();
             }
             if has_output {
                 self.output.pump(&mut self.outbox);

@@ -5,38 +5,28 @@
 
 mod adopt;
 mod answers;
-mod arrivals;
-mod conditions;
 mod counting;
 mod event_loop;
 mod exits;
-mod failures;
-mod leftovers;
 mod long_reads;
 mod meter;
 mod mpi_state;
-mod nan_traps;
 pub mod node;
 mod outbox;
 mod output;
 mod pauses;
-mod planting;
 mod process;
 mod process_info;
 mod questions;
-mod reactions;
 mod reaper;
 mod requests;
 mod rules;
-mod signal_calls;
-mod signals;
-mod singleton;
+mod run_control;
+mod shared_memory;
 mod snapshots;
 mod stall_detector;
-mod step_plan;
-mod stepping;
+mod stubs;
 mod subjects;
-mod watchpoints;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -68,7 +58,7 @@ struct Agent {
     rules: rules::Rules,
     outbox: outbox::Outbox,
     output: output::Output,
-    arrivals: arrivals::Arrivals,
+    stubs: stubs::Stubs,
     directories: Vec<PathBuf>,
     /// It is not on the session's machine, and may not have its files.
     is_remote: bool,
@@ -81,12 +71,7 @@ struct Agent {
 }
 
 impl Agent {
-    fn new(
-        kernel: &'static dyn Kernel,
-        link: UnixStream,
-        arrivals: arrivals::Arrivals,
-        is_remote: bool,
-    ) -> io::Result<Self> {
+    fn new(kernel: &'static dyn Kernel, link: UnixStream, stubs: stubs::Stubs, is_remote: bool) -> io::Result<Self> {
         Ok(Self {
             live: Default::default(),
             cores: Default::default(),
@@ -99,7 +84,7 @@ impl Agent {
             rules: Default::default(),
             outbox: outbox::Outbox::new(link),
             output: output::Output::new()?,
-            arrivals,
+            stubs,
             is_remote,
             unfetched: None,
             directories: Vec::new(),

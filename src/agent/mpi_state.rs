@@ -17,26 +17,26 @@ const MAX_NESTED_HANDLERS: usize = 16;
 
 impl Agent {
     /// Of those that stand still.
-    pub(super) fn surveys(&self, processes: &IdSet) -> Vec<(ProcessId, RankMpiState)> {
+    pub(super) fn mpi_states(&self, processes: &IdSet) -> Vec<(ProcessId, RankMpiState)> {
         let still = self.present(processes).into_iter().filter(|&(.., is_stopped)| is_stopped);
-        still.map(|(info, target, _)| (info.id, self.survey(info, target))).collect()
+        still.map(|(info, target, _)| (info.id, self.mpi_state(info, target))).collect()
     }
 
     pub(super) fn rough_mpi_states(&self, processes: &IdSet) -> Vec<(ProcessId, RankMpiState)> {
         let running = self.live_among(processes).into_iter().filter(|id| !self.live[id].tracee.is_stopped());
         let rough = running.filter_map(|id| Some((id, self.live[&id].rough_mpi_state()?)));
-        self.surveys(processes).into_iter().chain(rough).collect()
+        self.mpi_states(processes).into_iter().chain(rough).collect()
     }
 
-    pub(super) fn survey(&self, info: &ProcessInfo, target: &dyn Target) -> RankMpiState {
+    pub(super) fn mpi_state(&self, info: &ProcessInfo, target: &dyn Target) -> RankMpiState {
         let live = self.live.get(&info.id);
         let stillness = live.and_then(|process| Some(process.stall_detector.as_ref()?.stillness(&process.tracee)));
-        info.saved_mpi_state.clone().unwrap_or_else(|| info.survey(target, stillness.unwrap_or_default()))
+        info.saved_mpi_state.clone().unwrap_or_else(|| info.mpi_state(target, stillness.unwrap_or_default()))
     }
 }
 
 impl Process {
-    /// A stop is never wholly invisible to a program, so this is how hpd finds out whether a real survey is worth one.
+    /// A stop is never wholly invisible to a program, so this is how hpd finds out whether a look at the stacks is worth one.
     fn rough_mpi_state(&self) -> Option<RankMpiState> {
         let recording = Recording::open(&self.tracee, self.info.pid).ok()?;
         let (record, (rank, size)) =
@@ -92,7 +92,7 @@ fn waits_for_threads(view: &ThreadView<'_>) -> bool {
 }
 
 impl ProcessInfo {
-    pub fn survey(&self, target: &dyn Target, stillness: Stillness) -> RankMpiState {
+    pub fn mpi_state(&self, target: &dyn Target, stillness: Stillness) -> RankMpiState {
         let recording = Recording::open(target, self.pid);
         let mut threads = Vec::new();
         for (&tid, thread) in &self.threads {

@@ -15,7 +15,7 @@ pub(super) struct ThreadState {
     pub number: Option<u32>,
     /// It was seen to be started inside MPI_Init, or by such a thread. Only then is it known to be the library's.
     pub is_from_mpi_init: bool,
-    pub stance: StopPosition,
+    pub position: StopPosition,
     /// The frame that `up` and `down` chose.
     pub frame: Option<usize>,
 }
@@ -66,7 +66,7 @@ impl ProcessInfo {
     }
 
     /// Numbers threads whose births hpd did not see, by their ids and what their stacks show.
-    pub fn take_census(&mut self, target: &dyn Target, tids: impl Iterator<Item = Tid>) {
+    pub fn number_threads(&mut self, target: &dyn Target, tids: impl Iterator<Item = Tid>) {
         let mut tids: Vec<Tid> = tids.collect();
         tids.sort_by_key(|&tid| (tid < self.pid.main_thread(), tid));
         self.keep_only_main_thread();
@@ -112,12 +112,12 @@ impl ProcessInfo {
         if threads.is_empty() || threads.len() >= count as u64 { IdSet::all() } else { threads }
     }
 
-    pub fn stance(&self, tid: Tid) -> StopPosition {
-        self.threads.get(&tid).map(|thread| thread.stance.clone()).unwrap_or_default()
+    pub fn position(&self, tid: Tid) -> StopPosition {
+        self.threads.get(&tid).map(|thread| thread.position.clone()).unwrap_or_default()
     }
 
     pub fn view<'a>(&self, target: &'a dyn Target, tid: Tid) -> Rc<ThreadView<'a>> {
-        ThreadView::new(target, tid, self.stance(tid))
+        ThreadView::new(target, tid, self.position(tid))
     }
 
     pub fn identity(&self, tid: Tid) -> Identity {
@@ -139,7 +139,7 @@ impl ProcessInfo {
     /// The threads have moved, so the frames that were chosen mean nothing any more.
     pub fn forget_frames(&mut self) {
         self.failure = None;
-        self.threads.values_mut().for_each(|thread| (thread.stance, thread.frame) = Default::default());
+        self.threads.values_mut().for_each(|thread| (thread.position, thread.frame) = Default::default());
     }
 
     /// Adds a stop of this process to `stops`. With no causes, it was simply halted.

@@ -14,18 +14,18 @@ impl Agent {
     /// `None` if the reply to the request with this number comes later.
     pub(super) fn answer(&mut self, number: u64, request: Request) -> Option<Reply> {
         match request {
-            Request::Listen(_) => return Some(Reply::Listen(self.arrivals.socket_name.clone())),
+            Request::Listen(_) => return Some(Reply::Listen(self.stubs.socket_name.clone())),
             Request::Own(directory) => self.directories.push(directory),
             Request::Load(ask) => {
                 return Some(Reply::Load(
                     self.load(ask.processes, ModuleMap::before_start(&ask.executable, &ask.libraries)),
                 ));
             }
-            Request::Expect { launch, first } => self.arrivals.expect(launch, first),
+            Request::Expect { launch, first } => self.stubs.expect(launch, first),
             Request::Release(ask) => {
                 return Some(self.release(ask.launch, *ask.start).map_or_else(Reply::Failed, Reply::Release));
             }
-            Request::Abandon(ask) => self.arrivals.abandon(ask.launch),
+            Request::Abandon(ask) => self.stubs.abandon(ask.launch),
             Request::Attach(ask) => return Some(Reply::Attach(self.attach(&ask.pids, &ask.variables, ask.taken))),
             Request::OpenCores(ask) => {
                 return Some(Reply::OpenCores(self.open_cores(
@@ -57,7 +57,9 @@ impl Agent {
             Request::Unpause => self.unpause(),
             Request::Cancel(request) => self.long_reads.cancel(request),
             Request::Stalled(_) => return Some(Reply::Stalled(self.stalled())),
-            Request::MpiState(asks::MpiState { processes }) => return Some(Reply::MpiState(self.surveys(&processes))),
+            Request::MpiState(asks::MpiState { processes }) => {
+                return Some(Reply::MpiState(self.mpi_states(&processes)));
+            }
             Request::RoughMpiState(asks::RoughMpiState { processes }) => {
                 return Some(Reply::RoughMpiState(self.rough_mpi_states(&processes)));
             }
@@ -136,14 +138,14 @@ impl Agent {
     }
 
     fn usage(&self, processes: &IdSet) -> Reply {
-        let tally = |&id| {
+        let usage = |&id| {
             let live = self.live_among(processes);
             let live = || live.iter().map(|process| &self.live[process]);
             let mechanisms = live().flat_map(|process| process.watch_mechanisms(id)).collect();
             let paths = live().flat_map(|process| process.condition_paths(id)).collect();
-            let tally = ActionpointUsage { hits: self.rules.hits_among(id, processes), mechanisms, paths };
-            (id, tally)
+            let usage = ActionpointUsage { hits: self.rules.hits_among(id, processes), mechanisms, paths };
+            (id, usage)
         };
-        Reply::Usage(self.rules.actionpoints.keys().map(tally).collect())
+        Reply::Usage(self.rules.actionpoints.keys().map(usage).collect())
     }
 }

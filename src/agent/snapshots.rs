@@ -24,7 +24,8 @@ struct Note {
     /// Each with its number, if it has one.
     threads: Vec<(Tid, Option<u32>, StopPosition)>,
     failure: Option<Failure>,
-    survey: RankMpiState,
+    #[serde(rename = "survey")]
+    mpi_state: RankMpiState,
 }
 
 impl Agent {
@@ -44,8 +45,8 @@ impl Agent {
         let Some(Process { info, tracee, .. }) = process else {
             return Some(Reply::Failed(AgentError::NotStopped(ask.process)));
         };
-        let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.stance.clone())).collect();
-        let note = Note { threads, failure: info.failure.clone(), survey: self.survey(info, tracee) };
+        let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.position.clone())).collect();
+        let note = Note { threads, failure: info.failure.clone(), mpi_state: self.mpi_state(info, tracee) };
         let (info, frozen, is_remote) = (info.clone(), tracee.freeze(), self.is_remote);
         self.long_reads.start(request, 1, move |meter| {
             let target = Metered::new(&frozen, meter);
@@ -89,10 +90,10 @@ impl ProcessInfo {
     /// Returns why the process stood still, if the core is from a snapshot.
     pub fn restore(&mut self, core: &Core) -> Option<Cause> {
         let note: Note = serde_json::from_slice(core.own_note()?).ok()?;
-        for (tid, number, stance) in note.threads {
-            self.threads.entry(tid).and_modify(|thread| (thread.number, thread.stance) = (number, stance));
+        for (tid, number, position) in note.threads {
+            self.threads.entry(tid).and_modify(|thread| (thread.number, thread.position) = (number, position));
         }
-        self.saved_mpi_state = Some(note.survey);
+        self.saved_mpi_state = Some(note.mpi_state);
         Some(note.failure.map_or(Cause::Halted, Cause::Failed))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::object::{Object, Place};
+use super::object::{Object, Place, text_type};
 use super::value::Axis;
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{ArrayType, Kind, Property, Type};
@@ -149,14 +149,6 @@ impl<'a> Object<'a> {
         });
         extents.collect()
     }
-}
-
-pub(super) fn text_type(length: u64) -> Arc<Type> {
-    Arc::new(Type {
-        name: format!("character(len={length})").into(),
-        size: Some(length),
-        kind: Kind::Text(Property::constant(length as i64)),
-    })
 }
 
 fn fastest_first(rank: usize, column_major: bool) -> impl Iterator<Item = usize> {

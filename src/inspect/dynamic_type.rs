@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::arrays::text_type;
-use super::object::{Object, Place};
+use super::object::{Object, Place, text_type};
 use super::{Absence, Result};
 use crate::debuginfo::{Encoding, Kind, Property, RealFormat, Symbol, Type};
 use crate::target::Address;

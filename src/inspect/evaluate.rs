@@ -1,9 +1,8 @@
 //! Evaluates an expression in one frame of one thread.
 
-use super::arrays::text_type;
 use super::context::Context;
 use super::number::Number;
-use super::object::{Bytes, Object, Place};
+use super::object::{Bytes, Object, Place, text_type};
 use super::operand::Operand;
 use super::snapshot::{self, MAX_PARTS, Snapshot};
 use super::value::{Real, Value};

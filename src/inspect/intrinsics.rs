@@ -124,11 +124,11 @@ impl<'a> Context<'a> {
     }
 
     fn reduce(&self, function: &str, array: &Array<'a>) -> Result<Number> {
-        let tally = RunningStatistics::of(array)?;
-        let extreme = if function.starts_with("min") { tally.min } else { tally.max };
+        let totals = RunningStatistics::of(array)?;
+        let extreme = if function.starts_with("min") { totals.min } else { totals.max };
         match function {
-            "sum" => Ok(tally.total()),
-            _ if tally.count > 0 && tally.nan == tally.count => Ok(Number::Real(Quad::NAN, RealFormat::Double)),
+            "sum" => Ok(totals.total()),
+            _ if totals.count > 0 && totals.nan == totals.count => Ok(Number::Real(Quad::NAN, RealFormat::Double)),
             _ => extreme.ok_or_else(|| format!("{function} needs at least one element that has an order").into()),
         }
     }

@@ -32,6 +32,7 @@ mod stack;
 mod statistics;
 mod typing;
 mod value;
+mod variables;
 mod watched;
 
 use serde::{Deserialize, Serialize};

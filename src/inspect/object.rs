@@ -3,10 +3,9 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::arrays::text_type;
 use super::home::Home;
 use super::{Absence, InspectError, Result, fail};
-use crate::debuginfo::{ArrayType, Field, Kind, Type, TypeRef};
+use crate::debuginfo::{ArrayType, Field, Kind, Property, Type, TypeRef};
 use crate::target::{Address, Target};
 
 /// Base classes and unnamed members that one search looks into.
@@ -89,6 +88,14 @@ pub(super) struct Object<'a> {
     pub ty: Arc<Type>,
     pub place: Place<'a>,
     pub home: Home<'a>,
+}
+
+pub(super) fn text_type(length: u64) -> Arc<Type> {
+    Arc::new(Type {
+        name: format!("character(len={length})").into(),
+        size: Some(length),
+        kind: Kind::Text(Property::constant(length as i64)),
+    })
 }
 
 impl<'a> Object<'a> {

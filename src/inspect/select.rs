@@ -1,8 +1,8 @@
 //! Picks a part of an operand: a member, an element, a slice or a substring.
 
-use super::arrays::{Array, Extent, Selection, text_type};
+use super::arrays::{Array, Extent, Selection};
 use super::context::Context;
-use super::object::{Object, Place};
+use super::object::{Object, Place, text_type};
 use super::operand::Operand;
 use super::{InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};

@@ -66,7 +66,7 @@ impl Frame {
 pub struct ThreadView<'a> {
     pub target: &'a dyn Target,
     pub tid: Tid,
-    stance: StopPosition,
+    position: StopPosition,
     frames: RefCell<Vec<MachineFrame>>,
     is_complete: Cell<bool>,
     /// The last page that unwinding read; most frames lie in it.
@@ -75,11 +75,11 @@ pub struct ThreadView<'a> {
 
 impl<'a> ThreadView<'a> {
     /// A thread whose registers cannot be read has no frames, but can still see globals.
-    pub fn new(target: &'a dyn Target, tid: Tid, stance: StopPosition) -> Rc<Self> {
+    pub fn new(target: &'a dyn Target, tid: Tid, position: StopPosition) -> Rc<Self> {
         Rc::new(Self {
             target,
             tid,
-            stance,
+            position,
             frames: RefCell::default(),
             is_complete: Cell::new(false),
             page: RefCell::default(),
@@ -87,8 +87,8 @@ impl<'a> ThreadView<'a> {
     }
 
     /// A thread of which only the pc is known.
-    pub(super) fn imagined(target: &'a dyn Target, pc: Address, stance: StopPosition) -> Rc<Self> {
-        let (view, mut registers) = (Self::new(target, Tid(0), stance), FrameRegisters::default());
+    pub(super) fn imagined(target: &'a dyn Target, pc: Address, position: StopPosition) -> Rc<Self> {
+        let (view, mut registers) = (Self::new(target, Tid(0), position), FrameRegisters::default());
         registers[PC as usize] = Some(pc.0);
         let top = view.describe(registers, false);
         view.frames.borrow_mut().extend(top);
@@ -122,8 +122,8 @@ impl<'a> ThreadView<'a> {
             if sources.is_empty() {
                 sources.push(None);
             } else if depth == 0 {
-                sources.drain(..self.stance.hidden_inlines.min(sources.len() - 1));
-                if let (Some(Some(top)), Some(line)) = (sources.first_mut(), &self.stance.line) {
+                sources.drain(..self.position.hidden_inlines.min(sources.len() - 1));
+                if let (Some(Some(top)), Some(line)) = (sources.first_mut(), &self.position.line) {
                     top.line = Some(line.clone());
                 }
             }

@@ -75,14 +75,14 @@ impl RunningStatistics {
         array.announce_scan(u64::MAX);
         let Some(parts) = array.parts(PART_BYTES) else { return Self::of_part(array) };
         let (target, ty, column_major) = (array.first.home.target(), &array.first.ty, array.column_major);
-        let mut tallies = workers::map(&parts, 1, |(start, extents)| {
+        let mut parts = workers::map(&parts, 1, |(start, extents)| {
             let home = Home::new(ThreadView::new(target, Tid(0), StopPosition::default()), None, None);
             let first = home.object(ty.clone(), Place::Memory(*start));
             Self::of_part(&Array { first, extents: extents.clone(), column_major, sliced: 0 })
         })
         .into_iter();
-        let first = tallies.next().unwrap_or_else(|| Self::of_part(array));
-        tallies.try_fold(first?, |before, next| before.followed_by(&next?))
+        let first = parts.next().unwrap_or_else(|| Self::of_part(array));
+        parts.try_fold(first?, |before, next| before.followed_by(&next?))
     }
 
     fn followed_by(mut self, next: &Self) -> Result<Self> {
@@ -98,33 +98,33 @@ impl RunningStatistics {
 
     fn of_part(array: &Array<'_>) -> Result<Self> {
         let (ty, size) = (numeric(array)?, array.first.size()? as usize);
-        let mut tally = Self::new(Number::decode(&ty, &vec![0; size.min(32)])?.format());
+        let mut totals = Self::new(Number::decode(&ty, &vec![0; size.min(32)])?.format());
         array.scan(|bytes| {
             match (&ty.kind, size) {
-                (Kind::Scalar(Encoding::Real(RealFormat::Double)), _) => tally.add_reals(bytes, f64::from_le_bytes)?,
+                (Kind::Scalar(Encoding::Real(RealFormat::Double)), _) => totals.add_reals(bytes, f64::from_le_bytes)?,
                 (Kind::Scalar(Encoding::Real(RealFormat::Single)), _) => {
-                    tally.add_reals(bytes, |bytes| f32::from_le_bytes(bytes).into())?
+                    totals.add_reals(bytes, |bytes| f32::from_le_bytes(bytes).into())?
                 }
                 (Kind::Scalar(Encoding::Integer { signed: true }), 4) => {
-                    tally.add_integers(bytes, true, |bytes| i32::from_le_bytes(bytes).into())?
+                    totals.add_integers(bytes, true, |bytes| i32::from_le_bytes(bytes).into())?
                 }
                 (Kind::Scalar(Encoding::Integer { signed: true }), 8) => {
-                    tally.add_integers(bytes, true, |bytes| i64::from_le_bytes(bytes).into())?
+                    totals.add_integers(bytes, true, |bytes| i64::from_le_bytes(bytes).into())?
                 }
                 (Kind::Scalar(Encoding::Integer { signed: false }), 1) => {
-                    tally.add_integers(bytes, false, |bytes| u8::from_le_bytes(bytes).into())?
+                    totals.add_integers(bytes, false, |bytes| u8::from_le_bytes(bytes).into())?
                 }
                 (Kind::Scalar(Encoding::Integer { signed: false }), 4) => {
-                    tally.add_integers(bytes, false, |bytes| u32::from_le_bytes(bytes).into())?
+                    totals.add_integers(bytes, false, |bytes| u32::from_le_bytes(bytes).into())?
                 }
                 (Kind::Scalar(Encoding::Integer { signed: false }), 8) => {
-                    tally.add_integers(bytes, false, |bytes| u64::from_le_bytes(bytes).into())?
+                    totals.add_integers(bytes, false, |bytes| u64::from_le_bytes(bytes).into())?
                 }
-                _ => bytes.chunks(size).try_for_each(|element| tally.add(Number::decode(&ty, element)?))?,
+                _ => bytes.chunks(size).try_for_each(|element| totals.add(Number::decode(&ty, element)?))?,
             }
             Ok(true)
         })?;
-        Ok(tally)
+        Ok(totals)
     }
 
     /// As the language's own SUM would give it: one NaN spoils it.
@@ -244,33 +244,33 @@ impl Context<'_> {
     pub fn statistics(&self, expr: &Expr) -> Result<Statistics> {
         let operand = self.evaluate(expr)?;
         let array = self.array(&operand)?.as_ref().map(flattened).transpose()?;
-        let tally = match &array {
+        let totals = match &array {
             Some(array) => RunningStatistics::of(array)?,
             None if operand.type_name().ends_with('*') => {
                 return fail("that is a pointer; say how many elements it has with a slice, as in p[0:99]");
             }
             None => {
                 let number = self.number(&operand)?;
-                let mut tally = RunningStatistics::new(number.format());
-                tally.add(number).map(|()| tally)?
+                let mut totals = RunningStatistics::new(number.format());
+                totals.add(number).map(|()| totals)?
             }
         };
         let first_nan = array
             .as_ref()
-            .zip(tally.first_nan)
+            .zip(totals.first_nan)
             .map(|(array, position)| Axis::subscripts(&array.axes(), array.column_major, position));
         let (min, max, sum) = (
-            tally.min.map(Number::to_value),
-            tally.max.map(Number::to_value),
-            Real::rounded(tally.sum.parts().0, RealFormat::Quad),
+            totals.min.map(Number::to_value),
+            totals.max.map(Number::to_value),
+            Real::rounded(totals.sum.parts().0, RealFormat::Quad),
         );
         Ok(Statistics {
-            count: tally.count,
+            count: totals.count,
             min,
             max,
             sum,
-            nan: tally.nan,
-            infinite: tally.infinite,
+            nan: totals.nan,
+            infinite: totals.infinite,
             first_nan,
             is_scalar: array.is_none(),
         })

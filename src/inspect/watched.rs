@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::arrays::{Array, Extent, text_type};
+use super::arrays::{Array, Extent};
 use super::context::Context;
 use super::home::Home;
 use super::names::Meaning;
 use super::number::Number;
-use super::object::{Bytes, Place};
+use super::object::{Bytes, Place, text_type};
 use super::operand::Operand;
 use super::snapshot::Snapshot;
 use super::value::Value;

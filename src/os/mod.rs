@@ -1,6 +1,7 @@
 //! What hpd needs of the operating system: its own processes, sockets, files, worker threads, the log and panics.
 
 mod escape;
+mod host;
 mod id_type;
 pub mod log;
 pub mod panic;
@@ -12,10 +13,11 @@ pub mod text;
 pub mod workers;
 
 pub use escape::{escape, escape_markup};
+pub use host::host_name;
 pub(crate) use id_type::id_type;
 pub use log::OrLog;
 pub use replace::{check_replaceable, replace_file};
 pub use socket::{
-    connect, detached_helper, helper, helper_with, host_name, inherited_link, is_own_user, listen, own_command,
-    raise_file_limit, receive_streams, send_streams,
+    connect, detached_helper, helper, helper_with, inherited_link, is_own_user, listen, own_command, raise_file_limit,
+    receive_streams, send_streams,
 };

@@ -95,8 +95,3 @@ pub fn raise_file_limit() {
         _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
     }
 }
-
-/// A node is a host name.
-pub fn host_name() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
-}

@@ -112,7 +112,7 @@ impl Uplink {
 
     fn serve(mut self, inputs: &Receiver<Input>) {
         for input in inputs {
-            let news = match input {
+            let upward = match input {
                 Input::Agent(None) => break,
                 Input::Agent(Some(FromAgent::Reply(number, reply))) => self.hub.on_own_reply(number, reply),
                 Input::Agent(Some(FromAgent::Notice(notice))) => {
@@ -131,7 +131,7 @@ impl Uplink {
             if self.is_welcome
                 && let Some(link) = &self.link
             {
-                news.iter().for_each(|message| link.send(message));
+                upward.iter().for_each(|message| link.send(message));
             }
         }
         self.hub.dissolve().into_iter().chain(self.link).for_each(Link::finish);

@@ -16,9 +16,15 @@ use crate::inspect::expr::{Binary, Expr, Source, Subscript, Unary};
 use crate::target::{Address, ModuleMap};
 
 /// For any thread that is about to run the instruction at `pc`.
-pub fn lower(condition: &Source, modules: &ModuleMap, pc: Address, stance: &StopPosition, identity: Identity) -> Term {
+pub fn lower(
+    condition: &Source,
+    modules: &ModuleMap,
+    pc: Address,
+    position: &StopPosition,
+    identity: Identity,
+) -> Term {
     let program = Unstarted(modules.clone());
-    let view = ThreadView::imagined(&program, pc, stance.clone());
+    let view = ThreadView::imagined(&program, pc, position.clone());
     let top = view.frames().next().filter(|top| top.source.is_some());
     let context = Context::new(view.clone(), top, identity, None);
     match condition.read(context.language) {

@@ -1,29 +1,19 @@
-//! Passes requests to the nodes below, and their news up. The replies to one request go up as one.
+//! Passes requests to the nodes below, and their replies and notices up. The replies to one request go up as one.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use super::events::{ChildId, Deliver, HubEvent};
 use super::link::{Ending, Link};
 use super::listener::NodeListener;
 use crate::protocol::network::{Down, NodeId, Up};
-use crate::protocol::secure::{Channel, Key};
+use crate::protocol::secure::Key;
 use crate::protocol::{Merged, Reply};
 
-type ChildId = u64;
 /// Stands for the agent beside this hub, among those whose replies are awaited.
 const OWN_AGENT: ChildId = 0;
-
-/// The hub's threads hand these to its owner, which gives them to `Hub::on_event`.
-pub enum HubEvent {
-    Called(Box<Channel>),
-    /// A node has the key, but cannot be let in.
-    Refused(String),
-    Child(ChildId, Result<Up, Ending>),
-}
-
-pub type Deliver = Arc<dyn Fn(HubEvent) + Send + Sync>;
 
 struct Child {
     link: Link,
@@ -117,11 +107,11 @@ impl Hub {
                 // It may be back before its old link has been missed.
                 let node = introduction.node;
                 let old = self.routes.get(&node).copied().filter(|&old| old != id && self.is_direct(node));
-                let mut news = old.map(|old| self.drop_child(old, Ending::Silent)).unwrap_or_default();
+                let mut upward = old.map(|old| self.drop_child(old, Ending::Silent)).unwrap_or_default();
                 self.children.entry(id).and_modify(|child| _ = child.node.get_or_insert(node));
                 self.routes.insert(node, id);
-                news.push(Up::Join(introduction));
-                news
+                upward.push(Up::Join(introduction));
+                upward
             }
             HubEvent::Child(_, Ok(other)) => vec![other],
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crossbeam::channel::unbounded;
 use nix::sys::socket;
 
-use super::hub::{Deliver, HubEvent};
+use super::events::{Deliver, HubEvent};
 use crate::protocol::network::Contact;
 use crate::protocol::secure::{Channel, Key, Refusal, SILENCE};
 use crate::protocol::serve_callers;

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use super::dump::Dump;
 use crate::debuginfo::Origin;
 use crate::target::arch::{self, PAGE_SIZE, RED_ZONE};
 use crate::target::procfs::Mapping;
-use crate::target::{Address, Mapped, Target};
+use crate::target::{Address, Mapped, Pid, Target, Tid};
 
 /// A stack pointer may also lie in a heap, as a coroutine's does.
 const MAX_THREAD_STACK: u64 = 256 << 20;
@@ -33,17 +32,15 @@ fn link_map(target: &dyn Target) -> Vec<Range<u64>> {
     entries.flat_map(|entry| [Some(entry), word(entry, 1)]).flatten().map(|start| around(start, 1536)).collect()
 }
 
-fn thread_memory(dump: &Dump<'_>, mappings: &[Mapping]) -> Vec<Range<u64>> {
-    let target = dump.target;
+fn thread_memory(target: &dyn Target, pid: Pid, tids: &[Tid], mappings: &[Mapping]) -> Vec<Range<u64>> {
     let sizes = target.modules().0.iter().filter_map(|mapped| mapped.file.module()?.tls_size());
     let (users, largest) = sizes.fold((0, 0), |(count, largest), size| (count + 1, size.max(largest)));
     let mut wanted = Vec::new();
-    for (tid, registers) in dump.tids.iter().filter_map(|&tid| Some((tid, target.registers(tid).ok()?))) {
+    for (tid, registers) in tids.iter().filter_map(|&tid| Some((tid, target.registers(tid).ok()?))) {
         let (top, control) = (registers.sp().plus(-RED_ZONE).0, registers.thread_pointer());
         let holding = |address: Address| mappings.iter().map(|it| it.range.clone()).find(|it| it.contains(&address.0));
         // Any thread's stack but the first ends at its control block. The kernel may have merged a heap onto that.
-        let own_stack =
-            holding(control).filter(|_| tid != dump.pid.main_thread()).map(|mapping| mapping.start..control.0);
+        let own_stack = holding(control).filter(|_| tid != pid.main_thread()).map(|mapping| mapping.start..control.0);
         match own_stack {
             Some(stack) if stack.contains(&top) => wanted.push(top..stack.end),
             // A signal handler may have a stack of its own.
@@ -81,9 +78,15 @@ fn tidied(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
 }
 
 /// What to save, and the mappings of which only a full core would have all.
-pub(super) fn select(dump: &Dump<'_>, mappings: &[Mapping]) -> (Vec<Piece>, Vec<Range<u64>>) {
-    let modules = dump.target.modules();
-    let mut wanted = [link_map(dump.target), thread_memory(dump, mappings)].concat();
+pub(super) fn select(
+    target: &dyn Target,
+    pid: Pid,
+    tids: &[Tid],
+    mappings: &[Mapping],
+    is_full: bool,
+) -> (Vec<Piece>, Vec<Range<u64>>) {
+    let modules = target.modules();
+    let mut wanted = [link_map(target), thread_memory(target, pid, tids, mappings)].concat();
     wanted.extend(modules.0.iter().filter_map(globals));
     let (wanted, mut pieces, mut left_out) = (tidied(wanted), Vec::new(), Vec::new());
     for mapping in mappings.iter().filter(|mapping| mapping.protection != 0 && !mapping.is_undumpable) {
@@ -98,7 +101,7 @@ pub(super) fn select(dump: &Dump<'_>, mappings: &[Mapping]) -> (Vec<Piece>, Vec<
                 Vec::from_iter((mapped.start.0 == all.start).then(|| around(all.start, PAGE_SIZE)))
             }
             Some(mapped) if mapped.file.origin != Origin::Mpi || all.end - all.start <= SMALL_MAPPING => vec![all],
-            _ if dump.is_full || mapping.path.as_os_str() == "[stack]" => vec![all],
+            _ if is_full || mapping.path.as_os_str() == "[stack]" => vec![all],
             _ if is_anonymous && all.end - all.start <= SMALL_MAPPING => vec![all],
             _ => {
                 left_out.push(all.clone());

@@ -1,0 +1,151 @@
+//! Failures that come without a signal, and what a failing program had to say.
+//!
+//! MPI_Abort, fatal MPI errors and Fortran run-time errors are each caught inside their library, before the
+//! launcher hears of them.
+
+use super::Process;
+use crate::actionpoints::{FailureHook, Reason};
+use crate::debuginfo::MpiFlavour;
+use crate::inspect::{Frame, ThreadView};
+use crate::mpi::{mpich_error, open_mpi_error};
+use crate::protocol::{Cause, Failure, Fault};
+use crate::target::arch::{Instruction, RED_ZONE};
+use crate::target::{Address, Target, Tid};
+
+const MPI_FAILURE_HOOKS: [(&str, FailureHook); 6] = [
+    ("PMPI_Abort", FailureHook::Abort),
+    ("ompi_mpi_errors_are_fatal_comm_handler", FailureHook::FatalHandler),
+    ("ompi_mpi_errors_are_fatal_win_handler", FailureHook::FatalHandler),
+    ("ompi_mpi_errors_are_fatal_file_handler", FailureHook::FatalHandler),
+    ("MPIR_Err_return_comm", FailureHook::MpichError),
+    ("MPIR_Err_return_win", FailureHook::MpichError),
+];
+const MAX_MESSAGE: usize = 300;
+
+impl Process {
+    pub fn hooks(&self) -> Vec<(Address, Reason)> {
+        let modules = self.tracee.modules();
+        let in_mpi = MPI_FAILURE_HOOKS.map(|(name, hook)| self.mpi_symbol(name).zip(Some(hook)));
+        let in_libc = [
+            (
+                "exit",
+                FailureHook::Exit,
+                modules.named("libgfortran").is_some() || modules.mpi() == Some(MpiFlavour::Mpich),
+            ),
+            ("fflush", FailureHook::Flush, self.has_had_mpich_error),
+        ];
+        let in_libc =
+            in_libc.map(|(name, hook, is_wanted)| Some((modules.libc().filter(|_| is_wanted)?.symbol(name)?, hook)));
+        in_mpi
+            .into_iter()
+            .chain(in_libc)
+            .flatten()
+            .map(|(address, hook)| (address, Reason::FailureHook(hook)))
+            .collect()
+    }
+
+    pub fn on_failure_hook(&mut self, tid: Tid, hook: FailureHook) {
+        if hook == FailureHook::MpichError && !std::mem::replace(&mut self.has_had_mpich_error, true) {
+            self.set_sites(|_| false, self.hooks());
+        }
+        if let Some(failure) = self.failure_at(tid, hook) {
+            self.has_failed = true;
+            self.stop_for(tid, Cause::Failed(failure));
+        }
+    }
+
+    fn failure_at(&self, tid: Tid, hook: FailureHook) -> Option<Failure> {
+        let view = self.info.view(&self.tracee, tid);
+        let library_frames = || view.frames().take_while(|frame| !frame.is_own()).take(64);
+        let is_in = |frame: Frame, prefixes: &[&str]| {
+            frame.symbol().is_some_and(|symbol| prefixes.iter().any(|prefix| symbol.name.starts_with(prefix)))
+        };
+        let argument = |index| Some(self.tracee.registers(tid).ok()?.argument(index) as i32);
+        let mpi_error = |message: Option<String>| Failure {
+            fault: Fault::MpiError(view.mpi_call().map(|call| call.to_string())),
+            message: message.map(|message| shortened(&message)),
+        };
+        match hook {
+            FailureHook::Abort => Some(Fault::Abort(argument(1)?).into()),
+            FailureHook::FatalHandler => Some(mpi_error(open_mpi_error(&view, self.info.pid))),
+            // MPICH's fatal handler has no symbol, but it flushes the program's output before it tells the launcher.
+            FailureHook::MpichError => None,
+            // The program's own error handler may flush too, so the library must be the caller all the way.
+            FailureHook::Flush => {
+                let is_direct = |caller: &Frame| {
+                    let call = Instruction::call_before(&self.tracee, caller.pc);
+                    call.and_then(|call| call.import(&self.tracee)) == Some("fflush")
+                };
+                let library = view.frames().nth(1).filter(is_direct)?.mapped?;
+                let mut callers = view.frames().skip(1).take_while(|frame| frame.mapped == Some(library));
+                (!self.has_failed && callers.any(|frame| is_in(frame, &["MPIR_Err_return_"])))
+                    .then(|| mpi_error(mpich_error(&view)))
+            }
+            FailureHook::Exit => {
+                let caller = library_frames().nth(1)?.mapped?;
+                // MPICH simply exits at a call before MPI_Init or after MPI_Finalize.
+                if caller.is_mpi_library() {
+                    return (!self.has_failed && view.mpi_call().is_some() && argument(0)? != 0)
+                        .then(|| mpi_error(None));
+                }
+                let is_from_run_time = caller.file.name.starts_with("libgfortran");
+                let is_asked_for = library_frames().any(|frame| is_in(frame, &["_gfortran_stop_", "_gfortran_exit_"]));
+                (is_from_run_time && !is_asked_for).then_some(Fault::FortranError(argument(0)?).into())
+            }
+        }
+    }
+}
+
+fn shortened(message: &str) -> String {
+    message.trim().chars().map(|c| if c == '\n' { ' ' } else { c }).take(MAX_MESSAGE).collect()
+}
+
+/// glibc keeps the text of a failed assertion, or of a damaged heap, for debuggers.
+fn abort_message(target: &dyn Target) -> Option<String> {
+    let block = Address(target.read_word(target.modules().libc()?.symbol("__abort_msg")?).ok()?);
+    let mut bytes = [0; 2000];
+    target.read(block.plus(4), &mut bytes).ok()?;
+    let message = String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?);
+    Some(message[message.find("Assertion ").unwrap_or(0)..].trim_end_matches(['.', '\n']).to_owned())
+}
+
+fn uncaught_exception(last_errors: &str) -> Option<String> {
+    let (_, rest) = last_errors.rsplit_once("terminate called after throwing an instance of '")?;
+    let (kind, rest) = rest.split_once("'\n")?;
+    let what = rest.trim().strip_prefix("what():").map(|what| format!(": {}", what.trim()));
+    Some(format!("uncaught {kind}{}", what.unwrap_or_default()))
+}
+
+fn fortran_error(last_errors: &str) -> Option<String> {
+    last_errors.lines().rev().find_map(|line| {
+        let is_whole = ["ERROR STOP", "Operating system error", "Error allocating"].iter().any(|it| line.contains(it));
+        line.strip_prefix("Fortran runtime error: ").or(is_whole.then_some(line)).map(str::to_owned)
+    })
+}
+
+fn is_in_top_frame(thread: &ThreadView<'_>, address: Address) -> bool {
+    let bottom = thread.target.registers(thread.tid).ok().map(|registers| registers.sp().plus(-RED_ZONE));
+    let top = thread.frames().next().and_then(|frame| frame.frame_address);
+    // A frame pointer that was written over could make anything look so, but the stack's end is unmapped too.
+    let is_past_end = |bottom: Address| thread.target.read(bottom, &mut [0]).is_err();
+    bottom.zip(top).is_some_and(|(bottom, top)| (bottom..top).contains(&address) && is_past_end(bottom))
+}
+
+/// Adds what the run-time library said as it failed. `last_errors` is the end of the process's standard error.
+pub(in crate::agent) fn explain(failure: &mut Failure, thread: &ThreadView<'_>, last_errors: &str) {
+    let message = match failure.fault {
+        Fault::Signal(info) if info.signal.0 == libc::SIGABRT => {
+            abort_message(thread.target).or_else(|| uncaught_exception(last_errors))
+        }
+        Fault::Signal(info) if info.signal.0 == libc::SIGSEGV => info
+            .address
+            .filter(|&address| is_in_top_frame(thread, Address(address)))
+            .map(|_| "stack overflow".to_owned()),
+        Fault::MpiError(_) if failure.message.is_none() => {
+            last_errors.lines().next_back().filter(|line| line.contains("MPI routine")).map(str::to_owned)
+        }
+        Fault::FortranError(_) => fortran_error(last_errors),
+        _ => return,
+    };
+    failure.message = message.map(|message| shortened(&message));
+}

@@ -1,0 +1,167 @@
+//! One live process. Each file below adds one thing that the agent does for it.
+
+mod conditions;
+mod failures;
+mod nan_traps;
+mod planting;
+mod signal_calls;
+mod signals;
+mod singleton;
+mod step_plan;
+mod stepping;
+mod traps;
+mod watchpoints;
+
+pub(super) use self::failures::explain;
+pub(super) use self::stepping::StepError;
+pub(super) use self::watchpoints::arming;
+use std::collections::VecDeque;
+use std::os::unix::net::UnixStream;
+
+use self::conditions::Conditions;
+use self::nan_traps::MathsCall;
+use self::signal_calls::SignalCalls;
+use self::signals::Signals;
+use self::singleton::SizeCheck;
+use self::stepping::Step;
+use self::watchpoints::Watchpoints;
+use super::counting::Arrival;
+use super::outbox::Outbox;
+use super::pauses::Pause;
+use super::process_info::ProcessInfo;
+use super::rules::Rules;
+use super::stall_detector::StallDetector;
+use crate::actionpoints::Sites;
+use crate::mpi::{Offer, Recording};
+use crate::protocol::{Cause, LaunchId, Notice};
+use crate::target::live::Tracee;
+use crate::target::{Address, Target, Tid, procfs};
+
+pub(super) enum Phase {
+    /// A stub, waiting to be released.
+    Held {
+        link: UnixStream,
+        launch: LaunchId,
+        program: u32,
+    },
+    /// A stub on its way to exec.
+    Starting,
+    /// Seized, but not yet stopped for the first time.
+    Attaching,
+    Running,
+}
+
+pub(super) struct Process {
+    pub info: ProcessInfo,
+    pub tracee: Tracee,
+    pub phase: Phase,
+    pub is_attached: bool,
+    sites: Sites,
+    conditions: Conditions,
+    watchpoints: Watchpoints,
+    step: Option<Step>,
+    /// They stay from the end of a step until its stop is reported.
+    has_step_sites: bool,
+    /// Why it is stopping. Threads that trap together all add to this before anything is reported.
+    pub causes: Vec<(Tid, Cause)>,
+    /// It stands still until the session has counted these.
+    pub undecided: VecDeque<Arrival>,
+    pub wants_halt: bool,
+    pub wants_detach: bool,
+    pub pause: Pause,
+    /// If it has the recorder.
+    pub stall_detector: Option<StallDetector>,
+    signals: Signals,
+    signal_calls: SignalCalls,
+    maths_calls: Vec<MathsCall>,
+    /// How its launcher lets it join a job of several ranks.
+    pub offer: Option<Offer>,
+    size_check: SizeCheck,
+    has_had_mpich_error: bool,
+    /// A failure without a signal has been reported.
+    has_failed: bool,
+}
+
+impl Process {
+    pub fn new(info: ProcessInfo, tracee: Tracee, phase: Phase, is_attached: bool) -> Self {
+        let (sites, watchpoints) = Default::default();
+        let size_check = if matches!(phase, Phase::Held { .. }) { SizeCheck::Wanted } else { SizeCheck::Done };
+        Self {
+            info,
+            tracee,
+            phase,
+            is_attached,
+            sites,
+            watchpoints,
+            conditions: Conditions::default(),
+            step: None,
+            has_step_sites: false,
+            causes: Vec::new(),
+            undecided: VecDeque::new(),
+            wants_halt: false,
+            wants_detach: false,
+            pause: Pause::No,
+            stall_detector: None,
+            signals: Signals::default(),
+            signal_calls: SignalCalls::default(),
+            maths_calls: Vec::new(),
+            offer: None,
+            size_check,
+            has_had_mpich_error: false,
+            has_failed: false,
+        }
+    }
+
+    pub fn has_program(&self) -> bool {
+        matches!(self.phase, Phase::Running)
+    }
+
+    /// The executable comes first: it has its own copy of any of the library's variables that it uses.
+    pub fn mpi_symbol(&self, name: &str) -> Option<Address> {
+        let modules = self.tracee.modules();
+        let libraries = modules.0.iter().filter(|mapped| mapped.file.name.starts_with("libmpi"));
+        modules.executable().into_iter().chain(libraries).find_map(|mapped| mapped.symbol(name))
+    }
+
+    /// Whether it stands still as far as the session knows, or for a pause.
+    pub fn is_at_rest(&self) -> bool {
+        self.tracee.is_stopped() && self.undecided.is_empty()
+    }
+
+    pub fn stop_for(&mut self, tid: Tid, cause: Cause) {
+        self.causes.push((tid, cause));
+        self.tracee.request_stop();
+    }
+
+    pub fn resume(&mut self) {
+        self.info.forget_frames();
+        self.request_filters();
+        self.tracee.request_resume();
+    }
+
+    pub fn on_thread_born(&mut self, parent: Tid, child: Tid) {
+        let is_in_init = |pointer| Recording::is_in_init(&self.tracee, pointer);
+        let is_from_mpi_init = self.info.threads.get(&parent).is_some_and(|thread| thread.is_from_mpi_init)
+            || self.tracee.thread_pointer(parent).is_some_and(is_in_init);
+        let is_hidden = is_from_mpi_init
+            || self.info.number(parent).is_none()
+            || self.info.view(&self.tracee, parent).serves_mpi(true);
+        self.info.add_thread(child, is_hidden);
+        self.info.threads.entry(child).and_modify(|thread| thread.is_from_mpi_init = is_from_mpi_init);
+    }
+
+    pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
+        match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::Starting => outbox.started.insert(self.info.id.0),
+            _ => outbox.post(Notice::Replaced {
+                process: self.info.id,
+                executable: procfs::executable(self.tracee.pid()).unwrap_or_default(),
+            }),
+        }
+        self.info.keep_only_main_thread();
+        (self.sites, self.step, self.causes, self.stall_detector) = Default::default();
+        (self.signals, self.signal_calls, self.maths_calls) = Default::default();
+        self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
+        self.follow_rules(rules, outbox);
+    }
+}

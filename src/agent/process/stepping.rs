@@ -1,0 +1,260 @@
+//! Carries a step out: one thread counts, while the whole process runs.
+
+use super::Process;
+use super::step_plan::{Mark, Start, entering, non_local_exits};
+use crate::actionpoints::Reason;
+use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
+use crate::inspect::{Context, Frame, StopPosition, ThreadView};
+use crate::protocol::{Cause, StepKind};
+use crate::target::arch::{self, Flow, Instruction};
+use crate::target::{Address, Tid};
+
+pub(super) struct Step {
+    tid: Tid,
+    kind: StepKind,
+    /// Statements still to go, this one included.
+    remaining: u32,
+    /// Tells the stepping frame from deeper calls of the same function.
+    frame_address: Address,
+    /// `None` while only a return can end it.
+    start: Option<Start>,
+    /// What `step -finish` is leaving, and the function whose result is then in the registers.
+    leaving: Option<(String, Option<&'static Function>)>,
+    marks: Vec<(Address, Mark)>,
+    /// It starts from a stop that showed the instruction before the pc.
+    is_past_shown_line: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(in crate::agent) enum StepError {
+    #[error("there is no line information here to step by; set a breakpoint in code compiled with -g, and cont")]
+    NoLines,
+    #[error("this is the outermost frame, so there is nothing to finish; use cont")]
+    Outermost,
+    #[error("there is no such thread")]
+    NoThread,
+}
+
+/// What a trap or a new plan means for a step.
+enum Progress {
+    Going,
+    Arrived(StopPosition),
+}
+
+/// The current line of a routine in the call at `depth`, and of each routine that it is inlined into.
+fn lines_in_progress(view: &ThreadView<'_>, depth: usize, routine: usize) -> Vec<(usize, Option<SourceLine>)> {
+    let same_call = view.frames().take_while(|frame| frame.depth <= depth).filter(|frame| frame.depth == depth);
+    let around = same_call.filter_map(|frame| frame.source).filter(|source| source.routine <= routine);
+    around.map(|source| (source.routine, source.line)).collect()
+}
+
+impl Step {
+    /// Plans from `frame`. With `has_moved`, the thread came here in mid-step, so its own pc can end the step.
+    fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> Progress {
+        self.frame_address = frame.frame_address.unwrap_or_default();
+        self.marks = Vec::from_iter(view.return_address(frame.depth).map(|address| (address, Mark::Return)));
+        let is_walked = |source: &SourceFrame| self.kind != StepKind::Finish || source.routine != 0;
+        self.start = frame.mapped.zip(frame.source.clone().filter(is_walked)).map(|(mapped, source)| {
+            let lines = match mapped.debug() {
+                // Back in a caller, the statement in progress is that of the call.
+                Some(debug) if has_moved && frame.depth == 0 => {
+                    let before = debug.frames_at(FileAddress(mapped.to_file(frame.pc).0.wrapping_sub(1)));
+                    before.iter().map(|other| (other.routine, other.line.clone())).collect()
+                }
+                _ => lines_in_progress(view, frame.depth, source.routine),
+            };
+            Start { kind: self.kind, mapped, source, lines }
+        });
+        if frame.depth > 0 || self.start.is_none() {
+            self.marks.extend(non_local_exits(view.target));
+        }
+        match (&self.start, has_moved || frame.depth > 0) {
+            (Some(start), true) if let Some(position) = start.ends_at(frame.pc) => match frame.depth {
+                0 => return Progress::Arrived(position),
+                _ => self.marks.push((frame.pc, Mark::Statement(position))),
+            },
+            (Some(start), _) => start.explore(view.target, frame.pc, &mut self.marks),
+            (None, _) => {}
+        }
+        // The trap at the pc itself will be passed, so what it would tell us is worked out now.
+        if frame.depth == 0 && self.marks.contains(&(frame.pc, Mark::Indirect)) {
+            self.follow_indirect(view, frame.pc);
+        }
+        Progress::Going
+    }
+
+    /// Makes the first plan, or says why there can be no step from here.
+    fn plan_first(&mut self, context: &Context<'_>, position: &StopPosition) -> Result<Progress, StepError> {
+        let view = &context.thread;
+        match &context.frame {
+            Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
+            _ if view.frames().any(|frame| frame.is_own()) => Ok(self.begin(view, position)),
+            _ => Err(StepError::NoLines),
+        }
+    }
+
+    fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<Progress, StepError> {
+        let function = frame.source.as_ref().filter(|source| source.routine == 0).map(|source| source.function);
+        if function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none() {
+            return Err(StepError::Outermost);
+        }
+        // The compiler may have changed how a clone of a function returns.
+        let is_clone =
+            frame.symbol().is_some_and(|symbol| symbol.name.contains(".isra") || symbol.name.contains(".constprop"));
+        self.leaving = Some((frame.info().function.to_string(), function.filter(|_| !is_clone)));
+        Ok(self.plan(view, frame, false))
+    }
+
+    /// Starts the next statement from where the thread stands.
+    fn begin(&mut self, view: &ThreadView<'_>, position: &StopPosition) -> Progress {
+        let entered = StopPosition { hidden_inlines: position.hidden_inlines.saturating_sub(1), line: None };
+        let can_enter = self.kind == StepKind::Into && position.hidden_inlines > 0;
+        if can_enter
+            && ThreadView::new(view.target, view.tid, entered.clone())
+                .frames()
+                .next()
+                .is_some_and(|frame| frame.is_own())
+        {
+            return Progress::Arrived(entered);
+        }
+        // A watchpoint shows the line that wrote, though the next one may start at the pc. That one is still to come.
+        let progress = self.carry_on(view, false);
+        let pc = view.frames().next().filter(|top| top.is_own() && self.is_past_shown_line).map(|top| top.pc);
+        let next = pc.and_then(|pc| Some((pc, Mark::Statement(self.start.as_ref()?.ends_at(pc)?))));
+        self.marks.extend(next);
+        self.is_past_shown_line = false;
+        progress
+    }
+
+    /// With no frame of the user's left, the thread runs to its end.
+    fn carry_on(&mut self, view: &ThreadView<'_>, has_moved: bool) -> Progress {
+        self.marks.clear();
+        view.frames().find(Frame::is_own).map_or(Progress::Going, |frame| self.plan(view, &frame, has_moved))
+    }
+
+    fn follow_indirect(&mut self, view: &ThreadView<'_>, address: Address) -> Option<()> {
+        let (instruction, start) = (Instruction::read(view.target, address)?, self.start.as_ref()?);
+        let destination = instruction.destination(&view.target.registers(view.tid).ok()?, view.target)?;
+        if instruction.flow() == Flow::IndirectCall
+            || !start.source.function.contains(start.mapped.to_file(destination))
+        {
+            self.marks.extend(entering(view.target, destination).filter(|_| self.kind == StepKind::Into));
+        } else if let Some(position) = start.ends_at(destination) {
+            self.marks.push((destination, Mark::Statement(position)));
+        } else {
+            start.explore(view.target, destination, &mut self.marks);
+        }
+        Some(())
+    }
+
+    fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> Progress {
+        let Ok(registers) = view.target.registers(view.tid) else { return Progress::Going };
+        let frame_address = view.frames().next().and_then(|frame| frame.frame_address).unwrap_or(self.frame_address);
+        let is_deeper = frame_address < self.frame_address;
+        let marks: Vec<Mark> =
+            self.marks.iter().filter(|(at, _)| *at == address).map(|(_, mark)| mark.clone()).collect();
+        for mark in marks {
+            match mark {
+                Mark::Callee(position) => return Progress::Arrived(position),
+                Mark::Return if registers.sp() < self.frame_address => {}
+                Mark::Return if self.kind == StepKind::Finish => {
+                    return Progress::Arrived(view.position_after_return());
+                }
+                Mark::Return => return self.carry_on(view, true),
+                Mark::LongJump => {
+                    let landing = arch::longjmp_target(view.target, &registers, Address(registers.argument(0)));
+                    self.marks.extend(
+                        landing
+                            .ok()
+                            .filter(|&landing| view.target.modules().at(landing).is_some())
+                            .map(|landing| (landing, Mark::Landing)),
+                    );
+                }
+                Mark::Unwinder => self.marks.push((Address(registers.argument(1)), Mark::Landing)),
+                _ if is_deeper => {}
+                Mark::Statement(position) => return Progress::Arrived(position),
+                Mark::Indirect => _ = self.follow_indirect(view, address),
+                Mark::Landing
+                    if self.kind == StepKind::Finish && frame_address == self.frame_address && self.start.is_none() => {
+                }
+                Mark::Landing => {
+                    // The function never returned, so there is no result, and the next statement is the place to stop.
+                    if self.kind == StepKind::Finish {
+                        self.kind = StepKind::Over;
+                    }
+                    self.leaving = None;
+                    return self.carry_on(view, true);
+                }
+            }
+        }
+        Progress::Going
+    }
+}
+
+impl Process {
+    /// Returns whether the process has to run; entering an inlined call needs no instruction.
+    pub fn start_step(&mut self, tid: Tid, kind: StepKind, count: u32) -> Result<bool, StepError> {
+        let mut step = Step {
+            tid,
+            kind,
+            remaining: count,
+            frame_address: Address(0),
+            start: None,
+            leaving: None,
+            marks: Vec::new(),
+            is_past_shown_line: self.info.position(tid).line.is_some() && !self.tracee.has_taken_trap(tid),
+        };
+        let progress = step.plan_first(&self.info.context(&self.tracee, tid, None), &self.info.position(tid))?;
+        self.continue_step(step, progress);
+        Ok(self.step.is_some())
+    }
+
+    pub fn on_step_trap(&mut self, tid: Tid, address: Address) {
+        let Some(mut step) = self.step.take_if(|step| step.tid == tid) else { return };
+        let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, StopPosition::default()), address);
+        self.continue_step(step, progress);
+    }
+
+    fn continue_step(&mut self, mut step: Step, mut progress: Progress) {
+        while let Progress::Arrived(position) = progress {
+            step.remaining = step.remaining.saturating_sub(1);
+            if step.remaining == 0 {
+                self.info
+                    .threads
+                    .entry(step.tid)
+                    .and_modify(|thread| (thread.position, thread.frame) = (position, None));
+                let cause = step.leaving.map_or(Cause::Stepped, |(from, function)| {
+                    let context = self.info.context(&self.tracee, step.tid, None);
+                    Cause::Returned {
+                        from,
+                        value: function
+                            .and_then(|function| Some((context.returned(function)?, function.unit().language()))),
+                    }
+                });
+                return self.stop_for(step.tid, cause);
+            }
+            progress = step.begin(&ThreadView::new(&self.tracee, step.tid, position.clone()), &position);
+        }
+        step.marks.sort_by_key(|(address, _)| *address);
+        step.marks.dedup();
+        self.set_sites(
+            |reason| *reason == Reason::Step,
+            step.marks.iter().map(|(address, _)| (*address, Reason::Step)).collect(),
+        );
+        (self.step, self.has_step_sites) = (Some(step), true);
+    }
+
+    pub fn cancel_step(&mut self) {
+        self.step = None;
+        if std::mem::take(&mut self.has_step_sites) {
+            self.set_sites(|reason| *reason == Reason::Step, Vec::new());
+        }
+    }
+
+    pub fn end_step_with_thread(&mut self, tid: Tid) {
+        if self.step.as_ref().is_some_and(|step| step.tid == tid) {
+            self.wants_halt = true;
+            self.tracee.request_stop();
+        }
+    }
+}

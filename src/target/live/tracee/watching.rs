@@ -1,0 +1,286 @@
+//! Notices writes to memory: with debug registers while they last, then by protecting pages.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::Tracee;
+use super::threads::Motion;
+use crate::os::OrLog;
+use crate::target::arch::{CONTROL_REGISTER, DebugSlots, PAGE_SIZE};
+use crate::target::live::waiter::Waiter;
+use crate::target::{Address, Tid, procfs};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Mechanism {
+    DebugRegisters,
+    PageProtection,
+}
+
+/// Chosen by the owner. Those with lower ones get the debug registers first.
+pub type WatchId = u64;
+
+/// How many of the ranges on pages are tried when a debug register comes free.
+const MAX_PROMOTED: usize = 16;
+/// Only a thread in uninterruptible sleep takes this long to end.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Watching {
+    in_registers: BTreeMap<WatchId, Range<Address>>,
+    by_pages: BTreeMap<WatchId, Range<Address>>,
+    /// How many of those touch each page.
+    pages: BTreeMap<Address, u32>,
+    /// Thread-local variables, each watched in its own thread only.
+    private: Vec<(Tid, Range<Address>)>,
+    slots: DebugSlots,
+    /// Pages that we made read-only, with the protection that the program gave them.
+    protected: Vec<(Range<Address>, i32)>,
+    is_unapplied: bool,
+    lacks_debug_registers: bool,
+    /// Threads for which the pages are writable just now.
+    pub openers: u32,
+}
+
+impl Watching {
+    pub fn is_active(&self) -> bool {
+        !self.in_registers.is_empty() || !self.by_pages.is_empty() || !self.private.is_empty() || self.openers > 0
+    }
+
+    pub fn is_unapplied(&self) -> bool {
+        self.is_unapplied
+    }
+
+    pub fn has_protected_pages(&self) -> bool {
+        !self.protected.is_empty()
+    }
+
+    pub fn is_protected(&self, address: Address) -> bool {
+        self.touches(address.0, 1)
+    }
+
+    pub fn inherit_protection(&mut self, parent: &Self) {
+        (self.protected, self.is_unapplied) = (parent.protected.clone(), true);
+    }
+
+    /// The program has decided the protection of these bytes itself.
+    pub fn give_up(&mut self, start: u64, length: u64) {
+        if self.touches(start, length) {
+            let (start, end) =
+                (Address(start), Address(start.saturating_add(length)).plus(PAGE_SIZE as i64 - 1).page());
+            let parts = self.protected.drain(..).flat_map(|(pages, protection)| {
+                [(pages.start..pages.end.min(start), protection), (pages.start.max(end)..pages.end, protection)]
+            });
+            self.protected = parts.filter(|(pages, _)| !pages.is_empty()).collect();
+            self.is_unapplied = true;
+        }
+    }
+
+    /// The shared slots, and those for the thread's own variables as far as they fit.
+    pub fn slots_of(&self, tid: Tid) -> DebugSlots {
+        let mut slots = self.slots.clone();
+        for (_, range) in self.private.iter().filter(|(owner, _)| *owner == tid && !self.lacks_debug_registers) {
+            slots.add(range);
+        }
+        slots
+    }
+
+    pub fn touches(&self, start: u64, length: u64) -> bool {
+        self.protected.iter().any(|(pages, _)| start < pages.end.0 && start.saturating_add(length) > pages.start.0)
+    }
+
+    fn add(&mut self, id: WatchId, range: Range<Address>) {
+        if !self.lacks_debug_registers && self.slots.add(&range) {
+            self.in_registers.insert(id, range);
+            return;
+        }
+        for page in pages_of(&range) {
+            let count = self.pages.entry(page).or_default();
+            self.is_unapplied |= *count == 0;
+            *count += 1;
+        }
+        self.by_pages.insert(id, range);
+    }
+
+    fn remove_from_pages(&mut self, id: WatchId) {
+        for page in self.by_pages.remove(&id).iter().flat_map(pages_of) {
+            self.pages.entry(page).and_modify(|count| *count -= 1);
+            self.is_unapplied |= self.pages.extract_if(page..=page, |_, count| *count == 0).count() > 0;
+        }
+    }
+
+    /// Shares the debug registers out again.
+    fn plan(&mut self) {
+        self.slots = DebugSlots::default();
+        std::mem::take(&mut self.in_registers).into_iter().for_each(|(id, range)| self.add(id, range));
+        let first: Vec<_> = self.by_pages.iter().take(MAX_PROMOTED).map(|(&id, range)| (id, range.clone())).collect();
+        for (id, range) in first {
+            if !self.lacks_debug_registers && self.slots.add(&range) {
+                self.remove_from_pages(id);
+                self.in_registers.insert(id, range);
+            }
+        }
+    }
+}
+
+fn pages_of(range: &Range<Address>) -> impl Iterator<Item = Address> + use<> {
+    (range.start.page().0..range.end.0).step_by(PAGE_SIZE as usize).map(Address)
+}
+
+impl Tracee {
+    /// Like the next two, it takes effect through `advance`.
+    pub fn watch(&mut self, id: WatchId, range: Range<Address>) {
+        self.change_watching(|watching| watching.add(id, range));
+    }
+
+    pub fn unwatch(&mut self, id: WatchId) {
+        self.change_watching(|watching| match watching.in_registers.remove(&id) {
+            Some(_) => watching.plan(),
+            None => watching.remove_from_pages(id),
+        });
+    }
+
+    pub(super) fn unwatch_all(&mut self) {
+        let ids: Vec<_> = self.watching.by_pages.keys().chain(self.watching.in_registers.keys()).copied().collect();
+        ids.into_iter().for_each(|id| self.unwatch(id));
+    }
+
+    fn change_watching(&mut self, change: impl FnOnce(&mut Watching)) {
+        let before = (self.watching.slots.clone(), self.watching.is_active());
+        change(&mut self.watching);
+        self.settings += u32::from(before != (self.watching.slots.clone(), self.watching.is_active()));
+    }
+
+    /// Replaces the ranges that only one thread is watched for. Returns whether debug registers cover them all.
+    pub fn watch_privately(&mut self, ranges: Vec<(Tid, Range<Address>)>) -> bool {
+        if self.watching.private != ranges {
+            self.watching.private = ranges;
+            self.settings += 1;
+        }
+        self.watching.private.iter().all(|(tid, range)| self.watching.slots_of(*tid).add(range))
+    }
+
+    pub fn mechanism(&self, id: WatchId) -> Mechanism {
+        if self.watching.by_pages.contains_key(&id) { Mechanism::PageProtection } else { Mechanism::DebugRegisters }
+    }
+
+    /// Gives a stopped thread the current debug registers and floating-point masks. New threads have neither.
+    pub(super) fn apply_settings(&mut self, tid: Tid) {
+        let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) else { return };
+        if std::mem::replace(&mut thread.settings, self.settings) == self.settings || thread.is_vfork_child {
+            return;
+        }
+        // The kernel checks each address against the length in force, so switch the slots off first.
+        let slots = self.watching.slots_of(tid);
+        let addresses = slots.addresses().map(|address| address.0).enumerate();
+        let mut writes =
+            [(CONTROL_REGISTER, 0)].into_iter().chain(addresses).chain([(CONTROL_REGISTER, slots.control())]);
+        if writes
+            .try_for_each(|(register, value)| self.kernel.set_debug_register(tid, register, value))
+            .is_err_and(|error| error != Errno::ESRCH)
+            && !slots.is_empty()
+        {
+            self.watching.lacks_debug_registers = true;
+            self.watching.plan();
+            self.settings += 1;
+        }
+        if self.wants_nan_traps {
+            self.unmasked_traps |= self.kernel.float_registers(tid).map_or(0, |registers| registers.masked_traps());
+        }
+        self.mask_traps(tid, !self.wants_nan_traps);
+    }
+
+    /// The kernel names a floating-point trap by the flags, which earlier operations may have set too. So with several
+    /// the instruction runs once more without them, and they are put back at its second trap.
+    pub(super) fn must_repeat_nan_trap(&mut self, tid: Tid) -> Option<bool> {
+        let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps != 0)?;
+        let (mut registers, hidden) =
+            (self.kernel.float_registers(tid).ok()?, std::mem::take(&mut thread.hidden_flags));
+        if hidden == 0 && registers.trapping_flags().count_ones() > 1 {
+            thread.hidden_flags = registers.trapping_flags();
+        }
+        registers.set_flags(thread.hidden_flags, false);
+        registers.set_flags(hidden, true);
+        self.kernel.set_float_registers(tid, &registers).ok().map(|()| thread.hidden_flags != 0)
+    }
+
+    pub(super) fn mask_traps(&self, tid: Tid, masked: bool) {
+        if self.unmasked_traps != 0
+            && let Ok(mut registers) = self.kernel.float_registers(tid)
+        {
+            registers.mask_traps(self.unmasked_traps, masked || !self.wants_nan_traps);
+            self.kernel.set_float_registers(tid, &registers).or_log("set floating-point registers");
+        }
+    }
+
+    /// Protects the wanted pages and no others. Every thread must be stopped. Returns what went wrong.
+    pub(super) fn apply_protection(&mut self, waiter: &mut Waiter) -> Option<String> {
+        if !std::mem::take(&mut self.watching.is_unapplied) {
+            return None;
+        }
+        let tid = self.any_tid();
+        self.open_pages(tid, waiter);
+        self.watching.protected.clear();
+        // The kernel writes beside the thread pointer whenever it schedules a thread, and kills it if it cannot.
+        let own_data = |pointer: Address| pages_of(&(pointer..pointer.plus(PAGE_SIZE as i64)));
+        let spared: BTreeSet<_> =
+            self.threads.values().flat_map(|it| own_data(it.registers.thread_pointer())).collect();
+        let (spared, pages): (Vec<Address>, Vec<Address>) =
+            self.watching.pages.keys().partition(|it| spared.contains(it));
+        let trouble = spared.first().map(|page| {
+            format!("a watched page, at {page}, holds a thread's own data and cannot be protected; watch fewer bytes")
+        });
+        for mapping in procfs::mappings(tid).into_iter().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0) {
+            let [first, end] =
+                [mapping.range.start, mapping.range.end].map(|at| pages.partition_point(|page| page.0 < at));
+            if mapping.path == Path::new("[stack]") && pages.get(first) == Some(&Address(mapping.range.start)) {
+                // The stack grows with the protection of its lowest page, so have the kernel write to a lower one.
+                self.inject(tid, libc::SYS_rt_sigprocmask, [0, 0, mapping.range.start - PAGE_SIZE, 8, 0, 0], waiter);
+            }
+            let runs = pages[first..end].chunk_by(|page, next| page.plus(PAGE_SIZE as i64) == *next);
+            let protected = |run: &[Address]| (run[0]..run[run.len() - 1].plus(PAGE_SIZE as i64), mapping.protection);
+            self.watching.protected.extend(runs.map(protected));
+        }
+        let refused = (!self.close_pages(tid, waiter))
+            .then(|| "the process refused to protect its pages, so a watchpoint is not armed".to_owned());
+        trouble.or(refused)
+    }
+
+    pub(super) fn open_pages(&mut self, tid: Tid, waiter: &mut Waiter) {
+        self.watching.openers += 1;
+        if self.watching.openers == 1 {
+            self.set_protection(tid, !0, waiter);
+        }
+    }
+
+    pub(super) fn close_pages(&mut self, tid: Tid, waiter: &mut Waiter) -> bool {
+        self.watching.openers -= 1;
+        let done = self.watching.openers > 0 || self.set_protection(tid, !libc::PROT_WRITE, waiter);
+        // The thread took a signal instead, or is in a system call. Try again when all stand still.
+        let can_retry =
+            self.threads.get(&tid).is_none_or(|thread| thread.motion != Motion::Stopped || thread.is_inside_call);
+        self.watching.is_unapplied |= !done && can_retry;
+        done || can_retry
+    }
+
+    /// For a thread that is ending with the pages open. The kernel writes to its robust mutexes after its last stop.
+    pub(super) fn close_pages_after_exit(&mut self, tid: Tid) {
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        while self.kernel.robust_list(tid).is_some() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(50));
+        }
+        self.watching.openers -= 1;
+        self.watching.is_unapplied = true;
+    }
+
+    fn set_protection(&mut self, tid: Tid, mask: i32, waiter: &mut Waiter) -> bool {
+        self.watching.protected.clone().into_iter().all(|(pages, protection)| {
+            let arguments = [pages.start.0, pages.end.0 - pages.start.0, (protection & mask) as u64, 0, 0, 0];
+            self.inject(tid, libc::SYS_mprotect, arguments, waiter).is_some()
+        })
+    }
+}
