@@ -81,7 +81,9 @@ impl Sites {
     /// Swaps the reasons that `is_replaced` picks for `wanted`. An address that stays in use is never lifted.
     pub fn replace(&mut self, is_replaced: impl Fn(&Reason) -> bool, wanted: Vec<(Address, Reason)>) -> Changes {
         let gone = self.reasons.values_mut().flat_map(|reasons| reasons.extract_if(.., |reason| is_replaced(reason)));
-        gone.filter_map(|reason| reason.actionpoint()).for_each(|id| _ = self.by_actionpoint.remove(&id));
+        for id in gone.filter_map(|reason| reason.actionpoint()) {
+            self.by_actionpoint.remove(&id);
+        }
         let plant = self.add(wanted);
         let lift = self.reasons.extract_if(.., |_, reasons| reasons.is_empty()).map(|(address, _)| address).collect();
         Changes { plant, lift }

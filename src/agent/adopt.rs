@@ -6,6 +6,7 @@ use super::Agent;
 use super::process::explain;
 use super::process::{Phase, Process};
 use super::process_info::ProcessInfo;
+use super::run_state::Goal;
 use crate::mpi::RankVariables;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::{Adopted, Adoption, Cause, Failure, Fault};
@@ -62,7 +63,7 @@ impl Agent {
                 executable: procfs::executable(tracee.any_tid()).unwrap_or_default(),
             });
             let mut process = Process::new(info, tracee, Phase::Attaching, true);
-            process.wants_halt = true;
+            process.run.aim_for(Goal::Halt);
             self.admit(process);
         }
         Adoption { processes, errors, warnings: Vec::new() }

@@ -85,13 +85,12 @@ impl Agent {
                 sources.map(|source| source.any().unwrap_or(true));
             if has_request {
                 match protocol::receive(link) {
-                    Ok(ToAgent::Request(number, request)) => {
-                        if let Some(reply) = self.answer(number, request) {
-                            self.outbox.reply(number, reply);
-                        }
-                    }
+                    Ok(ToAgent::Request(number, request)) => self.on_request(number, request),
                     Ok(ToAgent::Shown(bytes)) => self.outbox.acknowledge(bytes),
-                    Err(_) => return Ok(()),
+                    Err(error) => {
+                        tracing::debug!(%error, "the link has closed");
+                        return Ok(());
+                    }
                 }
             }
             if has_stub {
@@ -104,17 +103,22 @@ impl Agent {
                 let Some(hint) = self.signalled_child(signals) else { return Ok(()) };
                 self.reap(hint);
             }
-            self.take_deferred();
             if has_result {
                 self.answer_finished_reads();
             }
-            self.answer_pause_if_due();
-            self.outbox.flush();
+            self.finish_turn();
         }
+    }
+
+    pub(super) fn finish_turn(&mut self) {
+        self.take_deferred();
+        self.answer_pauses_that_are_due();
+        self.outbox.flush();
     }
 
     fn wind_up(&mut self, signals: &SignalFd) {
         let attached: IdSet = self.live.iter().filter(|(_, process)| process.is_attached).map(|(&id, _)| id).collect();
+        tracing::debug!(processes = self.live.len(), %attached, "winding up");
         self.rules.policy.follows_fork = false;
         std::mem::take(&mut self.unnamed).into_values().for_each(|(child, _)| child.detach(&mut self.waiter));
         self.kill(&IdSet::all().difference(&attached));
@@ -144,7 +148,10 @@ impl Agent {
             libc::SIGTERM => self.rules.policy.caught.contains(&target::Signal(libc::SIGTERM)).then_some(Tid(0)),
             // From the kernel, it means that SIGKILL is next. From a batch system it is a warning to the ranks.
             libc::SIGXCPU => (signal.ssi_code != libc::SI_KERNEL).then_some(Tid(0)),
-            _ => None,
+            other => {
+                tracing::debug!(signal = other, "a signal ends the agent");
+                None
+            }
         }
     }
 }

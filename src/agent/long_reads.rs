@@ -33,7 +33,8 @@ struct LongRead {
 pub(super) struct LongReads {
     /// By the number of the request.
     running: BTreeMap<u64, LongRead>,
-    results: (Sender<(u64, Finished)>, Receiver<(u64, Finished)>),
+    from_workers: Sender<(u64, Finished)>,
+    results: Receiver<(u64, Finished)>,
     /// Readable when there are results.
     wake: Arc<EventFd>,
 }
@@ -41,7 +42,8 @@ pub(super) struct LongReads {
 impl LongReads {
     pub fn new() -> io::Result<Self> {
         let wake = Arc::new(EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?);
-        Ok(Self { running: BTreeMap::new(), results: unbounded(), wake })
+        let (from_workers, results) = unbounded();
+        Ok(Self { running: BTreeMap::new(), from_workers, results, wake })
     }
 
     pub fn as_fd(&self) -> BorrowedFd<'_> {
@@ -57,7 +59,7 @@ impl LongReads {
     ) -> Option<Reply> {
         tracing::debug!(request, processes, "a long read goes on in a worker");
         let meter = Arc::new(Meter::unlimited(processes));
-        let (own_meter, results, wake) = (meter.clone(), self.results.0.clone(), self.wake.clone());
+        let (own_meter, results, wake) = (meter.clone(), self.from_workers.clone(), self.wake.clone());
         let spawned = thread::Builder::new().name("long read".into()).stack_size(STACK_SIZE).spawn(move || {
             results.send((request, work(&own_meter))).or_log("hand over the result of a long read");
             wake.write(1).or_log("wake the agent");
@@ -82,7 +84,7 @@ impl LongReads {
     /// Call when the descriptor is readable.
     pub fn take_finished(&mut self) -> Vec<(u64, Finished)> {
         self.wake.read().or_log("reset the count of finished reads");
-        let finished: Vec<_> = self.results.1.try_iter().collect();
+        let finished: Vec<_> = self.results.try_iter().collect();
         for (request, _) in &finished {
             let (done, total) = self.running.remove(request).map(|read| read.meter.progress()).unwrap_or_default();
             tracing::debug!(request, done, total, "a long read has ended");

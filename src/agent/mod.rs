@@ -5,7 +5,6 @@
 
 mod adopt;
 mod answers;
-mod counting;
 mod event_loop;
 mod exits;
 mod long_reads;
@@ -18,10 +17,13 @@ mod pauses;
 mod process;
 mod process_info;
 mod questions;
+#[cfg(test)]
+mod race_tests;
 mod reaper;
 mod requests;
 mod rules;
 mod run_control;
+mod run_state;
 mod shared_memory;
 mod snapshots;
 mod stall_detector;
@@ -65,7 +67,7 @@ struct Agent {
     /// A core file that the session is fetching.
     unfetched: Option<std::fs::File>,
     long_reads: long_reads::LongReads,
-    pausing: Option<pauses::Pausing>,
+    pauses: Vec<pauses::PendingPause>,
     /// When to look at the ranks next, and how long that is after the last time.
     next_stall_check: (Instant, Duration),
 }
@@ -89,7 +91,7 @@ impl Agent {
             unfetched: None,
             directories: Vec::new(),
             long_reads: long_reads::LongReads::new()?,
-            pausing: None,
+            pauses: Vec::new(),
             next_stall_check: (Instant::now(), Duration::ZERO),
         })
     }

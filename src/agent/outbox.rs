@@ -4,6 +4,7 @@ use std::io::{BufWriter, Write};
 use std::mem::take;
 use std::os::unix::net::UnixStream;
 
+use crate::os::OrLog;
 use crate::protocol::{self, AgentError, FromAgent, Notice, Reply, Stop};
 use crate::pt_set::{Classes, IdSet};
 use crate::target::live::Exit;
@@ -51,21 +52,22 @@ impl Outbox {
     pub fn post(&mut self, notice: Notice) {
         self.unacknowledged += notice.window_share();
         // A broken link is noticed where it is read.
-        _ = protocol::send(&mut self.link, &FromAgent::Notice(notice));
+        protocol::send(&mut self.link, &FromAgent::Notice(notice)).or_log("send a notice");
     }
 
     /// The session learns of everything that happened before it sees the reply.
     pub fn reply(&mut self, number: u64, reply: Reply) {
         self.post_merged();
         if let Err(error) = protocol::send(&mut self.link, &FromAgent::Reply(number, reply)) {
-            _ = protocol::send(&mut self.link, &FromAgent::Reply(number, Reply::Failed(AgentError::io(error))));
+            protocol::send(&mut self.link, &FromAgent::Reply(number, Reply::Failed(AgentError::io(error))))
+                .or_log("send a reply");
         }
-        _ = self.link.flush();
+        self.link.flush().or_log("write to the session");
     }
 
     pub fn flush(&mut self) {
         self.post_merged();
-        _ = self.link.flush();
+        self.link.flush().or_log("write to the session");
     }
 
     fn post_merged(&mut self) {

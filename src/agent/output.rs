@@ -102,7 +102,9 @@ impl Output {
     pub fn end_input(&mut self, process: ProcessId) {
         const END_OF_FILE: u8 = 4;
         match self.inputs.get(&process) {
-            Some((file, _)) if file.is_terminal() => _ = self.feed(process, &[END_OF_FILE]),
+            Some((file, _)) if file.is_terminal() => {
+                self.feed(process, &[END_OF_FILE]);
+            }
             _ => self.close_input(process),
         }
     }
@@ -112,7 +114,9 @@ impl Output {
         let (pipe, waiting) = self.inputs.get_mut(&process)?;
         waiting.extend(bytes);
         match pipe.write(waiting) {
-            Ok(count) => _ = waiting.drain(..count),
+            Ok(count) => {
+                waiting.drain(..count);
+            }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(_) => return None,
         }

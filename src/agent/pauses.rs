@@ -3,22 +3,15 @@
 use std::time::{Duration, Instant};
 
 use super::Agent;
+use super::run_state::Goal;
 use crate::protocol::Reply;
 use crate::pt_set::{IdSet, ProcessId};
 
 /// Only a thread in uninterruptible sleep takes this long. Its process then answers that it is running.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pause {
-    No,
-    Wanted,
-    /// It stands still for no other reason.
-    Holding,
-}
-
 /// A `Request::Pause` that has not been answered yet.
-pub(super) struct Pausing {
+pub(super) struct PendingPause {
     request: u64,
     awaited: Vec<ProcessId>,
     deadline: Instant,
@@ -26,31 +19,37 @@ pub(super) struct Pausing {
 
 impl Agent {
     pub(super) fn pause(&mut self, request: u64, processes: &IdSet) {
-        let awaited = self.live_among(processes);
-        for id in &awaited {
-            let process = self.live.get_mut(id).filter(|process| process.has_program() && !process.is_at_rest());
+        let mut awaited = Vec::new();
+        for id in self.live_among(processes) {
+            let process = self.live.get_mut(&id).filter(|process| process.has_program() && !process.is_at_rest());
             if let Some(process) = process {
-                process.pause = Pause::Wanted;
-                process.tracee.request_stop();
+                process.stop_to(Goal::Pause);
+                awaited.push(id);
             }
         }
-        self.pausing = Some(Pausing { request, awaited, deadline: Instant::now() + PATIENCE });
+        self.pauses.push(PendingPause { request, awaited, deadline: Instant::now() + PATIENCE });
     }
 
-    pub(super) fn answer_pause_if_due(&mut self) {
-        let Some(Pausing { request, awaited, deadline }) = &mut self.pausing else { return };
-        let is_there = |id: &mut ProcessId| self.live.get(id).is_none_or(|process| process.pause != Pause::Wanted);
-        while awaited.pop_if(is_there).is_some() {}
-        if awaited.is_empty() || Instant::now() >= *deadline {
-            self.outbox.reply(*request, Reply::Pause(()));
-            self.pausing = None;
+    pub(super) fn answer_pauses_that_are_due(&mut self) {
+        let is_there = |id: &mut ProcessId| {
+            self.live.get(id).is_none_or(|process| matches!(process.run.goal(), Goal::Run | Goal::Paused))
+        };
+        let is_due = |pause: &mut PendingPause| {
+            while pause.awaited.pop_if(is_there).is_some() {}
+            pause.awaited.is_empty() || Instant::now() >= pause.deadline
+        };
+        for PendingPause { request, awaited, .. } in self.pauses.extract_if(.., is_due) {
+            if let Some(process) = awaited.last() {
+                tracing::debug!(request, %process, "a process did not pause in time");
+            }
+            self.outbox.reply(request, Reply::Pause(()));
         }
     }
 
     pub(super) fn unpause(&mut self) {
         let mut held = Vec::new();
         for (&id, process) in &mut self.live {
-            if std::mem::replace(&mut process.pause, Pause::No) == Pause::Holding {
+            if process.run.end_pause() {
                 process.tracee.request_resume();
                 held.push(id);
             }

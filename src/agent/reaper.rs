@@ -17,7 +17,7 @@ const LINGER: Duration = Duration::from_micros(80);
 /// Up to this many, waiting for any child is cheap.
 const FEW_THREADS: usize = 64;
 /// After so many finds among many threads, it is a collective stop, and each moving thread is asked by its id.
-const FINDS_BEFORE_ROLL_CALL: usize = 4;
+const FINDS_BEFORE_ASKING_ALL: usize = 4;
 /// Searching in vain takes no more than one part in so many of the time.
 const DUTY: u32 = 8;
 const MAX_LIKELY: usize = 4;
@@ -43,7 +43,11 @@ impl Reaper {
 
     pub fn note(&mut self, tid: Tid, status: Status) {
         self.expect(tid);
-        _ = if status == Status::Exiting { self.exiting.insert(tid) } else { self.exiting.remove(&tid) };
+        if status == Status::Exiting {
+            self.exiting.insert(tid);
+        } else {
+            self.exiting.remove(&tid);
+        }
     }
 
     /// How soon `reap` must be called even if no signal comes.
@@ -100,7 +104,7 @@ impl Agent {
     }
 
     fn sweep(&mut self) {
-        for _ in 0..FINDS_BEFORE_ROLL_CALL {
+        for _ in 0..FINDS_BEFORE_ASKING_ALL {
             self.take_deferred();
             // By the processor's time, since ranks that spin may keep this thread waiting in between.
             let before = processor_time();

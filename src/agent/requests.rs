@@ -11,8 +11,15 @@ use crate::pt_set::{IdSet, PtSet};
 use crate::target::ModuleMap;
 
 impl Agent {
+    pub(super) fn on_request(&mut self, number: u64, request: Request) {
+        tracing::debug!(number, request = request.name(), "request");
+        if let Some(reply) = self.answer(number, request) {
+            self.outbox.reply(number, reply);
+        }
+    }
+
     /// `None` if the reply to the request with this number comes later.
-    pub(super) fn answer(&mut self, number: u64, request: Request) -> Option<Reply> {
+    fn answer(&mut self, number: u64, request: Request) -> Option<Reply> {
         match request {
             Request::Listen(_) => return Some(Reply::Listen(self.stubs.socket_name.clone())),
             Request::Own(directory) => self.directories.push(directory),

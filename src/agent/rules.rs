@@ -43,11 +43,7 @@ impl Rules {
 
     pub fn hits_among(&self, id: ActionpointId, processes: &IdSet) -> u64 {
         self.hits.get(&id).map_or(0, |hits| {
-            hits.by_process
-                .iter()
-                .filter(|(process, _)| processes.contains((**process).0))
-                .map(|(_, count)| count)
-                .sum()
+            hits.by_process.iter().filter(|(process, _)| processes.contains(process.0)).map(|(_, count)| count).sum()
         })
     }
 

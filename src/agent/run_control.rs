@@ -1,11 +1,12 @@
 //! Stops, resumes, steps, kills and lets go of processes, and acts on each wait status.
 
 use super::Agent;
-use super::pauses::Pause;
 use super::process::explain;
 use super::process::{Phase, Process, StepError};
+use super::run_state::{Goal, Next};
 use super::shared_memory::shared_memory_of;
 use crate::inspect::InspectError;
+use crate::os::OrLog;
 use crate::protocol::{Cause, Notice, Outcomes, StepKind};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::live::{Status, TraceeEvent};
@@ -13,6 +14,7 @@ use crate::target::{Target, Tid, procfs};
 
 impl Agent {
     pub(super) fn admit(&mut self, process: Process) {
+        tracing::debug!(process = %process.info.id, pid = %process.info.pid, process.is_attached, "tracing a process");
         self.owners.extend(
             process.tracee.tids().chain([process.tracee.pid().main_thread()]).map(|tid| (tid, process.info.id)),
         );
@@ -21,19 +23,24 @@ impl Agent {
 
     fn dismiss(&mut self, id: ProcessId) -> Option<Process> {
         let process = self.live.remove(&id)?;
-        process.tracee.tids().chain([process.tracee.pid().main_thread()]).for_each(|tid| _ = self.owners.remove(&tid));
+        for tid in process.tracee.tids().chain([process.tracee.pid().main_thread()]) {
+            self.owners.remove(&tid);
+        }
         self.output.close_input(id);
         Some(process)
     }
 
     pub(super) fn on_status(&mut self, tid: Tid, status: Status) {
+        tracing::trace!(%tid, ?status, "wait status");
         self.reaper.note(tid, status);
         let Some((id, process)) = self.owners.get(&tid).and_then(|&id| Some((id, self.live.get_mut(&id)?))) else {
             return self.waiter.stray(tid, status);
         };
         // An exec ends the other threads, whose last statuses then come as strays.
         if status == Status::Exec && tid == process.tracee.pid().main_thread() {
-            process.tracee.tids().filter(|&other| other != tid).for_each(|other| _ = self.owners.remove(&other));
+            for other in process.tracee.tids().filter(|&other| other != tid) {
+                self.owners.remove(&other);
+            }
         }
         if let Some(event) = process.tracee.absorb(tid, status, &mut self.waiter) {
             self.react(id, event);
@@ -54,18 +61,24 @@ impl Agent {
             TraceeEvent::Wrote(tid, ranges) => process.on_write(tid, &ranges, &mut self.rules),
             TraceeEvent::LeftKernel(tid) => process.on_kernel_exit(tid),
             TraceeEvent::Signal(tid, info) => {
+                tracing::debug!(process = %id, %tid, signal = %info.signal, info.code, "signal");
                 process.on_signal(tid, info, &self.rules, &mut self.waiter, &mut self.outbox)
             }
             TraceeEvent::ThreadBorn { parent, child } => {
+                tracing::debug!(process = %id, %parent, %child, "a thread was born");
                 process.on_thread_born(parent, child);
                 process.arm_thread_locals(&self.rules, &mut self.outbox);
                 self.owners.insert(child, id);
                 self.reaper.expect(child);
             }
-            TraceeEvent::VforkChildBorn(tid) => _ = self.owners.insert(tid, id),
+            TraceeEvent::VforkChildBorn(tid) => {
+                tracing::debug!(process = %id, %tid, "a vfork child was born");
+                self.owners.insert(tid, id);
+            }
             TraceeEvent::ThreadEnded(tid) => {
+                tracing::debug!(process = %id, %tid, "a thread has ended");
                 process.info.threads.remove(&tid);
-                process.causes.retain(|(thread, _)| *thread != tid);
+                process.run.on_thread_ended(tid);
                 process.drop_returned_watchpoints(tid);
                 process.drop_thread_locals(tid);
                 process.end_step_with_thread(tid);
@@ -78,8 +91,9 @@ impl Agent {
                 }
             }
             TraceeEvent::Forked(child) => {
+                tracing::debug!(process = %id, child = %child.pid(), "fork");
                 self.owners.remove(&child.pid().main_thread());
-                if self.rules.policy.follows_fork && !process.wants_detach {
+                if self.rules.policy.follows_fork && process.run.goal() != Goal::Detach {
                     self.outbox.post(Notice::Forked {
                         parent: id,
                         pid: child.pid(),
@@ -90,7 +104,10 @@ impl Agent {
                     child.detach(&mut self.waiter);
                 }
             }
-            TraceeEvent::Exec => process.on_exec(&self.rules, &mut self.outbox),
+            TraceeEvent::Exec => {
+                tracing::debug!(process = %id, "exec");
+                process.on_exec(&self.rules, &mut self.outbox);
+            }
             TraceeEvent::Quiet => {
                 process.catch_up_on_signal_calls(&mut self.waiter);
                 process.install_filters(&mut self.waiter);
@@ -98,6 +115,7 @@ impl Agent {
             TraceeEvent::Stopped => self.on_stopped(id),
             TraceeEvent::Trouble(message) => self.outbox.warnings.add_process(id.0, message),
             TraceeEvent::Exited(exit) => {
+                tracing::debug!(process = %id, ?exit, "exited");
                 self.output.drain(id, true, &mut self.outbox);
                 for (id, exit) in self.exit_order.note_end(id, exit) {
                     self.outbox.exits.add_process(id.0, exit);
@@ -107,53 +125,63 @@ impl Agent {
         }
     }
 
-    pub(super) fn on_stopped(&mut self, id: ProcessId) {
+    /// Call when every thread of the process stands still.
+    fn on_stopped(&mut self, id: ProcessId) {
         let Some(process) = self.live.get_mut(&id) else { return };
-        if process.wants_detach {
-            if let Some(process) = self.dismiss(id) {
-                process.tracee.detach(&mut self.waiter);
+        if !process.run.is_decided() {
+            if matches!(process.phase, Phase::Attaching) {
+                process.phase = Phase::Running;
+                process.info.number_threads(&process.tracee, process.tracee.tids());
+                process.follow_rules(&self.rules, &mut self.outbox);
             }
-            return self.outbox.detached.insert(id.0);
+            process.arm_thread_locals(&self.rules, &mut self.outbox);
+            process.report_unexplained_changes(&mut self.rules);
         }
-        if !process.undecided.is_empty() {
-            return;
-        }
-        if matches!(process.phase, Phase::Attaching) {
-            process.phase = Phase::Running;
-            process.info.number_threads(&process.tracee, process.tracee.tids());
-            process.follow_rules(&self.rules, &mut self.outbox);
-        }
-        process.arm_thread_locals(&self.rules, &mut self.outbox);
-        process.report_unexplained_changes(&mut self.rules);
-        match process.pause {
-            _ if !process.causes.is_empty() || process.wants_halt => self.report_stop(id),
-            Pause::No => process.tracee.request_resume(),
-            Pause::Wanted | Pause::Holding => process.pause = Pause::Holding,
+        match process.run.next() {
+            Next::Resume => process.tracee.request_resume(),
+            Next::Wait => {}
+            Next::Report(causes) => self.report_stop(id, causes),
+            Next::Detach => {
+                tracing::debug!(process = %id, "detaching");
+                if let Some(process) = self.dismiss(id) {
+                    process.tracee.detach(&mut self.waiter);
+                }
+                self.outbox.detached.insert(id.0);
+            }
         }
     }
 
-    pub(super) fn report_stop(&mut self, id: ProcessId) {
+    fn report_stop(&mut self, id: ProcessId, mut causes: Vec<(Tid, Cause)>) {
         let Some(process) = self.live.get_mut(&id) else { return };
-        (process.wants_halt, process.pause) = (false, Pause::No);
+        tracing::debug!(process = %id, threads = ?Vec::from_iter(causes.iter().map(|(tid, _)| tid.0)), "stopped");
         process.cancel_step();
         self.output.drain(id, false, &mut self.outbox);
-        for (tid, cause) in &mut process.causes {
+        for (tid, cause) in &mut causes {
             if let Cause::Failed(failure) = cause {
                 explain(failure, &process.info.view(&process.tracee, *tid), &self.output.last_errors(id));
             }
         }
-        process.info.report(&process.tracee, std::mem::take(&mut process.causes), &mut self.outbox.stops);
+        process.info.report(&process.tracee, causes, &mut self.outbox.stops);
+    }
+
+    pub(super) fn on_verdict(&mut self, id: ProcessId, fires: bool) {
+        let Some(process) = self.live.get_mut(&id).filter(|process| process.run.awaits_verdict()) else { return };
+        process.on_verdict(fires, &self.rules, &mut self.outbox);
+        if process.tracee.is_stopped() {
+            self.on_stopped(id);
+        }
+        self.advance(id);
     }
 
     /// Interrupts all before waiting for any: ranks that spin in MPI would starve this thread.
     pub(super) fn halt(&mut self, processes: &IdSet) {
         for id in self.live_among(processes) {
             match self.live.get_mut(&id) {
-                Some(process) if process.pause == Pause::Holding => self.report_stop(id),
-                Some(process) if !process.is_at_rest() => {
-                    process.wants_halt = true;
-                    process.tracee.request_stop();
+                Some(process) if process.run.goal() == Goal::Paused => {
+                    process.run.aim_for(Goal::Halt);
+                    self.on_stopped(id);
                 }
+                Some(process) if !process.is_at_rest() => process.stop_to(Goal::Halt),
                 _ => {}
             }
         }
@@ -168,7 +196,7 @@ impl Agent {
             let started = thread.ok_or(StepError::NoThread).and_then(|(_, tid)| process.start_step(tid, kind, count));
             match started {
                 Ok(true) => moving.push(id),
-                Ok(false) => self.report_stop(id),
+                Ok(false) => self.on_stopped(id),
                 Err(_) => {}
             }
             answers.add_process(id.0, started.map(drop).map_err(|error| InspectError::Failed(error.to_string())));
@@ -187,15 +215,18 @@ impl Agent {
             if process.has_program() && process.tracee.modules().mpi().is_some() {
                 segments.extend(shared_memory_of(process.tracee.any_tid()));
             }
+            process.run.end_pause();
             process.tracee.kill(&family);
         }
-        segments.into_iter().for_each(|segment| _ = std::fs::remove_file(segment));
+        for segment in segments {
+            std::fs::remove_file(segment).or_log("remove the shared memory of a killed rank");
+        }
     }
 
     pub(super) fn detach(&mut self, processes: &IdSet) {
         for id in self.live_among(processes) {
             let Some(process) = self.live.get_mut(&id) else { continue };
-            process.wants_detach = true;
+            process.run.aim_for(Goal::Detach);
             if process.tracee.is_stopped() { self.on_stopped(id) } else { process.tracee.request_stop() }
         }
     }

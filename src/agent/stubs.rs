@@ -210,6 +210,7 @@ impl Agent {
                 && let Some(launch) = self.stubs.launches.get(&hello.launch)
             {
                 let seized = self.seize(launch.first, &hello, link, pid);
+                tracing::debug!(%pid, rank = hello.rank, ?seized, "a stub has called");
                 self.outbox.post(Notice::Arrived {
                     hello,
                     pid,

@@ -109,6 +109,7 @@ impl Entry {
 impl DebugInfo {
     fn outlined_units(&self) -> impl Iterator<Item = &'static Unit> {
         let units = self.units();
+        // Each unit keeps its own outline.
         self.indexed.get_or_init(|| _ = workers::map(&Vec::from_iter(units), 1, |unit| _ = unit.full().outline()));
         units.iter().map(Unit::full)
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError};
 
 use super::dwarf::{DebugInfo, Unit};
 use super::{FileAddress, SourceLine, static_text};
+use crate::os::OrLog;
 
 /// A place that the compiler recommends for a breakpoint.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +34,9 @@ fn tidy(path: &Path) -> Arc<str> {
     for part in path.components() {
         match part {
             Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
+            Component::ParentDir if tidy.file_name().is_some() => {
+                tidy.pop();
+            }
             part => tidy.push(part),
         }
     }
@@ -124,7 +127,8 @@ impl DebugInfo {
     fn line_covering(&self, address: FileAddress) -> Option<SourceLine> {
         let mut finder = self.line_finder.lock().unwrap_or_else(PoisonError::into_inner);
         if finder.is_none() {
-            *finder = addr2line::Context::from_arc_dwarf(self.main_file()?.dwarf.clone()).ok();
+            *finder =
+                addr2line::Context::from_arc_dwarf(self.main_file()?.dwarf.clone()).or_log("read the line tables");
         }
         let found = finder.as_ref()?.find_location(address.0).ok()??;
         Some(SourceLine { path: tidy(Path::new(found.file?)), line: found.line? })

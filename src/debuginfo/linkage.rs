@@ -79,7 +79,7 @@ impl Module {
                             .extend(symbol.and_then(|symbol| Some((slot, static_text(symbol.name_bytes().ok()?)))));
                     }
                     elf::R_X86_64_DTPMOD64 if is_own => {
-                        _ = linkage.tls.get_or_insert(TlsSlot::ModuleId(FileAddress(slot)))
+                        linkage.tls.get_or_insert(TlsSlot::ModuleId(FileAddress(slot)));
                     }
                     elf::R_X86_64_TPOFF64 if is_own => {
                         let offset =

@@ -15,7 +15,9 @@ const MAX_BASE_DEPTH: u32 = 4;
 fn add_members(ty: &Type, depth: u32, names: &mut BTreeSet<String>) {
     for field in ty.record().iter().flat_map(|record| &record.fields).filter(|field| !field.is_artificial) {
         match field.name.filter(|_| !field.is_base) {
-            Some(name) => _ = names.insert(ty.record().map_or(name, |record| record.written_name(name)).to_owned()),
+            Some(name) => {
+                names.insert(ty.record().map_or(name, |record| record.written_name(name)).to_owned());
+            }
             None if depth < MAX_BASE_DEPTH => {
                 field.ty.resolve().iter().for_each(|ty| add_members(ty, depth + 1, names))
             }

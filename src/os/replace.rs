@@ -9,6 +9,8 @@ use nix::fcntl::OFlag;
 use nix::unistd::{AccessFlags, access};
 use tempfile::NamedTempFile;
 
+use super::log::OrLog;
+
 /// As many as the kernel follows.
 const MAX_LINKS: usize = 40;
 
@@ -49,7 +51,9 @@ fn destination(path: &Path) -> io::Result<Destination> {
     match tempfile::Builder::new().prefix(".hpd.").permissions(Permissions::from_mode(mode)).tempfile_in(directory) {
         Ok(draft) => {
             // The umask is only for new files. Some file systems have no modes, which is no reason to fail.
-            earlier.inspect(|_| _ = draft.as_file().set_permissions(Permissions::from_mode(mode)));
+            earlier.and_then(|_| {
+                draft.as_file().set_permissions(Permissions::from_mode(mode)).or_log("keep the mode of a file")
+            });
             Ok(Destination::Draft(draft, path))
         }
         Err(error) if error.kind() == ErrorKind::PermissionDenied && earlier.is_some() => Ok(Destination::InPlace),

@@ -10,6 +10,8 @@ use std::process::{Child, Command, Stdio};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, getsockopt, recvmsg, sendmsg, sockopt};
 
+use super::log::OrLog;
+
 /// Starts hpd again in one of its internal roles, with the link as its standard input.
 ///
 /// It gets a process group of its own, so Ctrl-C reaches only the front end. It stays in our session:
@@ -92,6 +94,6 @@ pub fn receive_streams(link: &UnixStream) -> io::Result<[OwnedFd; 3]> {
 /// For a process that holds descriptors for each rank. Ranks must not inherit this.
 pub fn raise_file_limit() {
     if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+        setrlimit(Resource::RLIMIT_NOFILE, hard, hard).or_log("raise the limit on open files");
     }
 }

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
+use super::log::OrLog;
+
 /// The results are in the order of `items`. A further thread is started only for each `least_per_thread` of them.
 ///
 /// Only the thread that attached may call ptrace, so `work` must not.
@@ -19,8 +21,9 @@ pub fn map<T: Sync, R: Send>(items: &[T], least_per_thread: usize, work: impl Fn
     };
     std::thread::scope(|scope| {
         // A thread that cannot be started only makes this slower.
-        (1..CORES.min(items.len() / least_per_thread))
-            .for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, worker)));
+        for _ in 1..CORES.min(items.len() / least_per_thread) {
+            std::thread::Builder::new().spawn_scoped(scope, worker).or_log("start a worker");
+        }
         worker();
     });
     let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);

@@ -1,4 +1,4 @@
-//! Serves a TCP port that strangers can reach.
+//! Serves a TCP port that anybody can reach.
 
 use std::collections::VecDeque;
 use std::io;
@@ -6,8 +6,10 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::os::OrLog;
+
 /// Callers that have not shown who they are. The oldest gives way, so that those who stall cannot keep others out.
-const MAX_STRANGERS: usize = 128;
+const MAX_UNIDENTIFIED: usize = 128;
 
 /// Runs `serve` on a thread for each caller, until the listener is shut down. It calls its second argument once it
 /// knows the caller.
@@ -15,7 +17,7 @@ pub fn serve_callers(
     listener: Arc<TcpListener>,
     serve: impl Fn(Arc<TcpStream>, &dyn Fn()) -> io::Result<()> + Send + Sync + 'static,
 ) -> io::Result<()> {
-    let (serve, strangers) = (Arc::new(serve), Arc::new(Mutex::new(VecDeque::<Arc<TcpStream>>::new())));
+    let (serve, unidentified) = (Arc::new(serve), Arc::new(Mutex::new(VecDeque::<Arc<TcpStream>>::new())));
     let work = move || {
         for socket in listener.incoming() {
             let socket = match socket {
@@ -27,18 +29,20 @@ pub fn serve_callers(
                     continue;
                 }
             };
-            let mut waiting = strangers.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut waiting = unidentified.lock().unwrap_or_else(PoisonError::into_inner);
             waiting.push_back(socket.clone());
-            if waiting.len() > MAX_STRANGERS {
-                waiting.pop_front().inspect(|oldest| _ = oldest.shutdown(Shutdown::Both));
+            if waiting.len() > MAX_UNIDENTIFIED {
+                waiting.pop_front().and_then(|oldest| oldest.shutdown(Shutdown::Both).or_log("close the oldest call"));
             }
-            let (serve, strangers) = (serve.clone(), strangers.clone());
-            _ = std::thread::Builder::new().spawn(move || {
-                let forget =
-                    || strangers.lock().unwrap_or_else(PoisonError::into_inner).retain(|it| !Arc::ptr_eq(it, &socket));
-                _ = serve(socket.clone(), &forget);
+            let (serve, unidentified) = (serve.clone(), unidentified.clone());
+            let answer = move || {
+                let forget = || {
+                    unidentified.lock().unwrap_or_else(PoisonError::into_inner).retain(|it| !Arc::ptr_eq(it, &socket))
+                };
+                serve(socket.clone(), &forget).or_log("serve a caller");
                 forget();
-            });
+            };
+            std::thread::Builder::new().spawn(answer).or_log("start a thread for a caller");
         }
     };
     std::thread::Builder::new().spawn(work).map(drop)

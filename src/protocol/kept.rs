@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{receive, secure};
 use crate::mpi::state_directory;
+use crate::os::OrLog;
 use crate::os::{connect, host_name, listen};
 
 const VERSION: u32 = 1;
@@ -99,7 +100,7 @@ pub fn claim(name: &str) -> io::Result<(Claim, UnixListener)> {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        _ = std::fs::remove_file(&self.path);
+        std::fs::remove_file(&self.path).or_log("remove the record of a kept job");
     }
 }
 

@@ -152,6 +152,7 @@ impl Half {
     }
 
     pub fn close(&self, direction: Shutdown) {
+        // It fails only if the other end has closed already.
         _ = self.socket.shutdown(direction);
     }
 

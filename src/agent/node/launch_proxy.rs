@@ -53,6 +53,7 @@ fn adapt(Setting { directory, variables }: Setting) -> Setting {
 
 fn join(channel: Channel, inputs: &Sender<Input>) -> io::Result<Link> {
     let inputs = inputs.clone();
+    // Sending an input fails only once the proxy has ended, when nothing needs it.
     let link = Link::start(channel, move |message: Result<_, _>| _ = inputs.send(Input::Order(message.ok())))?;
     link.send(&FromLaunchProxy::Here(resources_given()));
     link.carry_log();
@@ -92,9 +93,12 @@ pub fn run_launch_proxy(contact: &Contact) -> io::Result<()> {
         match input {
             Input::Order(Some(ToLaunchProxy::Start(id, order, setting))) => {
                 let inputs = inputs.clone();
+                // As for orders.
                 let deliver = move |report| _ = inputs.send(Input::Report(id, report));
                 match Launcher::start(&order, &adapt(setting), deliver.clone()) {
-                    Ok(launcher) => drop(launchers.insert(id, launcher)),
+                    Ok(launcher) => {
+                        launchers.insert(id, launcher);
+                    }
                     Err(error) => deliver(Report::Ended(format!("it cannot be started in the batch job: {error}"))),
                 }
             }

@@ -73,6 +73,7 @@ impl Role {
         let (ours, agents) = UnixStream::pair()?;
         let uplink = uplink::start(channel, key, uplink::introduction(host, self.launch, found)?, ours)?;
         let served = agent::run_on_node(agents, stubs);
+        // The panic hook has reported a panic already.
         _ = uplink.join();
         served
     }

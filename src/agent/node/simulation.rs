@@ -112,6 +112,7 @@ pub fn simulate(nodes: u32, ranks_each: u32, stub: &Stub) -> io::Result<()> {
             ours,
         )?);
     }
+    // The panic hook has reported a panic already.
     uplinks.into_iter().for_each(|uplink| _ = uplink.join());
     Ok(())
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use crate::mpi::{Installed, state_directory};
+use crate::os::OrLog;
 use crate::protocol::network::{Contact, Down, Found, HOLD, Introduction, Up};
 use crate::protocol::relay::{self, Ending, Hub, Link, NodeListener};
 use crate::protocol::secure::{Channel, Key, Refusal};
@@ -76,6 +77,7 @@ pub(super) fn first_call(session: &Contact, key: &Key, host: &str) -> io::Result
 pub(super) fn start(channel: Channel, key: Key, own: Introduction, agent: UnixStream) -> io::Result<JoinHandle<()>> {
     let (inputs, arriving) = unbounded();
     let (from_agent, from_below, peer) = (inputs.clone(), inputs.clone(), channel.incoming.socket().peer_addr()?);
+    // Sending an input fails only once the uplink has ended, when nothing needs it.
     protocol::forward(agent.try_clone()?, move |message| _ = from_agent.send(Input::Agent(message)))?;
     let mut uplink = Uplink {
         own,
@@ -103,6 +105,7 @@ impl Uplink {
         self.links += 1;
         self.own_address = channel.incoming.socket().local_addr().ok();
         let (number, inputs) = (self.links, self.inputs.clone());
+        // As in `start`.
         let link = Link::start(channel, move |message| _ = inputs.send(Input::Above(number, message)))?;
         link.send(&Up::Join(self.own.clone().into()));
         link.carry_log();
@@ -162,8 +165,10 @@ impl Uplink {
             Down::Redirect { relay, .. } => self.go_to(relay),
             Down::BecomeRelay(node) => {
                 let address = self.own_address.map(|own| SocketAddr::new(own.ip(), 0));
-                self.listener =
-                    self.listener.take().or_else(|| self.hub.listen_for_nodes(Some(address?), self.key.clone()).ok());
+                self.listener = self
+                    .listener
+                    .take()
+                    .or_else(|| self.hub.listen_for_nodes(Some(address?), self.key.clone()).or_log("listen for nodes"));
                 return Vec::from_iter(
                     self.listener.as_ref().map(|listener| Up::Relaying(node, listener.contact.clone())),
                 );
@@ -179,24 +184,25 @@ impl Uplink {
             && start.recorder.is_some()
         {
             if self.recorder.is_none() {
-                self.recorder = Installed::somewhere(state_directory().into_iter(), start.tracing.is_some()).ok();
+                self.recorder = Installed::somewhere(state_directory().into_iter(), start.tracing.is_some())
+                    .or_log("install the recorder");
             }
             start.recorder = self.recorder.as_ref().map(|installed| installed.path.clone());
         }
-        _ = protocol::send(&self.agent, &ToAgent::Request(number, request));
+        protocol::send(&self.agent, &ToAgent::Request(number, request)).or_log("pass a request to the agent");
     }
 
     fn forget_notices(&mut self, seen: u64) {
         let count = seen.saturating_sub(self.seen).min(self.unseen.len() as u64);
         let shown = self.unseen.drain(..count as usize).map(|notice| notice.window_share()).sum();
         self.seen += count;
-        _ = protocol::send(&self.agent, &ToAgent::Shown(shown));
+        protocol::send(&self.agent, &ToAgent::Shown(shown)).or_log("acknowledge output");
     }
 
     /// The agent then cleans up.
     fn end(&mut self) {
         self.is_ending = true;
-        _ = self.agent.shutdown(Shutdown::Write);
+        self.agent.shutdown(Shutdown::Write).or_log("close the link to the agent");
     }
 
     fn try_calling(&mut self, contact: &Contact) -> io::Result<()> {
@@ -218,6 +224,7 @@ impl Uplink {
     }
 
     fn call_again(&mut self, ending: Ending) {
+        tracing::debug!(?ending, "calling the session again");
         self.is_welcome = false;
         self.hub.dissolve();
         // A look at the ranks must not keep them standing for as long as the session is away.

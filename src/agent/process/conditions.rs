@@ -42,7 +42,9 @@ impl Conditions {
     pub fn forget(&mut self, id: ActionpointId, addresses: &[Address]) {
         self.settled.remove(&id);
         for &address in addresses {
-            self.sites.entry(address).and_modify(|site| _ = site.terms.remove(&id));
+            if let Some(site) = self.sites.get_mut(&address) {
+                site.terms.remove(&id);
+            }
             self.changed.insert(address);
         }
     }
@@ -144,6 +146,7 @@ impl Process {
             let is_returned_to =
                 interrupted.iter().any(|pc| (address.plus(-MAX_COVERED)..detour.span().end).contains(pc));
             let has_worked = !is_returned_to && self.tracee.filter(&detour, &test, waiter);
+            tracing::debug!(process = %self.info.id, %address, has_worked, "installing a compiled condition");
             self.conditions.sites.entry(address).and_modify(|site| site.was_refused = !has_worked);
         }
     }

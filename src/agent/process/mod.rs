@@ -15,7 +15,6 @@ mod watchpoints;
 pub(super) use self::failures::explain;
 pub(super) use self::stepping::StepError;
 pub(super) use self::watchpoints::arming;
-use std::collections::VecDeque;
 use std::os::unix::net::UnixStream;
 
 use self::conditions::Conditions;
@@ -25,11 +24,10 @@ use self::signals::Signals;
 use self::singleton::SizeCheck;
 use self::stepping::Step;
 use self::watchpoints::Watchpoints;
-use super::counting::Arrival;
 use super::outbox::Outbox;
-use super::pauses::Pause;
 use super::process_info::ProcessInfo;
 use super::rules::Rules;
+use super::run_state::{Goal, RunState};
 use super::stall_detector::StallDetector;
 use crate::actionpoints::Sites;
 use crate::mpi::{Offer, Recording};
@@ -62,13 +60,7 @@ pub(super) struct Process {
     step: Option<Step>,
     /// They stay from the end of a step until its stop is reported.
     has_step_sites: bool,
-    /// Why it is stopping. Threads that trap together all add to this before anything is reported.
-    pub causes: Vec<(Tid, Cause)>,
-    /// It stands still until the session has counted these.
-    pub undecided: VecDeque<Arrival>,
-    pub wants_halt: bool,
-    pub wants_detach: bool,
-    pub pause: Pause,
+    pub run: RunState,
     /// If it has the recorder.
     pub stall_detector: Option<StallDetector>,
     signals: Signals,
@@ -96,11 +88,7 @@ impl Process {
             conditions: Conditions::default(),
             step: None,
             has_step_sites: false,
-            causes: Vec::new(),
-            undecided: VecDeque::new(),
-            wants_halt: false,
-            wants_detach: false,
-            pause: Pause::No,
+            run: RunState::default(),
             stall_detector: None,
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
@@ -125,15 +113,24 @@ impl Process {
 
     /// Whether it stands still as far as the session knows, or for a pause.
     pub fn is_at_rest(&self) -> bool {
-        self.tracee.is_stopped() && self.undecided.is_empty()
+        self.tracee.is_stopped() && !self.run.awaits_verdict()
     }
 
     pub fn stop_for(&mut self, tid: Tid, cause: Cause) {
-        self.causes.push((tid, cause));
+        self.run.add_cause(tid, cause);
         self.tracee.request_stop();
     }
 
+    pub fn stop_to(&mut self, goal: Goal) {
+        self.run.aim_for(goal);
+        self.tracee.request_stop();
+    }
+
+    /// Does nothing unless the session has been told of a stop, so that a hit on its way there is not lost.
     pub fn resume(&mut self) {
+        if !self.is_at_rest() || self.run.goal() == Goal::Paused {
+            return;
+        }
         self.info.forget_frames();
         self.request_filters();
         self.tracee.request_resume();
@@ -159,7 +156,8 @@ impl Process {
             }),
         }
         self.info.keep_only_main_thread();
-        (self.sites, self.step, self.causes, self.stall_detector) = Default::default();
+        self.run.on_exec();
+        (self.sites, self.step, self.stall_detector) = Default::default();
         (self.signals, self.signal_calls, self.maths_calls) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);

@@ -6,6 +6,7 @@ use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
 use crate::agent::stall_detector::StallDetector;
 use crate::mpi::Recording;
+use crate::os::OrLog;
 use crate::target::{Address, Target, procfs};
 
 impl Process {
@@ -17,7 +18,11 @@ impl Process {
 
     fn patch(&mut self, changes: Changes) -> Vec<Address> {
         changes.lift.into_iter().for_each(|address| self.tracee.lift(address));
-        changes.plant.into_iter().filter(|&address| self.tracee.plant(address).is_err()).collect()
+        changes
+            .plant
+            .into_iter()
+            .filter(|&address| self.tracee.plant(address).or_log("plant a trap").is_none())
+            .collect()
     }
 
     /// Call whenever the policy or the process's libraries change.

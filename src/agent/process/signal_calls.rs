@@ -49,12 +49,14 @@ impl Process {
     }
 
     pub fn on_signal_call(&mut self, tid: Tid, reason: &Reason, rules: &Rules) {
+        // A call whose arguments cannot be read fails, and so changes nothing.
         _ = match reason {
             Reason::SetsSignalAction => self.tracee.note_sigaction(tid),
             _ => self.tracee.note_sigmask(tid),
         };
         self.signal_calls.count += 1;
         if self.signal_calls.count == MAX_CALLS {
+            tracing::debug!(process = %self.info.id, "no longer following its many signal calls");
             let sites = self.signal_call_sites(rules);
             self.set_sites(|reason| matches!(reason, Reason::SetsSignalAction | Reason::SetsSignalMask), sites);
         }

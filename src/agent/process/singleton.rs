@@ -6,6 +6,7 @@
 use super::Process;
 use crate::actionpoints::Reason;
 use crate::agent::outbox::Outbox;
+use crate::agent::run_state::Goal;
 use crate::debuginfo::MpiFlavour;
 use crate::protocol::Notice;
 use crate::target::{Address, Target, Tid};
@@ -45,8 +46,7 @@ impl Process {
     /// It would go on to print wrong results before the session could end it.
     fn hold_for_session(&mut self, notice: Notice, outbox: &mut Outbox) {
         outbox.post(notice);
-        self.wants_halt = true;
-        self.tracee.request_stop();
+        self.stop_to(Goal::Halt);
     }
 
     pub fn size_check_site(&self) -> Option<(Address, Reason)> {

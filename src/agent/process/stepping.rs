@@ -3,6 +3,7 @@
 use super::Process;
 use super::step_plan::{Mark, Start, entering, non_local_exits};
 use crate::actionpoints::Reason;
+use crate::agent::run_state::Goal;
 use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
 use crate::inspect::{Context, Frame, StopPosition, ThreadView};
 use crate::protocol::{Cause, StepKind};
@@ -173,7 +174,9 @@ impl Step {
                 Mark::Unwinder => self.marks.push((Address(registers.argument(1)), Mark::Landing)),
                 _ if is_deeper => {}
                 Mark::Statement(position) => return Progress::Arrived(position),
-                Mark::Indirect => _ = self.follow_indirect(view, address),
+                Mark::Indirect => {
+                    self.follow_indirect(view, address);
+                }
                 Mark::Landing
                     if self.kind == StepKind::Finish && frame_address == self.frame_address && self.start.is_none() => {
                 }
@@ -253,8 +256,7 @@ impl Process {
 
     pub fn end_step_with_thread(&mut self, tid: Tid) {
         if self.step.as_ref().is_some_and(|step| step.tid == tid) {
-            self.wants_halt = true;
-            self.tracee.request_stop();
+            self.stop_to(Goal::Halt);
         }
     }
 }

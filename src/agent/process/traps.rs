@@ -18,11 +18,12 @@ impl Process {
         let (mut fired, mut position) = (Vec::new(), None);
         let reasons = self.sites.at(address).to_vec();
         // Threads that reach a barrier together come in rounds of their own, or ranks would count them by chance.
-        let has_reached = |barrier| self.causes.iter().any(|(_, cause)| *cause == Cause::Barrier(barrier));
-        let is_held_there = |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if has_reached(*id));
+        let is_held_there =
+            |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if self.run.has_cause(&Cause::Barrier(*id)));
         if reasons.iter().any(is_held_there) {
             return self.tracee.postpone_trap(tid);
         }
+        tracing::trace!(process = %self.info.id, %tid, %address, ?reasons, "trap");
         self.count_condition_trap(address);
         for reason in &reasons {
             match reason {
@@ -39,7 +40,9 @@ impl Process {
                 Reason::Loader => self.on_libraries_changed(rules, outbox),
                 Reason::FailureHook(hook) => self.on_failure_hook(tid, *hook),
                 Reason::WrongMpiStarts(flavour) => self.on_wrong_mpi(*flavour, outbox),
-                Reason::SizeCheck => _ = self.check_size(tid, outbox),
+                Reason::SizeCheck => {
+                    self.check_size(tid, outbox);
+                }
                 Reason::Finalizing => {
                     let mpi_state = self.info.mpi_state(&self.tracee, Stillness::default());
                     outbox.post(Notice::Finalizing(self.info.id, mpi_state.into()));
@@ -97,22 +100,26 @@ impl Process {
         }
         let (every, hits) = (every.unwrap_or(1), rules.count_hit(id, ProcessId(thread.process)));
         if every > 1 && rules.policy.counts_centrally {
-            self.await_verdict((tid, id, position.clone()), outbox);
+            // Only the session sees the hits on every node, so the process waits while it is asked.
+            outbox.post(Notice::Counted { process: self.info.id, id });
+            self.run.await_verdict(tid, id, position.clone());
+            self.tracee.request_stop();
             return None;
         }
         (hits.is_multiple_of(every) && !self.log(tid, id, position, rules, outbox))
             .then(|| Cause::Breakpoints(vec![id]))
     }
 
+    pub fn on_verdict(&mut self, fires: bool, rules: &Rules, outbox: &mut Outbox) {
+        let Some((tid, id, position)) = self.run.take_oldest_hit() else { return };
+        if fires && self.info.threads.contains_key(&tid) && !self.log(tid, id, &position, rules, outbox) {
+            self.run.fire(tid, id);
+            self.info.threads.entry(tid).and_modify(|thread| thread.position = position);
+        }
+    }
+
     /// Returns whether the breakpoint is one that logs, or has gone, and so does not stop.
-    pub fn log(
-        &self,
-        tid: Tid,
-        id: ActionpointId,
-        position: &StopPosition,
-        rules: &Rules,
-        outbox: &mut Outbox,
-    ) -> bool {
+    fn log(&self, tid: Tid, id: ActionpointId, position: &StopPosition, rules: &Rules, outbox: &mut Outbox) -> bool {
         let Some(Kind::Break { log, .. }) = rules.actionpoints.get(&id).map(|it| &it.kind) else { return true };
         let Some(log) = log else { return false };
         let context = self.context_on_arrival(tid, position);
@@ -129,6 +136,7 @@ impl Process {
         {
             return;
         }
+        tracing::debug!(process = %self.info.id, "the libraries have changed");
         self.tracee.reload_modules();
         self.note_handlers_before_ucx();
         self.watchpoints.is_loading = false;

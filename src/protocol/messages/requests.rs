@@ -25,7 +25,7 @@ pub trait Ask: Into<Request> {
 macro_rules! requests {
     (
         asks { $($(#[$doc:meta])* $name:ident $({ $($fields:tt)* })? -> $reply:ty;)* }
-        orders { $($orders:tt)* }
+        orders { $($(#[$order_doc:meta])* $order:ident $(($($tuple:tt)*))? $({ $($named:tt)* })?,)* }
     ) => {
         /// The requests that have a reply.
         pub mod asks {
@@ -35,7 +35,17 @@ macro_rules! requests {
         }
 
         #[derive(Clone, Debug, Serialize, Deserialize)]
-        pub enum Request { $($name(asks::$name),)* $($orders)* }
+        pub enum Request { $($name(asks::$name),)* $($(#[$order_doc])* $order $(($($tuple)*))? $({ $($named)* })?,)* }
+
+        impl Request {
+            /// For the log, which must not hold a program's input or environment.
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => stringify!($name),)*
+                    $(Self::$order { .. } => stringify!($order),)*
+                }
+            }
+        }
 
         #[derive(Debug, Default, Serialize, Deserialize)]
         pub enum Reply {
@@ -129,6 +139,7 @@ requests! {
         Expect { launch: LaunchId, first: ProcessId },
         /// Gives an id to the child that `Notice::Forked` announced.
         Adopt { pid: Pid, process: ProcessId },
+        /// Does nothing to a process whose stop has not been reported.
         Resume(IdSet),
         /// Like the next two, this returns at once; a notice follows for each process.
         Halt(IdSet),

@@ -108,7 +108,7 @@ impl Hub {
                 let node = introduction.node;
                 let old = self.routes.get(&node).copied().filter(|&old| old != id && self.is_direct(node));
                 let mut upward = old.map(|old| self.drop_child(old, Ending::Silent)).unwrap_or_default();
-                self.children.entry(id).and_modify(|child| _ = child.node.get_or_insert(node));
+                self.children.entry(id).and_modify(|child| child.node = child.node.or(Some(node)));
                 self.routes.insert(node, id);
                 upward.push(Up::Join(introduction));
                 upward
@@ -121,7 +121,9 @@ impl Hub {
         let own = self.children.remove(&id).and_then(|child| child.node);
         let below = self.routes.extract_if(|_, child| *child == id).map(|(node, _)| node);
         let (own, others) = below.partition(|node| Some(*node) == own);
-        self.gathering.values_mut().for_each(|(awaited, _)| _ = awaited.remove(&id));
+        for (awaited, _) in self.gathering.values_mut() {
+            awaited.remove(&id);
+        }
         [Up::Lost(own, ending == Ending::Closed), Up::Lost(others, false)].into_iter().chain(self.complete()).collect()
     }
 

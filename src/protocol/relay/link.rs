@@ -32,7 +32,7 @@ enum Frame<T, R> {
 impl<T: Serialize> Frame<&T, &Record> {
     fn encode(&self) -> Arc<[u8]> {
         let mut frame = Vec::new();
-        // Only a message that is too large fails, and then nothing is sent.
+        // Only a message that is too large fails, and then nothing is sent. Logging that could come back here.
         _ = protocol::send(&mut frame, self);
         frame.into()
     }
@@ -50,6 +50,7 @@ fn write_all(outgoing: &mut BufWriter<Half>, frames: &Receiver<Arc<[u8]>>) -> io
             Ok(first) => {
                 [first].into_iter().chain(frames.try_iter()).try_for_each(|frame| outgoing.write_all(&frame))?
             }
+            // An empty record is the sign of life, so the count is 0.
             Err(RecvTimeoutError::Timeout) => _ = outgoing.get_mut().write(&[])?,
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         }
@@ -66,6 +67,7 @@ impl Link {
         let (frames, unsent) = unbounded();
         let writer = std::thread::Builder::new().spawn(move || {
             let mut outgoing = BufWriter::new(outgoing);
+            // A broken link is noticed where it is read.
             _ = write_all(&mut outgoing, &unsent);
             outgoing.get_ref().close(Shutdown::Write);
         })?;
@@ -108,6 +110,7 @@ impl Link {
     /// Returns when all that was sent has gone out, or cannot.
     pub fn finish(self) {
         drop(self.frames);
+        // The panic hook has reported a panic already.
         _ = self.writer.join();
     }
 }

@@ -9,6 +9,7 @@ use crossbeam::channel::unbounded;
 use nix::sys::socket;
 
 use super::events::{Deliver, HubEvent};
+use crate::os::OrLog;
 use crate::protocol::network::Contact;
 use crate::protocol::secure::{Channel, Key, Refusal, SILENCE};
 use crate::protocol::serve_callers;
@@ -30,7 +31,7 @@ fn admit(socket: Arc<TcpStream>, key: &Key, deliver: &Deliver) {
     match Channel::answer(socket, key) {
         Ok(channel) => deliver(HubEvent::Called(channel.into())),
         Err(refusal @ Refusal::OtherBuild { .. }) => deliver(HubEvent::Refused(refusal.to_string())),
-        Err(Refusal::Failed(_)) => {}
+        Err(Refusal::Failed(error)) => tracing::debug!(%error, "a caller failed the handshake"),
     }
 }
 
@@ -57,7 +58,7 @@ impl NodeListener {
 
 impl Drop for NodeListener {
     fn drop(&mut self) {
-        _ = socket::shutdown(self.listener.as_raw_fd(), socket::Shutdown::Both);
+        socket::shutdown(self.listener.as_raw_fd(), socket::Shutdown::Both).or_log("stop listening");
     }
 }
 
@@ -68,6 +69,7 @@ pub fn call(contact: &Contact, key: &Key, host: &str) -> Result<Channel, Refusal
         let (address, key, host, sender) =
             (SocketAddr::new(address, contact.port), key.clone(), host.to_owned(), sender.clone());
         let attempt = move || Channel::call(TcpStream::connect_timeout(&address, SILENCE / 2)?, &key, &host);
+        // Nobody receives once another address has answered.
         std::thread::Builder::new().spawn(move || _ = sender.send(attempt()))?;
     }
     drop(sender);

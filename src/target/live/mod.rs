@@ -3,6 +3,8 @@
 //! The owner takes each wait status from the `Waiter`, gives it to `Tracee::absorb`, acts on the
 //! event, and calls `Tracee::advance` until it returns `None`. Only `advance` resumes threads.
 
+#[cfg(test)]
+pub mod fake;
 mod kernel;
 mod linux;
 mod status;

@@ -63,7 +63,9 @@ impl ArmedSet {
     pub fn remove(&mut self, key: WatchId) -> Option<Armed> {
         let armed = self.all.remove(&key)?;
         self.by_start.remove(&(armed.watched.range.start, key));
-        armed.owner.inspect(|&owner| _ = self.by_owner.remove(&(owner, key)));
+        if let Some(owner) = armed.owner {
+            self.by_owner.remove(&(owner, key));
+        }
         if let Some(Holder { tid, end, return_address }) = armed.holder {
             self.by_holder.remove(&(tid, end, key));
             self.returns.entry(return_address).and_modify(|count| *count -= 1);

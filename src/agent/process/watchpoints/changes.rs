@@ -100,14 +100,14 @@ impl Process {
     /// Another thread's trap may be on its way and explain the change, so stop all before blaming this one.
     pub fn on_kernel_exit(&mut self, tid: Tid) {
         if !self.changed(&[EVERYWHERE]).is_empty() {
-            self.watchpoints.suspect.get_or_insert(tid);
+            self.run.suspect_write(tid);
             self.tracee.request_stop();
         }
     }
 
     /// Call once every thread stands still.
     pub fn report_unexplained_changes(&mut self, rules: &mut Rules) {
-        if let Some(tid) = self.watchpoints.suspect.take() {
+        if let Some(tid) = self.run.take_suspect() {
             self.on_write(tid, &[EVERYWHERE], rules);
         }
     }

@@ -30,8 +30,6 @@ pub(super) struct Watchpoints {
     pub is_loading: bool,
     /// The thread-local ones that each thread has had its chance for.
     tried: BTreeSet<(Tid, ActionpointId)>,
-    /// The thread whose system call seems to have changed something.
-    suspect: Option<Tid>,
     /// Those armed by a pointer or an index, whose address stays fixed for this run.
     spent: BTreeSet<ActionpointId>,
 }

@@ -11,6 +11,7 @@ mod memory;
 mod resume;
 mod signal_state;
 mod single_step;
+mod statuses;
 mod system_calls;
 mod threads;
 mod timeouts;
