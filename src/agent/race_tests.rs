@@ -434,7 +434,8 @@ fn a_frozen_process_shows_no_trap_and_is_not_read_at_a_later_stop() {
     rig.plant(&[SITE, SITE.plus(2)]);
     assert_eq!((frozen.read(CODE, &mut code), code), (Ok(()), [INSTRUCTION; 4]));
     rig.resume();
+    let running = rig.agent.live[&PROCESS].tracee.freeze();
     rig.halt();
     assert_eq!(rig.settle(), [halted()]);
-    assert_eq!(frozen.read(CODE, &mut code), Err(TargetError::Cancelled));
+    assert_eq!([frozen, running].map(|it| it.read(CODE, &mut code)), [Err(TargetError::Cancelled); 2]);
 }

@@ -212,12 +212,14 @@ impl Tracee {
         }
     }
 
-    /// For another thread to read. Unless the process is stopped, only its modules mean anything.
+    /// For another thread to read. If the process is not stopped, every read is cancelled from the start.
     pub fn freeze(&self) -> FrozenProcess {
         let registers = |tid| Some((tid, (self.registers(tid).ok()?, self.float_registers(tid).ok())));
+        let nobody = Readers::default();
+        let readers = if self.is_stopped() { &self.readers } else { &nobody };
         FrozenProcess {
             kernel: self.kernel,
-            stop: self.readers.share(self.patches.originals().chain(self.filters.originals())),
+            stop: readers.share(self.patches.originals().chain(self.filters.originals())),
             any_tid: self.any_tid(),
             threads: self.tids().filter_map(registers).collect(),
             modules: self.modules().clone(),
