@@ -72,9 +72,9 @@ fn each_low_level_library_stays_in_its_module() {
 /// DWARF is a graph that is read lazily: a unit keeps the types read from it, and a type points back into its unit.
 const CIRCULAR_BY_NATURE: &str = "debuginfo";
 /// Modules whose files still import each other in circles. This list may only shrink.
-const MODULES_WITH_IMPORT_CIRCLES: &[&str] = &["frontend", "mpi", "render", "rm_client"];
+const MODULES_WITH_IMPORT_CIRCLES: &[&str] = &[];
 /// The same for errors that are strings.
-const MODULES_WITH_STRING_ERRORS: &[&str] = &["batch", "frontend", "mpi", "pbs", "rm_client", "session"];
+const MODULES_WITH_STRING_ERRORS: &[&str] = &["batch", "frontend", "pbs", "rm_client", "session"];
 
 /// Without comments, and without the unit tests at its end.
 fn code_of(text: &str) -> String {

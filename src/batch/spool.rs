@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Ending, Job};
+use crate::os::OrLog;
 use crate::pbs::{Home, VirtualNode};
 
 const VERSION: u32 = 1;
@@ -109,7 +110,9 @@ impl Spool {
 
     pub fn forget(&self, number: u64) {
         self.clear_run(number);
-        [self.script(number), self.record(number)].iter().for_each(|path| _ = fs::remove_file(path));
+        [self.script(number), self.record(number)]
+            .iter()
+            .for_each(|path| _ = fs::remove_file(path).or_log("remove a job's file"));
     }
 
     /// For the MOM's own files.
@@ -118,7 +121,7 @@ impl Spool {
     }
 
     pub fn clear_run(&self, number: u64) {
-        _ = fs::remove_dir_all(self.run_directory(number));
+        fs::remove_dir_all(self.run_directory(number)).or_log("remove the directory of a run");
     }
 
     /// Waits until no MOM has it.

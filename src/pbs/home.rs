@@ -62,6 +62,7 @@ pub fn make_links(directory: &Path) -> io::Result<()> {
     }
     std::fs::create_dir_all(directory)?;
     links.iter().filter(|link| !link.read_link().is_ok_and(|target| target == hpd)).try_for_each(|link| {
+        // If an old link stays, making the new one fails and says so.
         _ = std::fs::remove_file(link);
         std::os::unix::fs::symlink(&hpd, link)
     })

@@ -44,16 +44,16 @@ fn options(actionpoint: &Actionpoint, mode: Mode) -> Vec<String> {
     options.into_iter().flatten().collect()
 }
 
-fn mechanisms(tally: &ActionpointUsage) -> String {
+fn mechanisms(usage: &ActionpointUsage) -> String {
     let name = |mechanism: &Mechanism| {
         if *mechanism == Mechanism::DebugRegisters { "debug registers" } else { "page protection" }
     };
-    let names: Vec<_> = tally.mechanisms.iter().map(name).collect();
+    let names: Vec<_> = usage.mechanisms.iter().map(name).collect();
     if names.is_empty() { "not armed".to_owned() } else { format!("by {}", names.join(" and ")) }
 }
 
-fn condition_paths(tally: &ActionpointUsage) -> String {
-    let names = tally.paths.iter().map(|path| match path {
+fn condition_paths(usage: &ActionpointUsage) -> String {
+    let names = usage.paths.iter().map(|path| match path {
         ConditionPath::Compiled => "compiled",
         ConditionPath::NoTerm => "interpreted (it has no machine form here)",
         ConditionPath::NoRoom => "interpreted (no room for a jump)",
@@ -66,7 +66,7 @@ fn condition_paths(tally: &ActionpointUsage) -> String {
 pub fn action_row(
     actionpoint: &Actionpoint,
     found: &Located,
-    tally: &ActionpointUsage,
+    usage: &ActionpointUsage,
     target: &PtSet,
     mode: Mode,
     is_verbose: bool,
@@ -81,12 +81,12 @@ pub fn action_row(
     let place = match &actionpoint.kind {
         Kind::Break { location, .. } | Kind::Barrier { location } => real_location(location, found),
         Kind::Watch { expression, .. } => {
-            notes.push(mechanisms(tally));
+            notes.push(mechanisms(usage));
             expression.text.clone()
         }
     };
-    if !tally.paths.is_empty() {
-        notes.push(condition_paths(tally));
+    if !usage.paths.is_empty() {
+        notes.push(condition_paths(usage));
     }
     if is_verbose {
         notes.push(format!(
@@ -102,7 +102,7 @@ pub fn action_row(
         actionpoint.kind.name().to_owned(),
         place,
         state,
-        format!("hits={}", tally.hits),
+        format!("hits={}", usage.hits),
         notes.join("  "),
     ]
 }

@@ -1,6 +1,6 @@
 //! Arrays in columns, in the language's order, with equal neighbours collapsed.
 
-use super::values::{ValueStyle, named_value};
+use super::style::named_value;
 use crate::inspect::{Axis, Value};
 
 /// Fewer equal neighbours than this are simply repeated.
@@ -43,13 +43,19 @@ fn span(axes: &[Axis], column_major: bool, first: u64, count: u64) -> String {
     if column_major { format!("({})", parts.join(",")) } else { format!("[{}]", parts.join("][")) }
 }
 
-pub(super) fn on_one_line(style: ValueStyle, axes: &[Axis], column_major: bool, runs: &[(u64, Value)]) -> String {
+/// `text` writes one element.
+pub(super) fn on_one_line(
+    text: impl Fn(&Value) -> String,
+    axes: &[Axis],
+    column_major: bool,
+    runs: &[(u64, Value)],
+) -> String {
     let (mut parts, mut position) = (Vec::new(), 0u64);
     for (count, value) in runs {
         if *count >= SHORTEST_RUN {
-            parts.push(format!("{} = {}", span(axes, column_major, position, *count), style.line(value)));
+            parts.push(format!("{} = {}", span(axes, column_major, position, *count), text(value)));
         } else {
-            parts.extend(std::iter::repeat_n(style.line(value), *count as usize));
+            parts.extend(std::iter::repeat_n(text(value), *count as usize));
         }
         position = position.saturating_add(*count);
     }
@@ -67,10 +73,16 @@ fn cells_per_line(label_width: usize, cell_width: usize, row_length: u64) -> usi
 }
 
 /// Each line holds neighbours along the fastest dimension, and starts with the indices of its first.
-pub(super) fn in_columns(style: ValueStyle, axes: &[Axis], column_major: bool, runs: &[(u64, Value)]) -> String {
-    let texts: Vec<String> = runs.iter().map(|(_, value)| style.part(value)).collect();
+pub(super) fn in_columns(
+    text: impl Fn(&Value) -> String,
+    with_indices: bool,
+    axes: &[Axis],
+    column_major: bool,
+    runs: &[(u64, Value)],
+) -> String {
+    let texts: Vec<String> = runs.iter().map(|(_, value)| text(value)).collect();
     let is_compound = |value: &Value| matches!(value, Value::Record { .. } | Value::Array { .. } | Value::Map { .. });
-    let one_a_line = style.with_indices || runs.iter().any(|(_, value)| is_compound(value));
+    let one_a_line = with_indices || runs.iter().any(|(_, value)| is_compound(value));
     let width = runs
         .iter()
         .zip(&texts)
@@ -116,13 +128,12 @@ pub(super) fn in_columns(style: ValueStyle, axes: &[Axis], column_major: bool, r
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::debuginfo::Language;
 
     fn shown(counts: &[u64], column_major: bool, runs: &[(u64, i128)]) -> String {
         let axes: Vec<_> = counts.iter().map(|&count| Axis { first: column_major.into(), step: 1, count }).collect();
         let runs: Vec<_> =
             runs.iter().map(|&(count, value)| (count, Value::Integer { value, size: 8, signed: true })).collect();
-        in_columns(ValueStyle::plain(Language::C), &axes, column_major, &runs)
+        in_columns(|value| value.to_f64().unwrap().to_string(), false, &axes, column_major, &runs)
     }
 
     #[test]

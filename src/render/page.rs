@@ -5,7 +5,7 @@ use super::events::{failure, place};
 use super::labels::Labels;
 use super::markup::{Html, html};
 use super::operations::stray;
-use super::report::{causes, headline, is_hang, report_warnings, story};
+use super::report::{causes, diagnosis_of, headline, is_hang, report_warnings};
 use super::sources::Sources;
 use super::stacks::{Branch, branches};
 use super::style::plural;
@@ -44,12 +44,12 @@ fn spot(frame: &FrameInfo) -> String {
     frame.line.as_ref().map(SourceLine::to_string).or(frame.module.as_deref().map(str::to_owned)).unwrap_or_default()
 }
 
-fn waits(story: DiagnosisText<'_>) -> Html {
-    table(story.explanation.diagnosis.places.iter().map(|(ranks, waiting)| {
+fn waits(view: DiagnosisText<'_>) -> Html {
+    table(view.explanation.diagnosis.places.iter().map(|(ranks, waiting)| {
         let details = DiagnosisText::details(waiting)
             .into_iter()
             .map(|(what, line)| html!("<li>{} <span>{}</span></li>", what, line));
-        let (who, what) = (story.label(ranks), story.activity(waiting));
+        let (who, what) = (view.label(ranks), view.activity(waiting));
         html!(
             "<tr><th>{}</th><td>{}<ul>{}</ul></td><td>{}</td></tr>",
             who,
@@ -78,17 +78,17 @@ fn named_lines(report: &Report, labels: Labels) -> Vec<(SourceLine, String)> {
     if let Verdict::Failed(failures) = &report.verdict {
         let caption = |set: &PtSet, what| format!("{} {}", labels.short(set), failure(what));
         lines.extend(failures.iter().filter_map(|(set, what, frame)| Some((frame.line.clone()?, caption(set, what)))));
-    } else if let Some(story) = story(report, labels) {
-        let diagnosis = &story.explanation.diagnosis;
+    } else if let Some(view) = diagnosis_of(report, labels) {
+        let diagnosis = &view.explanation.diagnosis;
         for (ranks, waiting) in diagnosis.places.iter().take(MAX_EXCERPTS) {
             lines.extend(waiting.frame.line.clone().zip(Some(format!(
                 "{} {}",
-                story.label(ranks),
-                story.activity(waiting)
+                view.label(ranks),
+                view.activity(waiting)
             ))));
             let requests = waiting.operations.iter().filter(|it| it.lacks_something()).take(1);
             lines.extend(
-                requests.filter_map(|it| Some((it.line.clone()?, format!("{} {}", story.label(ranks), it.call)))),
+                requests.filter_map(|it| Some((it.line.clone()?, format!("{} {}", view.label(ranks), it.call)))),
             );
         }
         let sends = diagnosis.strays.iter().take(MAX_EXCERPTS / 3).filter_map(|it| Some((it.line.clone()?, stray(it))));
@@ -139,8 +139,8 @@ fn locals(report: &Report, labels: Labels) -> Html {
 }
 
 pub fn report_page(report: &Report, labels: Labels) -> String {
-    let (story, mut sources) = (story(report, labels), Sources::default());
-    let hang = story.filter(|_| is_hang(report));
+    let (view, mut sources) = (diagnosis_of(report, labels), Sources::default());
+    let hang = view.filter(|_| is_hang(report));
     let strays =
         hang.map(|it| table(it.explanation.diagnosis.strays.iter().map(|it| html!("<tr><td>{}</td></tr>", stray(it)))));
     let mut stacks = branches(&report.stacks);
@@ -151,7 +151,7 @@ pub fn report_page(report: &Report, labels: Labels) -> String {
         paragraphs("cause", report_warnings(report, labels)),
         paragraphs("hint", gaps),
         section("Who waits for whom", hang.map(wait_graph).unwrap_or_default()),
-        section("Where each rank is", story.map(waits).unwrap_or_default()),
+        section("Where each rank is", view.map(waits).unwrap_or_default()),
         section("Sent and not received", strays.unwrap_or_default()),
         section(
             "Source",

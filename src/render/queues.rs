@@ -50,8 +50,8 @@ impl DiagnosisText<'_> {
         diagnosis.strays.iter().for_each(|it| add(&IdSet::one(it.to), &format!("no receive yet for {}", stray(it))));
         diagnosis.gaps.iter().for_each(|(ranks, gap)| add(ranks, &format!("unknown: {gap}")));
         add(&diagnosis.unstarted, "the recorder has not seen MPI_Init");
-        let surveyed = diagnosis.queues.iter().flat_map(|(ranks, _)| ranks.iter()).filter(|&rank| among.contains(rank));
-        surveyed.for_each(|rank| _ = lines.entry(rank).or_insert_with(|| vec!["nothing pending".to_owned()]));
+        let recorded = diagnosis.queues.iter().flat_map(|(ranks, _)| ranks.iter()).filter(|&rank| among.contains(rank));
+        recorded.for_each(|rank| _ = lines.entry(rank).or_insert_with(|| vec!["nothing pending".to_owned()]));
         let text = |(rank, lines)| (self.processes(&IdSet::one(rank)), capped(lines, MAX_QUEUE).join("\n"));
         self.labels.all(lines.into_iter().map(text).collect::<Classes<_>>(), |_| String::new())
     }

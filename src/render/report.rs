@@ -16,7 +16,7 @@ const MAX_FAILURES: usize = 8;
 const MAX_STACK_LINES: usize = 20;
 const MAX_TREE_LINES: usize = 60;
 
-pub(super) fn story(report: &Report, labels: Labels) -> Option<DiagnosisText<'_>> {
+pub(super) fn diagnosis_of(report: &Report, labels: Labels) -> Option<DiagnosisText<'_>> {
     report.explanation.as_ref().map(|explanation| DiagnosisText { explanation, labels })
 }
 
@@ -33,14 +33,14 @@ pub(super) fn headline(report: &Report, labels: Labels) -> String {
         Verdict::Ended(ranks, Exit::Killed(signal)) => format!("{ranks} was killed by {signal}"),
         Verdict::Deserted(ranks) => format!("{ranks} ended before MPI_Finalize, so the launcher killed the others"),
         Verdict::Failed(all) => format!("{} {} {}", labels.label(&all[0].0), failure(&all[0].1), place(&all[0].2)),
-        Verdict::Deadlock(_) => return story(report, labels).map(DiagnosisText::headline).unwrap_or_default(),
+        Verdict::Deadlock(_) => return diagnosis_of(report, labels).map(DiagnosisText::headline).unwrap_or_default(),
         Verdict::Timeout(why) | Verdict::Error(why) => why.clone(),
     };
     format!("{}: {what}", report.verdict.name_and_status().0)
 }
 
 pub(super) fn causes(report: &Report, labels: Labels) -> Vec<String> {
-    story(report, labels).filter(|_| is_hang(report)).map(DiagnosisText::causes).unwrap_or_default()
+    diagnosis_of(report, labels).filter(|_| is_hang(report)).map(DiagnosisText::causes).unwrap_or_default()
 }
 
 pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
@@ -48,7 +48,7 @@ pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
         Verdict::Failed(failures) => failures[0].1.fault.is_in_finalize(),
         verdict => matches!(verdict, Verdict::Ok),
     };
-    story(report, labels).filter(|_| is_at_end).map(DiagnosisText::loose_ends).unwrap_or_default()
+    diagnosis_of(report, labels).filter(|_| is_at_end).map(DiagnosisText::loose_ends).unwrap_or_default()
 }
 
 pub fn failure_line(set: &PtSet, what: &Failure, frame: &FrameInfo, labels: Labels) -> String {
@@ -66,7 +66,7 @@ fn failing_stack(stack: &Backtrace, own: &FrameInfo, with_executable: bool) -> S
 
 /// Empty if all went well.
 pub fn report_text(report: &Report, labels: Labels) -> String {
-    let why = story(report, labels).map(|story| story.why(&IdSet::all()));
+    let why = diagnosis_of(report, labels).map(|view| view.why(&IdSet::all()));
     let mut parts = vec![headline(report, labels)];
     match &report.verdict {
         Verdict::Ok => parts.clear(),

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::labels::Labels;
-use super::style::indent;
+use super::style::{indent, named_value};
 use super::text::Text;
-use super::values::{ValueStyle, named_value};
+use super::values::ValueStyle;
 use crate::debuginfo::Language;
 use crate::inspect::{Backtrace, FrameInfo};
 use crate::pt_set::PtSet;

@@ -29,6 +29,7 @@ fn harmless(line: &str, has_colour: bool) -> String {
     let mut out = escape(pieces.next().unwrap_or_default()).into_owned();
     for piece in pieces {
         match piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m') {
+            // Writing to a string cannot fail.
             Some(_) if has_colour => _ = write!(out, "\x1b[{}", escape(piece)),
             Some(rest) => out += &escape(rest),
             None => out += &escape(&format!("\x1b[{piece}")),
@@ -75,6 +76,17 @@ pub(super) fn capped(mut lines: Vec<String>, most: usize) -> Vec<String> {
 
 pub(super) fn indent(text: &str) -> String {
     text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+}
+
+/// `name = value`, with a long value indented under its name.
+pub(super) fn named_value(name: &str, value: &str) -> String {
+    match value.contains('\n') {
+        true if !value.starts_with('\n') && value.lines().next().is_some_and(|first| first.ends_with('{')) => {
+            format!("{name} = {value}")
+        }
+        true => format!("{name} =\n{}", indent(value.trim_start_matches('\n'))),
+        false => format!("{name} = {value}"),
+    }
 }
 
 #[cfg(test)]

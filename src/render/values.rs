@@ -2,7 +2,7 @@
 
 use super::arrays;
 use super::numbers::{Format, shortest};
-use super::style::indent;
+use super::style::{indent, named_value};
 use crate::debuginfo::Language;
 use crate::inspect::Value;
 
@@ -15,17 +15,6 @@ pub struct ValueStyle {
     pub format: Option<Format>,
     /// Label every element of an array.
     pub with_indices: bool,
-}
-
-/// `name = value`, with a long value indented under its name.
-pub fn named_value(name: &str, value: &str) -> String {
-    match value.contains('\n') {
-        true if !value.starts_with('\n') && value.lines().next().is_some_and(|first| first.ends_with('{')) => {
-            format!("{name} = {value}")
-        }
-        true => format!("{name} =\n{}", indent(value.trim_start_matches('\n'))),
-        false => format!("{name} = {value}"),
-    }
 }
 
 impl ValueStyle {
@@ -45,7 +34,7 @@ impl ValueStyle {
             }
             Value::Map { size: 1.., .. } => format!("\n{}", self.members(value).join("\n")),
             Value::Array { axes, column_major, runs } if axes.iter().all(|axis| axis.count > 0) => {
-                arrays::in_columns(self, axes, *column_major, runs)
+                arrays::in_columns(|it| self.part(it), self.with_indices, axes, *column_major, runs)
             }
             other => self.part(other),
         }
@@ -60,7 +49,7 @@ impl ValueStyle {
                 format!("{}{{\n{}\n}}", type_prefix(value), indent(&self.members(value).join("\n")))
             }
             Value::Array { axes, column_major, runs } if !runs.is_empty() => {
-                arrays::in_columns(self, axes, *column_major, runs)
+                arrays::in_columns(|it| self.part(it), self.with_indices, axes, *column_major, runs)
             }
             Value::Pointer { address, symbol, target: Some(target) } if !matches!(**target, Value::Text { .. }) => {
                 format!("{} -> {}", pointer(*address, symbol), self.part(target))
@@ -131,7 +120,9 @@ impl ValueStyle {
                     self.members_by(value, |name, value| format!("{name} = {}", self.line(value))).join(", ")
                 )
             }
-            Value::Array { axes, column_major, runs } => arrays::on_one_line(self, axes, *column_major, runs),
+            Value::Array { axes, column_major, runs } => {
+                arrays::on_one_line(|it| self.line(it), axes, *column_major, runs)
+            }
             Value::Nothing => "empty".to_owned(),
             Value::Absent(why) => why.to_string(),
             Value::Unreadable(why) => format!("<{why}>"),

@@ -38,8 +38,8 @@ fn arrow(from: Point, to: Point, class: &str) -> Html {
     html!("<path class=\"{}\" d=\"M{} {}Q{} {} {} {}\"/>", class, start.0, start.1, bend.0, bend.1, end.0, end.1)
 }
 
-fn node(story: DiagnosisText<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) -> Html {
-    let is_suspect = ranks.intersects(&story.explanation.diagnosis.suspects);
+fn node(view: DiagnosisText<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): Point) -> Html {
+    let is_suspect = ranks.intersects(&view.explanation.diagnosis.suspects);
     let place = waiting.frame.line.as_ref().map_or_else(|| waiting.frame.function.to_string(), ToString::to_string);
     html!(
         "<g class=\"{}\" transform=\"translate({} {})\"><title>{} {}</title>\
@@ -48,21 +48,21 @@ fn node(story: DiagnosisText<'_>, (ranks, waiting): &(IdSet, Waiting), (x, y): P
         if is_suspect { "suspect" } else { "" },
         x,
         y,
-        story.label(ranks),
-        story.activity(waiting),
+        view.label(ranks),
+        view.activity(waiting),
         HALF_BOX.0,
         HALF_BOX.1,
         2.0 * HALF_BOX.0,
         2.0 * HALF_BOX.1,
-        clipped(&story.label(ranks), 21),
+        clipped(&view.label(ranks), 21),
         clipped(waiting.call.as_deref().unwrap_or("outside MPI"), 21),
         clipped(&place, 24),
     )
 }
 
 /// Empty if nobody is known to wait for anybody.
-pub(super) fn wait_graph(story: DiagnosisText<'_>) -> Html {
-    let diagnosis = &story.explanation.diagnosis;
+pub(super) fn wait_graph(view: DiagnosisText<'_>) -> Html {
+    let diagnosis = &view.explanation.diagnosis;
     let mut places: Vec<_> = diagnosis.places.iter().collect();
     places.sort_by_key(|(ranks, _)| !ranks.intersects(&diagnosis.suspects));
     places.truncate(MAX_NODES);
@@ -94,7 +94,7 @@ pub(super) fn wait_graph(story: DiagnosisText<'_>) -> Html {
         2.0 * height,
         2.0 * width,
         arrows.into_iter().collect::<Html>(),
-        places.iter().enumerate().map(|(index, place)| node(story, place, centre(index))).collect::<Html>(),
+        places.iter().enumerate().map(|(index, place)| node(view, place, centre(index))).collect::<Html>(),
         if left_out > 0 { format!(" {left_out} more boxes are left out.") } else { String::new() },
     )
 }

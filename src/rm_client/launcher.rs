@@ -15,25 +15,14 @@ use serde::{Deserialize, Serialize};
 use super::guard;
 use super::mom::Plan;
 use super::process_tree::{signal_all, with_descendants};
-use crate::os;
+use super::report::Report;
+use crate::os::{self, OrLog};
 use crate::protocol;
 use crate::target::live::Exit;
 use crate::target::{Pid, procfs};
 
 const MAX_LINE: u64 = 1 << 16;
 const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Report {
-    /// Something that the launcher, or a wrapper, printed.
-    Line(String),
-    /// A rank told the embedded launcher to end the job.
-    Aborted { rank: u32, code: i32 },
-    /// A rank of the embedded launcher ended without MPI_Finalize.
-    Deserted(u32),
-    /// With how, such as `exit status: 1`.
-    Ended(String),
-}
 
 /// Dropping it ends whatever is left of its job.
 pub struct Launcher {
@@ -131,6 +120,7 @@ impl Launcher {
     }
 
     pub fn await_end(&self, patience: Duration) {
+        // Nothing is ever sent: the channel closes, or the time runs out.
         _ = self.ended.recv_timeout(patience);
     }
 
@@ -142,7 +132,7 @@ impl Launcher {
     /// Asks it to end, and to clean up as it does so.
     pub fn terminate(&self) {
         if self.is_embedded {
-            _ = self.link.shutdown(Shutdown::Write);
+            self.link.shutdown(Shutdown::Write).or_log("close the link to the embedded launcher");
         } else if !self.has_ended() {
             [libc::SIGTERM, libc::SIGCONT].into_iter().for_each(|signal| signal_all(&[self.pid], signal));
         }

@@ -17,12 +17,12 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, fork, setpgid};
 use serde::{Deserialize, Serialize};
 
-use super::launcher::Report;
 use super::pmi::{Action, MAX_LINE, Server};
 use super::process_tree::{WARNINGS, end_orphans, reap_any};
+use super::report::Report;
 use super::stub::{StubAddress, become_program};
 use crate::mpi::Offer;
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::Layout;
 use crate::protocol::{self, stub::Hello};
 use crate::pt_set::IdSet;
@@ -63,7 +63,8 @@ pub fn run() -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let result = launch(&link, &plan);
     if let Err(error) = &result {
-        _ = protocol::send(&link, &Report::Line(format!("cannot start the ranks: {error}")));
+        protocol::send(&link, &Report::Line(format!("cannot start the ranks: {error}")))
+            .or_log("tell the session why the ranks did not start");
     }
     end_orphans(&[]);
     Ok(())
@@ -84,6 +85,7 @@ fn launch(link: &UnixStream, plan: &Plan) -> io::Result<()> {
             ForkResult::Parent { child } => _ = ranks.insert(child.as_raw(), rank),
             ForkResult::Child => {
                 let Err(error) = start_rank(plan, &pmi_socket, rank, program, programs.len() as u32);
+                // There is nowhere else to tell it.
                 _ = writeln!(io::stderr(), "{error}");
                 std::process::exit(127);
             }
@@ -161,7 +163,7 @@ impl Mom {
             }
             // A rank does not notice a dead peer: it spins for ever.
             for rank in self.gone_early.extract_if(.., |rank| self.server.still_needs(*rank)) {
-                _ = protocol::send(&self.link, &Report::Deserted(rank));
+                protocol::send(&self.link, &Report::Deserted(rank)).or_log("tell the session that a rank ended early");
             }
         }
         Ok(())
@@ -217,7 +219,10 @@ impl Mom {
                 Action::Broadcast(reply) => {
                     self.clients.retain(|_, (stream, _)| stream.write_all(reply.as_bytes()).is_ok())
                 }
-                Action::Abort(code) => _ = protocol::send(&self.link, &Report::Aborted { rank, code }),
+                Action::Abort(code) => {
+                    _ = protocol::send(&self.link, &Report::Aborted { rank, code })
+                        .or_log("tell the session of an abort")
+                }
             }
         }
     }

@@ -11,7 +11,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, UnixAddr, bind, socket
 use nix::unistd::{ForkResult, fork, setsid};
 
 use super::stub::StubAddress;
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::protocol;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -72,9 +72,9 @@ impl StubAddress {
         };
         command.spawn()?.wait()?;
         drop(command);
-        _ = writeln!(ours, "{}", key.reveal());
+        writeln!(ours, "{}", key.reveal()).or_log("give the node's agent its key");
         let mut answer = String::new();
-        _ = BufReader::new(ours).read_line(&mut answer);
+        BufReader::new(ours).read_line(&mut answer).or_log("read the answer of the node's agent");
         match answer.as_str() {
             "\n" => Ok(()),
             "" => Err(io::Error::other(format!("hpd's agent on {} ended as it started", os::host_name()))),

@@ -13,9 +13,10 @@ use crate::target::{Pid, Signal, procfs};
 
 /// The process starts as at a login: with no terminal, and no signal blocked or ignored.
 pub fn in_new_session(command: &mut Command) -> &mut Command {
-    // SAFETY: the closure only makes system calls, whose arguments are plain numbers.
+    // SAFETY: the closure only makes system calls, whose arguments are plain numbers. A process that has gone needs no signal.
     unsafe {
         command.pre_exec(|| {
+            // Only SIGKILL and SIGSTOP refuse.
             (1..=libc::SIGSYS).for_each(|signal| _ = libc::signal(signal, libc::SIG_DFL));
             SigSet::empty().thread_set_mask()?;
             Ok(nix::unistd::setsid().map(drop)?)
@@ -45,7 +46,7 @@ pub fn outlast(signal: Own) {
     extern "C" fn note(_: i32) {
         HAS_OUTLASTED.store(true, Ordering::SeqCst);
     }
-    // SAFETY: the handler only sets a flag.
+    // SAFETY: the handler only sets a flag. The call fails only for a signal that cannot be caught.
     _ = unsafe { sigaction(signal, &SigAction::new(SigHandler::Handler(note), SaFlags::SA_RESTART, SigSet::empty())) };
 }
 
@@ -57,7 +58,7 @@ pub fn outlast_warnings() {
     extern "C" fn disregard(_: i32) {}
     let action = SigAction::new(SigHandler::Handler(disregard), SaFlags::SA_RESTART, SigSet::empty());
     for signal in WARNINGS.into_iter().filter(|&it| !procfs::is_ignored(Pid::own(), Signal(it as i32))) {
-        // SAFETY: the handler does nothing.
+        // SAFETY: the handler does nothing. The call fails only for a signal that cannot be caught.
         _ = unsafe { sigaction(signal, &action) };
     }
 }
@@ -74,7 +75,7 @@ pub fn with_descendants(pids: &[Pid]) -> Vec<Pid> {
 }
 
 pub fn signal_all(pids: &[Pid], signal: i32) {
-    // SAFETY: the arguments are plain numbers.
+    // SAFETY: the arguments are plain numbers. A process that has gone needs no signal.
     pids.iter().filter(|&&pid| pid > Pid(0)).for_each(|&pid| _ = unsafe { libc::kill(pid.0, signal) });
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::process_tree;
+use crate::os::OrLog;
 use crate::target::Pid;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -37,7 +38,11 @@ fn run(program: &Path, arguments: &[impl AsRef<std::ffi::OsStr>], input: &str) -
         }
         _ => failed(error),
     })?;
-    child.stdin.take().into_iter().for_each(|mut stdin| _ = stdin.write_all(input.as_bytes()));
+    child
+        .stdin
+        .take()
+        .into_iter()
+        .for_each(|mut stdin| _ = stdin.write_all(input.as_bytes()).or_log("write to a batch command"));
     let (pid, (done, ended)) = (Pid::of(&child), crossbeam::channel::bounded(1));
     std::thread::Builder::new().spawn(move || done.send(child.wait_with_output())).map_err(failed)?;
     let output = ended.recv_timeout(PATIENCE).map_err(|_| {

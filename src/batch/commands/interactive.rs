@@ -11,7 +11,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::{Failure, Outcome, connect};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::batch::{Object, Request};
 
 fn signals() -> SigSet {
@@ -33,6 +33,7 @@ fn is_told_to_end(signals: &SignalFd) -> bool {
 
 fn await_start(id: &str, listener: &UnixListener, signals: &SignalFd) -> Outcome<UnixStream> {
     loop {
+        // After a failure nothing is ready, and the loop polls again.
         _ = poll(&mut [readable(listener), readable(signals)], 1000u16);
         if let Some((link, _)) = listener.accept().ok().filter(|(link, _)| os::is_own_user(link).is_some()) {
             return Ok(link);
@@ -66,6 +67,7 @@ fn relay(terminal: &File, link: &UnixStream, signals: &SignalFd) -> io::Result<(
     while !is_told_to_end(signals) {
         copy_size(terminal);
         let mut sources = [readable(terminal), readable(link), readable(signals)];
+        // After a failure nothing is ready, and the loop polls again.
         _ = poll(&mut sources, PollTimeout::NONE);
         match sources.map(|source| source.any().unwrap_or(true)) {
             [true, ..] => {
@@ -91,9 +93,9 @@ pub(super) fn attend(id: &str, listener: &UnixListener) -> Outcome {
         copy_size(&terminal);
         os::send_streams(&link, [pair.slave.as_fd(); 3])?;
         cfmakeraw(&mut raw);
-        _ = tcsetattr(io::stdin(), SetArg::TCSADRAIN, &raw);
+        tcsetattr(io::stdin(), SetArg::TCSADRAIN, &raw).or_log("make the terminal raw");
         let relayed = relay(&terminal, &link, &signals);
-        _ = tcsetattr(io::stdin(), SetArg::TCSADRAIN, &settings);
+        tcsetattr(io::stdin(), SetArg::TCSADRAIN, &settings).or_log("restore the terminal");
         relayed?;
     } else {
         os::send_streams(&link, [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()])?;

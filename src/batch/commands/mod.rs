@@ -78,6 +78,7 @@ fn connect() -> io::Result<PbsClient> {
 }
 
 fn complain(command: &str, text: &str) {
+    // There is nowhere else to tell it.
     _ = writeln!(io::stderr(), "{command}: {}", escape(text));
 }
 

@@ -12,7 +12,7 @@ use std::process::Command;
 use lexopt::{Arg, Parser, ValueExt};
 
 use super::{Failure, Outcome, complain};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::dis::Reader;
 use crate::pbs::tm::{self, STREAMS_VARIABLE};
 
@@ -64,7 +64,11 @@ fn offer_own_streams() -> io::Result<OsString> {
     listener.set_nonblocking(false)?;
     let offer = |link| os::send_streams(&link, [io::stdin().as_fd(), io::stdout().as_fd(), io::stderr().as_fd()]);
     let work = move || {
-        listener.incoming().flatten().filter(|link| os::is_own_user(link).is_some()).for_each(|link| _ = offer(link))
+        listener
+            .incoming()
+            .flatten()
+            .filter(|link| os::is_own_user(link).is_some())
+            .for_each(|link| _ = offer(link).or_log("pass the streams to a task"))
     };
     std::thread::Builder::new().spawn(work).map(|_| format!("{STREAMS_VARIABLE}={name}").into())
 }

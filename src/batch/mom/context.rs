@@ -16,7 +16,7 @@ use nix::sys::stat::{Mode, umask};
 use super::MomEvent;
 use crate::batch::job::{Job, Run};
 use crate::batch::spool::{Spool, make_directory};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::{EXECUTION_QUEUE, HOME_VARIABLE, JobEnvironment, Layout, VIRTUAL_VARIABLE, without_host};
 use crate::rm_client::process_tree;
 
@@ -66,7 +66,9 @@ fn interactive_streams(socket: &str, events: Sender<MomEvent>) -> io::Result<([O
     let link = os::connect(socket).map_err(|_| io::Error::other("its qsub has gone"))?;
     let (streams, mut watched) = (os::receive_streams(&link)?, link.try_clone()?);
     std::thread::Builder::new().spawn(move || {
+        // Any outcome means that the submitter has gone.
         _ = watched.read(&mut [0]);
+        // The receiver has gone only if the job is over.
         _ = events.send(MomEvent::EndJob);
     })?;
     Ok((streams, link))
@@ -174,6 +176,9 @@ impl Context {
 
     /// To the job's standard error.
     pub fn complain(&self, text: &str) {
-        _ = self.streams[2].try_clone().and_then(|error| writeln!(File::from(error), "{text}"));
+        self.streams[2]
+            .try_clone()
+            .and_then(|error| writeln!(File::from(error), "{text}"))
+            .or_log("write to the job's standard error");
     }
 }

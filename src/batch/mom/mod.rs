@@ -77,6 +77,7 @@ fn open(spool: Spool, job: Job) -> io::Result<Mom> {
     tm_server::serve_all(listener, context.run.cookie.clone(), sender.clone())?;
     std::thread::Builder::new().spawn(move || {
         while let Ok(signal) = signals.wait() {
+            // The receiver has gone only if the job is over.
             _ = sender.send(if signal == Signal::SIGCHLD { MomEvent::ChildEnded } else { MomEvent::EndJob });
         }
     })?;

@@ -26,7 +26,7 @@ struct Task {
     slot: u32,
     /// Its process, or else its status.
     state: Result<Pid, i32>,
-    mourners: Vec<Caller>,
+    waiters: Vec<Caller>,
 }
 
 #[derive(Default)]
@@ -40,7 +40,7 @@ pub(super) struct Tasks {
 impl Tasks {
     pub fn register(&mut self, number: u32, slot: u32, state: Result<Pid, i32>) {
         self.by_pid.extend(state.map(|pid| (pid, number)));
-        self.all.insert(number, Task { slot, state, mourners: Vec::new() });
+        self.all.insert(number, Task { slot, state, waiters: Vec::new() });
     }
 
     fn reap(&mut self) {
@@ -54,7 +54,7 @@ impl Tasks {
             }
             if let Some(task) = self.by_pid.remove(&pid).and_then(|number| self.all.get_mut(&number)) {
                 task.state = Err(status);
-                task.mourners.drain(..).for_each(|caller| caller.succeed(|reply| reply.integer(status)));
+                task.waiters.drain(..).for_each(|caller| caller.succeed(|reply| reply.integer(status)));
             }
         }
     }
@@ -162,7 +162,7 @@ impl Mom {
             }
             tm::Command::Obit { task, .. } => match self.tasks.all.get_mut(&task).ok_or(NOT_FOUND)? {
                 Task { state: Err(status), .. } => caller.succeed(|reply| reply.integer(*status)),
-                Task { mourners, .. } => mourners.push(caller.clone()),
+                Task { waiters, .. } => waiters.push(caller.clone()),
             },
             tm::Command::Resources(slot) => {
                 let node = &self.context.layout.nodes[self.context.layout.node_of(on_node(slot)?)];

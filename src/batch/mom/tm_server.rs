@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crossbeam::channel::Sender;
 
 use super::{MomEvent, PATIENCE};
+use crate::os::OrLog;
 use crate::pbs::dis::{Reader, Writer};
 use crate::pbs::tm::{self, Command, Header};
 use crate::protocol;
@@ -21,7 +22,9 @@ pub(super) struct Caller {
 impl Caller {
     /// One that does not read its answers is dropped, or it would hold up the job.
     fn send(&self, reply: Writer) {
-        reply.send(&*self.link).unwrap_or_else(|_| _ = self.link.shutdown(Shutdown::Both));
+        reply
+            .send(&*self.link)
+            .unwrap_or_else(|_| _ = self.link.shutdown(Shutdown::Both).or_log("close the link to a task's client"));
     }
 
     pub fn succeed(&self, result: impl FnOnce(Writer) -> Writer) {

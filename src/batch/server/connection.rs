@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Server, Shared, locked, requests};
 use crate::batch::job::Job;
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::MAX_SCRIPT;
 use crate::pbs::batch::{
     BATCH_PROTOCOL, Code, MONITOR_ERROR, MONITOR_OK, MONITOR_PROTOCOL, MONITOR_QUERY, Message, Refusal, Reply, Request,
@@ -41,7 +41,9 @@ pub(super) fn serve_all(listener: UnixListener, server: Shared) -> io::Result<()
             let Ok(link) = link.inspect_err(|_| std::thread::sleep(Duration::from_millis(50))) else { continue };
             if os::is_own_user(&link).is_some() {
                 let mut connection = Connection { server: server.clone(), draft: None, committed: None };
-                _ = std::thread::Builder::new().spawn(move || connection.serve(&link));
+                std::thread::Builder::new()
+                    .spawn(move || connection.serve(&link))
+                    .or_log("start a thread for a client");
             }
         }
     };
@@ -101,6 +103,7 @@ impl Connection {
             Request::ReadyToCommit(_) => self.draft().map(|draft| Reply::Ready(draft.job.id.clone())),
             Request::Commit(_) => self.commit().map(Reply::Committed),
             Request::Disconnect => {
+                // The client has gone, so nobody can be told of a refusal.
                 _ = self.draft.as_ref().is_some_and(|draft| draft.is_implicit).then(|| self.commit());
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
@@ -112,7 +115,7 @@ impl Connection {
             Request::Shutdown => {
                 let server = locked(&self.server);
                 server.shut_down();
-                _ = write_reply(version, &Ok(Reply::Done)).send(link);
+                write_reply(version, &Ok(Reply::Done)).send(link).or_log("confirm the shutdown");
                 std::process::exit(0);
             }
             other => requests::answer(&self.server, other, &extension),

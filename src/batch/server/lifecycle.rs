@@ -8,7 +8,7 @@ use std::process::{Child, Stdio};
 use super::Server;
 use crate::batch::job::{Ending, Job, MOM_LOST, NOT_STARTED, RETRY, Run, Share};
 use crate::batch::{mom, now, scheduler};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::tm::END;
 use crate::pbs::{Demand, HOME_VARIABLE};
 use crate::rm_client::process_tree;
@@ -73,7 +73,7 @@ impl Server {
         let job = self.update(number, |job| job.ending = Some(ending))?;
         self.finished.push_back(number);
         self.spool.clear_run(number);
-        _ = std::fs::remove_file(self.spool.script(number));
+        std::fs::remove_file(self.spool.script(number)).or_log("remove a job's script");
         Ok(job)
     }
 
@@ -95,7 +95,7 @@ impl Server {
                 self.finish(number, ending).iter().for_each(|job| self.logs.aborted(job, &why));
                 numbers.extend(self.dependants_of(number));
             } else if open.len() < job.awaited.len() {
-                _ = self.update(number, |job| job.awaited = open);
+                self.update(number, |job| job.awaited = open).or_log("record what a job still waits for");
             }
         }
     }
@@ -134,7 +134,9 @@ impl Server {
     fn watch(&self, number: u64, child: Option<Child>) -> io::Result<()> {
         let (spool, departures) = (self.spool.clone(), self.departures.clone());
         let work = move || {
+            // The MOM's outcome is read from the spool.
             _ = child.map(|mut child| child.wait());
+            // It only waits until the MOM has let go of the lock.
             drop(spool.lock_run(number));
             departures.send(number)
         };
@@ -166,10 +168,12 @@ impl Server {
             Ok(job) => self.logs.ended(&job),
             Err(_) => {
                 let departures = self.departures.clone();
-                _ = std::thread::Builder::new().spawn(move || {
-                    std::thread::sleep(super::TICK);
-                    departures.send(number)
-                });
+                std::thread::Builder::new()
+                    .spawn(move || {
+                        std::thread::sleep(super::TICK);
+                        departures.send(number)
+                    })
+                    .or_log("start a thread to collect a job again");
             }
         }
         self.settle(self.dependants_of(number));

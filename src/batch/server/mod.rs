@@ -20,7 +20,7 @@ use super::job::Job;
 use super::logs::{self, Logs};
 use super::monitor::Monitor;
 use super::spool::Spool;
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::pbs::{Demand, Home, VirtualNode, make_links};
 use crate::rm_client::{process_tree, user_name};
 
@@ -80,15 +80,16 @@ impl Server {
     /// Running jobs go on. The nodes are forgotten, unless some job still counts on them.
     fn shut_down(&self) {
         if self.finished.len() == self.jobs.len() {
-            _ = self.spool.remember_nodes(None);
+            self.spool.remember_nodes(None).or_log("forget the nodes");
         }
-        _ = self.spool.0.with_socket(|path| std::fs::remove_file(path));
+        self.spool.0.with_socket(|path| std::fs::remove_file(path)).or_log("remove the server's socket");
         self.logs.server("Server shutdown completed");
     }
 }
 
 fn listen(home: &Home) -> io::Result<UnixListener> {
     home.with_socket(|path| {
+        // There may be no old socket. If one stays, binding fails and says so.
         _ = std::fs::remove_file(path);
         let listener = UnixListener::bind(path)?;
         std::fs::set_permissions(path, Permissions::from_mode(0o600)).map(|()| listener)

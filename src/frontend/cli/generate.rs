@@ -2,20 +2,12 @@
 
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory, ValueEnum};
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
-use super::arguments::Arguments;
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum Generated {
-    Man,
-    Bash,
-    Zsh,
-    Fish,
-}
+use super::arguments::{Arguments, Generated};
 
 const ENVIRONMENT: [(&str, &str); 4] = [
     ("XDG_STATE_HOME", "The history, the recorder and the records of kept jobs are in hpd/ under it."),

@@ -81,7 +81,7 @@ fn print_placement(matrix: &Matrix, hosts: &Hosts) -> io::Result<()> {
 
 impl ProfileArguments {
     pub fn run(self) -> io::Result<()> {
-        let failed = |why: String| {
+        let failed = |why| {
             io::Error::other(escape(&format!("cannot read the trace in {}: {why}", self.trace.display())).into_owned())
         };
         let trace = Trace::open(&self.trace).map_err(failed)?;

@@ -10,6 +10,7 @@ use nix::sys::termios::{self, SetArg, Termios};
 use rustyline::ExternalPrinter;
 
 use super::progress::Progress;
+use crate::os::OrLog;
 use crate::protocol::Stream;
 
 #[derive(Clone)]
@@ -69,6 +70,7 @@ impl Display {
         };
         written.inspect_err(|error| {
             if error.kind() != io::ErrorKind::BrokenPipe {
+                // There is nowhere else to tell it.
                 _ = writeln!(io::stderr(), "error: cannot write the output: {error}");
             }
         })
@@ -78,8 +80,11 @@ impl Display {
     pub fn leave_if_at_prompt(&self) {
         self.has_lost_link.store(true, Ordering::SeqCst);
         if self.is_at_prompt.load(Ordering::SeqCst) {
-            self.terminal
-                .inspect(|&settings| _ = termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &Termios::from(settings)));
+            self.terminal.inspect(|&settings| {
+                _ = termios::tcsetattr(io::stdin(), SetArg::TCSANOW, &Termios::from(settings))
+                    .or_log("restore the terminal")
+            });
+            // There is nowhere else to tell it.
             _ = writeln!(
                 io::stderr(),
                 "error: the session has ended: hpd's job process has gone, or its output cannot be written"

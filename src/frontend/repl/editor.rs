@@ -14,6 +14,7 @@ use rustyline::history::FileHistory;
 use rustyline::{ColorMode, CompletionType, Config, Editor, ExternalPrinter};
 
 use super::JobLink;
+use crate::os::OrLog;
 use crate::protocol::console::ToJob;
 
 const HISTORY_LINES: usize = 2000;
@@ -21,12 +22,12 @@ const COMPLETION_PATIENCE: Duration = Duration::from_secs(3);
 
 type Completions = (usize, Vec<String>);
 
-struct Assistant {
+struct PromptHelper {
     job: JobLink,
     completions: Receiver<Completions>,
 }
 
-impl Completer for Assistant {
+impl Completer for PromptHelper {
     type Candidate = String;
 
     fn complete(&self, line: &str, cursor: usize, _: &rustyline::Context<'_>) -> rustyline::Result<Completions> {
@@ -38,23 +39,23 @@ impl Completer for Assistant {
     }
 }
 
-impl Highlighter for Assistant {
+impl Highlighter for PromptHelper {
     fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
         let bold = anstyle::Style::new().bold();
         format!("{bold}{prompt}{bold:#}").into()
     }
 }
 
-impl rustyline::hint::Hinter for Assistant {
+impl rustyline::hint::Hinter for PromptHelper {
     type Hint = String;
 }
 
-impl rustyline::validate::Validator for Assistant {}
+impl rustyline::validate::Validator for PromptHelper {}
 
-impl rustyline::Helper for Assistant {}
+impl rustyline::Helper for PromptHelper {}
 
 pub(super) struct LineEditor {
-    editor: Editor<Assistant, FileHistory>,
+    editor: Editor<PromptHelper, FileHistory>,
     history_file: Option<PathBuf>,
     /// The lines so far of a command that ends in a backslash.
     continued: String,
@@ -78,9 +79,11 @@ impl LineEditor {
             .max_history_size(HISTORY_LINES)
             .and_then(|config| Editor::with_config(config.build()))
             .map_err(io::Error::other)?;
-        editor.set_helper(Some(Assistant { job, completions }));
+        editor.set_helper(Some(PromptHelper { job, completions }));
         let history_file = history_file();
-        _ = history_file.as_ref().map(|file| editor.load_history(file));
+        if let Some(file) = &history_file {
+            editor.load_history(file).or_log("read the history");
+        }
         Ok(Self { editor, history_file, continued: String::new() })
     }
 
@@ -97,7 +100,9 @@ impl LineEditor {
                     self.continued = start.to_owned();
                 } else if is_command && !whole.is_empty() && self.editor.add_history_entry(whole).unwrap_or(false) {
                     // Saved at once, so that it survives a kill.
-                    _ = self.history_file.as_ref().map(|file| self.editor.append_history(file));
+                    if let Some(file) = &self.history_file {
+                        self.editor.append_history(file).or_log("save the history");
+                    }
                 }
                 ToJob::Line(Some(line))
             }

@@ -17,7 +17,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::commands::{Startup, script_lines};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::protocol::console::{ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
 use crate::rm_client::process_tree::WARNINGS;
@@ -40,7 +40,8 @@ impl JobLink {
         if is_end_of_input && has_hung_up() {
             std::process::exit(1);
         }
-        _ = protocol::send(&*self.0.lock().unwrap_or_else(PoisonError::into_inner), message);
+        protocol::send(&*self.0.lock().unwrap_or_else(PoisonError::into_inner), message)
+            .or_log("write to the job process");
     }
 }
 
@@ -82,11 +83,12 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
         Some(ToFront::Text(stream, bytes)) => {
             can_write = can_write && shown.show(stream, bytes).is_ok();
             if !can_write {
-                _ = hang_up.shutdown(Shutdown::Both);
+                hang_up.shutdown(Shutdown::Both).or_log("close the link to the job process");
             }
         }
         Some(ToFront::Mark(number)) => receipts.send(&ToJob::Shown(number)),
         Some(ToFront::Progress(detail)) => shown.progress.set_detail(detail),
+        // These receivers go only when hpd leaves.
         Some(ToFront::Completions(start, candidates)) => _ = offers.send((start, candidates)),
         Some(other) => _ = controls.as_ref().map(|controls| controls.send(other)),
         None => {
@@ -129,7 +131,9 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
     progress.set_busy(false);
     if status.is_none() && ending.is_none_or(|ending| !ending.success()) && !has_hung_up() {
         let how = ending.map(|ending| format!(" ({ending})")).unwrap_or_default();
-        _ = display.show(Stream::Err, format!("error: hpd's job process ended unexpectedly{how}\n").into_bytes());
+        display
+            .show(Stream::Err, format!("error: hpd's job process ended unexpectedly{how}\n").into_bytes())
+            .or_log("say that the job process has ended");
     }
     Ok(status)
 }
@@ -151,7 +155,7 @@ fn forward_interrupts(job: JobLink, is_terminal: bool, is_check: bool) -> io::Re
             }
             if is_terminal {
                 // Ends the line on which the terminal echoed ^C.
-                _ = nix::unistd::write(io::stdout(), b"\n");
+                nix::unistd::write(io::stdout(), b"\n").or_log("write to the terminal");
             }
             job.send(&ToJob::Interrupt);
         }

@@ -48,6 +48,7 @@ impl Progress {
         {
             // Makes room for a line, and writes there with no wrapping.
             let line = format!("{} s: {}Ctrl-C interrupts", busy.as_secs(), state.detail);
+            // Not logged, since the log may go to the same terminal.
             _ = io::stderr()
                 .write_all(format!("{ERASE_BELOW}\x1bD\x1b[A\x1b7\x1b[B\r\x1b[?7l{line}\x1b[?7h\x1b8").as_bytes());
             state.is_drawn = true;
@@ -58,6 +59,7 @@ impl Progress {
     pub fn erase(&self) -> MutexGuard<'_, State> {
         let mut state = self.state();
         if std::mem::take(&mut state.is_drawn) {
+            // Not logged, since the log may go to the same terminal.
             _ = io::stderr().write_all(ERASE_BELOW.as_bytes());
         }
         state

@@ -1,69 +1,15 @@
 //! Looks for the likely cause behind the waits.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
-use super::collectives::Version;
-use super::diagnosis::{Diagnosis, Pending, Waiting};
+use super::diagnosis::{Diagnosis, Finding, Pending, Slip, Waiting};
 use super::matching::Stray;
 use super::waits::Analysis;
-use crate::inspect::FrameInfo;
 use crate::mpi::recorder::rank_state::{Kind, Phase};
 use crate::pt_set::IdSet;
 
 /// Each stray message is compared with each waiting receive, so both are cut off here.
 const MAX_COMPARED: usize = 2000;
-
-/// The one thing in which a message differs from what a rank waits for. The likeliest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slip {
-    Tag,
-    Communicator,
-    Source,
-    Destination,
-}
-
-#[derive(Debug)]
-pub enum Finding {
-    NearMiss {
-        slip: Slip,
-        stray: Stray,
-        rank: u32,
-        receive: Pending,
-        /// The message may be innocent, and only early.
-        is_doubtful: bool,
-    },
-    /// Members disagree about the same collective. The most common version comes first.
-    Mismatch { communicator: Arc<str>, versions: Vec<Version> },
-    /// `ranks` have gone on to MPI_Finalize without doing their part in `operation`.
-    Finalized { ranks: IdSet, waiters: IdSet, operation: Pending },
-    /// Each waits for the next, and the last for the first.
-    Cycle { ranks: Vec<u32>, has_standard_send: bool },
-    /// Others wait for these, which wait for nobody as far as hpd knows.
-    Straggler { ranks: IdSet, call: Option<Arc<str>>, frame: FrameInfo },
-    /// With no record to go by: these are somewhere else than most.
-    OddOneOut { ranks: IdSet, call: Option<Arc<str>>, frame: FrameInfo },
-}
-
-impl Finding {
-    pub(super) fn suspects(&self) -> IdSet {
-        match self {
-            Self::NearMiss { is_doubtful: true, .. } => IdSet::default(),
-            Self::NearMiss { stray, rank, .. } => [stray.from, *rank].into_iter().collect(),
-            Self::Mismatch { versions, .. } => {
-                let has_majority = versions[0].ranks.len() > versions[1].ranks.len();
-                versions.iter().skip(has_majority.into()).fold(IdSet::default(), |all, it| all.union(&it.ranks))
-            }
-            Self::Finalized { ranks, waiters, operation } if operation.kind.is_collective() => {
-                if waiters.len() < ranks.len() { waiters.clone() } else { ranks.clone() }
-            }
-            Self::Finalized { waiters, operation, .. } if operation.peer.is_none() => waiters.clone(),
-            Self::Finalized { ranks, waiters, .. } => ranks.union(waiters),
-            Self::Cycle { ranks, .. } => ranks.iter().copied().collect(),
-            Self::Straggler { ranks, .. } | Self::OddOneOut { ranks, .. } => ranks.clone(),
-        }
-    }
-}
 
 /// The first kind of explanation that fits. Those after it would mostly describe its consequences.
 pub(super) fn find(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
@@ -81,7 +27,7 @@ pub(super) fn find(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Findin
 /// The first in each communicator that is still remembered.
 fn mismatches(analysis: &Analysis<'_>) -> Vec<Finding> {
     let mut remembered = BTreeMap::new();
-    let records = analysis.job.ranks.values().filter_map(|survey| survey.trusted());
+    let records = analysis.job.ranks.values().filter_map(|state| state.trusted());
     for (&id, communicator) in records.flat_map(|record| &record.communicators) {
         let (_, positions) = remembered.entry(id).or_insert((communicator, BTreeSet::new()));
         positions.extend(communicator.recent.iter().map(|operation| operation.position));

@@ -45,11 +45,10 @@ impl Version {
 impl Meeting {
     pub fn new(ranks: &BTreeMap<u32, RankMpiState>, id: CommunicatorId, members: &IdSet, position: u64) -> Self {
         let mut meeting = Self { members: members.clone(), ..Self::default() };
-        let surveys = members.ranges().iter().flat_map(|&(first, last)| ranks.range(first..=last));
-        let known =
-            surveys.filter_map(|(&rank, survey)| Some((rank, survey, survey.trusted()?.communicators.get(&id)?)));
+        let states = members.ranges().iter().flat_map(|&(first, last)| ranks.range(first..=last));
+        let known = states.filter_map(|(&rank, state)| Some((rank, state, state.trusted()?.communicators.get(&id)?)));
         let mut count = 0;
-        for (rank, survey, communicator) in known {
+        for (rank, state, communicator) in known {
             count += 1;
             if communicator.collectives < position {
                 meeting.absent.insert(rank);
@@ -57,7 +56,7 @@ impl Meeting {
             let is_this = |operation: &Operation| {
                 operation.kind.is_collective() && (operation.communicator, operation.position) == (id, position)
             };
-            let pending = survey.pending().into_iter().find(|operation| is_this(operation));
+            let pending = state.pending().into_iter().find(|operation| is_this(operation));
             if pending.is_some() {
                 meeting.inside.insert(rank);
             }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::causes::{self, Finding};
+use super::collectives::Version;
 use super::matching::Stray;
-use super::waits::{Analysis, Certainty, Job, Outlook};
 use crate::debuginfo::SourceLine;
 use crate::inspect::FrameInfo;
-use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Gap, Kind, Operation, Phase, RankMpiState};
-use crate::pt_set::{Classes, IdSet};
+use crate::mpi::recorder::rank_state::{CommunicatorId, Gap, Kind};
+use crate::pt_set::IdSet;
 
 /// An operation that has not ended, without what would keep ranks that do the same apart.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -66,12 +65,6 @@ pub struct Diagnosis {
     pub suspects: IdSet,
 }
 
-fn by_rank<T: Eq + std::hash::Hash>(answers: impl Iterator<Item = (u32, T)>) -> Vec<(IdSet, T)> {
-    let mut classes = Classes::default();
-    answers.for_each(|(rank, answer)| classes.add_process(rank, answer));
-    classes.into_sorted().into_iter().map(|(set, answer)| (set.processes(), answer)).collect()
-}
-
 impl Diagnosis {
     /// Those that are deadlocked, for certain or probably.
     pub fn stuck(&self) -> IdSet {
@@ -83,101 +76,55 @@ impl Pending {
     pub fn lacks_something(&self) -> bool {
         self.missing.as_ref().is_some_and(|missing| !missing.is_empty())
     }
-
-    fn new(survey: &RankMpiState, operation: &Operation, outlook: &Outlook) -> Self {
-        let communicator = survey.record.iter().find_map(|record| record.communicators.get(&operation.communicator));
-        Self {
-            call: operation.call.clone(),
-            kind: operation.kind,
-            peer: operation.peer,
-            tag: operation.tag,
-            bytes: operation.bytes,
-            line: operation.line.clone(),
-            communicator_id: operation.communicator,
-            communicator: communicator.map(|communicator| communicator.name.clone()),
-            missing: missing(survey.rank, outlook),
-            is_cancelled: operation.is_cancelled,
-        }
-    }
 }
 
-/// A rank that will take a message from anyone is not waiting for itself.
-fn missing(rank: u32, outlook: &Outlook) -> Option<IdSet> {
-    let others = Some(outlook.missing.difference(&IdSet::one(rank))).filter(|others| !others.is_empty());
-    others.or_else(|| (!outlook.is_unknown).then(|| outlook.missing.clone()))
+/// The one thing in which a message differs from what a rank waits for. The likeliest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slip {
+    Tag,
+    Communicator,
+    Source,
+    Destination,
 }
 
-impl Analysis<'_> {
-    fn waiting(&self, survey: &RankMpiState, thread: &Activity) -> Waiting {
-        let (call, frame) = (thread.call.clone(), thread.frame.clone());
-        let Some(need) = self.need(survey.rank, thread) else {
-            return Waiting { call, frame, operations: Vec::new(), waits_for: None, needs_only_one: false };
-        };
-        let operations = thread.wait.iter().flat_map(|wait| &wait.operations).zip(&need.outlooks);
-        let mut operations: Vec<_> =
-            operations.map(|(operation, outlook)| Pending::new(survey, operation, outlook)).collect();
-        // A send with no receive may have been buffered, so it is the less likely to be what holds the call.
-        operations.sort_by_key(|it| (!it.lacks_something(), it.missing.is_some(), it.kind == Kind::Send));
-        let known: Vec<_> = need.outlooks.iter().filter_map(|outlook| missing(survey.rank, outlook)).collect();
-        let waits_for = IdSet::union_of(known.iter());
-        let mut lacking = need.outlooks.iter().filter(|outlook| !outlook.missing.is_empty());
-        Waiting {
-            call,
-            frame,
-            operations,
-            needs_only_one: waits_for.len() > 1 && (need.needs_only_one || lacking.all(|it| it.needs_only_one)),
-            waits_for: Some(waits_for).filter(|ranks| !ranks.is_empty() || known.len() == need.outlooks.len()),
-        }
-    }
-
-    /// The threads that are in MPI; or else one that stands for the rank.
-    fn places(&self, survey: &RankMpiState) -> Vec<Waiting> {
-        let is_threaded = survey.record.as_ref().is_ok_and(|record| record.is_threaded);
-        let matters =
-            |thread: &&Activity| !thread.seems_idle && (thread.call.is_some() || is_threaded && !thread.is_asleep);
-        let mut threads: Vec<_> = survey.threads.iter().filter(matters).collect();
-        if threads.is_empty() {
-            threads.extend(survey.threads.first());
-        }
-        threads.into_iter().map(|thread| self.waiting(survey, thread)).collect()
-    }
+#[derive(Debug)]
+pub enum Finding {
+    NearMiss {
+        slip: Slip,
+        stray: Stray,
+        rank: u32,
+        receive: Pending,
+        /// The message may be innocent, and only early.
+        is_doubtful: bool,
+    },
+    /// Members disagree about the same collective. The most common version comes first.
+    Mismatch { communicator: Arc<str>, versions: Vec<Version> },
+    /// `ranks` have gone on to MPI_Finalize without doing their part in `operation`.
+    Finalized { ranks: IdSet, waiters: IdSet, operation: Pending },
+    /// Each waits for the next, and the last for the first.
+    Cycle { ranks: Vec<u32>, has_standard_send: bool },
+    /// Others wait for these, which wait for nobody as far as hpd knows.
+    Straggler { ranks: IdSet, call: Option<Arc<str>>, frame: FrameInfo },
+    /// With no record to go by: these are somewhere else than most.
+    OddOneOut { ranks: IdSet, call: Option<Arc<str>>, frame: FrameInfo },
 }
 
-impl Job {
-    pub fn diagnose(&self) -> Diagnosis {
-        let (analysis, surveys) = (Analysis::new(self), || self.ranks.values());
-        let [deadlocked, stuck] =
-            [Certainty::Proven, Certainty::Probable].map(|it| analysis.stuck(&IdSet::default(), it));
-        let held_up =
-            if self.stopped.is_empty() { IdSet::default() } else { analysis.stuck(&self.stopped, Certainty::Probable) };
-        let places = surveys().flat_map(|survey| analysis.places(survey).into_iter().map(|place| (survey.rank, place)));
-        let mut places = by_rank(places);
-        places.sort_by_key(|(ranks, place)| (place.call.is_none(), ranks.len()));
-        let queue = |survey: &RankMpiState| {
-            let pending = |operation| Pending::new(survey, operation, &analysis.outlook(survey.rank, operation));
-            survey.record.is_ok().then(|| (survey.rank, survey.pending().into_iter().map(pending).collect()))
-        };
-        let gap = |survey: &RankMpiState| {
-            Some((survey.rank, survey.record.as_ref().map_or_else(|gap| Some(*gap), |it| it.doubt)?))
-        };
-        let mut diagnosis = Diagnosis {
-            size: analysis.size,
-            held_up: held_up.difference(&stuck),
-            probably_deadlocked: stuck.difference(&deadlocked),
-            deadlocked,
-            stopped: self.stopped.clone(),
-            ended: surveys().filter(|survey| survey.threads.is_empty()).map(|survey| survey.rank).collect(),
-            finalizing: analysis.in_phases(Phase::InFinalize..),
-            unstarted: analysis.in_phases(..=Phase::Unstarted),
-            places,
-            queues: by_rank(surveys().filter_map(queue)),
-            strays: analysis.matching.strays(&self.ranks),
-            gaps: by_rank(surveys().filter_map(gap)),
-            ..Diagnosis::default()
-        };
-        diagnosis.findings = causes::find(&analysis, &diagnosis);
-        diagnosis.suspects =
-            diagnosis.findings.iter().fold(IdSet::default(), |all, found| all.union(&found.suspects()));
-        diagnosis
+impl Finding {
+    pub(super) fn suspects(&self) -> IdSet {
+        match self {
+            Self::NearMiss { is_doubtful: true, .. } => IdSet::default(),
+            Self::NearMiss { stray, rank, .. } => [stray.from, *rank].into_iter().collect(),
+            Self::Mismatch { versions, .. } => {
+                let has_majority = versions[0].ranks.len() > versions[1].ranks.len();
+                versions.iter().skip(has_majority.into()).fold(IdSet::default(), |all, it| all.union(&it.ranks))
+            }
+            Self::Finalized { ranks, waiters, operation } if operation.kind.is_collective() => {
+                if waiters.len() < ranks.len() { waiters.clone() } else { ranks.clone() }
+            }
+            Self::Finalized { waiters, operation, .. } if operation.peer.is_none() => waiters.clone(),
+            Self::Finalized { ranks, waiters, .. } => ranks.union(waiters),
+            Self::Cycle { ranks, .. } => ranks.iter().copied().collect(),
+            Self::Straggler { ranks, .. } | Self::OddOneOut { ranks, .. } => ranks.clone(),
+        }
     }
 }

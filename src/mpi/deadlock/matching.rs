@@ -86,13 +86,13 @@ impl<'a> Matching<'a> {
     pub fn new(ranks: &'a BTreeMap<u32, RankMpiState>) -> Self {
         let (mut matching, mut received) = (Self::default(), HashMap::new());
         let communicators = || {
-            let records = ranks.iter().filter_map(|(&rank, survey)| Some((rank, survey.trusted()?)));
+            let records = ranks.iter().filter_map(|(&rank, state)| Some((rank, state.trusted()?)));
             records.flat_map(|(rank, record)| record.communicators.iter().map(move |(&id, own)| (rank, id, own)))
         };
         for (rank, id, communicator) in communicators() {
             matching.trusted.entry(id).or_default().insert(rank);
-            let key = |tally: &MessageCounts| (rank, id, tally.peer, tally.last_tag % TAG_CLASSES);
-            received.extend(communicator.received.iter().map(|tally| (key(tally), tally)));
+            let key = |counts: &MessageCounts| (rank, id, counts.peer, counts.last_tag % TAG_CLASSES);
+            received.extend(communicator.received.iter().map(|counts| (key(counts), counts)));
         }
         for (rank, id, communicator) in communicators() {
             for sent in communicator.sent.iter().filter(|sent| matching.trusted[&id].contains(sent.peer)) {
@@ -102,7 +102,7 @@ impl<'a> Matching<'a> {
                 matching.inboxes.entry((sent.peer, id)).or_default().extend(flight.map(|it| ((rank, class), it)));
             }
         }
-        ranks.iter().for_each(|(&rank, survey)| _ = matching.hand_out(rank, survey));
+        ranks.iter().for_each(|(&rank, state)| _ = matching.hand_out(rank, state));
         matching
     }
 
@@ -111,11 +111,11 @@ impl<'a> Matching<'a> {
     }
 
     /// Gives a rank's receives their messages in the order of posting, as MPI does.
-    fn hand_out(&mut self, rank: u32, survey: &RankMpiState) -> Option<()> {
+    fn hand_out(&mut self, rank: u32, state: &RankMpiState) -> Option<()> {
         // For wildcard receives that are alike: how many messages there were for the first, less one for each since.
         let mut pools: HashMap<_, u64> = HashMap::new();
-        for receive in survey.pending().into_iter().filter(|operation| operation.kind.takes_message()) {
-            let Some(communicator) = survey.trusted()?.communicators.get(&receive.communicator) else { continue };
+        for receive in state.pending().into_iter().filter(|operation| operation.kind.takes_message()) {
+            let Some(communicator) = state.trusted()?.communicators.get(&receive.communicator) else { continue };
             let sources = receive.peer.map_or_else(|| communicator.peers.clone(), IdSet::one);
             let are_sources_known = self.is_trusted(receive.communicator, &sources);
             let (first, last) = receive.peer.map_or((0, u32::MAX), |peer| (peer, peer));

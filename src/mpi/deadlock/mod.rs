@@ -2,14 +2,14 @@
 
 mod causes;
 mod collectives;
+mod diagnose;
 mod diagnosis;
 mod matching;
 #[cfg(test)]
 mod tests;
 mod waits;
 
-pub use causes::{Finding, Slip};
 pub use collectives::Version;
-pub use diagnosis::{Diagnosis, Pending, Waiting};
+pub use diagnosis::{Diagnosis, Finding, Pending, Slip, Waiting};
 pub use matching::Stray;
 pub use waits::{Job, STILL_ENOUGH};

@@ -36,13 +36,13 @@ struct Rank {
 
 impl Rank {
     fn count(&mut self, is_send: bool, peer: u32, tag: u32) {
-        let tally = self.tallies.entry((is_send, peer, tag % TAG_CLASSES)).or_default();
-        (tally.peer, tally.last_tag, tally.count) = (peer, tag, tally.count + 1);
-        tally.tag_sum += u64::from(tag);
-        tally.tag_square_sum += u64::from(tag * tag);
+        let counts = self.tallies.entry((is_send, peer, tag % TAG_CLASSES)).or_default();
+        (counts.peer, counts.last_tag, counts.count) = (peer, tag, counts.count + 1);
+        counts.tag_sum += u64::from(tag);
+        counts.tag_square_sum += u64::from(tag * tag);
     }
 
-    fn survey(&self, rank: u32) -> RankMpiState {
+    fn state(&self, rank: u32) -> RankMpiState {
         let call = self.program.get(self.done).filter(|_| self.is_inside);
         let operation = call.map(|&Call { kind, peer, tag }| Operation {
             serial: self.done as u64 + 1,
@@ -111,7 +111,7 @@ impl Model {
     }
 
     fn job(&self) -> Job {
-        Job { ranks: (0..).zip(&self.0).map(|(rank, own)| (rank, own.survey(rank))).collect(), ..Job::default() }
+        Job { ranks: (0..).zip(&self.0).map(|(rank, own)| (rank, own.state(rank))).collect(), ..Job::default() }
     }
 }
 
@@ -139,7 +139,7 @@ proptest! {
     ) {
         before.into_iter().for_each(|rank| _ = model.step(rank));
         let (mut job, mut later) = (model.job(), model.clone());
-        job.ranks.entry(unrecorded).and_modify(|survey| survey.record = Err(Gap::NoRecorder));
+        job.ranks.entry(unrecorded).and_modify(|state| state.record = Err(Gap::NoRecorder));
         after.into_iter().for_each(|rank| _ = later.step(rank));
         later.run_to_the_end();
         for rank in job.diagnose().deadlocked.iter() {
@@ -152,7 +152,7 @@ proptest! {
         order.into_iter().for_each(|rank| _ = model.step(rank));
         model.run_to_the_end();
         let (mut job, length) = (model.job(), Duration::from_secs(1));
-        job.ranks.values_mut().for_each(|survey| survey.stillness = Stillness { length, age: Duration::ZERO });
+        job.ranks.values_mut().for_each(|state| state.stillness = Stillness { length, age: Duration::ZERO });
         let stuck: IdSet = (0..SIZE).filter(|&rank| model.0[rank as usize].is_inside).collect();
         prop_assert_eq!(job.diagnose().deadlocked, stuck);
     }
@@ -162,7 +162,7 @@ proptest! {
         order.into_iter().for_each(|rank| _ = model.step(rank));
         let (mut job, length) = (model.job(), Duration::from_secs(1_000_000));
         let at_once = job.diagnose();
-        job.ranks.values_mut().for_each(|survey| survey.stillness = Stillness { length, age: Duration::ZERO });
+        job.ranks.values_mut().for_each(|state| state.stillness = Stillness { length, age: Duration::ZERO });
         prop_assert_eq!(job.diagnose().deadlocked, at_once.deadlocked);
         prop_assert!(at_once.probably_deadlocked.is_empty());
     }

@@ -21,7 +21,7 @@ const BYTES_PER_SECOND: u64 = 10_000_000;
 /// Ranks that last ran this close together count as having stood still side by side.
 const SAME_MOMENT: Duration = Duration::from_millis(300);
 
-/// The surveys of one job. A rank that has none is taken to be at work.
+/// The MPI states of one job's ranks. A rank that has none is taken to be at work.
 #[derive(Default)]
 pub struct Job {
     pub ranks: BTreeMap<u32, RankMpiState>,
@@ -84,25 +84,25 @@ fn touches(ranks: &BTreeSet<u32>, wanted: &IdSet) -> bool {
 
 /// The ranks that have nothing more to give, whether or not they get out of MPI_Finalize.
 fn departed(ranks: &BTreeMap<u32, RankMpiState>) -> IdSet {
-    let is_finalizing = |survey: &&RankMpiState| survey.phase() == Some(Phase::InFinalize);
+    let is_finalizing = |state: &&RankMpiState| state.phase() == Some(Phase::InFinalize);
     // The recorder takes the program's callbacks to be over by then. One that is not may run in any rank.
-    let calls_back = ranks.values().filter(is_finalizing).any(|survey| survey.waits().next().is_some());
-    let has_left = |survey: &&RankMpiState| {
-        let is_in_library = || survey.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"));
-        survey.phase() == Some(Phase::Finalized) || is_finalizing(survey) && !calls_back && is_in_library()
+    let calls_back = ranks.values().filter(is_finalizing).any(|state| state.waits().next().is_some());
+    let has_left = |state: &&RankMpiState| {
+        let is_in_library = || state.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"));
+        state.phase() == Some(Phase::Finalized) || is_finalizing(state) && !calls_back && is_in_library()
     };
-    ranks.iter().filter(|(_, survey)| has_left(survey)).map(|(&rank, _)| rank).collect()
+    ranks.iter().filter(|(_, state)| has_left(state)).map(|(&rank, _)| rank).collect()
 }
 
 /// How long each rank has stood still while the others did.
 fn shared_stillness(ranks: &BTreeMap<u32, RankMpiState>, held: &IdSet) -> BTreeMap<u32, Duration> {
-    let newest = ranks.values().map(|survey| survey.stillness.age).min().unwrap_or_default();
-    let of_rank = |rank, survey: &RankMpiState| match survey.stillness {
-        _ if held.contains(rank) || survey.phase() == Some(Phase::Finalized) => Duration::MAX,
+    let newest = ranks.values().map(|state| state.stillness.age).min().unwrap_or_default();
+    let of_rank = |rank, state: &RankMpiState| match state.stillness {
+        _ if held.contains(rank) || state.phase() == Some(Phase::Finalized) => Duration::MAX,
         still if still.age - newest <= SAME_MOMENT => still.length,
         _ => Duration::ZERO,
     };
-    ranks.iter().map(|(&rank, survey)| (rank, of_rank(rank, survey))).collect()
+    ranks.iter().map(|(&rank, state)| (rank, of_rank(rank, state))).collect()
 }
 
 impl Search<'_> {
@@ -165,10 +165,10 @@ impl Search<'_> {
 impl<'a> Analysis<'a> {
     pub fn new(job: &'a Job) -> Self {
         let mut by_phase: BTreeMap<Phase, IdSet> = BTreeMap::new();
-        for (&rank, phase) in job.ranks.iter().filter_map(|(rank, survey)| Some((rank, survey.phase()?))) {
+        for (&rank, phase) in job.ranks.iter().filter_map(|(rank, state)| Some((rank, state.phase()?))) {
             by_phase.entry(phase).or_default().insert(rank);
         }
-        let size = job.ranks.values().map(|survey| survey.size.max(survey.rank.saturating_add(1))).max().unwrap_or(0);
+        let size = job.ranks.values().map(|state| state.size.max(state.rank.saturating_add(1))).max().unwrap_or(0);
         Self { job, size, matching: Matching::new(&job.ranks), meetings: RefCell::default(), by_phase }
     }
 
@@ -253,9 +253,9 @@ impl<'a> Analysis<'a> {
     }
 
     /// `None` if some thread of the rank could still make an MPI call of its own accord.
-    fn needs(&self, rank: u32, survey: &RankMpiState, certainty: Certainty) -> Option<Vec<Need>> {
-        let (is_threaded, mut needs) = (survey.trusted()?.is_threaded, Vec::new());
-        for thread in &survey.threads {
+    fn needs(&self, rank: u32, state: &RankMpiState, certainty: Certainty) -> Option<Vec<Need>> {
+        let (is_threaded, mut needs) = (state.trusted()?.is_threaded, Vec::new());
+        for thread in &state.threads {
             match self.need(rank, thread) {
                 Some(need) => needs.push(need),
                 None if thread.seems_idle && certainty == Certainty::Probable => {}
@@ -270,7 +270,7 @@ impl<'a> Analysis<'a> {
     pub fn stuck(&self, held: &IdSet, certainty: Certainty) -> IdSet {
         let ranks = &self.job.ranks;
         let waiting: Vec<_> =
-            ranks.iter().filter_map(|(&rank, survey)| Some((rank, self.needs(rank, survey, certainty)?))).collect();
+            ranks.iter().filter_map(|(&rank, state)| Some((rank, self.needs(rank, state, certainty)?))).collect();
         let silent = held.union(&departed(ranks));
         let is_silent = |rank: &u32| silent.contains(*rank);
         let stuck: BTreeSet<u32> =

@@ -128,7 +128,7 @@ pub struct Operation {
     pub peer: Option<u32>,
     pub tag: Option<u32>,
     pub bytes: u64,
-    /// A send's number in its tally, or a collective's in its communicator, from 1.
+    /// A send's number among those of its kind, or a collective's in its communicator, from 1.
     pub position: u64,
     pub is_cancelled: bool,
     /// For a `Loose` collective or a `Send` that a thread waits for: the ranks that it is known not to end without.
@@ -203,8 +203,11 @@ impl RankMpiState {
     pub(in crate::mpi) fn largest_send_to(&self, rank: u32) -> u64 {
         let pending =
             self.pending().into_iter().filter(|it| it.kind.is_send() && it.peer == Some(rank)).map(|it| it.bytes);
-        let tallies = self.record.iter().flat_map(|record| record.communicators.values()).flat_map(|it| &it.sent);
-        pending.chain(tallies.filter(|tally| tally.peer == rank).map(|tally| tally.last_bytes)).max().unwrap_or(0)
+        let all_counts = self.record.iter().flat_map(|record| record.communicators.values()).flat_map(|it| &it.sent);
+        pending
+            .chain(all_counts.filter(|counts| counts.peer == rank).map(|counts| counts.last_bytes))
+            .max()
+            .unwrap_or(0)
     }
 
     /// What is still true of a rank that has ended after this was taken in MPI_Finalize.

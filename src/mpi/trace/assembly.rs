@@ -8,9 +8,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::causality::convert_in_order;
 use super::convert::{Converter, Pause, Registry};
-use super::directory::Format;
 use super::functions::Exclusions;
 use super::layout::stop;
+use super::model::Format;
 use super::model::{Definitions, Location};
 use super::output::EventWriter;
 use super::raw::RawFile;

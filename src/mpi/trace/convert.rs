@@ -5,8 +5,8 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::causality::{Channel, InFlight};
 use super::functions::{Exclusions, Names};
+use super::in_flight::{Channel, InFlight};
 use super::layout::{DELAY_SHIFT, ID_SHIFT, NO_ROOT, kind, request, thing};
 use super::model::{Collective, Communicator, Message, Numbering, Peer, Region, TraceEvent};
 use super::output::EventWriter;

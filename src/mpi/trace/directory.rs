@@ -9,21 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::assembly::{Assembled, Assembly};
 use super::functions::Exclusions;
 use super::layout::{BLOCK_WORDS, EXCLUDED_FILE, HEADER_BYTES, VARIABLE};
+use super::model::Format;
 use super::raw::RawFile;
+use super::read_error::ReadError;
 use super::replacement::{self, FLOWS, MANIFEST, PARTIAL, RAW, remove_converted, remove_raw};
 use crate::debuginfo::open_regular;
+use crate::os::OrLog;
 use crate::pbs::MAX_RANKS;
 
 const VERSION: u32 = 1;
 const MAX_MANIFEST: u64 = 16 << 20;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    #[default]
-    Otf2,
-    Otf,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tracing {
@@ -144,17 +139,17 @@ pub fn partial_trace(directory: &Path) -> Option<PathBuf> {
 }
 
 /// Gives `add` each sender, receiver and number of bytes. It fails at a line that is not that.
-pub(super) fn read_flows(directory: &Path, mut add: impl FnMut(u32, u32, u64) -> Option<()>) -> Result<(), String> {
-    let mut lines = io::BufReader::new(open_regular(&directory.join(FLOWS)).map_err(|error| error.to_string())?);
+pub(super) fn read_flows(directory: &Path, mut add: impl FnMut(u32, u32, u64) -> Option<()>) -> Result<(), ReadError> {
+    let mut lines = io::BufReader::new(open_regular(&directory.join(FLOWS))?);
     loop {
         let mut line = String::new();
-        if (&mut lines).take(100).read_line(&mut line).map_err(|error| error.to_string())? == 0 {
+        if (&mut lines).take(100).read_line(&mut line)? == 0 {
             return Ok(());
         }
         let mut fields = line.strip_suffix('\n').unwrap_or_default().split(',');
         let mut read =
             || add(fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?.trim().parse().ok()?);
-        read().ok_or("it is damaged")?;
+        read().ok_or(ReadError::DamagedFlows)?;
     }
 }
 
@@ -200,7 +195,7 @@ impl Recording {
         prepare().inspect_err(|_| {
             self.manifest.ranks = 0;
             // The first error is the one to tell.
-            _ = self.clear();
+            self.clear().or_log("remove the files of a trace that did not begin");
         })
     }
 
@@ -221,7 +216,9 @@ impl Recording {
     /// For a job that never started. A directory that was made for it goes again, unless the user has files in it.
     pub fn abandon(self) {
         if self.file.metadata().is_ok_and(|about| about.len() == 0) {
-            _ = fs::remove_file(self.directory.join(MANIFEST)).and_then(|()| fs::remove_dir(&self.directory));
+            fs::remove_file(self.directory.join(MANIFEST))
+                .and_then(|()| fs::remove_dir(&self.directory))
+                .or_log("remove an empty trace");
         }
     }
 
@@ -245,7 +242,10 @@ impl Recording {
     /// After a failure the raw files stay, for another try.
     fn convert(&mut self, ending: Option<String>) -> io::Result<Assembled> {
         remove_converted(&self.directory)?;
-        let assembled = self.assembly().run().inspect_err(|_| _ = remove_converted(&self.directory))?;
+        let assembled = self
+            .assembly()
+            .run()
+            .inspect_err(|_| _ = remove_converted(&self.directory).or_log("remove a trace that is half converted"))?;
         (self.manifest.gaps, self.manifest.is_converted) =
             (assembled.gaps.iter().cloned().chain(ending).collect(), true);
         self.save()?;
@@ -273,7 +273,7 @@ impl Recording {
         if RawFile::all_in(&self.directory.join(RAW)).is_ok_and(|files| files.is_empty()) {
             let why = self.cause_of_emptiness();
             // What cannot be removed now goes at the next run.
-            _ = self.clear();
+            self.clear().or_log("remove the raw files");
             self.abandon();
             return Finished::Empty(why);
         }

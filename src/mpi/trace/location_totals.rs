@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::matrix::Traffic;
-use super::model::{Definitions, RegionKind, Sink, TraceEvent};
+use super::model::{RegionKind, Sink, TraceEvent};
+use super::rules::Rules;
 
 /// Deeper regions are not counted.
 const MAX_DEPTH: usize = 1 << 20;
@@ -30,18 +31,6 @@ impl RankTimes {
     pub fn computing(&self) -> f64 {
         (self.span - self.waiting - self.other_mpi - self.io).max(0.0)
     }
-}
-
-/// What every location of a trace is tallied by.
-pub(super) struct Rules<'a> {
-    pub definitions: &'a Definitions,
-    pub starts: Vec<u32>,
-    pub ends: Vec<u32>,
-    pub slices: usize,
-    /// EZTrace gives a collective's bytes for one peer, not for all.
-    pub has_sizes_per_peer: bool,
-    /// The flows of uneven collectives are known from elsewhere.
-    pub has_flows: bool,
 }
 
 struct Frame {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::location_totals::Rules;
 use super::model::{Collective, OPERATIONS};
+use super::rules::Rules;
 
 fn add(total: &mut u64, bytes: u64) {
     *total = total.saturating_add(bytes);
@@ -87,6 +87,7 @@ impl Matrix {
     }
 
     pub(super) fn add_traffic(&mut self, traffic: Traffic, has_sizes_per_peer: bool) {
+        // A flow to a rank that the trace lacks is left out.
         traffic.rooted.into_iter().for_each(|((from, to), bytes)| _ = self.add_flow(from, to, bytes));
         let row = &mut self.rows[traffic.rank as usize];
         row.messages.extend(traffic.messages);

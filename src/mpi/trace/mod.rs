@@ -5,6 +5,7 @@ mod causality;
 mod convert;
 mod directory;
 mod functions;
+mod in_flight;
 #[path = "../../../shim/trace/layout.rs"]
 mod layout;
 mod location_totals;
@@ -16,11 +17,13 @@ mod output;
 mod placement;
 mod profile;
 mod raw;
+mod read_error;
 mod replacement;
+mod rules;
 
-pub use directory::{Finished, Format, Recording, Tracing, partial_trace};
+pub use directory::{Finished, Recording, Tracing, partial_trace};
 pub use location_totals::RankTimes;
 pub use matrix::Matrix;
-pub use model::RegionKind;
+pub use model::{Format, RegionKind};
 pub use placement::{Placement, place};
 pub use profile::{Profile, RegionRow, Trace};

@@ -21,6 +21,14 @@ pub(super) const OPERATIONS: [&str; 17] = [
     "Reduce_scatter_block",
 ];
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Otf2,
+    Otf,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Peer {
     pub in_communicator: u32,

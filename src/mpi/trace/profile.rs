@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::directory::{Format, Manifest, read_flows};
-use super::location_totals::{LocationTotals, RankTimes, Rules};
+use super::directory::{Manifest, read_flows};
+use super::location_totals::{LocationTotals, RankTimes};
 use super::matrix::Matrix;
-use super::model::{Definitions, Location, RegionKind};
+use super::model::{Definitions, Format, Location, RegionKind};
+use super::read_error::ReadError;
+use super::rules::Rules;
 use super::{otf1, otf2};
 use crate::os::workers;
 
 /// Slices in the timeline, over all ranks.
 const TIMELINE_CELLS: usize = 1 << 20;
 const MAX_FAULTS: usize = 5;
-/// So many locations' tallies are held at once.
+/// So many locations' totals are held at once.
 const BATCH: usize = 256;
 
 enum Reader {
@@ -74,22 +76,22 @@ impl RegionRow {
     }
 }
 
-fn only_anchor(directory: &Path) -> Result<PathBuf, String> {
-    let entries = std::fs::read_dir(directory).map_err(|error| error.to_string())?.flatten().map(|entry| entry.path());
+fn only_anchor(directory: &Path) -> Result<PathBuf, ReadError> {
+    let entries = std::fs::read_dir(directory)?.flatten().map(|entry| entry.path());
     match &Vec::from_iter(entries.filter(|path| path.extension().is_some_and(|ending| ending == "otf2")))[..] {
         [anchor] => Ok(anchor.clone()),
-        [] => Err("there is no trace there; hpd trace makes one".to_owned()),
-        _ => Err("there are several traces there; name one's .otf2 file".to_owned()),
+        [] => Err(ReadError::NoTrace),
+        _ => Err(ReadError::SeveralTraces),
     }
 }
 
 impl Trace {
     /// `path` is a directory, or a trace's main file.
-    pub fn open(path: &Path) -> Result<Self, String> {
-        let whole = std::path::absolute(path).map_err(|error| error.to_string())?;
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let whole = std::path::absolute(path)?;
         let (directory, anchor) =
             if path.is_file() { (whole.parent().unwrap_or(&whole), Some(whole.clone())) } else { (&*whole, None) };
-        let manifest = Manifest::read(directory).map_err(|error| error.to_string())?;
+        let manifest = Manifest::read(directory)?;
         let (reader, definitions) = match &manifest {
             Some(Manifest { format: Format::Otf, .. }) => {
                 otf1::Reader::open(directory).map(|(it, all)| (Reader::Otf1(it), all))?
@@ -114,19 +116,19 @@ impl Trace {
             .sum()
     }
 
-    fn tally<'a>(
+    fn sum_up<'a>(
         &self,
         location: &Location,
         rules: &'a Rules<'a>,
         progress: &dyn Fn(u64),
     ) -> (LocationTotals<'a>, Option<String>) {
-        let mut tally = LocationTotals::new(rules, location.rank);
+        let mut totals = LocationTotals::new(rules, location.rank);
         let outcome = match &self.reader {
-            Reader::Otf2(reader) => reader.read(&self.definitions, location, progress, &mut tally),
-            Reader::Otf1(reader) => reader.read(&self.definitions, location, progress, &mut tally),
+            Reader::Otf2(reader) => reader.read(&self.definitions, location, progress, &mut totals),
+            Reader::Otf1(reader) => reader.read(&self.definitions, location, progress, &mut totals),
         };
-        tally.finish();
-        (tally, outcome.err().map(|why| format!("{why}, so rank {} is counted only up to there", location.rank)))
+        totals.finish();
+        (totals, outcome.err().map(|why| format!("{why}, so rank {} is counted only up to there", location.rank)))
     }
 
     /// `progress` is told of each so many bytes.
@@ -167,12 +169,12 @@ impl Trace {
         locations.sort_by_key(|location| (location.rank, location.thread));
         let mut own_times = Vec::new();
         for batch in locations.chunks(BATCH) {
-            for (location, (tally, fault)) in
-                batch.iter().zip(workers::map(batch, 1, |it| self.tally(it, &rules, &progress)))
+            for (location, (totals, fault)) in
+                batch.iter().zip(workers::map(batch, 1, |it| self.sum_up(it, &rules, &progress)))
             {
-                is_estimated |= tally.traffic.is_estimated;
+                is_estimated |= totals.traffic.is_estimated;
                 faults.extend(fault);
-                profile.add(location, tally, &rules, &mut own_times);
+                profile.add(location, totals, &rules, &mut own_times);
             }
         }
         let more = (faults.len() > MAX_FAULTS).then(|| format!("{} more files are damaged", faults.len() - MAX_FAULTS));
@@ -197,32 +199,32 @@ impl Trace {
 
 impl Profile {
     /// A rank's threads come together. `own_times` has its time so far in each region.
-    fn add(&mut self, location: &Location, tally: LocationTotals<'_>, rules: &Rules<'_>, own_times: &mut Vec<f64>) {
+    fn add(&mut self, location: &Location, totals: LocationTotals<'_>, rules: &Rules<'_>, own_times: &mut Vec<f64>) {
         let (rank, seconds) =
             (location.rank as usize, |ticks: u64| ticks as f64 / rules.definitions.ticks_per_second as f64);
         if location.thread == 0 {
-            let RankTimes { span, waiting, other_mpi, io } = tally.times;
+            let RankTimes { span, waiting, other_mpi, io } = totals.times;
             self.ranks[rank] = RankTimes {
                 span: seconds(span),
                 waiting: seconds(waiting),
                 other_mpi: seconds(other_mpi),
                 io: seconds(io),
             };
-            let shares = tally.timeline.iter().map(|shares| shares.map(|share| (share * 9.0).round().min(9.0) as u8));
-            self.lanes[rank] = Lane { lifetime: tally.lifetime, shares: shares.collect() };
+            let shares = totals.timeline.iter().map(|shares| shares.map(|share| (share * 9.0).round().min(9.0) as u8));
+            self.lanes[rank] = Lane { lifetime: totals.lifetime, shares: shares.collect() };
             *own_times = vec![0.0; self.regions.len()];
         }
-        for ((row, times), own) in self.regions.iter_mut().zip(&tally.regions).zip(own_times) {
+        for ((row, times), own) in self.regions.iter_mut().zip(&totals.regions).zip(own_times) {
             *own += seconds(times.own);
             (row.calls, row.own, row.total) =
                 (row.calls + times.calls, row.own + seconds(times.own), row.total + seconds(times.total));
             row.slowest = if *own > row.slowest.1 { (location.rank, *own) } else { row.slowest };
         }
-        for (file, [read, written]) in tally.files {
+        for (file, [read, written]) in totals.files {
             let total = self.files.entry(rules.definitions.files[file as usize].clone()).or_default();
             *total = [total[0].saturating_add(read), total[1].saturating_add(written)];
         }
-        (self.events, self.memory[rank]) = (self.events + tally.events, self.memory[rank].max(tally.peak_memory));
-        self.matrix.add_traffic(tally.traffic, rules.has_sizes_per_peer);
+        (self.events, self.memory[rank]) = (self.events + totals.events, self.memory[rank].max(totals.peak_memory));
+        self.matrix.add_traffic(totals.traffic, rules.has_sizes_per_peer);
     }
 }

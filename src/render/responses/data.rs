@@ -12,8 +12,9 @@ use crate::render::labels::Labels;
 use crate::render::numbers::Format;
 use crate::render::response::Response;
 use crate::render::statistics::{spread, statistics, summary};
+use crate::render::style::named_value;
 use crate::render::text::Text;
-use crate::render::values::{ValueStyle, named_value};
+use crate::render::values::ValueStyle;
 
 /// The options of `print`.
 pub struct PrintStyle<'a> {

@@ -1,4 +1,4 @@
-//! The response of `load`, and the same news for a program on hpd's command line.
+//! The response of `load`, and the same event for a program on hpd's command line.
 
 use std::path::PathBuf;
 

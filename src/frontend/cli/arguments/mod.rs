@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, ValueEnum, value_parser};
 
-use super::generate::Generated;
 use super::profile::ProfileArguments;
 use crate::agent::node;
 use crate::batch::commands::ServerCommand;
@@ -50,6 +49,14 @@ pub(super) struct Arguments {
     /// Print the man page, or the completions for a shell
     #[arg(long, value_name = "WHAT", exclusive = true)]
     pub generate: Option<Generated>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum Generated {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(clap::Subcommand)]

@@ -8,6 +8,7 @@ use crate::debuginfo::open_regular;
 use crate::mpi::trace::model::{
     Collective, Communicator, Definitions, Location, Message, Peer, Region, Sink, TraceEvent,
 };
+use crate::mpi::trace::read_error::{FileFault, ReadError};
 
 const MAX_LINE: u64 = 16 << 20;
 
@@ -28,15 +29,15 @@ fn each_record(
     path: &Path,
     progress: &dyn Fn(u64),
     mut visit: impl FnMut(&[u8], &[u64], &[u8]) -> Option<()>,
-) -> Result<(), String> {
-    let fault = |what: &str| format!("{} {what}", path.file_name().unwrap_or_default().display());
-    let mut file =
-        BufReader::with_capacity(1 << 18, open_regular(path).map_err(|why| fault(&format!("cannot be read: {why}")))?);
+) -> Result<(), ReadError> {
+    let unreadable = |error| FileFault::Unreadable(error).of(path);
+    let mut file = BufReader::with_capacity(1 << 18, open_regular(path).map_err(unreadable)?);
     let (mut line, mut numbers, mut unreported) = (Vec::new(), Vec::new(), 0);
-    while (&mut file).take(MAX_LINE).read_until(b'\n', &mut line).map_err(|error| fault(&error.to_string()))? > 0 {
-        let (keyword, name) = split(line.strip_suffix(b"\n").ok_or_else(|| fault("is cut short"))?, &mut numbers)
-            .ok_or_else(|| fault("is damaged"))?;
-        visit(keyword, &numbers, name).ok_or_else(|| fault("is damaged"))?;
+    while (&mut file).take(MAX_LINE).read_until(b'\n', &mut line).map_err(unreadable)? > 0 {
+        let (keyword, name) =
+            split(line.strip_suffix(b"\n").ok_or_else(|| FileFault::CutShort.of(path))?, &mut numbers)
+                .ok_or_else(|| FileFault::Damaged.of(path))?;
+        visit(keyword, &numbers, name).ok_or_else(|| FileFault::Damaged.of(path))?;
         unreported += line.len() as u64;
         if unreported > 1 << 18 {
             progress(std::mem::take(&mut unreported));
@@ -49,7 +50,7 @@ fn each_record(
 pub(in crate::mpi::trace) struct Reader(PathBuf);
 
 impl Reader {
-    pub fn open(directory: &Path) -> Result<(Self, Definitions), String> {
+    pub fn open(directory: &Path) -> Result<(Self, Definitions), ReadError> {
         let mut all = Definitions::default();
         each_record(&directory.join("trace.0.def"), &drop, |keyword, numbers, name| {
             let (name, size) = (String::from_utf8_lossy(name).into_owned(), all.hosts.len() as u64);
@@ -75,7 +76,7 @@ impl Reader {
             Some(())
         })?;
         if all.ticks_per_second == 0 || all.hosts.is_empty() {
-            return Err("its definitions have no clock, or no process".to_owned());
+            return Err(ReadError::UnusableOtf1Definitions);
         }
         Ok((Self(directory.to_owned()), all))
     }
@@ -90,7 +91,7 @@ impl Reader {
         location: &Location,
         progress: &dyn Fn(u64),
         sink: &mut impl Sink,
-    ) -> Result<(), String> {
+    ) -> Result<(), ReadError> {
         let index = |id: u64, first: u64, count: usize| {
             id.checked_sub(first).filter(|&index| index < count as u64).map(|index| index as u32)
         };
@@ -127,6 +128,6 @@ impl Reader {
             sink.event(time, &event);
             Some(())
         })?;
-        if has_ended { Ok(()) } else { Err(format!("{} is cut short", path.file_name().unwrap_or_default().display())) }
+        if has_ended { Ok(()) } else { Err(FileFault::CutShort.of(&path)) }
     }
 }

@@ -45,6 +45,7 @@ impl Sink for Writer {
             return;
         }
         if self.time != Some(time) {
+            // Writing to memory cannot fail, here or below.
             _ = write!(self.text, "{time:x}\n*{:x}\n{}", self.process, if self.time.is_none() { "PB\n" } else { "" });
             self.time = Some(time);
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::read::{Fields, Reader, each_record};
 use super::{FILE_IO, MPI, definition, group};
 use crate::mpi::trace::model::{Communicator, Definitions, Location, Numbering, Region};
+use crate::mpi::trace::read_error::ReadError;
 use crate::pbs::MAX_RANKS;
 
 /// Records as they are, with the ids that they refer to.
@@ -72,7 +73,7 @@ impl Records {
 }
 
 impl Reader {
-    pub(super) fn read_definitions(&mut self, path: &Path) -> Result<Definitions, String> {
+    pub(super) fn read_definitions(&mut self, path: &Path) -> Result<Definitions, ReadError> {
         let mut records = Records::default();
         each_record(path, self.definition_chunk, &drop, |kind, fields| records.add(kind, fields.record()?))?;
         let (text, [ticks_per_second, start, length]) =
@@ -86,7 +87,7 @@ impl Reader {
             None => records.location_groups.iter().map(|group| group[0]).collect(),
         };
         if ticks_per_second == 0 || processes.is_empty() || processes.len() > MAX_RANKS as usize {
-            return Err("its definitions have no clock, no process, or too many".to_owned());
+            return Err(ReadError::UnusableOtf2Definitions);
         }
         let host = |group| nodes.get(group).and_then(|node| records.tree_nodes.get(node)).map(|&name| text(name));
         all.hosts = processes.iter().map(|group| host(group).unwrap_or_default()).collect();
@@ -107,7 +108,7 @@ impl Reader {
         for &[id, name, group] in &records.communicators {
             let ranks = records.groups.get(&group).map_or(&[][..], Vec::as_slice);
             if !indices.contains_key(&group) && ranks.iter().any(|&rank| rank >= processes.len() as u64) {
-                return Err(format!("communicator {id} has a rank that the trace lacks"));
+                return Err(ReadError::UnknownRank(id));
             }
             let index = *indices.entry(group).or_insert_with(|| {
                 all.communicators

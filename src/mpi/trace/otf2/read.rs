@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::{CHUNK_HEADER, CHUNK_START, END_OF_CHUNK, END_OF_FILE, MAGIC, UNDEFINED, definition, event};
 use crate::debuginfo::open_regular;
 use crate::mpi::trace::model::{Collective, Definitions, Indices, Location, Message, Sink, TraceEvent};
+use crate::mpi::trace::read_error::{FileFault, ReadError};
+use crate::os::OrLog;
 
 const CHUNK_SIZES: std::ops::RangeInclusive<usize> = 256 << 10..=16 << 20;
 
@@ -54,19 +56,17 @@ pub(super) fn each_record(
     chunk_size: usize,
     progress: &dyn Fn(u64),
     mut visit: impl FnMut(u8, &mut Fields<'_>) -> Option<()>,
-) -> Result<(), String> {
-    let fault = |what: &dyn std::fmt::Display| format!("{} {what}", path.file_name().unwrap_or_default().display());
-    let (file, mut chunk) =
-        (open_regular(path).map_err(|why| fault(&format_args!("cannot be read: {why}")))?, Vec::new());
+) -> Result<(), ReadError> {
+    let unreadable = |error| FileFault::Unreadable(error).of(path);
+    let (file, mut chunk) = (open_regular(path).map_err(unreadable)?, Vec::new());
     loop {
         chunk.clear();
-        (&file)
-            .take(chunk_size as u64)
-            .read_to_end(&mut chunk)
-            .map_err(|error| fault(&format_args!("cannot be read: {error}")))?;
+        (&file).take(chunk_size as u64).read_to_end(&mut chunk).map_err(unreadable)?;
         progress(chunk.len() as u64);
         let (mut fields, is_whole) = (Fields(chunk.get(CHUNK_HEADER..).unwrap_or_default()), chunk.len() == chunk_size);
-        let broken = || fault(&if is_whole || chunk.ends_with(&END_OF_FILE) { "is damaged" } else { "is cut short" });
+        let broken = || {
+            if is_whole || chunk.ends_with(&END_OF_FILE) { FileFault::Damaged } else { FileFault::CutShort }.of(path)
+        };
         loop {
             match fields.byte().filter(|_| chunk.starts_with(&CHUNK_START)).ok_or_else(broken)? {
                 END_OF_CHUNK if is_whole && fields.0.iter().all(|&byte| byte == 0) => break,
@@ -90,14 +90,12 @@ pub(in crate::mpi::trace) struct Reader {
 }
 
 impl Reader {
-    pub fn open(anchor: &Path) -> Result<(Self, Definitions), String> {
+    pub fn open(anchor: &Path) -> Result<(Self, Definitions), ReadError> {
         let mut bytes = Vec::new();
-        open_regular(anchor)
-            .and_then(|file| file.take(100).read_to_end(&mut bytes))
-            .map_err(|error| error.to_string())?;
+        open_regular(anchor).and_then(|file| file.take(100).read_to_end(&mut bytes))?;
         let mut fields = Fields(bytes.strip_prefix(MAGIC).and_then(|rest| rest.get(5..)).unwrap_or_default());
         let mut size = || fields.whole().map(|size| size as usize).filter(|size| CHUNK_SIZES.contains(size));
-        let (event_chunk, definition_chunk) = size().zip(size()).ok_or("its anchor file is damaged, or not of OTF2")?;
+        let (event_chunk, definition_chunk) = size().zip(size()).ok_or(ReadError::DamagedAnchor)?;
         let (regions, communicators, handles, memory_metric) = Default::default();
         let mut reader = Self {
             stem: anchor.with_extension(""),
@@ -111,21 +109,13 @@ impl Reader {
         let definitions = reader.read_definitions(&anchor.with_extension("def"))?;
         let mut has_own_ids = false;
         for location in definitions.locations.iter().take(2) {
-            _ = each_record(
-                &reader.stem.join(format!("{}.def", location.id)),
-                definition_chunk,
-                &drop,
-                |kind, fields| {
-                    has_own_ids |= kind == definition::MAPPING_TABLE;
-                    fields.record().map(drop)
-                },
-            );
+            each_record(&reader.stem.join(format!("{}.def", location.id)), definition_chunk, &drop, |kind, fields| {
+                has_own_ids |= kind == definition::MAPPING_TABLE;
+                fields.record().map(drop)
+            })
+            .or_log("read the definitions of a location, which need not have any");
         }
-        if has_own_ids {
-            Err("it has mapping tables, as Score-P writes, which hpd cannot read".to_owned())
-        } else {
-            Ok((reader, definitions))
-        }
+        if has_own_ids { Err(ReadError::MappingTables) } else { Ok((reader, definitions)) }
     }
 
     pub fn path_of(&self, location: &Location) -> PathBuf {
@@ -139,7 +129,7 @@ impl Reader {
         location: &Location,
         progress: &dyn Fn(u64),
         sink: &mut impl Sink,
-    ) -> Result<(), String> {
+    ) -> Result<(), ReadError> {
         let mut time = 0;
         each_record(&self.path_of(location), self.event_chunk, progress, |kind, fields| {
             match kind {
