@@ -19,6 +19,9 @@ pub(super) fn json_line(object: &impl Serialize) -> Vec<u8> {
     let is_risky = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     // Serializing fails only for a map whose keys are not strings, and these types have none.
     let text = serde_json::to_string(object).unwrap_or_default();
+    if text.is_ascii() && !text.contains('\x7f') {
+        return (text + "\n").into_bytes();
+    }
     let mut line = String::with_capacity(text.len() + 1);
     for c in text.chars() {
         if is_risky(c) { line += &format!("\\u{:04x}", u32::from(c)) } else { line.push(c) }

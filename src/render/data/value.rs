@@ -170,3 +170,46 @@ fn rows(elements: Vec<Json>, length: u64) -> Vec<Json> {
     let (mut elements, length) = (elements.into_iter().peekable(), length.max(1) as usize);
     std::iter::from_fn(|| elements.peek().is_some().then(|| elements.by_ref().take(length).collect())).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn number(value: i128) -> Value {
+        Value::Integer { value, size: 4, signed: true }
+    }
+
+    fn array(counts: &[u64], column_major: bool, runs: Vec<(u64, Value)>) -> Value {
+        Value::Array {
+            axes: counts.iter().map(|&count| Axis { first: 0, step: 1, count }).collect(),
+            column_major,
+            runs,
+        }
+    }
+
+    fn converted(value: &Value, budget: usize) -> (Json, bool) {
+        let (datum, is_truncated) = ValueBudget(budget).convert(value);
+        (datum.0, is_truncated)
+    }
+
+    #[test]
+    fn lists_nest_in_memory_order_and_need_no_budget_without_runs() {
+        let six = || (1..=6).map(|value| (1, number(value))).collect();
+        assert_eq!(converted(&array(&[2, 3], false, six()), 0), (json!([[1, 2, 3], [4, 5, 6]]), false));
+        assert_eq!(converted(&array(&[2, 3], true, six()), 0), (json!([[1, 2], [3, 4], [5, 6]]), false));
+        assert_eq!(converted(&array(&[4, 0], false, Vec::new()), 0), (json!([]), false));
+    }
+
+    #[test]
+    fn runs_inside_runs_share_one_budget() {
+        let huge = |element| array(&[1 << 40], false, vec![(1 << 40, element)]);
+        assert_eq!(converted(&huge(huge(number(7))), 2), (json!([[7, 7, 7]]), true));
+    }
+
+    #[test]
+    fn members_of_one_name_are_both_kept() {
+        let fields = vec![("id".to_owned(), number(1)), ("id".to_owned(), Value::Omitted)];
+        let wanted = json!({"id": 1, "id#1": {"$missing": "left out"}});
+        assert_eq!(converted(&Value::Record { actual_type: None, fields }, 0), (wanted, true));
+    }
+}
