@@ -18,6 +18,7 @@ mod protocol;
 mod pt_set;
 mod render;
 mod rm_client;
+mod service;
 mod session;
 mod target;
 

@@ -69,12 +69,39 @@ fn each_low_level_library_stays_in_its_module() {
     }
 }
 
+#[test]
+fn commands_and_front_ends_reach_the_session_only_through_the_service() {
+    for (path, text) in ["commands", "frontend"].into_iter().flat_map(sources) {
+        assert!(!imports(&text).contains(&"session"), "{} imports session", path.display());
+    }
+    assert!(sources("commands").iter().any(|(_, text)| imports(text).contains(&"service")));
+}
+
+#[test]
+fn the_event_loop_has_one_caller_and_alone_takes_the_sessions_messages() {
+    let files: Vec<_> = ["session", "service", "commands", "frontend"].into_iter().flat_map(sources).collect();
+    let users = |call: &str| {
+        let uses = |(path, text): &(PathBuf, String)| {
+            let count = code_of(text).replace(&format!("fn {call}"), "").matches(call).count();
+            vec![path.strip_prefix(root()).unwrap().display().to_string(); count]
+        };
+        files.iter().flat_map(uses).collect::<Vec<_>>()
+    };
+    assert_eq!(users("run_event_loop("), ["src/service/client.rs"]);
+    for call in [".messages()", "session().on_message(", ".poll("] {
+        assert_eq!(users(call), ["src/service/event_loop.rs"], "{call}");
+    }
+    for (path, text) in sources("session") {
+        assert!(!text.contains(".recv") && !text.contains("select!"), "{} waits for a message", path.display());
+    }
+}
+
 /// DWARF is a graph that is read lazily: a unit keeps the types read from it, and a type points back into its unit.
 const CIRCULAR_BY_NATURE: &str = "debuginfo";
 /// Modules whose files still import each other in circles. This list may only shrink.
 const MODULES_WITH_IMPORT_CIRCLES: &[&str] = &[];
 /// The same for errors that are strings.
-const MODULES_WITH_STRING_ERRORS: &[&str] = &["batch", "frontend", "pbs", "rm_client", "session"];
+const MODULES_WITH_STRING_ERRORS: &[&str] = &["batch", "frontend", "pbs", "rm_client"];
 
 /// Without comments, and without the unit tests at its end.
 fn code_of(text: &str) -> String {

@@ -1,56 +1,28 @@
-//! Sorts the agent's answers from its failures, and tells the user of the failures.
+//! Puts queries to the target threads, and tells the user of those that could not answer.
 
 use super::failure::{Failure, Outcome, fail, inspect_problem};
 use super::grammar::Invocation;
 use super::shell::Shell;
 use crate::inspect::InspectError;
-use crate::protocol::{Answer, Question};
-use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::protocol::Query;
+use crate::pt_set::{IdSet, PtSet};
 use crate::render::{ErrorKind, Failures};
-
-/// What the threads that could answer said, and what went wrong for the others.
-pub(super) struct Replies<T> {
-    pub answers: Vec<(PtSet, T)>,
-    pub failures: Classes<InspectError>,
-}
-
-impl<T> Replies<T> {
-    pub fn new<A: Eq + std::hash::Hash>(
-        answers: Classes<Result<A, InspectError>>,
-        pick: impl Fn(A) -> Option<T>,
-    ) -> Self {
-        let (answers, failures) = answers.split();
-        Self {
-            answers: answers.into_sorted().into_iter().filter_map(|(set, answer)| Some((set, pick(answer)?))).collect(),
-            failures,
-        }
-    }
-}
+use crate::service::{Inspect, Replies};
 
 impl Shell {
     /// Asks each target thread.
-    pub fn query<T>(
-        &mut self,
-        target: &PtSet,
-        question: Question,
-        pick: impl Fn(Answer) -> Option<T>,
-    ) -> Outcome<Replies<T>> {
-        Ok(Replies::new(self.session.inspect(target, self.each_thread(), question)?, pick))
+    pub fn query<Q: Query>(&mut self, target: &PtSet, query: Q) -> Outcome<Replies<Q::Answer>> {
+        self.call(Inspect { set: target.clone(), each_thread: self.each_thread(), pauses: false, query })
     }
 
     /// Asks each target process, in the thread that stands for it.
-    pub fn query_processes<T>(
-        &mut self,
-        target: &PtSet,
-        question: Question,
-        pick: impl Fn(Answer) -> Option<T>,
-    ) -> Outcome<Replies<T>> {
-        Ok(Replies::new(self.session.inspect(target, false, question)?, pick))
+    pub fn query_processes<Q: Query>(&mut self, target: &PtSet, query: Q) -> Outcome<Replies<Q::Answer>> {
+        self.call(Inspect { set: target.clone(), each_thread: false, pauses: false, query })
     }
 
     /// Fails if any of these is on a node that is lost.
     pub fn require_reach(&mut self, processes: &IdSet) -> Outcome {
-        let missing = self.session.missing_hosts(processes).inspect(|_| self.addressed = IdSet::default());
+        let missing = self.overview().missing_hosts(processes).inspect(|_| self.addressed = IdSet::default());
         missing.map_or(Ok(()), |(missing, why)| {
             fail(ErrorKind::Unreachable, format!("{} is out of reach: {why}", self.label(&missing)))
         })

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::command::{Object, Takes};
+use super::failure::Outcome;
 use super::failure::suggestion;
 use super::grammar::{find_command, path, split_command};
 use super::line::commands;
 use super::settings::{Legal, VARIABLES, Variable};
 use super::shell::Shell;
-use crate::protocol::{Answer, Question, queries};
+use crate::protocol::queries;
 use crate::pt_set::{PtSet, SetExpr};
-use crate::session::BUILT_IN_SETS;
+use crate::service::{BUILT_IN_SETS, requests};
 use crate::target::Signal;
 
 const MAX_FILES: usize = 1000;
@@ -56,9 +57,10 @@ impl Shell {
         let (prefix, verb, rest) = split_command(&text);
         let before_name = &line[..line.len() - name.len()];
         let (typed, candidates) = match find_command(&self.commands, verb, std::iter::empty()) {
-            _ if before_name.trim_end_matches('!').ends_with('[') && word.starts_with('[') => {
-                (name, self.set_names().into_iter().map(|name| name + "]").collect())
-            }
+            _ if before_name.trim_end_matches('!').ends_with('[') && word.starts_with('[') => (
+                name,
+                BTreeSet::from_iter(self.set_names().unwrap_or_default()).into_iter().map(|name| name + "]").collect(),
+            ),
             _ if rest.is_empty() && (verb.is_empty() || !line.ends_with(' ')) => (
                 name,
                 self.commands
@@ -85,7 +87,9 @@ impl Shell {
                         (typed, self.program_names(prefix, None, typed, true))
                     }
                     (Object::File, ..) | (.., "run") => (word, files(word)),
-                    (.., "focus" | "viewset" | "undefset" | "defset" | "whichsets") => (name, self.set_names()),
+                    (.., "focus" | "viewset" | "undefset" | "defset" | "whichsets") => {
+                        (name, BTreeSet::from_iter(self.set_names().unwrap_or_default()))
+                    }
                     (.., "set" | "unset") => match rest
                         .split_once('=')
                         .and_then(|(name, _)| Variable::named(name.trim()).ok())
@@ -113,39 +117,30 @@ impl Shell {
         )
     }
 
-    fn set_names(&self) -> BTreeSet<String> {
-        owned(BUILT_IN_SETS.into_iter().chain(self.session.named_sets().keys().map(String::as_str)))
+    /// The built-in sets, and then the user's.
+    pub(super) fn set_names(&mut self) -> Outcome<Vec<String>> {
+        Ok(BUILT_IN_SETS.into_iter().map(str::to_owned).chain(self.call(requests::SetNames {})?).collect())
     }
 
     /// Those that any target process sees.
     fn program_names(&mut self, set: &str, owner: Option<&str>, prefix: &str, locations: bool) -> BTreeSet<String> {
-        let expr =
-            SetExpr::parse(set, self.labels().mode).map_or_else(|_| self.session.focus().clone(), |parsed| parsed.expr);
-        let members = self.session.members(&expr).unwrap_or_default();
+        let expr = SetExpr::parse(set, self.labels().mode)
+            .map_or_else(|_| self.overview().focus.clone(), |parsed| parsed.expr);
+        let members = self.members(expr).unwrap_or_default();
         self.names_in(
             &members,
-            Question::Complete(queries::Complete {
-                owner: owner.map(str::to_owned),
-                prefix: prefix.to_owned(),
-                locations,
-            }),
+            queries::Complete { owner: owner.map(str::to_owned), prefix: prefix.to_owned(), locations },
         )
     }
 
     /// `; did you mean x?` for a procedure or file that is spelt nearly as `name` is.
     pub(super) fn suggest_location(&mut self, processes: &PtSet, name: &str) -> String {
-        let question = Question::Complete(queries::Complete {
-            owner: None,
-            prefix: name.chars().take(1).collect(),
-            locations: true,
-        });
-        suggestion(name, self.names_in(processes, question).iter().map(String::as_str).filter(|known| *known != name))
+        let query = queries::Complete { owner: None, prefix: name.chars().take(1).collect(), locations: true };
+        suggestion(name, self.names_in(processes, query).iter().map(String::as_str).filter(|known| *known != name))
     }
 
-    fn names_in(&mut self, members: &PtSet, question: Question) -> BTreeSet<String> {
-        let replies = self.query_processes(members, question, |answer| {
-            if let Answer::Complete(names) = answer { Some(names) } else { None }
-        });
+    fn names_in(&mut self, members: &PtSet, query: queries::Complete) -> BTreeSet<String> {
+        let replies = self.query_processes(members, query);
         replies.into_iter().flat_map(|replies| replies.answers).flat_map(|(_, names)| names).collect()
     }
 }

@@ -4,6 +4,9 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::TryRecvError;
 
+use crate::pt_set::ProcessId;
+use crate::service::{Call, requests};
+
 use super::failure::{Failure, Outcome, fail};
 use super::shell::Shell;
 use crate::protocol::console::{ToFront, ToJob, Visit};
@@ -15,7 +18,7 @@ const TICK: Duration = Duration::from_millis(50);
 const TYPING_DELAY: Duration = Duration::from_millis(250);
 
 impl Shell {
-    /// Sends a prompt or a question, and keeps the session going until the answer comes.
+    /// Sends a prompt or a question, and shows events until the answer comes.
     pub(super) fn read_line(&mut self, request: &ToFront) -> Outcome<String> {
         self.console.wants_input = false;
         self.console.front.send(request);
@@ -32,14 +35,14 @@ impl Shell {
                 }
                 Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_) | ToJob::PassSignal(_)) => {}
                 Err(TryRecvError::Empty) if self.console.front.has_newcomer() => break Err(Failure::HandedOver),
-                Err(TryRecvError::Empty) => self.session.pump(Duration::from_secs(60)),
+                Err(TryRecvError::Empty) => self.show_next_event(Duration::MAX),
             }
         };
         self.screen().set_typing(false);
         line
     }
 
-    /// Keeps the session going until the next front end comes.
+    /// Shows events until the next front end comes.
     pub(super) fn await_front(&mut self) -> Outcome<Visit> {
         loop {
             match self.console.messages.try_recv() {
@@ -50,7 +53,7 @@ impl Shell {
                         self.console.wants_input = false;
                         return self.clear_interrupt().map(|()| visit);
                     }
-                    None => self.session.pump(Duration::from_secs(60)),
+                    None => self.show_next_event(Duration::MAX),
                 },
             }
         }
@@ -79,40 +82,40 @@ impl Shell {
         if is_careful { self.confirm_destroying(question) } else { Ok(()) }
     }
 
-    /// Blocks until `is_done`, `deadline` or Ctrl-C, and returns whether it was the first. Input goes to `reader`.
-    pub(super) fn block(
-        &mut self,
-        deadline: Option<Instant>,
-        mut reader: Option<u32>,
-        mut is_done: impl FnMut(&mut Self) -> Outcome<bool>,
-    ) -> Outcome<bool> {
+    /// Waits for a request that lasts until the program does something. Meanwhile input goes to `reader`.
+    pub(super) fn block<C: Call>(&mut self, request: C, reader: Option<u32>) -> Outcome<C::Reply> {
+        let (ticket, mut reader) = (self.client.submit(request), reader.map(ProcessId));
         let mut next_tick = Instant::now() + if self.is_interactive { TYPING_DELAY } else { Duration::ZERO };
-        while !is_done(self)? {
-            if self.session.doorbell.is_interrupted() {
-                return Err(Failure::Interrupted);
+        loop {
+            if let Some(reply) = self.client.take_reply(&ticket) {
+                return Ok(reply?);
+            }
+            if self.interrupt.is_set() {
+                return self.finish(&ticket);
             }
             if self.console.front.has_newcomer() {
-                return Err(Failure::HandedOver);
+                self.client.cancel(&ticket);
+                return match self.finish(&ticket) {
+                    Err(Failure::Interrupted) => Err(Failure::HandedOver),
+                    other => other,
+                };
             }
-            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-                return Ok(false);
+            match reader.filter(|_| Instant::now() >= next_tick || !self.console.messages.is_empty()) {
+                Some(process) => {
+                    reader = matches!(self.pass_input(process), Ok(true)).then_some(process);
+                    next_tick = Instant::now() + TICK;
+                }
+                None => self.show_next_event(TICK),
             }
-            if let Some(process) = reader.filter(|_| Instant::now() >= next_tick || !self.console.messages.is_empty()) {
-                reader = self.pass_input(process).then_some(process);
-                next_tick = Instant::now() + TICK;
-            }
-            self.session.pump(TICK);
         }
-        Ok(true)
     }
 
     /// Asks for more only when the program has taken the last piece. Returns whether it can take any.
-    fn pass_input(&mut self, process: u32) -> bool {
+    fn pass_input(&mut self, process: ProcessId) -> Outcome<bool> {
         let bytes = match self.console.messages.try_recv() {
             Ok(ToJob::Input(bytes)) if bytes.is_empty() => {
                 self.console.wants_input = false;
-                self.session.close_input(process);
-                return false;
+                return self.call(requests::CloseInput { process }).map(|()| false);
             }
             Ok(ToJob::Input(bytes)) => {
                 self.console.wants_input = false;
@@ -121,20 +124,19 @@ impl Shell {
             _ => Vec::new(),
         };
         if !self.console.wants_input {
-            let Ok(waiting) = self.session.feed(process, bytes) else { return false };
-            if waiting == 0 {
+            if self.call(requests::Feed { process, bytes })? == 0 {
                 self.console.wants_input = true;
                 self.console.front.send(&ToFront::WantInput);
             }
         } else if self.screen().is_terminal {
-            self.session.flush_output(process);
+            self.call(requests::FlushOutput { process })?;
         }
-        true
+        Ok(true)
     }
 
     /// Call after dealing with a Ctrl-C, so that the next wait is not cut short too.
     pub(super) fn clear_interrupt(&mut self) -> Outcome {
-        self.session.doorbell.set_interrupted(false);
+        self.interrupt.set(false);
         if matches!(self.console.messages.try_recv(), Err(TryRecvError::Disconnected)) {
             Err(Failure::Quit)
         } else {

@@ -1,8 +1,9 @@
 //! Why a command did not complete.
 
 use crate::inspect::InspectError;
+use crate::protocol::AgentError;
 use crate::render::{ErrorKind, Problem, SourceError};
-use crate::session;
+use crate::service;
 
 #[derive(Debug)]
 pub(super) enum Failure {
@@ -31,18 +32,22 @@ pub(super) type Outcome<T = ()> = Result<T, Failure>;
 /// How much of a long line is shown on each side of a syntax error.
 const EXCERPT: usize = 60;
 
-impl From<String> for Failure {
-    fn from(message: String) -> Self {
-        Self::Message(ErrorKind::Launch, message)
-    }
-}
-
-impl From<session::Error> for Failure {
-    fn from(error: session::Error) -> Self {
-        match error {
-            session::Error::Failed(message) => Self::Message(ErrorKind::Failed, message),
-            session::Error::Interrupted => Self::Interrupted,
-        }
+impl From<service::Error> for Failure {
+    fn from(error: service::Error) -> Self {
+        use service::Error as E;
+        let kind = match &error {
+            E::Interrupted => return Self::Interrupted,
+            E::UnknownSet(_) | E::UnknownExecutable(_) => ErrorKind::UnknownSet,
+            E::NoAnswer(_) => ErrorKind::Unreachable,
+            E::HasLauncher | E::MixedMpi { .. } | E::NotLoaded(_) | E::PartOfJob { .. } => ErrorKind::NotAllowed,
+            E::TooManyProcesses(_) | E::TooManyFiles { .. } => ErrorKind::Limit,
+            E::NotEnded(_) | E::NotDetached(_) => ErrorKind::Running,
+            E::Launch(_) | E::Batch(_) => ErrorKind::Launch,
+            E::Attach(_) => ErrorKind::Attach,
+            E::Program(_) | E::Core(_) | E::Io(_) | E::Refused(AgentError::CannotOpen { .. }) => ErrorKind::File,
+            E::SessionEnded | E::AgentEnded | E::UnexpectedReply | E::Refused(_) => ErrorKind::Failed,
+        };
+        Self::new(kind, error)
     }
 }
 

@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use super::backlog::Backlog;
+use super::interrupt::Interrupt;
 use super::piece::{InJson, Piece};
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
-use crate::session::Doorbell;
+
 use crate::target::Pid;
 
 /// A front end that has just been killed may not have been missed yet.
@@ -21,7 +22,7 @@ const GRACE: Duration = Duration::from_millis(300);
 const GREETING_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Seat {
+enum Occupancy {
     Taken(Pid),
     FreeSince(Instant),
     Closed,
@@ -38,13 +39,13 @@ struct Outlet {
 pub(super) struct Front {
     pub keep: Option<Keep>,
     /// Apart from the outlet, which stays locked for as long as a front end does not read.
-    seat: Mutex<Seat>,
-    seat_changed: Condvar,
+    occupancy: Mutex<Occupancy>,
+    occupancy_changed: Condvar,
     outlet: Mutex<Outlet>,
     last_shown: AtomicU64,
-    /// Dropped when the seat is closed, which tells the shell to quit.
+    /// Dropped when no front end may come any more, which tells the shell to quit.
     messages: Mutex<Option<Sender<ToJob>>>,
-    doorbell: Doorbell,
+    interrupt: Interrupt,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -67,13 +68,13 @@ impl Front {
         link: UnixStream,
         keep: Option<Keep>,
         is_json: bool,
-        doorbell: Doorbell,
+        interrupt: Interrupt,
     ) -> io::Result<(Arc<Self>, Receiver<ToJob>)> {
         let (sender, messages) = unbounded();
         let front = Arc::new(Self {
             keep,
-            seat: Mutex::new(Seat::Taken(Pid(os::is_own_user(&link).unwrap_or_default()))),
-            seat_changed: Condvar::new(),
+            occupancy: Mutex::new(Occupancy::Taken(Pid(os::is_own_user(&link).unwrap_or_default()))),
+            occupancy_changed: Condvar::new(),
             outlet: Mutex::new(Outlet {
                 link: link.try_clone()?,
                 is_json,
@@ -82,7 +83,7 @@ impl Front {
             }),
             last_shown: AtomicU64::new(0),
             messages: Mutex::new(Some(sender)),
-            doorbell,
+            interrupt,
         });
         front.listen_to(link).map(|()| (front, messages))
     }
@@ -90,16 +91,16 @@ impl Front {
     fn listen_to(self: &Arc<Self>, link: UnixStream) -> io::Result<()> {
         let front = self.clone();
         protocol::forward(link, move |message| match message {
-            Some(ToJob::Interrupt) => front.doorbell.set_interrupted(true),
-            Some(ToJob::PassSignal(number)) => front.doorbell.pass_signal(crate::target::Signal(number)),
+            Some(ToJob::Interrupt) => front.interrupt.set(true),
+            Some(ToJob::PassSignal(number)) => front.interrupt.pass_signal(crate::target::Signal(number)),
             Some(ToJob::Shown(number)) => front.last_shown.store(number, Ordering::SeqCst),
             Some(message) => {
                 // A Ctrl-C that came before this line was meant for something else.
                 if !matches!(message, ToJob::Input(_)) {
-                    front.doorbell.set_interrupted(false);
+                    front.interrupt.set(false);
                 }
-                _ = locked(&front.messages).as_ref().map(|sender| sender.send(message));
-                front.doorbell.ring();
+                locked(&front.messages).as_ref().and_then(|sender| sender.send(message).or_log("reach the shell"));
+                front.interrupt.wake();
             }
             None => front.await_successor(),
         })
@@ -110,14 +111,15 @@ impl Front {
     }
 
     fn await_successor(&self) {
-        let (mut seat, free) = (locked(&self.seat), Seat::FreeSince(Instant::now()));
-        *seat = free;
-        self.seat_changed.notify_all();
-        let waited = self.seat_changed.wait_timeout_while(seat, self.patience(), |seat| *seat == free);
-        let mut seat = waited.unwrap_or_else(PoisonError::into_inner).0;
-        if *seat == free {
-            (*seat, *locked(&self.messages)) = (Seat::Closed, None);
-            self.doorbell.set_interrupted(true);
+        let (mut occupancy, free) = (locked(&self.occupancy), Occupancy::FreeSince(Instant::now()));
+        *occupancy = free;
+        self.occupancy_changed.notify_all();
+        let waited =
+            self.occupancy_changed.wait_timeout_while(occupancy, self.patience(), |occupancy| *occupancy == free);
+        let mut occupancy = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if *occupancy == free {
+            (*occupancy, *locked(&self.messages)) = (Occupancy::Closed, None);
+            self.interrupt.set(true);
         }
     }
 
@@ -127,49 +129,52 @@ impl Front {
             for link in listener.incoming() {
                 let Ok(link) = link.inspect_err(|_| std::thread::sleep(GRACE)) else { continue };
                 if let Some((pid, front)) = os::is_own_user(&link).map(|pid| (pid, front.clone())) {
-                    _ = std::thread::Builder::new().spawn(move || front.admit(link, Pid(pid)));
+                    let admit = move || front.admit(link, Pid(pid)).or_log("admit a front end");
+                    std::thread::Builder::new().spawn(admit).or_log("start a thread for a front end");
                 }
             }
         };
         std::thread::Builder::new().spawn(work).map(drop)
     }
 
-    fn standing(&self, seat: Seat) -> String {
-        match seat {
-            Seat::Taken(pid) => format!("in use by the hpd with pid {pid}"),
-            Seat::FreeSince(since) => {
+    fn standing(&self, occupancy: Occupancy) -> String {
+        match occupancy {
+            Occupancy::Taken(pid) => format!("in use by the hpd with pid {pid}"),
+            Occupancy::FreeSince(since) => {
                 format!("free; ends in {}", span(self.patience().saturating_sub(since.elapsed())))
             }
-            Seat::Closed => "ending".to_owned(),
+            Occupancy::Closed => "ending".to_owned(),
         }
     }
 
-    /// The caller hears how the seat stands. If it then sends a visit, it hears why that is refused, if it is.
+    /// The caller hears whether the job is in use. If it then sends a visit, it hears why that is refused, if it is.
     fn admit(self: &Arc<Self>, link: UnixStream, pid: Pid) -> io::Result<()> {
-        let seat = *locked(&self.seat);
-        protocol::send(&link, &self.standing(seat))?;
+        let occupancy = *locked(&self.occupancy);
+        protocol::send(&link, &self.standing(occupancy))?;
         link.set_read_timeout(Some(GREETING_PATIENCE))?;
         let (visit, reading): (Visit, _) = (protocol::receive(&link)?, link.try_clone()?);
         link.set_read_timeout(None)?;
-        let waited = self.seat_changed.wait_timeout_while(locked(&self.seat), GRACE, |it| matches!(it, Seat::Taken(_)));
-        let mut seat = waited.unwrap_or_else(PoisonError::into_inner).0;
-        if !matches!(*seat, Seat::FreeSince(_)) {
-            return protocol::send(&link, &Some(self.standing(*seat)));
+        let waited = self
+            .occupancy_changed
+            .wait_timeout_while(locked(&self.occupancy), GRACE, |it| matches!(it, Occupancy::Taken(_)));
+        let mut occupancy = waited.unwrap_or_else(PoisonError::into_inner).0;
+        if !matches!(*occupancy, Occupancy::FreeSince(_)) {
+            return protocol::send(&link, &Some(self.standing(*occupancy)));
         }
         let mut outlet = locked(&self.outlet);
         outlet.backlog.forget_up_to(self.last_shown.load(Ordering::SeqCst));
         self.listen_to(reading)?;
-        *seat = Seat::Taken(pid);
-        drop(seat);
-        self.seat_changed.notify_all();
+        *occupancy = Occupancy::Taken(pid);
+        drop(occupancy);
+        self.occupancy_changed.notify_all();
         (outlet.link, outlet.is_json, outlet.newcomer) = (link, visit.is_json, Some(visit));
-        self.doorbell.ring();
+        self.interrupt.wake();
         outlet.replay()
     }
 
     /// Of the front end that is in charge, if one is.
     pub fn pid(&self) -> Option<Pid> {
-        if let Seat::Taken(pid) = *locked(&self.seat) { Some(pid) } else { None }
+        if let Occupancy::Taken(pid) = *locked(&self.occupancy) { Some(pid) } else { None }
     }
 
     pub fn has_newcomer(&self) -> bool {
@@ -184,7 +189,7 @@ impl Front {
     pub fn send(&self, message: &ToFront) {
         let outlet = locked(&self.outlet);
         if outlet.newcomer.is_none() || matches!(message, ToFront::Exit(_) | ToFront::Progress(_)) {
-            _ = protocol::send(&outlet.link, message);
+            protocol::send(&outlet.link, message).or_log("reach the front end");
         }
     }
 

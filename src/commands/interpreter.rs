@@ -14,6 +14,7 @@ use super::grammar::{Invocation, find_command, split_command};
 use super::line::{Continuation, LineError, commands, script_lines};
 use super::shell::Shell;
 use crate::render::{ErrorKind, Failures, Reply, Response};
+use crate::service::requests;
 use crate::target::Pid;
 
 const MAX_INPUT_DEPTH: usize = 32;
@@ -90,7 +91,7 @@ impl Shell {
         response.warnings.iter().for_each(|warning| self.warn(warning));
         self.tell(&mut response.failures);
         let addressed = std::mem::take(&mut self.addressed);
-        if let Some((missing, why)) = self.session.missing_hosts(&addressed) {
+        if let Some((missing, why)) = self.overview().missing_hosts(&addressed) {
             self.warn(&format!("{} is missing: {why}", self.label(&missing)));
         }
         let verdict = match failure {
@@ -121,12 +122,12 @@ impl Shell {
     }
 
     fn run_command(&mut self, line: &str, text: &str, is_in_alias: bool) -> Outcome<Response<Json>> {
-        if self.session.doorbell.is_interrupted() {
+        if self.interrupt.is_set() {
             return Err(Failure::Interrupted);
         }
         let (prefix_text, verb, rest) = split_command(text);
         let prefix = if prefix_text.is_empty() { None } else { Some(self.parse_set(line, prefix_text)?) };
-        prefix.as_ref().map(|prefix| self.session.written_members(prefix)).transpose()?;
+        prefix.clone().map(|set| self.call(requests::WrittenMembers { set })).transpose()?;
         if verb.starts_with('!') {
             let place = if is_in_alias {
                 "in an alias"
@@ -154,7 +155,7 @@ impl Shell {
         let invocation = Invocation::parse(line, command, prefix, prefix_text, rest)?;
         // Ranks that are still on their way to the same event should be told together with the first.
         if !["wait", "echo"].contains(&command.name) {
-            self.session.flush_events();
+            self.call(requests::FlushEvents {})?;
         }
         let row = self.table.iter().find(|(_, known)| known.name == command.name);
         row.map_or_else(|| fail(ErrorKind::UnknownCommand, verb), |(verb, _)| verb.run(self, &invocation))

@@ -1,27 +1,25 @@
-//! The process behind the front end. It owns the commands and the session, and ends the job when no front end is left.
+//! The process behind the front end. It runs the commands and the service, and ends the job when no front end is left.
 
-use std::cell::RefCell;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
 use super::failure::{Failure, Outcome};
 use super::front::Front;
-use super::job_spec::JobSpec;
+use super::interrupt::Interrupt;
 use super::line::Continuation;
-use super::screen::Screen;
+
 use super::shell::{Console, Shell};
 use super::table::COMMANDS;
 use crate::os;
 use crate::protocol::console::{Action, Keep, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
-use crate::session::{JobOptions, OWN_FAILURE, Session};
+use crate::service::{Client, JobOptions, JobSpec, OWN_FAILURE};
 
 const INIT_FILE: &str = ".hpdinit";
 
@@ -55,12 +53,12 @@ pub fn run_job_process() -> io::Result<()> {
         shell.screen().is_transparent = true;
         let mut recording = None;
         let status = shell.check(startup.job, check, &mut recording);
-        shell.session.end();
-        recording.map_or(status, |recording| super::tracing::finish(recording, status, &mut shell.screen.borrow_mut()))
+        shell.end_session();
+        recording.map_or(status, |recording| super::tracing::finish(recording, status, &mut shell.screen()))
     } else {
         let was_cut_short = !matches!(shell.serve(startup), Ok(()) | Err(Failure::Quit));
-        shell.session.end();
-        (was_cut_short || shell.screen.borrow().errors > 0 && !shell.is_interactive).into()
+        shell.end_session();
+        (was_cut_short || shell.screen().errors > 0 && !shell.is_interactive).into()
     };
     drop(claim);
     shell.console.front.send(&ToFront::Exit(status));
@@ -69,13 +67,12 @@ pub fn run_job_process() -> io::Result<()> {
 
 fn open_shell(link: UnixStream, startup: &Startup) -> io::Result<(Shell, Option<Claim>)> {
     let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
-    let mut session = Session::start(startup.options.clone())?;
-    let (front, messages) = Front::start(link, startup.keep.clone(), startup.visit.is_json, session.doorbell.clone())?;
+    let client = Client::start(startup.options.clone())?;
+    let interrupt = Interrupt::new(client.handle());
+    let (front, messages) = Front::start(link, startup.keep.clone(), startup.visit.is_json, interrupt.clone())?;
     listener.map(|listener| front.admit_successors(listener)).transpose()?;
-    let screen = Rc::new(RefCell::new(Screen::new(front.clone(), session.doorbell.clone())));
-    let observer = screen.clone();
-    session.observe(move |news| observer.borrow_mut().news(news));
-    let mut shell = Shell::new(COMMANDS, session, screen, Console::new(front, messages));
+
+    let mut shell = Shell::new(COMMANDS, client, interrupt, Console::new(front, messages));
     shell.adapt_to(&startup.visit);
     Ok((shell, claim))
 }
@@ -93,6 +90,7 @@ impl Shell {
         let mut screen = self.screen();
         (screen.is_terminal, screen.has_colour, screen.errors) = (visit.is_terminal, visit.has_colour, 0);
         screen.is_json = visit.is_json;
+        screen.show_progress(&self.overview(), None);
     }
 
     fn serve(&mut self, startup: Startup) -> Outcome {

@@ -16,8 +16,9 @@ mod grammar;
 mod help;
 mod history;
 mod interpreter;
+mod interrupt;
 mod job_process;
-mod job_spec;
+
 mod line;
 mod list_position;
 mod location;
@@ -34,6 +35,6 @@ mod verbs;
 
 pub use check::Check;
 pub use job_process::{Startup, run_job_process};
-pub use job_spec::JobSpec;
+
 pub use line::script_lines;
 pub use table::summaries;

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use super::failure::inspect_problem;
 use super::front::Front;
+use super::interrupt::Interrupt;
 use super::logs::Logs;
 use super::piece::{InJson, Piece};
 use super::settings::Settings;
-use crate::actionpoints::ActionpointId;
+use crate::actionpoints::{ActionpointId, Kind};
 use crate::debuginfo::SourceLine;
 use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
-use crate::pt_set::PtSet;
-use crate::render::{self, ErrorKind, Event, Level, Reply, Response, Sources, Text, Verbosity};
-use crate::session::{Doorbell, ProcessEvent, SessionEvent};
+use crate::pt_set::{IdSet, PtSet};
+use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, Reply, Response, Sources, Text, Verbosity};
+use crate::service::{self, Explanation, Overview, ProcessEvent, Progress, SessionEvent};
 
 /// Long answers go out in pieces of so many lines, between which Ctrl-C can cut them short.
 const LINES_AT_ONCE: usize = 200;
@@ -32,7 +33,7 @@ enum Channel {
 
 pub(super) struct Screen {
     front: Arc<Front>,
-    doorbell: Doorbell,
+    interrupt: Interrupt,
     pub is_terminal: bool,
     pub has_colour: bool,
     pub is_json: bool,
@@ -40,21 +41,23 @@ pub(super) struct Screen {
     pub logs: Logs,
     pub sources: Sources,
     /// Each watchpoint's expression.
-    pub watched: HashMap<ActionpointId, String>,
+    watched: HashMap<ActionpointId, String>,
     /// Events that wait for Enter, while EVENT_INTERRUPT is OFF.
     held: Option<Vec<(PtSet, ProcessEvent)>>,
     /// How many errors there have been.
     pub errors: u64,
     /// The program's output goes through as it is, and events are not told.
     pub is_transparent: bool,
+    /// The progress line tells how far a read has come.
+    pub shows_read: bool,
 }
 
 impl Screen {
-    pub fn new(front: Arc<Front>, doorbell: Doorbell) -> Self {
+    pub fn new(front: Arc<Front>, interrupt: Interrupt) -> Self {
         let (settings, logs, sources, watched) = Default::default();
         Self {
             front,
-            doorbell,
+            interrupt,
             is_terminal: false,
             has_colour: false,
             is_json: false,
@@ -65,6 +68,7 @@ impl Screen {
             held: None,
             errors: 0,
             is_transparent: false,
+            shows_read: false,
         }
     }
 
@@ -102,7 +106,7 @@ impl Screen {
             let coloured = self.has_colour.then(|| text.printable(true));
             let mut coloured = coloured.as_deref().map(pieces).unwrap_or_default().into_iter();
             for (index, piece) in pieces(&plain).into_iter().enumerate() {
-                if index > 0 && self.doorbell.is_interrupted() {
+                if index > 0 && self.interrupt.is_set() {
                     break;
                 }
                 self.write(stream, piece, coloured.next(), InJson::Unknown);
@@ -184,13 +188,38 @@ impl Screen {
         }
     }
 
-    pub fn news(&mut self, news: SessionEvent) {
-        match news {
-            SessionEvent::Events(_) if self.is_transparent => {}
+    /// `overview` is as of this event.
+    pub fn on_event(&mut self, event: service::Event, overview: &Overview) {
+        match event {
+            service::Event::Session(event) => self.on_session_event(event),
+            service::Event::Overview(overview) => self.show_progress(&overview, None),
+            service::Event::Progress(_, progress) => self.show_progress(overview, Some(progress)),
+            service::Event::Missed(count) => self.warn(&format!("{count} events came too fast to be shown")),
+        }
+    }
+
+    /// Sets the line that a slow command shows.
+    pub fn show_progress(&mut self, overview: &Overview, read: Option<Progress>) {
+        self.shows_read = read.is_some();
+        if self.is_terminal {
+            self.front.send(&ToFront::Progress(render::progress_detail(overview, read)));
+        }
+    }
+
+    fn probable_hang(&mut self, explanations: &[Explanation]) {
+        self.warn("the job seems to hang; hpd cannot prove that, so it goes on waiting (hpd check --sync may)");
+        for view in explanations.iter().map(|explanation| DiagnosisText::new(explanation, self.settings.labels())) {
+            self.urgent_event(&view.why(&IdSet::all()), || Event::hang(view, false));
+        }
+    }
+
+    fn on_session_event(&mut self, event: SessionEvent) {
+        match event {
+            SessionEvent::Processes(_) if self.is_transparent => {}
             SessionEvent::Output { stream, lines, .. } if self.is_transparent => {
                 self.front.show(Piece { stream, text: lines, coloured: None, json: InJson::Unknown, is_output: true })
             }
-            SessionEvent::Events(events) => match &mut self.held {
+            SessionEvent::Processes(events) => match &mut self.held {
                 Some(held) if held.len() < MAX_HELD_EVENTS => held.extend(events),
                 _ => self.events(events),
             },
@@ -205,12 +234,14 @@ impl Screen {
                 self.logs.response(text.as_bytes());
                 self.write(Stream::Err, text, None, self.as_message(Level::Launcher, &line));
             }
-            SessionEvent::Census(counts) if self.is_terminal => {
-                let states = counts.into_iter().zip(["running", "stopped", "ready"]).filter(|&(count, _)| count > 0);
-                self.front
-                    .send(&ToFront::Progress(states.map(|(count, state)| format!("{count} {state}; ")).collect()));
+            SessionEvent::Actionpoint(actionpoint) => {
+                // The expression outlasts a deletion, since a hit may still be on its way.
+                if let Kind::Watch { expression, .. } = actionpoint.kind {
+                    self.watched.insert(actionpoint.id, expression.text);
+                }
             }
-            SessionEvent::Census(_) => {}
+            SessionEvent::ProbableHang(explanations) => self.probable_hang(&explanations),
+            SessionEvent::BatchJobEnding => self.interrupt.set(true),
             SessionEvent::Warning(message) => self.warn(&message),
             SessionEvent::Error(message) => self.error(&message),
         }

@@ -1,8 +1,9 @@
-//! What a command works with: the session, the screen, and the user's aliases and history.
+//! What a command works with: its client of the service, the screen, and the user's aliases and history.
 
 use std::cell::{RefCell, RefMut};
-use std::rc::Rc;
+
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossbeam::channel::Receiver;
 use schemars::JsonSchema;
@@ -14,12 +15,13 @@ use super::failure::{Failure, Outcome, fail};
 use super::front::Front;
 use super::grammar::Invocation;
 use super::history::History;
+use super::interrupt::Interrupt;
 use super::list_position::ListPosition;
 use super::screen::Screen;
 use crate::protocol::console::ToJob;
 use crate::pt_set::{IdSet, Mode, PtSet, SetExpr};
 use crate::render::{ErrorKind, Labels, Response};
-use crate::session::Session;
+use crate::service::{Call, Client, Overview, Ticket, requests};
 
 /// What a command does. Any function with the right signature is one.
 pub(super) trait Verb {
@@ -65,9 +67,9 @@ pub(super) struct Shell {
     pub table: Table,
     /// The same, without what they do.
     pub commands: Vec<&'static Command>,
-    pub session: Session,
-    /// Shared with the session's observer, so it must not stay borrowed across a call to the session.
-    pub screen: Rc<RefCell<Screen>>,
+    pub client: Client,
+    pub interrupt: Interrupt,
+    screen: RefCell<Screen>,
     pub console: Console,
     /// Someone at a terminal can answer questions.
     pub is_interactive: bool,
@@ -85,14 +87,16 @@ pub(super) struct Shell {
 }
 
 impl Shell {
-    pub fn new(table: Table, session: Session, screen: Rc<RefCell<Screen>>, console: Console) -> Self {
+    pub fn new(table: Table, client: Client, interrupt: Interrupt, console: Console) -> Self {
+        let screen = Screen::new(console.front.clone(), interrupt.clone()).into();
         let (is_interactive, passes_input, aliases, history, listing, scripts, addressed, departure) =
             Default::default();
         let commands = table.iter().map(|(_, command)| command).collect();
         Self {
             table,
             commands,
-            session,
+            client,
+            interrupt,
             screen,
             console,
             is_interactive,
@@ -108,6 +112,51 @@ impl Shell {
 
     pub fn screen(&self) -> RefMut<'_, Screen> {
         self.screen.borrow_mut()
+    }
+
+    /// As of the last reply or event.
+    pub fn overview(&self) -> Arc<Overview> {
+        self.client.overview().clone()
+    }
+
+    /// Shows events until the reply comes. Ctrl-C cancels the request.
+    pub fn call<C: Call>(&mut self, request: C) -> Outcome<C::Reply> {
+        let ticket = self.client.submit(request);
+        self.finish(&ticket)
+    }
+
+    pub fn finish<C: Call>(&mut self, ticket: &Ticket<C>) -> Outcome<C::Reply> {
+        let mut is_cancelled = false;
+        loop {
+            if let Some(reply) = self.client.take_reply(ticket) {
+                if self.screen().shows_read {
+                    self.screen().show_progress(&self.overview(), None);
+                }
+                return Ok(reply?);
+            }
+            if self.interrupt.is_set() && !std::mem::replace(&mut is_cancelled, true) {
+                self.client.cancel(ticket);
+            }
+            self.show_next_event(Duration::MAX);
+        }
+    }
+
+    /// Returns after one event, at a reply, at a message from the front end, or after `patience`.
+    pub fn show_next_event(&mut self, patience: Duration) {
+        if let Some(event) = self.client.next_event(patience) {
+            self.screen().on_event(event, self.client.overview());
+        }
+    }
+
+    /// Kills what hpd launched, lets go of what it attached to, and returns when nothing is left.
+    pub fn end_session(&mut self) {
+        let overview = self.overview();
+        self.client.end(|event| self.screen.borrow_mut().on_event(event, &overview));
+    }
+
+    /// The members that exist.
+    pub fn members(&mut self, set: SetExpr) -> Outcome<PtSet> {
+        self.call(requests::Members { set })
     }
 
     /// For what is no part of a command's response.
@@ -148,7 +197,7 @@ impl Shell {
     }
 
     pub fn prompt(&self) -> String {
-        let (focus, screen) = (self.set_text(self.session.focus()), self.screen());
+        let (focus, screen) = (self.set_text(&self.overview().focus), self.screen());
         let prompt = screen.settings.get("PROMPT").replace("$PTSET", &focus[1..focus.len() - 1]);
         let cut: String = prompt.chars().take(screen.settings.count("MAX_PROMPT")).collect();
         crate::os::escape(&if cut.len() < prompt.len() { cut + "... " } else { prompt }).into_owned()
@@ -169,19 +218,18 @@ impl Shell {
         if !parsed.repeated.is_empty() {
             self.warn(&format!("{} is named more than once", self.labels().label(&parsed.repeated)));
         }
-        Ok(self.session.freeze(parsed.expr)?)
+        if parsed.expr.frozen { self.call(requests::Freeze { set: parsed.expr }) } else { Ok(parsed.expr) }
     }
 
     pub fn target_expr(&self, invocation: &Invocation<'_>) -> SetExpr {
-        invocation.prefix.clone().unwrap_or_else(|| self.session.focus().clone())
+        invocation.prefix.clone().unwrap_or_else(|| self.overview().focus.clone())
     }
 
     /// The threads that a command acts on. It is an error if there are none.
     pub fn target(&mut self, invocation: &Invocation<'_>) -> Outcome<PtSet> {
-        let expr = self.target_expr(invocation);
-        let members = self.session.members(&expr)?;
+        let members = self.members(self.target_expr(invocation))?;
         self.addressed = members.processes();
-        match (members.is_empty(), self.session.processes.all.is_empty()) {
+        match (members.is_empty(), self.overview().all.is_empty()) {
             (false, _) => Ok(members),
             (_, true) => fail(ErrorKind::EmptySet, "there are no processes; use load, attach or core first"),
             _ => fail(ErrorKind::EmptySet, self.no_members(invocation)),

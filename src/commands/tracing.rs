@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::screen::Screen;
 use crate::mpi::trace::{Finished, Recording};
-use crate::session::OWN_FAILURE;
+use crate::service::OWN_FAILURE;
 
 /// As the user would type it.
 fn short_name(directory: &Path) -> String {

@@ -92,23 +92,6 @@ pub enum InspectError {
     Failed(String),
 }
 
-impl InspectError {
-    /// A stable name, for programs.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Syntax(_) => "syntax",
-            Self::OutOfScope(_) => "out-of-scope",
-            Self::Undeclared(_) => "unknown-name",
-            Self::Running => "running",
-            Self::NotStarted => "not-started",
-            Self::Absent(_) => "no-value",
-            Self::Cancelled => "cancelled",
-            Self::Unreadable(_) => "unreadable",
-            Self::Failed(_) => "evaluation",
-        }
-    }
-}
-
 type Result<T> = std::result::Result<T, InspectError>;
 
 fn fail<T>(message: impl Into<String>) -> Result<T> {

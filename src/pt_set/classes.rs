@@ -23,10 +23,6 @@ impl<T: Eq + Hash> Classes<T> {
         self.0.is_empty()
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn has(&self, answer: &T) -> bool {
         self.0.contains_key(answer)
     }

@@ -71,10 +71,6 @@ impl IdSet {
         self.iter().map(ProcessId)
     }
 
-    pub fn has(&self, process: ProcessId) -> bool {
-        self.contains(process.0)
-    }
-
     pub fn insert(&mut self, id: u32) {
         self.insert_range(id, id);
     }

@@ -8,6 +8,8 @@ use nom::multi::separated_list1;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
+use serde::{Deserialize, Serialize};
+
 use super::ids::{ANY, IdSet};
 use super::set::PtSet;
 
@@ -20,14 +22,14 @@ pub enum Mode {
     Multilevel,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SetBody {
     Members(PtSet),
     Named(String),
     Executable(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SetExpr {
     /// Written with `!`: the members are fixed when the set is first used.
     pub frozen: bool,

@@ -47,6 +47,7 @@ pub use report::{report_text, report_warnings};
 pub use report_json::report_json;
 pub use response::{Failures, Reply, Response, Verbosity};
 pub use sources::{SourceError, Sources, numbered_line};
+pub use status::progress_detail;
 pub use style::{program_lines, table};
 pub use text::Text;
 #[cfg(any(test, fuzzing))]

@@ -3,7 +3,7 @@
 use super::labels::Labels;
 use super::style::table;
 use crate::pt_set::{IdSet, Mode, PtSet};
-use crate::session::{Row, State};
+use crate::session::{Overview, Progress, Row, State};
 
 fn header() -> Vec<String> {
     ["Log.ID", "State:Reason", "Executable", "Mapping"].map(str::to_owned).into()
@@ -81,4 +81,13 @@ pub fn status_by_state(groups: &[(IdSet, State, String)], labels: Labels) -> Str
         ]
     };
     table(&std::iter::once(header()).chain(groups.iter().map(row)).collect::<Vec<_>>())
+}
+
+/// What a slow command is waiting for: `3 running; 1 stopped; `, or how far a long read has come.
+pub fn progress_detail(overview: &Overview, read: Option<Progress>) -> String {
+    if let Some(Progress { done, total }) = read {
+        return format!("read {} of {} MB; ", done / 1_000_000, total.div_ceil(1_000_000));
+    }
+    let counts = [(&overview.running, "running"), (&overview.stopped, "stopped"), (&overview.ready(), "ready")];
+    counts.iter().filter(|(set, _)| !set.is_empty()).map(|(set, state)| format!("{} {state}; ", set.len())).collect()
 }

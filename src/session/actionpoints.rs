@@ -1,78 +1,93 @@
-//! Keeps the user's actionpoints, and keeps the agent's copy in step.
+//! Keeps the user's actionpoints, and keeps the agents' copies in step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Result, Session, unexpected_reply};
+use super::Session;
+use super::error::Result;
+use super::events::SessionEvent;
+use super::operation::Operation;
+use super::run_state::Input;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
-use crate::protocol::{ActionpointUsage, Reply, Request, asks};
-use crate::pt_set::{IdSet, ProcessId, PtSet};
+use crate::protocol::{Request, asks};
+use crate::pt_set::{ProcessId, PtSet};
+
+#[derive(Default)]
+pub(super) struct Actionpoints {
+    pub all: BTreeMap<ActionpointId, Actionpoint>,
+    next_id: ActionpointId,
+    /// Since the last `run`, at the breakpoints that the session counts for.
+    pub arrivals: HashMap<ActionpointId, u64>,
+}
 
 impl Session {
-    pub fn actionpoints(&self) -> &BTreeMap<ActionpointId, Actionpoint> {
-        &self.actionpoints
+    /// Those with these ids that exist, or with `None` all. They are in the order of their ids.
+    pub fn list_actionpoints(&self, ids: Option<BTreeSet<ActionpointId>>) -> Vec<Actionpoint> {
+        let all = &self.actionpoints.all;
+        ids.map_or_else(
+            || all.values().cloned().collect(),
+            |ids| ids.iter().filter_map(|id| all.get(id)).cloned().collect(),
+        )
     }
 
-    pub fn next_actionpoint_id(&self) -> ActionpointId {
-        self.next_actionpoint
+    /// Decides for an agent that cannot, since other nodes count too.
+    pub(super) fn on_counted(&mut self, process: ProcessId, id: ActionpointId) {
+        let Actionpoints { all, arrivals, .. } = &mut self.actionpoints;
+        let every = all.get(&id).and_then(|it| if let Kind::Break { every, .. } = it.kind { every } else { None });
+        let count = arrivals.entry(id).or_default();
+        *count += 1;
+        let fires = every.is_some_and(|every| count.is_multiple_of(every));
+        self.tell(Request::Verdict { process, fires });
     }
 
-    pub fn add_actionpoint(
-        &mut self,
+    fn store(&mut self, actionpoint: &Actionpoint) {
+        tracing::debug!(?actionpoint);
+        match actionpoint.trigger.is_empty() {
+            true => self.actionpoints.all.remove(&actionpoint.id),
+            false => self.actionpoints.all.insert(actionpoint.id, actionpoint.clone()),
+        };
+        self.announce(SessionEvent::Actionpoint(actionpoint.clone().into()));
+    }
+}
+
+impl Operation {
+    pub async fn add_actionpoint(
+        &self,
         kind: Kind,
         trigger: PtSet,
         stop_set: PtSet,
         is_enabled: bool,
     ) -> Result<ActionpointId> {
-        let id = self.next_actionpoint;
-        self.next_actionpoint.0 += 1;
+        let id = self.session().actionpoints.next_id;
+        self.session().actionpoints.next_id.0 += 1;
         let enabled = if is_enabled { trigger.clone() } else { PtSet::default() };
-        self.store(Actionpoint { id, kind, trigger, enabled, stop_set }).map(|()| id)
+        self.define(Actionpoint { id, kind, trigger, enabled, stop_set }).await.map(|()| id)
     }
 
     /// Takes these threads out of an actionpoint. It goes when no process that exists is left in it.
-    pub fn delete_actionpoint(&mut self, id: ActionpointId, threads: &PtSet) -> Result<()> {
-        let Some(mut actionpoint) = self.actionpoints.get(&id).cloned() else { return Ok(()) };
-        actionpoint.trigger = Some(actionpoint.trigger.difference(threads))
-            .filter(|left| !left.within(&self.processes.all).is_empty())
-            .unwrap_or_default();
+    pub async fn delete_actionpoint(&self, id: ActionpointId, threads: &PtSet) -> Result<()> {
+        let Some(mut actionpoint) = self.actionpoint(id) else { return Ok(()) };
+        let (left, all) = (actionpoint.trigger.difference(threads), self.session().table().all());
+        actionpoint.trigger = if left.within(&all).is_empty() { PtSet::default() } else { left };
         actionpoint.enabled = actionpoint.enabled.intersection(&actionpoint.trigger);
-        self.store(actionpoint)
+        self.define(actionpoint).await
     }
 
-    pub fn enable_actionpoint(&mut self, id: ActionpointId, threads: &PtSet, is_enabled: bool) -> Result<()> {
-        let Some(mut actionpoint) = self.actionpoints.get(&id).cloned() else { return Ok(()) };
+    pub async fn enable_actionpoint(&self, id: ActionpointId, threads: &PtSet, is_enabled: bool) -> Result<()> {
+        let Some(mut actionpoint) = self.actionpoint(id) else { return Ok(()) };
         let enabled =
             if is_enabled { actionpoint.enabled.union(threads) } else { actionpoint.enabled.difference(threads) };
         actionpoint.enabled = enabled.intersection(&actionpoint.trigger);
-        self.store(actionpoint)
+        self.define(actionpoint).await
     }
 
-    fn store(&mut self, actionpoint: Actionpoint) -> Result<()> {
-        match actionpoint.trigger.is_empty() {
-            true => self.actionpoints.remove(&actionpoint.id),
-            false => self.actionpoints.insert(actionpoint.id, actionpoint.clone()),
-        };
-        let stored = self.ask(Request::Define(asks::Define { actionpoint: actionpoint.into() })).map(drop);
-        self.settle_barriers();
-        stored
+    fn actionpoint(&self, id: ActionpointId) -> Option<Actionpoint> {
+        self.session().actionpoints.all.get(&id).cloned()
     }
 
-    /// Decides for an agent that cannot, since other nodes count too.
-    pub(super) fn on_counted(&mut self, process: u32, id: ActionpointId) {
-        let every = self
-            .actionpoints
-            .get(&id)
-            .and_then(|it| if let Kind::Break { every, .. } = it.kind { every } else { None });
-        let count = self.events.arrivals.entry(id).or_default();
-        *count += 1;
-        let fires = every.is_some_and(|every| count.is_multiple_of(every));
-        self.tell(Request::Verdict { process: ProcessId(process), fires });
-    }
-
-    pub fn usage(&mut self, processes: &IdSet) -> Result<BTreeMap<ActionpointId, ActionpointUsage>> {
-        match self.ask(Request::Usage(asks::Usage { processes: processes.clone() }))? {
-            Reply::Usage(usage) => Ok(usage),
-            _ => Err(unexpected_reply()),
-        }
+    async fn define(&self, actionpoint: Actionpoint) -> Result<()> {
+        self.session().store(&actionpoint);
+        let defined = self.ask(asks::Define { actionpoint: actionpoint.into() }).await;
+        self.session().coordinate(Input::ActionpointsChanged);
+        defined
     }
 }

@@ -5,10 +5,8 @@ use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::process::Child;
 
-use crossbeam::channel::Sender;
-
-use super::Incoming;
-use crate::os;
+use super::inbox::{InboxSender, Incoming};
+use crate::os::{self, OrLog};
 use crate::protocol::{self, Request, ToAgent};
 use crate::target::Pid;
 
@@ -20,9 +18,9 @@ pub(super) struct AgentLink {
 }
 
 impl AgentLink {
-    pub fn start(inbox: Sender<Incoming>) -> io::Result<Self> {
+    pub fn start(inbox: InboxSender) -> io::Result<Self> {
         let (child, link) = os::helper("as-agent")?;
-        protocol::forward(link.try_clone()?, move |message| _ = inbox.send(Incoming::Agent(message)))?;
+        protocol::forward(link.try_clone()?, move |message| inbox.send(Incoming::Agent(message)))?;
         Ok(Self { child, link, is_lost: false, is_closing: false })
     }
 
@@ -32,25 +30,23 @@ impl AgentLink {
 
     /// A broken link is noticed where it is read.
     pub fn send(&self, number: u64, request: Request) {
-        _ = protocol::send(&self.link, &ToAgent::Request(number, request));
+        protocol::send(&self.link, &ToAgent::Request(number, request)).or_log("send to the agent");
     }
 
     pub fn acknowledge(&self, bytes: usize) {
-        if bytes > 0 {
-            _ = protocol::send(&self.link, &ToAgent::Shown(bytes));
-        }
+        protocol::send(&self.link, &ToAgent::Shown(bytes)).or_log("send to the agent");
     }
 
     /// The agent then cleans up and ends.
     pub fn close(&mut self) {
         self.is_closing = true;
-        _ = self.link.shutdown(Shutdown::Write);
+        self.link.shutdown(Shutdown::Write).or_log("close the link to the agent");
     }
 
     pub fn finish(&mut self) {
         if !self.is_lost {
-            _ = self.child.kill();
+            self.child.kill().or_log("kill the agent");
         }
-        _ = self.child.wait();
+        self.child.wait().or_log("wait for the agent");
     }
 }

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::{Result, Session, unexpected_reply};
+use super::Session;
+use super::error::Result;
+use super::events::SessionEvent;
+use super::explanation::Explanation;
+use super::operation::{Lock, Operation};
 use crate::mpi::{Diagnosis, Job, RankMpiState};
-use crate::protocol::{Reply, Request, asks};
-use crate::pt_set::IdSet;
+use crate::protocol::{Request, asks};
+use crate::pt_set::{IdSet, ProcessId};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 /// Ranks that wait for a slow one are stopped and looked at for no more than one part in so many of the time.
@@ -14,56 +18,26 @@ const DUTY: u32 = 20;
 /// When some ranks are deadlocked, the others get so long to run into it too, so that one report has them all.
 const SPREAD: Duration = Duration::from_secs(2);
 
-/// About one MPI job.
 #[derive(Default)]
-pub struct Explanation {
-    pub diagnosis: Diagnosis,
-    /// What to add to a rank to get its process. It is 0 unless the session has several jobs.
-    offset: i64,
-}
-
-fn shifted(set: &IdSet, offset: i64) -> IdSet {
-    let mut result = IdSet::default();
-    for &(first, last) in set.ranges() {
-        let (first, last) = (i64::from(first) + offset, i64::from(last) + offset);
-        if last >= 0 {
-            result.insert_range(first.clamp(0, u32::MAX.into()) as u32, last.min(u32::MAX.into()) as u32);
-        }
-    }
-    result
-}
-
-impl Explanation {
-    pub fn processes(&self, ranks: &IdSet) -> IdSet {
-        shifted(ranks, self.offset)
-    }
-
-    pub fn ranks(&self, processes: &IdSet) -> IdSet {
-        shifted(processes, -self.offset)
-    }
-}
-
-/// Why waiting for some processes is, or may be, of no use.
-pub enum Hang {
-    /// They are deadlocked, or wait for processes that hpd has stopped.
-    Certain(Vec<Explanation>),
-    /// This is told once, and is no reason to give up.
-    Probable(Vec<Explanation>),
-}
-
-pub(super) struct Probing {
-    next: Instant,
-    /// Since when a deadlock has been proven that leaves some targets out.
-    partial_since: Option<Instant>,
-    /// Since when one has been probable, and whether that has been told.
-    probable_since: Option<(Instant, bool)>,
+pub(super) struct HangChecks {
+    pub schedule: Schedule,
     /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
     pub finalized: BTreeMap<u32, RankMpiState>,
 }
 
-impl Default for Probing {
+/// When to check for a hang next, and what earlier checks have found.
+#[derive(Clone, Copy)]
+pub(super) struct Schedule {
+    pub next: Instant,
+    /// Since when a deadlock has been proven that leaves some targets out.
+    partial_since: Option<Instant>,
+    /// Since when one has been probable, and whether that has been told.
+    probable_since: Option<(Instant, bool)>,
+}
+
+impl Default for Schedule {
     fn default() -> Self {
-        Self { next: Instant::now(), partial_since: None, probable_since: None, finalized: BTreeMap::new() }
+        Self { next: Instant::now(), partial_since: None, probable_since: None }
     }
 }
 
@@ -76,103 +50,112 @@ fn blocked(diagnosis: &Diagnosis) -> IdSet {
     diagnosis.stuck().union(&diagnosis.held_up)
 }
 
-impl Session {
+impl Operation {
     /// Runs `work` while these processes stand still. Those that were running then go on as if nothing had happened.
-    pub fn paused<T>(&mut self, processes: &IdSet, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let running = processes.intersection(&self.processes.running);
-        if running.is_empty() || self.is_pausing {
-            return work(self);
+    pub async fn paused<T>(&self, processes: &IdSet, work: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let running = || processes.intersection(&self.session().table().running());
+        if self.is_pausing || running().is_empty() {
+            return work(self).await;
         }
-        self.is_pausing = true;
-        let result = self
-            .uninterrupted(|session| session.ask(Request::Pause(asks::Pause { processes: running })))
-            .and_then(|_| work(self));
-        self.is_pausing = false;
-        self.tell(Request::Unpause);
+        let _lock = self.lock(Lock::Pause).await?;
+        let mut pausing = self.clone();
+        pausing.is_pausing = true;
+        let result = match self.uninterrupted().ask(asks::Pause { processes: running() }).await {
+            Ok(()) => work(&pausing).await,
+            Err(error) => Err(error),
+        };
+        self.session().tell(Request::Unpause);
         result
+    }
+
+    /// One for each job that these processes are in.
+    pub async fn explain(&self, processes: &IdSet) -> Result<Vec<Explanation>> {
+        let job = self.session().job_around(processes);
+        self.explain_only(&job).await
+    }
+
+    /// All other ranks are taken to be at work.
+    async fn explain_only(&self, processes: &IdSet) -> Result<Vec<Explanation>> {
+        let question = asks::MpiState { processes: processes.clone() };
+        let states = self.paused(processes, async |paused| paused.ask(question).await).await?;
+        Ok(self.session().diagnose(processes, states))
+    }
+
+    /// Gives the proof if waiting for `targets`, or with `any` for one of them, is of no use.
+    ///
+    /// It stops no process until the running ones' rough states show a hang, and at first only those that hang.
+    pub(super) async fn check_for_hang(
+        &self,
+        targets: &IdSet,
+        any: bool,
+        schedule: &mut Schedule,
+    ) -> Result<Option<Vec<Explanation>>> {
+        let stalled = self.ask(asks::Stalled).await?;
+        let (started, job, mut found) = (Instant::now(), self.session().job_around(targets), Vec::new());
+        let at_rest = self.session().at_rest().intersection(&job);
+        if stalled.intersects(targets) {
+            let idle = stalled.intersection(&job).union(&at_rest);
+            let states = self.ask(asks::RoughMpiState { processes: idle.clone() }).await?;
+            found = self.session().diagnose(&idle, states);
+        }
+        let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);
+        let is_news = schedule.probable_since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
+        let extent = |found: &[Explanation]| self.session().extent(found, targets, any);
+        let is_worth_a_stop = |found: &[Explanation]| extent(found) != Extent::Nobody || is_news && is_probable(found);
+        if is_worth_a_stop(&found) {
+            let involved = among(&found, |it| blocked(it).union(&it.finalizing)).union(&at_rest);
+            tracing::debug!(%involved, "pausing ranks that seem to hang");
+            found = self.explain_only(&involved).await?;
+            if involved != job && is_worth_a_stop(&found) {
+                found = self.explain_only(&job).await?;
+            }
+        }
+        let extent = extent(&found);
+        schedule.partial_since = (extent == Extent::Part).then(|| schedule.partial_since.unwrap_or(started));
+        schedule.next = Instant::now()
+            + PROBE_INTERVAL.max(started.elapsed() * DUTY).min(5 * PROBE_INTERVAL + 3 * started.elapsed());
+        if extent == Extent::All || schedule.partial_since.is_some_and(|since| since.elapsed() >= SPREAD) {
+            return Ok(Some(found));
+        }
+        let is_told_now = is_news && extent == Extent::Nobody && is_probable(&found);
+        let (since, is_told) = schedule.probable_since.unwrap_or((started, false));
+        schedule.probable_since = is_probable(&found).then_some((since, is_told || is_told_now));
+        if is_told_now {
+            self.session().announce(SessionEvent::ProbableHang(found));
+        }
+        Ok(None)
+    }
+}
+
+impl Session {
+    fn at_rest(&self) -> IdSet {
+        IdSet::union_of([self.table().stopped(), self.table().cores(), self.table().ready()])
     }
 
     /// Every rank that these can exchange messages with.
     fn job_around(&self, processes: &IdSet) -> IdSet {
-        let cores = Some(&self.processes.cores).filter(|cores| cores.intersects(processes));
-        let members = self.whole_job_of(processes).union(&cores.cloned().unwrap_or_default());
-        members.difference(&self.forked_from(&members))
+        let cores = Some(self.table().cores()).filter(|cores| cores.intersects(processes));
+        let members = self.table().whole_job_of(processes, &self.job_members()).union(&cores.unwrap_or_default());
+        members.difference(&self.table().forked_from(&members))
     }
 
-    /// One for each job that these processes are in.
-    pub fn explain(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
-        self.explain_only(&self.job_around(processes))
-    }
-
-    /// All other ranks are taken to be at work.
-    fn explain_only(&mut self, processes: &IdSet) -> Result<Vec<Explanation>> {
-        let reply = self.paused(processes, |session| {
-            session.ask(Request::MpiState(asks::MpiState { processes: processes.clone() }))
-        })?;
-        self.diagnose(processes, reply)
-    }
-
-    fn diagnose(&self, processes: &IdSet, reply: Reply) -> Result<Vec<Explanation>> {
-        let (Reply::MpiState(surveys) | Reply::RoughMpiState(surveys)) = reply else { return Err(unexpected_reply()) };
-        let ended = processes.intersection(&self.processes.ready());
-        let finalized = self.probing.finalized.iter().filter(|(process, _)| ended.contains(**process));
-        let finalized = finalized.map(|(&process, survey)| (process, survey.clone().after_exit()));
-        let (stopped, mut jobs) =
-            (self.processes.stopped.difference(&self.processes.cores), BTreeMap::<i64, Job>::new());
-        for (process, survey) in finalized.chain(surveys.into_iter().map(|(process, survey)| (process.0, survey))) {
-            let job = jobs.entry(i64::from(process) - i64::from(survey.rank)).or_default();
+    fn diagnose(&self, processes: &IdSet, states: Vec<(ProcessId, RankMpiState)>) -> Vec<Explanation> {
+        let ended = processes.intersection(&self.table().ready());
+        let finalized = self.hang_checks.finalized.iter().filter(|(process, _)| ended.contains(**process));
+        let finalized = finalized.map(|(&process, state)| (process, state.clone().after_exit()));
+        let (stopped, mut jobs) = (self.table().stopped(), BTreeMap::<i64, Job>::new());
+        for (process, state) in finalized.chain(states.into_iter().map(|(process, state)| (process.0, state))) {
+            let job = jobs.entry(i64::from(process) - i64::from(state.rank)).or_default();
             if stopped.contains(process) {
-                job.stopped.insert(survey.rank);
+                job.stopped.insert(state.rank);
             }
-            job.ranks.insert(survey.rank, survey);
+            job.ranks.insert(state.rank, state);
         }
-        Ok(jobs.into_iter().map(|(offset, job)| Explanation { diagnosis: job.diagnose(), offset }).collect())
-    }
-
-    /// Call often while waiting for `targets` to stop, or with `any` for one of them.
-    ///
-    /// It stops no process until a survey of the running ones shows a hang, and at first only those that hang.
-    pub fn check_for_hang(&mut self, targets: &IdSet, any: bool) -> Result<Option<Hang>> {
-        if Instant::now() < self.probing.next {
-            return Ok(None);
-        }
-        let Reply::Stalled(stalled) = self.ask(Request::Stalled(asks::Stalled))? else {
-            return Err(unexpected_reply());
-        };
-        let (started, job, mut found) = (Instant::now(), self.job_around(targets), Vec::new());
-        let at_rest = self.processes.stopped.union(&self.processes.ready()).intersection(&job);
-        if stalled.intersects(targets) {
-            let idle = stalled.intersection(&job).union(&at_rest);
-            let reply = self.ask(Request::RoughMpiState(asks::RoughMpiState { processes: idle.clone() }))?;
-            found = self.diagnose(&idle, reply)?;
-        }
-        let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);
-        let is_news = self.probing.probable_since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
-        let is_worth_a_stop = |session: &Self, found: &[Explanation]| {
-            session.extent(found, targets, any) != Extent::Nobody || is_news && is_probable(found)
-        };
-        if is_worth_a_stop(self, &found) {
-            let involved = among(&found, |it| blocked(it).union(&it.finalizing)).union(&at_rest);
-            found = self.explain_only(&involved)?;
-            if involved != job && is_worth_a_stop(self, &found) {
-                found = self.explain_only(&job)?;
-            }
-        }
-        let (extent, probing) = (self.extent(&found, targets, any), &mut self.probing);
-        probing.partial_since = (extent == Extent::Part).then(|| probing.partial_since.unwrap_or(started));
-        probing.next = Instant::now()
-            + PROBE_INTERVAL.max(started.elapsed() * DUTY).min(5 * PROBE_INTERVAL + 3 * started.elapsed());
-        if extent == Extent::All || probing.partial_since.is_some_and(|since| since.elapsed() >= SPREAD) {
-            return Ok(Some(Hang::Certain(found)));
-        }
-        let is_told_now = is_news && extent == Extent::Nobody && is_probable(&found);
-        let (since, is_told) = probing.probable_since.unwrap_or((started, false));
-        probing.probable_since = is_probable(&found).then_some((since, is_told || is_told_now));
-        Ok(is_told_now.then_some(Hang::Probable(found)))
+        jobs.into_iter().map(|(offset, job)| Explanation { diagnosis: job.diagnose(), offset }).collect()
     }
 
     fn extent(&self, explanations: &[Explanation], targets: &IdSet, any: bool) -> Extent {
-        let running = targets.intersection(&self.processes.running);
+        let running = targets.intersection(&self.table().running());
         let deadlocked = among(explanations, |it| it.deadlocked.clone()).intersection(&running);
         let is_certain = !deadlocked.is_empty() || among(explanations, |it| it.held_up.clone()).intersects(&running);
         if is_certain && running.is_subset(&among(explanations, blocked)) {

@@ -2,17 +2,26 @@
 
 use std::path::PathBuf;
 
-use super::{Result, Session};
+use super::Session;
+use super::error::{Error, Result};
+use crate::mpi::trace::Tracing;
 use crate::mpi::{Installed, SYNC_VARIABLE, state_directory};
-
 use crate::protocol::{Request, Start};
 
+/// What the session has put on disk for its ranks.
+#[derive(Default)]
+pub(super) struct Files {
+    /// With whether it is the build that traces.
+    recorder: Option<(Installed, bool)>,
+    directory: Option<tempfile::TempDir>,
+}
+
 impl Session {
-    /// A start that has only that.
-    pub(super) fn additions_to_environment(&mut self, job: usize) -> Result<Start> {
+    /// Gives a `Start` with only the environment filled in.
+    pub(super) fn additions_to_environment(&mut self, job: usize, tracing: Option<Tracing>) -> Result<Start> {
         let (mut additions, mut sanitizer, mut recorder) = (Vec::new(), Vec::new(), None);
-        if self.options.records && self.jobs[job].is_mpi(&self.options) || self.options.tracing.is_some() {
-            recorder = Some(self.recorder()?);
+        if self.options.records && self.jobs[job].is_mpi(&self.options) || tracing.is_some() {
+            recorder = Some(self.recorder(tracing.is_some())?);
             additions.extend(self.options.synchronises.then(|| (SYNC_VARIABLE.into(), "1".into())));
             // AddressSanitizer insists on being loaded first, in case of a library that replaces what it does.
             sanitizer.push("verify_asan_link_order=0");
@@ -33,31 +42,32 @@ impl Session {
         }
         sanitizer.extend(checks_leaks.then_some("detect_leaks=0"));
         additions.extend((!sanitizer.is_empty()).then(|| ("ASAN_OPTIONS".into(), sanitizer.join(":").into())));
-        Ok(Start { additions, recorder, tracing: self.options.tracing.clone(), ..Start::default() })
+        Ok(Start { additions, recorder, tracing, ..Start::default() })
     }
 
     /// It goes when the session does.
     pub(super) fn private_directory(&mut self) -> Result<PathBuf> {
-        if let Some(directory) = &self.directory {
+        if let Some(directory) = &self.files.directory {
             return Ok(directory.path().to_owned());
         }
         let places = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
         let made = places.iter().find_map(|place| tempfile::Builder::new().prefix("hpd.").tempdir_in(place).ok());
         let made =
-            made.ok_or_else(|| "cannot make a temporary directory; set TMPDIR to one that you can write".to_owned())?;
+            made.ok_or_else(|| Error::io("cannot make a temporary directory; set TMPDIR to one that you can write"))?;
         self.tell(Request::Own(made.path().to_owned()));
-        Ok(self.directory.insert(made).path().to_owned())
+        Ok(self.files.directory.insert(made).path().to_owned())
     }
 
     /// The state directory comes first, so that a core file can still find the recorder later.
-    fn recorder(&mut self) -> Result<PathBuf> {
-        if let Some(installed) = self.recorder.as_ref().filter(|installed| installed.path.exists()) {
+    fn recorder(&mut self, traces: bool) -> Result<PathBuf> {
+        if let Some((installed, _)) = self.files.recorder.as_ref().filter(|it| it.1 == traces && it.0.path.exists()) {
             return Ok(installed.path.clone());
         }
-        let traces = self.options.tracing.is_some();
+
         let private = std::iter::once_with(|| self.private_directory().ok());
         let installed = Installed::somewhere(state_directory().into_iter().chain(private.flatten()), traces);
-        let installed = installed.map_err(|error| format!("cannot set up the recorder: {error}; try --no-record"))?;
-        Ok(self.recorder.insert(installed).path.clone())
+        let installed =
+            installed.map_err(|error| Error::Io(format!("cannot set up the recorder: {error}; try --no-record")))?;
+        Ok(self.files.recorder.insert((installed, traces)).0.path.clone())
     }
 }

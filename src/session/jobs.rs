@@ -2,46 +2,17 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Result, Session};
+use super::Session;
+use super::error::{Error, Result};
+use super::operation::{Lock, Operation};
+use super::options::{JobOptions, RunOptions};
 use crate::debuginfo::{MpiFlavour, Program};
-use crate::mpi::RankVariables;
-use crate::mpi::trace::Tracing;
 use crate::pbs::{JobEnvironment, Layout, MAX_RANKS};
-use crate::protocol::{Input, Reply, Request, Start, asks};
+use crate::protocol::{Start, asks};
 use crate::pt_set::IdSet;
-use crate::rm_client::{LaunchCommand, Queue, open_mpi_command};
-
-/// What the command line says about any job.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct JobOptions {
-    /// For a program that loads its MPI library late.
-    pub mpi: Option<MpiFlavour>,
-    pub variables: RankVariables,
-    /// How long a launcher may go without starting a rank. `None` is the default for that launcher.
-    pub launch_timeout: Option<Duration>,
-    /// The address on which to listen for other nodes.
-    pub listen: Option<String>,
-    /// The batch queue through which the job goes.
-    pub queue: Option<Queue>,
-    /// Whether MPI ranks get the recorder.
-    pub records: bool,
-    pub tracing: Option<Tracing>,
-    /// Whether the recorder makes standard sends synchronous, and collectives synchronising.
-    pub synchronises: bool,
-    /// Nobody will type commands, so a healthy job needs no debug information.
-    pub is_unattended: bool,
-}
-
-pub struct RunOptions {
-    /// `None` takes those on hpd's own command line.
-    pub arguments: Option<Vec<OsString>>,
-    pub input: Input,
-    pub output: Option<PathBuf>,
-}
+use crate::rm_client::{LaunchCommand, open_mpi_command};
 
 pub(super) struct Part {
     pub program: Program,
@@ -96,34 +67,26 @@ impl Job {
 }
 
 impl Session {
-    /// Adds ready processes, to the job that is being put together if there is one.
-    pub fn load(&mut self, program: Program, layout: Layout, arguments: Vec<OsString>) -> Result<IdSet> {
+    /// Adds a part to the job that is being put together, or to a new one. Returns the job's index and the part's.
+    fn add_part(&mut self, program: Program, layout: Layout, arguments: Vec<OsString>) -> Result<(usize, usize)> {
         if self.jobs.iter().any(|job| job.outside.is_some()) || self.options.queue.is_some() {
-            return Err(
-                "this job's processes come from its launcher; to add a program, start hpd again with it after a `:`"
-                    .to_owned()
-                    .into(),
-            );
+            return Err(Error::HasLauncher);
         }
-        let first = self
-            .processes
-            .next_id()
-            .max(self.jobs.last().and_then(|job| job.members().last()).map_or(0, |last| last + 1));
+        let after_jobs = self.jobs.last().and_then(|job| job.members().last()).map_or(0, |last| last + 1);
+        let (first, all) = (self.table().next_id().max(after_jobs), self.table().all());
         if u64::from(first) + u64::from(layout.size()) > MAX_RANKS.into() {
-            return Err(format!("a session can have at most {MAX_RANKS} processes").into());
+            return Err(Error::TooManyProcesses(MAX_RANKS));
         }
-        let is_open = |job: &&Job| {
-            !job.has_run && job.members().last() == first.checked_sub(1) && job.members().is_subset(&self.processes.all)
-        };
+        if layout.size() == 0 {
+            return Err(Error::launch("a program needs at least one process"));
+        }
+        let is_open =
+            |job: &&Job| !job.has_run && job.members().last() == first.checked_sub(1) && job.members().is_subset(&all);
         if let Some(job) = self.jobs.last().filter(is_open) {
             if let Some((earlier, own)) = job.linked_mpi().zip(program.mpi)
                 && own != earlier
             {
-                let (name, mpi) = (program.name(), earlier.name());
-                return Err(format!(
-                    "{name} is built with another MPI than the {mpi} programs already loaded; one job needs one MPI"
-                )
-                .into());
+                return Err(Error::MixedMpi { program: program.name(), loaded: earlier.name().to_owned() });
             }
         } else {
             self.jobs.push(Job::new(first, None));
@@ -131,44 +94,11 @@ impl Session {
         let job = self.jobs.len() - 1;
         self.jobs[job].parts.push(Part::new(program, layout.size(), arguments));
         self.jobs[job].layout.append(layout);
-        let part = self.jobs[job].parts.len() - 1;
-        self.describe_part(job, part, true)?;
-        Ok(self.jobs[job].part_members(part))
+        Ok((job, self.jobs[job].parts.len() - 1))
     }
 
-    /// Starts the user's launcher, and holds each rank before it becomes the program.
-    pub fn load_through(&mut self, command: LaunchCommand) -> Result<IdSet> {
-        self.jobs.push(Job::new(self.processes.next_id(), Some(command)));
-        let job = self.jobs.len() - 1;
-        self.hold_ranks(job).inspect_err(|_| self.jobs[job].outside = None)?;
-        (0..self.jobs[job].parts.len()).try_for_each(|part| self.describe_part(job, part, true))?;
-        Ok(self.jobs[job].members())
-    }
-
-    fn describe_part(&mut self, job: usize, part: usize, is_new: bool) -> Result<()> {
-        let (processes, program) = (self.jobs[job].part_members(part), self.jobs[job].parts[part].program.clone());
-        let processes = if is_new { processes } else { processes.intersection(&self.processes.all) };
-        self.processes.set_executable(&processes.difference(&self.processes.live()), &program.path);
-        let reply = self.ask(Request::Load(asks::Load {
-            processes,
-            executable: program.path.clone(),
-            libraries: program.libraries.clone(),
-        }))?;
-        if is_new && matches!(reply, Reply::Load(false)) && !self.options.is_unattended {
-            self.warn(format!(
-                "{} has no debug information, so there are no lines or variables; \
-                 compile it with -g, and do not strip it",
-                program.name()
-            ));
-        }
-        if is_new && !program.missing.is_empty() {
-            self.warn(format!(
-                "{} needs {}, which the loader cannot find; set LD_LIBRARY_PATH, or load the MPI's module",
-                program.name(),
-                program.missing.join(", ")
-            ));
-        }
-        Ok(())
+    pub(super) fn job_members(&self) -> Vec<IdSet> {
+        self.jobs.iter().map(Job::members).collect()
     }
 
     /// Every program that is loaded, and its libraries.
@@ -191,84 +121,150 @@ impl Session {
         job.linked_mpi().or(self.options.mpi)
     }
 
-    /// Starts or restarts these processes. Returns once each runs its program.
-    pub fn run(&mut self, processes: &IdSet, options: &RunOptions) -> Result<()> {
-        let wanted = |job: &Job| job.members().intersection(processes);
-        let jobs: Vec<usize> = (0..self.jobs.len()).filter(|&index| !wanted(&self.jobs[index]).is_empty()).collect();
-        let own = jobs.iter().fold(IdSet::default(), |all, &index| all.union(&wanted(&self.jobs[index])));
-        let children = self.forked_from(&own);
-        let strangers = processes.difference(&own).difference(&children);
+    /// The jobs that `run` starts, each with its processes. It is an error if one of `processes` cannot be started.
+    fn jobs_to_run(&self, processes: &IdSet) -> Result<Vec<(usize, IdSet)>> {
+        let wanted = self.jobs.iter().map(|job| job.members().intersection(processes)).enumerate();
+        let wanted: Vec<_> = wanted.filter(|(_, members)| !members.is_empty()).collect();
+        let own = IdSet::union_of(wanted.iter().map(|(_, members)| members));
+        let strangers = processes.difference(&own).difference(&self.table().forked_from(&own));
         if !strangers.is_empty() {
-            return Err(format!(
-                "{strangers} was not loaded by hpd, so run cannot start it; use go or cont, or load its program"
-            )
-            .into());
+            return Err(Error::NotLoaded(strangers));
         }
-        if let Some(job) = jobs
-            .iter()
-            .map(|&index| &self.jobs[index])
-            .find(|job| job.is_mpi(&self.options) && wanted(job) != job.members())
-        {
-            return Err(format!(
-                "an MPI job starts whole: run needs all of {}, not only {}",
-                job.members(),
-                wanted(job)
-            )
-            .into());
+        let mut jobs = wanted.iter().map(|(index, members)| (&self.jobs[*index], members));
+        match jobs.find(|(job, members)| job.is_mpi(&self.options) && **members != job.members()) {
+            Some((job, members)) => Err(Error::PartOfJob { whole: job.members(), part: members.clone() }),
+            None => Ok(wanted),
         }
-        jobs.iter().try_for_each(|&job| self.notice_rebuilds(job))?;
-        self.kill_quietly(&own.union(&children).intersection(&self.processes.live()))?;
-        self.processes.forget(&children);
-        for job in jobs {
-            let members = wanted(&self.jobs[job]);
-            for (index, part) in self.jobs[job].parts.iter().enumerate() {
-                self.processes
-                    .set_executable(&self.jobs[job].part_members(index).intersection(&members), &part.program.path);
-            }
-            self.start_job(job, &members, options)?;
-            self.jobs[job].has_run = true;
-        }
-        Ok(())
     }
 
-    fn notice_rebuilds(&mut self, job: usize) -> Result<()> {
-        for index in 0..self.jobs[job].parts.len() {
-            let part = &mut self.jobs[job].parts[index];
-            if time_built(&part.program) != part.built {
-                part.program = Program::examine(&part.program.path)
-                    .map_err(|fault| format!("{} {fault}", part.program.path.display()))?;
-                part.built = time_built(&part.program);
-                self.describe_part(job, index, false)?;
-            }
+    /// Reads a part's program again if it has been rebuilt, and returns whether it had.
+    fn refresh_part(&mut self, job: usize, part: usize) -> Result<bool> {
+        let part = &mut self.jobs[job].parts[part];
+        if time_built(&part.program) == part.built {
+            return Ok(false);
         }
-        Ok(())
+        let path = &part.program.path;
+        part.program = Program::examine(path).map_err(|fault| Error::Program(format!("{} {fault}", path.display())))?;
+        part.built = time_built(&part.program);
+        Ok(true)
     }
 
-    fn start_job(&mut self, index: usize, members: &IdSet, options: &RunOptions) -> Result<()> {
-        let environment = self.additions_to_environment(index)?;
-        self.probing.finalized.retain(|&process, _| !members.contains(process));
-        self.events.exits.clear();
-        self.events.arrivals.clear();
-        let mut start = Start { input: options.input.clone(), output: options.output.clone(), ..environment };
-        if let Some(command) = &self.jobs[index].outside {
-            start.arguments = options.arguments.clone().map(|arguments| vec![arguments; command.programs.len()]);
-            return self.release_held(index, start);
+    /// Forgets the last run of these processes. Returns what any launcher needs to start them.
+    fn prepare_run(&mut self, index: usize, members: &IdSet, options: &RunOptions) -> Result<Start> {
+        let job = &self.jobs[index];
+        for (number, part) in job.parts.iter().enumerate() {
+            self.run_state.table.set_executable(&job.part_members(number).intersection(members), &part.program.path);
         }
-        self.retire_launches(members);
+        let environment = self.additions_to_environment(index, options.tracing.clone())?;
+        self.hang_checks.finalized.retain(|&process, _| !members.contains(process));
+        self.actionpoints.arrivals.clear();
+        let programs = self.jobs[index].outside.as_ref().map(|command| command.programs.len());
+        let arguments = options.arguments.clone().zip(programs).map(|(arguments, count)| vec![arguments; count]);
+        Ok(Start { input: options.input.clone(), output: options.output.clone(), arguments, ..environment })
+    }
+
+    /// Completes `start` for a job that has no launcher of the user's. Returns Open MPI's command, if it needs that.
+    fn prepare_own_launcher(
+        &mut self,
+        index: usize,
+        options: &RunOptions,
+        start: &mut Start,
+    ) -> Result<Option<LaunchCommand>> {
         let node_file = self.private_directory()?.join(format!("nodes.{index}"));
         let job = &self.jobs[index];
-        let pbs = JobEnvironment::create(
-            job.layout.clone(),
-            &job.parts[0].program.name(),
-            &crate::os::host_name(),
-            &node_file,
-        );
-        start.pbs = Some(pbs.map_err(|error| format!("cannot write {}: {error}", node_file.display()))?);
+        let name = job.parts[0].program.name();
+        let pbs = JobEnvironment::create(job.layout.clone(), &name, &crate::os::host_name(), &node_file);
+        start.pbs = Some(pbs.map_err(|error| Error::Io(format!("cannot write {}: {error}", node_file.display())))?);
         start.arguments =
             Some(job.parts.iter().map(|part| options.arguments.as_ref().unwrap_or(&part.arguments).clone()).collect());
         let programs: Vec<_> = job.parts.iter().map(|part| (part.program.clone(), part.copies)).collect();
-        let command =
-            (self.flavour(job) == Some(MpiFlavour::OpenMpi)).then(|| open_mpi_command(&programs)).transpose()?;
-        self.launch_and_release(index, members, command.as_ref(), start)
+        let is_open_mpi = self.flavour(job) == Some(MpiFlavour::OpenMpi);
+        is_open_mpi.then(|| open_mpi_command(&programs)).transpose().map_err(Error::launch)
+    }
+}
+
+impl Operation {
+    /// Adds ready processes, to the job that is being put together if there is one.
+    pub(super) async fn load_part(&self, program: Program, layout: Layout, arguments: Vec<OsString>) -> Result<IdSet> {
+        let (job, part) = self.session().add_part(program, layout, arguments)?;
+        self.describe_part(job, part, true).await?;
+        Ok(self.session().jobs[job].part_members(part))
+    }
+
+    /// Starts the user's launcher, and holds each rank before it becomes the program.
+    pub(super) async fn load_through(&self, command: LaunchCommand) -> Result<IdSet> {
+        let (first, job) = {
+            let session = self.session();
+            (session.table().next_id(), session.jobs.len())
+        };
+        self.session().jobs.push(Job::new(first, Some(command)));
+        self.hold_ranks(job).await.inspect_err(|_| self.session().jobs[job].outside = None)?;
+        let parts = self.session().jobs[job].parts.len();
+        for part in 0..parts {
+            self.describe_part(job, part, true).await?;
+        }
+        Ok(self.session().jobs[job].members())
+    }
+
+    /// Tells the table and the local agent which program a part's processes run.
+    async fn describe_part(&self, job: usize, part: usize, is_new: bool) -> Result<()> {
+        let (processes, program) = {
+            let mut session = self.session();
+            let (members, program) =
+                (session.jobs[job].part_members(part), session.jobs[job].parts[part].program.clone());
+            let table = &mut session.run_state.table;
+            let processes = if is_new { members } else { members.intersection(&table.all()) };
+            table.set_executable(&processes.difference(&table.live()), &program.path);
+            (processes, program)
+        };
+        let load = asks::Load { processes, executable: program.path.clone(), libraries: program.libraries.clone() };
+        let has_debug_information = self.ask(load).await?;
+        let mut session = self.session();
+        if is_new && !has_debug_information && !session.options.is_unattended {
+            session.warn(format!(
+                "{} has no debug information, so there are no lines or variables; \
+                 compile it with -g, and do not strip it",
+                program.name()
+            ));
+        }
+        if is_new && !program.missing.is_empty() {
+            session.warn(format!(
+                "{} needs {}, which the loader cannot find; set LD_LIBRARY_PATH, or load the MPI's module",
+                program.name(),
+                program.missing.join(", ")
+            ));
+        }
+        Ok(())
+    }
+
+    /// Starts or restarts these processes. Returns once each runs its program.
+    pub async fn run(&self, processes: &IdSet, options: &RunOptions) -> Result<()> {
+        let _lock = self.lock(Lock::Jobs).await?;
+        let jobs = self.session().jobs_to_run(processes)?;
+        for &(job, _) in &jobs {
+            let parts = self.session().jobs[job].parts.len();
+            for part in 0..parts {
+                if self.session().refresh_part(job, part)? {
+                    self.describe_part(job, part, false).await?;
+                }
+            }
+        }
+        let own = IdSet::union_of(jobs.iter().map(|(_, members)| members));
+        let children = self.session().table().forked_from(&own);
+        let live = own.union(&children).intersection(&self.session().table().live());
+        self.kill_quietly(&live).await?;
+        self.session().run_state.table.forget(&children);
+        for (job, members) in jobs {
+            let mut start = self.session().prepare_run(job, &members, options)?;
+            if self.session().jobs[job].outside.is_some() {
+                self.release_held(job, start).await?;
+            } else {
+                self.retire_launches(&members).await;
+                let command = self.session().prepare_own_launcher(job, options, &mut start)?;
+                self.launch_and_release(job, &members, command.as_ref(), start).await?;
+            }
+            self.session().jobs[job].has_run = true;
+        }
+        Ok(())
     }
 }

@@ -9,9 +9,12 @@ use std::time::{Duration, Instant};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
+use super::Session;
 use super::cluster::Invitation;
+use super::error::{Error, Result};
+use super::operation::Operation;
 use super::requests::Recipient;
-use super::{Result, Session};
+use crate::os::OrLog;
 use crate::protocol::network::Found;
 use crate::protocol::relay::NodeListener;
 use crate::pt_set::IdSet;
@@ -19,6 +22,8 @@ use crate::rm_client::rank_selector::{RankSelector, connections, remote_shell, s
 use crate::target::{Pid, procfs};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// How often to look whether a remote shell has ended.
+const EXIT_POLL: Duration = Duration::from_millis(50);
 
 /// A command that starts hpd on so many nodes.
 struct RemoteStart {
@@ -27,15 +32,15 @@ struct RemoteStart {
     nodes: u32,
 }
 
-/// One errand for each of these connections that leads to a host not yet visited.
-fn errands(
+/// One start for each of these connections that leads to a host not yet visited.
+fn remote_starts(
     launcher: Pid,
     connections: Vec<(SocketAddr, SocketAddr)>,
     visited: &mut HashSet<std::net::IpAddr>,
 ) -> Vec<RemoteStart> {
     let new =
         connections.into_iter().filter(|(_, far)| !NodeListener::is_own_address(far.ip()) && visited.insert(far.ip()));
-    let errand = |(near, far): (SocketAddr, SocketAddr)| {
+    let start = |(near, far): (SocketAddr, SocketAddr)| {
         // Whoever answers the look-up must not get to choose ssh's options.
         let is_plain = |name: &String| {
             !name.starts_with('-') && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
@@ -43,84 +48,94 @@ fn errands(
         let host = dns_lookup::lookup_addr(&far.ip()).ok().filter(is_plain).unwrap_or_else(|| far.ip().to_string());
         RemoteStart { words: remote_shell(launcher, &host), selector: RankSelector::Connection(near, far), nodes: 1 }
     };
-    new.map(errand).collect()
+    new.map(start).collect()
 }
 
-/// What an errand that has ended wrote. A child of it may still hold the pipe, so this does not wait.
-fn last_words(errors: ChildStderr) -> String {
+/// What a remote shell that has ended wrote. A child of it may still hold the pipe, so this does not wait.
+fn errors_of(errors: ChildStderr) -> String {
     let mut said = String::new();
-    _ = fcntl(&errors, FcntlArg::F_SETFL(OFlag::O_NONBLOCK));
-    _ = errors.take(2000).read_to_string(&mut said);
+    fcntl(&errors, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).or_log("make a pipe non-blocking");
+    errors.take(2000).read_to_string(&mut said).or_log("read all of a remote shell's errors");
     said
 }
 
-impl Session {
+impl Operation {
     /// Returns the processes, and what went wrong. It does nothing for a launcher whose ranks are all here.
-    pub(super) fn attach_elsewhere(&mut self, launcher: Pid) -> Result<(IdSet, Vec<String>)> {
+    pub(super) async fn attach_elsewhere(&self, launcher: Pid) -> Result<(IdSet, Vec<String>)> {
         let mut visited = HashSet::new();
         let mut round = if procfs::executable(launcher).is_some_and(|path| path.ends_with("srun")) {
-            let (selector, nodes, words) = step_of(launcher)?;
+            let (selector, nodes, words) = step_of(launcher).map_err(Error::attach)?;
             vec![RemoteStart { words, selector, nodes }]
         } else {
-            errands(launcher, connections(launcher), &mut visited)
+            remote_starts(launcher, connections(launcher), &mut visited)
         };
         let (mut adopted, mut errors) = (IdSet::default(), Vec::new());
         while !round.is_empty() {
-            errors.extend(self.run_errands(&std::mem::take(&mut round))?);
-            let found: Vec<_> =
-                self.cluster.nodes.iter_mut().filter_map(|(&id, node)| Some((id, node.found.take()?))).collect();
+            errors.extend(self.start_nodes(&std::mem::take(&mut round)).await?);
+            let found: Vec<_> = self
+                .session()
+                .cluster
+                .nodes
+                .iter_mut()
+                .filter_map(|(&id, node)| Some((id, node.found.take()?)))
+                .collect();
             for (node, Found { ranks, onward }) in found {
-                let (more, trouble) = self.attach_on(Recipient::Node(node), ranks)?;
-                self.cluster.nodes.entry(node).and_modify(|node| node.processes = more.clone());
+                let (more, trouble) = self.attach_on(Recipient::Node(node), ranks).await?;
+                self.session().cluster.nodes.entry(node).and_modify(|node| node.processes = more.clone());
 
                 adopted = adopted.union(&more);
                 errors.extend(trouble);
-                round.extend(errands(launcher, onward, &mut visited));
+                round.extend(remote_starts(launcher, onward, &mut visited));
             }
         }
-        self.dismiss(|node| node.launch.is_none() && node.processes.is_empty());
-        self.see_nodes_out(PATIENCE);
+        self.session().dismiss(|node| node.launch.is_none() && node.processes.is_empty());
+        self.await_dismissed_nodes(PATIENCE).await;
         Ok((adopted, errors))
     }
 
-    /// The key goes to its standard input, which srun gives to every task.
-    fn start_errand(&mut self, errand: &RemoteStart) -> Result<Child> {
-        let Invitation { contact, key, .. } = self.listen_for_nodes()?;
-        let hpd = std::env::current_exe().map_err(|error| error.to_string())?;
-        let mut own = vec![hpd.display().to_string(), "as-node".to_owned(), format!("--selector={}", errand.selector)];
-        own.extend(contact.arguments().into_iter().chain(self.options.variables.arguments()));
-        let own = if errand.words[0] == "srun" { own } else { vec![shell_words::join(own)] };
-        let mut command = Command::new(&errand.words[0]);
-        command.args(&errand.words[1..]).args(own).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut child =
-            command.process_group(0).spawn().map_err(|error| format!("cannot run {}: {error}", errand.words[0]))?;
-        if let Some(mut input) = child.stdin.take() {
-            _ = writeln!(input, "{}", key.reveal());
+    /// Returns once their nodes have joined, with a complaint for each start that failed.
+    async fn start_nodes(&self, starts: &[RemoteStart]) -> Result<Vec<String>> {
+        let (mut running, mut complaints, began) = (Vec::new(), Vec::new(), Instant::now());
+        for start in starts {
+            running.push((start, self.session().start_remote_shell(start)?));
         }
-        Ok(child)
-    }
-
-    /// Returns once their nodes have joined, with a complaint for each errand that failed.
-    fn run_errands(&mut self, errands: &[RemoteStart]) -> Result<Vec<String>> {
-        let (mut running, mut complaints, started) = (Vec::new(), Vec::new(), Instant::now());
-        for errand in errands {
-            running.push((errand, self.start_errand(errand)?));
-        }
+        let joined = |session: &Session| session.cluster.nodes.values().filter(|node| node.found.is_some()).count();
         loop {
-            for (errand, mut child) in running.extract_if(.., |(_, child)| !matches!(child.try_wait(), Ok(None))) {
-                let said = child.stderr.take().map(last_words).unwrap_or_default();
-                complaints.push(format!("cannot attach through `{}`: {}", errand.words.join(" "), said.trim()));
+            for (start, mut child) in running.extract_if(.., |(_, child)| !matches!(child.try_wait(), Ok(None))) {
+                let said = child.stderr.take().map(errors_of).unwrap_or_default();
+                complaints.push(format!("cannot attach through `{}`: {}", start.words.join(" "), said.trim()));
             }
-            let joined = self.cluster.nodes.values().filter(|node| node.found.is_some()).count();
-            let awaited = running.iter().map(|(errand, _)| errand.nodes as usize).sum::<usize>().saturating_sub(joined);
-            if awaited > 0 && (started.elapsed() > PATIENCE || self.doorbell.is_interrupted()) {
+            let expected = running.iter().map(|(start, _)| start.nodes as usize).sum::<usize>();
+            let awaited = expected.saturating_sub(joined(&self.session()));
+            if awaited > 0 && (began.elapsed() > PATIENCE || self.is_cancelled()) {
                 complaints.push(format!("{awaited} nodes have not called back, so their ranks are not attached"));
             } else if awaited > 0 {
-                self.pump(Duration::from_millis(50));
+                self.until_uninterrupted(EXIT_POLL, |session| joined(session) >= expected).await;
                 continue;
             }
-            self.errands.extend(running.into_iter().map(|(_, child)| child));
+            self.session().cluster.remote_shells.extend(running.into_iter().map(|(_, child)| child));
             return Ok(complaints);
         }
+    }
+}
+
+impl Session {
+    /// The key goes to its standard input, which srun gives to every task.
+    fn start_remote_shell(&mut self, start: &RemoteStart) -> Result<Child> {
+        let Invitation { contact, key, .. } = self.listen_for_nodes()?;
+        let hpd = std::env::current_exe().map_err(Error::io)?;
+        let mut own = vec![hpd.display().to_string(), "as-node".to_owned(), format!("--selector={}", start.selector)];
+        own.extend(contact.arguments().into_iter().chain(self.options.variables.arguments()));
+        let own = if start.words[0] == "srun" { own } else { vec![shell_words::join(own)] };
+        let mut command = Command::new(&start.words[0]);
+        command.args(&start.words[1..]).args(own).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let mut child = command
+            .process_group(0)
+            .spawn()
+            .map_err(|error| Error::Attach(format!("cannot run {}: {error}", start.words[0])))?;
+        if let Some(mut input) = child.stdin.take() {
+            writeln!(input, "{}", key.reveal()).or_log("give a remote shell the key");
+        }
+        Ok(child)
     }
 }

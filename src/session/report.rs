@@ -1,12 +1,18 @@
 //! What `hpd check` has to say about a job.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
+use super::Session;
 use super::cluster::host_list;
-use super::{Explanation, Result, Session};
+use super::error::Result;
+use super::explanation::Explanation;
+use super::operation::Operation;
+use super::run_state::FailureStop;
 use crate::debuginfo::Language;
-use crate::inspect::{Backtrace, FrameInfo, Value};
-use crate::protocol::{Answer, Failure, Fault, Frames, Question, queries};
+use crate::inspect::{Backtrace, Value};
+use crate::protocol::{Fault, Query, asks, queries};
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::Signal;
 use crate::target::live::Exit;
@@ -20,6 +26,7 @@ pub const OWN_FAILURE: u8 = 125;
 
 type Variables = Vec<(String, Value)>;
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Verdict {
     Ok,
     /// The first ranks to end badly, and how.
@@ -27,20 +34,21 @@ pub enum Verdict {
     /// These ended with status 0 and no MPI_Finalize, for which the launcher killed the others.
     Deserted(IdSet),
     /// Never empty. Ranks that fail alike are together, and the first to fail come first.
-    Failed(Vec<(PtSet, Failure, FrameInfo)>),
+    Failed(Vec<FailureStop>),
     /// With the proof, since a second look might find a rank in the middle of something else.
-    Deadlock(Rc<Explanation>),
+    Deadlock(Arc<Explanation>),
     /// With why hpd stopped waiting.
     Timeout(String),
     /// hpd's own.
     Error(String),
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub verdict: Verdict,
     pub programs: Vec<String>,
     pub size: u64,
-    pub explanation: Option<Rc<Explanation>>,
+    pub explanation: Option<Arc<Explanation>>,
     pub stacks: Vec<(PtSet, Backtrace)>,
     /// Of the ranks to look at first, and one for each other place.
     pub locals: Vec<(PtSet, Variables, Language)>,
@@ -108,27 +116,23 @@ impl Report {
 
 impl Session {
     /// The failures for which processes are now stopped.
-    pub fn failures(&self) -> &[(PtSet, Failure, FrameInfo)] {
-        &self.events.failures
-    }
-
-    pub fn has_any_ended(&self) -> bool {
-        !self.events.exits.is_empty()
+    pub fn failures(&self) -> &[FailureStop] {
+        self.run_state.failures()
     }
 
     /// For a job that has ended.
-    pub fn ending(&self) -> Verdict {
+    pub(super) fn ending(&self) -> Verdict {
         if !self.cluster.given_up.is_empty() {
             return Verdict::Error(format!(
                 "the job has ended after the loss of {}",
                 host_list(&self.cluster.given_up)
             ));
         }
-        let exits = &self.events.exits;
+        let exits = self.run_state.exits();
         let Some(first_bad) = exits.iter().position(|(_, exit)| *exit != Exit::Status(0)) else { return Verdict::Ok };
         let exit = exits[first_bad].1;
         let before = exits[..first_bad].iter().flat_map(|(processes, _)| processes.iter());
-        let deserters: IdSet = before.filter(|process| !self.probing.finalized.contains_key(process)).collect();
+        let deserters: IdSet = before.filter(|process| !self.hang_checks.finalized.contains_key(process)).collect();
         let is_mpi = self.jobs.iter().any(|job| job.is_mpi(&self.options));
         if is_mpi && !deserters.is_empty() && exit.may_be_from_launcher() {
             return Verdict::Deserted(deserters);
@@ -137,45 +141,36 @@ impl Session {
         let alike = exits[first_bad..].iter().take(if matches!(exit, Exit::Killed(_)) { 1 } else { usize::MAX });
         Verdict::Ended(alike.filter(|it| it.1 == exit).fold(IdSet::default(), |all, it| all.union(&it.0)), exit)
     }
+}
 
+impl Operation {
     /// Leaves running processes running.
-    pub fn report(&mut self, verdict: Verdict, with_locals: bool) -> Result<Report> {
-        let (all, mut report) = (self.processes.all.clone(), Report::bare(verdict));
-        let names = self.processes.executables(&all).into_iter().filter_map(|(_, path)| path.file_name());
-        (report.programs, report.size) = (names.map(|name| name.display().to_string()).collect(), all.len());
-        let fill_in = |session: &mut Self| {
+    pub(super) async fn report(&self, verdict: Verdict, with_locals: bool) -> Result<Report> {
+        let (overview, mut report) = (self.session().overview(), Report::bare(verdict));
+        let names = overview.executables(&overview.all).into_iter().filter_map(|(_, path)| path.file_name());
+        (report.programs, report.size) = (names.map(|name| name.display().to_string()).collect(), overview.all.len());
+        let fill_in = async |paused: &Self| {
             report.explanation = match &report.verdict {
                 Verdict::Deadlock(proof) => Some(proof.clone()),
-                _ => session.explain(&all)?.into_iter().max_by_key(|it| it.diagnosis.size).map(Rc::new),
+                _ => paused.explain(&overview.all).await?.into_iter().max_by_key(|it| it.diagnosis.size).map(Arc::new),
             };
-            report.stacks = session.all_stacks()?;
+            let live = paused.session().table().live();
+            let stack = queries::Stack { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
+            let stacks = paused.answers(&live, true, stack).await?;
+            report.stacks = stacks.into_iter().map(|(set, frames)| (set, frames.backtrace)).collect();
             if with_locals {
-                report.locals = session.locals_of(&report.ranks_of_interest())?;
+                let locals = paused.answers(&report.ranks_of_interest(), false, queries::Locals).await?;
+                report.locals = locals.into_iter().map(|(set, it)| (set, it.variables, it.language)).collect();
             }
             Ok(())
         };
-        self.uninterrupted(|session| session.paused(&all, fill_in))?;
+        self.uninterrupted().paused(&overview.all, fill_in).await?;
         Ok(report)
     }
 
-    fn all_stacks(&mut self) -> Result<Vec<(PtSet, Backtrace)>> {
-        let question = Question::Stack(queries::Stack { limit: MAX_FRAMES, unfolded: false, with_arguments: false });
-        let (answers, _) = self.inspect(&PtSet::whole(&self.processes.live()), true, question)?.split();
-        let stack = |(set, answer)| {
-            if let Answer::Stack(Frames { backtrace: stack, .. }) = answer { Some((set, stack)) } else { None }
-        };
-        Ok(answers.into_sorted().into_iter().filter_map(stack).collect())
-    }
-
-    fn locals_of(&mut self, processes: &IdSet) -> Result<Vec<(PtSet, Variables, Language)>> {
-        let (answers, _) = self.inspect(&PtSet::whole(processes), false, Question::Locals(queries::Locals))?.split();
-        let locals = |(set, it)| {
-            if let Answer::Locals(crate::protocol::Variables { variables: all, language }) = it {
-                Some((set, all, language))
-            } else {
-                None
-            }
-        };
-        Ok(answers.into_sorted().into_iter().filter_map(locals).collect())
+    /// Leaves out the threads that could not answer.
+    async fn answers<Q: Query>(&self, among: &IdSet, each_thread: bool, query: Q) -> Result<Vec<(PtSet, Q::Answer)>> {
+        let answers = self.ask(asks::Inspect { set: PtSet::whole(among), each_thread, question: query.into() }).await?;
+        Ok(answers.into_sorted().into_iter().filter_map(|(set, it)| Some((set, Q::answer(it.ok()?)?))).collect())
     }
 }

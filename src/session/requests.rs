@@ -1,23 +1,51 @@
 //! Sends each request to the agents that it concerns, and waits for their merged reply.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use super::{Error, Result, Session, unexpected_reply};
+use super::Session;
+use super::error::{Error, Result};
+use super::operation::{Operation, Progress};
 use crate::protocol::network::{Down, NodeId};
-use crate::protocol::{Answers, Ask, Question, Reply, Request, asks};
+use crate::protocol::{Ask, Reply, Request, asks};
 use crate::pt_set::PtSet;
 
 #[derive(Default)]
 pub(super) struct Requests {
     pub last_number: u64,
-    /// The request that `ask` waits for, and its reply.
-    awaited: (u64, Option<Reply>),
+    /// Those that an operation waits for.
+    awaited: HashMap<u64, Awaited>,
     /// Those that went to every node, and have no reply yet.
     broadcasts: HashSet<u64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Default)]
+struct Awaited {
+    reply: Option<Reply>,
+    /// The latest from each agent.
+    progress: HashMap<Option<NodeId>, Progress>,
+    has_new_progress: bool,
+}
+
+impl Requests {
+    pub fn on_progress(&mut self, number: u64, node: Option<NodeId>, done: u64, total: u64) {
+        if let Some(awaited) = self.awaited.get_mut(&number) {
+            awaited.progress.insert(node, Progress { done, total });
+            awaited.has_new_progress = true;
+        }
+    }
+}
+
+impl Awaited {
+    /// Over all agents, if one has told of more since the last call.
+    fn take_progress(&mut self) -> Option<Progress> {
+        let sum = |part: fn(&Progress) -> u64| self.progress.values().map(part).fold(0, u64::saturating_add);
+        std::mem::take(&mut self.has_new_progress)
+            .then(|| Progress { done: sum(|it| it.done), total: sum(|it| it.total) })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Recipient {
     All,
     /// The agent on the session's own machine.
@@ -44,7 +72,7 @@ impl Session {
             | Request::CloseInput(process)
             | Request::FlushOutput(process)
             | Request::Verdict { process, .. }
-            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of((*process).0).map(|(id, _)| id)),
+            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of(process.0).map(|(id, _)| id)),
             _ => Recipient::All,
         }
     }
@@ -53,9 +81,9 @@ impl Session {
     fn local_part(&self, request: &Request) -> Request {
         let mut part = request.clone();
         if let Request::Inspect(asks::Inspect { set, question, .. }) = &mut part {
-            let mut elsewhere = self.cluster.processes().intersection(&self.processes.live());
+            let mut elsewhere = self.cluster.processes().intersection(&self.table().live());
             if !question.needs_no_frame() {
-                elsewhere = elsewhere.union(&self.processes.unreachable);
+                elsewhere = elsewhere.union(&self.table().unreachable());
             }
             *set = set.difference(&PtSet::whole(&elsewhere));
         }
@@ -69,6 +97,7 @@ impl Session {
     pub(super) fn tell_only(&mut self, recipient: Recipient, request: Request) {
         self.requests.last_number += 1;
         let number = self.requests.last_number;
+        tracing::trace!(number, ?recipient, "request");
         let to = if let Recipient::Node(id) = recipient { Some(id) } else { None };
         let is_local = matches!(recipient, Recipient::All | Recipient::Local);
         if is_local {
@@ -83,51 +112,62 @@ impl Session {
             self.requests.broadcasts.insert(number);
         }
         let news = self.cluster.hub.gather(number, asked, is_local && !self.agent.is_lost);
-        self.on_news_from_below(news);
+        self.on_messages_from_below(news);
     }
 
     pub(super) fn on_reply(&mut self, number: u64, reply: Reply) {
         if self.requests.broadcasts.remove(&number) {
             self.cluster.on_answered(number);
         }
-        if number == self.requests.awaited.0 {
-            self.requests.awaited.1 = Some(reply);
+        if let Some(awaited) = self.requests.awaited.get_mut(&number) {
+            awaited.reply = Some(reply);
         }
     }
 
-    pub(super) fn ask(&mut self, request: Request) -> Result<Reply> {
-        self.ask_only(self.recipient(&request), request)
-    }
-
-    /// A node that is lost has no part in the reply. If it was the only one asked, that is an error.
-    pub(super) fn ask_only(&mut self, recipient: Recipient, request: Request) -> Result<Reply> {
-        self.requests.awaited = (self.requests.last_number + 1, None);
+    /// Returns the request's number. Its reply is kept until its entry in `awaited` is removed.
+    fn tell_and_await(&mut self, recipient: Option<Recipient>, request: Request) -> (u64, Recipient) {
+        let (number, recipient) = (self.requests.last_number + 1, recipient.unwrap_or(self.recipient(&request)));
+        self.requests.awaited.insert(number, Awaited::default());
         self.tell_only(recipient, request);
-        loop {
-            match (self.requests.awaited.1.take(), recipient) {
-                _ if self.agent.is_lost => {
-                    return Err("hpd's agent has ended; quit, and start hpd again".to_owned().into());
-                }
-                (Some(Reply::Failed(message)), _) => return Err(message.to_string().into()),
-                (Some(_), Recipient::Node(id)) if let Some(host) = self.cluster.absent_host(id) => {
-                    return Err(format!("there is no answer from {host}").into());
-                }
-                (Some(reply), _) => return Ok(reply),
-                (None, _) => self.pump(Duration::from_secs(1)),
+        (number, recipient)
+    }
+}
+
+impl Operation {
+    /// Asks the agents that the request concerns. A node that is lost has no part in the reply.
+    pub async fn ask<A: Ask>(&self, ask: A) -> Result<A::Reply> {
+        A::reply(self.exchange(None, ask.into()).await?).ok_or(Error::UnexpectedReply)
+    }
+
+    /// It is an error if the only node that is asked is lost.
+    pub(super) async fn ask_only<A: Ask>(&self, recipient: Recipient, ask: A) -> Result<A::Reply> {
+        A::reply(self.exchange(Some(recipient), ask.into()).await?).ok_or(Error::UnexpectedReply)
+    }
+
+    async fn exchange(&self, recipient: Option<Recipient>, request: Request) -> Result<Reply> {
+        let query = if let Request::Inspect(inspect) = &request { Some(inspect.question.name()) } else { None };
+        let (number, recipient) = self.session().tell_and_await(recipient, request);
+        let check = |session: &mut Session| {
+            if session.agent.is_lost {
+                return Some(Err(Error::AgentEnded));
             }
-            if self.requests.awaited.1.is_none() && self.doorbell.is_interrupted() {
-                self.tell_only(recipient, Request::Cancel(self.requests.awaited.0));
-                return Err(Error::Interrupted);
-            }
+            let awaited = session.requests.awaited.get_mut(&number)?;
+            awaited.take_progress().into_iter().for_each(|progress| self.set_progress(progress));
+            awaited.reply.take().map(Ok)
+        };
+        let outcome = self.wait_for(Duration::MAX, check).await;
+        let mut session = self.session();
+        session.requests.awaited.remove(&number);
+        if let Some(query) = query.filter(|_| outcome.is_err()) {
+            tracing::debug!(number, query, "cancelling");
+            session.tell(Request::Cancel(number));
         }
-    }
-
-    pub(super) fn ask_for<A: Ask>(&mut self, ask: A) -> Result<A::Reply> {
-        A::reply(self.ask(ask.into())?).ok_or_else(unexpected_reply)
-    }
-
-    /// Asks every thread of `set`, or with `each_thread` off one for each process.
-    pub fn inspect(&mut self, set: &PtSet, each_thread: bool, question: Question) -> Result<Answers> {
-        self.ask_for(asks::Inspect { set: set.clone(), each_thread, question })
+        match (outcome?.ok_or(Error::UnexpectedReply)??, recipient) {
+            (Reply::Failed(refusal), _) => Err(refusal.into()),
+            (_, Recipient::Node(id)) if let Some(host) = session.cluster.absent_host(id) => {
+                Err(Error::NoAnswer(host.to_owned()))
+            }
+            (reply, _) => Ok(reply),
+        }
     }
 }

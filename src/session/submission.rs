@@ -7,10 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use crossbeam::channel::Sender;
-
-use super::{Incoming, Result, Session, SessionEvent};
+use super::Session;
+use super::error::{Error, Result};
+use super::events::SessionEvent;
+use super::inbox::{InboxSender, Incoming, SubmissionEvent};
+use super::operation::Operation;
 use crate::mpi::state_directory;
+use crate::os::OrLog;
 use crate::protocol::LaunchId;
 use crate::protocol::relay::{self, Link, NodeListener};
 use crate::protocol::secure::Key;
@@ -20,15 +23,14 @@ use crate::rm_client::{Order, Queue, Setting, Standing};
 const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(15);
 
-pub(super) enum SubmissionEvent {
-    NodeListener(relay::HubEvent),
-    /// With the number of the link. `None` when that ends.
-    LaunchProxy(u64, Option<FromLaunchProxy>),
-    /// With the job's id.
-    Standing(String, Standing),
+#[derive(Default)]
+pub(super) struct Batch {
+    submission: Option<Submission>,
+    /// Of the first batch job, once a launcher has been started there.
+    first_node_file: Option<Option<PathBuf>>,
 }
 
-pub(super) struct Submission {
+struct Submission {
     queue: Queue,
     id: String,
     _listener: NodeListener,
@@ -52,7 +54,7 @@ fn error_file() -> Option<PathBuf> {
 fn silent_end(id: &str) -> String {
     let mut said = String::new();
     if let Some(file) = error_file().and_then(|path| File::open(path).ok()) {
-        _ = file.take(2000).read_to_string(&mut said);
+        file.take(2000).read_to_string(&mut said).or_log("read the batch job's errors");
     }
     let first = format!("batch job {id} has ended without calling hpd back");
     if said.is_empty() {
@@ -65,67 +67,68 @@ fn silent_end(id: &str) -> String {
 }
 
 /// Asks the batch system about a job, ever less often, while `is_wanted` is set. Returns when that is dropped.
-fn poll_standing(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &Sender<Incoming>) {
+fn poll_standing(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &InboxSender) {
     let (mut pause, mut first_guess) = (FIRST_POLL, Some(Standing::Waiting("submitted".to_owned())));
     while let Some(is_wanted) = is_wanted.upgrade().map(|flag| flag.load(Ordering::SeqCst)) {
         if is_wanted && let Some(standing) = queue.standing(id).or(first_guess.take()) {
-            _ = inbox.send(Incoming::Submission(SubmissionEvent::Standing(id.to_owned(), standing)));
+            inbox.send(Incoming::Submission(SubmissionEvent::Standing(id.to_owned(), standing)));
         }
         pause = if is_wanted { pause.mul_f32(1.3).min(LONGEST_POLL) } else { FIRST_POLL };
         std::thread::sleep(pause);
     }
 }
 
-impl Session {
-    /// Returns once the batch job runs, which it may have been doing for a while. A job that has ended is replaced.
-    pub fn await_batch_job(&mut self, queue: &Queue) -> Result<BatchResources> {
-        if self.submission.as_ref().is_none_or(|it| it.standing == Some(Standing::Over)) {
-            self.submit(queue)?;
+impl Submission {
+    /// `None` while the batch job may still start.
+    fn outcome(&self) -> Option<Result<BatchResources>> {
+        match (self.resources_given.as_ref().filter(|_| self.link.is_some()), &self.refusal) {
+            (Some(resources), _) => Some(Ok(resources.clone())),
+            (_, Some(refusal)) => Some(Err(Error::batch(refusal))),
+            _ => (self.standing == Some(Standing::Over)).then(|| Err(Error::Batch(silent_end(&self.id)))),
         }
-        let is_decided = |it: &Submission| {
-            it.link.is_some() && it.resources_given.is_some()
-                || it.refusal.is_some()
-                || it.standing == Some(Standing::Over)
-        };
-        let waited = self.pump_until(Duration::MAX, |session| session.submission.as_ref().is_none_or(is_decided));
-        let Some(Submission { id, link, resources_given, refusal, .. }) = &self.submission else {
-            return Err(super::unexpected_reply());
-        };
-        let failure = match (waited, resources_given.as_ref().filter(|_| link.is_some()), refusal) {
-            (Ok(_), Some(resources_given), _) => return Ok(resources_given.clone()),
-            (Err(interrupted), ..) => interrupted,
-            (_, _, Some(refusal)) => refusal.clone().into(),
-            _ => silent_end(id).into(),
-        };
-        self.withdraw();
-        Err(failure)
     }
+}
 
+impl Operation {
+    /// Returns once the batch job runs, or `None` at once without `--submit`. A batch job that has ended is replaced.
+    pub(super) async fn await_batch_job(&self) -> Result<Option<BatchResources>> {
+        let Some(queue) = self.session().options.queue.clone() else { return Ok(None) };
+        if self.session().batch.submission.as_ref().is_none_or(|it| it.standing == Some(Standing::Over)) {
+            self.session().submit(&queue)?;
+        }
+        let outcome = self.wait_for(Duration::MAX, |session| session.batch.submission.as_ref()?.outcome()).await;
+        outcome.and_then(Option::transpose).inspect_err(|_| self.session().withdraw())
+    }
+}
+
+impl Session {
     fn submit(&mut self, queue: &Queue) -> Result<()> {
         // No rank is our descendant now, but a batch server that qsub starts would be, and must outlive us.
-        _ = nix::sys::prctl::set_child_subreaper(false);
-        let inbox = self.doorbell.sender.clone();
+        nix::sys::prctl::set_child_subreaper(false).or_log("stop being a subreaper");
+        let inbox = self.inbox.sender();
         let listener = self.listen(|address| {
             NodeListener::open(
                 address,
                 Key::new()?,
-                Arc::new(move |event| _ = inbox.send(Incoming::Submission(SubmissionEvent::NodeListener(event)))),
+                Arc::new(move |event| inbox.send(Incoming::Submission(SubmissionEvent::NodeListener(event)))),
             )
         })?;
         let hpd = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
-        let words = [hpd.ok_or_else(|| "the path of hpd is not UTF-8".to_owned())?, "as-launch-proxy".to_owned()];
+        let words = [hpd.ok_or_else(|| Error::batch("the path of hpd is not UTF-8"))?, "as-launch-proxy".to_owned()];
         let call = shell_words::join(words.into_iter().chain(listener.contact.arguments()));
-        let errors = error_file().inspect(|path| _ = std::fs::remove_file(path));
-        let (id, warnings) =
-            queue.submit(&format!("exec {call} <<EOF\n{}\nEOF\n", listener.key.reveal()), errors.as_deref())?;
+        let errors = error_file();
+        errors.as_ref().and_then(|path| std::fs::remove_file(path).or_log("remove the last batch job's errors"));
+        let (id, warnings) = queue
+            .submit(&format!("exec {call} <<EOF\n{}\nEOF\n", listener.key.reveal()), errors.as_deref())
+            .map_err(Error::batch)?;
         warnings.lines().for_each(|line| self.announce(SessionEvent::Launcher(line.to_owned())));
         let is_polled = Arc::new(AtomicBool::new(true));
         let poll = {
-            let (queue, id, inbox) = (queue.clone(), id.clone(), self.doorbell.sender.clone());
+            let (queue, id, inbox) = (queue.clone(), id.clone(), self.inbox.sender());
             let is_wanted = Arc::downgrade(&is_polled);
             move || poll_standing(&queue, &id, &is_wanted, &inbox)
         };
-        self.submission = Some(Submission {
+        self.batch.submission = Some(Submission {
             queue: queue.clone(),
             id,
             _listener: listener,
@@ -136,20 +139,20 @@ impl Session {
             refusal: None,
             is_polled,
         });
-        std::thread::Builder::new().spawn(poll).map_err(|error| error.to_string())?;
+        std::thread::Builder::new().spawn(poll).map_err(Error::io)?;
         Ok(())
     }
 
     pub(super) fn on_submission_event(&mut self, event: SubmissionEvent) {
-        let Some(submission) = &mut self.submission else { return };
+        let Some(submission) = &mut self.batch.submission else { return };
         match event {
             SubmissionEvent::NodeListener(relay::HubEvent::Called(channel)) => {
                 submission.links += 1;
-                let (number, inbox) = (submission.links, self.doorbell.sender.clone());
+                let (number, inbox) = (submission.links, self.inbox.sender());
                 let deliver = move |said: std::result::Result<_, _>| {
-                    _ = inbox.send(Incoming::Submission(SubmissionEvent::LaunchProxy(number, said.ok())))
+                    inbox.send(Incoming::Submission(SubmissionEvent::LaunchProxy(number, said.ok())))
                 };
-                submission.link = Link::start(*channel, deliver).ok();
+                submission.link = Link::start(*channel, deliver).or_log("start the link to the launch proxy");
                 submission.is_polled.store(submission.link.is_none(), Ordering::SeqCst);
                 self.on_standing(Standing::Running);
             }
@@ -161,7 +164,7 @@ impl Session {
                 submission.resources_given = Some(resources_given)
             }
             SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Ending)) if self.options.is_unattended => {
-                self.doorbell.set_interrupted(true)
+                self.announce(SessionEvent::BatchJobEnding)
             }
             SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Ending)) => {
                 submission.link = None;
@@ -179,7 +182,8 @@ impl Session {
     }
 
     fn on_standing(&mut self, standing: Standing) {
-        let Some(submission) = self.submission.as_mut().filter(|it| it.standing.as_ref() != Some(&standing)) else {
+        let Some(submission) = self.batch.submission.as_mut().filter(|it| it.standing.as_ref() != Some(&standing))
+        else {
             return;
         };
         let (id, has_run) = (submission.id.clone(), submission.resources_given.is_some());
@@ -197,7 +201,7 @@ impl Session {
     }
 
     pub(super) fn tell_launch_proxy(&self, message: &ToLaunchProxy) {
-        if let Some(Submission { link: Some(link), .. }) = &self.submission {
+        if let Some(Submission { link: Some(link), .. }) = &self.batch.submission {
             link.send(message);
         }
     }
@@ -210,7 +214,7 @@ impl Session {
         mut setting: Setting,
         now: &BatchResources,
     ) {
-        let first = self.first_node_file.get_or_insert_with(|| now.node_file.clone());
+        let first = self.batch.first_node_file.get_or_insert_with(|| now.node_file.clone());
         if let (Order::Outside(words), Some(first), Some(now)) = (&mut order, first, &now.node_file) {
             words.iter_mut().filter(|word| *word == first.as_os_str()).for_each(|word| *word = now.into());
         }
@@ -221,7 +225,9 @@ impl Session {
 
     /// Deletes the batch job.
     pub(super) fn withdraw(&mut self) {
-        let Some(submission) = self.submission.take().filter(|it| it.standing != Some(Standing::Over)) else { return };
+        let Some(submission) = self.batch.submission.take().filter(|it| it.standing != Some(Standing::Over)) else {
+            return;
+        };
         match submission.queue.delete(&submission.id) {
             Err(why) => self.warn(format!("cannot delete batch job {}: {why}", submission.id)),
             Ok(()) if submission.resources_given.is_none() => {

@@ -174,7 +174,7 @@ fn a_batch_fails_as_with_text_and_nothing_hides_or_colours_json() {
     assert_eq!(ended.status, 1);
 
     let ended = home.batch(&["--format", "json", "./absent"]);
-    assert_matches(&json!(objects(&ended)), &json!([{"event": "message", "level": "error", "kind": "launch"}]));
+    assert_matches(&json!(objects(&ended)), &json!([{"event": "message", "level": "error", "kind": "file"}]));
     assert_eq!(ended.status, 1);
 }
 

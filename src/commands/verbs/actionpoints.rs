@@ -13,17 +13,18 @@ use crate::debuginfo::{Language, Location, Spot};
 use crate::inspect::expr::Source;
 use crate::inspect::{InspectError, is_intrinsic_name};
 use crate::os::replace_file;
-use crate::protocol::{Answer, Question, queries};
+use crate::protocol::queries;
 use crate::pt_set::{PtSet, SetExpr};
 use crate::render::responses::actionpoints::{self as respond, Actions, Changed, Exported, Placed, Watching};
 use crate::render::{self, ErrorKind, Response, Verbosity};
+use crate::service::requests;
 
 /// The first line of an exported file. A later release reads every earlier version as plain commands.
 const EXPORT_HEADER: &str = "# hpd actionpoints, format 1";
 
 /// An actionpoint's sets do not follow the states of their members, which it would itself keep changing.
 fn fixed_members(shell: &mut Shell, expr: &SetExpr) -> Outcome<PtSet> {
-    let (members, follows_states) = shell.session.written_members(expr)?;
+    let (members, follows_states) = shell.call(requests::WrittenMembers { set: expr.clone() })?;
     if follows_states {
         shell.warn(&format!("{} is taken as it is now: {}", shell.set_text(expr), shell.labels().label(&members)));
     }
@@ -33,7 +34,7 @@ fn fixed_members(shell: &mut Shell, expr: &SetExpr) -> Outcome<PtSet> {
 /// The trigger set, which may name threads that are not born yet, and its processes that exist.
 fn trigger(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<(PtSet, PtSet)> {
     let members = fixed_members(shell, &shell.target_expr(invocation))?;
-    let processes = PtSet::whole(&members.processes().intersection(&shell.session.processes.all));
+    let processes = PtSet::whole(&members.processes().intersection(&shell.overview().all));
     if processes.is_empty() {
         shell.target(invocation)?;
     }
@@ -46,7 +47,7 @@ fn define(shell: &mut Shell, invocation: &Invocation<'_>, kind: Kind, trigger: P
         Some(text) => set_argument(shell, invocation, text).and_then(|expr| fixed_members(shell, &expr))?,
         None => PtSet::default(),
     };
-    Ok(shell.session.add_actionpoint(kind, trigger, stop_set, !invocation.has("disabled"))?)
+    shell.call(requests::AddActionpoint { kind, trigger, stop_set, is_enabled: !invocation.has("disabled") })
 }
 
 /// Finds the location, or says why not. One that a library may supply later is pending.
@@ -84,8 +85,8 @@ fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source,
     let Some(Ok(mut expr)) = language.map(|language| expression.read(language).cloned()) else { return Ok(()) };
     let (Some(one), names) = (processes.first(), expr.names_mut()) else { return Ok(()) };
     for name in names.into_iter().filter(|name| !name.is_qualified() && !is_intrinsic_name(&name.symbol)) {
-        let question = Question::What(queries::What { expression: Source::new(&name.symbol), everywhere: false });
-        let failures = shell.query_processes(&PtSet::process(one.process), question, Some)?.failures;
+        let query = queries::What { expression: Source::new(&name.symbol), everywhere: false };
+        let failures = shell.query_processes(&PtSet::process(one.process), query)?.failures;
         if failures.has(&InspectError::Undeclared(name.symbol.clone())) {
             shell.warn(&format!("hpd finds nothing called {} in the program; check the spelling", name.symbol));
         }
@@ -118,7 +119,7 @@ pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
 pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
     let (trigger, processes) = trigger(shell, invocation)?;
     let (location, found) = find(shell, invocation, &processes)?;
-    for other in shell.session.actionpoints().values().cloned().collect::<Vec<_>>() {
+    for other in shell.call(requests::ListActionpoints { ids: None })? {
         let (Kind::Barrier { location: theirs }, common) =
             (&other.kind, PtSet::whole(&other.trigger.processes()).intersection(&processes))
         else {
@@ -146,13 +147,10 @@ pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
     let (expression, length) =
         (invocation.expression(invocation.required("a variable")?)?, invocation.count_option("length")?);
     let (mut trigger, processes) = trigger(shell, invocation)?;
-    let asked = Some(shell.session.members(&shell.target_expr(invocation))?)
-        .filter(|members| !members.is_empty())
-        .unwrap_or(processes);
-    let question = Question::FindArming(queries::FindArming { expression: expression.clone(), length });
-    let mut replies = shell.query_processes(&asked, question, |answer| {
-        if let Answer::FindArming(arming) = answer { Some(arming) } else { None }
-    })?;
+    let asked =
+        Some(shell.members(shell.target_expr(invocation))?).filter(|members| !members.is_empty()).unwrap_or(processes);
+    let query = queries::FindArming { expression: expression.clone(), length };
+    let mut replies = shell.query_processes(&asked, query)?;
     let failed = PtSet::whole(&replies.failures.members().processes());
     let is_lenient = !replies.answers.is_empty();
     let mut failures = shell.failures(&mut replies, invocation, invocation.object, is_lenient);
@@ -161,9 +159,7 @@ pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
         return Ok(Response::failed(render::Failures { are_fatal: true, ..failures }));
     };
     trigger = trigger.difference(&failed);
-    // Its first event can come before its id is known.
-    let id = shell.session.next_actionpoint_id();
-    shell.screen().watched.insert(id, expression.text.clone());
+
     let id = define(shell, invocation, Kind::Watch { expression, length, arming }, trigger)?;
     Ok(respond::watching(id, invocation.object.to_owned()).with(failures))
 }
@@ -175,7 +171,7 @@ fn chosen(
     ids: &str,
     needs_filter: bool,
 ) -> Outcome<(PtSet, Vec<Actionpoint>)> {
-    let target = shell.session.written_members(&shell.target_expr(invocation))?.0;
+    let target = shell.call(requests::WrittenMembers { set: shell.target_expr(invocation) })?.0;
     let ids = ids
         .split([',', ' '])
         .filter(|id| !id.is_empty())
@@ -187,8 +183,10 @@ fn chosen(
             .misuse(invocation.object, "say which: numbers, -all, -enabled, -disabled, -break, -watch or -barrier"));
     }
     let is_theirs = |actionpoint: &Actionpoint| actionpoint.trigger.intersects(&target);
+    let named = (!ids.is_empty()).then(|| BTreeSet::from_iter(ids.clone()));
+    let known = shell.call(requests::ListActionpoints { ids: named })?;
     for id in &ids {
-        match shell.session.actionpoints().get(id) {
+        match known.binary_search_by_key(id, |it| it.id).ok().map(|index| &known[index]) {
             None => shell.warn(&format!("there is no actionpoint {id}")),
             Some(actionpoint) if !is_theirs(actionpoint) => {
                 shell.warn(&format!("{} {id} is not set for any target thread", actionpoint.kind.name()))
@@ -196,7 +194,7 @@ fn chosen(
             Some(_) => {}
         }
     }
-    let is_picked = |actionpoint: &&Actionpoint| {
+    let is_picked = |actionpoint: &Actionpoint| {
         let (on, off) = (
             actionpoint.enabled.intersection(&target),
             actionpoint.trigger.difference(&actionpoint.enabled).intersection(&target),
@@ -206,18 +204,16 @@ fn chosen(
         let is_of_kind = kinds.is_empty() || kinds.iter().any(|kind| actionpoint.kind.name().starts_with(kind));
         is_theirs(actionpoint) && is_in_state && is_of_kind
     };
-    let all = shell.session.actionpoints();
-    let named = BTreeSet::from_iter(&ids).into_iter().filter_map(|id| all.get(id));
-    let picked = named.chain(all.values().take_while(|_| ids.is_empty())).filter(is_picked).cloned().collect();
+    let picked = known.into_iter().filter(is_picked).collect();
     Ok((target, picked))
 }
 
 pub fn actions(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Actions>> {
     let (target, picked) = chosen(shell, invocation, invocation.object, false)?;
-    let (mut usage, mut rows) = (shell.session.usage(&target.processes())?, Vec::new());
+    let (mut usage, mut rows) = (shell.call(requests::Usage { processes: target.processes() })?, Vec::new());
     let is_verbose = shell.screen().settings.verbosity() == Verbosity::All;
     for actionpoint in picked {
-        let processes = PtSet::whole(&actionpoint.trigger.processes().intersection(&shell.session.processes.all));
+        let processes = PtSet::whole(&actionpoint.trigger.processes().intersection(&shell.overview().all));
         let found = actionpoint
             .kind
             .location()
@@ -241,16 +237,18 @@ pub fn delete(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
             (false, true) => target.difference(&actionpoint.enabled),
             _ => target.clone(),
         };
-        shell.session.delete_actionpoint(actionpoint.id, &threads)?;
+        shell.call(requests::DeleteActionpoint { id: actionpoint.id, threads })?;
     }
-    shell.session.flush_events();
+    shell.call(requests::FlushEvents {})?;
     Ok(respond::changed(picked))
 }
 
 fn switch(shell: &mut Shell, invocation: &Invocation<'_>, is_enabled: bool) -> Outcome<Response<Changed>> {
     let (target, picked) = chosen(shell, invocation, invocation.object, true)?;
-    picked.iter().try_for_each(|actionpoint| shell.session.enable_actionpoint(actionpoint.id, &target, is_enabled))?;
-    shell.session.flush_events();
+    for actionpoint in &picked {
+        shell.call(requests::EnableActionpoint { id: actionpoint.id, threads: target.clone(), is_enabled })?;
+    }
+    shell.call(requests::FlushEvents {})?;
     Ok(respond::changed(picked))
 }
 

@@ -1,15 +1,15 @@
 //! Showing and changing the program's data.
 
-use crate::commands::answers::Replies;
 use crate::commands::failure::{Outcome, fail};
 use crate::commands::grammar::Invocation;
 use crate::commands::shell::Shell;
 use crate::inspect::expr::Source;
-use crate::protocol::{Answer, Question, queries};
+use crate::protocol::queries;
 use crate::pt_set::PtSet;
 use crate::render::responses::data::{self as respond, Declared, Locals, Plotted, PrintStyle, Printed, Stats};
 use crate::render::responses::execution::{Affected, affected_threads};
 use crate::render::{ErrorKind, Format, Response};
+use crate::service::{Replies, requests};
 
 /// Pictures are large, so fewer are shown than other answers.
 const MAX_PICTURES: usize = 4;
@@ -24,10 +24,8 @@ pub fn print(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
         .map(|text| Format::parse(text).map_err(|why| invocation.error_at(text, why)))
         .transpose()?;
     let (expression, target) = subject(shell, invocation)?;
-    let question =
-        Question::Print(queries::Print { expression, as_text: format.is_some_and(|format| format.letter == 's') });
-    let mut replies =
-        shell.query(&target, question, |answer| if let Answer::Print(value) = answer { Some(value) } else { None })?;
+    let query = queries::Print { expression, as_text: format.is_some_and(|format| format.letter == 's') };
+    let mut replies = shell.query(&target, query)?;
     let failures = shell.failures(&mut replies, invocation, invocation.object, true);
     let name = invocation.has("name").then_some(invocation.object);
     let style = PrintStyle { format, with_indices: invocation.has("index"), name };
@@ -36,24 +34,15 @@ pub fn print(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
 
 pub fn locals(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Locals>> {
     let target = shell.target(invocation)?;
-    let mut replies = shell.query(&target, Question::Locals(queries::Locals), |answer| {
-        if let Answer::Locals(variables) = answer { Some(variables) } else { None }
-    })?;
+    let mut replies = shell.query(&target, queries::Locals)?;
     let failures = shell.failures(&mut replies, invocation, "", true);
     Ok(respond::locals(replies.answers, shell.labels()).with(failures))
 }
 
 pub fn what(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Declared>> {
     let (expression, target) = subject(shell, invocation)?;
-    let question = Question::What(queries::What { expression, everywhere: invocation.has("all") });
-    let mut replies =
-        shell.query_processes(
-            &target,
-            question,
-            |answer| {
-                if let Answer::What(found) = answer { Some(found) } else { None }
-            },
-        )?;
+    let query = queries::What { expression, everywhere: invocation.has("all") };
+    let mut replies = shell.query_processes(&target, query)?;
     let failures = shell.failures(&mut replies, invocation, invocation.object, true);
     Ok(respond::declared(replies.answers, shell.labels()).with(failures))
 }
@@ -64,8 +53,8 @@ pub fn assign(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
     shell.without_cores(&processes, "assign")?;
     shell.require_reach(&processes)?;
     for (unfit, kind, why) in [
-        (&shell.session.processes.running, ErrorKind::Running, "is running; halt it first"),
-        (&shell.session.processes.ready(), ErrorKind::NotStarted, "has not started; use run"),
+        (&shell.overview().running, ErrorKind::Running, "is running; halt it first"),
+        (&shell.overview().ready(), ErrorKind::NotStarted, "has not started; use run"),
     ] {
         let unfit = processes.intersection(unfit);
         if !unfit.is_empty() {
@@ -75,8 +64,9 @@ pub fn assign(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
     if processes.len() > 1 {
         shell.confirm_in_doubt(&format!("Assign in all of {}?", shell.labels().label(&target)))?;
     }
+    let (each_thread, force) = (shell.each_thread(), invocation.has("force"));
     let mut replies =
-        Replies::new(shell.session.assign(&target, shell.each_thread(), text, invocation.has("force"))?, Some);
+        Replies::from(shell.call(requests::Assign { set: target, each_thread, text: text.to_owned(), force })?);
     let assigned = PtSet::union_of(&replies.answers.iter().map(|(set, _)| set).collect::<Vec<_>>());
     let failures = shell.failures(&mut replies, invocation, text, !assigned.is_empty());
     Ok(affected_threads(assigned).with(failures))
@@ -85,19 +75,15 @@ pub fn assign(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
 /// One answer for each process, since its threads would count a shared array over and over.
 pub fn stats(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Stats>> {
     let (expression, target) = subject(shell, invocation)?;
-    let mut replies =
-        shell.query_processes(&target, Question::Summarise(queries::Summarise { expression }), |answer| {
-            if let Answer::Summarise(figures) = answer { Some(*figures) } else { None }
-        })?;
+    let mut replies = shell.query_processes(&target, queries::Summarise { expression })?;
     let failures = shell.failures(&mut replies, invocation, invocation.object, true);
-    Ok(respond::stats(replies.answers, shell.labels()).with(failures))
+    Ok(respond::stats(replies.answers.into_iter().map(|(set, figures)| (set, *figures)).collect(), shell.labels())
+        .with(failures))
 }
 
 pub fn plot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Plotted>> {
     let (expression, target) = subject(shell, invocation)?;
-    let mut replies = shell.query_processes(&target, Question::Sample(queries::Sample { expression }), |answer| {
-        if let Answer::Sample(plot) = answer { Some(plot) } else { None }
-    })?;
+    let mut replies = shell.query_processes(&target, queries::Sample { expression })?;
     let failures = shell.failures(&mut replies, invocation, invocation.object, true);
     let mut labels = shell.labels();
     if !shell.screen().settings.changed.contains_key("MAX_CLASSES") {

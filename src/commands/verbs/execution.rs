@@ -1,24 +1,24 @@
 //! Resuming, stopping, waiting and stepping, and what signals do.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::commands::answers::Replies;
 use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::gdb_habits;
 use crate::commands::grammar::Invocation;
 use crate::commands::line::words;
 use crate::commands::shell::Shell;
 use crate::protocol::StepKind;
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 use crate::render::responses::execution::{self as respond, Affected, Caught, WaitOutcome, Waited};
 use crate::render::{ErrorKind, Response};
+use crate::service::{Replies, WaitEnd, requests};
 use crate::target::Signal;
 
 /// The target processes that have started. Warns of those that the command cannot move.
 fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) -> Outcome<IdSet> {
     let processes = shell.target(invocation)?.processes();
     shell.without_cores(&processes, invocation.command.name)?;
-    let live = processes.intersection(&shell.session.processes.live());
+    let live = processes.intersection(&shell.overview().live());
     if live.is_empty() {
         shell.require_reach(&processes)?;
         return fail(
@@ -26,10 +26,10 @@ fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) 
             format!("{} has not started, or has ended; use run", shell.label(&processes)),
         );
     }
-    let running = if minds_running { live.intersection(&shell.session.processes.running) } else { IdSet::default() };
+    let running = if minds_running { live.intersection(&shell.overview().running) } else { IdSet::default() };
     for (processes, why) in [
         (running, "is already running"),
-        (live.intersection(&shell.session.held()), "is held at a barrier until the others arrive"),
+        (live.intersection(&shell.overview().held), "is held at a barrier until the others arrive"),
     ] {
         if !processes.is_empty() {
             shell.warn(&format!("{} {why}", shell.label(&processes)));
@@ -40,7 +40,7 @@ fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) 
 
 /// Halting or waiting for `[running]` when nothing runs is no mistake.
 fn target_or_none(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<IdSet> {
-    let (members, follows_states) = shell.session.written_members(&shell.target_expr(invocation))?;
+    let (members, follows_states) = shell.call(requests::WrittenMembers { set: shell.target_expr(invocation) })?;
     if follows_states && members.is_empty() && invocation.prefix.is_none() {
         shell.warn(&shell.no_members(invocation));
     }
@@ -61,41 +61,34 @@ fn timeout(invocation: &Invocation<'_>) -> Outcome<Option<Duration>> {
 fn await_stop(
     shell: &mut Shell,
     invocation: &Invocation<'_>,
-    processes: &IdSet,
+    targets: IdSet,
     halts: bool,
 ) -> Outcome<Response<Waited>> {
     let (any, limit) = (invocation.has("waitany"), timeout(invocation)?);
-    let targets = processes.intersection(&shell.session.processes.running);
+
     let reader = if shell.is_interactive {
         targets.first()
     } else {
-        shell.session.processes.live().first().filter(|_| shell.passes_input)
+        shell.overview().live().first().filter(|_| shell.passes_input && !targets.is_empty())
     };
-    let mut hang = None;
-    let outcome = shell.block(limit.map(|limit| Instant::now() + limit), reader, |shell| {
-        if !shell.session.has_settled(&targets, any) {
-            hang = shell.certain_hang(&targets, any)?;
-        }
-        Ok(hang.is_some() || shell.session.has_settled(&targets, any))
-    });
-    shell.session.flush_events();
-    let running = shell.label(&targets.intersection(&shell.session.processes.running));
+    let outcome = shell.block(requests::Wait { targets: targets.clone(), any, timeout: limit }, reader);
+    let running = shell.label(&targets.intersection(&shell.overview().running));
     let consequence = if halts { format!(", so {running} is halted") } else { format!("; {running} is still running") };
-    let ending = match (outcome, hang) {
-        (Ok(true), None) => {
-            return Ok(respond::waited(WaitOutcome::Done, targets.intersection(&shell.session.processes.running)));
+    let ending = match outcome {
+        Ok(WaitEnd::Settled) => {
+            return Ok(respond::waited(WaitOutcome::Done, targets.intersection(&shell.overview().running)));
         }
-        (Ok(true), Some(explanations)) => {
+        Ok(WaitEnd::Hang(explanations)) => {
             shell.warn(&format!("{} can never finish{consequence}", invocation.command.name));
             shell.tell_of_certain_hang(&explanations);
             Ok(WaitOutcome::Hang)
         }
-        (Ok(false), _) => {
+        Ok(WaitEnd::TimedOut) => {
             shell.warn(&format!("timed out after {} s{consequence}", limit.unwrap_or_default().as_secs_f64()));
             Ok(WaitOutcome::Timeout)
         }
-        (Err(Failure::HandedOver), _) => return Err(Failure::HandedOver),
-        (Err(failure), _) => {
+        Err(Failure::HandedOver) => return Err(Failure::HandedOver),
+        Err(failure) => {
             if halts {
                 shell.clear_interrupt()?
             } else {
@@ -105,38 +98,38 @@ fn await_stop(
         }
     };
     if halts {
-        shell.session.halt(&targets)?;
+        shell.call(requests::Halt { processes: targets.clone() })?;
     }
-    Ok(respond::waited(ending?, targets.intersection(&shell.session.processes.running)))
+    Ok(respond::waited(ending?, targets.intersection(&shell.overview().running)))
 }
 
 pub fn go(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let processes = movable(shell, invocation, true)?;
-    shell.session.resume(&processes);
+    shell.call(requests::Resume { processes: processes.clone() })?;
     Ok(respond::affected(&processes))
 }
 
 pub fn halt(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let processes = target_or_none(shell, invocation)?;
     shell.without_cores(&processes, "halt")?;
-    shell.session.halt(&processes)?;
+    shell.call(requests::Halt { processes: processes.clone() })?;
     Ok(respond::affected(&processes))
 }
 
 pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     timeout(invocation)?;
     let processes = movable(shell, invocation, false)?;
-    shell.session.resume(&processes);
-    await_stop(shell, invocation, &processes, true)
+    let targets = shell.call(requests::Resume { processes })?;
+    await_stop(shell, invocation, targets, true)
 }
 
 pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     let processes = target_or_none(shell, invocation)?;
     // One that stopped just before this command is the stop that -waitany is waiting for.
-    if invocation.has("waitany") && shell.session.untold().intersects(&processes) {
-        return await_stop(shell, invocation, &IdSet::default(), false);
+    if invocation.has("waitany") && shell.overview().untold.intersects(&processes) {
+        return await_stop(shell, invocation, IdSet::default(), false);
     }
-    await_stop(shell, invocation, &processes, false)
+    await_stop(shell, invocation, processes.intersection(&shell.overview().running), false)
 }
 
 pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
@@ -151,12 +144,13 @@ pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
         return Err(invocation
             .error_at(invocation.object, "step -finish takes no count; use up to choose the frame that it leaves"));
     }
-    let processes = movable(shell, invocation, true)?.intersection(&shell.session.runnable());
+    let processes = movable(shell, invocation, true)?.intersection(&shell.overview().runnable());
     let target = shell.target(invocation)?;
-    let mut replies = Replies::new(shell.session.step(&target, kind, count.unwrap_or(1))?, Some);
+    let mut replies = Replies::from(shell.call(requests::Step { set: target, kind, count: count.unwrap_or(1) })?);
+    let stepping = processes.difference(&replies.failures.members().processes());
     let mut failures = shell.failures(&mut replies, invocation, "", false);
     shell.tell(&mut failures);
-    Ok(await_stop(shell, invocation, &processes, true)?.with(failures))
+    Ok(await_stop(shell, invocation, stepping, true)?.with(failures))
 }
 
 pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
@@ -165,23 +159,20 @@ pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<
     }
     let processes = shell.target(invocation)?.processes();
     let process = processes
-        .intersection(&shell.session.processes.live())
+        .intersection(&shell.overview().live())
         .first()
         .ok_or_else(|| Failure::new(ErrorKind::NotStarted, "no target process has started; use run"))?;
-    shell.session.feed(process, Vec::new())?;
+    shell.call(requests::Feed { process: ProcessId(process), bytes: Vec::new() })?;
     shell.note(&format!("typing goes to process {process} until Ctrl-C"));
-    let outcome = shell.block(None, Some(process), |shell| Ok(!shell.session.processes.live().contains(process)));
-    shell.session.flush_events();
-    if let Err(Failure::Interrupted) = outcome {
-        shell.clear_interrupt()?
-    } else {
-        outcome.map(drop)?
+    match shell.block(requests::WaitForEnd { process: ProcessId(process) }, Some(process)) {
+        Err(Failure::Interrupted) => shell.clear_interrupt()?,
+        outcome => outcome?,
     }
     Ok(respond::affected(&IdSet::one(process)))
 }
 
 fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -> Outcome<Response<Caught>> {
-    let mut policy = shell.session.policy().clone();
+    let mut policy = shell.overview().policy.clone();
     for word in invocation.object.split([' ', ',']).filter(|word| !word.is_empty()) {
         match Signal::parse(word).ok_or_else(|| invocation.error_at(word, format!("there is no signal {word}")))? {
             _ if word.eq_ignore_ascii_case("fpe") => policy.traps_nan = is_caught,
@@ -193,7 +184,7 @@ fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -
         }
     }
     let response = respond::caught(&policy, invocation.object.is_empty());
-    shell.session.set_policy(policy)?;
+    shell.call(requests::SetPolicy { policy })?;
     Ok(response)
 }
 

@@ -18,6 +18,7 @@ use crate::render::responses::interface::{
     self as respond, Alias, CommandHelp, Done, Echoed, Help, History, Leaving, Logs, Settings, VariableValue,
 };
 use crate::render::{ErrorKind, Response};
+use crate::service::requests;
 
 impl Shell {
     /// What to say to a front end that leaves the job kept.
@@ -46,10 +47,10 @@ pub fn echo(_: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Echo
 pub fn input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Done>> {
     let file = path(invocation.required("a file")?);
     let Some(prefix) = invocation.prefix.clone() else { return shell.run_script(&file).map(|()| respond::done()) };
-    let focus = shell.session.focus().clone();
-    shell.session.set_focus(prefix);
+    let focus = shell.overview().focus.clone();
+    shell.call(requests::SetFocus { set: prefix })?;
     let outcome = shell.run_script(&file);
-    shell.session.set_focus(focus);
+    shell.call(requests::SetFocus { set: focus })?;
     outcome.map(|()| respond::done())
 }
 
@@ -124,10 +125,9 @@ pub fn history(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respon
 
 /// The executables whose own SOURCE_PATH a command means, with their processes. None stands for all, now and later.
 fn source_owners(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Vec<(PtSet, PathBuf)>> {
-    let processes = shell.session.members(&shell.target_expr(invocation))?.processes();
+    let processes = shell.members(shell.target_expr(invocation))?.processes();
     Ok(shell
-        .session
-        .processes
+        .overview()
         .executables(&processes)
         .into_iter()
         .map(|(members, path)| (PtSet::whole(&members), path.to_owned()))
@@ -187,8 +187,8 @@ fn change(
     new_value: impl Fn(&str) -> Outcome<String>,
 ) -> Outcome {
     let owners = if variable.name == "SOURCE_PATH" { source_owners(shell, invocation)? } else { Vec::new() };
-    let is_for_all = owners.len() >= shell.session.processes.executables(&shell.session.processes.all).len()
-        || variable.name != "SOURCE_PATH";
+    let is_for_all =
+        owners.len() >= shell.overview().executables(&shell.overview().all).len() || variable.name != "SOURCE_PATH";
     let [follows_fork, compiles_conditions] = {
         let settings = &mut shell.screen().settings;
         for (_, executable) in owners {
@@ -199,7 +199,9 @@ fn change(
         }
         ["FOLLOW_FORK", "COMPILE_CONDITIONS"].map(|name| settings.get(name) == "ON")
     };
-    Ok(shell.session.set_policy(Policy { follows_fork, compiles_conditions, ..shell.session.policy().clone() })?)
+    shell.call(requests::SetPolicy {
+        policy: Policy { follows_fork, compiles_conditions, ..shell.overview().policy.clone() },
+    })
 }
 
 pub fn open_logs(shell: &Shell) -> Vec<respond::Log> {

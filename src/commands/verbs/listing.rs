@@ -12,10 +12,11 @@ use crate::commands::settings::directories;
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Location, SourceLine, Spot};
 use crate::inspect::expr::is_source_file;
-use crate::protocol::{Answer, CurrentFrame, Question, queries};
+use crate::protocol::queries;
 use crate::pt_set::PtSet;
 use crate::render::responses::listing::{self as respond, Listing};
 use crate::render::{ErrorKind, Response};
+use crate::service::Replies;
 
 pub fn not_found(location: &Location, found: &Located) -> String {
     match (&location.file, &location.spot) {
@@ -42,22 +43,15 @@ pub fn not_found(location: &Location, found: &Located) -> String {
 impl Shell {
     /// What any of these processes knows of a location.
     pub(in crate::commands) fn locate(&mut self, processes: &PtSet, location: &Location) -> Outcome<Located> {
-        let replies = self.query_processes(
-            processes,
-            Question::Locate(queries::Locate { location: location.clone() }),
-            |answer| {
-                if let Answer::Locate(found) = answer { Some(found) } else { None }
-            },
-        )?;
+        let replies = self.query_processes(processes, queries::Locate { location: location.clone() })?;
         Ok(replies.answers.into_iter().map(|(_, found)| found).reduce(Located::merged).unwrap_or_default())
     }
 
     /// The line of the lowest target thread's current frame, with a warning if others differ.
     fn current_line(&mut self, target: &PtSet) -> Outcome<Option<SourceLine>> {
-        let replies =
-            self.query_processes(target, Question::MoveFrame(queries::MoveFrame { outward: 0 }), |answer| {
-                if let Answer::MoveFrame(CurrentFrame { frame, .. }) = answer { frame.line } else { None }
-            })?;
+        let replies = self.query_processes(target, queries::MoveFrame { outward: 0 })?;
+        let lines = replies.answers.into_iter().filter_map(|(set, current)| Some((set, current.frame.line?)));
+        let replies = Replies { answers: lines.collect(), failures: replies.failures };
         if let Some((lowest, line)) =
             replies.answers.first().filter(|first| replies.answers.iter().any(|other| other.1 != first.1))
         {
@@ -185,7 +179,7 @@ pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
             .map(|(path, lines, needed)| (path, if is_backward { ending_at(needed) } else { lines }, needed))?,
     };
     let executables: Vec<_> =
-        shell.session.processes.executables(&target.processes()).into_iter().map(|(_, path)| path.to_owned()).collect();
+        shell.overview().executables(&target.processes()).into_iter().map(|(_, path)| path.to_owned()).collect();
     let search: Vec<_> = executables
         .iter()
         .flat_map(|executable| directories(shell.screen().settings.source_path(executable)))

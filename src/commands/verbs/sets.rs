@@ -5,11 +5,11 @@ use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::Invocation;
 use crate::commands::line::split_word;
 use crate::commands::shell::Shell;
-use crate::protocol::{Answer, Question, queries};
+use crate::protocol::queries;
 use crate::pt_set::{PtSet, SetBody, SetExpr, is_set_name};
 use crate::render::responses::sets::{self as respond, Focus, Forgotten, Memberships, Sets};
 use crate::render::{ErrorKind, Failures, Response};
-use crate::session::BUILT_IN_SETS;
+use crate::service::{BUILT_IN_SETS, requests};
 
 /// A set as a command's object, where the brackets may be left out.
 pub fn set_argument(shell: &mut Shell, invocation: &Invocation<'_>, text: &str) -> Outcome<SetExpr> {
@@ -24,29 +24,33 @@ pub fn focus(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
     let expr = match (invocation.object, &invocation.prefix) {
         ("", Some(prefix)) => prefix.clone(),
         ("", None) => {
-            let focus = shell.session.focus().clone();
-            let members = shell.session.members(&focus)?;
+            let focus = shell.overview().focus.clone();
+            let members = shell.members(focus.clone())?;
             return Ok(respond::focus(focus, members, true, shell.labels()));
         }
         (text, _) => set_argument(shell, invocation, text)?,
     };
-    let members = shell.session.members(&expr)?;
+    let members = shell.members(expr.clone())?;
     if members.is_empty() && expr != SetExpr::named("all") {
         return fail(
             ErrorKind::EmptySet,
             format!(
                 "{} has no members, so the focus stays {}",
                 shell.set_text(&expr),
-                shell.set_text(shell.session.focus())
+                shell.set_text(&shell.overview().focus)
             ),
         );
     }
-    let missing = shell.session.missing(&expr)?;
+    let missing = shell.call(requests::Nonexistent { set: expr.clone() })?;
     if !missing.is_empty() {
         shell.warn(&format!("{} does not exist", shell.labels().label(&missing)));
     }
-    shell.session.set_focus(expr.clone());
+    shell.call(requests::SetFocus { set: expr.clone() })?;
     Ok(respond::focus(expr, members, false, shell.labels()))
+}
+
+fn definition(shell: &mut Shell, name: &str) -> Outcome<Option<SetExpr>> {
+    shell.call(requests::SetDefinition { name: name.to_owned() })
 }
 
 fn own_name(invocation: &Invocation<'_>, name: &str) -> Outcome {
@@ -65,11 +69,9 @@ pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
     let (expr, failures) = match (text, invocation.value("if")) {
         ("", None) => return Err(invocation.misuse(text, "defset needs a set, or -if")),
         ("", Some(condition)) => {
-            let (question, target) = (
-                Question::Test(queries::Test { condition: invocation.expression(condition)? }),
-                shell.target(invocation)?,
-            );
-            let mut replies = shell.query(&target, question, |answer| Some(answer == Answer::Test(true)))?;
+            let (query, target) =
+                (queries::Test { condition: invocation.expression(condition)? }, shell.target(invocation)?);
+            let mut replies = shell.query(&target, query)?;
             let mut failures = shell.failures(&mut replies, invocation, condition, true);
             shell.tell(&mut failures);
             if replies.answers.is_empty() && failures.are_fatal {
@@ -94,31 +96,30 @@ pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
             return Err(invocation.misuse(text, "give a set or -if, not both; put the set before defset to limit -if"));
         }
     };
-    shell.session.written_members(&expr)?;
-    if shell.session.named_sets().contains_key(name) {
+    let members = shell.members(expr.clone())?;
+    if definition(shell, name)?.is_some() {
         shell.confirm_in_doubt(&format!("Replace the set {name}?"))?;
         shell.warn(&format!("the set {name} is redefined"));
     }
-    let defined = (name.to_owned(), shell.session.members(&expr)?, expr.frozen);
-    shell.session.define_set(name, expr)?;
+    let defined = (name.to_owned(), members, expr.frozen);
+    shell.call(requests::DefineSet { name: name.to_owned(), set: expr })?;
     Ok(respond::sets(vec![defined], false, shell.labels()).with(failures))
 }
 
 pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Forgotten>> {
     let names = match name_or_all(invocation)? {
         Some(name) => own_name(invocation, name).map(|()| vec![name.to_owned()])?,
-        None => shell
-            .confirm_in_doubt("Forget all your sets?")
-            .map(|()| shell.session.named_sets().keys().cloned().collect())?,
+        None => shell.confirm_in_doubt("Forget all your sets?").and_then(|()| shell.call(requests::SetNames {}))?,
     };
     let mut forgotten = Vec::new();
     // The names are in order.
     for name in &names {
-        if !shell.session.named_sets().contains_key(name) {
+        if definition(shell, name)?.is_none() {
             shell.warn(&format!("there is no set called {name}"));
             continue;
         }
-        for user in shell.session.undefine_set(name)?.into_iter().filter(|user| names.binary_search(user).is_err()) {
+        let users = shell.call(requests::UndefineSet { name: name.clone() })?;
+        for user in users.into_iter().filter(|user| names.binary_search(user).is_err()) {
             shell.warn(&format!("{user} used {name}, and keeps the members that it has now"));
         }
         forgotten.push(name.clone());
@@ -126,21 +127,17 @@ pub fn undefine(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respo
     Ok(respond::forgotten(forgotten))
 }
 
-fn all_names(shell: &Shell) -> Vec<String> {
-    BUILT_IN_SETS.into_iter().map(str::to_owned).chain(shell.session.named_sets().keys().cloned()).collect()
-}
-
 pub fn view(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Sets>> {
     let chosen = Some(invocation.object).filter(|text| !text.is_empty());
     let exprs = match chosen {
         Some(text) => vec![set_argument(shell, invocation, text)?],
-        None => all_names(shell).iter().map(|name| SetExpr::named(name)).collect(),
+        None => shell.set_names()?.iter().map(|name| SetExpr::named(name)).collect(),
     };
     let (mut sets, mut warnings) = (Vec::new(), Vec::new());
     for expr in exprs {
-        let (name, members) = (shell.set_text(&expr), shell.session.members(&expr)?);
+        let (name, members) = (shell.set_text(&expr), shell.members(expr.clone())?);
         let name = &name[1..name.len() - 1];
-        let is_frozen = expr.frozen || shell.session.named_sets().get(name).is_some_and(|defined| defined.frozen);
+        let is_frozen = expr.frozen || definition(shell, name)?.is_some_and(|defined| defined.frozen);
         warnings.extend((members.is_empty() && chosen.is_some()).then(|| format!("{name} is empty")));
         sets.push((name.to_owned(), members, is_frozen));
     }
@@ -154,17 +151,17 @@ pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
         "" => shell.target(invocation)?,
         text => {
             let expr = set_argument(shell, invocation, text)?;
-            Some(shell.session.members(&expr)?).filter(|members| !members.is_empty()).ok_or_else(|| {
+            Some(shell.members(expr.clone())?).filter(|members| !members.is_empty()).ok_or_else(|| {
                 Failure::new(ErrorKind::EmptySet, format!("{text} has no members; status shows what there is"))
             })?
         }
     };
-    let existing = shell.session.threads(&target.processes())?;
+    let existing = shell.call(requests::Threads { processes: target.processes() })?;
     // Each set cuts the parts so far in two.
     let mut parts: Vec<(PtSet, Vec<String>)> = vec![(target.intersection(&existing), Vec::new())];
     parts.retain(|(set, _)| !set.is_empty());
-    for name in all_names(shell) {
-        let members = shell.session.members(&SetExpr::named(&name)).unwrap_or_default();
+    for name in shell.set_names()? {
+        let members = shell.members(SetExpr::named(&name)).unwrap_or_default();
         let mut outside = Vec::new();
         for (set, names) in parts.iter_mut().filter(|(set, _)| !set.intersection(&members).is_empty()) {
             let rest = set.difference(&members);

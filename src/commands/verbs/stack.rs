@@ -1,21 +1,21 @@
 //! `where`, `up` and `down`.
 
-use crate::commands::answers::Replies;
 use crate::commands::failure::Outcome;
 use crate::commands::grammar::Invocation;
 use crate::commands::list_position::ListPosition;
 use crate::commands::shell::Shell;
-use crate::protocol::{Answer, Question, queries};
+use crate::protocol::queries;
 use crate::pt_set::PtSet;
 use crate::render::Response;
 use crate::render::responses::stack::{self as respond, CurrentFrames, Stacks};
+use crate::service::Inspect;
 
 /// More than anyone reads, even with -all.
 const MAX_FRAMES: usize = 10_000;
 const MAX_TREE_FRAMES: usize = 1000;
 
 fn has_several_executables(shell: &Shell) -> bool {
-    shell.session.processes.executables(&shell.session.processes.all).len() > 1
+    shell.overview().executables(&shell.overview().all).len() > 1
 }
 
 pub fn show(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Stacks>> {
@@ -29,17 +29,14 @@ pub fn show(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
     } else {
         shell.screen().settings.count("MAX_LEVELS")
     };
-    let question = Question::Stack(queries::Stack {
+    let query = queries::Stack {
         limit: count.unwrap_or(default).min(MAX_FRAMES),
         unfolded,
         with_arguments: invocation.has("args"),
-    });
+    };
     let (target, each_thread, with_executable) =
         (shell.target(invocation)?, shell.each_thread(), has_several_executables(shell));
-    let sampled = if is_tree { target.processes() } else { Default::default() };
-    let answers = shell.session.paused(&sampled, |session| session.inspect(&target, each_thread, question))?;
-    let mut replies =
-        Replies::new(answers, |answer| if let Answer::Stack(frames) = answer { Some(frames) } else { None });
+    let mut replies = shell.call(Inspect { set: target, each_thread, pauses: is_tree, query })?;
     // Whoever asks for so many frames knows that there may be more.
     replies.answers.iter_mut().for_each(|(_, frames)| frames.backtrace.is_cut &= count.is_none());
     let failures = shell.failures(&mut replies, invocation, "", false);
@@ -49,12 +46,8 @@ pub fn show(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
 
 fn go_outward(shell: &mut Shell, invocation: &Invocation<'_>, direction: i64) -> Outcome<Response<CurrentFrames>> {
     let (count, target) = (invocation.count_object::<u32>()?.unwrap_or(1), shell.target(invocation)?);
-    let pick = |answer| if let Answer::MoveFrame(current) = answer { Some(current) } else { None };
-    let mut replies = shell.query(
-        &target,
-        Question::MoveFrame(queries::MoveFrame { outward: direction * i64::from(count) }),
-        pick,
-    )?;
+
+    let mut replies = shell.query(&target, queries::MoveFrame { outward: direction * i64::from(count) })?;
     let clamped = PtSet::union_of(
         &replies.answers.iter().filter(|(_, answer)| answer.was_clamped).map(|(set, _)| set).collect::<Vec<_>>(),
     );

@@ -8,25 +8,24 @@ use crate::commands::shell::Shell;
 use crate::render::Response;
 use crate::render::responses::interface::Setting;
 use crate::render::responses::status::{self as respond, Counts, Info, SessionFacts, Status};
+use crate::service::requests;
 
 pub fn status(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Status>> {
-    let mut target = shell.session.members(&shell.target_expr(invocation))?;
+    let mut target = shell.members(shell.target_expr(invocation))?;
+    let changed = shell.call(requests::TakeChanged { processes: target.processes() })?;
     if invocation.has("changed") {
-        target = target.within(&shell.session.processes.changed);
+        target = target.within(&changed);
     }
     let (processes, labels) = (target.processes(), shell.labels());
-    shell.session.processes.changed = shell.session.processes.changed.difference(&processes);
+
     if processes.is_empty() {
-        let none = if shell.session.processes.all.is_empty() {
-            "no processes".to_owned()
-        } else {
-            shell.no_members(invocation)
-        };
+        let none =
+            if shell.overview().all.is_empty() { "no processes".to_owned() } else { shell.no_members(invocation) };
         return Ok(respond::nobody(if invocation.has("changed") { "nothing has changed".to_owned() } else { none }));
     }
     let mut groups = Vec::new();
-    for (state, members) in shell.session.by_state() {
-        for (members, path) in shell.session.processes.executables(&members.intersection(&processes)) {
+    for (state, members) in shell.overview().by_state() {
+        for (members, path) in shell.overview().executables(&members.intersection(&processes)) {
             groups.push((members, state, path.file_name().unwrap_or_default().display().to_string()));
         }
     }
@@ -36,7 +35,7 @@ pub fn status(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
     }
     Ok(respond::by_process(
         groups,
-        shell.session.status(&target)?,
+        shell.call(requests::Status { set: target })?,
         invocation.has("mpi"),
         invocation.has("all"),
         labels,
@@ -44,22 +43,22 @@ pub fn status(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
 }
 
 pub fn info(shell: &mut Shell, _: &Invocation<'_>) -> Outcome<Response<Info>> {
-    let (session, processes) = (&shell.session, &shell.session.processes);
+    let (launchers, overview) = (shell.call(requests::Launchers {})?, shell.overview());
     let setting = |name: &str| shell.screen().settings.get(name).to_owned();
     let changed = VARIABLES.iter().filter(|variable| setting(variable.name) != variable.default);
-    let executables = processes.executables(&processes.all);
+    let executables = overview.executables(&overview.all);
     let facts = SessionFacts {
         models: ["MODE", "START_MODEL", "STOP_MODEL"].map(setting),
         executables: executables.into_iter().map(|(members, path)| (members, path.to_owned())).collect(),
-        launchers: session.launchers(),
+        launchers,
         logs: open_logs(shell),
         changed: changed.map(|variable| Setting::new(variable.name, &setting(variable.name))).collect(),
         counts: Counts {
-            processes: processes.all.len(),
-            running: processes.running.len(),
-            stopped: processes.stopped.len(),
-            actionpoints: session.actionpoints().len(),
-            sets: session.named_sets().len(),
+            processes: overview.all.len(),
+            running: overview.running.len(),
+            stopped: overview.stopped.len(),
+            actionpoints: overview.actionpoint_count,
+            sets: overview.set_count,
             aliases: shell.aliases.names().filter(|name| shell.aliases.is_users_own(name)).count(),
         },
     };

@@ -4,6 +4,8 @@ mod arguments;
 mod diagnostics;
 mod generate;
 mod profile;
+#[cfg(test)]
+mod test_roles;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};

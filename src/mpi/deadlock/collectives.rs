@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::RECENT_COLLECTIVES;
 use crate::mpi::recorder::rank_state::{CommunicatorId, Operation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// What some members take a collective to be.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Version {
     pub ranks: IdSet,
     pub call: Arc<str>,

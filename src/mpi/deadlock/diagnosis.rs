@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::collectives::Version;
 use super::matching::Stray;
 use crate::debuginfo::SourceLine;
@@ -10,7 +12,7 @@ use crate::mpi::recorder::rank_state::{CommunicatorId, Gap, Kind};
 use crate::pt_set::IdSet;
 
 /// An operation that has not ended, without what would keep ranks that do the same apart.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pending {
     pub call: Arc<str>,
     pub kind: Kind,
@@ -26,7 +28,7 @@ pub struct Pending {
 }
 
 /// Where a thread is. `call` is `None` outside MPI.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Waiting {
     pub call: Option<Arc<str>>,
     pub frame: FrameInfo,
@@ -38,7 +40,7 @@ pub struct Waiting {
     pub needs_only_one: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub size: u32,
     /// Proven never to go on.
@@ -79,7 +81,7 @@ impl Pending {
 }
 
 /// The one thing in which a message differs from what a rank waits for. The likeliest comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Slip {
     Tag,
     Communicator,
@@ -87,7 +89,7 @@ pub enum Slip {
     Destination,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Finding {
     NearMiss {
         slip: Slip,

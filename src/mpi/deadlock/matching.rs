@@ -5,13 +5,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::TAG_CLASSES;
 use crate::mpi::recorder::rank_state::{CommunicatorId, Kind, MessageCounts, Operation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// Messages that no receive has been posted for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stray {
     pub from: u32,
     pub to: u32,

@@ -8,9 +8,7 @@ mod settings;
 mod table;
 
 pub use notices::*;
-#[allow(unused_imports)]
-pub use queries::Query;
-pub use queries::{Answer, Answers, Question, Respond};
+pub use queries::{Answer, Answers, Query, Question, Respond};
 pub use replies::*;
 pub use requests::*;
 use serde::{Deserialize, Serialize};

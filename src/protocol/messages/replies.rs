@@ -35,17 +35,6 @@ impl AgentError {
     pub fn io(error: impl Display) -> Self {
         Self::Io(error.to_string())
     }
-
-    /// A stable name, for programs.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::CannotOpen { .. } => "cannot-open",
-            Self::NotReading(_) => "not-reading",
-            Self::NotStopped(_) => "not-stopped",
-            Self::Cancelled => "cancelled",
-            Self::TemporaryDirectory { .. } | Self::Io(_) => "io",
-        }
-    }
 }
 
 /// Who did as asked, and why the others could not.

@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Unreadable,
     /// The expression could not be evaluated for another reason.
     Evaluation,
+    /// No set, or no loaded executable, has that name.
+    UnknownSet,
     /// The set has no members.
     EmptySet,
     /// The process has not started, or has ended.
@@ -39,6 +41,8 @@ pub enum ErrorKind {
     File,
     /// The job could not be set up or started.
     Launch,
+    /// A process could not be attached to.
+    Attach,
     /// The command cannot be used here, or clashes with an earlier one.
     NotAllowed,
     /// The command goes beyond one of hpd's limits.

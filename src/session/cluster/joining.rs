@@ -3,8 +3,9 @@
 use super::{Cluster, Node, Presence};
 use crate::protocol::network::{Contact, Down, Introduction, NodeId};
 use crate::protocol::{LaunchId, Request, asks};
-use crate::pt_set::{IdSet, PtSet};
-use crate::session::{ProcessEvent, Session};
+use crate::pt_set::IdSet;
+use crate::session::Session;
+use crate::session::run_state::Input;
 
 /// Nodes that the session talks to itself. The others go through one of those.
 const FAN_OUT: usize = 64;
@@ -97,9 +98,10 @@ impl Session {
         let node = self.cluster.nodes.entry(id).or_insert_with(|| Node::new(newcomer));
         self.cluster.last_welcome = number;
         self.cluster.hub.pass_down(&Down::Welcome { node: id, number, missed, notices_seen: node.notices });
-        if let Presence::Lost { running, stopped, .. } = std::mem::replace(&mut node.presence, Presence::Here) {
-            let back = self.processes.regain(&running, &stopped);
-            self.events.add(&PtSet::whole(&back), ProcessEvent::Rejoined);
+        tracing::debug!(host = node.host, "a node joins");
+        if let Presence::Lost { .. } = std::mem::replace(&mut node.presence, Presence::Here) {
+            let processes = node.processes.clone();
+            self.coordinate(Input::NodeBack(processes));
         }
     }
 
@@ -108,6 +110,7 @@ impl Session {
         let (expect, release) = launch.and_then(|launch| self.launches.orders(launch)).unzip();
         let actionpoints = self
             .actionpoints
+            .all
             .values()
             .map(|actionpoint| Request::Define(asks::Define { actionpoint: actionpoint.clone().into() }));
         expect

@@ -11,7 +11,7 @@ use crate::protocol::Request;
 use crate::protocol::network::Contact;
 use crate::protocol::relay::NodeListener;
 use crate::protocol::secure::Key;
-use crate::session::{Result, Session};
+use crate::session::{Error, Result, Session};
 
 const KEY_FILE: &str = "key";
 
@@ -46,7 +46,7 @@ impl Session {
         let given = self.options.listen.as_deref();
         given.map(resolve).transpose().and_then(open).map_err(|error| {
             let place = given.unwrap_or("this machine");
-            format!("cannot listen on {place}: {error}; give --listen an address of this machine").into()
+            Error::Io(format!("cannot listen on {place}: {error}; give --listen an address of this machine"))
         })
     }
 

@@ -9,8 +9,10 @@ use std::time::Instant;
 
 pub(super) use listening::Invitation;
 
-use super::{Incoming, Session};
-use crate::protocol::network::{Contact, Down, Found, NodeId, Up};
+use super::Session;
+use super::events::{Outgoing, Receipt};
+use super::inbox::{InboxSender, Incoming};
+use crate::protocol::network::{Contact, Found, NodeId, Up};
 use crate::protocol::relay::{Hub, HubEvent, NodeListener};
 use crate::protocol::{LaunchId, Notice, Request, asks};
 use crate::pt_set::{IdSet, PtSet};
@@ -20,13 +22,7 @@ const NOTICES_PER_RECEIPT: u64 = 32;
 
 enum Presence {
     Here,
-    /// With those of its processes that were running, and those that were stopped.
-    Lost {
-        since: Instant,
-        running: IdSet,
-        stopped: IdSet,
-        has_closed: bool,
-    },
+    Lost { since: Instant, has_closed: bool },
     Leaving,
 }
 
@@ -53,6 +49,11 @@ impl Node {
         matches!(self.presence, Presence::Lost { .. })
     }
 
+    /// `None` unless it is lost. Then whether its agent closed the link, as opposed to falling silent.
+    pub fn has_closed(&self) -> Option<bool> {
+        if let Presence::Lost { has_closed, .. } = self.presence { Some(has_closed) } else { None }
+    }
+
     fn is_leaving(&self) -> bool {
         matches!(self.presence, Presence::Leaving)
     }
@@ -71,11 +72,13 @@ pub(super) struct Cluster {
     pub refusal: Option<String>,
     /// The hosts of processes that were given up, since the last `run`.
     pub given_up: Vec<String>,
+    /// ssh or srun, for each node that was attached.
+    pub remote_shells: Vec<std::process::Child>,
 }
 
 impl Cluster {
-    pub fn new(inbox: crossbeam::channel::Sender<Incoming>) -> Self {
-        let hub = Hub::new(move |event| _ = inbox.send(Incoming::Hub(event)));
+    pub fn new(inbox: InboxSender) -> Self {
+        let hub = Hub::new(move |event| inbox.send(Incoming::Hub(event)));
         Self {
             hub,
             listener: None,
@@ -84,6 +87,7 @@ impl Cluster {
             last_welcome: 0,
             refusal: None,
             given_up: Vec::new(),
+            remote_shells: Vec::new(),
         }
     }
 
@@ -145,17 +149,17 @@ impl Session {
             self.cluster.refusal = Some(why.clone());
         }
         let news = self.cluster.hub.on_event(event);
-        self.on_news_from_below(news);
+        self.on_messages_from_below(news);
     }
 
-    pub(super) fn on_news_from_below(&mut self, news: Vec<Up>) {
+    pub(super) fn on_messages_from_below(&mut self, news: Vec<Up>) {
         for message in news {
             match message {
                 Up::Reply(number, reply) => self.on_reply(number, reply),
                 Up::Join(introduction) => self.on_join(*introduction),
                 Up::Notice(node, number, notice) => self.on_remote_notice(node, number, notice),
                 Up::Relaying(node, contact) => {
-                    _ = self.cluster.nodes.entry(node).and_modify(|it| it.relay = Some((contact, 0)))
+                    self.cluster.nodes.entry(node).and_modify(|it| it.relay = Some((contact, 0)));
                 }
                 Up::Lost(nodes, has_closed) => self.on_lost(&nodes, has_closed),
             }
@@ -169,7 +173,7 @@ impl Session {
         let needs_receipt = notice.window_share() > 0 || number.is_multiple_of(NOTICES_PER_RECEIPT);
         self.on_notice(notice, Some(id));
         if needs_receipt {
-            self.cluster.hub.pass_down(&Down::Seen { node: id, notices: number });
+            self.outbox.ready.push(Outgoing::Receipt(Receipt::Node { node: id, notices: number }));
         }
     }
 }

@@ -1,15 +1,17 @@
-//! Sees a launcher out, with its ranks, its nodes and whatever it left behind.
+//! Ends a launcher, with its ranks, its nodes and whatever it left behind.
 
 use std::time::Duration;
 
 use super::Launch;
-use crate::protocol::{LaunchId, Request, asks};
+use crate::os::OrLog;
+use crate::protocol::{LaunchId, asks};
 use crate::pt_set::IdSet;
 use crate::rm_client::end_orphans;
 use crate::rm_client::launch_proxy::ToLaunchProxy;
 use crate::session::Session;
 use crate::session::cluster::host_list;
-use crate::session::processes::State;
+use crate::session::operation::Operation;
+use crate::session::run_state::Input;
 use crate::target::Pid;
 
 /// How long a launcher gets to end by itself once its ranks have, and then again after SIGTERM.
@@ -22,7 +24,7 @@ impl Session {
             |(_, it): &(&LaunchId, &mut Launch)| !it.is_abandoned && !it.is_muted && it.expected.intersects(processes);
         let Some((&id, launch)) = self.launches.all.iter_mut().find(is_theirs) else { return };
         let lost = self.cluster.lost_hosts(id);
-        let is_missed = launch.remaining().intersects(&self.processes.unreachable);
+        let is_missed = launch.remaining().intersects(&self.run_state.table.unreachable());
         if is_missed && !std::mem::replace(&mut launch.has_explained_loss, true) {
             let (name, hosts) = (&launch.name, host_list(&lost));
             let message = match launch.ending.as_deref() {
@@ -44,59 +46,77 @@ impl Session {
         }
     }
 
-    /// Retires the launches that have no process left outside `processes`.
-    pub(in crate::session) fn retire_launches(&mut self, processes: &IdSet) {
-        for id in self.launches.ids_where(|launch| launch.remaining().is_subset(processes)) {
-            self.uninterrupted(|session| session.retire(id));
-        }
-    }
-
-    pub(super) fn retire(&mut self, id: LaunchId) {
-        self.launches.all.entry(id).and_modify(|launch| launch.is_abandoned = true);
-        // Its reply shows that every arrival has been told.
-        _ = self.ask(Request::Abandon(asks::Abandon { launch: id }));
+    /// Kills the ranks that a launch still has. Returns them, and whether all its ranks had ended by themselves.
+    fn kill_ranks_of(&mut self, id: LaunchId) -> Option<(IdSet, bool)> {
         self.give_up(|node, _| node.launch == Some(id));
-        let Some(launch) = self.launches.all.get_mut(&id) else { return };
+        let launch = self.launches.all.get_mut(&id)?;
         let present = launch.arrived.keys().copied().collect::<IdSet>().difference(&launch.exited);
         let is_complete = launch.remaining().is_empty() && !launch.expected.is_empty();
         launch.is_muted |= !is_complete;
-        self.events.killed = self.events.killed.union(&present);
-        self.tell(Request::Kill(present.clone()));
-        if !(is_complete && self.launcher_ends_soon(id)) {
-            self.end_launcher(id);
-        }
-        _ = self.pump_until(GRACE, |session| {
-            let launch = &session.launches.all[&id];
-            let detached = launch.started.difference(&session.processes.all);
-            present.is_subset(&launch.exited.union(&detached))
-        });
-        self.dismiss(|node| node.launch == Some(id));
-        self.see_nodes_out(GRACE);
-        if let Some(launch) = self.launches.all.remove(&id) {
-            self.processes.set_state(&launch.remaining().intersection(&self.processes.all), State::Ready);
-        }
-        if self.launches.all.is_empty() {
-            let spared: Vec<_> = self.errands.iter().map(|errand| Pid::of(errand)).chain([self.agent.pid()]).collect();
-            end_orphans(&spared);
-        }
+        self.coordinate(Input::Kill(present.clone()));
+        Some((present, is_complete))
     }
 
-    fn launcher_ends_soon(&mut self, id: LaunchId) -> bool {
-        self.pump_until(GRACE, |session| session.launches.all[&id].ending.is_some()).unwrap_or(false)
-    }
-
-    fn end_launcher(&mut self, id: LaunchId) {
+    fn terminate_launcher(&self, id: LaunchId) {
         match &self.launches.all[&id].launcher {
             Some(launcher) => launcher.terminate(),
             None => self.tell_launch_proxy(&ToLaunchProxy::Terminate(id)),
         }
-        if self.launcher_ends_soon(id) {
-            return;
-        }
+    }
+
+    fn kill_launcher(&self, id: LaunchId) {
         match &self.launches.all[&id].launcher {
             Some(launcher) => launcher.kill(),
             None => self.tell_launch_proxy(&ToLaunchProxy::Kill(id)),
         }
-        self.launcher_ends_soon(id);
+    }
+
+    fn forget_launch(&mut self, id: LaunchId) {
+        if let Some(launch) = self.launches.all.remove(&id) {
+            self.coordinate(Input::NotLaunched(launch.remaining().intersection(&self.table().all())));
+        }
+        if self.launches.all.is_empty() {
+            let spared: Vec<_> = self.cluster.remote_shells.iter().map(Pid::of).chain([self.agent.pid()]).collect();
+            end_orphans(&spared);
+        }
+    }
+}
+
+impl Operation {
+    /// Retires the launches that have no process left outside `processes`.
+    pub(in crate::session) async fn retire_launches(&self, processes: &IdSet) {
+        let ids = self.session().launches.ids_where(|launch| launch.remaining().is_subset(processes));
+        for id in ids {
+            self.retire(id).await;
+        }
+    }
+
+    /// Cancelling does not cut this short.
+    pub(super) async fn retire(&self, id: LaunchId) {
+        tracing::debug!(launch = %id, "retiring");
+        self.session().launches.all.entry(id).and_modify(|launch| launch.is_abandoned = true);
+        // Its reply shows that every arrival has been told.
+        self.uninterrupted().ask(asks::Abandon { launch: id }).await.or_log("abandon a launch");
+        let Some((present, is_complete)) = self.session().kill_ranks_of(id) else { return };
+        if !(is_complete && self.launcher_ends_soon(id).await) {
+            self.session().terminate_launcher(id);
+            if !self.launcher_ends_soon(id).await {
+                self.session().kill_launcher(id);
+                self.launcher_ends_soon(id).await;
+            }
+        }
+        let have_ended = |session: &Session| {
+            let launch = &session.launches.all[&id];
+            let detached = launch.started.difference(&session.table().all());
+            present.is_subset(&launch.exited.union(&detached))
+        };
+        self.until_uninterrupted(GRACE, have_ended).await;
+        self.session().dismiss(|node| node.launch == Some(id));
+        self.uninterrupted().await_dismissed_nodes(GRACE).await;
+        self.session().forget_launch(id);
+    }
+
+    async fn launcher_ends_soon(&self, id: LaunchId) -> bool {
+        self.until_uninterrupted(GRACE, |session| session.launches.all[&id].ending.is_some()).await
     }
 }

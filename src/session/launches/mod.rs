@@ -71,11 +71,6 @@ impl Launches {
         }
     }
 
-    /// The processes that are on their way to running their programs.
-    pub fn unstarted(&self) -> IdSet {
-        IdSet::union_of(self.all.values().map(|launch| launch.remaining().difference(&launch.started)))
-    }
-
     pub fn on_exited(&mut self, processes: &IdSet) {
         for launch in self.all.values_mut() {
             launch.exited = launch.exited.union(&processes.intersection(&launch.expected));

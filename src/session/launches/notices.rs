@@ -10,6 +10,7 @@ use crate::protocol::stub::Hello;
 use crate::protocol::{LaunchId, Request};
 use crate::pt_set::IdSet;
 use crate::rm_client::{EMBEDDED, Report, tool_complaint};
+use crate::session::run_state::Input;
 use crate::session::{Session, SessionEvent};
 use crate::target::Pid;
 
@@ -61,7 +62,7 @@ impl Session {
         if let Some(node) = node {
             self.cluster.place(process, node);
         }
-        self.processes.records.entry(process).or_default().pid = Some(pid);
+        self.run_state.table.set_pid(process, pid);
 
         let command = self.jobs[launch.job].outside.as_ref();
         let Some(program) = command.and_then(|command| command.programs.get(hello.program as usize)) else { return };
@@ -88,13 +89,13 @@ impl Session {
 
     /// For a program whose MPI could not be known before it ran.
     pub(in crate::session) fn on_wrong_mpi(&mut self, process: u32, flavour: MpiFlavour) {
-        self.condemn(process, |launch| {
+        self.abort_launch(process, |launch| {
             Some(mismatch("the program", flavour, &launch.name, launch.offer?, launch.expected.len()))
         });
     }
 
     pub(in crate::session) fn on_alone(&mut self, process: u32) {
-        self.condemn(process, |launch| {
+        self.abort_launch(process, |launch| {
             Some(format!(
                 "the ranks came up as {} separate jobs of size 1, because their MPI library did not get through to {}; \
                  start them with that library's own mpiexec, and let no wrapper drop its variables",
@@ -105,15 +106,13 @@ impl Session {
     }
 
     /// Ends the launch that `process` belongs to, with one error, if `fault` finds one.
-    fn condemn(&mut self, process: u32, fault: impl FnOnce(&Launch) -> Option<String>) {
+    fn abort_launch(&mut self, process: u32, fault: impl FnOnce(&Launch) -> Option<String>) {
         let is_its_launch = |launch: &&mut Launch| launch.remaining().contains(process) && launch.failure.is_none();
         let Some(launch) = self.launches.all.values_mut().find(is_its_launch) else { return };
         let Some(message) = fault(launch) else { return };
         (launch.failure, launch.is_muted) = (Some(message.clone()), true);
         let (members, is_still_starting) = (launch.remaining(), launch.kept_lines.is_some());
-        self.events.killed = self.events.killed.union(&members);
-        self.events.settling = self.events.settling.union(&members);
-        self.tell(Request::Kill(members));
+        self.coordinate(Input::Abort(members));
         if !is_still_starting {
             self.announce(SessionEvent::Error(message));
         }
@@ -139,10 +138,11 @@ impl Session {
                 (Some(launch.first + rank), format!("rank {rank} ended without calling MPI_Finalize"))
             }
         };
-        let others = launch.remaining().intersection(&self.processes.live()).difference(&culprit.into_iter().collect());
+        let others =
+            launch.remaining().intersection(&self.run_state.table.live()).difference(&culprit.into_iter().collect());
         launch.is_muted = true;
         // As any mpiexec would; but never take away a rank that the user has stopped to look at.
-        if culprit.is_none() || !others.is_empty() && others.is_subset(&self.processes.running) {
+        if culprit.is_none() || !others.is_empty() && others.is_subset(&self.table().running()) {
             self.warn(format!("{what}, so the launcher ends the job"));
             self.tell(Request::Kill(others));
         } else if !others.is_empty() {

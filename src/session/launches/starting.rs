@@ -7,17 +7,19 @@ use nix::sys::resource::{Resource, getrlimit};
 use super::Launch;
 use crate::os::host_name;
 use crate::protocol::network::KEY_VARIABLE;
-use crate::protocol::{LaunchId, Reply, Request, Start, asks};
+use crate::protocol::{LaunchId, Request, Start, asks};
 use crate::pt_set::{IdSet, ProcessId};
 use crate::rm_client::launch_proxy::BatchResources;
 use crate::rm_client::mom::Plan;
 use crate::rm_client::stub::StubAddress;
 use crate::rm_client::{EMBEDDED, LaunchCommand, Launcher, Order, Setting};
 use crate::session::cluster::Invitation;
+use crate::session::inbox::Incoming;
 use crate::session::jobs::{Job, Part};
-use crate::session::processes::State;
+use crate::session::operation::Operation;
 use crate::session::requests::Recipient;
-use crate::session::{Incoming, Result, Session, unexpected_reply};
+use crate::session::run_state::Input;
+use crate::session::{Error, Result, Session};
 
 /// The agent holds a rank's two outputs and, while it starts, its socket.
 const DESCRIPTORS_PER_RANK: u64 = 3;
@@ -26,11 +28,7 @@ const SPARE_DESCRIPTORS: u64 = 64;
 fn check_file_limit(ranks: u64) -> Result<()> {
     let needed = DESCRIPTORS_PER_RANK * ranks + SPARE_DESCRIPTORS;
     match getrlimit(Resource::RLIMIT_NOFILE) {
-        Ok((_, limit)) if needed > limit => Err(format!(
-            "{ranks} processes need {needed} open files, but the hard limit is {limit}; \
-             raise it with ulimit -Hn, or start fewer"
-        )
-        .into()),
+        Ok((_, limit)) if needed > limit => Err(Error::TooManyFiles { ranks, needed, limit }),
         _ => Ok(()),
     }
 }
@@ -41,25 +39,22 @@ fn embedded_order(job: &Job, members: &IdSet, address: StubAddress) -> Order {
     Order::Embedded(Plan { address, layout: job.layout.clone(), programs, arguments: Vec::new(), ranks }.into())
 }
 
-impl Session {
-    /// With no `command`, the embedded launcher starts `members`. With no `start`, the ranks are held.
-    fn launch(
-        &mut self,
-        job: usize,
-        members: &IdSet,
-        command: Option<&LaunchCommand>,
-        start: Option<Start>,
-    ) -> Result<LaunchId> {
-        check_file_limit(members.len())?;
-        let resources_given = self.options.queue.clone().map(|queue| self.await_batch_job(&queue)).transpose()?;
-        let Reply::Listen(socket) = self.ask(Request::Listen(asks::Listen))? else { return Err(unexpected_reply()) };
-        let (id, first) = (self.launches.next, self.jobs[job].first);
-        self.launches.next.0 += 1;
-        self.tell(Request::Expect { launch: id, first: ProcessId(first) });
-        if let Some(start) = &start {
-            self.ask(Request::Release(asks::Release { launch: id, start: start.clone().into() }))?;
-        }
+/// Where a launcher is started, and where its stubs call.
+struct Place {
+    batch_job: Option<BatchResources>,
+    socket: String,
+}
 
+impl Session {
+    /// Starts the launcher of a launch that the agents expect.
+    fn begin_launch(
+        &mut self,
+        id: LaunchId,
+        mut launch: Launch,
+        command: Option<&LaunchCommand>,
+        place: Place,
+    ) -> Result<()> {
+        let (job, Place { socket, batch_job }) = (launch.job, place);
         let mut address = StubAddress {
             host: None,
             contact: Default::default(),
@@ -79,53 +74,38 @@ impl Session {
         }
         let (name, order) = match command {
             Some(command) => (command.name(), command.order(address)),
-            None => (EMBEDDED.to_owned(), Ok(embedded_order(&self.jobs[job], members, address))),
+            None => (EMBEDDED.to_owned(), Ok(embedded_order(&self.jobs[job], &launch.expected, address))),
         };
-        let launcher = order
-            .and_then(|order| self.start_launcher(id, order, setting, resources_given))
+        launch.launcher = order
+            .and_then(|order| self.start_launcher(id, order, setting, batch_job))
             .inspect_err(|_| self.stop_listening_if_unused())
-            .map_err(|error| format!("cannot start {name}: {error}; check that it is installed and on PATH"))?;
+            .map_err(|error| {
+                Error::Launch(format!("cannot start {name}: {error}; check that it is installed and on PATH"))
+            })?;
 
-        let (expected, kept_lines) = (members.clone(), Some(Vec::new()));
-        self.launches
-            .all
-            .insert(id, Launch { job, name, launcher, expected, first, start, kept_lines, ..Launch::default() });
-        Ok(id)
+        tracing::debug!(launch = %id, launcher = name, "started");
+        self.launches.all.insert(id, Launch { name, ..launch });
+        Ok(())
     }
 
-    /// `None` if the launch proxy on those `resources_given` starts it.
+    /// `None` if the launch proxy in `batch_job` starts it.
     fn start_launcher(
         &mut self,
         id: LaunchId,
         order: Order,
         setting: Setting,
-        resources_given: Option<BatchResources>,
+        batch_job: Option<BatchResources>,
     ) -> io::Result<Option<Launcher>> {
-        if let Some(resources_given) = resources_given {
-            self.start_through_launch_proxy(id, order, setting, &resources_given);
+        if let Some(batch_job) = batch_job {
+            self.start_through_launch_proxy(id, order, setting, &batch_job);
             return Ok(None);
         }
-        let inbox = self.doorbell.sender.clone();
-        Launcher::start(&order, &setting, move |report| _ = inbox.send(Incoming::Launcher(id, report))).map(Some)
+        let inbox = self.inbox.sender();
+        Launcher::start(&order, &setting, move |report| inbox.send(Incoming::Launcher(id, report))).map(Some)
     }
 
-    pub(in crate::session) fn launch_and_release(
-        &mut self,
-        job: usize,
-        members: &IdSet,
-        command: Option<&LaunchCommand>,
-        start: Start,
-    ) -> Result<()> {
-        let id = self.launch(job, members, command, Some(start))?;
-        self.mark_running(members);
-        self.await_launch(id)
-    }
-
-    /// Starts an outside launcher, and learns the job's parts from its stubs.
-    pub(in crate::session) fn hold_ranks(&mut self, job: usize) -> Result<LaunchId> {
-        let command = self.jobs[job].outside.clone().unwrap_or_default();
-        let id = self.launch(job, &self.jobs[job].members(), Some(&command), None)?;
-        self.await_launch(id)?;
+    /// The first time, an outside launcher's stubs tell which program each rank runs.
+    fn learn_parts(&mut self, job: usize, id: LaunchId, command: &LaunchCommand) {
         let launch = &self.launches.all[&id];
         let programs: Vec<u32> = launch.expected.iter().map(|process| launch.arrived[&process]).collect();
         let part = |same: &[u32]| {
@@ -134,27 +114,78 @@ impl Session {
         if self.jobs[job].parts.is_empty() {
             self.jobs[job].parts = programs.chunk_by(|a, b| a == b).filter_map(part).collect();
         }
+    }
+
+    /// A launch of this job whose ranks all wait to be released.
+    fn unused_launch(&self, job: usize) -> Option<LaunchId> {
+        let unused = self.launches.ids_where(|launch| launch.job == job && launch.is_holding());
+        unused.into_iter().find(|&id| self.cluster.lost_hosts(id).is_empty())
+    }
+}
+
+impl Operation {
+    /// With no `command`, the embedded launcher starts `members`. With no `start`, the ranks are held.
+    async fn launch(
+        &self,
+        job: usize,
+        members: &IdSet,
+        command: Option<&LaunchCommand>,
+        start: Option<Start>,
+    ) -> Result<LaunchId> {
+        check_file_limit(members.len())?;
+        let place = Place { batch_job: self.await_batch_job().await?, socket: self.ask(asks::Listen).await? };
+        let id = self.session().launches.next;
+        let first = self.session().jobs[job].first;
+        self.session().launches.next.0 += 1;
+        self.session().tell(Request::Expect { launch: id, first: ProcessId(first) });
+        if let Some(start) = &start {
+            self.ask(asks::Release { launch: id, start: start.clone().into() }).await?;
+        }
+        let (expected, kept_lines) = (members.clone(), Some(Vec::new()));
+        let launch = Launch { job, expected, first, start, kept_lines, ..Launch::default() };
+        self.session().begin_launch(id, launch, command, place).map(|()| id)
+    }
+
+    pub(in crate::session) async fn launch_and_release(
+        &self,
+        job: usize,
+        members: &IdSet,
+        command: Option<&LaunchCommand>,
+        start: Start,
+    ) -> Result<()> {
+        let id = self.launch(job, members, command, Some(start)).await?;
+        self.session().coordinate(Input::Launched(members.clone()));
+        self.await_launch(id).await
+    }
+
+    /// Starts an outside launcher, and learns the job's parts from its stubs.
+    pub(in crate::session) async fn hold_ranks(&self, job: usize) -> Result<LaunchId> {
+        let command = self.session().jobs[job].outside.clone().unwrap_or_default();
+        let members = self.session().jobs[job].members();
+        let id = self.launch(job, &members, Some(&command), None).await?;
+        self.await_launch(id).await?;
+        self.session().learn_parts(job, id, &command);
         Ok(id)
     }
 
     /// Lets an outside launcher's ranks run, starting it again first if it has been used.
-    pub(in crate::session) fn release_held(&mut self, job: usize, start: Start) -> Result<()> {
-        let members = self.jobs[job].members();
-        let unused = self.launches.ids_where(|launch| launch.job == job && launch.is_holding());
-        let id = match unused.into_iter().find(|&id| self.cluster.lost_hosts(id).is_empty()) {
+    pub(in crate::session) async fn release_held(&self, job: usize, start: Start) -> Result<()> {
+        let members = self.session().jobs[job].members();
+        let unused = self.session().unused_launch(job);
+        let id = match unused {
             Some(id) => id,
             None => {
-                self.retire_launches(&members);
-                self.hold_ranks(job)?
+                self.retire_launches(&members).await;
+                self.hold_ranks(job).await?
             }
         };
-        self.mark_running(&members);
+        self.session().coordinate(Input::Launched(members.clone()));
         // The local agent opens the files of `run`, which must have succeeded before another node starts or writes.
-        let release = || Request::Release(asks::Release { launch: id, start: start.clone().into() });
-        let released = self.uninterrupted(|session| session.ask_only(Recipient::Local, release()));
-        released.inspect_err(|_| self.processes.set_state(&members, State::Ready))?;
-        self.tell_only(Recipient::Others, release());
-        self.launches.all.entry(id).and_modify(|launch| launch.start = Some(start));
-        self.await_launch(id)
+        let release = asks::Release { launch: id, start: start.clone().into() };
+        let released = self.uninterrupted().ask_only(Recipient::Local, release.clone()).await;
+        released.inspect_err(|_| self.session().coordinate(Input::NotLaunched(members)))?;
+        self.session().tell_only(Recipient::Others, release.into());
+        self.session().launches.all.entry(id).and_modify(|launch| launch.start = Some(start));
+        self.await_launch(id).await
     }
 }

@@ -6,6 +6,7 @@ use super::Launch;
 use crate::protocol::LaunchId;
 use crate::rm_client::Launcher;
 use crate::session::cluster::host_list;
+use crate::session::operation::Operation;
 use crate::session::{Error, Result, Session, SessionEvent};
 
 /// How long a launcher may go without starting a rank, unless it is one that waits in a queue.
@@ -16,6 +17,8 @@ const TWIN_WAIT: Duration = Duration::from_millis(500);
 const PROMPT_WAIT: Duration = Duration::from_secs(1);
 /// After this long in a queue, the user hears what the launcher says about that.
 const QUEUE_SILENCE: Duration = Duration::from_secs(2);
+/// How often those limits are checked while no message comes.
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
 impl Launch {
     fn waits_in_queue(&self) -> bool {
@@ -35,37 +38,53 @@ impl Launch {
     }
 }
 
-impl Session {
-    /// Waits until every rank has come, and if they are released has started. A launch that fails is cleared away.
-    pub(super) fn await_launch(&mut self, id: LaunchId) -> Result<()> {
+impl Operation {
+    /// Waits until every rank has come, and if they are released has started. A launch that fails is retired.
+    pub(super) async fn await_launch(&self, id: LaunchId) -> Result<()> {
         let (mut progress, mut since) = ((0, 0), Instant::now());
-        loop {
-            let launch = &self.launches.all[&id];
+        let mut check = |session: &mut Session| {
+            let launch = &session.launches.all[&id];
             let latest = (launch.arrived.len(), launch.started.len());
             if latest != progress {
                 (progress, since) = (latest, Instant::now());
             }
-            match self.is_launched(id, since.elapsed()) {
-                Ok(true) => break,
-                Ok(false) => {}
-                Err(error) => return Err(self.clear_away(id, error)),
+            let is_launched = session.is_launched(id, since.elapsed());
+            if is_launched == Ok(false) && session.launches.all[&id].waits_in_queue() && since.elapsed() > QUEUE_SILENCE
+            {
+                session.show_kept_lines(id);
             }
-            if self.launches.all[&id].waits_in_queue() && since.elapsed() > QUEUE_SILENCE {
-                self.show_kept_lines(id);
+            (is_launched != Ok(false)).then_some(is_launched)
+        };
+        loop {
+            match self.wait_for(CHECK_INTERVAL, &mut check).await.and_then(Option::transpose) {
+                Ok(None) => {}
+                Ok(Some(_)) => break,
+                Err(error) => return Err(self.retire_failed(id, error).await),
             }
-            self.pump(Duration::from_millis(100));
         }
-        self.show_kept_lines(id);
-        self.stop_listening_if_unused();
-        self.cluster.given_up.clear();
+        let mut session = self.session();
+        session.show_kept_lines(id);
+        session.stop_listening_if_unused();
+        session.cluster.given_up.clear();
         Ok(())
     }
 
+    /// Retires a launch that has failed, and adds to the error what the launcher said meanwhile.
+    async fn retire_failed(&self, id: LaunchId, error: Error) -> Error {
+        let said = self.session().take_kept_lines(id);
+        self.retire(id).await;
+        let Error::Launch(message) = error else { return error };
+        let worded = said.iter().filter(|line| line.chars().any(|c| c != '-'));
+        Error::Launch(worded.fold(message, |all, line| format!("{all}\n  {line}")))
+    }
+}
+
+impl Session {
     /// `idle` is the time since a rank last came or started. An error means that waiting is of no use.
     fn is_launched(&mut self, id: LaunchId, idle: Duration) -> Result<bool> {
         let launch = &self.launches.all[&id];
         if let Some(failure) = launch.failure.clone().or_else(|| self.cluster.refusal.take()) {
-            return Err(failure.into());
+            return Err(Error::Launch(failure));
         }
         if launch.may_have_twins && launch.start.is_none() && idle < TWIN_WAIT {
             return Ok(false);
@@ -73,10 +92,8 @@ impl Session {
         if launch.has_all_ranks() && (launch.start.is_none() || launch.started == launch.expected) {
             return Ok(true);
         }
-        if self.doorbell.is_interrupted() {
-            return Err(Error::Interrupted);
-        }
-        self.obstacle(id, idle).map_or(Ok(false), |obstacle| Err(obstacle.into()))
+
+        self.obstacle(id, idle).map_or(Ok(false), |obstacle| Err(Error::Launch(obstacle)))
     }
 
     /// Why the ranks that are still awaited will not come.
@@ -107,15 +124,6 @@ impl Session {
             ),
             lost => format!("there has been no answer from {} since the job began to start", host_list(lost)),
         })
-    }
-
-    /// Retires a launch that has failed, and adds to the error what the launcher said meanwhile.
-    fn clear_away(&mut self, id: LaunchId, error: Error) -> Error {
-        let said = self.take_kept_lines(id);
-        self.uninterrupted(|session| session.retire(id));
-        let Error::Failed(message) = error else { return error };
-        let worded = said.iter().filter(|line| line.chars().any(|c| c != '-'));
-        worded.fold(message, |all, line| format!("{all}\n  {line}")).into()
     }
 
     fn take_kept_lines(&mut self, id: LaunchId) -> Vec<String> {

@@ -8,12 +8,12 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, ColorChoice, CommandFactory};
 
 use super::{Arguments, CheckArguments, Job, Mpi, Options, OutputFormat, Reach, Subcommand, TraceArguments};
-use crate::commands::{Check, JobSpec, Startup};
+use crate::commands::{Check, Startup};
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::trace::Tracing;
 use crate::protocol::console::{Action, Keep, Visit};
 use crate::rm_client::starts_with_launcher;
-use crate::session::JobOptions;
+use crate::service::{JobOptions, JobSpec};
 
 fn misuse(message: &str) -> clap::Error {
     Arguments::command().error(ErrorKind::ArgumentConflict, message)
@@ -28,7 +28,7 @@ impl Job {
             listen,
             queue: self.submit.clone(),
             records: !self.no_record,
-            tracing: None,
+
             synchronises: false,
             is_unattended: false,
         }
@@ -65,12 +65,12 @@ fn is_terminal() -> bool {
 }
 
 impl CheckArguments {
-    fn into_startup(self) -> Result<Startup, clap::Error> {
+    fn into_startup(self, tracing: Option<Tracing>) -> Result<Startup, clap::Error> {
         let Self { timeout, sync, json, html, snapshot, pid, reach, job } = self;
         Ok(Startup {
             options: JobOptions { synchronises: sync, is_unattended: true, ..job.options(reach) },
-            job: if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach(pid) },
-            check: Some(Check { timeout, json, html, snapshot }),
+            job: if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach { pids: pid, program: None } },
+            check: Some(Check { timeout, json, html, snapshot, tracing }),
             reads_init_files: false,
             keep: None,
             visit: Visit {
@@ -88,20 +88,20 @@ impl TraceArguments {
     fn into_startup(self) -> Result<Startup, clap::Error> {
         let Self { directory, format, exclude, max_size, timeout, reach, job } = self;
         let (sync, json, html, snapshot, pid) = Default::default();
-        let mut startup = CheckArguments { timeout, sync, json, html, snapshot, pid, reach, job }.into_startup()?;
+
         let limit = max_size.map(|megabytes| u64::from(megabytes) * 1_000_000);
-        startup.options.tracing = Some(Tracing { directory, format, excluded: exclude, limit });
-        Ok(startup)
+        let tracing = Tracing { directory, format, excluded: exclude, limit };
+        CheckArguments { timeout, sync, json, html, snapshot, pid, reach, job }.into_startup(Some(tracing))
     }
 }
 
 impl Arguments {
     pub fn into_startup(self, matches: &ArgMatches) -> Result<Startup, clap::Error> {
         let (options, opening, job_options, job) = match self.subcommand {
-            Some(Subcommand::Check(check)) => return check.into_startup(),
+            Some(Subcommand::Check(check)) => return check.into_startup(None),
             Some(Subcommand::Trace(trace)) => return trace.into_startup(),
             Some(Subcommand::Attach { options, reach, opening, pids }) => {
-                (options, opening, self.job.options(reach), JobSpec::Attach(pids))
+                (options, opening, self.job.options(reach), JobSpec::Attach { pids, program: None })
             }
             Some(Subcommand::Core { options, variables, opening, paths }) => {
                 (options, opening, self.job.options(Reach { listen: None, variables }), JobSpec::Cores(paths))

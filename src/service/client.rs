@@ -1,0 +1,162 @@
+//! A front end's connection to the service.
+
+use std::collections::HashMap;
+use std::io;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
+
+use super::event_loop::run_event_loop;
+use super::messages::{ClientId, ClientQueue, Event, RequestId, ToClient, ToService};
+use super::requests::{Call, End, Reply, Request};
+use crate::os::OrLog;
+use crate::session::{Error, JobOptions, Overview, Result, Session};
+
+/// As much as a main thread usually has. Values and expressions are nested, and their depth is limited for this.
+const STACK_SIZE: usize = 8 << 20;
+
+/// Stands for a request that has been submitted.
+pub struct Ticket<C> {
+    id: RequestId,
+    request: PhantomData<fn() -> C>,
+}
+
+/// What other threads can do with a client.
+#[derive(Clone)]
+pub struct ClientHandle {
+    service: Sender<ToService>,
+    own_queue: Sender<ToClient>,
+    /// Numbers both clients and requests.
+    next_id: Arc<AtomicU64>,
+}
+
+/// Dropping it cancels its requests. Dropping the last one ends the session.
+pub struct Client {
+    id: ClientId,
+    handle: ClientHandle,
+    queue: Receiver<ToClient>,
+    replies: HashMap<RequestId, Result<Reply>>,
+    overview: Arc<Overview>,
+    is_closed: bool,
+}
+
+impl ClientHandle {
+    /// Makes the client's `next_event` return.
+    pub fn wake(&self) {
+        self.own_queue.send(ToClient::Wake).or_log("wake a client, which has gone");
+    }
+
+    /// Submits a request whose reply nobody wants.
+    pub fn notify(&self, request: impl Into<Request>) {
+        self.send(ToService::Submit(None, RequestId(self.take_id()), request.into().into()));
+    }
+
+    fn take_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn send(&self, message: ToService) {
+        self.service.send(message).or_log("reach the service, which has stopped");
+    }
+}
+
+impl Client {
+    /// Starts a session and its service, and gives its first client.
+    pub fn start(options: JobOptions) -> io::Result<Self> {
+        let ((service, requests), (started, outcome)) = (unbounded(), bounded(1));
+        let serve = move || match Session::start(options) {
+            Ok(session) => {
+                started.send(Ok(session.overview())).or_log("tell that the session has started");
+                run_event_loop(session, requests);
+            }
+            Err(error) => drop(started.send(Err(error)).or_log("tell that the session could not start")),
+        };
+        std::thread::Builder::new().name("service".to_owned()).stack_size(STACK_SIZE).spawn(serve)?;
+        let overview = outcome.recv().map_err(io::Error::other)??;
+        Ok(Self::connect_to(service, Arc::default(), overview.into()))
+    }
+
+    /// Another client of the same service. It gets the events from now on.
+    #[cfg_attr(not(test), expect(dead_code, reason = "the prompt is the only front end so far"))]
+    pub fn connect(&self) -> Self {
+        Self::connect_to(self.handle.service.clone(), self.handle.next_id.clone(), self.overview.clone())
+    }
+
+    fn connect_to(service: Sender<ToService>, next_id: Arc<AtomicU64>, overview: Arc<Overview>) -> Self {
+        let (own_queue, queue) = unbounded();
+        let handle = ClientHandle { service, own_queue, next_id };
+        let id = ClientId(handle.take_id());
+        handle.send(ToService::Connect(id, ClientQueue(handle.own_queue.clone())));
+        Self { id, handle, queue, replies: HashMap::new(), overview, is_closed: false }
+    }
+
+    pub fn handle(&self) -> ClientHandle {
+        self.handle.clone()
+    }
+
+    /// As of the last event or reply that has been read.
+    pub fn overview(&self) -> &Arc<Overview> {
+        &self.overview
+    }
+
+    /// Returns at once. Requests begin in the order in which they are submitted, and may end in any.
+    pub fn submit<C: Call>(&self, request: C) -> Ticket<C> {
+        let id = RequestId(self.handle.take_id());
+        self.handle.send(ToService::Submit(Some(self.id), id, request.into().into()));
+        Ticket { id, request: PhantomData }
+    }
+
+    /// The request still gets a reply: `Error::Interrupted`, unless it was too far along to stop.
+    pub fn cancel<C>(&self, ticket: &Ticket<C>) {
+        self.handle.send(ToService::Cancel(ticket.id));
+    }
+
+    /// Gives the reply once `next_event` has read as far as that.
+    pub fn take_reply<C: Call>(&mut self, ticket: &Ticket<C>) -> Option<Result<C::Reply>> {
+        match self.replies.remove(&ticket.id) {
+            Some(reply) => Some(reply.and_then(|reply| C::reply(reply).ok_or(Error::UnexpectedReply))),
+            None => self.is_closed.then_some(Err(Error::SessionEnded)),
+        }
+    }
+
+    /// Gives `None` when a reply has come, at a wake, after `patience`, and once the service has stopped.
+    pub fn next_event(&mut self, patience: Duration) -> Option<Event> {
+        if self.is_closed {
+            return None;
+        }
+        match self.queue.recv_timeout(patience).ok()? {
+            ToClient::Event(event) => {
+                if let Event::Overview(overview) = &event {
+                    self.overview = overview.clone();
+                }
+                return Some(event);
+            }
+            ToClient::Reply(id, reply) => drop(self.replies.insert(id, reply)),
+            ToClient::Receipt(receipt) => self.handle.send(ToService::Acknowledge(receipt)),
+            ToClient::Wake => {}
+            ToClient::Closed => self.is_closed = true,
+        }
+        None
+    }
+
+    /// Ends the session for every client, and returns when nothing of it is left.
+    pub fn end(&mut self, mut on_event: impl FnMut(Event)) {
+        self.handle.notify(End {});
+        while !self.is_closed {
+            self.next_event(Duration::MAX).into_iter().for_each(&mut on_event);
+        }
+    }
+}
+
+impl Drop for Client {
+    /// Reads the queue to its end, since the receipts in it must go back or the program's output would stop.
+    fn drop(&mut self) {
+        self.handle.send(ToService::Disconnect(self.id));
+        while !self.is_closed {
+            self.next_event(Duration::MAX);
+        }
+    }
+}

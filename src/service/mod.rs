@@ -1,0 +1,23 @@
+//! What every front end uses: typed requests, their replies, a stream of events, and a way to cancel.
+//!
+//! The service runs on a thread of its own, which alone touches the session. Several clients may be connected.
+//! Requests, replies and events are plain data, and none of them is text for the user to read.
+
+mod client;
+mod event_loop;
+mod inspection;
+mod mailbox;
+mod messages;
+pub mod requests;
+#[cfg(test)]
+mod tests;
+
+pub use client::{Client, ClientHandle, Ticket};
+pub use inspection::{Inspect, Replies};
+pub use messages::Event;
+pub use requests::Call;
+
+pub use crate::session::{
+    BUILT_IN_SETS, Error, Explanation, JobOptions, JobSpec, OWN_FAILURE, Overview, ProcessEvent, Progress, Report,
+    RunOptions, SessionEvent, Verdict, WaitEnd, prepare_snapshot,
+};

@@ -1,0 +1,140 @@
+//! Acts on each message and on the passing of time, and carries out what the coordinator decides.
+
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::Receiver;
+
+use super::Session;
+use super::events::{Outgoing, Receipt, SessionEvent};
+use super::inbox::Incoming;
+use super::run_state::{Action, Definitions, Input, ProcessEvent};
+use crate::actionpoints::Kind;
+use crate::protocol::network::{Down, NodeId};
+use crate::protocol::{FromAgent, Notice, Request, Stream};
+use crate::pt_set::{IdSet, PtSet};
+use crate::target::live::Exit;
+
+const TICK: Duration = Duration::from_millis(200);
+
+impl Session {
+    /// What comes on it goes to `on_message`.
+    pub fn messages(&self) -> Receiver<Incoming> {
+        self.inbox.receiver.clone()
+    }
+
+    pub fn on_message(&mut self, message: Incoming) {
+        match message {
+            Incoming::Agent(Some(FromAgent::Reply(number, reply))) => {
+                let news = self.cluster.hub.on_own_reply(number, reply);
+                self.on_messages_from_below(news);
+            }
+            Incoming::Agent(Some(FromAgent::Notice(notice))) => {
+                let bytes = notice.window_share();
+                self.on_notice(notice, None);
+                self.outbox.ready.extend((bytes > 0).then_some(Outgoing::Receipt(Receipt::Local { bytes })));
+            }
+            Incoming::Agent(None) => self.on_agent_lost(),
+            Incoming::Hub(event) => self.on_hub_event(event),
+            Incoming::Launcher(launch, report) => self.on_report(launch, report),
+            Incoming::Submission(event) => self.on_submission_event(event),
+        }
+    }
+
+    pub fn acknowledge(&mut self, receipt: Receipt) {
+        match receipt {
+            Receipt::Local { bytes } => self.agent.acknowledge(bytes),
+            Receipt::Node { node, notices } => drop(self.cluster.hub.pass_down(&Down::Seen { node, notices })),
+        }
+    }
+
+    /// Does what is due. Call it after each message, and at the time that it returns.
+    pub fn on_time(&mut self, now: Instant) -> Instant {
+        if now >= self.inbox.next_tick {
+            self.inbox.next_tick = now + TICK;
+            self.give_up_overdue();
+        }
+        if self.outbox.due().is_some_and(|due| now >= due || !self.table().is_any_running()) {
+            self.flush_events();
+        }
+        self.outbox.due().map_or(self.inbox.next_tick, |due| due.min(self.inbox.next_tick))
+    }
+
+    /// The only way to change a process's run state.
+    pub(super) fn coordinate(&mut self, input: Input) {
+        tracing::debug!(?input);
+        if matches!(input, Input::Launched(_) | Input::Attached(_) | Input::Resumed(_) | Input::Forked { .. }) {
+            // An earlier stop must not be merged with the next one.
+            self.flush_events();
+        }
+        let definitions = Definitions { actionpoints: &self.actionpoints.all, jobs: &self.job_members() };
+        for action in self.run_state.handle(input, &definitions) {
+            match action {
+                Action::Halt(processes) => self.tell(Request::Halt(processes)),
+                Action::Kill(processes) => self.tell(Request::Kill(processes)),
+                Action::Report(set, event) => {
+                    if matches!(*event, ProcessEvent::Exited(Exit::Killed(_))) {
+                        self.explain_end_after_loss(&set.processes());
+                    }
+                    self.outbox.hold(&set, *event);
+                }
+                Action::BarrierShrank(id, ended) => {
+                    self.warn(format!("{ended} has ended, so barrier {id} no longer waits for it"));
+                }
+            }
+        }
+    }
+
+    /// `node` is `None` for the local agent.
+    pub(super) fn on_notice(&mut self, notice: Notice, node: Option<NodeId>) {
+        match notice {
+            Notice::Progress { request, done, total } => self.requests.on_progress(request, node, done, total),
+            Notice::Arrived { hello, pid, failure } => self.on_arrival(&hello, pid, failure, node),
+            Notice::Counted { process, id } => self.on_counted(process, id),
+            Notice::Started(processes) => {
+                self.launches.on_started(&processes);
+                self.coordinate(Input::Started(processes));
+            }
+            Notice::Replaced { process, executable } => {
+                self.run_state.table.set_executable(&process.into(), &executable);
+                self.outbox.hold(&PtSet::process(process.0), ProcessEvent::Replaced(executable));
+            }
+            Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process.0, flavour),
+            Notice::Unstartable(process, why) => self.on_unstartable(process.0, why),
+            Notice::Alone(process) => self.on_alone(process.0),
+            Notice::Finalizing(process, state) => drop(self.hang_checks.finalized.insert(process.0, *state)),
+            Notice::Forked { parent, pid, executable } => self.on_fork(parent.0, pid, &executable, node),
+            Notice::Stopped(stops) => self.coordinate(Input::Stopped(stops)),
+            Notice::Exited(exits) => {
+                self.launches.on_exited(&exits.members().processes());
+                self.coordinate(Input::Exited(exits));
+            }
+            Notice::Detached(processes) => self.coordinate(Input::Detached(processes)),
+            Notice::Output { process, stream, lines } => {
+                let is_redirected =
+                    node.is_some() && stream == Stream::Out && self.launches.redirect(process.0, &lines);
+                if !is_redirected {
+                    self.announce(SessionEvent::Output { process: process.0, stream, lines });
+                }
+            }
+            Notice::Logged { set, id, value, language } => {
+                if let Some(Kind::Break { log: Some(log), .. }) = self.actionpoints.all.get(&id).map(|it| &it.kind) {
+                    self.announce(SessionEvent::Logged { set, id, expression: log.text.clone(), value, language });
+                }
+            }
+            Notice::Warnings(warnings) => {
+                warnings.into_sorted().into_iter().for_each(|(set, warning)| self.warn(format!("{set} {warning}")))
+            }
+        }
+    }
+
+    fn on_agent_lost(&mut self) {
+        self.agent.is_lost = true;
+        self.launches.on_exited(&IdSet::all());
+        self.coordinate(Input::AgentLost);
+        if !self.agent.is_closing {
+            self.announce(SessionEvent::Error(
+                "hpd's agent ended unexpectedly, and with it the processes that it launched".to_owned(),
+            ));
+        }
+    }
+}

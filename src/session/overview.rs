@@ -1,0 +1,127 @@
+//! How the session stands at one moment. Its size follows the number of different states, not of ranks.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Session;
+use super::cluster::host_list;
+use crate::protocol::Policy;
+use crate::pt_set::{IdSet, SetExpr};
+
+/// A process's state as the user sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum State {
+    Ready,
+    Running,
+    Runnable,
+    Held,
+    /// A core file.
+    Dead,
+    /// Its node is lost.
+    Unreachable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LostNode {
+    pub host: String,
+    pub processes: IdSet,
+    /// Its agent closed the link, as opposed to falling silent.
+    pub has_closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overview {
+    pub all: IdSet,
+    pub running: IdSet,
+    /// Runnable, held, or a core.
+    pub stopped: IdSet,
+    pub held: IdSet,
+    pub cores: IdSet,
+    /// On a node that is lost. They are neither running nor stopped meanwhile.
+    pub unreachable: IdSet,
+    pub attached: IdSet,
+    /// Those with an event that is still held back.
+    pub untold: IdSet,
+    pub focus: SetExpr,
+    pub policy: Policy,
+    pub actionpoint_count: usize,
+    pub set_count: usize,
+    executables: Vec<(IdSet, PathBuf)>,
+    lost_nodes: Vec<LostNode>,
+}
+
+impl Overview {
+    pub fn live(&self) -> IdSet {
+        self.running.union(&self.stopped).difference(&self.cores)
+    }
+
+    pub fn ready(&self) -> IdSet {
+        self.all.difference(&self.running).difference(&self.stopped).difference(&self.unreachable)
+    }
+
+    pub fn runnable(&self) -> IdSet {
+        self.stopped.difference(&self.cores).difference(&self.held)
+    }
+
+    pub fn by_state(&self) -> [(State, IdSet); 6] {
+        [
+            (State::Ready, self.ready()),
+            (State::Running, self.running.clone()),
+            (State::Runnable, self.runnable()),
+            (State::Held, self.held.difference(&self.unreachable)),
+            (State::Unreachable, self.unreachable.clone()),
+            (State::Dead, self.cores.clone()),
+        ]
+    }
+
+    /// In the order of their first processes.
+    pub fn executables(&self, among: &IdSet) -> Vec<(IdSet, &Path)> {
+        let parts = self.executables.iter().map(|(members, path)| (members.intersection(among), path.as_path()));
+        let mut parts: Vec<_> = parts.filter(|(members, _)| !members.is_empty()).collect();
+        parts.sort_by_key(|(members, _)| members.first());
+        parts
+    }
+
+    /// Those of these processes that are out of reach, and why.
+    pub fn missing_hosts(&self, processes: &IdSet) -> Option<(IdSet, String)> {
+        let missing = Some(processes.intersection(&self.unreachable)).filter(|it| !it.is_empty())?;
+        let lost = self.lost_nodes.iter().filter(|node| node.processes.intersects(&missing));
+        let how = match lost.clone().all(|node| node.has_closed) {
+            true => "hpd's agent has gone on",
+            false => "there is no answer from",
+        };
+        let mut hosts: Vec<_> = lost.map(|node| &node.host).collect();
+        hosts.sort();
+        Some((missing, format!("{how} {}", host_list(&hosts))))
+    }
+}
+
+impl Session {
+    pub fn overview(&self) -> Overview {
+        let table = self.table();
+        let lost = self.cluster.nodes.values().filter_map(|node| {
+            Some(LostNode {
+                has_closed: node.has_closed()?,
+                host: node.host.clone(),
+                processes: node.processes.clone(),
+            })
+        });
+        Overview {
+            all: table.all(),
+            running: table.running(),
+            stopped: table.stopped().union(&table.cores()),
+            held: self.run_state.held(),
+            cores: table.cores(),
+            unreachable: table.unreachable(),
+            attached: table.attached().clone(),
+            untold: self.outbox.untold(),
+            focus: self.focus().clone(),
+            policy: self.policy.clone(),
+            actionpoint_count: self.actionpoints.all.len(),
+            set_count: self.named_sets().len(),
+            executables: table.executables().to_vec(),
+            lost_nodes: lost.collect(),
+        }
+    }
+}

@@ -1,0 +1,354 @@
+//! Decides what follows from each change of run state: whom to stop as well, whom a barrier lets go, what to report.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
+
+use super::process_event::ProcessEvent;
+use super::table::{Pending, ProcessTable, RunState, Status, StopReason};
+use crate::actionpoints::{Actionpoint, ActionpointId, Barriers};
+use crate::inspect::FrameInfo;
+use crate::protocol::{Cause, Failure, Fault, Stop};
+use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::target::SignalInfo;
+use crate::target::live::Exit;
+
+/// Threads that failed alike, and where.
+pub type FailureStop = (PtSet, Failure, FrameInfo);
+
+#[derive(Debug)]
+pub enum Input {
+    /// Their stubs are about to be released.
+    Launched(IdSet),
+    /// They now run their programs.
+    Started(IdSet),
+    /// Their launch failed, so they are ready again.
+    NotLaunched(IdSet),
+    /// They count as running until their agent tells where they stop.
+    Attached(IdSet),
+    CoresOpened(IdSet),
+    Forked {
+        parent: u32,
+        child: u32,
+    },
+    /// They are about to be resumed or stepped.
+    Resumed(IdSet),
+    /// Their step could not start.
+    NotResumed(IdSet),
+    Halt(IdSet),
+    Kill(IdSet),
+    /// Kills the ranks of a launch that has gone wrong.
+    Abort(IdSet),
+    Stopped(Classes<Stop>),
+    Exited(Classes<Exit>),
+    Detached(IdSet),
+    ActionpointsChanged,
+    NodeLost(IdSet),
+    NodeBack(IdSet),
+    NodeGivenUp(IdSet),
+    AgentLost,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Halt(IdSet),
+    Kill(IdSet),
+    Report(PtSet, Box<ProcessEvent>),
+    /// These members have ended, so the barrier no longer waits for them.
+    BarrierShrank(ActionpointId, IdSet),
+}
+
+/// What the user has defined, as far as it decides who stops with whom.
+pub struct Definitions<'a> {
+    pub actionpoints: &'a BTreeMap<ActionpointId, Actionpoint>,
+    /// The ranks of each job.
+    pub jobs: &'a [IdSet],
+}
+
+#[derive(Default)]
+pub struct Coordinator {
+    pub table: ProcessTable,
+    barriers: Barriers,
+    /// Where each held process stands, and the breakpoints there, which fire when it is let go.
+    held_at: Classes<FrameInfo>,
+    deferred: Classes<Stop>,
+    /// For each barrier, the members whose exits have been mentioned.
+    dropped: HashMap<ActionpointId, IdSet>,
+    /// Stops that came before the reply which gives their processes a number.
+    early_stops: Classes<Stop>,
+    /// Of the processes that are still stopped for them, in order.
+    failures: Vec<FailureStop>,
+    /// Since the last launch, in order.
+    exits: Vec<(IdSet, Exit)>,
+    actions: Vec<Action>,
+}
+
+/// Takes the part of `classes` that lies in these processes.
+fn take_part<T: Clone + Eq + Hash>(classes: &mut Classes<T>, processes: &IdSet) -> Vec<(PtSet, T)> {
+    let all = std::mem::take(classes).into_sorted();
+    let rest = all.iter().map(|(set, answer)| (set.difference(&PtSet::whole(processes)), answer.clone()));
+    *classes = rest.filter(|(set, _)| !set.is_empty()).collect();
+    all.into_iter().map(|(set, answer)| (set.within(processes), answer)).filter(|(set, _)| !set.is_empty()).collect()
+}
+
+impl Definitions<'_> {
+    fn stop_sets(&self, ids: &[ActionpointId]) -> IdSet {
+        IdSet::union_of(ids.iter().filter_map(|id| self.actionpoints.get(id)).map(|it| it.stop_set.processes()))
+    }
+
+    fn barrier_members(&self, id: ActionpointId) -> IdSet {
+        self.actionpoints.get(&id).map(|barrier| barrier.enabled.processes()).unwrap_or_default()
+    }
+}
+
+impl Coordinator {
+    pub fn held(&self) -> IdSet {
+        self.barriers.held()
+    }
+
+    pub fn runnable(&self) -> IdSet {
+        self.table.stopped().difference(&self.held())
+    }
+
+    pub fn failures(&self) -> &[FailureStop] {
+        &self.failures
+    }
+
+    pub fn exits(&self) -> &[(IdSet, Exit)] {
+        &self.exits
+    }
+
+    /// Whether a wait is over: no target runs, or with `any` one has stopped; and nothing is still stopping along.
+    pub fn has_settled(&self, targets: &IdSet, any: bool) -> bool {
+        let is_awaited = |it: &Status| it.is_running() && matches!(it.pending, Pending::HaltAlong | Pending::Abort);
+        let running = targets.intersection(&self.table.running());
+        (running.is_empty() || any && running != *targets) && !self.table.statuses.has_any(is_awaited)
+    }
+
+    /// The caller carries out the actions in order.
+    pub fn handle(&mut self, input: Input, definitions: &Definitions<'_>) -> Vec<Action> {
+        match input {
+            Input::Launched(processes) => {
+                self.exits.clear();
+                self.set_going(&processes, RunState::Starting);
+            }
+            Input::Started(processes) => self.on_started(&processes),
+            Input::NotLaunched(processes) => self.table.set_state(&processes, RunState::Ready),
+            Input::Attached(processes) => {
+                self.table.attached = self.table.attached.union(&processes);
+                self.adopt(&processes, definitions);
+            }
+            Input::CoresOpened(processes) => {
+                self.adopt(&processes, definitions);
+                self.table.statuses.set(&processes, Status::new(RunState::Core));
+            }
+            Input::Forked { parent, child } => {
+                self.table.add_child(child, parent);
+                self.set_going(&IdSet::one(child), RunState::Running);
+            }
+            Input::Resumed(processes) => self.set_going(&processes, RunState::Running),
+            Input::NotResumed(processes) => {
+                self.table.set_state(&processes.intersection(&self.table.running()), RunState::Stopped);
+            }
+            Input::Halt(processes) => self.halt(&processes, Pending::Halt),
+            Input::Kill(processes) => self.kill(processes, Pending::Kill),
+            Input::Abort(processes) => self.kill(processes, Pending::Abort),
+            Input::Stopped(stops) => self.on_stops(stops, definitions),
+            Input::Exited(exits) => self.on_exits(exits, definitions),
+            Input::Detached(processes) => {
+                self.report(PtSet::whole(&processes), ProcessEvent::Detached);
+                self.table.forget(&processes);
+                self.on_gone(&processes, definitions);
+            }
+            Input::ActionpointsChanged => self.settle_barriers(definitions),
+            Input::NodeLost(processes) => self.set_reachable(&processes.intersection(&self.table.live()), false),
+            Input::NodeBack(processes) => {
+                let back = processes.intersection(&self.table.unreachable());
+                self.set_reachable(&back, true);
+                self.report(PtSet::whole(&back), ProcessEvent::Rejoined);
+            }
+            Input::NodeGivenUp(processes) => {
+                let gone = processes.intersection(&self.table.unreachable());
+                self.table.set_state(&gone, RunState::Ready);
+                self.table.add_reason(&PtSet::whole(&gone), StopReason::Lost);
+                self.on_gone(&gone, definitions);
+            }
+            Input::AgentLost => {
+                let live = self.table.live();
+                self.table.set_state(&live, RunState::Ready);
+                self.on_gone(&live, definitions);
+            }
+        }
+        std::mem::take(&mut self.actions)
+    }
+
+    fn report(&mut self, set: PtSet, event: ProcessEvent) {
+        self.actions.extend((!set.is_empty()).then_some(Action::Report(set, event.into())));
+    }
+
+    fn set_going(&mut self, processes: &IdSet, state: RunState) {
+        self.table.set_state(processes, state);
+        self.failures.retain(|(set, ..)| set.within(processes).is_empty());
+    }
+
+    fn set_reachable(&mut self, processes: &IdSet, is_reachable: bool) {
+        self.table.statuses.update(processes, |old| Status { is_reachable, ..*old });
+        self.table.mark_changed(processes);
+    }
+
+    fn adopt(&mut self, processes: &IdSet, definitions: &Definitions<'_>) {
+        self.set_going(processes, RunState::Running);
+        self.table.set_pending(processes, Pending::Halt);
+        let stops = take_part(&mut std::mem::take(&mut self.early_stops), processes);
+        self.on_stops(stops.into_iter().collect(), definitions);
+    }
+
+    /// The user's halt is always sent. Any other is sent only if nothing is pending yet.
+    fn halt(&mut self, processes: &IdSet, why: Pending) {
+        let is_due = |it: &Status| {
+            it.is_running() && it.state == RunState::Running && (why == Pending::Halt || it.pending == Pending::Nothing)
+        };
+        let due = processes.intersection(&self.table.statuses.members(is_due));
+        self.table.set_pending(&processes.intersection(&self.table.running()), why);
+        self.actions.extend((!due.is_empty()).then_some(Action::Halt(due)));
+    }
+
+    fn kill(&mut self, processes: IdSet, why: Pending) {
+        // Otherwise the first to end would seem to release the others from their barrier.
+        self.barriers.forget(&processes);
+        self.table.set_pending(&processes, why);
+        self.actions.push(Action::Kill(processes));
+    }
+
+    fn on_started(&mut self, processes: &IdSet) {
+        let is_late =
+            |it: &Status| it.state == RunState::Starting && matches!(it.pending, Pending::HaltAlong | Pending::Halt);
+        let late = processes.intersection(&self.table.statuses.members(is_late));
+        self.table.statuses.update(processes, |old| match old.state {
+            RunState::Starting => Status { state: RunState::Running, ..*old },
+            _ => *old,
+        });
+        self.actions.extend((!late.is_empty()).then_some(Action::Halt(late)));
+    }
+
+    fn on_stops(&mut self, mut stops: Classes<Stop>, definitions: &Definitions<'_>) {
+        let unknown = stops.members().processes().difference(&self.table.all());
+        if !unknown.is_empty() {
+            take_part(&mut stops, &unknown).into_iter().for_each(|(set, stop)| self.early_stops.add_set(&set, stop));
+        }
+        let asked = self.table.statuses.members(|it| it.pending == Pending::Halt);
+        self.table.set_state(&stops.members().processes(), RunState::Stopped);
+        let (stops, mut arrived) = (stops.into_sorted(), IdSet::default());
+        for (set, stop) in &stops {
+            self.table.add_reason(set, StopReason::from(&stop.cause));
+            if let Cause::Barrier(id) = stop.cause {
+                arrived = arrived.union(&set.processes());
+                self.barriers.arrive(id, &set.processes());
+                self.held_at.add_set(set, stop.frame.clone());
+            }
+            if let Cause::Failed(failure) = &stop.cause {
+                self.add_failure(set, failure, &stop.frame);
+            }
+        }
+        for (set, stop) in stops {
+            match stop.cause {
+                Cause::Barrier(_) => {}
+                Cause::Halted => {
+                    let told = set.within(&asked);
+                    self.report(set.difference(&told), ProcessEvent::StoppedAlong(stop.frame.clone()));
+                    self.report(told, ProcessEvent::Stopped(stop));
+                }
+                Cause::Breakpoints(_) => {
+                    let held = set.within(&arrived);
+                    self.deferred.add_set(&held, stop.clone());
+                    self.fire(set.difference(&held), stop, definitions);
+                }
+                _ => self.fire(set, stop, definitions),
+            }
+        }
+        self.settle_barriers(definitions);
+    }
+
+    /// Messages may differ in a number that is each rank's own, so the first stands for all.
+    fn add_failure(&mut self, set: &PtSet, failure: &Failure, frame: &FrameInfo) {
+        let kind = |failure: &Failure| match &failure.fault {
+            Fault::Signal(info) => Fault::Signal(SignalInfo { address: None, ..*info }),
+            other => other.clone(),
+        };
+        match self.failures.iter_mut().find(|known| kind(&known.1) == kind(failure) && known.2 == *frame) {
+            Some(known) => known.0 = known.0.union(set),
+            None => self.failures.push((set.clone(), failure.clone(), frame.clone())),
+        }
+    }
+
+    /// Reports a stop, and stops whatever must stop with it.
+    fn fire(&mut self, set: PtSet, stop: Stop, definitions: &Definitions<'_>) {
+        let others = match &stop.cause {
+            _ if set.is_empty() => return,
+            Cause::Breakpoints(ids) => definitions.stop_sets(ids),
+            Cause::BadCondition(id, _) | Cause::Watchpoint { id, .. } => definitions.stop_sets(&[*id]),
+            // The failing rank is held before it dies, so the launcher has not noticed anything.
+            Cause::Failed(_) => self.table.whole_job_of(&set.processes(), definitions.jobs),
+            _ => IdSet::default(),
+        };
+        if !others.is_empty() {
+            self.halt(&others, Pending::HaltAlong);
+        }
+        self.report(set, ProcessEvent::Stopped(stop));
+    }
+
+    /// Call whenever a barrier's members or its arrivals may have changed.
+    fn settle_barriers(&mut self, definitions: &Definitions<'_>) {
+        if self.barriers.in_use().next().is_none() {
+            return;
+        }
+        let (live, ended) = (self.table.live().union(&self.table.unreachable()), self.table.ready());
+        for id in self.barriers.in_use() {
+            let dropped = definitions.barrier_members(id).intersection(&ended);
+            let new = dropped.difference(&self.dropped.insert(id, dropped.clone()).unwrap_or_default());
+            self.actions.extend((!new.is_empty()).then_some(Action::BarrierShrank(id, new)));
+        }
+        for release in self.barriers.settle(|id| definitions.barrier_members(id).intersection(&live)) {
+            self.table.mark_changed(&release.processes);
+            for (set, frame) in take_part(&mut self.held_at, &release.processes) {
+                if release.is_satisfied {
+                    self.report(set, ProcessEvent::BarrierSatisfied(release.id, frame));
+                    self.halt(&definitions.stop_sets(&[release.id]), Pending::HaltAlong);
+                }
+            }
+            for (set, mut stop) in take_part(&mut self.deferred, &release.processes) {
+                if let Cause::Breakpoints(ids) = &mut stop.cause {
+                    ids.retain(|id| definitions.actionpoints.contains_key(id));
+                }
+                if stop.cause != Cause::Breakpoints(Vec::new()) {
+                    self.fire(set, stop, definitions);
+                }
+            }
+        }
+    }
+
+    fn on_exits(&mut self, exits: Classes<Exit>, definitions: &Definitions<'_>) {
+        // A stub that was never released is not live, and its exit is not reported.
+        let (gone, live) = (exits.members().processes(), self.table.live());
+        let killed = self.table.statuses.members(|it| it.pending >= Pending::Kill);
+        self.table.set_state(&gone, RunState::Ready);
+        let mut exits = exits.into_sorted();
+        exits.sort_by_key(|(_, exit)| exit.may_be_from_launcher());
+        for (set, exit) in exits {
+            let set = set.within(&live);
+            let reason = if matches!(exit, Exit::Status(_)) { StopReason::Exited } else { StopReason::Killed };
+            self.table.add_reason(&set, reason);
+            let unasked = set.difference(&set.within(&killed));
+            self.exits.extend((!unasked.is_empty()).then(|| (unasked.processes(), exit)));
+            self.report(unasked, ProcessEvent::Exited(exit));
+        }
+        self.on_gone(&gone, definitions);
+    }
+
+    fn on_gone(&mut self, processes: &IdSet, definitions: &Definitions<'_>) {
+        self.barriers.forget(processes);
+        self.failures.retain(|(set, ..)| set.within(processes).is_empty());
+        take_part(&mut self.held_at, processes);
+        take_part(&mut self.deferred, processes);
+        self.settle_barriers(definitions);
+    }
+}

@@ -1,0 +1,260 @@
+//! The one record of each process's state, and of why each of its threads stopped.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::partition::Partition;
+use crate::protocol::{Cause, Fault};
+use crate::pt_set::{IdSet, PtSet};
+use crate::target::{Pid, Signal};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum RunState {
+    /// Not started, or ended.
+    Ready,
+    /// Released, but still the stub. A stub that stopped would never start, so a halt waits until it has.
+    Starting,
+    Running,
+    Stopped,
+    Core,
+}
+
+/// What hpd has decided to do to a process, and has not yet seen happen. A later variant overrides an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Pending {
+    Nothing,
+    /// For a stop set or another rank's failure. Every wait lasts until it has stopped.
+    HaltAlong,
+    /// By the user, who is told where it stops.
+    Halt,
+    /// Its exit is not reported.
+    Kill,
+    /// As `Kill`, for a launch that has gone wrong. Every wait lasts until it has ended.
+    Abort,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Status {
+    pub state: RunState,
+    pub pending: Pending,
+    /// While its node is lost, `state` is the last that was known.
+    pub is_reachable: bool,
+}
+
+impl Status {
+    pub fn new(state: RunState) -> Self {
+        Self { state, pending: Pending::Nothing, is_reachable: true }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.is_reachable && matches!(self.state, RunState::Starting | RunState::Running)
+    }
+}
+
+/// Why a thread stands still, or why its process has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StopReason {
+    Halt,
+    Breakpoint,
+    Barrier,
+    Watchpoint,
+    Step,
+    Signal(Signal),
+    Abort,
+    Error,
+    Exited,
+    Killed,
+    /// Its node was given up.
+    Lost,
+}
+
+impl From<&Cause> for StopReason {
+    fn from(cause: &Cause) -> Self {
+        match cause {
+            Cause::Halted => Self::Halt,
+            Cause::Breakpoints(_) | Cause::BadCondition(..) => Self::Breakpoint,
+            Cause::Barrier(_) => Self::Barrier,
+            Cause::Watchpoint { .. } => Self::Watchpoint,
+            Cause::Stepped | Cause::Returned { .. } => Self::Step,
+            Cause::Failed(failure) => match failure.fault {
+                Fault::Signal(info) => Self::Signal(info.signal),
+                Fault::Abort(_) => Self::Abort,
+                Fault::MpiError(_) | Fault::FortranError(_) => Self::Error,
+            },
+        }
+    }
+}
+
+impl fmt::Display for StopReason {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Signal(signal) => return signal.fmt(out),
+            Self::Halt => "halt",
+            Self::Breakpoint => "breakpoint",
+            Self::Barrier => "barrier",
+            Self::Watchpoint => "watchpoint",
+            Self::Step => "step",
+            Self::Abort => "MPI_Abort",
+            Self::Error => "error",
+            Self::Exited => "exited",
+            Self::Killed => "killed",
+            Self::Lost => "lost",
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct ProcessInfo {
+    pub pid: Option<Pid>,
+    pub rank: Option<u32>,
+    /// The threads that caused its state, each with its reason. The others only stopped with them.
+    pub reasons: Vec<(IdSet, StopReason)>,
+}
+
+#[derive(Default)]
+pub struct ProcessTable {
+    pub(super) statuses: Partition<Status>,
+    executables: Partition<PathBuf>,
+    infos: HashMap<u32, ProcessInfo>,
+    /// For each forked process, the launched or attached one that it descends from.
+    ancestors: HashMap<u32, u32>,
+    pub(super) attached: IdSet,
+    /// Those whose state has changed since `status` last showed them.
+    pub changed: IdSet,
+}
+
+impl ProcessTable {
+    pub fn all(&self) -> IdSet {
+        self.statuses.members(|_| true)
+    }
+
+    pub fn ready(&self) -> IdSet {
+        self.statuses.members(|it| it.state == RunState::Ready)
+    }
+
+    pub fn running(&self) -> IdSet {
+        self.statuses.members(Status::is_running)
+    }
+
+    pub fn is_any_running(&self) -> bool {
+        self.statuses.has_any(Status::is_running)
+    }
+
+    /// Held ones too, but no cores.
+    pub fn stopped(&self) -> IdSet {
+        self.statuses.members(|it| it.is_reachable && it.state == RunState::Stopped)
+    }
+
+    pub fn cores(&self) -> IdSet {
+        self.statuses.members(|it| it.state == RunState::Core)
+    }
+
+    /// Running or stopped.
+    pub fn live(&self) -> IdSet {
+        self.statuses.members(|it| it.is_reachable && !matches!(it.state, RunState::Ready | RunState::Core))
+    }
+
+    /// On a node that is lost. They are neither running nor stopped meanwhile.
+    pub fn unreachable(&self) -> IdSet {
+        self.statuses.members(|it| !it.is_reachable)
+    }
+
+    pub fn attached(&self) -> &IdSet {
+        &self.attached
+    }
+
+    pub fn next_id(&self) -> u32 {
+        self.all().last().map_or(0, |last| last + 1)
+    }
+
+    pub fn info(&self, process: u32) -> Option<&ProcessInfo> {
+        self.infos.get(&process)
+    }
+
+    /// A stub may arrive before its process is in the table.
+    pub fn set_pid(&mut self, process: u32, pid: Pid) {
+        self.infos.entry(process).or_default().pid = Some(pid);
+    }
+
+    pub fn set_rank(&mut self, process: u32, rank: Option<u32>) {
+        self.infos.entry(process).or_default().rank = rank;
+    }
+
+    pub fn executables(&self) -> &[(IdSet, PathBuf)] {
+        self.executables.parts()
+    }
+
+    /// Processes that are new are added as ready.
+    pub fn set_executable(&mut self, processes: &IdSet, path: &Path) {
+        self.statuses.set(&processes.difference(&self.all()), Status::new(RunState::Ready));
+        self.executables.set(processes, path.to_owned());
+        self.mark_changed(processes);
+    }
+
+    pub(super) fn mark_changed(&mut self, processes: &IdSet) {
+        self.changed = self.changed.union(processes);
+    }
+
+    /// A kill stays pending until the process has ended.
+    pub(super) fn set_state(&mut self, processes: &IdSet, state: RunState) {
+        let is_same_life = matches!(state, RunState::Running | RunState::Stopped);
+        self.statuses.update(processes, |old| match old.pending {
+            Pending::Kill | Pending::Abort if is_same_life => Status { pending: old.pending, ..Status::new(state) },
+            _ => Status::new(state),
+        });
+        self.mark_changed(processes);
+        for process in processes.iter() {
+            let Some(info) = self.infos.get_mut(&process) else { continue };
+            info.reasons.clear();
+            info.pid = info.pid.filter(|_| state != RunState::Ready);
+        }
+    }
+
+    pub(super) fn set_pending(&mut self, processes: &IdSet, pending: Pending) {
+        self.statuses.update(processes, |old| match old.state {
+            RunState::Ready | RunState::Core => *old,
+            _ => Status { pending: old.pending.max(pending), ..*old },
+        });
+    }
+
+    pub(super) fn add_reason(&mut self, set: &PtSet, reason: StopReason) {
+        for process in set.processes().iter() {
+            let threads = set.threads_of(process).cloned().unwrap_or_default();
+            self.infos.entry(process).or_default().reasons.push((threads, reason));
+        }
+    }
+
+    pub(super) fn add_child(&mut self, child: u32, parent: u32) {
+        self.ancestors.insert(child, self.ancestor_of(parent));
+        if self.attached.contains(parent) {
+            self.attached.insert(child);
+        }
+    }
+
+    fn ancestor_of(&self, process: u32) -> u32 {
+        self.ancestors.get(&process).copied().unwrap_or(process)
+    }
+
+    /// The children that these processes forked and hpd follows.
+    pub fn forked_from(&self, processes: &IdSet) -> IdSet {
+        self.ancestors.iter().filter(|(_, ancestor)| processes.contains(**ancestor)).map(|(&child, _)| child).collect()
+    }
+
+    /// Everything that was launched or attached together with one of `processes`. `jobs` has each job's ranks.
+    pub fn whole_job_of(&self, processes: &IdSet, jobs: &[IdSet]) -> IdSet {
+        let roots: IdSet = processes.iter().map(|process| self.ancestor_of(process)).collect();
+        let ranks = IdSet::union_of(jobs.iter().chain([&self.attached]).filter(|job| job.intersects(&roots)));
+        ranks.union(&self.forked_from(&ranks))
+    }
+
+    pub fn forget(&mut self, processes: &IdSet) {
+        self.statuses.remove(processes);
+        self.executables.remove(processes);
+        (self.attached, self.changed) = (self.attached.difference(processes), self.changed.difference(processes));
+        self.infos.retain(|process, _| !processes.contains(*process));
+        self.ancestors.retain(|process, _| !processes.contains(*process));
+    }
+}

@@ -1,0 +1,78 @@
+//! The threads of each process, and what `status` says of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::Session;
+use super::error::Result;
+use super::operation::Operation;
+use super::overview::State;
+use super::run_state::StopReason;
+use crate::protocol::{ThreadList, asks};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
+use crate::target::{Pid, Tid};
+
+/// What `status` says of one process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Row {
+    pub process: u32,
+    pub state: State,
+    /// The threads that caused its state, each with its reason.
+    pub reasons: Vec<(IdSet, StopReason)>,
+    pub executable: String,
+    pub pid: Option<Pid>,
+    pub host: String,
+    pub rank: Option<u32>,
+    pub is_mpi: bool,
+    pub threads: IdSet,
+    /// The kernel's ids of the MPI library's own threads.
+    pub hidden: Vec<Tid>,
+}
+
+impl Operation {
+    /// A process that is ready has thread 0.
+    async fn list_threads(&self, processes: &IdSet) -> Result<ThreadList> {
+        let ThreadList { numbered, hidden } = self.ask(asks::Threads { processes: processes.clone() }).await?;
+        let unstarted = processes.intersection(&self.session().table().all()).difference(&numbered.processes());
+        Ok(ThreadList { numbered: numbered.union(&PtSet::product(&unstarted, &IdSet::one(0))), hidden })
+    }
+
+    pub async fn threads(&self, processes: &IdSet) -> Result<PtSet> {
+        Ok(self.list_threads(processes).await?.numbered)
+    }
+
+    pub async fn status(&self, set: &PtSet) -> Result<Vec<Row>> {
+        let ThreadList { numbered, hidden } = self.list_threads(&set.processes()).await?;
+        Ok(self.session().rows(&numbered.intersection(set), &hidden))
+    }
+}
+
+impl Session {
+    /// Those of these processes whose state has changed since they were last passed here.
+    pub fn take_changed(&mut self, processes: &IdSet) -> IdSet {
+        let changed = &mut self.run_state.table.changed;
+        std::mem::replace(changed, changed.difference(processes)).intersection(processes)
+    }
+
+    fn rows(&self, threads: &PtSet, hidden: &[(ProcessId, Tid)]) -> Vec<Row> {
+        let (states, own_host) = (self.overview().by_state(), crate::os::host_name());
+        let row = |process: u32| {
+            let info = self.table().info(process);
+            let job = self.jobs.iter().find(|job| job.members().contains(process));
+            let executable = self.table().executables().iter().find(|(members, _)| members.contains(process));
+            let hidden = &hidden[hidden.partition_point(|thread| thread.0 < ProcessId(process))..];
+            Row {
+                process,
+                state: states.iter().find(|(_, members)| members.contains(process)).map_or(State::Ready, |it| it.0),
+                reasons: info.map(|info| info.reasons.clone()).unwrap_or_default(),
+                executable: executable.and_then(|(_, path)| path.file_name()).unwrap_or_default().display().to_string(),
+                pid: info.and_then(|info| info.pid),
+                host: self.cluster.node_of(process).map_or(&own_host, |(_, node)| &node.host).clone(),
+                rank: info.and_then(|info| info.rank).or(job.map(|job| process - job.first)),
+                is_mpi: job.is_none_or(|job| job.is_mpi(&self.options)),
+                threads: threads.threads_of(process).cloned().unwrap_or_default(),
+                hidden: hidden.iter().take_while(|it| it.0 == ProcessId(process)).map(|it| it.1).collect(),
+            }
+        };
+        threads.processes().iter().map(row).collect()
+    }
+}
