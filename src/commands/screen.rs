@@ -15,7 +15,7 @@ use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, Reply, Response, Sources, Text, Verbosity};
-use crate::service::{self, Explanation, Overview, ProcessEvent, Progress, SessionEvent};
+use crate::service::{Explanation, Overview, ProcessEvent, ReadProgress, ServiceEvent, SessionEvent};
 
 /// Long answers go out in pieces of so many lines, between which Ctrl-C can cut them short.
 const LINES_AT_ONCE: usize = 200;
@@ -189,17 +189,17 @@ impl Screen {
     }
 
     /// `overview` is as of this event.
-    pub fn on_event(&mut self, event: service::Event, overview: &Overview) {
+    pub fn on_event(&mut self, event: ServiceEvent, overview: &Overview) {
         match event {
-            service::Event::Session(event) => self.on_session_event(event),
-            service::Event::Overview(overview) => self.show_progress(&overview, None),
-            service::Event::Progress(_, progress) => self.show_progress(overview, Some(progress)),
-            service::Event::Missed(count) => self.warn(&format!("{count} events came too fast to be shown")),
+            ServiceEvent::Session(event) => self.on_session_event(event),
+            ServiceEvent::Overview(overview) => self.show_progress(&overview, None),
+            ServiceEvent::Progress(_, progress) => self.show_progress(overview, Some(progress)),
+            ServiceEvent::Missed(count) => self.warn(&format!("{count} events came too fast to be shown")),
         }
     }
 
     /// Sets the line that a slow command shows.
-    pub fn show_progress(&mut self, overview: &Overview, read: Option<Progress>) {
+    pub fn show_progress(&mut self, overview: &Overview, read: Option<ReadProgress>) {
         self.shows_read = read.is_some();
         if self.is_terminal {
             self.front.send(&ToFront::Progress(render::progress_detail(overview, read)));
@@ -223,7 +223,7 @@ impl Screen {
                 Some(held) if held.len() < MAX_HELD_EVENTS => held.extend(events),
                 _ => self.events(events),
             },
-            SessionEvent::Output { process, stream, lines } => self.output(process, stream, &lines),
+            SessionEvent::Output { process, stream, lines } => self.output(process.0, stream, &lines),
             SessionEvent::Logged { set, id, expression, value, language } => {
                 let text = self.settings.labels().one(&set, &render::log_line(id, &expression, &value, language));
                 let event = || Event::logged(&set, id, &expression, value.as_ref().map_err(inspect_problem));

@@ -1,4 +1,4 @@
-//! What comes from files: cores, the surveys in a snapshot, and traces.
+//! What comes from files: cores, the ranks' MPI states in a snapshot, and traces.
 
 use std::fs;
 use std::io::Write;
@@ -27,16 +27,16 @@ pub(super) fn core(bytes: &[u8]) -> bool {
 }
 
 /// The input is a JSON list of what the notes of a snapshot's cores have as `survey`.
-pub(super) fn surveys(bytes: &[u8]) -> bool {
-    let Ok(surveys) = serde_json::from_slice::<Vec<RankMpiState>>(bytes) else { return false };
-    let job = Job { ranks: surveys.into_iter().map(|survey| (survey.rank, survey)).collect(), ..Job::default() };
+pub(super) fn mpi_states(bytes: &[u8]) -> bool {
+    let Ok(states) = serde_json::from_slice::<Vec<RankMpiState>>(bytes) else { return false };
+    let job = Job { ranks: states.into_iter().map(|state| (state.rank, state)).collect(), ..Job::default() };
     let diagnosis = job.diagnose();
-    assert!(diagnosis.deadlocked.iter().all(|rank| job.ranks.contains_key(&rank)), "only a surveyed rank is stuck");
+    assert!(diagnosis.deadlocked.iter().all(|rank| job.ranks.contains_key(&rank)), "only a ranks rank is stuck");
     let mut explanation = Explanation::default();
     explanation.diagnosis = diagnosis;
     let story = DiagnosisText { explanation: &explanation, labels: Labels { mode: Mode::Multilevel, max_classes: 8 } };
-    let surveyed = job.ranks.keys().copied().collect();
-    _ = (story.why(&surveyed), story.queues(&surveyed));
+    let ranks = job.ranks.keys().copied().collect();
+    _ = (story.why(&ranks), story.queues(&ranks));
     !explanation.diagnosis.places.is_empty()
 }
 

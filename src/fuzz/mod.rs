@@ -27,7 +27,7 @@ pub static TARGETS: [Target; 10] = [
     Target { name: "sets", read: syntax::set, made_seeds: || lines("sets.txt") },
     Target { name: "expressions", read: syntax::expression, made_seeds: || lines("expressions.txt") },
     Target { name: "cores", read: files::core, made_seeds: Vec::new },
-    Target { name: "snapshots", read: files::surveys, made_seeds: Vec::new },
+    Target { name: "snapshots", read: files::mpi_states, made_seeds: Vec::new },
     Target { name: "protocol", read: wire::protocol, made_seeds: wire::protocol_seeds },
     Target { name: "pmi", read: rm_client::fuzz::pmi, made_seeds: Vec::new },
     Target { name: "dis", read: wire::dis, made_seeds: wire::dis_seeds },

@@ -263,7 +263,7 @@ impl Event {
             ProcessEvent::Exited(Exit::Killed(signal)) => {
                 Self::Exited { set, status: None, signal: Some(signal.to_string()) }
             }
-            ProcessEvent::Forked { child, pid } => Self::Forked { set, child: *child, pid: pid.0 },
+            ProcessEvent::Forked { child, pid } => Self::Forked { set, child: child.0, pid: pid.0 },
             ProcessEvent::Replaced(path) => Self::Exec { set, executable: path.display().to_string() },
             ProcessEvent::Killed => Self::Killed { set },
             ProcessEvent::Detached => Self::Detached { set },

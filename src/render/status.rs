@@ -3,7 +3,7 @@
 use super::labels::Labels;
 use super::style::table;
 use crate::pt_set::{IdSet, Mode, PtSet};
-use crate::session::{Overview, Progress, Row, State};
+use crate::session::{Overview, ReadProgress, State, StatusRow};
 
 fn header() -> Vec<String> {
     ["Log.ID", "State:Reason", "Executable", "Mapping"].map(str::to_owned).into()
@@ -25,13 +25,13 @@ fn bare(label: &str) -> String {
 }
 
 /// With the reason that concerns `thread`, or with the first.
-fn state_and_reason(row: &Row, thread: Option<u32>) -> String {
+fn state_and_reason(row: &StatusRow, thread: Option<u32>) -> String {
     let reason = row.reasons.iter().find(|(threads, _)| thread.is_none_or(|thread| threads.contains(thread)));
     let state = state_name(row.state);
     reason.map_or(state.to_owned(), |(_, reason)| format!("{state}:{reason}"))
 }
 
-fn mapping(row: &Row, with_rank: bool) -> String {
+fn mapping(row: &StatusRow, with_rank: bool) -> String {
     let parts = [
         row.pid.map(|pid| format!("pid={pid}")),
         row.rank.filter(|_| with_rank || row.is_mpi).map(|rank| format!("mpi={rank}")),
@@ -41,18 +41,18 @@ fn mapping(row: &Row, with_rank: bool) -> String {
 }
 
 /// The threads after the first, with neighbours in the same state merged.
-fn other_threads(row: &Row, mode: Mode) -> Vec<Vec<String>> {
+fn other_threads(row: &StatusRow, mode: Mode) -> Vec<Vec<String>> {
     let others: Vec<_> =
         row.threads.iter().skip(1).map(|thread| (thread, state_and_reason(row, Some(thread)))).collect();
     let line = |same: &[(u32, String)]| {
-        let threads = PtSet::product(&IdSet::one(row.process), &same.iter().map(|thread| thread.0).collect());
+        let threads = PtSet::product(&IdSet::one(row.process.0), &same.iter().map(|thread| thread.0).collect());
         vec![bare(&threads.label(mode)), same[0].1.clone()]
     };
     others.chunk_by(|a, b| a.1 == b.1).map(line).collect()
 }
 
 /// A row for each process, then its other threads.
-pub fn status_by_process(rows: &[Row], mode: Mode, with_rank: bool, with_hidden: bool) -> String {
+pub fn status_by_process(rows: &[StatusRow], mode: Mode, with_rank: bool, with_hidden: bool) -> String {
     let mut lines = vec![header()];
     for row in rows {
         let shows_threads = mode == Mode::Threads || mode == Mode::Multilevel && row.threads != IdSet::one(0);
@@ -84,8 +84,8 @@ pub fn status_by_state(groups: &[(IdSet, State, String)], labels: Labels) -> Str
 }
 
 /// What a slow command is waiting for: `3 running; 1 stopped; `, or how far a long read has come.
-pub fn progress_detail(overview: &Overview, read: Option<Progress>) -> String {
-    if let Some(Progress { done, total }) = read {
+pub fn progress_detail(overview: &Overview, read: Option<ReadProgress>) -> String {
+    if let Some(ReadProgress { done, total }) = read {
         return format!("read {} of {} MB; ", done / 1_000_000, total.div_ceil(1_000_000));
     }
     let counts = [(&overview.running, "running"), (&overview.stopped, "stopped"), (&overview.ready(), "ready")];

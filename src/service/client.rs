@@ -10,7 +10,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 
 use super::event_loop::run_event_loop;
-use super::messages::{ClientId, ClientQueue, Event, RequestId, ToClient, ToService};
+use super::messages::{ClientId, ClientQueue, RequestId, ServiceEvent, ToClient, ToService};
 use super::requests::{Call, End, Reply, Request};
 use crate::os::OrLog;
 use crate::session::{Error, JobOptions, Overview, Result, Session};
@@ -123,13 +123,13 @@ impl Client {
     }
 
     /// Gives `None` when a reply has come, at a wake, after `patience`, and once the service has stopped.
-    pub fn next_event(&mut self, patience: Duration) -> Option<Event> {
+    pub fn next_event(&mut self, patience: Duration) -> Option<ServiceEvent> {
         if self.is_closed {
             return None;
         }
         match self.queue.recv_timeout(patience).ok()? {
             ToClient::Event(event) => {
-                if let Event::Overview(overview) = &event {
+                if let ServiceEvent::Overview(overview) = &event {
                     self.overview = overview.clone();
                 }
                 return Some(event);
@@ -143,7 +143,7 @@ impl Client {
     }
 
     /// Ends the session for every client, and returns when nothing of it is left.
-    pub fn end(&mut self, mut on_event: impl FnMut(Event)) {
+    pub fn end(&mut self, mut on_event: impl FnMut(ServiceEvent)) {
         self.handle.notify(End {});
         while !self.is_closed {
             self.next_event(Duration::MAX).into_iter().for_each(&mut on_event);

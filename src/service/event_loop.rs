@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, never, select};
 
 use super::mailbox::Mailboxes;
-use super::messages::{ClientId, Event, RequestId, ToClient, ToService};
+use super::messages::{ClientId, RequestId, ServiceEvent, ToClient, ToService};
 use super::requests::{End, Reply, Request};
 use crate::session::{Error, Operation, Outgoing, Result, Session, SharedSession};
 
@@ -128,7 +128,7 @@ impl Service {
                 Poll::Ready(reply) => self.reply(pending.client, pending.id, reply),
                 Poll::Pending => {
                     if let Some((client, progress)) = pending.client.zip(pending.operation.take_progress()) {
-                        self.mailboxes.send_if_room(client, Event::Progress(pending.id, progress));
+                        self.mailboxes.send_if_room(client, ServiceEvent::Progress(pending.id, progress));
                     }
                     self.pending.push(pending);
                 }

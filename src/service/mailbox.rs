@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::messages::{ClientId, ClientQueue, Event, ToClient};
+use super::messages::{ClientId, ClientQueue, ServiceEvent, ToClient};
 
 use crate::session::{Overview, Receipt, SessionEvent};
 
@@ -21,7 +21,7 @@ struct Mailbox {
 impl Mailbox {
     fn send(&mut self, message: ToClient) {
         let missed = Some(std::mem::take(&mut self.missed)).filter(|&missed| missed > 0);
-        for message in missed.map(|missed| ToClient::Event(Event::Missed(missed))).into_iter().chain([message]) {
+        for message in missed.map(|missed| ToClient::Event(ServiceEvent::Missed(missed))).into_iter().chain([message]) {
             self.queue.send(message);
         }
     }
@@ -33,7 +33,7 @@ impl Mailbox {
     fn update(&mut self, overview: &Arc<Overview>) {
         if self.overview.as_ref() != Some(overview) {
             self.overview = Some(overview.clone());
-            self.send(ToClient::Event(Event::Overview(overview.clone())));
+            self.send(ToClient::Event(ServiceEvent::Overview(overview.clone())));
         }
     }
 }
@@ -61,7 +61,7 @@ impl Mailboxes {
     }
 
     /// For what a later message makes up for.
-    pub fn send_if_room(&mut self, client: ClientId, event: Event) {
+    pub fn send_if_room(&mut self, client: ClientId, event: ServiceEvent) {
         if let Some(mailbox) = self.0.get_mut(&client).filter(|mailbox| !mailbox.is_full()) {
             mailbox.send(ToClient::Event(event));
         }
@@ -73,10 +73,10 @@ impl Mailboxes {
         for mailbox in mailboxes {
             match mailbox.is_full() {
                 true => mailbox.missed += 1,
-                false => mailbox.send(ToClient::Event(Event::Session(event.clone()))),
+                false => mailbox.send(ToClient::Event(ServiceEvent::Session(event.clone()))),
             }
         }
-        oldest.send(ToClient::Event(Event::Session(event)));
+        oldest.send(ToClient::Event(ServiceEvent::Session(event)));
     }
 
     pub fn pass_receipt(&mut self, receipt: Receipt) {

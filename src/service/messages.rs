@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::requests::{Reply, Request};
 use crate::os::{OrLog, id_type};
-use crate::session::{Overview, Progress, Receipt, Result, SessionEvent};
+use crate::session::{Overview, ReadProgress, Receipt, Result, SessionEvent};
 
 id_type! {
     /// Unique among all clients.
@@ -20,12 +20,12 @@ id_type! {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Event {
+pub enum ServiceEvent {
     Session(SessionEvent),
     /// `Client::overview` has changed. It is current at each reply, and otherwise a fraction of a second behind.
     Overview(Arc<Overview>),
     /// Of one of this client's requests.
-    Progress(RequestId, Progress),
+    Progress(RequestId, ReadProgress),
     /// So many events were dropped, because this client did not read them.
     Missed(u64),
 }
@@ -40,7 +40,7 @@ pub(super) enum ToService {
 }
 
 pub(super) enum ToClient {
-    Event(Event),
+    Event(ServiceEvent),
     Reply(RequestId, Result<Reply>),
     /// The client sends it back when it has read this far.
     Receipt(Receipt),

@@ -14,10 +14,10 @@ mod tests;
 
 pub use client::{Client, ClientHandle, Ticket};
 pub use inspection::{Inspect, Replies};
-pub use messages::Event;
+pub use messages::ServiceEvent;
 pub use requests::Call;
 
 pub use crate::session::{
-    BUILT_IN_SETS, Error, Explanation, JobOptions, JobSpec, OWN_FAILURE, Overview, ProcessEvent, Progress, Report,
+    BUILT_IN_SETS, Error, Explanation, JobOptions, JobSpec, OWN_FAILURE, Overview, ProcessEvent, ReadProgress, Report,
     RunOptions, SessionEvent, Verdict, WaitEnd, prepare_snapshot,
 };

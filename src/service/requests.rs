@@ -10,7 +10,9 @@ use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
 use crate::pbs::Layout;
 use crate::protocol::{ActionpointUsage, Answers, Outcomes, Policy, Question, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet, SetExpr};
-use crate::session::{Explanation, FailureStop, JobSpec, Operation, Report, Result, Row, RunOptions, Verdict, WaitEnd};
+use crate::session::{
+    Explanation, FailureStop, JobSpec, Operation, Report, Result, RunOptions, StatusRow, Verdict, WaitEnd,
+};
 use crate::target::Signal;
 
 /// A request, with the type of its reply.
@@ -86,7 +88,7 @@ requests! { |op|
     Halt { processes: IdSet } -> () = op.halt(&processes).await;
     /// Replies when no target runs, or with `any` when one does not. It stops nothing, even if it is cancelled.
     Wait { targets: IdSet, any: bool, timeout: Option<Duration> } -> WaitEnd = op.wait(&targets, any, timeout).await;
-    WaitForEnd { process: ProcessId } -> () = op.wait_for_end(process.0).await;
+    WaitForEnd { process: ProcessId } -> () = op.wait_for_end(process).await;
     /// Waits until the job ends, fails or deadlocks. Gives `None` at the timeout.
     Supervise { timeout: Option<Duration> } -> Option<Verdict> = op.supervise(timeout).await;
     SetPolicy { policy: Policy } -> () = op.set_policy(policy).await;
@@ -127,7 +129,7 @@ requests! { |op|
     Snapshot { processes: IdSet, directory: PathBuf, is_full: bool } -> () =
         op.snapshot(&processes, &directory, is_full).await;
 
-    Status { set: PtSet } -> Vec<Row> = op.status(&set).await;
+    Status { set: PtSet } -> Vec<StatusRow> = op.status(&set).await;
     /// Gives those of the processes whose state has changed since they were last named in this request.
     TakeChanged { processes: IdSet } -> IdSet = Ok(op.session().take_changed(&processes));
     Threads { processes: IdSet } -> PtSet = op.threads(&processes).await;

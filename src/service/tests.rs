@@ -36,7 +36,7 @@ fn alone(test: impl FnOnce()) {
 /// A client, with the events that it has read.
 struct Tester {
     client: Client,
-    events: Vec<Event>,
+    events: Vec<ServiceEvent>,
 }
 
 impl Tester {
@@ -95,7 +95,7 @@ impl Tester {
     }
 
     fn session_events(&self) -> impl Iterator<Item = &SessionEvent> {
-        self.events.iter().filter_map(|event| if let Event::Session(event) = event { Some(event) } else { None })
+        self.events.iter().filter_map(|event| if let ServiceEvent::Session(event) = event { Some(event) } else { None })
     }
 
     /// The processes that have had such an event.
@@ -192,7 +192,7 @@ fn a_long_read_shows_progress_lets_a_halt_pass_and_can_be_cancelled() {
         let query = queries::Summarise { expression: Source::new("cells[0:137000000000]") };
         let reading = tester.client.submit(Inspect { set: PtSet::process(0), ..of_both(query) });
         let progress = tester.until(|tester| match tester.events.last()? {
-            Event::Progress(_, progress) => Some(*progress),
+            ServiceEvent::Progress(_, progress) => Some(*progress),
             _ => None,
         });
         assert!(progress.done < progress.total && progress.total == 8 * 137_000_000_001, "{progress:?}");
@@ -215,7 +215,8 @@ fn a_client_that_does_not_read_is_told_what_it_missed_and_holds_up_nobody() {
         driver.run();
         driver.wait(both());
         idle.call(FlushEvents {});
-        let missed = idle.events.iter().map(|event| if let Event::Missed(count) = event { *count as usize } else { 0 });
+        let missed =
+            idle.events.iter().map(|event| if let ServiceEvent::Missed(count) = event { *count as usize } else { 0 });
         let (missed, read) = (missed.sum::<usize>(), idle.session_events().count());
         assert!(read <= MAX_UNREAD && missed > 0, "{read} read, {missed} missed");
         assert_eq!(read + missed, driver.session_events().count());

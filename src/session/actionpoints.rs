@@ -6,7 +6,7 @@ use super::Session;
 use super::error::Result;
 use super::events::SessionEvent;
 use super::operation::Operation;
-use super::run_state::Input;
+use super::run_state::Transition;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
 use crate::protocol::{Request, asks};
 use crate::pt_set::{ProcessId, PtSet};
@@ -87,7 +87,7 @@ impl Operation {
     async fn define(&self, actionpoint: Actionpoint) -> Result<()> {
         self.session().store(&actionpoint);
         let defined = self.ask(asks::Define { actionpoint: actionpoint.into() }).await;
-        self.session().coordinate(Input::ActionpointsChanged);
+        self.session().coordinate(Transition::ActionpointsChanged);
         defined
     }
 }

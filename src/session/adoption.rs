@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 use super::events::SessionEvent;
 use super::operation::Operation;
 use super::requests::Recipient;
-use super::run_state::{Input, ProcessEvent};
+use super::run_state::{ProcessEvent, Transition};
 use crate::mpi::RankVariables;
 use crate::protocol::network::NodeId;
 use crate::protocol::{Adoption, Request, asks};
@@ -51,7 +51,7 @@ impl Operation {
         let (variables, taken) = self.session().numbering();
         let adoption = self.uninterrupted().ask_only(agent, asks::Attach { pids, variables, taken }).await?;
         let (adopted, errors) = self.session().adopt(adoption);
-        self.session().coordinate(Input::Attached(adopted.clone()));
+        self.session().coordinate(Transition::Attached(adopted.clone()));
         Ok((adopted, errors))
     }
 
@@ -60,7 +60,7 @@ impl Operation {
         let adoption = self.uninterrupted().ask(asks::OpenCores { paths, executable, variables, taken }).await?;
         let mut session = self.session();
         let (adopted, errors) = session.adopt(adoption);
-        session.coordinate(Input::CoresOpened(adopted.clone()));
+        session.coordinate(Transition::CoresOpened(adopted.clone()));
         session.flush_events();
         if adopted.is_empty() {
             return session.last_error(errors).map_or(Ok(()), |error| Err(Error::Core(error)));
@@ -96,7 +96,7 @@ impl Session {
     /// Of the live processes on this machine.
     fn local_pids(&self) -> HashSet<Pid> {
         let local = self.table().live().difference(&self.cluster.processes());
-        local.iter().filter_map(|process| self.table().info(process)?.pid).collect()
+        local.process_ids().filter_map(|process| self.table().info(process)?.pid).collect()
     }
 
     /// Enters the processes in the table. Returns them, and what went wrong for others.
@@ -105,8 +105,8 @@ impl Session {
         processes.sort_by_key(|adopted| adopted.process);
         let (table, mut executables) = (&mut self.run_state.table, Classes::default());
         for adopted in processes {
-            table.set_pid(adopted.process.0, adopted.pid);
-            table.set_rank(adopted.process.0, adopted.rank);
+            table.set_pid(adopted.process, adopted.pid);
+            table.set_rank(adopted.process, adopted.rank);
             executables.add_process(adopted.process.0, adopted.executable);
         }
         let adopted = executables.members().processes();
@@ -121,15 +121,15 @@ impl Session {
         last
     }
 
-    pub(super) fn on_fork(&mut self, parent: u32, pid: Pid, executable: &Path, node: Option<NodeId>) {
-        let child = self.table().next_id();
-        self.run_state.table.set_executable(&IdSet::one(child), executable);
+    pub(super) fn on_fork(&mut self, parent: ProcessId, pid: Pid, executable: &Path, node: Option<NodeId>) {
+        let child = ProcessId(self.table().next_id());
+        self.run_state.table.set_executable(&child.into(), executable);
         self.run_state.table.set_pid(child, pid);
-        self.coordinate(Input::Forked { parent, child });
-        self.outbox.hold(&PtSet::process(parent), ProcessEvent::Forked { child, pid });
+        self.coordinate(Transition::Forked { parent, child });
+        self.outbox.hold(&PtSet::process(parent.0), ProcessEvent::Forked { child, pid });
         if let Some(node) = node {
             self.cluster.place(child, node);
         }
-        self.tell(Request::Adopt { pid, process: ProcessId(child) });
+        self.tell(Request::Adopt { pid, process: child });
     }
 }

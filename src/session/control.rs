@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Session;
 use super::error::Result;
 use super::operation::Operation;
-use super::run_state::Input;
+use super::run_state::Transition;
 use crate::protocol::{Outcomes, Policy, Request, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::Signal;
@@ -17,7 +17,7 @@ impl Session {
     /// Resumes those that are runnable. Returns those that now run, which a wait can take as its targets.
     pub fn resume(&mut self, processes: &IdSet) -> IdSet {
         let runnable = processes.intersection(&self.run_state.runnable());
-        self.coordinate(Input::Resumed(runnable.clone()));
+        self.coordinate(Transition::Resumed(runnable.clone()));
         self.tell(Request::Resume(runnable));
         processes.intersection(&self.table().running())
     }
@@ -39,17 +39,17 @@ impl Operation {
     /// Starts a step in each runnable process. The answers say which could not.
     pub async fn step(&self, set: &PtSet, kind: StepKind, count: u32) -> Result<Outcomes> {
         let set = set.within(&self.session().run_state.runnable());
-        self.session().coordinate(Input::Resumed(set.processes()));
+        self.session().coordinate(Transition::Resumed(set.processes()));
         // Giving up on this reply would leave those that never moved marked as running.
         let outcomes = self.uninterrupted().ask(asks::Step { set, kind, count }).await?;
-        self.session().coordinate(Input::NotResumed(outcomes.clone().split().1.members().processes()));
+        self.session().coordinate(Transition::NotResumed(outcomes.clone().split().1.members().processes()));
         Ok(outcomes)
     }
 
     /// Returns once they have stopped. Events tell where.
     pub async fn halt(&self, processes: &IdSet) -> Result<()> {
         let running = processes.intersection(&self.session().table().running());
-        self.session().coordinate(Input::Halt(running.clone()));
+        self.session().coordinate(Transition::Halt(running.clone()));
         let has_stopped = self.until(PATIENCE, |session| session.run_state.has_settled(&running, false)).await?;
         let mut session = self.session();
         if !has_stopped {

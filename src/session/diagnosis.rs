@@ -22,7 +22,7 @@ const SPREAD: Duration = Duration::from_secs(2);
 pub(super) struct HangChecks {
     pub schedule: Schedule,
     /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
-    pub finalized: BTreeMap<u32, RankMpiState>,
+    pub finalized: BTreeMap<ProcessId, RankMpiState>,
 }
 
 /// When to check for a hang next, and what earlier checks have found.
@@ -141,10 +141,10 @@ impl Session {
 
     fn diagnose(&self, processes: &IdSet, states: Vec<(ProcessId, RankMpiState)>) -> Vec<Explanation> {
         let ended = processes.intersection(&self.table().ready());
-        let finalized = self.hang_checks.finalized.iter().filter(|(process, _)| ended.contains(**process));
+        let finalized = self.hang_checks.finalized.iter().filter(|(process, _)| ended.contains(process.0));
         let finalized = finalized.map(|(&process, state)| (process, state.clone().after_exit()));
         let (stopped, mut jobs) = (self.table().stopped(), BTreeMap::<i64, Job>::new());
-        for (process, state) in finalized.chain(states.into_iter().map(|(process, state)| (process.0, state))) {
+        for (ProcessId(process), state) in finalized.chain(states) {
             let job = jobs.entry(i64::from(process) - i64::from(state.rank)).or_default();
             if stopped.contains(process) {
                 job.stopped.insert(state.rank);

@@ -6,7 +6,7 @@ use super::Session;
 use super::control::PATIENCE;
 use super::error::{Error, Result};
 use super::operation::{Lock, Operation};
-use super::run_state::{Input, ProcessEvent};
+use super::run_state::{ProcessEvent, Transition};
 use crate::os::OrLog;
 use crate::protocol::Request;
 use crate::protocol::network::HOLD;
@@ -19,7 +19,7 @@ const TIME_TO_LEAVE: Duration = Duration::from_secs(15);
 impl Session {
     fn begin_kill(&mut self, processes: &IdSet) {
         self.launches.mute(processes);
-        self.coordinate(Input::Kill(processes.clone()));
+        self.coordinate(Transition::Kill(processes.clone()));
         let unreachable = self.table().unreachable();
         self.give_up(|node, _| {
             node.processes.intersects(processes) && node.processes.intersection(&unreachable).is_subset(processes)

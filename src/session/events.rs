@@ -12,7 +12,7 @@ use crate::debuginfo::Language;
 use crate::inspect::{InspectError, Value};
 use crate::protocol::Stream;
 use crate::protocol::network::NodeId;
-use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 
 /// While ranks are running, process events wait for this much quiet, but never longer than `LONGEST_HOLD`.
 const QUIET: Duration = Duration::from_millis(200);
@@ -26,7 +26,7 @@ pub enum SessionEvent {
     Actionpoint(Box<Actionpoint>),
     /// Whole lines of the program's own.
     Output {
-        process: u32,
+        process: ProcessId,
         stream: Stream,
         lines: Vec<u8>,
     },

@@ -156,7 +156,7 @@ impl Session {
             self.run_state.table.set_executable(&job.part_members(number).intersection(members), &part.program.path);
         }
         let environment = self.additions_to_environment(index, options.tracing.clone())?;
-        self.hang_checks.finalized.retain(|&process, _| !members.contains(process));
+        self.hang_checks.finalized.retain(|&process, _| !members.contains(process.0));
         self.actionpoints.arrivals.clear();
         let programs = self.jobs[index].outside.as_ref().map(|command| command.programs.len());
         let arguments = options.arguments.clone().zip(programs).map(|(arguments, count)| vec![arguments; count]);

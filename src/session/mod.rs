@@ -39,14 +39,14 @@ use std::time::Instant;
 pub use error::{Error, Result};
 pub use events::{Outgoing, Receipt, SessionEvent};
 pub use explanation::Explanation;
-pub use operation::{Operation, Progress, SharedSession};
+pub use operation::{Operation, ReadProgress, SharedSession};
 pub use options::{JobOptions, JobSpec, RunOptions};
 pub use overview::{Overview, State};
 pub use report::{OWN_FAILURE, Report, Verdict};
 pub use run_state::{FailureStop, ProcessEvent};
 pub use sets::BUILT_IN_SETS;
 pub use snapshots::prepare_snapshot;
-pub use status::Row;
+pub use status::StatusRow;
 pub use waiting::WaitEnd;
 
 use crate::protocol::Policy;

@@ -7,7 +7,7 @@ use crossbeam::channel::Receiver;
 use super::Session;
 use super::events::{Outgoing, Receipt, SessionEvent};
 use super::inbox::Incoming;
-use super::run_state::{Action, Definitions, Input, ProcessEvent};
+use super::run_state::{Decision, Definitions, ProcessEvent, Transition};
 use crate::actionpoints::Kind;
 use crate::protocol::network::{Down, NodeId};
 use crate::protocol::{FromAgent, Notice, Request, Stream};
@@ -25,8 +25,8 @@ impl Session {
     pub fn on_message(&mut self, message: Incoming) {
         match message {
             Incoming::Agent(Some(FromAgent::Reply(number, reply))) => {
-                let news = self.cluster.hub.on_own_reply(number, reply);
-                self.on_messages_from_below(news);
+                let messages = self.cluster.hub.on_own_reply(number, reply);
+                self.on_messages_from_below(messages);
             }
             Incoming::Agent(Some(FromAgent::Notice(notice))) => {
                 let bytes = notice.window_share();
@@ -60,24 +60,27 @@ impl Session {
     }
 
     /// The only way to change a process's run state.
-    pub(super) fn coordinate(&mut self, input: Input) {
-        tracing::debug!(?input);
-        if matches!(input, Input::Launched(_) | Input::Attached(_) | Input::Resumed(_) | Input::Forked { .. }) {
+    pub(super) fn coordinate(&mut self, transition: Transition) {
+        tracing::debug!(?transition);
+        if matches!(
+            transition,
+            Transition::Launched(_) | Transition::Attached(_) | Transition::Resumed(_) | Transition::Forked { .. }
+        ) {
             // An earlier stop must not be merged with the next one.
             self.flush_events();
         }
         let definitions = Definitions { actionpoints: &self.actionpoints.all, jobs: &self.job_members() };
-        for action in self.run_state.handle(input, &definitions) {
-            match action {
-                Action::Halt(processes) => self.tell(Request::Halt(processes)),
-                Action::Kill(processes) => self.tell(Request::Kill(processes)),
-                Action::Report(set, event) => {
+        for decision in self.run_state.handle(transition, &definitions) {
+            match decision {
+                Decision::Halt(processes) => self.tell(Request::Halt(processes)),
+                Decision::Kill(processes) => self.tell(Request::Kill(processes)),
+                Decision::Report(set, event) => {
                     if matches!(*event, ProcessEvent::Exited(Exit::Killed(_))) {
                         self.explain_end_after_loss(&set.processes());
                     }
                     self.outbox.hold(&set, *event);
                 }
-                Action::BarrierShrank(id, ended) => {
+                Decision::BarrierShrank(id, ended) => {
                     self.warn(format!("{ended} has ended, so barrier {id} no longer waits for it"));
                 }
             }
@@ -92,28 +95,27 @@ impl Session {
             Notice::Counted { process, id } => self.on_counted(process, id),
             Notice::Started(processes) => {
                 self.launches.on_started(&processes);
-                self.coordinate(Input::Started(processes));
+                self.coordinate(Transition::Started(processes));
             }
             Notice::Replaced { process, executable } => {
                 self.run_state.table.set_executable(&process.into(), &executable);
                 self.outbox.hold(&PtSet::process(process.0), ProcessEvent::Replaced(executable));
             }
-            Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process.0, flavour),
-            Notice::Unstartable(process, why) => self.on_unstartable(process.0, why),
-            Notice::Alone(process) => self.on_alone(process.0),
-            Notice::Finalizing(process, state) => drop(self.hang_checks.finalized.insert(process.0, *state)),
-            Notice::Forked { parent, pid, executable } => self.on_fork(parent.0, pid, &executable, node),
-            Notice::Stopped(stops) => self.coordinate(Input::Stopped(stops)),
+            Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process, flavour),
+            Notice::Unstartable(process, why) => self.on_unstartable(process, why),
+            Notice::Alone(process) => self.on_alone(process),
+            Notice::Finalizing(process, state) => drop(self.hang_checks.finalized.insert(process, *state)),
+            Notice::Forked { parent, pid, executable } => self.on_fork(parent, pid, &executable, node),
+            Notice::Stopped(stops) => self.coordinate(Transition::Stopped(stops)),
             Notice::Exited(exits) => {
                 self.launches.on_exited(&exits.members().processes());
-                self.coordinate(Input::Exited(exits));
+                self.coordinate(Transition::Exited(exits));
             }
-            Notice::Detached(processes) => self.coordinate(Input::Detached(processes)),
+            Notice::Detached(processes) => self.coordinate(Transition::Detached(processes)),
             Notice::Output { process, stream, lines } => {
-                let is_redirected =
-                    node.is_some() && stream == Stream::Out && self.launches.redirect(process.0, &lines);
+                let is_redirected = node.is_some() && stream == Stream::Out && self.launches.redirect(process, &lines);
                 if !is_redirected {
-                    self.announce(SessionEvent::Output { process: process.0, stream, lines });
+                    self.announce(SessionEvent::Output { process, stream, lines });
                 }
             }
             Notice::Logged { set, id, value, language } => {
@@ -130,7 +132,7 @@ impl Session {
     fn on_agent_lost(&mut self) {
         self.agent.is_lost = true;
         self.launches.on_exited(&IdSet::all());
-        self.coordinate(Input::AgentLost);
+        self.coordinate(Transition::AgentLost);
         if !self.agent.is_closing {
             self.announce(SessionEvent::Error(
                 "hpd's agent ended unexpectedly, and with it the processes that it launched".to_owned(),

@@ -12,7 +12,7 @@ use super::error::{Error, Result};
 
 /// How many bytes a long read has read, out of those that are known of so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Progress {
+pub struct ReadProgress {
     pub done: u64,
     pub total: u64,
 }
@@ -60,7 +60,7 @@ impl SharedSession {
 pub struct Operation {
     shared: Rc<SharedSession>,
     is_cancelled: Rc<Cell<bool>>,
-    progress: Rc<Cell<Option<Progress>>>,
+    progress: Rc<Cell<Option<ReadProgress>>>,
     /// It holds `Lock::Pause`.
     pub(super) is_pausing: bool,
 }
@@ -97,11 +97,11 @@ impl Operation {
         Self { is_cancelled: Rc::default(), ..self.clone() }
     }
 
-    pub(super) fn set_progress(&self, progress: Progress) {
+    pub(super) fn set_progress(&self, progress: ReadProgress) {
         self.progress.set(Some(progress));
     }
 
-    pub fn take_progress(&self) -> Option<Progress> {
+    pub fn take_progress(&self) -> Option<ReadProgress> {
         self.progress.take()
     }
 

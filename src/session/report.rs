@@ -131,7 +131,7 @@ impl Session {
         let exits = self.run_state.exits();
         let Some(first_bad) = exits.iter().position(|(_, exit)| *exit != Exit::Status(0)) else { return Verdict::Ok };
         let exit = exits[first_bad].1;
-        let before = exits[..first_bad].iter().flat_map(|(processes, _)| processes.iter());
+        let before = exits[..first_bad].iter().flat_map(|(processes, _)| processes.process_ids());
         let deserters: IdSet = before.filter(|process| !self.hang_checks.finalized.contains_key(process)).collect();
         let is_mpi = self.jobs.iter().any(|job| job.is_mpi(&self.options));
         if is_mpi && !deserters.is_empty() && exit.may_be_from_launcher() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Session;
 use super::error::{Error, Result};
-use super::operation::{Operation, Progress};
+use super::operation::{Operation, ReadProgress};
 use crate::protocol::network::{Down, NodeId};
 use crate::protocol::{Ask, Reply, Request, asks};
 use crate::pt_set::PtSet;
@@ -23,14 +23,14 @@ pub(super) struct Requests {
 struct Awaited {
     reply: Option<Reply>,
     /// The latest from each agent.
-    progress: HashMap<Option<NodeId>, Progress>,
+    progress: HashMap<Option<NodeId>, ReadProgress>,
     has_new_progress: bool,
 }
 
 impl Requests {
     pub fn on_progress(&mut self, number: u64, node: Option<NodeId>, done: u64, total: u64) {
         if let Some(awaited) = self.awaited.get_mut(&number) {
-            awaited.progress.insert(node, Progress { done, total });
+            awaited.progress.insert(node, ReadProgress { done, total });
             awaited.has_new_progress = true;
         }
     }
@@ -38,10 +38,10 @@ impl Requests {
 
 impl Awaited {
     /// Over all agents, if one has told of more since the last call.
-    fn take_progress(&mut self) -> Option<Progress> {
-        let sum = |part: fn(&Progress) -> u64| self.progress.values().map(part).fold(0, u64::saturating_add);
+    fn take_progress(&mut self) -> Option<ReadProgress> {
+        let sum = |part: fn(&ReadProgress) -> u64| self.progress.values().map(part).fold(0, u64::saturating_add);
         std::mem::take(&mut self.has_new_progress)
-            .then(|| Progress { done: sum(|it| it.done), total: sum(|it| it.total) })
+            .then(|| ReadProgress { done: sum(|it| it.done), total: sum(|it| it.total) })
     }
 }
 
@@ -72,7 +72,7 @@ impl Session {
             | Request::CloseInput(process)
             | Request::FlushOutput(process)
             | Request::Verdict { process, .. }
-            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of(process.0).map(|(id, _)| id)),
+            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of(*process).map(|(id, _)| id)),
             _ => Recipient::All,
         }
     }
@@ -111,8 +111,8 @@ impl Session {
         if recipient == Recipient::All {
             self.requests.broadcasts.insert(number);
         }
-        let news = self.cluster.hub.gather(number, asked, is_local && !self.agent.is_lost);
-        self.on_messages_from_below(news);
+        let messages = self.cluster.hub.gather(number, asked, is_local && !self.agent.is_lost);
+        self.on_messages_from_below(messages);
     }
 
     pub(super) fn on_reply(&mut self, number: u64, reply: Reply) {

@@ -13,8 +13,8 @@ use crate::target::{Pid, Tid};
 
 /// What `status` says of one process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Row {
-    pub process: u32,
+pub struct StatusRow {
+    pub process: ProcessId,
     pub state: State,
     /// The threads that caused its state, each with its reason.
     pub reasons: Vec<(IdSet, StopReason)>,
@@ -40,7 +40,7 @@ impl Operation {
         Ok(self.list_threads(processes).await?.numbered)
     }
 
-    pub async fn status(&self, set: &PtSet) -> Result<Vec<Row>> {
+    pub async fn status(&self, set: &PtSet) -> Result<Vec<StatusRow>> {
         let ThreadList { numbered, hidden } = self.list_threads(&set.processes()).await?;
         Ok(self.session().rows(&numbered.intersection(set), &hidden))
     }
@@ -53,26 +53,26 @@ impl Session {
         std::mem::replace(changed, changed.difference(processes)).intersection(processes)
     }
 
-    fn rows(&self, threads: &PtSet, hidden: &[(ProcessId, Tid)]) -> Vec<Row> {
+    fn rows(&self, threads: &PtSet, hidden: &[(ProcessId, Tid)]) -> Vec<StatusRow> {
         let (states, own_host) = (self.overview().by_state(), crate::os::host_name());
-        let row = |process: u32| {
-            let info = self.table().info(process);
+        let row = |id @ ProcessId(process)| {
+            let info = self.table().info(id);
             let job = self.jobs.iter().find(|job| job.members().contains(process));
             let executable = self.table().executables().iter().find(|(members, _)| members.contains(process));
-            let hidden = &hidden[hidden.partition_point(|thread| thread.0 < ProcessId(process))..];
-            Row {
-                process,
+            let hidden = &hidden[hidden.partition_point(|thread| thread.0 < id)..];
+            StatusRow {
+                process: id,
                 state: states.iter().find(|(_, members)| members.contains(process)).map_or(State::Ready, |it| it.0),
                 reasons: info.map(|info| info.reasons.clone()).unwrap_or_default(),
                 executable: executable.and_then(|(_, path)| path.file_name()).unwrap_or_default().display().to_string(),
                 pid: info.and_then(|info| info.pid),
-                host: self.cluster.node_of(process).map_or(&own_host, |(_, node)| &node.host).clone(),
+                host: self.cluster.node_of(id).map_or(&own_host, |(_, node)| &node.host).clone(),
                 rank: info.and_then(|info| info.rank).or(job.map(|job| process - job.first)),
                 is_mpi: job.is_none_or(|job| job.is_mpi(&self.options)),
                 threads: threads.threads_of(process).cloned().unwrap_or_default(),
-                hidden: hidden.iter().take_while(|it| it.0 == ProcessId(process)).map(|it| it.1).collect(),
+                hidden: hidden.iter().take_while(|it| it.0 == id).map(|it| it.1).collect(),
             }
         };
-        threads.processes().iter().map(row).collect()
+        threads.processes().process_ids().map(row).collect()
     }
 }

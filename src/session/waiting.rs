@@ -8,7 +8,7 @@ use super::Session;
 use super::error::Result;
 use super::explanation::Explanation;
 use super::operation::Operation;
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum WaitEnd {
@@ -28,8 +28,8 @@ impl Operation {
     }
 
     /// Waits until the process has ended or is out of reach.
-    pub async fn wait_for_end(&self, process: u32) -> Result<()> {
-        let ended = self.until(Duration::MAX, |session| !session.table().live().contains(process)).await;
+    pub async fn wait_for_end(&self, process: ProcessId) -> Result<()> {
+        let ended = self.until(Duration::MAX, |session| !session.table().live().contains(process.0)).await;
         self.session().flush_events();
         ended.map(drop)
     }

@@ -13,7 +13,7 @@ use crate::render::labels::Labels;
 use crate::render::response::Response;
 use crate::render::status::{status_by_process, status_by_state};
 use crate::render::style::table;
-use crate::session::{Row, State};
+use crate::session::{State, StatusRow};
 
 const LANGUAGE: &str = "HPD Version 1 (High Performance Debugging Forum, revision 2.1)";
 
@@ -100,11 +100,11 @@ struct StateReason {
     reason: String,
 }
 
-impl From<Row> for Process {
-    fn from(row: Row) -> Self {
-        let threads = |threads: &IdSet| Set::from(&PtSet::product(&IdSet::one(row.process), threads));
+impl From<StatusRow> for Process {
+    fn from(row: StatusRow) -> Self {
+        let threads = |threads: &IdSet| Set::from(&PtSet::product(&IdSet::one(row.process.0), threads));
         Self {
-            process: row.process,
+            process: row.process.0,
             state: row.state.into(),
             reasons: row
                 .reasons
@@ -144,7 +144,7 @@ pub fn by_state(groups: Vec<StateGroup>, labels: Labels) -> Response<Status> {
 
 pub fn by_process(
     groups: Vec<StateGroup>,
-    rows: Vec<Row>,
+    rows: Vec<StatusRow>,
     with_rank: bool,
     with_hidden: bool,
     labels: Labels,

@@ -5,7 +5,7 @@ use crate::protocol::network::{Contact, Down, Introduction, NodeId};
 use crate::protocol::{LaunchId, Request, asks};
 use crate::pt_set::IdSet;
 use crate::session::Session;
-use crate::session::run_state::Input;
+use crate::session::run_state::Transition;
 
 /// Nodes that the session talks to itself. The others go through one of those.
 const FAN_OUT: usize = 64;
@@ -101,7 +101,7 @@ impl Session {
         tracing::debug!(host = node.host, "a node joins");
         if let Presence::Lost { .. } = std::mem::replace(&mut node.presence, Presence::Here) {
             let processes = node.processes.clone();
-            self.coordinate(Input::NodeBack(processes));
+            self.coordinate(Transition::NodeBack(processes));
         }
     }
 

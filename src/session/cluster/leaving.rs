@@ -7,7 +7,7 @@ use crate::protocol::network::{Down, HOLD, NodeId};
 use crate::pt_set::IdSet;
 use crate::session::Session;
 use crate::session::operation::Operation;
-use crate::session::run_state::Input;
+use crate::session::run_state::Transition;
 
 impl Session {
     pub(super) fn on_lost(&mut self, ids: &[NodeId], has_closed: bool) {
@@ -28,7 +28,7 @@ impl Session {
             }
         }
         if !missing.is_empty() {
-            self.coordinate(Input::NodeLost(missing.clone()));
+            self.coordinate(Transition::NodeLost(missing.clone()));
             self.flush_events();
             let how = if has_closed { "hpd's agent there has gone" } else { "no answer" };
             hosts.sort();
@@ -51,7 +51,7 @@ impl Session {
                 let was_live = node.processes.intersects(&self.table().unreachable());
                 self.cluster.given_up.extend(was_live.then_some(node.host));
                 self.launches.on_exited(&node.processes);
-                self.coordinate(Input::NodeGivenUp(node.processes));
+                self.coordinate(Transition::NodeGivenUp(node.processes));
             }
         }
     }

@@ -15,7 +15,7 @@ use super::inbox::{InboxSender, Incoming};
 use crate::protocol::network::{Contact, Found, NodeId, Up};
 use crate::protocol::relay::{Hub, HubEvent, NodeListener};
 use crate::protocol::{LaunchId, Notice, Request, asks};
-use crate::pt_set::{IdSet, PtSet};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 /// A node keeps its notices until it hears that they were seen, which for most is said only this often.
 const NOTICES_PER_RECEIPT: u64 = 32;
@@ -91,12 +91,12 @@ impl Cluster {
         }
     }
 
-    pub fn node_of(&self, process: u32) -> Option<(NodeId, &Node)> {
-        self.nodes.iter().find(|(_, node)| node.processes.contains(process)).map(|(&id, node)| (id, node))
+    pub fn node_of(&self, process: ProcessId) -> Option<(NodeId, &Node)> {
+        self.nodes.iter().find(|(_, node)| node.processes.contains(process.0)).map(|(&id, node)| (id, node))
     }
 
-    pub fn place(&mut self, process: u32, node: NodeId) {
-        self.nodes.entry(node).and_modify(|node| node.processes.insert(process));
+    pub fn place(&mut self, process: ProcessId, node: NodeId) {
+        self.nodes.entry(node).and_modify(|node| node.processes.insert(process.0));
     }
 
     pub fn processes(&self) -> IdSet {
@@ -148,12 +148,12 @@ impl Session {
         if let HubEvent::Refused(why) = &event {
             self.cluster.refusal = Some(why.clone());
         }
-        let news = self.cluster.hub.on_event(event);
-        self.on_messages_from_below(news);
+        let messages = self.cluster.hub.on_event(event);
+        self.on_messages_from_below(messages);
     }
 
-    pub(super) fn on_messages_from_below(&mut self, news: Vec<Up>) {
-        for message in news {
+    pub(super) fn on_messages_from_below(&mut self, messages: Vec<Up>) {
+        for message in messages {
             match message {
                 Up::Reply(number, reply) => self.on_reply(number, reply),
                 Up::Join(introduction) => self.on_join(*introduction),

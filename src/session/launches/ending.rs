@@ -11,7 +11,7 @@ use crate::rm_client::launch_proxy::ToLaunchProxy;
 use crate::session::Session;
 use crate::session::cluster::host_list;
 use crate::session::operation::Operation;
-use crate::session::run_state::Input;
+use crate::session::run_state::Transition;
 use crate::target::Pid;
 
 /// How long a launcher gets to end by itself once its ranks have, and then again after SIGTERM.
@@ -53,7 +53,7 @@ impl Session {
         let present = launch.arrived.keys().copied().collect::<IdSet>().difference(&launch.exited);
         let is_complete = launch.remaining().is_empty() && !launch.expected.is_empty();
         launch.is_muted |= !is_complete;
-        self.coordinate(Input::Kill(present.clone()));
+        self.coordinate(Transition::Kill(present.clone()));
         Some((present, is_complete))
     }
 
@@ -73,7 +73,7 @@ impl Session {
 
     fn forget_launch(&mut self, id: LaunchId) {
         if let Some(launch) = self.launches.all.remove(&id) {
-            self.coordinate(Input::NotLaunched(launch.remaining().intersection(&self.table().all())));
+            self.coordinate(Transition::NotLaunched(launch.remaining().intersection(&self.table().all())));
         }
         if self.launches.all.is_empty() {
             let spared: Vec<_> = self.cluster.remote_shells.iter().map(Pid::of).chain([self.agent.pid()]).collect();

@@ -24,7 +24,7 @@ struct Launch {
     /// The processes that it is to start; an outside launcher's first stub says which.
     expected: IdSet,
     /// The program that each process that has come runs.
-    arrived: HashMap<u32, u32>,
+    arrived: HashMap<ProcessId, u32>,
     started: IdSet,
     exited: IdSet,
     offer: Option<Offer>,
@@ -94,8 +94,8 @@ impl Launches {
     }
 
     /// Writes another node's output to the file that `run` named. Returns false if there is none.
-    pub fn redirect(&self, process: u32, bytes: &[u8]) -> bool {
-        let launch = self.all.values().rfind(|launch| launch.expected.contains(process));
+    pub fn redirect(&self, process: ProcessId, bytes: &[u8]) -> bool {
+        let launch = self.all.values().rfind(|launch| launch.expected.contains(process.0));
         let path = launch.and_then(|launch| launch.start.as_ref()?.output.as_ref());
         path.is_some_and(|path| File::options().append(true).open(path).and_then(|mut it| it.write_all(bytes)).is_ok())
     }

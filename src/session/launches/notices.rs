@@ -8,9 +8,9 @@ use crate::mpi::Offer;
 use crate::protocol::network::NodeId;
 use crate::protocol::stub::Hello;
 use crate::protocol::{LaunchId, Request};
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, ProcessId};
 use crate::rm_client::{EMBEDDED, Report, tool_complaint};
-use crate::session::run_state::Input;
+use crate::session::run_state::Transition;
 use crate::session::{Session, SessionEvent};
 use crate::target::Pid;
 
@@ -38,7 +38,7 @@ impl Session {
         node: Option<NodeId>,
     ) {
         let Some(launch) = self.launches.all.get_mut(&hello.launch) else { return };
-        let process = launch.first.saturating_add(hello.rank.unwrap_or(0));
+        let process = ProcessId(launch.first.saturating_add(hello.rank.unwrap_or(0)));
         let is_twin = launch.arrived.contains_key(&process);
         let failure = hello.tool.as_deref().map(tool_complaint).or(failure);
         if let Some(failure) = failure.or_else(|| is_twin.then(|| hello.twin_complaint())) {
@@ -81,20 +81,20 @@ impl Session {
         }
     }
 
-    pub(in crate::session) fn on_unstartable(&mut self, process: u32, why: String) {
-        if let Some(launch) = self.launches.all.values_mut().find(|launch| launch.remaining().contains(process)) {
+    pub(in crate::session) fn on_unstartable(&mut self, process: ProcessId, why: String) {
+        if let Some(launch) = self.launches.all.values_mut().find(|launch| launch.remaining().contains(process.0)) {
             launch.failure = Some(why);
         }
     }
 
     /// For a program whose MPI could not be known before it ran.
-    pub(in crate::session) fn on_wrong_mpi(&mut self, process: u32, flavour: MpiFlavour) {
+    pub(in crate::session) fn on_wrong_mpi(&mut self, process: ProcessId, flavour: MpiFlavour) {
         self.abort_launch(process, |launch| {
             Some(mismatch("the program", flavour, &launch.name, launch.offer?, launch.expected.len()))
         });
     }
 
-    pub(in crate::session) fn on_alone(&mut self, process: u32) {
+    pub(in crate::session) fn on_alone(&mut self, process: ProcessId) {
         self.abort_launch(process, |launch| {
             Some(format!(
                 "the ranks came up as {} separate jobs of size 1, because their MPI library did not get through to {}; \
@@ -106,13 +106,13 @@ impl Session {
     }
 
     /// Ends the launch that `process` belongs to, with one error, if `fault` finds one.
-    fn abort_launch(&mut self, process: u32, fault: impl FnOnce(&Launch) -> Option<String>) {
-        let is_its_launch = |launch: &&mut Launch| launch.remaining().contains(process) && launch.failure.is_none();
+    fn abort_launch(&mut self, process: ProcessId, fault: impl FnOnce(&Launch) -> Option<String>) {
+        let is_its_launch = |launch: &&mut Launch| launch.remaining().contains(process.0) && launch.failure.is_none();
         let Some(launch) = self.launches.all.values_mut().find(is_its_launch) else { return };
         let Some(message) = fault(launch) else { return };
         (launch.failure, launch.is_muted) = (Some(message.clone()), true);
         let (members, is_still_starting) = (launch.remaining(), launch.kept_lines.is_some());
-        self.coordinate(Input::Abort(members));
+        self.coordinate(Transition::Abort(members));
         if !is_still_starting {
             self.announce(SessionEvent::Error(message));
         }

@@ -18,7 +18,7 @@ use crate::session::inbox::Incoming;
 use crate::session::jobs::{Job, Part};
 use crate::session::operation::Operation;
 use crate::session::requests::Recipient;
-use crate::session::run_state::Input;
+use crate::session::run_state::Transition;
 use crate::session::{Error, Result, Session};
 
 /// The agent holds a rank's two outputs and, while it starts, its socket.
@@ -107,7 +107,7 @@ impl Session {
     /// The first time, an outside launcher's stubs tell which program each rank runs.
     fn learn_parts(&mut self, job: usize, id: LaunchId, command: &LaunchCommand) {
         let launch = &self.launches.all[&id];
-        let programs: Vec<u32> = launch.expected.iter().map(|process| launch.arrived[&process]).collect();
+        let programs: Vec<u32> = launch.expected.process_ids().map(|process| launch.arrived[&process]).collect();
         let part = |same: &[u32]| {
             Some(Part::new(command.programs.get(same[0] as usize)?.clone(), same.len() as u32, Vec::new()))
         };
@@ -154,7 +154,7 @@ impl Operation {
         start: Start,
     ) -> Result<()> {
         let id = self.launch(job, members, command, Some(start)).await?;
-        self.session().coordinate(Input::Launched(members.clone()));
+        self.session().coordinate(Transition::Launched(members.clone()));
         self.await_launch(id).await
     }
 
@@ -179,11 +179,11 @@ impl Operation {
                 self.hold_ranks(job).await?
             }
         };
-        self.session().coordinate(Input::Launched(members.clone()));
+        self.session().coordinate(Transition::Launched(members.clone()));
         // The local agent opens the files of `run`, which must have succeeded before another node starts or writes.
         let release = asks::Release { launch: id, start: start.clone().into() };
         let released = self.uninterrupted().ask_only(Recipient::Local, release.clone()).await;
-        released.inspect_err(|_| self.session().coordinate(Input::NotLaunched(members)))?;
+        released.inspect_err(|_| self.session().coordinate(Transition::NotLaunched(members)))?;
         self.session().tell_only(Recipient::Others, release.into());
         self.session().launches.all.entry(id).and_modify(|launch| launch.start = Some(start));
         self.await_launch(id).await

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use super::process_event::ProcessEvent;
-use super::table::{Pending, ProcessTable, RunState, Status, StopReason};
+use super::table::{Pending, ProcessStatus, ProcessTable, RunState, StopReason};
+use super::transition::{Decision, Transition};
 use crate::actionpoints::{Actionpoint, ActionpointId, Barriers};
 use crate::inspect::FrameInfo;
 use crate::protocol::{Cause, Failure, Fault, Stop};
@@ -14,48 +15,6 @@ use crate::target::live::Exit;
 
 /// Threads that failed alike, and where.
 pub type FailureStop = (PtSet, Failure, FrameInfo);
-
-#[derive(Debug)]
-pub enum Input {
-    /// Their stubs are about to be released.
-    Launched(IdSet),
-    /// They now run their programs.
-    Started(IdSet),
-    /// Their launch failed, so they are ready again.
-    NotLaunched(IdSet),
-    /// They count as running until their agent tells where they stop.
-    Attached(IdSet),
-    CoresOpened(IdSet),
-    Forked {
-        parent: u32,
-        child: u32,
-    },
-    /// They are about to be resumed or stepped.
-    Resumed(IdSet),
-    /// Their step could not start.
-    NotResumed(IdSet),
-    Halt(IdSet),
-    Kill(IdSet),
-    /// Kills the ranks of a launch that has gone wrong.
-    Abort(IdSet),
-    Stopped(Classes<Stop>),
-    Exited(Classes<Exit>),
-    Detached(IdSet),
-    ActionpointsChanged,
-    NodeLost(IdSet),
-    NodeBack(IdSet),
-    NodeGivenUp(IdSet),
-    AgentLost,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Action {
-    Halt(IdSet),
-    Kill(IdSet),
-    Report(PtSet, Box<ProcessEvent>),
-    /// These members have ended, so the barrier no longer waits for them.
-    BarrierShrank(ActionpointId, IdSet),
-}
 
 /// What the user has defined, as far as it decides who stops with whom.
 pub struct Definitions<'a> {
@@ -79,7 +38,7 @@ pub struct Coordinator {
     failures: Vec<FailureStop>,
     /// Since the last launch, in order.
     exits: Vec<(IdSet, Exit)>,
-    actions: Vec<Action>,
+    decisions: Vec<Decision>,
 }
 
 /// Takes the part of `classes` that lies in these processes.
@@ -119,70 +78,71 @@ impl Coordinator {
 
     /// Whether a wait is over: no target runs, or with `any` one has stopped; and nothing is still stopping along.
     pub fn has_settled(&self, targets: &IdSet, any: bool) -> bool {
-        let is_awaited = |it: &Status| it.is_running() && matches!(it.pending, Pending::HaltAlong | Pending::Abort);
+        let is_awaited =
+            |it: &ProcessStatus| it.is_running() && matches!(it.pending, Pending::HaltAlong | Pending::Abort);
         let running = targets.intersection(&self.table.running());
         (running.is_empty() || any && running != *targets) && !self.table.statuses.has_any(is_awaited)
     }
 
-    /// The caller carries out the actions in order.
-    pub fn handle(&mut self, input: Input, definitions: &Definitions<'_>) -> Vec<Action> {
-        match input {
-            Input::Launched(processes) => {
+    /// The caller carries out the decisions in order.
+    pub fn handle(&mut self, transition: Transition, definitions: &Definitions<'_>) -> Vec<Decision> {
+        match transition {
+            Transition::Launched(processes) => {
                 self.exits.clear();
                 self.set_going(&processes, RunState::Starting);
             }
-            Input::Started(processes) => self.on_started(&processes),
-            Input::NotLaunched(processes) => self.table.set_state(&processes, RunState::Ready),
-            Input::Attached(processes) => {
+            Transition::Started(processes) => self.on_started(&processes),
+            Transition::NotLaunched(processes) => self.table.set_state(&processes, RunState::Ready),
+            Transition::Attached(processes) => {
                 self.table.attached = self.table.attached.union(&processes);
                 self.adopt(&processes, definitions);
             }
-            Input::CoresOpened(processes) => {
+            Transition::CoresOpened(processes) => {
                 self.adopt(&processes, definitions);
-                self.table.statuses.set(&processes, Status::new(RunState::Core));
+                self.table.statuses.set(&processes, ProcessStatus::new(RunState::Core));
             }
-            Input::Forked { parent, child } => {
+            Transition::Forked { parent, child } => {
                 self.table.add_child(child, parent);
-                self.set_going(&IdSet::one(child), RunState::Running);
+                self.set_going(&child.into(), RunState::Running);
             }
-            Input::Resumed(processes) => self.set_going(&processes, RunState::Running),
-            Input::NotResumed(processes) => {
+            Transition::Resumed(processes) => self.set_going(&processes, RunState::Running),
+            Transition::NotResumed(processes) => {
                 self.table.set_state(&processes.intersection(&self.table.running()), RunState::Stopped);
             }
-            Input::Halt(processes) => self.halt(&processes, Pending::Halt),
-            Input::Kill(processes) => self.kill(processes, Pending::Kill),
-            Input::Abort(processes) => self.kill(processes, Pending::Abort),
-            Input::Stopped(stops) => self.on_stops(stops, definitions),
-            Input::Exited(exits) => self.on_exits(exits, definitions),
-            Input::Detached(processes) => {
+            Transition::Halt(processes) => self.halt(&processes, Pending::Halt),
+            Transition::Kill(processes) => self.kill(processes, Pending::Kill),
+            Transition::Abort(processes) => self.kill(processes, Pending::Abort),
+            Transition::Stopped(stops) => self.on_stops(stops, definitions),
+            Transition::Exited(exits) => self.on_exits(exits, definitions),
+            Transition::Detached(processes) => {
                 self.report(PtSet::whole(&processes), ProcessEvent::Detached);
                 self.table.forget(&processes);
                 self.on_gone(&processes, definitions);
             }
-            Input::ActionpointsChanged => self.settle_barriers(definitions),
-            Input::NodeLost(processes) => self.set_reachable(&processes.intersection(&self.table.live()), false),
-            Input::NodeBack(processes) => {
+            Transition::ActionpointsChanged => self.settle_barriers(definitions),
+            Transition::NodeLost(processes) => self.set_reachable(&processes.intersection(&self.table.live()), false),
+            Transition::NodeBack(processes) => {
                 let back = processes.intersection(&self.table.unreachable());
                 self.set_reachable(&back, true);
                 self.report(PtSet::whole(&back), ProcessEvent::Rejoined);
             }
-            Input::NodeGivenUp(processes) => {
+            Transition::NodeGivenUp(processes) => {
                 let gone = processes.intersection(&self.table.unreachable());
                 self.table.set_state(&gone, RunState::Ready);
                 self.table.add_reason(&PtSet::whole(&gone), StopReason::Lost);
                 self.on_gone(&gone, definitions);
             }
-            Input::AgentLost => {
+            Transition::AgentLost => {
                 let live = self.table.live();
                 self.table.set_state(&live, RunState::Ready);
                 self.on_gone(&live, definitions);
             }
         }
-        std::mem::take(&mut self.actions)
+        std::mem::take(&mut self.decisions)
     }
 
     fn report(&mut self, set: PtSet, event: ProcessEvent) {
-        self.actions.extend((!set.is_empty()).then_some(Action::Report(set, event.into())));
+        self.decisions.extend((!set.is_empty()).then_some(Decision::Report(set, event.into())));
     }
 
     fn set_going(&mut self, processes: &IdSet, state: RunState) {
@@ -191,7 +151,7 @@ impl Coordinator {
     }
 
     fn set_reachable(&mut self, processes: &IdSet, is_reachable: bool) {
-        self.table.statuses.update(processes, |old| Status { is_reachable, ..*old });
+        self.table.statuses.update(processes, |old| ProcessStatus { is_reachable, ..*old });
         self.table.mark_changed(processes);
     }
 
@@ -204,30 +164,31 @@ impl Coordinator {
 
     /// The user's halt is always sent. Any other is sent only if nothing is pending yet.
     fn halt(&mut self, processes: &IdSet, why: Pending) {
-        let is_due = |it: &Status| {
+        let is_due = |it: &ProcessStatus| {
             it.is_running() && it.state == RunState::Running && (why == Pending::Halt || it.pending == Pending::Nothing)
         };
         let due = processes.intersection(&self.table.statuses.members(is_due));
         self.table.set_pending(&processes.intersection(&self.table.running()), why);
-        self.actions.extend((!due.is_empty()).then_some(Action::Halt(due)));
+        self.decisions.extend((!due.is_empty()).then_some(Decision::Halt(due)));
     }
 
     fn kill(&mut self, processes: IdSet, why: Pending) {
         // Otherwise the first to end would seem to release the others from their barrier.
         self.barriers.forget(&processes);
         self.table.set_pending(&processes, why);
-        self.actions.push(Action::Kill(processes));
+        self.decisions.push(Decision::Kill(processes));
     }
 
     fn on_started(&mut self, processes: &IdSet) {
-        let is_late =
-            |it: &Status| it.state == RunState::Starting && matches!(it.pending, Pending::HaltAlong | Pending::Halt);
+        let is_late = |it: &ProcessStatus| {
+            it.state == RunState::Starting && matches!(it.pending, Pending::HaltAlong | Pending::Halt)
+        };
         let late = processes.intersection(&self.table.statuses.members(is_late));
         self.table.statuses.update(processes, |old| match old.state {
-            RunState::Starting => Status { state: RunState::Running, ..*old },
+            RunState::Starting => ProcessStatus { state: RunState::Running, ..*old },
             _ => *old,
         });
-        self.actions.extend((!late.is_empty()).then_some(Action::Halt(late)));
+        self.decisions.extend((!late.is_empty()).then_some(Decision::Halt(late)));
     }
 
     fn on_stops(&mut self, mut stops: Classes<Stop>, definitions: &Definitions<'_>) {
@@ -305,7 +266,7 @@ impl Coordinator {
         for id in self.barriers.in_use() {
             let dropped = definitions.barrier_members(id).intersection(&ended);
             let new = dropped.difference(&self.dropped.insert(id, dropped.clone()).unwrap_or_default());
-            self.actions.extend((!new.is_empty()).then_some(Action::BarrierShrank(id, new)));
+            self.decisions.extend((!new.is_empty()).then_some(Decision::BarrierShrank(id, new)));
         }
         for release in self.barriers.settle(|id| definitions.barrier_members(id).intersection(&live)) {
             self.table.mark_changed(&release.processes);

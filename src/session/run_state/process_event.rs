@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 use crate::actionpoints::ActionpointId;
 use crate::inspect::FrameInfo;
 use crate::protocol::Stop;
+use crate::pt_set::ProcessId;
 use crate::target::Pid;
 use crate::target::live::Exit;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum ProcessEvent {
     Forked {
-        child: u32,
+        child: ProcessId,
         pid: Pid,
     },
     Replaced(PathBuf),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::partition::Partition;
 use crate::protocol::{Cause, Fault};
-use crate::pt_set::{IdSet, PtSet};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Pid, Signal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,14 +37,14 @@ pub(super) enum Pending {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Status {
+pub(super) struct ProcessStatus {
     pub state: RunState,
     pub pending: Pending,
     /// While its node is lost, `state` is the last that was known.
     pub is_reachable: bool,
 }
 
-impl Status {
+impl ProcessStatus {
     pub fn new(state: RunState) -> Self {
         Self { state, pending: Pending::Nothing, is_reachable: true }
     }
@@ -116,11 +116,11 @@ pub struct ProcessInfo {
 
 #[derive(Default)]
 pub struct ProcessTable {
-    pub(super) statuses: Partition<Status>,
+    pub(super) statuses: Partition<ProcessStatus>,
     executables: Partition<PathBuf>,
-    infos: HashMap<u32, ProcessInfo>,
+    infos: HashMap<ProcessId, ProcessInfo>,
     /// For each forked process, the launched or attached one that it descends from.
-    ancestors: HashMap<u32, u32>,
+    ancestors: HashMap<ProcessId, ProcessId>,
     pub(super) attached: IdSet,
     /// Those whose state has changed since `status` last showed them.
     pub changed: IdSet,
@@ -136,11 +136,11 @@ impl ProcessTable {
     }
 
     pub fn running(&self) -> IdSet {
-        self.statuses.members(Status::is_running)
+        self.statuses.members(ProcessStatus::is_running)
     }
 
     pub fn is_any_running(&self) -> bool {
-        self.statuses.has_any(Status::is_running)
+        self.statuses.has_any(ProcessStatus::is_running)
     }
 
     /// Held ones too, but no cores.
@@ -170,16 +170,16 @@ impl ProcessTable {
         self.all().last().map_or(0, |last| last + 1)
     }
 
-    pub fn info(&self, process: u32) -> Option<&ProcessInfo> {
+    pub fn info(&self, process: ProcessId) -> Option<&ProcessInfo> {
         self.infos.get(&process)
     }
 
     /// A stub may arrive before its process is in the table.
-    pub fn set_pid(&mut self, process: u32, pid: Pid) {
+    pub fn set_pid(&mut self, process: ProcessId, pid: Pid) {
         self.infos.entry(process).or_default().pid = Some(pid);
     }
 
-    pub fn set_rank(&mut self, process: u32, rank: Option<u32>) {
+    pub fn set_rank(&mut self, process: ProcessId, rank: Option<u32>) {
         self.infos.entry(process).or_default().rank = rank;
     }
 
@@ -189,7 +189,7 @@ impl ProcessTable {
 
     /// Processes that are new are added as ready.
     pub fn set_executable(&mut self, processes: &IdSet, path: &Path) {
-        self.statuses.set(&processes.difference(&self.all()), Status::new(RunState::Ready));
+        self.statuses.set(&processes.difference(&self.all()), ProcessStatus::new(RunState::Ready));
         self.executables.set(processes, path.to_owned());
         self.mark_changed(processes);
     }
@@ -202,11 +202,13 @@ impl ProcessTable {
     pub(super) fn set_state(&mut self, processes: &IdSet, state: RunState) {
         let is_same_life = matches!(state, RunState::Running | RunState::Stopped);
         self.statuses.update(processes, |old| match old.pending {
-            Pending::Kill | Pending::Abort if is_same_life => Status { pending: old.pending, ..Status::new(state) },
-            _ => Status::new(state),
+            Pending::Kill | Pending::Abort if is_same_life => {
+                ProcessStatus { pending: old.pending, ..ProcessStatus::new(state) }
+            }
+            _ => ProcessStatus::new(state),
         });
         self.mark_changed(processes);
-        for process in processes.iter() {
+        for process in processes.process_ids() {
             let Some(info) = self.infos.get_mut(&process) else { continue };
             info.reasons.clear();
             info.pid = info.pid.filter(|_| state != RunState::Ready);
@@ -216,36 +218,36 @@ impl ProcessTable {
     pub(super) fn set_pending(&mut self, processes: &IdSet, pending: Pending) {
         self.statuses.update(processes, |old| match old.state {
             RunState::Ready | RunState::Core => *old,
-            _ => Status { pending: old.pending.max(pending), ..*old },
+            _ => ProcessStatus { pending: old.pending.max(pending), ..*old },
         });
     }
 
     pub(super) fn add_reason(&mut self, set: &PtSet, reason: StopReason) {
-        for process in set.processes().iter() {
-            let threads = set.threads_of(process).cloned().unwrap_or_default();
+        for process in set.processes().process_ids() {
+            let threads = set.threads_of(process.0).cloned().unwrap_or_default();
             self.infos.entry(process).or_default().reasons.push((threads, reason));
         }
     }
 
-    pub(super) fn add_child(&mut self, child: u32, parent: u32) {
+    pub(super) fn add_child(&mut self, child: ProcessId, parent: ProcessId) {
         self.ancestors.insert(child, self.ancestor_of(parent));
-        if self.attached.contains(parent) {
-            self.attached.insert(child);
+        if self.attached.contains(parent.0) {
+            self.attached.insert(child.0);
         }
     }
 
-    fn ancestor_of(&self, process: u32) -> u32 {
+    fn ancestor_of(&self, process: ProcessId) -> ProcessId {
         self.ancestors.get(&process).copied().unwrap_or(process)
     }
 
     /// The children that these processes forked and hpd follows.
     pub fn forked_from(&self, processes: &IdSet) -> IdSet {
-        self.ancestors.iter().filter(|(_, ancestor)| processes.contains(**ancestor)).map(|(&child, _)| child).collect()
+        self.ancestors.iter().filter(|(_, ancestor)| processes.contains(ancestor.0)).map(|(&child, _)| child).collect()
     }
 
     /// Everything that was launched or attached together with one of `processes`. `jobs` has each job's ranks.
     pub fn whole_job_of(&self, processes: &IdSet, jobs: &[IdSet]) -> IdSet {
-        let roots: IdSet = processes.iter().map(|process| self.ancestor_of(process)).collect();
+        let roots: IdSet = processes.process_ids().map(|process| self.ancestor_of(process)).collect();
         let ranks = IdSet::union_of(jobs.iter().chain([&self.attached]).filter(|job| job.intersects(&roots)));
         ranks.union(&self.forked_from(&ranks))
     }
@@ -254,7 +256,7 @@ impl ProcessTable {
         self.statuses.remove(processes);
         self.executables.remove(processes);
         (self.attached, self.changed) = (self.attached.difference(processes), self.changed.difference(processes));
-        self.infos.retain(|process, _| !processes.contains(*process));
-        self.ancestors.retain(|process, _| !processes.contains(*process));
+        self.infos.retain(|process, _| !processes.contains(process.0));
+        self.ancestors.retain(|process, _| !processes.contains(process.0));
     }
 }

@@ -1,4 +1,4 @@
-//! Each test gives the coordinator the inputs of one race, in the order that would go wrong.
+//! Each test gives the coordinator the transitions of one race, in the order that would go wrong.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
 use crate::debuginfo::{Location, Spot};
 use crate::inspect::FrameInfo;
 use crate::protocol::{Cause, Fault, Stop};
-use crate::pt_set::{IdSet, PtSet};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::Signal;
 use crate::target::live::Exit;
 
@@ -44,15 +44,15 @@ fn crash() -> Cause {
     Cause::Failed(Fault::Abort(1).into())
 }
 
-fn report(processes: IdSet, event: ProcessEvent) -> Action {
-    Action::Report(PtSet::whole(&processes), event.into())
+fn report(processes: IdSet, event: ProcessEvent) -> Decision {
+    Decision::Report(PtSet::whole(&processes), event.into())
 }
 
-fn stopped(processes: IdSet, cause: Cause) -> Action {
+fn stopped(processes: IdSet, cause: Cause) -> Decision {
     report(processes, ProcessEvent::Stopped(stop(cause)))
 }
 
-fn satisfied(processes: IdSet) -> Action {
+fn satisfied(processes: IdSet) -> Decision {
     report(processes, ProcessEvent::BarrierSatisfied(BARRIER, FrameInfo::default()))
 }
 
@@ -60,7 +60,7 @@ impl Job {
     fn starting() -> Self {
         let mut job = Self { coordinator: Coordinator::default(), actionpoints: BTreeMap::new() };
         job.coordinator.table.set_executable(&all(), Path::new("app"));
-        job.give(Input::Launched(all()));
+        job.give(Transition::Launched(all()));
         job.define(BREAK, IdSet::default());
         job.define(BARRIER, IdSet::default());
         job
@@ -68,7 +68,7 @@ impl Job {
 
     fn running() -> Self {
         let mut job = Self::starting();
-        job.give(Input::Started(all()));
+        job.give(Transition::Started(all()));
         job
     }
 
@@ -80,22 +80,22 @@ impl Job {
         self.actionpoints.insert(id, Actionpoint { id, kind, trigger: everyone.clone(), enabled: everyone, stop_set });
     }
 
-    fn give(&mut self, input: Input) -> Vec<Action> {
-        self.coordinator.handle(input, &Definitions { actionpoints: &self.actionpoints, jobs: &[all()] })
+    fn give(&mut self, transition: Transition) -> Vec<Decision> {
+        self.coordinator.handle(transition, &Definitions { actionpoints: &self.actionpoints, jobs: &[all()] })
     }
 
-    fn stop(&mut self, processes: IdSet, cause: Cause) -> Vec<Action> {
-        self.give(Input::Stopped([(PtSet::whole(&processes), stop(cause))].into_iter().collect()))
+    fn stop(&mut self, processes: IdSet, cause: Cause) -> Vec<Decision> {
+        self.give(Transition::Stopped([(PtSet::whole(&processes), stop(cause))].into_iter().collect()))
     }
 
-    fn exit(&mut self, processes: IdSet, exit: Exit) -> Vec<Action> {
-        self.give(Input::Exited([(PtSet::whole(&processes), exit)].into_iter().collect()))
+    fn exit(&mut self, processes: IdSet, exit: Exit) -> Vec<Decision> {
+        self.give(Transition::Exited([(PtSet::whole(&processes), exit)].into_iter().collect()))
     }
 
     /// Thread 0 of process 0 arrives at the barrier, while its thread 1 hits the breakpoint.
-    fn arrive_and_hit(&mut self) -> Vec<Action> {
+    fn arrive_and_hit(&mut self) -> Vec<Decision> {
         let stops = [(thread(0), stop(Cause::Barrier(BARRIER))), (thread(1), stop(hit()))];
-        self.give(Input::Stopped(stops.into_iter().collect()))
+        self.give(Transition::Stopped(stops.into_iter().collect()))
     }
 }
 
@@ -106,7 +106,7 @@ fn thread(number: u32) -> PtSet {
 #[test]
 fn a_hit_that_crosses_a_halt_is_told_as_a_hit() {
     let mut job = Job::running();
-    assert_eq!(job.give(Input::Halt(all())), [Action::Halt(all())]);
+    assert_eq!(job.give(Transition::Halt(all())), [Decision::Halt(all())]);
     assert_eq!(job.stop(ids([1]), hit()), [stopped(ids([1]), hit())]);
     assert_eq!(job.stop(ids([0, 2, 3]), Cause::Halted), [stopped(ids([0, 2, 3]), Cause::Halted)]);
     assert!(job.coordinator.has_settled(&all(), false));
@@ -115,10 +115,10 @@ fn a_hit_that_crosses_a_halt_is_told_as_a_hit() {
 #[test]
 fn a_halt_that_a_hit_overtook_does_not_make_the_next_stop_the_users() {
     let mut job = Job::running();
-    job.give(Input::Halt(ids([1])));
+    job.give(Transition::Halt(ids([1])));
     job.stop(ids([1]), hit());
-    job.give(Input::Resumed(ids([1])));
-    assert_eq!(job.stop(ids([0]), crash())[0], Action::Halt(ids([1, 2, 3])));
+    job.give(Transition::Resumed(ids([1])));
+    assert_eq!(job.stop(ids([0]), crash())[0], Decision::Halt(ids([1, 2, 3])));
     assert_eq!(job.stop(ids([1]), Cause::Halted), [report(ids([1]), ProcessEvent::StoppedAlong(FrameInfo::default()))]);
 }
 
@@ -126,7 +126,7 @@ fn a_halt_that_a_hit_overtook_does_not_make_the_next_stop_the_users() {
 fn a_wait_outlasts_the_stop_set_even_if_a_member_exits_instead() {
     let mut job = Job::running();
     job.define(BREAK, ids([0, 1, 2]));
-    assert_eq!(job.stop(ids([0]), hit()), [Action::Halt(ids([1, 2])), stopped(ids([0]), hit())]);
+    assert_eq!(job.stop(ids([0]), hit()), [Decision::Halt(ids([1, 2])), stopped(ids([0]), hit())]);
     job.stop(ids([1]), Cause::Halted);
     assert!(!job.coordinator.has_settled(&ids([0]), false));
     assert_eq!(job.exit(ids([2]), Exit::Status(0)), [report(ids([2]), ProcessEvent::Exited(Exit::Status(0)))]);
@@ -145,30 +145,30 @@ fn a_second_failure_halts_nobody_twice_and_is_merged_with_the_first() {
 #[test]
 fn a_stub_is_halted_only_once_it_runs_its_program() {
     let mut job = Job::starting();
-    job.give(Input::Started(ids([0, 1])));
-    assert_eq!(job.stop(ids([0]), crash())[0], Action::Halt(ids([1])));
+    job.give(Transition::Started(ids([0, 1])));
+    assert_eq!(job.stop(ids([0]), crash())[0], Decision::Halt(ids([1])));
     job.stop(ids([1]), Cause::Halted);
     assert!(!job.coordinator.has_settled(&ids([0]), false));
-    assert_eq!(job.give(Input::Started(ids([2, 3]))), [Action::Halt(ids([2, 3]))]);
+    assert_eq!(job.give(Transition::Started(ids([2, 3]))), [Decision::Halt(ids([2, 3]))]);
 }
 
 #[test]
 fn the_users_halt_during_a_launch_is_not_lost() {
     let mut job = Job::starting();
-    assert_eq!(job.give(Input::Halt(ids([3]))), []);
-    assert_eq!(job.give(Input::Started(all())), [Action::Halt(ids([3]))]);
+    assert_eq!(job.give(Transition::Halt(ids([3]))), []);
+    assert_eq!(job.give(Transition::Started(all())), [Decision::Halt(ids([3]))]);
     assert_eq!(job.stop(ids([3]), Cause::Halted), [stopped(ids([3]), Cause::Halted)]);
 }
 
 #[test]
 fn a_kill_stays_quiet_across_a_stop_and_a_resume_but_not_into_the_next_run() {
     let (mut job, killed) = (Job::running(), Exit::Killed(Signal(libc::SIGKILL)));
-    job.give(Input::Kill(all()));
+    job.give(Transition::Kill(all()));
     job.stop(ids([1]), hit());
-    job.give(Input::Resumed(ids([1])));
+    job.give(Transition::Resumed(ids([1])));
     assert_eq!(job.exit(all(), killed), []);
     assert_eq!(job.coordinator.exits(), []);
-    job.give(Input::Launched(all()));
+    job.give(Transition::Launched(all()));
     assert_eq!(job.exit(ids([1]), killed), [report(ids([1]), ProcessEvent::Exited(killed))]);
 }
 
@@ -176,7 +176,7 @@ fn a_kill_stays_quiet_across_a_stop_and_a_resume_but_not_into_the_next_run() {
 fn killing_a_job_at_a_barrier_does_not_satisfy_it() {
     let mut job = Job::running();
     job.stop(ids([0, 1, 2]), Cause::Barrier(BARRIER));
-    job.give(Input::Kill(all()));
+    job.give(Transition::Kill(all()));
     assert_eq!(job.exit(ids([3]), Exit::Killed(Signal(libc::SIGKILL))), []);
 }
 
@@ -185,8 +185,8 @@ fn the_exit_of_the_last_member_satisfies_a_barrier() {
     let mut job = Job::running();
     assert_eq!(job.stop(ids([0, 1, 2]), Cause::Barrier(BARRIER)), []);
     assert_eq!(job.coordinator.runnable(), IdSet::default());
-    let actions = job.exit(ids([3]), Exit::Status(0));
-    assert_eq!(actions[1..], [Action::BarrierShrank(BARRIER, ids([3])), satisfied(ids([0, 1, 2]))]);
+    let decisions = job.exit(ids([3]), Exit::Status(0));
+    assert_eq!(decisions[1..], [Decision::BarrierShrank(BARRIER, ids([3])), satisfied(ids([0, 1, 2]))]);
     assert_eq!(job.coordinator.runnable(), ids([0, 1, 2]));
 }
 
@@ -194,7 +194,7 @@ fn the_exit_of_the_last_member_satisfies_a_barrier() {
 fn an_arrival_that_crosses_the_barriers_deletion_is_not_held() {
     let mut job = Job::running();
     job.actionpoints.remove(&BARRIER);
-    job.give(Input::ActionpointsChanged);
+    job.give(Transition::ActionpointsChanged);
     assert_eq!(job.stop(ids([2]), Cause::Barrier(BARRIER)), []);
     assert_eq!(job.coordinator.runnable(), ids([2]));
 }
@@ -203,10 +203,10 @@ fn an_arrival_that_crosses_the_barriers_deletion_is_not_held() {
 fn each_thread_keeps_its_reason_and_a_held_hit_fires_at_the_release() {
     let mut job = Job::running();
     assert_eq!(job.arrive_and_hit(), []);
-    let reasons = &job.coordinator.table.info(0).unwrap().reasons;
+    let reasons = &job.coordinator.table.info(ProcessId(0)).unwrap().reasons;
     assert_eq!(*reasons, [(ids([0]), StopReason::Barrier), (ids([1]), StopReason::Breakpoint)]);
-    let actions = job.stop(ids([1, 2, 3]), Cause::Barrier(BARRIER));
-    assert_eq!(actions.last(), Some(&Action::Report(thread(1), ProcessEvent::Stopped(stop(hit())).into())));
+    let decisions = job.stop(ids([1, 2, 3]), Cause::Barrier(BARRIER));
+    assert_eq!(decisions.last(), Some(&Decision::Report(thread(1), ProcessEvent::Stopped(stop(hit())).into())));
 }
 
 #[test]
@@ -214,10 +214,10 @@ fn a_held_hit_of_a_deleted_breakpoint_does_not_fire() {
     let mut job = Job::running();
     job.arrive_and_hit();
     job.actionpoints.remove(&BREAK);
-    let actions = job.stop(ids([1, 2, 3]), Cause::Barrier(BARRIER));
+    let decisions = job.stop(ids([1, 2, 3]), Cause::Barrier(BARRIER));
     assert_eq!(
-        actions,
-        [Action::Report(
+        decisions,
+        [Decision::Report(
             thread(0).union(&PtSet::whole(&ids([1, 2, 3]))),
             ProcessEvent::BarrierSatisfied(BARRIER, FrameInfo::default()).into()
         )]
@@ -227,11 +227,11 @@ fn a_held_hit_of_a_deleted_breakpoint_does_not_fire() {
 #[test]
 fn a_barrier_waits_for_a_lost_node_until_that_is_given_up() {
     let mut job = Job::running();
-    job.give(Input::NodeLost(ids([3])));
+    job.give(Transition::NodeLost(ids([3])));
     assert_eq!(job.stop(ids([0, 1, 2]), Cause::Barrier(BARRIER)), []);
     assert!(job.coordinator.has_settled(&all(), false));
-    assert_eq!(job.give(Input::NodeGivenUp(ids([3]))).last(), Some(&satisfied(ids([0, 1, 2]))));
-    assert_eq!(job.give(Input::NodeBack(ids([3]))), []);
+    assert_eq!(job.give(Transition::NodeGivenUp(ids([3]))).last(), Some(&satisfied(ids([0, 1, 2]))));
+    assert_eq!(job.give(Transition::NodeBack(ids([3]))), []);
     assert_eq!(job.coordinator.table.ready(), ids([3]));
 }
 
@@ -239,9 +239,9 @@ fn a_barrier_waits_for_a_lost_node_until_that_is_given_up() {
 fn a_node_that_comes_back_has_its_states_again() {
     let mut job = Job::running();
     job.stop(ids([2]), hit());
-    job.give(Input::NodeLost(ids([2, 3])));
+    job.give(Transition::NodeLost(ids([2, 3])));
     assert_eq!(job.coordinator.table.live(), ids([0, 1]));
-    assert_eq!(job.give(Input::NodeBack(ids([2, 3]))), [report(ids([2, 3]), ProcessEvent::Rejoined)]);
+    assert_eq!(job.give(Transition::NodeBack(ids([2, 3]))), [report(ids([2, 3]), ProcessEvent::Rejoined)]);
     assert_eq!((job.coordinator.table.running(), job.coordinator.runnable()), (ids([0, 1, 3]), ids([2])));
 }
 
@@ -250,14 +250,14 @@ fn a_stop_that_comes_before_its_process_has_a_number_is_kept() {
     let mut job = Job::running();
     assert_eq!(job.stop(ids([4]), Cause::Halted), []);
     job.coordinator.table.set_executable(&ids([4]), Path::new("app"));
-    assert_eq!(job.give(Input::CoresOpened(ids([4]))), [stopped(ids([4]), Cause::Halted)]);
+    assert_eq!(job.give(Transition::CoresOpened(ids([4]))), [stopped(ids([4]), Cause::Halted)]);
     assert_eq!((job.coordinator.table.cores(), job.coordinator.table.live()), (ids([4]), all()));
 }
 
 #[test]
 fn a_stop_that_crosses_a_detach_brings_no_process_back() {
     let mut job = Job::running();
-    job.give(Input::Detached(ids([3])));
+    job.give(Transition::Detached(ids([3])));
     assert_eq!(job.stop(ids([3]), hit()), []);
     assert_eq!(job.coordinator.table.all(), ids([0, 1, 2]));
 }
@@ -266,7 +266,7 @@ fn a_stop_that_crosses_a_detach_brings_no_process_back() {
 fn a_refused_step_does_not_revive_a_process_that_has_exited() {
     let mut job = Job::running();
     job.exit(ids([0]), Exit::Status(0));
-    job.give(Input::NotResumed(ids([0, 1])));
+    job.give(Transition::NotResumed(ids([0, 1])));
     assert_eq!((job.coordinator.table.ready(), job.coordinator.runnable()), (ids([0]), ids([1])));
 }
 
@@ -274,8 +274,8 @@ fn a_refused_step_does_not_revive_a_process_that_has_exited() {
 fn a_forked_childs_failure_stops_its_parents_job() {
     let mut job = Job::running();
     job.coordinator.table.set_executable(&ids([4]), Path::new("app"));
-    job.give(Input::Forked { parent: 2, child: 4 });
-    assert_eq!(job.stop(ids([4]), crash())[0], Action::Halt(all()));
+    job.give(Transition::Forked { parent: ProcessId(2), child: ProcessId(4) });
+    assert_eq!(job.stop(ids([4]), crash())[0], Decision::Halt(all()));
 }
 
 proptest! {
