@@ -101,7 +101,7 @@ const CIRCULAR_BY_NATURE: &str = "debuginfo";
 /// Modules whose files still import each other in circles. This list may only shrink.
 const MODULES_WITH_IMPORT_CIRCLES: &[&str] = &[];
 /// The same for errors that are strings.
-const MODULES_WITH_STRING_ERRORS: &[&str] = &["batch", "frontend", "pbs", "rm_client"];
+const MODULES_WITH_STRING_ERRORS: &[&str] = &[];
 
 /// Without comments, and without the unit tests at its end.
 fn code_of(text: &str) -> String {

@@ -137,7 +137,7 @@ impl Front {
         std::thread::Builder::new().spawn(work).map(drop)
     }
 
-    fn standing(&self, occupancy: Occupancy) -> String {
+    fn describe(&self, occupancy: Occupancy) -> String {
         match occupancy {
             Occupancy::Taken(pid) => format!("in use by the hpd with pid {pid}"),
             Occupancy::FreeSince(since) => {
@@ -150,7 +150,7 @@ impl Front {
     /// The caller hears whether the job is in use. If it then sends a visit, it hears why that is refused, if it is.
     fn admit(self: &Arc<Self>, link: UnixStream, pid: Pid) -> io::Result<()> {
         let occupancy = *locked(&self.occupancy);
-        protocol::send(&link, &self.standing(occupancy))?;
+        protocol::send(&link, &self.describe(occupancy))?;
         link.set_read_timeout(Some(GREETING_PATIENCE))?;
         let (visit, reading): (Visit, _) = (protocol::receive(&link)?, link.try_clone()?);
         link.set_read_timeout(None)?;
@@ -159,7 +159,7 @@ impl Front {
             .wait_timeout_while(locked(&self.occupancy), GRACE, |it| matches!(it, Occupancy::Taken(_)));
         let mut occupancy = waited.unwrap_or_else(PoisonError::into_inner).0;
         if !matches!(*occupancy, Occupancy::FreeSince(_)) {
-            return protocol::send(&link, &Some(self.standing(*occupancy)));
+            return protocol::send(&link, &Some(self.describe(*occupancy)));
         }
         let mut outlet = locked(&self.outlet);
         outlet.backlog.forget_up_to(self.last_shown.load(Ordering::SeqCst));

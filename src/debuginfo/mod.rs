@@ -41,7 +41,7 @@ pub use location_terms::{Setting, Whereabouts};
 pub use module::{Module, open_regular};
 pub use origin::{MpiFlavour, Origin, RECORDER_PREFIX, is_maths_library, mpi_call_name, recorder_name};
 pub use places::{Location, Place, Spot};
-pub use program::Program;
+pub use program::{Program, ProgramError};
 pub use property::Property;
 pub use symbols::Symbol;
 pub use term::{Conversion, Node, Operator, Term};

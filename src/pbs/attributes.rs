@@ -8,6 +8,19 @@ pub const ROUTING_QUEUE: &str = "route";
 pub const MAX_SCRIPT: usize = 16 << 20;
 const MAX_NAME: usize = 200;
 
+/// An attribute's value is not well formed.
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("`{0}` is not a time: write [[hours:]minutes:]seconds")]
+    Time(String),
+    #[error("`{0}` does not say what to stage: write file@host:file")]
+    Staging(String),
+    #[error("the dependency `{0}` is not supported: use after, afterok, afternotok or afterany")]
+    Dependency(String),
+    #[error("in `{item}`, `{job}` is not a job id")]
+    JobId { item: String, job: String },
+}
+
 /// In the order in which they were first set. A resource is named as in `Resource_List.nodes`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attributes(Vec<(String, String)>);
@@ -76,10 +89,10 @@ pub fn split_variables(list: &str) -> Vec<(String, String)> {
 }
 
 /// Reads `[[[days:]hours:]minutes:]seconds`.
-pub fn parse_seconds(text: &str) -> Result<u64, String> {
+pub fn parse_seconds(text: &str) -> Result<u64, ValueError> {
     let (whole, mut units) = (text.split_once('.').map_or(text, |parts| parts.0), [1, 60, 3600, 86_400].into_iter());
     let seconds = whole.rsplit(':').map(|part| Some(u64::from(part.parse::<u32>().ok()?) * units.next()?)).sum();
-    Option::ok_or_else(seconds, || format!("`{text}` is not a time: write [[hours:]minutes:]seconds"))
+    Option::ok_or_else(seconds, || ValueError::Time(text.to_owned()))
 }
 
 pub fn clock_time(seconds: u64) -> String {
@@ -107,11 +120,11 @@ pub fn without_host(place: &str) -> &str {
 }
 
 /// Reads `file@host:stored,...` as the files that the job sees, each with the one that is stored.
-pub fn parse_staging(list: &str) -> Result<Vec<(&str, &str)>, String> {
+pub fn parse_staging(list: &str) -> Result<Vec<(&str, &str)>, ValueError> {
     let pair = |item| {
         let split = str::split_once(item, '@').and_then(|(own, stored)| Some((own, stored.split_once(':')?.1)));
         let split = split.filter(|(own, stored)| !own.is_empty() && !stored.is_empty());
-        split.ok_or_else(|| format!("`{item}` does not say what to stage: write file@host:file"))
+        split.ok_or_else(|| ValueError::Staging(item.to_owned()))
     };
     list.split(',').filter(|item| !item.is_empty()).map(pair).collect()
 }
@@ -125,7 +138,7 @@ pub enum After {
 }
 
 /// Reads `afterok:7:8,afterany:9`.
-pub fn parse_dependencies(list: &str) -> Result<Vec<(After, u64)>, String> {
+pub fn parse_dependencies(list: &str) -> Result<Vec<(After, u64)>, ValueError> {
     let mut all = Vec::new();
     for item in list.split(',').filter(|item| !item.is_empty()) {
         let (kind, jobs) = item.split_once(':').unwrap_or((item, ""));
@@ -135,13 +148,14 @@ pub fn parse_dependencies(list: &str) -> Result<Vec<(After, u64)>, String> {
             "afternotok" => After::Failure,
             "afterany" => After::End,
             _ => {
-                return Err(format!(
-                    "the dependency `{kind}` is not supported: use after, afterok, afternotok or afterany"
-                ));
+                return Err(ValueError::Dependency(kind.to_owned()));
             }
         };
         for job in jobs.split(':') {
-            all.push((after, job_number(job).ok_or_else(|| format!("in `{item}`, `{job}` is not a job id"))?));
+            all.push((
+                after,
+                job_number(job).ok_or_else(|| ValueError::JobId { item: item.to_owned(), job: job.to_owned() })?,
+            ));
         }
     }
     Ok(all)

@@ -14,5 +14,5 @@ pub use attributes::*;
 pub use demand::{Demand, SIZING, VirtualNode, describe_nodes, parse_hosts, parse_nodes};
 pub use environment::{JobEnvironment, SUBMITTED_VARIABLES, VIRTUAL_VARIABLE};
 pub use home::{COMMANDS, HOME_VARIABLE, Home, make_links};
-pub use node_file::read_node_file;
-pub use resources::{Layout, MAX_RANKS, Node};
+pub use node_file::{NodeFileError, read_node_file};
+pub use resources::{Layout, MAX_RANKS, Node, ResourceError};

@@ -4,6 +4,26 @@ use serde::{Deserialize, Serialize};
 
 pub const MAX_RANKS: u32 = 1 << 20;
 
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum ResourceError {
+    #[error("`{0}` is not a resource: write nodes=2:ppn=4 or select=2:mpiprocs=4")]
+    NotAResource(String),
+    #[error("`{0}` sizes the job twice: give one of nodes=, select= and procs=")]
+    SizedTwice(String),
+    #[error("`{0}` does not size the job: add nodes=N:ppn=M or select=N:mpiprocs=M")]
+    NotSized(String),
+    #[error("in `{chunk}`, write {wanted}= for {given}=")]
+    WrongKey { chunk: String, wanted: String, given: String },
+    #[error("a job needs at least 1 process")]
+    NoProcesses,
+    #[error("a job can have at most {MAX_RANKS} processes")]
+    TooManyProcesses,
+    #[error("{what} must be a whole number from 1 up, not `{text}`")]
+    NotACount { what: String, text: String },
+    #[error("`{}` is not a host name", .0.escape_debug())]
+    NotAHost(String),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     /// `None` leaves the choice to the launcher.
@@ -26,22 +46,22 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn single_node(slots: u32) -> Result<Self, String> {
+    pub fn single_node(slots: u32) -> Result<Self, ResourceError> {
         let mut layout = Self::default();
         layout.push(Node::new(None, slots), 1)?;
         Ok(layout)
     }
 
     /// Reads a `-l` list. Also returns the resources that do not size a job, such as `walltime`.
-    pub fn from_resources(list: &str) -> Result<(Self, Vec<String>), String> {
+    pub fn from_resources(list: &str) -> Result<(Self, Vec<String>), ResourceError> {
         let (mut layout, mut ignored) = (Self::default(), Vec::new());
         for resource in list.split(',').map(str::trim) {
             let Some((name, value)) = resource.split_once('=') else {
-                return Err(format!("`{resource}` is not a resource: write nodes=2:ppn=4 or select=2:mpiprocs=4"));
+                return Err(ResourceError::NotAResource(resource.to_owned()));
             };
             match name {
                 "nodes" | "select" | "procs" if !layout.nodes.is_empty() => {
-                    return Err(format!("`{list}` sizes the job twice: give one of nodes=, select= and procs="));
+                    return Err(ResourceError::SizedTwice(list.to_owned()));
                 }
                 "nodes" => value.split('+').try_for_each(|chunk| layout.push_chunk(chunk, "ppn"))?,
                 "select" => value.split('+').try_for_each(|chunk| layout.push_chunk(chunk, "mpiprocs"))?,
@@ -50,7 +70,7 @@ impl Layout {
             }
         }
         if layout.nodes.is_empty() {
-            return Err(format!("`{list}` does not size the job: add nodes=N:ppn=M or select=N:mpiprocs=M"));
+            return Err(ResourceError::NotSized(list.to_owned()));
         }
         Ok((layout, ignored))
     }
@@ -92,13 +112,17 @@ impl Layout {
     }
 
     /// One `+`-separated part: a count or a host, then `:name=value` pairs and bare properties.
-    fn push_chunk(&mut self, chunk: &str, slots_key: &str) -> Result<(), String> {
+    fn push_chunk(&mut self, chunk: &str, slots_key: &str) -> Result<(), ResourceError> {
         let (mut name, mut copies, mut slots, mut cpus) = (None, 1, 1, 1);
         for (index, part) in chunk.split(':').enumerate() {
             match part.split_once('=') {
                 Some((key, value)) if key == slots_key => slots = count(key, value)?,
                 Some((key @ ("ppn" | "mpiprocs"), _)) => {
-                    return Err(format!("in `{chunk}`, write {slots_key}= for {key}="));
+                    return Err(ResourceError::WrongKey {
+                        chunk: chunk.to_owned(),
+                        wanted: slots_key.to_owned(),
+                        given: key.to_owned(),
+                    });
                 }
                 Some((key @ "ncpus", value)) => cpus = count(key, value)?,
                 Some(("host" | "vnode", host)) => name = Some(host_name(host)?),
@@ -112,25 +136,28 @@ impl Layout {
         self.push(Node { name, slots, cpus: cpus.max(slots) }, copies)
     }
 
-    fn push(&mut self, node: Node, copies: u32) -> Result<(), String> {
+    fn push(&mut self, node: Node, copies: u32) -> Result<(), ResourceError> {
         if node.slots == 0 {
-            return Err("a job needs at least 1 process".to_owned());
+            return Err(ResourceError::NoProcesses);
         }
         if u64::from(self.size()) + u64::from(copies) * u64::from(node.slots) > u64::from(MAX_RANKS) {
-            return Err(format!("a job can have at most {MAX_RANKS} processes"));
+            return Err(ResourceError::TooManyProcesses);
         }
         self.nodes.extend(std::iter::repeat_n(node, copies as usize));
         Ok(())
     }
 }
 
-pub(super) fn count(what: &str, text: &str) -> Result<u32, String> {
-    text.parse().ok().filter(|&n| n > 0).ok_or_else(|| format!("{what} must be a whole number from 1 up, not `{text}`"))
+pub(super) fn count(what: &str, text: &str) -> Result<u32, ResourceError> {
+    text.parse()
+        .ok()
+        .filter(|&n| n > 0)
+        .ok_or_else(|| ResourceError::NotACount { what: what.to_owned(), text: text.to_owned() })
 }
 
-pub(super) fn host_name(text: &str) -> Result<String, String> {
+pub(super) fn host_name(text: &str) -> Result<String, ResourceError> {
     let valid = (1..=255).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    if valid { Ok(text.to_owned()) } else { Err(format!("`{}` is not a host name", text.escape_debug())) }
+    if valid { Ok(text.to_owned()) } else { Err(ResourceError::NotAHost(text.to_owned())) }
 }
 
 #[cfg(test)]
@@ -161,7 +188,7 @@ mod tests {
             ("nodes=1,select=1", "twice"),
             ("4", "not a resource"),
         ] {
-            assert!(Layout::from_resources(list).unwrap_err().contains(cause), "{list}");
+            assert!(Layout::from_resources(list).unwrap_err().to_string().contains(cause), "{list}");
         }
     }
 

@@ -8,23 +8,34 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::command_line::LaunchCommand;
+use super::launch_error::LaunchError;
 use super::open_mpi::mpiexec_for;
 use super::search::{find_file, is_runnable};
 use crate::debuginfo::{MpiFlavour, Program, open_regular};
-use crate::pbs::{Layout, VIRTUAL_VARIABLE, read_node_file};
+use crate::pbs::{Layout, NodeFileError, ResourceError, VIRTUAL_VARIABLE, read_node_file};
+
+/// Why a batch job's resources give no size. It can come from the launch proxy.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum SizingError {
+    #[error("cannot size the job from PBS_NODEFILE, {path}: {cause}; give -n instead")]
+    NodeFile { path: String, cause: String },
+    #[error(transparent)]
+    Resource(#[from] ResourceError),
+}
 
 fn node_file() -> Option<PathBuf> {
     std::env::var_os("PBS_NODEFILE").filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
-fn hosts_in(node_file: &Path) -> Result<Vec<String>, String> {
-    read_node_file(open_regular(node_file).map_err(|error| error.to_string())?)
+fn hosts_in(node_file: &Path) -> Result<Vec<String>, NodeFileError> {
+    read_node_file(open_regular(node_file)?)
 }
 
 /// A rank for each line of the node file, or else one.
-pub fn layout_of_pbs_job() -> Result<Layout, String> {
-    let Some(path) = node_file() else { return Layout::single_node(1) };
-    let failed = |why| format!("cannot size the job from PBS_NODEFILE, {}: {why}; give -n instead", path.display());
+pub fn layout_of_pbs_job() -> Result<Layout, SizingError> {
+    let Some(path) = node_file() else { return Ok(Layout::single_node(1)?) };
+    let failed =
+        |why: NodeFileError| SizingError::NodeFile { path: path.display().to_string(), cause: why.to_string() };
     hosts_in(&path).map(|hosts| Layout::from_hosts(&hosts)).map_err(failed)
 }
 
@@ -47,7 +58,12 @@ impl Allocation {
         node_file.filter(|path| hosts_in(path).is_ok_and(has_others)).map(Self::Pbs).or(slurm)
     }
 
-    pub fn command(&self, program: Program, mpi: Option<MpiFlavour>, copies: u32) -> Result<LaunchCommand, String> {
+    pub fn command(
+        &self,
+        program: Program,
+        mpi: Option<MpiFlavour>,
+        copies: u32,
+    ) -> Result<LaunchCommand, LaunchError> {
         let on_path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
         let find = |name: &str| find_file(name.as_ref(), &on_path).filter(|path| is_runnable(path));
         let hydra = || ["mpiexec.hydra", "mpiexec.mpich", "mpiexec"].into_iter().find_map(find);
@@ -57,8 +73,8 @@ impl Allocation {
             (_, Self::Slurm) => (hydra().or_else(|| find("srun")), ""),
             (_, Self::Pbs(_)) => (hydra(), "-machinefile"),
         };
-        let missing = "this batch job has several hosts, but the MPI's mpiexec is not on PATH; name it: hpd /path/to/mpiexec -n N PROGRAM";
-        let mut words: Vec<OsString> = vec![launcher.ok_or(missing)?.into(), "-n".into(), copies.to_string().into()];
+        let mut words: Vec<OsString> =
+            vec![launcher.ok_or(LaunchError::NoLauncherForHosts)?.into(), "-n".into(), copies.to_string().into()];
         if let Self::Pbs(node_file) = self {
             words.splice(1..1, [hosts_option.into(), node_file.into()]);
         }

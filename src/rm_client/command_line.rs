@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use super::launch_error::LaunchError;
 use super::launcher::Order;
 use super::launcher_options::{Options, Syntax, launcher_of};
 use super::mom::Plan;
@@ -41,8 +42,8 @@ fn read_options<'a>(syntax: &Syntax, words: &'a [OsString], path: &[PathBuf]) ->
 
 impl LaunchCommand {
     /// Reads `mpiexec ... PROGRAM ... [: ... PROGRAM ...]`.
-    pub fn parse(words: &[OsString], path: &[PathBuf]) -> Result<Self, String> {
-        let (syntax, named) = launcher_of(words).ok_or("this command does not start with a launcher")?;
+    pub fn parse(words: &[OsString], path: &[PathBuf]) -> Result<Self, LaunchError> {
+        let (syntax, named) = launcher_of(words).ok_or(LaunchError::NotALauncher)?;
         let mut command = Self { size: Some(0), ..Self::default() };
         command.push(&words[..named]);
         for (index, part) in words[named..].split(|word| word == ":").enumerate() {
@@ -53,12 +54,10 @@ impl LaunchCommand {
                 // A program that does not exist looks like the value of an option before it.
                 let mistaken =
                     options.doubtful.filter(|&at| rest.is_empty() || part[at].as_encoded_bytes().contains(&b'/'));
-                mistaken.and_then(|at| find_program(&part[at], path).err()).or(fault).unwrap_or_else(|| {
-                    format!(
-                        "this {} command names no program to debug; put the program on the command line, not in a file",
-                        words[0].display()
-                    )
-                })
+                mistaken
+                    .and_then(|at| find_program(&part[at], path).err())
+                    .or(fault)
+                    .unwrap_or_else(|| LaunchError::NoProgram { launcher: words[0].clone() })
             })?;
             command.push(&[":".into()][..index.min(1)]);
             command.push_options(&part[..options.length], &options, choice.kept == 0);
@@ -158,7 +157,8 @@ mod tests {
 
     fn programs(command: &str) -> Result<Vec<String>, String> {
         let words: Vec<OsString> = command.split(' ').map(Into::into).collect();
-        Ok(LaunchCommand::parse(&words, &["/usr/bin".into(), "/bin".into()])?
+        Ok(LaunchCommand::parse(&words, &["/usr/bin".into(), "/bin".into()])
+            .map_err(|error| error.to_string())?
             .programs
             .iter()
             .map(Program::name)

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allocation, Order, Report, Setting};
+use super::{Allocation, Order, Report, Setting, SizingError};
 use crate::pbs::Layout;
 use crate::protocol::LaunchId;
 
 /// What the batch job has been given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BatchResources {
-    pub layout: Result<Layout, String>,
+    pub layout: Result<Layout, SizingError>,
     /// If it has other hosts than the launch proxy's.
     pub allocation: Option<Allocation>,
     pub node_file: Option<PathBuf>,

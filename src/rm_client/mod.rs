@@ -8,6 +8,7 @@ mod discover;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 pub mod guard;
+mod launch_error;
 pub mod launch_proxy;
 mod launcher;
 mod launcher_options;
@@ -25,16 +26,16 @@ mod scripts;
 mod search;
 pub mod stub;
 
-pub use allocation::{Allocation, layout_of_pbs_job};
+pub use allocation::{Allocation, SizingError, layout_of_pbs_job};
 pub use command_line::{EMBEDDED, LaunchCommand};
 pub use discover::{ranks_under, runs_launcher};
+pub use launch_error::tool_complaint;
 pub use launcher::{Launcher, Order, Setting};
 pub use launcher_options::starts_with_launcher;
 pub use open_mpi::open_mpi_command;
 pub use pbs_client::{PbsClient, user_name};
 pub use process_tree::end_orphans;
-pub use queue::{Queue, Standing};
-pub use rank_command::tool_complaint;
+pub use queue::{Queue, QueueState};
 pub use rank_selector::RankSelector;
 pub use report::Report;
 pub use search::find_program;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::command_line::LaunchCommand;
+use super::launch_error::LaunchError;
 use super::search::{find_file, is_runnable};
 use crate::debuginfo::Program;
 
@@ -30,18 +31,13 @@ pub(super) fn mpiexec_for(program: &Program) -> Option<PathBuf> {
 }
 
 /// Starts so many copies of each program on this machine.
-pub fn open_mpi_command(programs: &[(Program, u32)]) -> Result<LaunchCommand, String> {
+pub fn open_mpi_command(programs: &[(Program, u32)]) -> Result<LaunchCommand, LaunchError> {
     let linked = programs
         .iter()
         .map(|(program, _)| program)
         .max_by_key(|program| program.mpi.is_some())
-        .ok_or("nothing is loaded")?;
-    let missing = || {
-        format!(
-            "{} uses Open MPI, whose mpiexec is not beside its library or on PATH; name it: hpd /path/to/mpiexec -n N PROGRAM",
-            linked.name()
-        )
-    };
+        .ok_or(LaunchError::NothingLoaded)?;
+    let missing = || LaunchError::NoOpenMpiLauncher(linked.name());
     let mut command = LaunchCommand::default();
     command.push(&[mpiexec_for(linked).ok_or_else(missing)?.into(), "--oversubscribe".into()]);
     if nix::unistd::geteuid().is_root() {

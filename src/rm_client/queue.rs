@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -21,21 +21,39 @@ const FORGOTTEN: [i32; 2] = [153, 35];
 pub struct Queue(Vec<String>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum QueueState {
     /// In words that follow "is".
     Waiting(String),
     Running,
     Over,
 }
 
-fn run(program: &Path, arguments: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Output, String> {
+#[derive(Debug, thiserror::Error)]
+pub enum QueueError {
+    #[error("expected a qsub or sbatch command, with its quotes closed")]
+    NotACommand,
+    #[error("{0} cannot be used: hpd writes the script, and needs the job's id at once")]
+    UnusableOption(String),
+    #[error("{} is not on PATH; `hpd pbs links DIR` makes the commands of hpd's own PBS", .0.display())]
+    NotOnPath(PathBuf),
+    #[error("cannot run {}: {cause}", program.display())]
+    CannotRun { program: PathBuf, cause: std::io::Error },
+    #[error("{} has not answered in {} s", .0.display(), PATIENCE.as_secs())]
+    NoAnswer(PathBuf),
+    #[error("{program} has not given one job id, so delete any job that it has made: {said}")]
+    NoJobId { program: String, said: String },
+    #[error("{program} has not taken the job ({status}): {said}")]
+    Refused { program: String, status: ExitStatus, said: String },
+    #[error("{0}")]
+    NotDeleted(String),
+}
+
+fn run(program: &Path, arguments: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Output, QueueError> {
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    let failed = |error: std::io::Error| format!("cannot run {}: {error}", program.display());
+    let failed = |error: std::io::Error| QueueError::CannotRun { program: program.into(), cause: error };
     let mut child = command.spawn().map_err(|error| match error.kind() {
-        std::io::ErrorKind::NotFound => {
-            format!("{} is not on PATH; `hpd pbs links DIR` makes the commands of hpd's own PBS", program.display())
-        }
+        std::io::ErrorKind::NotFound => QueueError::NotOnPath(program.into()),
         _ => failed(error),
     })?;
     child
@@ -47,7 +65,7 @@ fn run(program: &Path, arguments: &[impl AsRef<std::ffi::OsStr>], input: &str) -
     std::thread::Builder::new().spawn(move || done.send(child.wait_with_output())).map_err(failed)?;
     let output = ended.recv_timeout(PATIENCE).map_err(|_| {
         process_tree::signal_all(&process_tree::with_descendants(&[pid]), libc::SIGKILL);
-        format!("{} has not answered in {} s", program.display(), PATIENCE.as_secs())
+        QueueError::NoAnswer(program.into())
     });
     output?.map_err(failed)
 }
@@ -70,15 +88,13 @@ fn job_ids(said: &str) -> Vec<&str> {
 }
 
 impl std::str::FromStr for Queue {
-    type Err = String;
+    type Err = QueueError;
 
-    fn from_str(line: &str) -> Result<Self, String> {
+    fn from_str(line: &str) -> Result<Self, QueueError> {
         let words = shell_words::split(line).ok().filter(|words| !words.is_empty());
-        let queue = Self(words.ok_or("expected a qsub or sbatch command, with its quotes closed")?);
+        let queue = Self(words.ok_or(QueueError::NotACommand)?);
         match queue.0.iter().find(|word| ["-I", "-z", "--wait", "--wrap"].contains(&word.as_str())) {
-            Some(option) => {
-                Err(format!("{option} cannot be used: hpd writes the script, and needs the job's id at once"))
-            }
+            Some(option) => Err(QueueError::UnusableOption(option.clone())),
             None => Ok(queue),
         }
     }
@@ -97,7 +113,7 @@ impl Queue {
     }
 
     /// Returns the job's id, and the command's warnings. The user's own options override the script's directives.
-    pub fn submit(&self, commands: &str, errors: Option<&Path>) -> Result<(String, String), String> {
+    pub fn submit(&self, commands: &str, errors: Option<&Path>) -> Result<(String, String), QueueError> {
         // Not by a directive, since Slurm fails a job whose node cannot write that file.
         let errors = errors
             .and_then(Path::to_str)
@@ -110,49 +126,46 @@ impl Queue {
         let (said, warnings) = (text(&output.stdout), text(&output.stderr));
         match job_ids(&said)[..] {
             [id] if output.status.success() => Ok((id.to_owned(), warnings)),
-            _ if output.status.success() => {
-                Err(format!("{} has not given one job id, so delete any job that it has made: {said}", self.0[0]))
-            }
-            _ => Err(format!(
-                "{} has not taken the job ({}): {}",
-                self.0[0],
-                output.status,
-                (warnings + "\n" + &said).trim()
-            )),
+            _ if output.status.success() => Err(QueueError::NoJobId { program: self.0[0].clone(), said }),
+            _ => Err(QueueError::Refused {
+                program: self.0[0].clone(),
+                status: output.status,
+                said: (warnings + "\n" + &said).trim().to_owned(),
+            }),
         }
     }
 
     /// `None` if the batch system does not say.
-    pub fn standing(&self, id: &str) -> Option<Standing> {
+    pub fn queue_state(&self, id: &str) -> Option<QueueState> {
         if self.is_slurm() {
             let output = run(&self.sibling("squeue"), &["--noheader", "--jobs", id, "--format=%T %r"], "").ok()?;
             return match text(&output.stdout).split_once(' ') {
-                Some(("PENDING", "None")) => Some(Standing::Waiting("queued".to_owned())),
-                Some(("PENDING", reason)) => Some(Standing::Waiting(format!("queued ({reason})"))),
-                Some(("SUSPENDED", _)) => Some(Standing::Waiting("suspended".to_owned())),
-                Some(_) => Some(Standing::Running),
+                Some(("PENDING", "None")) => Some(QueueState::Waiting("queued".to_owned())),
+                Some(("PENDING", reason)) => Some(QueueState::Waiting(format!("queued ({reason})"))),
+                Some(("SUSPENDED", _)) => Some(QueueState::Waiting("suspended".to_owned())),
+                Some(_) => Some(QueueState::Running),
                 None => (output.status.success() || text(&output.stderr).contains("Invalid job id"))
-                    .then_some(Standing::Over),
+                    .then_some(QueueState::Over),
             };
         }
         let output = run(&self.sibling("qstat"), &["-f", id], "").ok()?;
-        let waiting = |state: &str| Some(Standing::Waiting(state.to_owned()));
+        let waiting = |state: &str| Some(QueueState::Waiting(state.to_owned()));
         match text(&output.stdout).lines().find_map(|line| line.trim().strip_prefix("job_state = ")) {
-            Some("R" | "E" | "B") => Some(Standing::Running),
-            Some("C" | "F" | "X") => Some(Standing::Over),
+            Some("R" | "E" | "B") => Some(QueueState::Running),
+            Some("C" | "F" | "X") => Some(QueueState::Over),
             Some("H") => waiting("held"),
             Some("S" | "U") => waiting("suspended"),
             Some(_) => waiting("queued"),
-            None => FORGOTTEN.contains(&output.status.code()?).then_some(Standing::Over),
+            None => FORGOTTEN.contains(&output.status.code()?).then_some(QueueState::Over),
         }
     }
 
-    pub fn delete(&self, id: &str) -> Result<(), String> {
+    pub fn delete(&self, id: &str) -> Result<(), QueueError> {
         let output = run(&self.sibling(if self.is_slurm() { "scancel" } else { "qdel" }), &[id], "")?;
-        if output.status.success() || self.standing(id) == Some(Standing::Over) {
+        if output.status.success() || self.queue_state(id) == Some(QueueState::Over) {
             Ok(())
         } else {
-            Err(text(&output.stderr))
+            Err(QueueError::NotDeleted(text(&output.stderr)))
         }
     }
 }

@@ -5,6 +5,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use super::launch_error::LaunchError;
 use super::launcher_options::is_option;
 use super::scripts::{Role, Script, role_of};
 use super::search::{find_file, find_program, is_runnable};
@@ -43,12 +44,6 @@ impl Search<'_> {
     pub fn runnable(&self, word: &OsStr) -> Option<PathBuf> {
         self.find(word, is_runnable)
     }
-}
-
-pub fn tool_complaint(tool: &str) -> String {
-    format!(
-        "hpd cannot control a program that runs under {tool}; take {tool} out of the command, or run the job without hpd"
-    )
 }
 
 impl RankCommand<'_> {
@@ -106,7 +101,7 @@ impl RankCommand<'_> {
     }
 
     /// The error is `None` if there is not even a word to blame.
-    pub fn choose(&self) -> Result<Choice, Option<String>> {
+    pub fn choose(&self) -> Result<Choice, Option<LaunchError>> {
         let mark = self.words.iter().position(|word| word == "--");
         let marked = mark.map(|at| at + 1).filter(|&at| at < self.words.len() && self.program(at).is_some());
         let uses_mpi = |&at: &usize| self.program(at).is_some_and(|program| program.mpi.is_some());
@@ -132,13 +127,13 @@ impl RankCommand<'_> {
         self.choice(consumer, Some(warning))
     }
 
-    fn choice(&self, position: usize, warning: Option<String>) -> Result<Choice, Option<String>> {
+    fn choice(&self, position: usize, warning: Option<String>) -> Result<Choice, Option<LaunchError>> {
         let in_front = || self.operands().take_while(|&at| at < position);
         let is_tool = |&at: &usize| {
             role_of(&self.words[at]) == Some(Role::Tool) && self.search.runnable(&self.words[at]).is_some()
         };
         if let Some(tool) = in_front().find(is_tool) {
-            return Err(Some(tool_complaint(&self.words[tool].to_string_lossy())));
+            return Err(Some(LaunchError::UnderTool(self.words[tool].to_string_lossy().into_owned())));
         }
         // The mark is hpd's, unless a wrapper is waiting for it.
         let is_marked = self.words[..position].last().is_some_and(|word| word == "--")
@@ -151,7 +146,7 @@ impl RankCommand<'_> {
     }
 
     /// What the kernel would run for the script at `position`.
-    fn interpreted(&self, position: usize) -> Result<(Program, Vec<OsString>), Option<String>> {
+    fn interpreted(&self, position: usize) -> Result<(Program, Vec<OsString>), Option<LaunchError>> {
         let (word, script) = (&self.words[position], self.script(position));
         let (interpreter, argument) = script.as_ref().and_then(Script::interpreter).ok_or_else(|| self.fault())?;
         let found = self.search.runnable(word).filter(|_| !word.as_encoded_bytes().contains(&b'/'));
@@ -160,7 +155,7 @@ impl RankCommand<'_> {
     }
 
     /// Why there is no program. A wrapper is not to blame if something follows it.
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<LaunchError> {
         let is_wrapper = |&at: &usize| self.script(at).is_some_and(|it| it.runs_its_arguments(it.is_for_shell()));
         let blamed = self.operands().find(|at| !is_wrapper(at)).or(self.operands().next())?;
         find_program(&self.words[blamed], self.search.path).err()

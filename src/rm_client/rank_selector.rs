@@ -115,10 +115,18 @@ impl RankSelector {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum StepError {
+    #[error("cannot run scontrol to find the nodes of srun: {0}")]
+    NoScontrol(std::io::Error),
+    #[error("Slurm knows no running step of the srun with process id {0}; its job may still be in the queue")]
+    Unknown(Pid),
+}
+
 /// The step that the srun with this process id runs, its number of nodes, and the words that run a task on each.
-pub fn step_of(srun: Pid) -> Result<(RankSelector, u32, Vec<String>), String> {
+pub fn step_of(srun: Pid) -> Result<(RankSelector, u32, Vec<String>), StepError> {
     let shown = Command::new("scontrol").args(["--oneliner", "show", "step"]).stdin(Stdio::null()).output();
-    let shown = shown.map_err(|error| format!("cannot run scontrol to find the nodes of srun: {error}"))?;
+    let shown = shown.map_err(StepError::NoScontrol)?;
     let short = |host: &str| host.split('.').next().unwrap_or_default().to_owned();
     let step = |line: &str| {
         let field = |name| line.split_whitespace().find_map(|word| word.strip_prefix(name));
@@ -131,9 +139,7 @@ pub fn step_of(srun: Pid) -> Result<(RankSelector, u32, Vec<String>), String> {
         is_ours.then_some((selector, nodes.parse().ok()?, srun.split(' ').map(str::to_owned).collect()))
     };
     let found = String::from_utf8_lossy(&shown.stdout).lines().find_map(step);
-    found.ok_or_else(|| {
-        format!("Slurm knows no running step of the srun with process id {srun}; its job may still be in the queue")
-    })
+    found.ok_or(StepError::Unknown(srun))
 }
 
 /// The words that run a command on `host`, as the launcher with this process id would do it.

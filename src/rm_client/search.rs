@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
+use super::launch_error::LaunchError;
 use crate::debuginfo::Program;
 
 /// A name with a slash stands for itself. Otherwise an executable file is preferred to any other.
@@ -22,12 +23,10 @@ pub(super) fn is_runnable(path: &Path) -> bool {
     path.is_file() && access(path, AccessFlags::X_OK).is_ok()
 }
 
-/// The error names the file, the cause and the cure.
-pub fn find_program(name: &OsStr, directories: &[PathBuf]) -> Result<Program, String> {
-    let shown = name.display();
+pub fn find_program(name: &OsStr, directories: &[PathBuf]) -> Result<Program, LaunchError> {
     let path = find_file(name, directories).ok_or_else(|| match name.as_bytes().contains(&b'/') {
-        true => format!("{shown} does not exist; check the path, or build it first"),
-        false => format!("{shown} is not in any directory of EXECUTABLE_PATH; give its path"),
+        true => LaunchError::NoSuchFile(name.into()),
+        false => LaunchError::NotOnPath(name.into()),
     })?;
-    Program::examine(&path).map_err(|fault| format!("{shown} {fault}"))
+    Program::examine(&path).map_err(|fault| LaunchError::UnfitProgram { name: name.into(), fault })
 }

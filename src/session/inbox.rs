@@ -8,7 +8,7 @@ use crate::os::OrLog;
 use crate::protocol::relay::HubEvent;
 use crate::protocol::{FromAgent, LaunchId};
 use crate::rm_client::launch_proxy::FromLaunchProxy;
-use crate::rm_client::{Report, Standing};
+use crate::rm_client::{QueueState, Report};
 
 pub enum Incoming {
     /// `None` when the agent has gone.
@@ -23,7 +23,7 @@ pub enum SubmissionEvent {
     /// With the number of the link. `None` when that ends.
     LaunchProxy(u64, Option<FromLaunchProxy>),
     /// With the job's id.
-    Standing(String, Standing),
+    QueueState(String, QueueState),
 }
 
 #[derive(Clone)]

@@ -18,7 +18,7 @@ use crate::protocol::LaunchId;
 use crate::protocol::relay::{self, Link, NodeListener};
 use crate::protocol::secure::Key;
 use crate::rm_client::launch_proxy::{BatchResources, FromLaunchProxy, ToLaunchProxy};
-use crate::rm_client::{Order, Queue, Setting, Standing};
+use crate::rm_client::{Order, Queue, QueueState, Setting};
 
 const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(15);
@@ -38,7 +38,7 @@ struct Submission {
     /// How many the launch proxy has made, which is the number of the latest.
     links: u64,
     resources_given: Option<BatchResources>,
-    standing: Option<Standing>,
+    queue_state: Option<QueueState>,
     refusal: Option<String>,
     /// The batch system is asked only while the launch proxy is not in touch.
     is_polled: Arc<AtomicBool>,
@@ -67,11 +67,11 @@ fn silent_end(id: &str) -> String {
 }
 
 /// Asks the batch system about a job, ever less often, while `is_wanted` is set. Returns when that is dropped.
-fn poll_standing(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &InboxSender) {
-    let (mut pause, mut first_guess) = (FIRST_POLL, Some(Standing::Waiting("submitted".to_owned())));
+fn poll_queue_state(queue: &Queue, id: &str, is_wanted: &Weak<AtomicBool>, inbox: &InboxSender) {
+    let (mut pause, mut first_guess) = (FIRST_POLL, Some(QueueState::Waiting("submitted".to_owned())));
     while let Some(is_wanted) = is_wanted.upgrade().map(|flag| flag.load(Ordering::SeqCst)) {
-        if is_wanted && let Some(standing) = queue.standing(id).or(first_guess.take()) {
-            inbox.send(Incoming::Submission(SubmissionEvent::Standing(id.to_owned(), standing)));
+        if is_wanted && let Some(queue_state) = queue.queue_state(id).or(first_guess.take()) {
+            inbox.send(Incoming::Submission(SubmissionEvent::QueueState(id.to_owned(), queue_state)));
         }
         pause = if is_wanted { pause.mul_f32(1.3).min(LONGEST_POLL) } else { FIRST_POLL };
         std::thread::sleep(pause);
@@ -84,7 +84,7 @@ impl Submission {
         match (self.resources_given.as_ref().filter(|_| self.link.is_some()), &self.refusal) {
             (Some(resources), _) => Some(Ok(resources.clone())),
             (_, Some(refusal)) => Some(Err(Error::batch(refusal))),
-            _ => (self.standing == Some(Standing::Over)).then(|| Err(Error::Batch(silent_end(&self.id)))),
+            _ => (self.queue_state == Some(QueueState::Over)).then(|| Err(Error::Batch(silent_end(&self.id)))),
         }
     }
 }
@@ -93,7 +93,7 @@ impl Operation {
     /// Returns once the batch job runs, or `None` at once without `--submit`. A batch job that has ended is replaced.
     pub(super) async fn await_batch_job(&self) -> Result<Option<BatchResources>> {
         let Some(queue) = self.session().options.queue.clone() else { return Ok(None) };
-        if self.session().batch.submission.as_ref().is_none_or(|it| it.standing == Some(Standing::Over)) {
+        if self.session().batch.submission.as_ref().is_none_or(|it| it.queue_state == Some(QueueState::Over)) {
             self.session().submit(&queue)?;
         }
         let outcome = self.wait_for(Duration::MAX, |session| session.batch.submission.as_ref()?.outcome()).await;
@@ -126,7 +126,7 @@ impl Session {
         let poll = {
             let (queue, id, inbox) = (queue.clone(), id.clone(), self.inbox.sender());
             let is_wanted = Arc::downgrade(&is_polled);
-            move || poll_standing(&queue, &id, &is_wanted, &inbox)
+            move || poll_queue_state(&queue, &id, &is_wanted, &inbox)
         };
         self.batch.submission = Some(Submission {
             queue: queue.clone(),
@@ -135,7 +135,7 @@ impl Session {
             link: None,
             links: 0,
             resources_given: None,
-            standing: None,
+            queue_state: None,
             refusal: None,
             is_polled,
         });
@@ -154,7 +154,7 @@ impl Session {
                 };
                 submission.link = Link::start(*channel, deliver).or_log("start the link to the launch proxy");
                 submission.is_polled.store(submission.link.is_none(), Ordering::SeqCst);
-                self.on_standing(Standing::Running);
+                self.on_queue_state(QueueState::Running);
             }
             SubmissionEvent::NodeListener(relay::HubEvent::Refused(why)) => submission.refusal = Some(why),
             SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Report(launch, report))) => {
@@ -168,35 +168,36 @@ impl Session {
             }
             SubmissionEvent::LaunchProxy(_, Some(FromLaunchProxy::Ending)) => {
                 submission.link = None;
-                self.on_standing(Standing::Over);
+                self.on_queue_state(QueueState::Over);
             }
             SubmissionEvent::LaunchProxy(number, None) if number == submission.links && submission.link.is_some() => {
                 submission.link = None;
                 submission.is_polled.store(true, Ordering::SeqCst);
             }
-            SubmissionEvent::Standing(id, standing) if id == submission.id && submission.link.is_none() => {
-                self.on_standing(standing)
+            SubmissionEvent::QueueState(id, queue_state) if id == submission.id && submission.link.is_none() => {
+                self.on_queue_state(queue_state)
             }
             _ => {}
         }
     }
 
-    fn on_standing(&mut self, standing: Standing) {
-        let Some(submission) = self.batch.submission.as_mut().filter(|it| it.standing.as_ref() != Some(&standing))
+    fn on_queue_state(&mut self, queue_state: QueueState) {
+        let Some(submission) =
+            self.batch.submission.as_mut().filter(|it| it.queue_state.as_ref() != Some(&queue_state))
         else {
             return;
         };
         let (id, has_run) = (submission.id.clone(), submission.resources_given.is_some());
-        submission.is_polled.fetch_and(standing != Standing::Over, Ordering::SeqCst);
-        match submission.standing.insert(standing).clone() {
-            Standing::Over if has_run => {
+        submission.is_polled.fetch_and(queue_state != QueueState::Over, Ordering::SeqCst);
+        match submission.queue_state.insert(queue_state).clone() {
+            QueueState::Over if has_run => {
                 self.warn(format!("batch job {id} has ended, perhaps at its time limit; run submits another"));
                 self.on_launchers_gone("its batch job has ended");
             }
-            Standing::Over => {}
+            QueueState::Over => {}
             _ if self.options.is_unattended => {}
-            Standing::Waiting(how) => self.announce(SessionEvent::Launcher(format!("batch job {id} is {how}"))),
-            Standing::Running => self.announce(SessionEvent::Launcher(format!("batch job {id} is running"))),
+            QueueState::Waiting(how) => self.announce(SessionEvent::Launcher(format!("batch job {id} is {how}"))),
+            QueueState::Running => self.announce(SessionEvent::Launcher(format!("batch job {id} is running"))),
         }
     }
 
@@ -225,7 +226,8 @@ impl Session {
 
     /// Deletes the batch job.
     pub(super) fn withdraw(&mut self) {
-        let Some(submission) = self.batch.submission.take().filter(|it| it.standing != Some(Standing::Over)) else {
+        let Some(submission) = self.batch.submission.take().filter(|it| it.queue_state != Some(QueueState::Over))
+        else {
             return;
         };
         match submission.queue.delete(&submission.id) {

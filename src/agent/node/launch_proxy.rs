@@ -33,7 +33,7 @@ fn resources_given() -> BatchResources {
         .ok()
         .and_then(|count| count.parse().ok())
         .filter(|_| node_file.is_none())
-        .map_or_else(layout_of_pbs_job, Layout::single_node);
+        .map_or_else(layout_of_pbs_job, |count| Ok(Layout::single_node(count)?));
     BatchResources { layout, allocation: Allocation::find(NodeListener::is_own_address), node_file }
 }
 

@@ -5,12 +5,32 @@ use std::io::Read;
 use crate::os::text;
 use crate::pbs::MAX_SCRIPT;
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ScriptError {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("it is larger than {} MiB", MAX_SCRIPT >> 20)]
+    TooLarge,
+    #[error("it is empty")]
+    Empty,
+    #[error("it is not a text file, or it is UTF-16 with no byte-order mark; submit a script in UTF-8")]
+    Binary,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DirectiveError {
+    #[error("a quote is not closed")]
+    OpenQuote,
+    #[error(transparent)]
+    Text(#[from] text::TextError),
+}
+
 /// As a shell needs it: in UTF-8, with Unix line ends. A script with binary data in it stays as it is.
-pub(super) fn read(input: impl Read) -> Result<Vec<u8>, String> {
+pub(super) fn read(input: impl Read) -> Result<Vec<u8>, ScriptError> {
     let mut bytes = Vec::new();
-    input.take(MAX_SCRIPT as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    input.take(MAX_SCRIPT as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_SCRIPT {
-        return Err(format!("it is larger than {} MiB", MAX_SCRIPT >> 20));
+        return Err(ScriptError::TooLarge);
     }
     let decoded = text::decode(&bytes);
     // A shell takes any bytes, so those that are not text must reach it unchanged.
@@ -20,11 +40,9 @@ pub(super) fn read(input: impl Read) -> Result<Vec<u8>, String> {
     };
     let first_line = script.split(|&byte| byte == b'\n').next().unwrap_or_default();
     if script.trim_ascii().is_empty() {
-        return Err("it is empty".to_owned());
+        return Err(ScriptError::Empty);
     } else if first_line.contains(&0) {
-        return Err(
-            "it is not a text file, or it is UTF-16 with no byte-order mark; submit a script in UTF-8".to_owned()
-        );
+        return Err(ScriptError::Binary);
     } else if script.contains(&0) && !first_line.ends_with(b"\r") {
         return Ok(script.into());
     }
@@ -55,7 +73,7 @@ fn keep_quoted_commas(line: &str) -> String {
 type OnLine<T> = (usize, T);
 
 /// The words of each directive. They count up to the first command.
-pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<String>>>, OnLine<String>> {
+pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<String>>>, OnLine<DirectiveError>> {
     let (decoded, mut all) = (text::decode(script), Vec::new());
     let mut lines = (1..).zip(decoded.lines().map(str::trim));
     while let Some((number, line)) = lines.next() {
@@ -77,9 +95,8 @@ pub(super) fn directives(script: &[u8], prefix: &str) -> Result<Vec<OnLine<Vec<S
             .replace('\u{a0}', " ")
             .replace(" –", " -")
             .replace(" —", " -");
-        let words = shell_words::split(&keep_quoted_commas(&plain))
-            .map_err(|_| (number, "a quote is not closed".to_owned()))?;
-        words.iter().try_for_each(|word| text::check(word)).map_err(|why| (number, why.to_string()))?;
+        let words = shell_words::split(&keep_quoted_commas(&plain)).map_err(|_| (number, DirectiveError::OpenQuote))?;
+        words.iter().try_for_each(|word| text::check(word)).map_err(|why| (number, why.into()))?;
         all.push((number, words));
     }
     Ok(all)
@@ -105,7 +122,7 @@ mod tests {
         }
         assert_eq!(read(&b"tail -n +2 $0\n\0\r\n"[..]).unwrap(), b"tail -n +2 $0\n\0\r\n");
         assert_eq!(read(&b"# caf\xe9\r\ntr -d '\r'\r\n"[..]).unwrap(), b"# caf\xe9\ntr -d '\r'\n");
-        assert!(directives(b"#PBS -N caf\xe9\n", "#PBS").unwrap_err().1.contains("save it as UTF-8"));
+        assert!(directives(b"#PBS -N caf\xe9\n", "#PBS").unwrap_err().1.to_string().contains("save it as UTF-8"));
         assert!(directives(b"#PBS -N a # caf\xe9\n", "#PBS").is_ok());
         assert!(read(std::io::repeat(b'x')).is_err());
     }

@@ -23,7 +23,7 @@ fn variable(name: &str) -> Outcome<String> {
 /// The node of each slot.
 fn slots() -> Outcome<Vec<String>> {
     let path = variable("PBS_NODEFILE")?;
-    let hosts = std::fs::File::open(&path).map_err(|error| error.to_string()).and_then(crate::pbs::read_node_file);
+    let hosts = std::fs::File::open(&path).map_err(Into::into).and_then(crate::pbs::read_node_file);
     hosts.map_err(|why| Failure::Other(format!("cannot read {path}: {why}")))
 }
 

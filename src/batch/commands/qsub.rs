@@ -19,7 +19,7 @@ fn warn(text: &str) {
 
 fn read_script(path: Option<&Path>) -> Outcome<Vec<u8>> {
     let script = match path {
-        Some(path) => File::open(path).map_err(|error| error.to_string()).and_then(job_script::read),
+        Some(path) => File::open(path).map_err(Into::into).and_then(job_script::read),
         None => job_script::read(io::stdin()),
     };
     let name = path.map_or("on standard input".to_owned(), |path| path.display().to_string());
@@ -29,7 +29,7 @@ fn read_script(path: Option<&Path>) -> Outcome<Vec<u8>> {
 pub(super) fn read_directives(script: &[u8], prefix: &str, name: &str) -> Outcome<Options> {
     let (mut options, at) =
         (Options::default(), |line: usize, why: String| Failure::Usage(format!("{name}:{line}: {why}")));
-    for (line, words) in job_script::directives(script, prefix).map_err(|(line, why)| at(line, why))? {
+    for (line, words) in job_script::directives(script, prefix).map_err(|(line, why)| at(line, why.to_string()))? {
         options.read(Parser::from_args(words)).map_err(|failure| match failure {
             Failure::Usage(why) | Failure::Other(why) => at(line, why),
             _ => at(line, "that is not an option of a job".to_owned()),

@@ -3,6 +3,7 @@
 //! It is a subreaper, so that whatever the job starts stays under it, and one thread starts and reaps them all.
 
 mod context;
+mod phase_error;
 mod phases;
 mod tasks;
 mod tm_server;

@@ -10,6 +10,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::Mom;
+use super::phase_error::PhaseError;
 use super::tasks::SCRIPT_TASK;
 use crate::batch::job::{NOT_STARTED, OVER_WALLTIME, RETRY};
 use crate::pbs::{EXECUTION_QUEUE, parse_staging};
@@ -18,7 +19,7 @@ use crate::pbs::{EXECUTION_QUEUE, parse_staging};
 const HOOK_PATIENCE: Duration = Duration::from_secs(300);
 
 /// A job's exit status, and why it has that.
-type Failure = (i32, String);
+type Failure = (i32, PhaseError);
 
 fn listed<'a>(resources: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     resources.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
@@ -59,7 +60,7 @@ impl Mom {
 
     fn note(&mut self, (status, why): Failure) -> i32 {
         self.context.complain(&format!("=>> PBS: {why}"));
-        self.comment = Some(why);
+        self.comment = Some(why.to_string());
         status
     }
 
@@ -84,17 +85,15 @@ impl Mom {
     }
 
     fn run_script(&mut self) -> Result<i32, Failure> {
-        let mut command =
-            self.script_command().map_err(|error| (NOT_STARTED, format!("cannot read the script: {error}")))?;
+        let mut command = self.script_command().map_err(|error| (NOT_STARTED, PhaseError::UnreadableScript(error)))?;
         let (started, limit) = (Instant::now(), self.job.walltime());
         let pid = self.start(&mut command).map_err(|why| (NOT_STARTED, why))?;
         self.tasks.register(SCRIPT_TASK, 0, Ok(pid));
         match (self.await_end(pid, limit.map(Duration::from_secs)), limit) {
             (Ok(status), _) => Ok(status),
-            (Err(_), Some(limit)) if !self.is_ending => Err((
-                OVER_WALLTIME,
-                format!("job killed: walltime {} exceeded limit {limit}", started.elapsed().as_secs()),
-            )),
+            (Err(_), Some(limit)) if !self.is_ending => {
+                Err((OVER_WALLTIME, PhaseError::OverWalltime { used: started.elapsed().as_secs(), limit }))
+            }
             (Err(status), _) => Ok(status),
         }
     }
@@ -115,7 +114,7 @@ impl Mom {
             let path = self.spool.0.mom().join(if index == 0 { name.to_owned() } else { format!("{name}.parallel") });
             if let Ok(about) = path.metadata() {
                 if about.mode() & 0o022 != 0 || ![0, nix::unistd::geteuid().as_raw()].contains(&about.uid()) {
-                    return Err((NOT_STARTED, format!("{} is not run, since others can write it", path.display())));
+                    return Err((NOT_STARTED, PhaseError::UnsafeHook(path)));
                 }
                 match self
                     .run_helper(&path, &arguments, first_slot, Some(HOOK_PATIENCE))
@@ -125,7 +124,7 @@ impl Mom {
                     status => {
                         return Err((
                             if status == 1 { NOT_STARTED } else { RETRY },
-                            format!("{} ended with status {status}", path.display()),
+                            PhaseError::HookFailed { path, status },
                         ));
                     }
                 }
@@ -141,17 +140,17 @@ impl Mom {
         arguments: &[impl AsRef<OsStr>],
         slot: u32,
         limit: Option<Duration>,
-    ) -> Result<i32, String> {
-        let mut command = self.context.command(program, slot, SCRIPT_TASK).map_err(|error| error.to_string())?;
+    ) -> Result<i32, PhaseError> {
+        let mut command = self.context.command(program, slot, SCRIPT_TASK)?;
         let pid = self.start(command.args(arguments))?;
         self.await_end(pid, limit).map_err(|_| match self.is_ending {
-            true => format!("the job was deleted during {}", program.display()),
-            false => format!("{} took more than {} s", program.display(), HOOK_PATIENCE.as_secs()),
+            true => PhaseError::DeletedDuring(program.into()),
+            false => PhaseError::TooSlow { program: program.into(), seconds: HOOK_PATIENCE.as_secs() },
         })
     }
 
     /// Copies, and removes nothing. A file that fails does not keep the others from being copied.
-    fn stage(&mut self, attribute: &str) -> Result<(), String> {
+    fn stage(&mut self, attribute: &str) -> Result<(), PhaseError> {
         let (list, mut outcome) = (self.job.attributes.text(attribute).to_owned(), Ok(()));
         for (own, stored) in parse_staging(&list)? {
             let (from, to) = if attribute == "stagein" { (stored, own) } else { (own, stored) };
@@ -165,7 +164,7 @@ impl Mom {
             words.splice(..0, [if attribute == "stagein" && from.is_dir() { "-pRT" } else { "-pR" }.into()]);
             words.push(to.clone());
             if self.run_helper("cp".as_ref(), &words, 0, None)? != 0 {
-                outcome = Err(format!("{attribute} cannot copy {} to {}", from.display(), to.display()));
+                outcome = Err(PhaseError::Staging { attribute: attribute.to_owned(), from, to });
             }
         }
         outcome

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use super::phase_error::PhaseError;
 use super::tm_server::Caller;
 use super::{Mom, MomEvent};
 use crate::batch::monitor;
@@ -73,14 +74,15 @@ fn job_processes() -> Vec<Pid> {
 }
 
 impl Mom {
-    pub(super) fn start(&mut self, command: &mut Command) -> Result<Pid, String> {
+    pub(super) fn start(&mut self, command: &mut Command) -> Result<Pid, PhaseError> {
         // A qdel that has come must not be overtaken.
         while self.attend(Duration::ZERO) {}
         if self.is_ending {
-            return Err("the job was deleted before it started".to_owned());
+            return Err(PhaseError::DeletedEarly);
         }
-        let child =
-            command.spawn().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
+        let child = command
+            .spawn()
+            .map_err(|error| PhaseError::CannotRun { program: command.get_program().into(), cause: error })?;
         Ok(Pid::of(&child))
     }
 

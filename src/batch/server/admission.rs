@@ -37,19 +37,30 @@ pub(super) fn hold_types(text: &str) -> Result<String, Refusal> {
     }
 }
 
-fn check_values(attributes: &mut Attributes) -> Result<(), String> {
+fn bad_value(why: impl ToString) -> Refusal {
+    Code::BadValue.because(why)
+}
+
+fn check_values(attributes: &mut Attributes) -> Result<(), Refusal> {
     if let Some((name, _)) = attributes.iter().find(|(_, value)| value.contains('\0')) {
-        return Err(format!("{name} has a NUL in it"));
+        return Err(bad_value(format!("{name} has a NUL in it")));
     }
-    ["stagein", "stageout"].iter().try_for_each(|name| parse_staging(attributes.text(name)).map(drop))?;
+    ["stagein", "stageout"]
+        .iter()
+        .try_for_each(|name| parse_staging(attributes.text(name)).map(drop))
+        .map_err(bad_value)?;
     if !["", "n", "oe", "eo"].contains(&attributes.text("Join_Path")) {
-        return Err(format!("`{}` does not say what to join: use oe, eo or n", attributes.text("Join_Path")));
+        return Err(bad_value(format!(
+            "`{}` does not say what to join: use oe, eo or n",
+            attributes.text("Join_Path")
+        )));
     }
     if attributes.get("umask").is_some_and(|mask| !u32::from_str_radix(mask, 8).is_ok_and(|bits| bits <= 0o777)) {
-        return Err("a umask is an octal number up to 777".to_owned());
+        return Err(bad_value("a umask is an octal number up to 777"));
     }
-    shell_words::split(attributes.text("job_arguments")).map_err(|_| "a quote in the job's arguments is not closed")?;
-    let walltime = attributes.get("Resource_List.walltime").map(parse_seconds).transpose()?;
+    shell_words::split(attributes.text("job_arguments"))
+        .map_err(|_| bad_value("a quote in the job's arguments is not closed"))?;
+    let walltime = attributes.get("Resource_List.walltime").map(parse_seconds).transpose().map_err(bad_value)?;
     attributes.extend(walltime.map(|seconds| ("Resource_List.walltime", clock_time(seconds))));
     Ok(())
 }
@@ -79,8 +90,7 @@ impl Server {
         attributes.retain(|name| name != "Hold_Types");
         let variables = [given.text("Variable_List"), &format!("PBS_O_QUEUE={queue}")].join(",");
         attributes.set("Variable_List", variables.trim_start_matches(','));
-        let bad_value = |why| Code::BadValue.because(why);
-        check_values(&mut attributes).map_err(bad_value)?;
+        check_values(&mut attributes)?;
         if !scheduler::can_ever_fit(&Demand::of(&attributes).map_err(bad_value)?, &self.nodes) {
             let nodes = describe_nodes(&self.nodes);
             return Err(Code::ExceedsLimits.because(format!(

@@ -14,7 +14,7 @@ use crate::agent::node;
 use crate::batch::commands::ServerCommand;
 use crate::mpi::RankVariables;
 use crate::mpi::trace::Format;
-use crate::pbs::{Layout, MAX_RANKS};
+use crate::pbs::{Layout, MAX_RANKS, ResourceError};
 use crate::protocol::kept::check_name;
 use crate::protocol::network::Contact;
 use crate::rm_client::Queue;
@@ -276,20 +276,25 @@ pub(super) struct Opening {
     keep_for: Duration,
 }
 
-fn copies(text: &str) -> Result<u32, String> {
+#[derive(Debug, thiserror::Error)]
+enum BadArgument {
+    #[error("expected a number from 1 to {MAX_RANKS}{hint}")]
+    Copies { hint: &'static str },
+    #[error("expected a number of seconds")]
+    Seconds,
+}
+
+fn copies(text: &str) -> Result<u32, BadArgument> {
     let hint = if text == "p" { "; write -n for mpirun's -np" } else { "" };
-    text.parse()
-        .ok()
-        .filter(|count| (1..=MAX_RANKS).contains(count))
-        .ok_or_else(|| format!("expected a number from 1 to {MAX_RANKS}{hint}"))
+    text.parse().ok().filter(|count| (1..=MAX_RANKS).contains(count)).ok_or(BadArgument::Copies { hint })
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+fn seconds(text: &str) -> Result<Duration, BadArgument> {
     let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
-    duration.filter(|duration| duration.as_secs() < 1 << 32).ok_or_else(|| "expected a number of seconds".to_owned())
+    duration.filter(|duration| duration.as_secs() < 1 << 32).ok_or(BadArgument::Seconds)
 }
 
-fn resources(list: &str) -> Result<String, String> {
+fn resources(list: &str) -> Result<String, ResourceError> {
     Layout::from_resources(list).map(|_| list.to_owned())
 }
 
