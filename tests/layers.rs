@@ -98,10 +98,6 @@ fn the_event_loop_has_one_caller_and_alone_takes_the_sessions_messages() {
 
 /// DWARF is a graph that is read lazily: a unit keeps the types read from it, and a type points back into its unit.
 const CIRCULAR_BY_NATURE: &str = "debuginfo";
-/// Modules whose files still import each other in circles. This list may only shrink.
-const MODULES_WITH_IMPORT_CIRCLES: &[&str] = &[];
-/// The same for errors that are strings.
-const MODULES_WITH_STRING_ERRORS: &[&str] = &[];
 
 /// Without comments, and without the unit tests at its end.
 fn code_of(text: &str) -> String {
@@ -231,8 +227,7 @@ fn a_circle_is_found_through_lists_and_re_exports() {
 
 #[test]
 fn the_files_of_a_module_do_not_import_each_other_in_circles() {
-    let exceptions = [MODULES_WITH_IMPORT_CIRCLES, &[CIRCULAR_BY_NATURE]].concat();
-    assert_only_these_fail(&exceptions, |module| Files::of(module).circles());
+    assert_only_these_fail(&[CIRCULAR_BY_NATURE], |module| Files::of(module).circles());
 }
 
 /// Whether the arguments that `text` starts with, up to their `>`, have a string as their second.
@@ -256,7 +251,7 @@ fn has_string_error(text: &str) -> bool {
 #[test]
 fn no_error_is_a_string() {
     assert!(has_string_error("Vec<(u8, u8)>, String> {") && !has_string_error("HashMap<u8, String>> {"));
-    assert_only_these_fail(MODULES_WITH_STRING_ERRORS, |module| {
+    assert_only_these_fail(&[], |module| {
         let is_faulty = |code: &str| {
             let starts = code.match_indices("Result<").filter(|(at, _)| !code[..*at].ends_with('I'));
             starts.into_iter().any(|(at, start)| has_string_error(&code[at + start.len()..]))

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::data::{Datum, Diagnosis, ErrorKind, Frame, Problem, Set, json_line};
+use super::data::{Datum, Diagnosis, ErrorKind, Frame, Problem, Set, ValueBudget, json_line};
 use super::diagnosis::DiagnosisText;
 use super::events::{failure, watched_part};
 use crate::actionpoints::ActionpointId;
@@ -92,6 +92,8 @@ pub enum Event {
         expression: String,
         /// Null if it could not be evaluated.
         value: Option<Datum>,
+        /// Whether part of the value is left out.
+        truncated: bool,
         /// Why it could not be.
         #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<Problem>,
@@ -155,6 +157,8 @@ pub enum StopReason {
         old: Datum,
         /// Its value now.
         new: Datum,
+        /// Whether part of either value is left out.
+        truncated: bool,
     },
     /// `halt`, a timeout or an interrupt stopped them, or hpd attached to them.
     Halt,
@@ -166,6 +170,8 @@ pub enum StopReason {
         from: String,
         /// Its result, if it has one.
         value: Option<Datum>,
+        /// Whether part of the result is left out.
+        truncated: bool,
     },
     /// A signal that is caught has arrived.
     Signal {
@@ -229,11 +235,13 @@ impl StopReason {
             Cause::Barrier(id) => Self::Barrier { id: id.0, satisfied: false },
             Cause::Watchpoint { id, path, old, new, .. } => {
                 let expression = watched_part(&watched(*id), path);
-                Self::Watchpoint { id: id.0, expression, old: old.into(), new: new.into() }
+                let [(old, is_old_cut), (new, is_new_cut)] = [old, new].map(|it| ValueBudget::of_event().convert(it));
+                Self::Watchpoint { id: id.0, expression, old, new, truncated: is_old_cut || is_new_cut }
             }
             Cause::Stepped => Self::Step,
             Cause::Returned { from, value } => {
-                Self::Return { from: from.clone(), value: value.as_ref().map(|(value, _)| value.into()) }
+                let (value, truncated) = datum(value.as_ref().map(|(value, _)| value));
+                Self::Return { from: from.clone(), value, truncated }
             }
             Cause::Failed(what) => {
                 let message = failure(what);
@@ -279,8 +287,8 @@ impl Event {
     }
 
     pub fn logged(set: &PtSet, id: ActionpointId, expression: &str, value: Result<&Value, Problem>) -> Self {
-        let (value, error) = value.map_or_else(|error| (None, Some(error)), |value| (Some(value.into()), None));
-        Self::Log { set: set.into(), id: id.0, expression: expression.to_owned(), value, error }
+        let (error, (value, truncated)) = (value.clone().err(), datum(value.ok()));
+        Self::Log { set: set.into(), id: id.0, expression: expression.to_owned(), value, truncated, error }
     }
 
     pub fn hang(view: DiagnosisText<'_>, certain: bool) -> Self {
@@ -294,4 +302,10 @@ impl Event {
     pub fn json_line(&self) -> Vec<u8> {
         json_line(self)
     }
+}
+
+/// Also returns whether a part is left out.
+fn datum(value: Option<&Value>) -> (Option<Datum>, bool) {
+    let (datum, is_truncated) = value.map(|value| ValueBudget::of_event().convert(value)).unzip();
+    (datum, is_truncated == Some(true))
 }

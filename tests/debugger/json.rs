@@ -273,7 +273,7 @@ fn stops_say_why_and_where() {
         {"reason": "breakpoint", "id": 1, "ids": [1], "line": 9},
         {"reason": "step", "line": 10},
         {"reason": "return", "from": "weigh", "value": 1, "function": "relay"},
-        {"reason": "watchpoint", "id": 3, "expression": "visits", "old": 0, "new": 1},
+        {"reason": "watchpoint", "id": 3, "expression": "visits", "old": 0, "new": 1, "truncated": false},
     ]);
     assert_matches(&json!(events(&all, "stopped")), &wanted);
     assert_event(&all, json!({"event": "loaded", "set": "[0]"}));
@@ -317,4 +317,10 @@ fn a_kept_job_speaks_the_format_of_each_front_end() {
     assert_event(&all, json!({"event": "message", "level": "earlier", "text": "missed"}));
     assert_replies(&all, json!([{"command": "cont"}, {"command": "quit", "ok": true, "kept_as": "night"}]));
     assert_eq!(finish(&mut home.hpd(&resume), b"echo text again\n").out, "text again\n");
+}
+
+#[test]
+fn an_event_says_when_its_value_is_cut() {
+    let all = debug(&plain("vast.c"), "1", &["break @scale -log some", "break @idle", "run", "wait"]);
+    assert_event(&all, json!({"event": "log", "expression": "some", "truncated": true}));
 }

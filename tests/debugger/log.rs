@@ -67,6 +67,8 @@ fn without_a_file_it_goes_to_standard_error_alone_and_obeys_the_filter() {
     let narrow = run("hpd::rm_client::launcher=debug");
     assert!(narrow.lines().count() > 0 && narrow.lines().all(|it| it.contains(" hpd::rm_client::launcher: ")));
     assert_eq!(run(""), "");
+    let ended = finish(home.hpd(&["--batch", "-e", "status"]).env("HPD_LOG_FILE", "/dev/stderr"), b"");
+    assert_roles(&ended.err, &["front-end", "job", "agent"]);
 }
 
 #[test]

@@ -30,7 +30,11 @@ static WAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdin().is_terminal()
 
 /// The sending half of the link, which several threads use.
 #[derive(Clone)]
-struct JobLink(Arc<Mutex<UnixStream>>);
+struct JobLink {
+    link: Arc<Mutex<UnixStream>>,
+    /// hpd's exit status if its terminal or its output is lost.
+    failure_status: u8,
+}
 
 impl JobLink {
     /// A job process that has gone is noticed where its link is read.
@@ -38,9 +42,9 @@ impl JobLink {
         let is_end_of_input =
             matches!(message, ToJob::Line(None)) || matches!(message, ToJob::Input(it) if it.is_empty());
         if is_end_of_input && has_hung_up() {
-            std::process::exit(1);
+            std::process::exit(self.failure_status.into());
         }
-        protocol::send(&*self.0.lock().unwrap_or_else(PoisonError::into_inner), message)
+        protocol::send(&*self.link.lock().unwrap_or_else(PoisonError::into_inner), message)
             .or_log("write to the job process");
     }
 }
@@ -68,7 +72,10 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
     let (child, startup) = started.unzip();
     let (is_check, is_kept) = startup.map_or((false, true), |it| (it.check.is_some(), it.keep.is_some()));
     LazyLock::force(&WAS_TERMINAL);
-    let job = JobLink(Arc::new(Mutex::new(link.try_clone()?)));
+    let job = JobLink {
+        link: Arc::new(Mutex::new(link.try_clone()?)),
+        failure_status: startup.map_or(1, Startup::failure_status),
+    };
     forward_interrupts(job.clone(), visit.is_terminal, is_check)?;
     let ((controls, control), (offers, completions)) = (unbounded(), unbounded());
 

@@ -60,6 +60,8 @@ impl Settings {
             (None, None) => return Ok(None),
             (filter, file) => (filter.map_or("debug".to_owned(), |it| it.to_string_lossy().into_owned()), file),
         };
+        // Each process has a standard error of its own, and with no file all lines go to the user's.
+        let file = file.filter(|path| path.as_os_str() != "/dev/stderr");
         let settings = Self { filter, file: None };
         settings.filter()?;
         if let Some(target) = settings.foreign_target() {

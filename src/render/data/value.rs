@@ -40,6 +40,11 @@ impl ValueBudget {
         Self(MAX_REPEATED_PARTS / values.max(1))
     }
 
+    /// Events may come by the thousand, so each gets little.
+    pub fn of_event() -> Self {
+        Self::shared_by(1000)
+    }
+
     /// Also returns whether a part is left out.
     pub fn convert(self, value: &Value) -> (Datum, bool) {
         let mut conversion = Conversion { parts_left: value.weight().saturating_add(self.0), is_truncated: false };
@@ -52,12 +57,6 @@ impl ValueBudget {
             Variable { name: name.clone(), value, truncated }
         };
         variables.iter().map(variable).collect()
-    }
-}
-
-impl From<&Value> for Datum {
-    fn from(value: &Value) -> Self {
-        ValueBudget::shared_by(1000).convert(value).0
     }
 }
 

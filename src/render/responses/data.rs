@@ -196,8 +196,8 @@ impl From<&Statistics> for Figures {
     fn from(figures: &Statistics) -> Self {
         Self {
             count: figures.count.into(),
-            min: figures.min.as_ref().map(Datum::from),
-            max: figures.max.as_ref().map(Datum::from),
+            min: figures.min.as_ref().map(|number| ValueBudget::shared_by(1).convert(number).0),
+            max: figures.max.as_ref().map(|number| ValueBudget::shared_by(1).convert(number).0),
             mean: figures.mean().map(|mean| Real::from_f64(mean).into()),
             nan: figures.nan,
             inf: figures.infinite,
