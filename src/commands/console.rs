@@ -16,6 +16,8 @@ use crate::render::ErrorKind;
 const TICK: Duration = Duration::from_millis(50);
 /// Typing starts going to the program only after this, so that a command typed just ahead is not taken for input.
 const TYPING_DELAY: Duration = Duration::from_millis(250);
+/// A piped line that comes this soon after `go` or `run` follows it as in a script, with no stop taken in between.
+const PIPED_LINE_GRACE: Duration = Duration::from_millis(20);
 
 impl Shell {
     /// Sends a prompt or a question, and shows events until the answer comes.
@@ -23,7 +25,13 @@ impl Shell {
         self.console.wants_input = false;
         self.console.front.send(request);
         self.screen().set_typing(true);
+        let mut defers_until = self.console.resumed_at.filter(|_| !self.is_interactive).map(|at| at + PIPED_LINE_GRACE);
+        self.client.defer_changes(defers_until.is_some());
         let line = loop {
+            if defers_until.take_if(|until| Instant::now() >= *until).is_some() {
+                self.client.defer_changes(false);
+            }
+            let patience = defers_until.map_or(Duration::MAX, |until| until.saturating_duration_since(Instant::now()));
             match self.console.messages.try_recv() {
                 Ok(ToJob::Line(Some(line))) => break Ok(line),
                 Ok(ToJob::Line(None)) | Err(TryRecvError::Disconnected) => break Err(Failure::Quit),
@@ -34,23 +42,28 @@ impl Shell {
                     self.console.front.send(&ToFront::Completions(start, candidates));
                 }
                 Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_) | ToJob::PassSignal(_)) => {}
+                Err(TryRecvError::Empty) if self.client.is_closed() => break Err(Failure::Quit),
                 Err(TryRecvError::Empty) if self.console.front.has_newcomer() => break Err(Failure::HandedOver),
-                Err(TryRecvError::Empty) => self.show_next_event(Duration::MAX),
+                Err(TryRecvError::Empty) => self.show_next_event(patience),
             }
         };
+        self.client.defer_changes(true);
         self.screen().set_typing(false);
         line
     }
 
     /// Shows events until the next front end comes.
     pub(super) fn await_front(&mut self) -> Outcome<Visit> {
+        self.client.defer_changes(false);
         loop {
             match self.console.messages.try_recv() {
                 Ok(_) => {}
                 Err(TryRecvError::Disconnected) => return Err(Failure::Quit),
+                Err(TryRecvError::Empty) if self.client.is_closed() => return Err(Failure::Quit),
                 Err(TryRecvError::Empty) => match self.console.front.take_newcomer() {
                     Some(visit) => {
                         self.console.wants_input = false;
+                        self.client.defer_changes(true);
                         return self.clear_interrupt().map(|()| visit);
                     }
                     None => self.show_next_event(Duration::MAX),

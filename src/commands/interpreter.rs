@@ -196,10 +196,14 @@ impl Shell {
     }
 }
 
+pub(super) fn is_standard_input(script: &Path) -> bool {
+    script == Path::new("/dev/stdin") || script == Path::new("-")
+}
+
 /// Does not wait for a writer if it is a named pipe. Our standard input is not the user's; the front end's is.
 fn open_script(path: &Path, front_end: Option<Pid>) -> std::io::Result<File> {
     let front_end = format!("/proc/{}/fd/0", front_end.unwrap_or_default());
-    let path = if path == Path::new("/dev/stdin") || path == Path::new("-") { Path::new(&front_end) } else { path };
+    let path = if is_standard_input(path) { Path::new(&front_end) } else { path };
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     fcntl(&file, FcntlArg::F_SETFL(OFlag::empty()))?;
     if file.metadata()?.is_dir() { Err(std::io::ErrorKind::IsADirectory.into()) } else { Ok(file) }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::check::Check;
 use super::failure::{Failure, Outcome};
 use super::front::Front;
+use super::interpreter::is_standard_input;
 use super::interrupt::Interrupt;
 use super::line::Continuation;
 
@@ -68,6 +69,7 @@ pub fn run_job_process() -> io::Result<()> {
 fn open_shell(link: UnixStream, startup: &Startup) -> io::Result<(Shell, Option<Claim>)> {
     let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
     let client = Client::start(startup.options.clone())?;
+    client.defer_changes(true);
     let interrupt = Interrupt::new(client.handle());
     let (front, messages) = Front::start(link, startup.keep.clone(), startup.visit.is_json, interrupt.clone())?;
     listener.map(|listener| front.admit_successors(listener)).transpose()?;
@@ -86,7 +88,9 @@ impl Startup {
 
 impl Shell {
     fn adapt_to(&mut self, visit: &Visit) {
-        (self.is_interactive, self.passes_input) = (visit.is_interactive(), visit.is_terminal || visit.is_batch);
+        let is_piped_script = |action: &Action| matches!(action, Action::Script(path) if is_standard_input(path));
+        self.is_interactive = visit.is_interactive();
+        self.passes_input = visit.is_terminal || visit.is_batch && !visit.actions.iter().any(is_piped_script);
         let mut screen = self.screen();
         (screen.is_terminal, screen.has_colour, screen.errors) = (visit.is_terminal, visit.has_colour, 0);
         screen.is_json = visit.is_json;

@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::Receiver;
 use schemars::JsonSchema;
@@ -55,11 +55,13 @@ pub(super) struct Console {
     pub messages: Receiver<ToJob>,
     /// The front end has been asked for program input, and has not answered.
     pub wants_input: bool,
+    /// When `go` or `run` last left processes running.
+    pub resumed_at: Option<Instant>,
 }
 
 impl Console {
     pub fn new(front: Arc<Front>, messages: Receiver<ToJob>) -> Self {
-        Self { front, messages, wants_input: false }
+        Self { front, messages, wants_input: false, resumed_at: None }
     }
 }
 

@@ -114,6 +114,18 @@ impl Client {
         self.handle.send(ToService::Cancel(ticket.id));
     }
 
+    /// While this is on, stops, exits and output are taken in only while a request is pending.
+    ///
+    /// A script turns it on, so that a process that `go` has resumed still counts as running for the `cont` after it.
+    pub fn defer_changes(&self, defers: bool) {
+        self.handle.send(ToService::DeferChanges(self.id, defers));
+    }
+
+    /// Whether the service has stopped, as far as `next_event` has read.
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
     /// Gives the reply once `next_event` has read as far as that.
     pub fn take_reply<C: Call>(&mut self, ticket: &Ticket<C>) -> Option<Result<C::Reply>> {
         match self.replies.remove(&ticket.id) {

@@ -1,5 +1,6 @@
 //! The one event loop. It takes a message from the session's links or from a client, and polls each pending request.
 
+use std::collections::HashSet;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -27,17 +28,20 @@ struct Service {
     mailboxes: Mailboxes,
     /// Oldest first, so that requests for the same lock are served in order.
     pending: Vec<PendingRequest>,
+    /// The clients that have `defer_changes` on.
+    deferring: HashSet<ClientId>,
     is_ending: bool,
     next_overview: Instant,
 }
 
 /// Returns when `End` has been served, or when the last client has gone and the session has been ended.
 pub(super) fn run_event_loop(session: Session, mut requests: Receiver<ToService>) {
-    let messages = session.messages();
+    let (messages, no_messages) = (session.messages(), never());
     let mut service = Service {
         shared: SharedSession::new(session),
         mailboxes: Mailboxes::default(),
         pending: Vec::new(),
+        deferring: HashSet::new(),
         is_ending: false,
         next_overview: Instant::now(),
     };
@@ -46,13 +50,18 @@ pub(super) fn run_event_loop(session: Session, mut requests: Receiver<ToService>
         if service.is_ending && service.pending.is_empty() {
             break;
         }
+        let is_deferring = service.pending.is_empty() && !service.deferring.is_empty();
+        let (messages, patience) = match is_deferring {
+            true => (&no_messages, Duration::MAX),
+            false => (&messages, deadline.saturating_duration_since(Instant::now())),
+        };
         select! {
             recv(messages) -> message => message.into_iter().for_each(|it| service.shared.session().on_message(it)),
             recv(requests) -> request => match request {
                 Ok(request) => service.on_client_message(request),
                 Err(_) => requests = never(),
             },
-            default(deadline.saturating_duration_since(Instant::now())) => {}
+            default(patience) => service.shared.session().on_time(),
         }
     }
     // Clients may exit once they hear of the end, so the session's files must be gone by then.
@@ -68,6 +77,7 @@ impl Service {
                 self.mailboxes.update(self.shared.session().overview(), Some(client));
             }
             ToService::Disconnect(client) => {
+                self.deferring.remove(&client);
                 self.cancel(|pending| pending.client == Some(client));
                 // The last client is kept until the end, so that dropping it leaves no process behind.
                 match self.mailboxes.len() {
@@ -77,6 +87,8 @@ impl Service {
             }
             ToService::Submit(client, id, request) => self.begin(client, id, *request),
             ToService::Cancel(id) => self.cancel(|pending| pending.id == id),
+            ToService::DeferChanges(client, true) => drop(self.deferring.insert(client)),
+            ToService::DeferChanges(client, false) => drop(self.deferring.remove(&client)),
             ToService::Acknowledge(receipt) => self.shared.session().acknowledge(receipt),
         }
     }
@@ -104,7 +116,6 @@ impl Service {
     /// Does all that can be done without another message. Returns when to do so again if none comes.
     fn advance(&mut self) -> Instant {
         let now = Instant::now();
-        self.shared.session().on_time(now);
         let deadline = loop {
             self.poll_pending();
             let deadline = self.shared.take_deadline();
@@ -112,7 +123,7 @@ impl Service {
                 break deadline;
             }
         };
-        let due = self.shared.session().on_time(now);
+        let due = self.shared.session().next_due();
         self.deliver_events();
         if now >= self.next_overview {
             self.next_overview = now + OVERVIEW_INTERVAL;

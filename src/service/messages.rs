@@ -36,6 +36,7 @@ pub(super) enum ToService {
     /// With no client, the reply is dropped.
     Submit(Option<ClientId>, RequestId, Box<Request>),
     Cancel(RequestId),
+    DeferChanges(ClientId, bool),
     Acknowledge(Receipt),
 }
 

@@ -15,6 +15,7 @@ use crate::protocol::{Cause, StepKind, queries};
 use crate::pt_set::{IdSet, PtSet};
 use crate::session::{Result, State};
 use crate::target::live::Exit;
+use crate::target::procfs;
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -235,6 +236,30 @@ fn output_goes_on_when_the_client_that_paced_it_leaves() {
         drop(first);
         second.wait(both());
         assert_eq!(second.having(|event| *event == ProcessEvent::Exited(Exit::Status(0))), both());
+    });
+}
+
+#[test]
+fn a_client_that_defers_changes_sees_a_stop_only_when_it_waits() {
+    alone(|| {
+        let mut tester = Tester::open("laps.c", &[]);
+        tester.call(break_in("lap", None));
+        tester.run();
+        tester.wait(both());
+        let pids: Vec<_> = tester.call(Status { set: PtSet::all() }).iter().map(|row| row.pid.unwrap()).collect();
+        let switches = || Vec::from_iter(pids.iter().map(|&pid| procfs::status(pid, "voluntary_ctxt_switches")));
+        let before = switches();
+        tester.client.defer_changes(true);
+        tester.call(Resume { processes: both() });
+        while switches().iter().zip(&before).any(|(now, before)| now == before) {
+            std::thread::yield_now();
+        }
+        for _ in 0..1000 {
+            assert_eq!(tester.call(Resume { processes: both() }), both());
+            assert_eq!(tester.client.overview().running, both());
+        }
+        tester.wait(both());
+        assert_eq!(tester.integers("laps"), [(both(), 1)]);
     });
 }
 

@@ -96,7 +96,7 @@ impl Session {
     /// Of the live processes on this machine.
     fn local_pids(&self) -> HashSet<Pid> {
         let local = self.table().live().difference(&self.cluster.processes());
-        local.process_ids().filter_map(|process| self.table().info(process)?.pid).collect()
+        local.process_ids().filter_map(|process| self.table().record(process)?.pid).collect()
     }
 
     /// Enters the processes in the table. Returns them, and what went wrong for others.
@@ -126,7 +126,7 @@ impl Session {
         self.run_state.table.set_executable(&child.into(), executable);
         self.run_state.table.set_pid(child, pid);
         self.coordinate(Transition::Forked { parent, child });
-        self.outbox.hold(&PtSet::process(parent.0), ProcessEvent::Forked { child, pid });
+        self.events.hold(&PtSet::process(parent.0), ProcessEvent::Forked { child, pid });
         if let Some(node) = node {
             self.cluster.place(child, node);
         }

@@ -57,7 +57,7 @@ impl Operation {
         }
         self.kill_quietly(&processes).await?;
         let mut session = self.session();
-        session.outbox.hold(&PtSet::whole(&processes), ProcessEvent::Killed);
+        session.events.hold(&PtSet::whole(&processes), ProcessEvent::Killed);
         session.flush_events();
         Ok(())
     }

@@ -60,7 +60,7 @@ pub enum Outgoing {
 }
 
 #[derive(Default)]
-pub(super) struct Outbox {
+pub(super) struct EventQueue {
     pub ready: Vec<Outgoing>,
     held: Classes<ProcessEvent>,
     /// When the first and the last of the held events came.
@@ -68,7 +68,7 @@ pub(super) struct Outbox {
     pub has_told_error: bool,
 }
 
-impl Outbox {
+impl EventQueue {
     pub fn hold(&mut self, set: &PtSet, event: ProcessEvent) {
         if !set.is_empty() {
             self.held.add_set(set, event);
@@ -91,9 +91,9 @@ impl Session {
     pub(super) fn announce(&mut self, event: SessionEvent) {
         if let SessionEvent::Error(message) = &event {
             tracing::warn!("{message}");
-            self.outbox.has_told_error = true;
+            self.events.has_told_error = true;
         }
-        self.outbox.ready.push(Outgoing::Event(event));
+        self.events.ready.push(Outgoing::Event(event));
     }
 
     pub(super) fn warn(&mut self, message: String) {
@@ -103,14 +103,14 @@ impl Session {
 
     /// Tells the held events now.
     pub fn flush_events(&mut self) {
-        if self.outbox.times.take().is_some() {
-            let mut events = std::mem::take(&mut self.outbox.held).into_sorted();
+        if self.events.times.take().is_some() {
+            let mut events = std::mem::take(&mut self.events.held).into_sorted();
             events.sort_by_key(|(set, event)| (event.order(), set.first()));
             self.announce(SessionEvent::Processes(events));
         }
     }
 
     pub fn take_outgoing(&mut self) -> Vec<Outgoing> {
-        std::mem::take(&mut self.outbox.ready)
+        std::mem::take(&mut self.events.ready)
     }
 }

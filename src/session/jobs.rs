@@ -107,7 +107,7 @@ impl Session {
         programs.flat_map(|program| [&program.path].into_iter().chain(&program.libraries)).cloned().collect()
     }
 
-    /// The launcher of each job, for `info`.
+    /// The launcher of each job, for `record`.
     pub fn launchers(&self) -> Vec<(IdSet, String)> {
         let name = |job: &Job| match &job.outside {
             Some(command) => command.name(),

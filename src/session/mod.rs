@@ -66,7 +66,7 @@ pub struct Session {
     cluster: cluster::Cluster,
     requests: requests::Requests,
     inbox: inbox::Inbox,
-    outbox: events::Outbox,
+    events: events::EventQueue,
 }
 
 impl Session {
@@ -89,7 +89,7 @@ impl Session {
             cluster: cluster::Cluster::new(inbox.sender()),
             requests: Default::default(),
             inbox,
-            outbox: Default::default(),
+            events: Default::default(),
         })
     }
 

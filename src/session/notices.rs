@@ -31,13 +31,14 @@ impl Session {
             Incoming::Agent(Some(FromAgent::Notice(notice))) => {
                 let bytes = notice.window_share();
                 self.on_notice(notice, None);
-                self.outbox.ready.extend((bytes > 0).then_some(Outgoing::Receipt(Receipt::Local { bytes })));
+                self.events.ready.extend((bytes > 0).then_some(Outgoing::Receipt(Receipt::Local { bytes })));
             }
             Incoming::Agent(None) => self.on_agent_lost(),
             Incoming::Hub(event) => self.on_hub_event(event),
             Incoming::Launcher(launch, report) => self.on_report(launch, report),
             Incoming::Submission(event) => self.on_submission_event(event),
         }
+        self.on_time();
     }
 
     pub fn acknowledge(&mut self, receipt: Receipt) {
@@ -47,19 +48,23 @@ impl Session {
         }
     }
 
-    /// Does what is due. Call it after each message, and at the time that it returns.
-    pub fn on_time(&mut self, now: Instant) -> Instant {
+    /// Does what is due. Call it at `next_due`, if no message has come by then.
+    pub fn on_time(&mut self) {
+        let now = Instant::now();
         if now >= self.inbox.next_tick {
             self.inbox.next_tick = now + TICK;
             self.give_up_overdue();
         }
-        if self.outbox.due().is_some_and(|due| now >= due || !self.table().is_any_running()) {
+        if self.events.due().is_some_and(|due| now >= due || !self.table().is_any_running()) {
             self.flush_events();
         }
-        self.outbox.due().map_or(self.inbox.next_tick, |due| due.min(self.inbox.next_tick))
     }
 
-    /// The only way to change a process's run state.
+    pub fn next_due(&self) -> Instant {
+        self.events.due().map_or(self.inbox.next_tick, |due| due.min(self.inbox.next_tick))
+    }
+
+    /// The only way to start, stop or end a process in the table.
     pub(super) fn coordinate(&mut self, transition: Transition) {
         tracing::debug!(?transition);
         if matches!(
@@ -78,7 +83,7 @@ impl Session {
                     if matches!(*event, ProcessEvent::Exited(Exit::Killed(_))) {
                         self.explain_end_after_loss(&set.processes());
                     }
-                    self.outbox.hold(&set, *event);
+                    self.events.hold(&set, *event);
                 }
                 Decision::BarrierShrank(id, ended) => {
                     self.warn(format!("{ended} has ended, so barrier {id} no longer waits for it"));
@@ -99,7 +104,7 @@ impl Session {
             }
             Notice::Replaced { process, executable } => {
                 self.run_state.table.set_executable(&process.into(), &executable);
-                self.outbox.hold(&PtSet::process(process.0), ProcessEvent::Replaced(executable));
+                self.events.hold(&PtSet::process(process.0), ProcessEvent::Replaced(executable));
             }
             Notice::WrongMpi(process, flavour) => self.on_wrong_mpi(process, flavour),
             Notice::Unstartable(process, why) => self.on_unstartable(process, why),

@@ -20,7 +20,7 @@ pub struct ReadProgress {
 /// What only one operation may do at a time.
 #[derive(Clone, Copy)]
 pub(super) enum Lock {
-    /// Load, start, attach, kill or let go of processes.
+    /// Load, start, attach, save, kill or let go of processes.
     Jobs,
     /// Pause running processes, since an agent has only one pause.
     Pause,

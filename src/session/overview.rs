@@ -115,7 +115,7 @@ impl Session {
             cores: table.cores(),
             unreachable: table.unreachable(),
             attached: table.attached().clone(),
-            untold: self.outbox.untold(),
+            untold: self.events.untold(),
             focus: self.focus().clone(),
             policy: self.policy.clone(),
             actionpoint_count: self.actionpoints.all.len(),

@@ -74,7 +74,7 @@ impl Verdict {
             Self::Ended(_, Exit::Killed(signal)) => by_signal(*signal),
             Self::Deserted(_) => ("exit", 1),
             Self::Failed(failures) => match failures[0].1.fault {
-                Fault::Signal(info) => by_signal(info.signal),
+                Fault::Signal(record) => by_signal(record.signal),
                 Fault::Abort(code) => ("abort", code as u8),
                 Fault::MpiError(_) => ("mpi-error", 1),
                 Fault::FortranError(status) => ("exit", status as u8),

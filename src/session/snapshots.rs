@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use super::operation::Operation;
+use super::operation::{Lock, Operation};
 use crate::debuginfo::open_regular;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
 use crate::protocol::asks;
@@ -73,6 +73,8 @@ impl Operation {
 
     /// `directory` appears whole or not at all. Running processes stand still meanwhile, and then go on.
     pub async fn snapshot(&self, processes: &IdSet, directory: &Path, is_full: bool) -> Result<()> {
+        // Another node keeps one core file at a time for fetching.
+        let _lock = self.lock(Lock::Jobs).await?;
         let mut draft = prepare_snapshot(directory)?;
         let failed = |cause: &dyn std::fmt::Display| {
             Error::Io(format!("cannot write {}: {cause}; nothing was saved", directory.display()))

@@ -56,18 +56,18 @@ impl Session {
     fn rows(&self, threads: &PtSet, hidden: &[(ProcessId, Tid)]) -> Vec<StatusRow> {
         let (states, own_host) = (self.overview().by_state(), crate::os::host_name());
         let row = |id @ ProcessId(process)| {
-            let info = self.table().info(id);
+            let record = self.table().record(id);
             let job = self.jobs.iter().find(|job| job.members().contains(process));
             let executable = self.table().executables().iter().find(|(members, _)| members.contains(process));
             let hidden = &hidden[hidden.partition_point(|thread| thread.0 < id)..];
             StatusRow {
                 process: id,
                 state: states.iter().find(|(_, members)| members.contains(process)).map_or(State::Ready, |it| it.0),
-                reasons: info.map(|info| info.reasons.clone()).unwrap_or_default(),
+                reasons: record.map(|record| record.reasons.clone()).unwrap_or_default(),
                 executable: executable.and_then(|(_, path)| path.file_name()).unwrap_or_default().display().to_string(),
-                pid: info.and_then(|info| info.pid),
+                pid: record.and_then(|record| record.pid),
                 host: self.cluster.node_of(id).map_or(&own_host, |(_, node)| &node.host).clone(),
-                rank: info.and_then(|info| info.rank).or(job.map(|job| process - job.first)),
+                rank: record.and_then(|record| record.rank).or(job.map(|job| process - job.first)),
                 is_mpi: job.is_none_or(|job| job.is_mpi(&self.options)),
                 threads: threads.threads_of(process).cloned().unwrap_or_default(),
                 hidden: hidden.iter().take_while(|it| it.0 == id).map(|it| it.1).collect(),

@@ -20,7 +20,7 @@ const FAILURE_SPREAD: Duration = Duration::from_millis(250);
 impl Session {
     /// Leaves out SIGTERM, which is how a launcher or a batch system ends a job.
     fn real_failures(&self) -> Vec<FailureStop> {
-        let is_real = |fault: &Fault| !matches!(fault, Fault::Signal(info) if info.signal == Signal(libc::SIGTERM));
+        let is_real = |fault: &Fault| !matches!(fault, Fault::Signal(record) if record.signal == Signal(libc::SIGTERM));
         self.run_state.failures().iter().filter(|failure| is_real(&failure.1.fault)).cloned().collect()
     }
 
@@ -32,7 +32,7 @@ impl Session {
     fn verdict_after(&self, end: WaitEnd) -> Option<Result<Option<Verdict>>> {
         let failures = self.real_failures();
         Some(Ok(match end {
-            _ if self.outbox.has_told_error => return Some(Err(Error::launch("the job could not be run"))),
+            _ if self.events.has_told_error => return Some(Err(Error::launch("the job could not be run"))),
             // The others are still being stopped for the failure.
             WaitEnd::Hang(_) if !self.failed().is_empty() => return None,
             _ if !failures.is_empty() => Some(Verdict::Failed(failures)),
@@ -64,8 +64,12 @@ impl Operation {
                 if self.session().run_state.exits().is_empty() {
                     self.until(SIGNAL_SPREAD, |_| false).await?;
                 }
-                self.session().resume(&all);
-            } else if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                if self.session().resume(&all).is_empty() {
+                    // What is left is held at a barrier, which only another client can delete.
+                    self.until(SIGNAL_SPREAD, |_| false).await?;
+                }
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 return Ok(None);
             }
         }

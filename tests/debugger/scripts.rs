@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use crate::programs::project;
+use crate::programs::{plain, project};
 use crate::session::{Debugger, Home, assert_has, finish};
 
 #[test]
@@ -95,4 +95,20 @@ fn the_example_init_file_changes_no_variable() {
     let ended = Home::new().batch(&["-x", project().join(".hpdinit.example").to_str().unwrap(), "-e", "info"]);
     assert_eq!((ended.status, ended.err.as_str()), (0, ""));
     assert_has(&ended.out, &["all at their defaults", "4 aliases"]);
+}
+
+#[test]
+fn a_command_after_go_never_runs_past_a_hit_that_it_has_not_shown() {
+    let (home, program) = (Home::new(), plain("laps.c"));
+    let script = format!("break lap; run; wait; {}print laps", "go; cont; go; go; wait; go; step; wait; ".repeat(6));
+    let ended = home.batch(&["-e", &script, "-n", "4", &program.path]);
+    assert_eq!((ended.status, ended.out.lines().last()), (0, Some("[0:3] 18")), "{}", ended.out);
+}
+
+#[test]
+fn the_program_gets_no_part_of_a_piped_script() {
+    let (home, program) = (Home::new(), plain("laps.c"));
+    let script = format!("break lap; run; wait; cont\n{}cont; print laps\n", "# filler\n".repeat(5000));
+    let ended = finish(home.hpd(&["--batch", "-x", "-"]).arg(&program.path), script.as_bytes());
+    assert_eq!((ended.status, ended.out.lines().last()), (0, Some("[0] 2")), "{}", ended.out);
 }

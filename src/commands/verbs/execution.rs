@@ -1,6 +1,6 @@
 //! Resuming, stopping, waiting and stepping, and what signals do.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::gdb_habits;
@@ -106,6 +106,7 @@ fn await_stop(
 pub fn go(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
     let processes = movable(shell, invocation, true)?;
     shell.call(requests::Resume { processes: processes.clone() })?;
+    shell.console.resumed_at = Some(Instant::now());
     Ok(respond::affected(&processes))
 }
 

@@ -1,6 +1,7 @@
 //! Getting processes, and getting rid of them.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::{Invocation, path};
@@ -130,6 +131,7 @@ pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<A
         shell.confirm_destroying(&format!("Kill {} and start again?", shell.label(&live)))?;
     }
     shell.call(requests::Run { processes: processes.clone(), options })?;
+    shell.console.resumed_at = Some(Instant::now());
     Ok(affected(&processes))
 }
 

@@ -173,7 +173,7 @@ impl Session {
         let needs_receipt = notice.window_share() > 0 || number.is_multiple_of(NOTICES_PER_RECEIPT);
         self.on_notice(notice, Some(id));
         if needs_receipt {
-            self.outbox.ready.push(Outgoing::Receipt(Receipt::Node { node: id, notices: number }));
+            self.events.ready.push(Outgoing::Receipt(Receipt::Node { node: id, notices: number }));
         }
     }
 }

@@ -38,7 +38,7 @@ struct Launch {
     has_explained_loss: bool,
     /// What it says while starting is kept back, in case it becomes part of an error.
     kept_lines: Option<Vec<String>>,
-    /// hpd killed a rank, and the launcher's complaints about that are no news.
+    /// hpd killed a rank, and the launcher's complaints about that are not shown.
     is_muted: bool,
     failure: Option<String>,
     /// How the launcher ended.

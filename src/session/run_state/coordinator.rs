@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use super::process_event::ProcessEvent;
-use super::table::{Pending, ProcessStatus, ProcessTable, RunState, StopReason};
+use super::table::{Pending, ProcessState, ProcessStatus, ProcessTable, StopReason};
 use super::transition::{Decision, Transition};
 use crate::actionpoints::{Actionpoint, ActionpointId, Barriers};
 use crate::inspect::FrameInfo;
@@ -89,25 +89,25 @@ impl Coordinator {
         match transition {
             Transition::Launched(processes) => {
                 self.exits.clear();
-                self.set_going(&processes, RunState::Starting);
+                self.set_going(&processes, ProcessState::Starting);
             }
             Transition::Started(processes) => self.on_started(&processes),
-            Transition::NotLaunched(processes) => self.table.set_state(&processes, RunState::Ready),
+            Transition::NotLaunched(processes) => self.table.set_state(&processes, ProcessState::Ready),
             Transition::Attached(processes) => {
                 self.table.attached = self.table.attached.union(&processes);
                 self.adopt(&processes, definitions);
             }
             Transition::CoresOpened(processes) => {
                 self.adopt(&processes, definitions);
-                self.table.statuses.set(&processes, ProcessStatus::new(RunState::Core));
+                self.table.statuses.set(&processes, ProcessStatus::new(ProcessState::Core));
             }
             Transition::Forked { parent, child } => {
                 self.table.add_child(child, parent);
-                self.set_going(&child.into(), RunState::Running);
+                self.set_going(&child.into(), ProcessState::Running);
             }
-            Transition::Resumed(processes) => self.set_going(&processes, RunState::Running),
+            Transition::Resumed(processes) => self.set_going(&processes, ProcessState::Running),
             Transition::NotResumed(processes) => {
-                self.table.set_state(&processes.intersection(&self.table.running()), RunState::Stopped);
+                self.table.set_state(&processes.intersection(&self.table.running()), ProcessState::Stopped);
             }
             Transition::Halt(processes) => self.halt(&processes, Pending::Halt),
             Transition::Kill(processes) => self.kill(processes, Pending::Kill),
@@ -128,13 +128,13 @@ impl Coordinator {
             }
             Transition::NodeGivenUp(processes) => {
                 let gone = processes.intersection(&self.table.unreachable());
-                self.table.set_state(&gone, RunState::Ready);
+                self.table.set_state(&gone, ProcessState::Ready);
                 self.table.add_reason(&PtSet::whole(&gone), StopReason::Lost);
                 self.on_gone(&gone, definitions);
             }
             Transition::AgentLost => {
                 let live = self.table.live();
-                self.table.set_state(&live, RunState::Ready);
+                self.table.set_state(&live, ProcessState::Ready);
                 self.on_gone(&live, definitions);
             }
         }
@@ -145,7 +145,7 @@ impl Coordinator {
         self.decisions.extend((!set.is_empty()).then_some(Decision::Report(set, event.into())));
     }
 
-    fn set_going(&mut self, processes: &IdSet, state: RunState) {
+    fn set_going(&mut self, processes: &IdSet, state: ProcessState) {
         self.table.set_state(processes, state);
         self.failures.retain(|(set, ..)| set.within(processes).is_empty());
     }
@@ -156,7 +156,7 @@ impl Coordinator {
     }
 
     fn adopt(&mut self, processes: &IdSet, definitions: &Definitions<'_>) {
-        self.set_going(processes, RunState::Running);
+        self.set_going(processes, ProcessState::Running);
         self.table.set_pending(processes, Pending::Halt);
         let stops = take_part(&mut std::mem::take(&mut self.early_stops), processes);
         self.on_stops(stops.into_iter().collect(), definitions);
@@ -165,7 +165,9 @@ impl Coordinator {
     /// The user's halt is always sent. Any other is sent only if nothing is pending yet.
     fn halt(&mut self, processes: &IdSet, why: Pending) {
         let is_due = |it: &ProcessStatus| {
-            it.is_running() && it.state == RunState::Running && (why == Pending::Halt || it.pending == Pending::Nothing)
+            it.is_running()
+                && it.state == ProcessState::Running
+                && (why == Pending::Halt || it.pending == Pending::Nothing)
         };
         let due = processes.intersection(&self.table.statuses.members(is_due));
         self.table.set_pending(&processes.intersection(&self.table.running()), why);
@@ -181,11 +183,11 @@ impl Coordinator {
 
     fn on_started(&mut self, processes: &IdSet) {
         let is_late = |it: &ProcessStatus| {
-            it.state == RunState::Starting && matches!(it.pending, Pending::HaltAlong | Pending::Halt)
+            it.state == ProcessState::Starting && matches!(it.pending, Pending::HaltAlong | Pending::Halt)
         };
         let late = processes.intersection(&self.table.statuses.members(is_late));
         self.table.statuses.update(processes, |old| match old.state {
-            RunState::Starting => ProcessStatus { state: RunState::Running, ..*old },
+            ProcessState::Starting => ProcessStatus { state: ProcessState::Running, ..*old },
             _ => *old,
         });
         self.decisions.extend((!late.is_empty()).then_some(Decision::Halt(late)));
@@ -197,7 +199,7 @@ impl Coordinator {
             take_part(&mut stops, &unknown).into_iter().for_each(|(set, stop)| self.early_stops.add_set(&set, stop));
         }
         let asked = self.table.statuses.members(|it| it.pending == Pending::Halt);
-        self.table.set_state(&stops.members().processes(), RunState::Stopped);
+        self.table.set_state(&stops.members().processes(), ProcessState::Stopped);
         let (stops, mut arrived) = (stops.into_sorted(), IdSet::default());
         for (set, stop) in &stops {
             self.table.add_reason(set, StopReason::from(&stop.cause));
@@ -232,7 +234,7 @@ impl Coordinator {
     /// Messages may differ in a number that is each rank's own, so the first stands for all.
     fn add_failure(&mut self, set: &PtSet, failure: &Failure, frame: &FrameInfo) {
         let kind = |failure: &Failure| match &failure.fault {
-            Fault::Signal(info) => Fault::Signal(SignalInfo { address: None, ..*info }),
+            Fault::Signal(record) => Fault::Signal(SignalInfo { address: None, ..*record }),
             other => other.clone(),
         };
         match self.failures.iter_mut().find(|known| kind(&known.1) == kind(failure) && known.2 == *frame) {
@@ -291,7 +293,7 @@ impl Coordinator {
         // A stub that was never released is not live, and its exit is not reported.
         let (gone, live) = (exits.members().processes(), self.table.live());
         let killed = self.table.statuses.members(|it| it.pending >= Pending::Kill);
-        self.table.set_state(&gone, RunState::Ready);
+        self.table.set_state(&gone, ProcessState::Ready);
         let mut exits = exits.into_sorted();
         exits.sort_by_key(|(_, exit)| exit.may_be_from_launcher());
         for (set, exit) in exits {

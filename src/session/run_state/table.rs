@@ -12,7 +12,7 @@ use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Pid, Signal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum RunState {
+pub(super) enum ProcessState {
     /// Not started, or ended.
     Ready,
     /// Released, but still the stub. A stub that stopped would never start, so a halt waits until it has.
@@ -38,19 +38,19 @@ pub(super) enum Pending {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ProcessStatus {
-    pub state: RunState,
+    pub state: ProcessState,
     pub pending: Pending,
     /// While its node is lost, `state` is the last that was known.
     pub is_reachable: bool,
 }
 
 impl ProcessStatus {
-    pub fn new(state: RunState) -> Self {
+    pub fn new(state: ProcessState) -> Self {
         Self { state, pending: Pending::Nothing, is_reachable: true }
     }
 
     pub fn is_running(&self) -> bool {
-        self.is_reachable && matches!(self.state, RunState::Starting | RunState::Running)
+        self.is_reachable && matches!(self.state, ProcessState::Starting | ProcessState::Running)
     }
 }
 
@@ -80,7 +80,7 @@ impl From<&Cause> for StopReason {
             Cause::Watchpoint { .. } => Self::Watchpoint,
             Cause::Stepped | Cause::Returned { .. } => Self::Step,
             Cause::Failed(failure) => match failure.fault {
-                Fault::Signal(info) => Self::Signal(info.signal),
+                Fault::Signal(record) => Self::Signal(record.signal),
                 Fault::Abort(_) => Self::Abort,
                 Fault::MpiError(_) | Fault::FortranError(_) => Self::Error,
             },
@@ -107,7 +107,7 @@ impl fmt::Display for StopReason {
 }
 
 #[derive(Default)]
-pub struct ProcessInfo {
+pub struct ProcessRecord {
     pub pid: Option<Pid>,
     pub rank: Option<u32>,
     /// The threads that caused its state, each with its reason. The others only stopped with them.
@@ -118,7 +118,7 @@ pub struct ProcessInfo {
 pub struct ProcessTable {
     pub(super) statuses: Partition<ProcessStatus>,
     executables: Partition<PathBuf>,
-    infos: HashMap<ProcessId, ProcessInfo>,
+    records: HashMap<ProcessId, ProcessRecord>,
     /// For each forked process, the launched or attached one that it descends from.
     ancestors: HashMap<ProcessId, ProcessId>,
     pub(super) attached: IdSet,
@@ -132,7 +132,7 @@ impl ProcessTable {
     }
 
     pub fn ready(&self) -> IdSet {
-        self.statuses.members(|it| it.state == RunState::Ready)
+        self.statuses.members(|it| it.state == ProcessState::Ready)
     }
 
     pub fn running(&self) -> IdSet {
@@ -145,16 +145,16 @@ impl ProcessTable {
 
     /// Held ones too, but no cores.
     pub fn stopped(&self) -> IdSet {
-        self.statuses.members(|it| it.is_reachable && it.state == RunState::Stopped)
+        self.statuses.members(|it| it.is_reachable && it.state == ProcessState::Stopped)
     }
 
     pub fn cores(&self) -> IdSet {
-        self.statuses.members(|it| it.state == RunState::Core)
+        self.statuses.members(|it| it.state == ProcessState::Core)
     }
 
     /// Running or stopped.
     pub fn live(&self) -> IdSet {
-        self.statuses.members(|it| it.is_reachable && !matches!(it.state, RunState::Ready | RunState::Core))
+        self.statuses.members(|it| it.is_reachable && !matches!(it.state, ProcessState::Ready | ProcessState::Core))
     }
 
     /// On a node that is lost. They are neither running nor stopped meanwhile.
@@ -170,17 +170,17 @@ impl ProcessTable {
         self.all().last().map_or(0, |last| last + 1)
     }
 
-    pub fn info(&self, process: ProcessId) -> Option<&ProcessInfo> {
-        self.infos.get(&process)
+    pub fn record(&self, process: ProcessId) -> Option<&ProcessRecord> {
+        self.records.get(&process)
     }
 
     /// A stub may arrive before its process is in the table.
     pub fn set_pid(&mut self, process: ProcessId, pid: Pid) {
-        self.infos.entry(process).or_default().pid = Some(pid);
+        self.records.entry(process).or_default().pid = Some(pid);
     }
 
     pub fn set_rank(&mut self, process: ProcessId, rank: Option<u32>) {
-        self.infos.entry(process).or_default().rank = rank;
+        self.records.entry(process).or_default().rank = rank;
     }
 
     pub fn executables(&self) -> &[(IdSet, PathBuf)] {
@@ -189,7 +189,7 @@ impl ProcessTable {
 
     /// Processes that are new are added as ready.
     pub fn set_executable(&mut self, processes: &IdSet, path: &Path) {
-        self.statuses.set(&processes.difference(&self.all()), ProcessStatus::new(RunState::Ready));
+        self.statuses.set(&processes.difference(&self.all()), ProcessStatus::new(ProcessState::Ready));
         self.executables.set(processes, path.to_owned());
         self.mark_changed(processes);
     }
@@ -199,8 +199,8 @@ impl ProcessTable {
     }
 
     /// A kill stays pending until the process has ended.
-    pub(super) fn set_state(&mut self, processes: &IdSet, state: RunState) {
-        let is_same_life = matches!(state, RunState::Running | RunState::Stopped);
+    pub(super) fn set_state(&mut self, processes: &IdSet, state: ProcessState) {
+        let is_same_life = matches!(state, ProcessState::Running | ProcessState::Stopped);
         self.statuses.update(processes, |old| match old.pending {
             Pending::Kill | Pending::Abort if is_same_life => {
                 ProcessStatus { pending: old.pending, ..ProcessStatus::new(state) }
@@ -209,15 +209,15 @@ impl ProcessTable {
         });
         self.mark_changed(processes);
         for process in processes.process_ids() {
-            let Some(info) = self.infos.get_mut(&process) else { continue };
-            info.reasons.clear();
-            info.pid = info.pid.filter(|_| state != RunState::Ready);
+            let Some(record) = self.records.get_mut(&process) else { continue };
+            record.reasons.clear();
+            record.pid = record.pid.filter(|_| state != ProcessState::Ready);
         }
     }
 
     pub(super) fn set_pending(&mut self, processes: &IdSet, pending: Pending) {
         self.statuses.update(processes, |old| match old.state {
-            RunState::Ready | RunState::Core => *old,
+            ProcessState::Ready | ProcessState::Core => *old,
             _ => ProcessStatus { pending: old.pending.max(pending), ..*old },
         });
     }
@@ -225,7 +225,7 @@ impl ProcessTable {
     pub(super) fn add_reason(&mut self, set: &PtSet, reason: StopReason) {
         for process in set.processes().process_ids() {
             let threads = set.threads_of(process.0).cloned().unwrap_or_default();
-            self.infos.entry(process).or_default().reasons.push((threads, reason));
+            self.records.entry(process).or_default().reasons.push((threads, reason));
         }
     }
 
@@ -256,7 +256,7 @@ impl ProcessTable {
         self.statuses.remove(processes);
         self.executables.remove(processes);
         (self.attached, self.changed) = (self.attached.difference(processes), self.changed.difference(processes));
-        self.infos.retain(|process, _| !processes.contains(process.0));
+        self.records.retain(|process, _| !processes.contains(process.0));
         self.ancestors.retain(|process, _| !processes.contains(process.0));
     }
 }

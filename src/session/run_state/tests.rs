@@ -203,7 +203,7 @@ fn an_arrival_that_crosses_the_barriers_deletion_is_not_held() {
 fn each_thread_keeps_its_reason_and_a_held_hit_fires_at_the_release() {
     let mut job = Job::running();
     assert_eq!(job.arrive_and_hit(), []);
-    let reasons = &job.coordinator.table.info(ProcessId(0)).unwrap().reasons;
+    let reasons = &job.coordinator.table.record(ProcessId(0)).unwrap().reasons;
     assert_eq!(*reasons, [(ids([0]), StopReason::Barrier), (ids([1]), StopReason::Breakpoint)]);
     let decisions = job.stop(ids([1, 2, 3]), Cause::Barrier(BARRIER));
     assert_eq!(decisions.last(), Some(&Decision::Report(thread(1), ProcessEvent::Stopped(stop(hit())).into())));
