@@ -5,18 +5,15 @@ use std::io;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
+use crossbeam::channel::{Receiver, Sender, bounded, select, unbounded};
 
-use super::event_loop::run_event_loop;
+use super::event_loop::{Service, run_event_loop};
 use super::messages::{ClientId, ClientQueue, RequestId, ServiceEvent, ToClient, ToService};
 use super::requests::{Call, End, Reply, Request};
 use crate::os::OrLog;
 use crate::session::{Error, JobOptions, Overview, Result, Session};
-
-/// As much as a main thread usually has. Values and expressions are nested, and their depth is limited for this.
-const STACK_SIZE: usize = 8 << 20;
 
 /// Stands for a request that has been submitted.
 pub struct Ticket<C> {
@@ -33,10 +30,14 @@ pub struct ClientHandle {
     next_id: Arc<AtomicU64>,
 }
 
+/// Holds the service while no client runs its loop.
+type Idle = (Sender<Box<Service>>, Receiver<Box<Service>>);
+
 /// Dropping it cancels its requests. Dropping the last one ends the session.
 pub struct Client {
     id: ClientId,
     handle: ClientHandle,
+    idle: Idle,
     queue: Receiver<ToClient>,
     replies: HashMap<RequestId, Result<Reply>>,
     overview: Arc<Overview>,
@@ -47,6 +48,7 @@ impl ClientHandle {
     /// Makes the client's `next_event` return.
     pub fn wake(&self) {
         self.own_queue.send(ToClient::Wake).or_log("wake a client, which has gone");
+        self.send(ToService::Wake);
     }
 
     /// Submits a request whose reply nobody wants.
@@ -66,31 +68,29 @@ impl ClientHandle {
 impl Client {
     /// Starts a session and its service, and gives its first client.
     pub fn start(options: JobOptions) -> io::Result<Self> {
-        let ((service, requests), (started, outcome)) = (unbounded(), bounded(1));
-        let serve = move || match Session::start(options) {
-            Ok(session) => {
-                started.send(Ok(session.overview())).or_log("tell that the session has started");
-                run_event_loop(session, requests);
-            }
-            Err(error) => drop(started.send(Err(error)).or_log("tell that the session could not start")),
-        };
-        std::thread::Builder::new().name("service".to_owned()).stack_size(STACK_SIZE).spawn(serve)?;
-        let overview = outcome.recv().map_err(io::Error::other)??;
-        Ok(Self::connect_to(service, Arc::default(), overview.into()))
+        let (session, (service, requests), idle) = (Session::start(options)?, unbounded(), bounded(1));
+        let client = Self::connect_to(service, Arc::default(), idle, session.overview().into());
+        client.hand_back(Service::new(session, requests).into());
+        Ok(client)
     }
 
     /// Another client of the same service. It gets the events from now on.
     #[cfg_attr(not(test), expect(dead_code, reason = "the prompt is the only front end so far"))]
     pub fn connect(&self) -> Self {
-        Self::connect_to(self.handle.service.clone(), self.handle.next_id.clone(), self.overview.clone())
+        Self::connect_to(
+            self.handle.service.clone(),
+            self.handle.next_id.clone(),
+            self.idle.clone(),
+            self.overview.clone(),
+        )
     }
 
-    fn connect_to(service: Sender<ToService>, next_id: Arc<AtomicU64>, overview: Arc<Overview>) -> Self {
+    fn connect_to(service: Sender<ToService>, next_id: Arc<AtomicU64>, idle: Idle, overview: Arc<Overview>) -> Self {
         let (own_queue, queue) = unbounded();
         let handle = ClientHandle { service, own_queue, next_id };
         let id = ClientId(handle.take_id());
         handle.send(ToService::Connect(id, ClientQueue(handle.own_queue.clone())));
-        Self { id, handle, queue, replies: HashMap::new(), overview, is_closed: false }
+        Self { id, handle, idle, queue, replies: HashMap::new(), overview, is_closed: false }
     }
 
     pub fn handle(&self) -> ClientHandle {
@@ -102,7 +102,7 @@ impl Client {
         &self.overview
     }
 
-    /// Returns at once. Requests begin in the order in which they are submitted, and may end in any.
+    /// Returns at once. Requests begin when some client waits, in the order of submission. They may end in any order.
     pub fn submit<C: Call>(&self, request: C) -> Ticket<C> {
         let id = RequestId(self.handle.take_id());
         self.handle.send(ToService::Submit(Some(self.id), id, request.into().into()));
@@ -139,7 +139,7 @@ impl Client {
         if self.is_closed {
             return None;
         }
-        match self.queue.recv_timeout(patience).ok()? {
+        match self.receive(patience)? {
             ToClient::Event(event) => {
                 if let ServiceEvent::Overview(overview) = &event {
                     self.overview = overview.clone();
@@ -152,6 +152,30 @@ impl Client {
             ToClient::Closed => self.is_closed = true,
         }
         None
+    }
+
+    /// Runs the event loop meanwhile, unless another client is doing so.
+    fn receive(&self, patience: Duration) -> Option<ToClient> {
+        if let Ok(message) = self.queue.try_recv() {
+            return Some(message);
+        }
+        let limit = Instant::now().checked_add(patience);
+        let service = match self.idle.1.try_recv() {
+            Ok(service) => service,
+            Err(_) => select! {
+                recv(self.idle.1) -> service => service.ok()?,
+                recv(self.queue) -> message => return message.ok(),
+                default(patience) => return None,
+            },
+        };
+        if let Some(service) = run_event_loop(service, || !self.queue.is_empty(), limit) {
+            self.hand_back(service);
+        }
+        self.queue.try_recv().ok()
+    }
+
+    fn hand_back(&self, service: Box<Service>) {
+        self.idle.0.send(service).or_log("hand the service back");
     }
 
     /// Ends the session for every client, and returns when nothing of it is left.
@@ -167,7 +191,7 @@ impl Drop for Client {
     /// Reads the queue to its end, since the receipts in it must go back or the program's output would stop.
     fn drop(&mut self) {
         self.handle.send(ToService::Disconnect(self.id));
-        while !self.is_closed {
+        while !self.is_closed && !std::thread::panicking() {
             self.next_event(Duration::MAX);
         }
     }

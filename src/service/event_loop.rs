@@ -11,7 +11,7 @@ use crossbeam::channel::{Receiver, never, select};
 use super::mailbox::Mailboxes;
 use super::messages::{ClientId, RequestId, ServiceEvent, ToClient, ToService};
 use super::requests::{End, Reply, Request};
-use crate::session::{Error, Operation, Outgoing, Result, Session, SharedSession};
+use crate::session::{Error, Incoming, Operation, Outgoing, Result, Session, SharedSession};
 
 /// How often clients hear of changes that no reply has brought them.
 const OVERVIEW_INTERVAL: Duration = Duration::from_millis(200);
@@ -23,7 +23,9 @@ struct PendingRequest {
     work: Pin<Box<dyn Future<Output = Result<Reply>>>>,
 }
 
-struct Service {
+pub(super) struct Service {
+    messages: Receiver<Incoming>,
+    requests: Receiver<ToService>,
     shared: Rc<SharedSession>,
     mailboxes: Mailboxes,
     /// Oldest first, so that requests for the same lock are served in order.
@@ -32,44 +34,61 @@ struct Service {
     deferring: HashSet<ClientId>,
     is_ending: bool,
     next_overview: Instant,
+    /// When there is work to do even if no message comes.
+    deadline: Instant,
 }
 
-/// Returns when `End` has been served, or when the last client has gone and the session has been ended.
-pub(super) fn run_event_loop(session: Session, mut requests: Receiver<ToService>) {
-    let (messages, no_messages) = (session.messages(), never());
-    let mut service = Service {
-        shared: SharedSession::new(session),
-        mailboxes: Mailboxes::default(),
-        pending: Vec::new(),
-        deferring: HashSet::new(),
-        is_ending: false,
-        next_overview: Instant::now(),
-    };
-    loop {
-        let deadline = service.advance();
+// SAFETY: the session is `Send`, as `new` checks. Only the `Rc`s that it shares with its operations are not, and every
+// clone of those is inside this struct, so they all move to another thread together.
+unsafe impl Send for Service {}
+
+/// Serves all clients until `has_mail` for the one whose thread runs it, or until `limit`.
+///
+/// Gives the service back, unless the session has ended.
+pub(super) fn run_event_loop(
+    mut service: Box<Service>,
+    has_mail: impl Fn() -> bool,
+    limit: Option<Instant>,
+) -> Option<Box<Service>> {
+    while !has_mail() && limit.is_none_or(|limit| Instant::now() < limit) {
+        service.take_message(limit);
+        service.deadline = service.advance();
         if service.is_ending && service.pending.is_empty() {
-            break;
-        }
-        let is_deferring = service.pending.is_empty() && !service.deferring.is_empty();
-        let (messages, patience) = match is_deferring {
-            true => (&no_messages, Duration::MAX),
-            false => (&messages, deadline.saturating_duration_since(Instant::now())),
-        };
-        select! {
-            recv(messages) -> message => message.into_iter().for_each(|it| service.shared.session().on_message(it)),
-            recv(requests) -> request => match request {
-                Ok(request) => service.on_client_message(request),
-                Err(_) => requests = never(),
-            },
-            default(patience) => service.shared.session().on_time(),
+            // Clients may exit once they hear of the end, so the session's files must be gone by then.
+            drop(service.shared);
+            return None;
         }
     }
-    // Clients may exit once they hear of the end, so the session's files must be gone by then.
-    drop(service.shared);
-    drop(service.mailboxes);
+    Some(service)
 }
 
 impl Service {
+    pub fn new(session: Session, requests: Receiver<ToService>) -> Self {
+        let _: &dyn Send = &session;
+        let (messages, now) = (session.messages(), Instant::now());
+        let (mailboxes, pending, deferring, is_ending) = Default::default();
+        let shared = SharedSession::new(session);
+        Self { messages, requests, shared, mailboxes, pending, deferring, is_ending, next_overview: now, deadline: now }
+    }
+
+    /// Acts on one message, or on the deadline if that comes first. A client's message goes before the session's.
+    fn take_message(&mut self, limit: Option<Instant>) {
+        if let Ok(message) = self.requests.try_recv() {
+            return self.on_client_message(message);
+        }
+        let (no_messages, is_deferring) = (never(), self.pending.is_empty() && !self.deferring.is_empty());
+        let deadline = limit.into_iter().chain((!is_deferring).then_some(self.deadline)).min();
+        select! {
+            recv(if is_deferring { &no_messages } else { &self.messages }) -> message => {
+                message.into_iter().for_each(|message| self.shared.session().on_message(message));
+            }
+            recv(self.requests) -> message => message.into_iter().for_each(|message| self.on_client_message(message)),
+            default(deadline.map_or(Duration::MAX, |it| it.saturating_duration_since(Instant::now()))) => {
+                self.shared.session().on_time();
+            }
+        }
+    }
+
     fn on_client_message(&mut self, message: ToService) {
         match message {
             ToService::Connect(client, queue) => {
@@ -86,6 +105,7 @@ impl Service {
                 }
             }
             ToService::Submit(client, id, request) => self.begin(client, id, *request),
+            ToService::Wake => {}
             ToService::Cancel(id) => self.cancel(|pending| pending.id == id),
             ToService::DeferChanges(client, true) => drop(self.deferring.insert(client)),
             ToService::DeferChanges(client, false) => drop(self.deferring.remove(&client)),

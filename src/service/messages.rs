@@ -38,6 +38,8 @@ pub(super) enum ToService {
     Cancel(RequestId),
     DeferChanges(ClientId, bool),
     Acknowledge(Receipt),
+    /// Makes the client that runs the loop look at its queue.
+    Wake,
 }
 
 pub(super) enum ToClient {

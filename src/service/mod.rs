@@ -1,6 +1,7 @@
 //! What every front end uses: typed requests, their replies, a stream of events, and a way to cancel.
 //!
-//! The service runs on a thread of its own, which alone touches the session. Several clients may be connected.
+//! Several clients may be connected, each on a thread of its own. One of those that wait runs the event loop for all,
+//! so a lone client pays for no switch of threads.
 //! Requests, replies and events are plain data, and none of them is text for the user to read.
 
 mod client;

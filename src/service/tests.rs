@@ -184,6 +184,27 @@ fn a_second_client_is_served_while_the_first_waits() {
 }
 
 #[test]
+fn clients_on_several_threads_take_turns_at_the_loop() {
+    alone(|| {
+        let mut first = Tester::open("laps.c", &["1"]);
+        first.run();
+        let waiting = first.client.submit(Wait { targets: both(), any: false, timeout: None });
+        let (mut askers, mut last) = ([first.connect(), first.connect(), first.connect()], first.connect());
+        let others = std::thread::spawn(move || {
+            std::thread::scope(|scope| {
+                for asker in &mut askers {
+                    scope
+                        .spawn(|| (0..200).for_each(|_| assert_eq!(asker.call(Status { set: PtSet::all() }).len(), 2)));
+                }
+            });
+            last.call(Halt { processes: both() });
+        });
+        assert!(matches!(first.finish(&waiting), Ok(WaitEnd::Settled)));
+        others.join().unwrap();
+    });
+}
+
+#[test]
 fn a_long_read_shows_progress_lets_a_halt_pass_and_can_be_cancelled() {
     alone(|| {
         let mut tester = Tester::open("vast.c", &[]);

@@ -39,6 +39,7 @@ use std::time::Instant;
 pub use error::{Error, Result};
 pub use events::{Outgoing, Receipt, SessionEvent};
 pub use explanation::Explanation;
+pub use inbox::Incoming;
 pub use operation::{Operation, ReadProgress, SharedSession};
 pub use options::{JobOptions, JobSpec, RunOptions};
 pub use overview::{Overview, State};
