@@ -90,9 +90,12 @@ impl Shell {
         if self.ask(question, true)? { Ok(()) } else { Err(Failure::Declined) }
     }
 
+    pub(super) fn is_careful(&self) -> bool {
+        self.screen().settings.get("ERROR_CHECKS") == "MAX"
+    }
+
     pub(super) fn confirm_in_doubt(&mut self, question: &str) -> Outcome {
-        let is_careful = self.screen().settings.get("ERROR_CHECKS") == "MAX";
-        if is_careful { self.confirm_destroying(question) } else { Ok(()) }
+        if self.is_careful() { self.confirm_destroying(question) } else { Ok(()) }
     }
 
     /// Waits for a request that lasts until the program does something. Meanwhile input goes to `reader`.

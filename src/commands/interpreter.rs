@@ -154,7 +154,9 @@ impl Shell {
         }
         let invocation = Invocation::parse(line, command, prefix, prefix_text, rest)?;
         // Ranks that are still on their way to the same event should be told together with the first.
-        if !["wait", "echo"].contains(&command.name) {
+        // Within a script the overview is current, and shows whether any are held back.
+        let may_be_held = self.scripts.is_empty() || !self.overview().untold.is_empty();
+        if may_be_held && !["wait", "echo"].contains(&command.name) {
             self.call(requests::FlushEvents {})?;
         }
         let row = self.table.iter().find(|(_, known)| known.name == command.name);

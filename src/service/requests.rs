@@ -149,7 +149,8 @@ requests! { |op|
     /// Gives the names of the user's sets, in order.
     SetNames {} -> Vec<String> = Ok(op.session().named_sets().keys().cloned().collect());
     SetDefinition { name: String } -> Option<SetExpr> = Ok(op.session().named_sets().get(&name).cloned());
-    DefineSet { name: String, set: SetExpr } -> () = op.session().define_set(&name, set);
+    /// Gives its members, and whether it replaces an earlier definition.
+    DefineSet { name: String, set: SetExpr } -> (PtSet, bool) = op.define_set(&name, set).await;
     /// Gives the names of what still used the set.
     UndefineSet { name: String } -> Vec<String> = op.undefine_set(&name).await;
 }

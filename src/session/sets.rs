@@ -60,16 +60,6 @@ impl Session {
     pub fn named_sets(&self) -> &BTreeMap<String, SetExpr> {
         self.sets.named.definitions()
     }
-
-    pub fn define_set(&mut self, name: &str, mut expr: SetExpr) -> Result<()> {
-        // `defset a [a]` means what a is now.
-        if self.sets.named.depends_on(&expr, name) {
-            expr = self.sets.named.resolve(&expr).clone();
-        }
-        self.written_members(&expr)?;
-        self.sets.named.define(name, expr);
-        Ok(())
-    }
 }
 
 impl Operation {
@@ -116,6 +106,19 @@ impl Operation {
             missing.add(process, wanted.difference(&existing.threads_of(process).cloned().unwrap_or_default()));
         }
         Ok(missing)
+    }
+
+    /// Returns the members, and whether the name had a definition before.
+    pub async fn define_set(&self, name: &str, mut expr: SetExpr) -> Result<(PtSet, bool)> {
+        let members = self.members(&expr).await?;
+        let named = &mut self.session().sets.named;
+        // `defset a [a]` means what a is now.
+        if named.depends_on(&expr, name) {
+            expr = named.resolve(&expr).clone();
+        }
+        let was_defined = named.definitions().contains_key(name);
+        named.define(name, expr);
+        Ok((members, was_defined))
     }
 
     /// Returns the names of what still used the set, which keeps the members that it has now.

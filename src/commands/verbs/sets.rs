@@ -96,13 +96,17 @@ pub fn define(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respons
             return Err(invocation.misuse(text, "give a set or -if, not both; put the set before defset to limit -if"));
         }
     };
-    let members = shell.members(expr.clone())?;
-    if definition(shell, name)?.is_some() {
+    if shell.is_careful() && definition(shell, name)?.is_some() {
+        // A set that is not known must fail before the question.
+        shell.members(expr.clone())?;
         shell.confirm_in_doubt(&format!("Replace the set {name}?"))?;
+    }
+    let is_frozen = expr.frozen;
+    let (members, was_defined) = shell.call(requests::DefineSet { name: name.to_owned(), set: expr })?;
+    if was_defined {
         shell.warn(&format!("the set {name} is redefined"));
     }
-    let defined = (name.to_owned(), members, expr.frozen);
-    shell.call(requests::DefineSet { name: name.to_owned(), set: expr })?;
+    let defined = (name.to_owned(), members, is_frozen);
     Ok(respond::sets(vec![defined], false, shell.labels()).with(failures))
 }
 
