@@ -109,7 +109,7 @@ impl State {
         self.times_freed += 1;
         let oldest = core::mem::replace(&mut self.freed[self.times_freed % KEPT_AFTER_FREE], id);
         let mut gone = self.communicators().remove(oldest)?;
-        gone.tallies().clear();
+        gone.message_counts().clear();
         drop(Members { ranks: gone.members, local_size: gone.local_size, remote_size: gone.remote_size });
         Some(())
     }

@@ -91,8 +91,8 @@ shared! {
         pub collectives: u64,
         /// By position, wrapping round.
         pub recent: [Operation; RECENT_COLLECTIVES],
-        /// `MessageCounts` by `tally_key`.
-        pub tallies: Table,
+        /// `MessageCounts` by `counts_key`.
+        pub message_counts: Table,
     }
 
     /// Sends posted, or receives completed. The sums wrap, and their differences tell which tag is on its way.
@@ -114,7 +114,7 @@ pub struct Operation {
     pub serial: u64,
     /// 0 if the recorder did not see it made.
     pub communicator: u64,
-    /// A send's number in its tally, or a collective's in its communicator, from 1.
+    /// A send's number among those of its key, or a collective's in its communicator, from 1.
     pub position: u64,
     pub bytes: u64,
     pub name: u64,
@@ -136,7 +136,7 @@ pub struct Operation {
     pub has_large_counts: u8,
 }
 
-pub const fn tally_key(is_send: bool, peer: u32, tag: u32) -> u64 {
+pub const fn counts_key(is_send: bool, peer: u32, tag: u32) -> u64 {
     1 << 63 | (is_send as u64) << 62 | ((tag % TAG_CLASSES) as u64) << 32 | peer as u64
 }
 

@@ -3,7 +3,7 @@
 use core::cell::UnsafeCell;
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::layout::{Communicator, Header, MAGIC, Operation, MessageCounts, VERSION, doubt, kind, phase, tally_key};
+use crate::layout::{Communicator, Header, MAGIC, MessageCounts, Operation, VERSION, counts_key, doubt, kind, phase};
 use crate::system::{Mutex, pthread_mutex_lock, pthread_mutex_unlock};
 use crate::table::{EMPTY, Map};
 use crate::unwaited::{NO_UNWAITED, Unwaited};
@@ -31,11 +31,11 @@ pub struct State {
 /// The last look-ups, since the next message is usually like the last. Any change to the tables clears them.
 pub struct Shortcuts {
     handle: (usize, u64),
-    /// For a receive and for a send: the communicator, the key and the tally.
-    tallies: [(u64, u64, *mut MessageCounts); 2],
+    /// For a receive and for a send: the communicator, the key and its counts.
+    message_counts: [(u64, u64, *mut MessageCounts); 2],
 }
 
-pub const NO_SHORTCUTS: Shortcuts = Shortcuts { handle: (0, 0), tallies: [(0, 0, core::ptr::null_mut()); 2] };
+pub const NO_SHORTCUTS: Shortcuts = Shortcuts { handle: (0, 0), message_counts: [(0, 0, core::ptr::null_mut()); 2] };
 
 #[repr(C)]
 struct Shared(UnsafeCell<State>, UnsafeCell<Mutex>);
@@ -105,9 +105,9 @@ pub fn update<T>(work: impl FnOnce(&mut State) -> T) -> T {
 }
 
 impl Communicator {
-    pub fn tallies(&mut self) -> Map<'_, MessageCounts> {
+    pub fn message_counts(&mut self) -> Map<'_, MessageCounts> {
         // SAFETY: this is the table's only use.
-        unsafe { Map::of(&mut self.tallies) }
+        unsafe { Map::of(&mut self.message_counts) }
     }
 }
 
@@ -163,17 +163,17 @@ impl State {
         self.shortcuts.handle.1
     }
 
-    fn find_tally(&mut self, id: u64, key: u64) -> Option<*mut MessageCounts> {
+    fn find_counts(&mut self, id: u64, key: u64) -> Option<*mut MessageCounts> {
         let communicator = self.communicators().get(id)?;
-        let slots = communicator.tallies.slots;
-        let tally = communicator.tallies().get_or_add(key).map(core::ptr::from_mut);
-        if communicator.tallies.slots != slots {
+        let slots = communicator.message_counts.slots;
+        let counts = communicator.message_counts().get_or_add(key).map(core::ptr::from_mut);
+        if communicator.message_counts.slots != slots {
             self.shortcuts = NO_SHORTCUTS;
         }
-        if tally.is_none() {
+        if counts.is_none() {
             self.header.doubt = doubt::OUT_OF_MEMORY;
         }
-        tally
+        counts
     }
 
     /// Gives an operation its place in the order, and counts a send or a collective.
@@ -192,26 +192,26 @@ impl State {
         }
     }
 
-    /// Adds to the tally of a send, or of a receive whose source and tag are known. Returns the new count.
+    /// Counts a send, or a receive whose source and tag are known. Returns the new count.
     #[inline(always)]
     pub fn count(&mut self, message: &Operation) -> u64 {
         let (id, side) = (message.communicator, usize::from(message.is_send()));
-        let key = tally_key(message.is_send(), message.peer as u32, message.tag as u32);
-        if self.shortcuts.tallies[side].0 != id || self.shortcuts.tallies[side].1 != key {
-            let Some(tally) = self.find_tally(id, key) else { return 0 };
-            self.shortcuts.tallies[side] = (id, key, tally);
+        let key = counts_key(message.is_send(), message.peer as u32, message.tag as u32);
+        if self.shortcuts.message_counts[side].0 != id || self.shortcuts.message_counts[side].1 != key {
+            let Some(counts) = self.find_counts(id, key) else { return 0 };
+            self.shortcuts.message_counts[side] = (id, key, counts);
         }
-        // SAFETY: a tally stays where it is until its table grows or goes, and no key is 0.
-        let tally = unsafe { &mut *self.shortcuts.tallies[side].2 };
+        // SAFETY: counts stay where they are until their table grows or goes, and no key is 0.
+        let counts = unsafe { &mut *self.shortcuts.message_counts[side].2 };
         let tag = message.tag as u32 as u64;
-        *tally = MessageCounts {
-            count: tally.count + 1,
-            tag_sum: tally.tag_sum.wrapping_add(tag),
-            tag_square_sum: tally.tag_square_sum.wrapping_add(tag * tag),
+        *counts = MessageCounts {
+            count: counts.count + 1,
+            tag_sum: counts.tag_sum.wrapping_add(tag),
+            tag_square_sum: counts.tag_square_sum.wrapping_add(tag * tag),
             last_tag: tag,
             last_bytes: message.bytes,
             last_site: message.site,
         };
-        tally.count
+        counts.count
     }
 }

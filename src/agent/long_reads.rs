@@ -12,14 +12,14 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 use super::meter::Meter;
 use super::outbox::Outbox;
 use crate::os::OrLog;
-use crate::protocol::{AgentError, Notice, Reply};
+use crate::protocol::{AgentError, AgentReply, Notice};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 /// As much as the main thread has, since a worker runs the same code.
 const STACK_SIZE: usize = 8 << 20;
 
 pub(super) enum Finished {
-    Reply(Reply),
+    Reply(AgentReply),
     /// A core file for the session to fetch, with its size.
     CoreFile(std::fs::File, u64),
 }
@@ -56,7 +56,7 @@ impl LongReads {
         request: u64,
         processes: usize,
         work: impl FnOnce(&Meter) -> Finished + Send + 'static,
-    ) -> Option<Reply> {
+    ) -> Option<AgentReply> {
         tracing::debug!(request, processes, "a long read goes on in a worker");
         let meter = Arc::new(Meter::unlimited(processes));
         let (own_meter, results, wake) = (meter.clone(), self.from_workers.clone(), self.wake.clone());
@@ -70,7 +70,7 @@ impl LongReads {
                     .insert(request, LongRead { meter, worker, next_progress: Instant::now() + PROGRESS_INTERVAL });
                 None
             }
-            Err(error) => Some(Reply::Failed(AgentError::io(format!("cannot start a thread: {error}")))),
+            Err(error) => Some(AgentReply::Failed(AgentError::io(format!("cannot start a thread: {error}")))),
         }
     }
 

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::os::unix::net::UnixStream;
 
 use crate::os::OrLog;
-use crate::protocol::{self, AgentError, FromAgent, Notice, Reply, Stop};
+use crate::protocol::{self, AgentError, AgentReply, FromAgent, Notice, Stop};
 use crate::pt_set::{Classes, IdSet};
 use crate::target::live::Exit;
 
@@ -56,10 +56,10 @@ impl Outbox {
     }
 
     /// The session learns of everything that happened before it sees the reply.
-    pub fn reply(&mut self, number: u64, reply: Reply) {
+    pub fn reply(&mut self, number: u64, reply: AgentReply) {
         self.post_merged();
         if let Err(error) = protocol::send(&mut self.link, &FromAgent::Reply(number, reply)) {
-            protocol::send(&mut self.link, &FromAgent::Reply(number, Reply::Failed(AgentError::io(error))))
+            protocol::send(&mut self.link, &FromAgent::Reply(number, AgentReply::Failed(AgentError::io(error))))
                 .or_log("send a reply");
         }
         self.link.flush().or_log("write to the session");

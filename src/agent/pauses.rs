@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::Agent;
 use super::run_state::Goal;
-use crate::protocol::Reply;
+use crate::protocol::AgentReply;
 use crate::pt_set::{IdSet, ProcessId};
 
 /// Only a thread in uninterruptible sleep takes this long. Its process then answers that it is running.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// A `Request::Pause` that has not been answered yet.
+/// An `AgentRequest::Pause` that has not been answered yet.
 pub(super) struct PendingPause {
     request: u64,
     awaited: Vec<ProcessId>,
@@ -42,7 +42,7 @@ impl Agent {
             if let Some(process) = awaited.last() {
                 tracing::debug!(request, %process, "a process did not pause in time");
             }
-            self.outbox.reply(request, Reply::Pause(()));
+            self.outbox.reply(request, AgentReply::Pause(()));
         }
     }
 

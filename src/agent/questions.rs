@@ -13,7 +13,7 @@ use super::subjects::{OwnedProcess, Present, Subject, Subjects};
 use crate::inspect::expr::Expr;
 use crate::inspect::{Context, Identity, InspectError};
 use crate::os::workers;
-use crate::protocol::{Answer, Answers, Outcomes, Question, Reply, ReplyBudget, asks, queries};
+use crate::protocol::{AgentReply, Answer, Answers, Outcomes, Question, ReplyBudget, asks, queries};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Target, Tid};
 
@@ -99,7 +99,7 @@ impl Agent {
     }
 
     /// `None` if a worker has taken the request over.
-    pub(super) fn inspect(&mut self, request: u64, ask: asks::Inspect) -> Option<Reply> {
+    pub(super) fn inspect(&mut self, request: u64, ask: asks::Inspect) -> Option<AgentReply> {
         let (present, named) = (self.present(&ask.set.processes()), ask.question.processes_named());
         let absent = ask.set.difference(&PtSet::whole(&present.iter().map(|(info, ..)| info.id.0).collect()));
         let meter =
@@ -111,7 +111,7 @@ impl Agent {
         self.answer_for_unstarted(&absent, &inquiry.ask.question, &mut inquiry.answers);
         self.choose_frames(&inquiry.moves);
         if left.is_empty() {
-            return Some(Reply::Inspect(inquiry.answers));
+            return Some(AgentReply::Inspect(inquiry.answers));
         }
         let (asked, named) = (self.for_worker(&left), self.for_worker(&named));
         self.long_reads.start(request, asked.len(), move |meter| {
@@ -121,7 +121,7 @@ impl Agent {
                 tracing::debug!(request, processes = %cancelled, "a long read was cancelled");
                 inquiry.answers.add_set(&inquiry.ask.set.within(&cancelled), Err(InspectError::Cancelled));
             }
-            Finished::Reply(Reply::Inspect(inquiry.answers))
+            Finished::Reply(AgentReply::Inspect(inquiry.answers))
         })
     }
 

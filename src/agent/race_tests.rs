@@ -10,7 +10,7 @@ use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reason};
 use crate::debuginfo::Location;
 use crate::inspect::expr::Source;
 use crate::inspect::{InspectError, StopPosition};
-use crate::protocol::{self, Cause, FromAgent, Notice, Policy, Reply, Request, asks, queries};
+use crate::protocol::{self, AgentReply, AgentRequest, Cause, FromAgent, Notice, Policy, asks, queries};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::live::Exit;
 use crate::target::live::fake::{CODE, FakeKernel, INSTRUCTION, Machine, PID, State, ZEROS, tid};
@@ -82,7 +82,7 @@ impl Rig {
     }
 
     /// Returns its number.
-    fn request(&mut self, request: impl Into<Request>) -> u64 {
+    fn request(&mut self, request: impl Into<AgentRequest>) -> u64 {
         self.requests += 1;
         self.agent.on_request(self.requests, request.into());
         self.agent.finish_turn();
@@ -90,11 +90,11 @@ impl Rig {
     }
 
     fn halt(&mut self) {
-        self.request(Request::Halt(IdSet::all()));
+        self.request(AgentRequest::Halt(IdSet::all()));
     }
 
     fn resume(&mut self) {
-        self.request(Request::Resume(IdSet::all()));
+        self.request(AgentRequest::Resume(IdSet::all()));
     }
 
     fn machine<T>(&self, act: impl FnOnce(&mut Machine) -> T) -> T {
@@ -143,8 +143,8 @@ impl Rig {
                 FromAgent::Notice(Notice::Counted { .. }) => heard.push(Heard::Counted),
                 FromAgent::Notice(Notice::Progress { request, .. }) => heard.push(Heard::Progress(request)),
                 FromAgent::Notice(other) => panic!("unexpected {other:?}"),
-                FromAgent::Reply(number, Reply::Pause(())) => heard.push(Heard::Paused(number)),
-                FromAgent::Reply(number, Reply::Inspect(answers)) => {
+                FromAgent::Reply(number, AgentReply::Pause(())) => heard.push(Heard::Paused(number)),
+                FromAgent::Reply(number, AgentReply::Inspect(answers)) => {
                     heard.extend(answers.into_sorted().into_iter().map(|(_, it)| Heard::Answer(number, it.map(drop))));
                 }
                 FromAgent::Reply(..) => {}
@@ -215,7 +215,7 @@ fn an_interrupt_that_crosses_a_trap_reports_the_breakpoint() {
 fn a_detach_that_crosses_a_trap_leaves_no_trap_and_no_signal() {
     let mut rig = Rig::new(2);
     rig.take_trap(tid(1));
-    rig.request(Request::Detach(IdSet::all()));
+    rig.request(AgentRequest::Detach(IdSet::all()));
     assert_eq!(rig.settle(), [Heard::Detached]);
     assert_eq!(rig.states(), [State::Detached; 2]);
     let (thread, code) = rig.machine(|machine| (machine.thread(tid(1)).clone(), machine.code));
@@ -316,7 +316,7 @@ fn a_kill_during_a_step_over_is_reported() {
 
 #[test]
 fn a_signal_that_crosses_a_halt_is_delivered_on_resuming_or_detaching() {
-    for request in [Request::Resume, Request::Detach] {
+    for request in [AgentRequest::Resume, AgentRequest::Detach] {
         let mut rig = Rig::new(1);
         rig.machine(|machine| machine.send(tid(0), libc::SIGUSR1));
         rig.machine(|machine| machine.notice(tid(0)));
@@ -332,7 +332,7 @@ fn a_signal_that_crosses_a_halt_is_delivered_on_resuming_or_detaching() {
 #[test]
 fn a_process_that_exits_during_a_detach_is_reported_as_exited() {
     let mut rig = Rig::new(2);
-    rig.request(Request::Detach(IdSet::all()));
+    rig.request(AgentRequest::Detach(IdSet::all()));
     rig.machine(|machine| machine.notice(tid(0)));
     rig.machine(|machine| machine.exit_process(Exit::Status(3)));
     assert_eq!(rig.settle(), [Heard::Exit(Exit::Status(3))]);
@@ -342,7 +342,7 @@ fn a_process_that_exits_during_a_detach_is_reported_as_exited() {
 #[test]
 fn a_process_that_exits_when_one_thread_has_stopped_for_a_detach_is_not_left_traced() {
     let mut rig = Rig::new(2);
-    rig.request(Request::Detach(IdSet::all()));
+    rig.request(AgentRequest::Detach(IdSet::all()));
     rig.machine(|machine| machine.notice(tid(0)));
     assert_eq!(rig.reap(), []);
     // The second thread calls `exit`, which kills the first where it stands.
@@ -366,7 +366,7 @@ fn a_hit_that_crosses_a_pause_is_reported_and_stays_stopped() {
     rig.take_trap(tid(0));
     let pause = rig.request(asks::Pause { processes: IdSet::all() });
     assert_eq!(rig.settle(), [hit_by(&[]), Heard::Paused(pause)]);
-    rig.request(Request::Unpause);
+    rig.request(AgentRequest::Unpause);
     assert_eq!((rig.settle(), rig.states()), (vec![], vec![State::Stopped]));
 }
 
@@ -376,7 +376,7 @@ fn overlapping_pauses_are_each_answered_and_a_halt_outlasts_them() {
     let pauses = [(); 2].map(|()| Heard::Paused(rig.request(asks::Pause { processes: IdSet::all() })));
     assert_eq!(rig.settle(), pauses);
     rig.halt();
-    rig.request(Request::Unpause);
+    rig.request(AgentRequest::Unpause);
     assert_eq!((rig.settle(), rig.states()), (vec![halted()], vec![State::Stopped]));
 }
 
@@ -388,7 +388,7 @@ fn a_halt_that_crosses_a_verdict_is_reported_once() {
         assert_eq!(rig.settle(), [Heard::Counted]);
         rig.halt();
         assert_eq!(rig.settle(), []);
-        rig.request(Request::Verdict { process: PROCESS, fires });
+        rig.request(AgentRequest::Verdict { process: PROCESS, fires });
         assert_eq!(rig.settle(), [stop]);
     }
 }
@@ -411,14 +411,14 @@ fn a_long_read_reports_progress_and_lets_later_requests_pass_until_it_is_cancell
         heard = rig.heard();
     }
     assert_eq!(heard, [Heard::Progress(read)]);
-    rig.request(Request::Cancel(read));
+    rig.request(AgentRequest::Cancel(read));
     assert_eq!(rig.await_long_read(), [Heard::Answer(read, Err(InspectError::Cancelled))]);
 }
 
 #[test]
 fn a_long_read_is_cancelled_when_its_process_is_resumed_changed_killed_or_let_go() {
     let (set, text) = (PtSet::whole(&IdSet::all()), "$rax = 1".to_owned());
-    let others = [Request::Resume, Request::Kill, Request::Detach].map(|request| request(IdSet::all()));
+    let others = [AgentRequest::Resume, AgentRequest::Kill, AgentRequest::Detach].map(|request| request(IdSet::all()));
     for request in others.into_iter().chain([asks::Assign { set, each_thread: false, text, force: false }.into()]) {
         let mut rig = Rig::at_breakpoint();
         let read = rig.start_long_read();

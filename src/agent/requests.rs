@@ -6,12 +6,12 @@ use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
 use crate::inspect::Unstarted;
-use crate::protocol::{ActionpointUsage, AgentError, Reply, Request, ThreadList, asks};
+use crate::protocol::{ActionpointUsage, AgentError, AgentReply, AgentRequest, ThreadList, asks};
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::ModuleMap;
 
 impl Agent {
-    pub(super) fn on_request(&mut self, number: u64, request: Request) {
+    pub(super) fn on_request(&mut self, number: u64, request: AgentRequest) {
         tracing::debug!(number, request = request.name(), "request");
         if let Some(reply) = self.answer(number, request) {
             self.outbox.reply(number, reply);
@@ -19,86 +19,90 @@ impl Agent {
     }
 
     /// `None` if the reply to the request with this number comes later.
-    fn answer(&mut self, number: u64, request: Request) -> Option<Reply> {
+    fn answer(&mut self, number: u64, request: AgentRequest) -> Option<AgentReply> {
         match request {
-            Request::Listen(_) => return Some(Reply::Listen(self.stubs.socket_name.clone())),
-            Request::Own(directory) => self.directories.push(directory),
-            Request::Load(ask) => {
-                return Some(Reply::Load(
+            AgentRequest::Listen(_) => return Some(AgentReply::Listen(self.stubs.socket_name.clone())),
+            AgentRequest::Own(directory) => self.directories.push(directory),
+            AgentRequest::Load(ask) => {
+                return Some(AgentReply::Load(
                     self.load(ask.processes, ModuleMap::before_start(&ask.executable, &ask.libraries)),
                 ));
             }
-            Request::Expect { launch, first } => self.stubs.expect(launch, first),
-            Request::Release(ask) => {
-                return Some(self.release(ask.launch, *ask.start).map_or_else(Reply::Failed, Reply::Release));
+            AgentRequest::Expect { launch, first } => self.stubs.expect(launch, first),
+            AgentRequest::Release(ask) => {
+                return Some(self.release(ask.launch, *ask.start).map_or_else(AgentReply::Failed, AgentReply::Release));
             }
-            Request::Abandon(ask) => self.stubs.abandon(ask.launch),
-            Request::Attach(ask) => return Some(Reply::Attach(self.attach(&ask.pids, &ask.variables, ask.taken))),
-            Request::OpenCores(ask) => {
-                return Some(Reply::OpenCores(self.open_cores(
+            AgentRequest::Abandon(ask) => self.stubs.abandon(ask.launch),
+            AgentRequest::Attach(ask) => {
+                return Some(AgentReply::Attach(self.attach(&ask.pids, &ask.variables, ask.taken)));
+            }
+            AgentRequest::OpenCores(ask) => {
+                return Some(AgentReply::OpenCores(self.open_cores(
                     &ask.paths,
                     ask.executable.as_deref(),
                     &ask.variables,
                     ask.taken,
                 )));
             }
-            Request::Adopt { pid, process } => self.adopt_child(pid, process),
-            Request::Resume(processes) => self.for_each_live(&processes, |process, _, _| process.resume()),
-            Request::Halt(processes) => self.halt(&processes),
-            Request::Kill(processes) => self.kill(&processes),
-            Request::Detach(processes) => {
+            AgentRequest::Adopt { pid, process } => self.adopt_child(pid, process),
+            AgentRequest::Resume(processes) => self.for_each_live(&processes, |process, _, _| process.resume()),
+            AgentRequest::Halt(processes) => self.halt(&processes),
+            AgentRequest::Kill(processes) => self.kill(&processes),
+            AgentRequest::Detach(processes) => {
                 self.cores.retain(|&id, _| !processes.contains(id.0));
                 self.load(processes.clone(), ModuleMap::default());
                 self.detach(&processes);
             }
-            Request::Step(asks::Step { set, kind, count }) => return Some(Reply::Step(self.step(&set, kind, count))),
-            Request::Inspect(ask) => return self.inspect(number, ask),
-            Request::Assign(asks::Assign { set, each_thread, text, force }) => {
-                return Some(Reply::Assign(self.assign(&set, each_thread, &text, force)));
+            AgentRequest::Step(asks::Step { set, kind, count }) => {
+                return Some(AgentReply::Step(self.step(&set, kind, count)));
             }
-            Request::Threads(asks::Threads { processes }) => return Some(self.threads(&processes)),
-            Request::Pause(asks::Pause { processes }) => {
+            AgentRequest::Inspect(ask) => return self.inspect(number, ask),
+            AgentRequest::Assign(asks::Assign { set, each_thread, text, force }) => {
+                return Some(AgentReply::Assign(self.assign(&set, each_thread, &text, force)));
+            }
+            AgentRequest::Threads(asks::Threads { processes }) => return Some(self.threads(&processes)),
+            AgentRequest::Pause(asks::Pause { processes }) => {
                 self.pause(number, &processes);
                 return None;
             }
-            Request::Unpause => self.unpause(),
-            Request::Cancel(request) => self.long_reads.cancel(request),
-            Request::Stalled(_) => return Some(Reply::Stalled(self.stalled())),
-            Request::MpiState(asks::MpiState { processes }) => {
-                return Some(Reply::MpiState(self.mpi_states(&processes)));
+            AgentRequest::Unpause => self.unpause(),
+            AgentRequest::Cancel(request) => self.long_reads.cancel(request),
+            AgentRequest::Stalled(_) => return Some(AgentReply::Stalled(self.stalled())),
+            AgentRequest::MpiState(asks::MpiState { processes }) => {
+                return Some(AgentReply::MpiState(self.mpi_states(&processes)));
             }
-            Request::RoughMpiState(asks::RoughMpiState { processes }) => {
-                return Some(Reply::RoughMpiState(self.rough_mpi_states(&processes)));
+            AgentRequest::RoughMpiState(asks::RoughMpiState { processes }) => {
+                return Some(AgentReply::RoughMpiState(self.rough_mpi_states(&processes)));
             }
-            Request::Save(ask) => return self.save(number, ask),
-            Request::Fetch(_) => {
-                return Some(self.fetch().map_err(AgentError::io).map_or_else(Reply::Failed, Reply::Fetch));
+            AgentRequest::Save(ask) => return self.save(number, ask),
+            AgentRequest::Fetch(_) => {
+                return Some(self.fetch().map_err(AgentError::io).map_or_else(AgentReply::Failed, AgentReply::Fetch));
             }
-            Request::Verdict { process, fires } => self.on_verdict(process, fires),
-            Request::Define(asks::Define { actionpoint }) => {
+            AgentRequest::Verdict { process, fires } => self.on_verdict(process, fires),
+            AgentRequest::Define(asks::Define { actionpoint }) => {
                 let before = self.rules.actionpoints.get(&actionpoint.id).map(|before| before.enabled.processes());
                 let affected = actionpoint.enabled.processes().union(&before.unwrap_or_default());
                 let id = actionpoint.id;
                 self.rules.define(*actionpoint);
                 self.for_each_live(&affected, |process, rules, outbox| process.follow_actionpoint(id, rules, outbox));
             }
-            Request::Usage(asks::Usage { processes }) => return Some(self.usage(&processes)),
-            Request::Configure(asks::Configure { policy }) => {
+            AgentRequest::Usage(asks::Usage { processes }) => return Some(self.usage(&processes)),
+            AgentRequest::Configure(asks::Configure { policy }) => {
                 self.rules.policy = policy;
                 self.for_each_live(&IdSet::all(), |process, rules, outbox| process.follow_rules(rules, outbox));
             }
-            Request::Feed(asks::Feed { process, bytes }) => {
+            AgentRequest::Feed(asks::Feed { process, bytes }) => {
                 return Some(
                     self.output
                         .feed(process, &bytes)
-                        .map_or(Reply::Failed(AgentError::NotReading(process)), Reply::Feed),
+                        .map_or(AgentReply::Failed(AgentError::NotReading(process)), AgentReply::Feed),
                 );
             }
-            Request::CloseInput(process) => self.output.end_input(process),
-            Request::PassSignal(signal) => self.live.values().for_each(|process| process.pass_signal(signal)),
-            Request::FlushOutput(process) => self.output.drain(process, true, &mut self.outbox),
+            AgentRequest::CloseInput(process) => self.output.end_input(process),
+            AgentRequest::PassSignal(signal) => self.live.values().for_each(|process| process.pass_signal(signal)),
+            AgentRequest::FlushOutput(process) => self.output.drain(process, true, &mut self.outbox),
         }
-        Some(Reply::Done)
+        Some(AgentReply::Done)
     }
 
     pub(super) fn answer_finished_reads(&mut self) {
@@ -107,7 +111,7 @@ impl Agent {
                 Finished::Reply(reply) => reply,
                 Finished::CoreFile(file, size) => {
                     self.unfetched = Some(file);
-                    Reply::Save(Some(size))
+                    AgentReply::Save(Some(size))
                 }
             };
             self.outbox.reply(request, reply);
@@ -133,7 +137,7 @@ impl Agent {
         has_debug_information
     }
 
-    fn threads(&self, processes: &IdSet) -> Reply {
+    fn threads(&self, processes: &IdSet) -> AgentReply {
         let (mut numbered, mut hidden) = (PtSet::default(), Vec::new());
         for (info, ..) in self.present(processes) {
             numbered.add(info.id.0, info.threads.values().filter_map(|thread| thread.number).collect());
@@ -141,10 +145,10 @@ impl Agent {
                 info.threads.iter().filter(|(_, thread)| thread.number.is_none()).map(|(&tid, _)| (info.id, tid)),
             );
         }
-        Reply::Threads(ThreadList { numbered, hidden })
+        AgentReply::Threads(ThreadList { numbered, hidden })
     }
 
-    fn usage(&self, processes: &IdSet) -> Reply {
+    fn usage(&self, processes: &IdSet) -> AgentReply {
         let usage = |&id| {
             let live = self.live_among(processes);
             let live = || live.iter().map(|process| &self.live[process]);
@@ -153,6 +157,6 @@ impl Agent {
             let usage = ActionpointUsage { hits: self.rules.hits_among(id, processes), mechanisms, paths };
             (id, usage)
         };
-        Reply::Usage(self.rules.actionpoints.keys().map(usage).collect())
+        AgentReply::Usage(self.rules.actionpoints.keys().map(usage).collect())
     }
 }

@@ -14,7 +14,7 @@ use super::process_info::ProcessInfo;
 use crate::inspect::StopPosition;
 use crate::mpi::RankMpiState;
 use crate::os::host_name;
-use crate::protocol::{AgentError, Cause, Failure, Fault, Reply, asks};
+use crate::protocol::{AgentError, AgentReply, Cause, Failure, Fault, asks};
 use crate::target::core::{Core, Dump};
 use crate::target::{Target, Tid};
 
@@ -39,11 +39,11 @@ impl Agent {
     }
 
     /// A worker writes the file, so this gives a reply only if it cannot start.
-    pub(super) fn save(&mut self, request: u64, ask: asks::Save) -> Option<Reply> {
+    pub(super) fn save(&mut self, request: u64, ask: asks::Save) -> Option<AgentReply> {
         let process =
             self.live.get(&ask.process).filter(|process| process.has_program() && process.tracee.is_stopped());
         let Some(Process { info, tracee, .. }) = process else {
-            return Some(Reply::Failed(AgentError::NotStopped(ask.process)));
+            return Some(AgentReply::Failed(AgentError::NotStopped(ask.process)));
         };
         let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.position.clone())).collect();
         let note = Note { threads, failure: info.failure.clone(), mpi_state: self.mpi_state(info, tracee) };
@@ -53,10 +53,10 @@ impl Agent {
             let write = |path: &Path| write_core(&info, &target, &note, ask.is_full, path);
             let saved = match is_remote {
                 true => write_for_fetching(write),
-                false => write(&ask.path).map(|()| Finished::Reply(Reply::Save(None))),
+                false => write(&ask.path).map(|()| Finished::Reply(AgentReply::Save(None))),
             };
             let saved = if target.was_cut() { Err(AgentError::Cancelled) } else { saved };
-            saved.unwrap_or_else(|error| Finished::Reply(Reply::Failed(error)))
+            saved.unwrap_or_else(|error| Finished::Reply(AgentReply::Failed(error)))
         })
     }
 }

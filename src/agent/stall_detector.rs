@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use nix::time::{clock_getcpuclockid, clock_gettime};
 
 use super::Agent;
-use crate::mpi::{Progress, STILL_ENOUGH, Stillness};
+use crate::mpi::{RecorderActivity, STILL_ENOUGH, Stillness};
 use crate::pt_set::IdSet;
 use crate::target::live::Tracee;
 use crate::target::{Address, procfs};
@@ -18,7 +18,7 @@ const FAIR_SHARE: u32 = 8;
 
 pub(super) struct StallDetector {
     header: Address,
-    progress: Progress,
+    progress: RecorderActivity,
     since: Instant,
     /// The part of the time since then in which it really ran.
     length: Duration,
@@ -28,13 +28,13 @@ pub(super) struct StallDetector {
 
 impl StallDetector {
     pub fn new(header: Address) -> Self {
-        let (now, progress) = (Instant::now(), Progress::default());
+        let (now, progress) = (Instant::now(), RecorderActivity::default());
         Self { header, progress, since: now, length: Duration::ZERO, last_ran: now, processor_time: None }
     }
 
     /// Returns whether the rank is waiting where it was before.
     fn catch_up(&mut self, tracee: &Tracee) -> bool {
-        let progress = Progress::read(tracee, self.header).unwrap_or_default();
+        let progress = RecorderActivity::read(tracee, self.header).unwrap_or_default();
         if progress != self.progress || !progress.is_waiting {
             *self = Self { progress, ..Self::new(self.header) };
             return false;
@@ -55,7 +55,7 @@ impl StallDetector {
     }
 
     pub fn stillness(&self, tracee: &Tracee) -> Stillness {
-        let is_current = Progress::read(tracee, self.header) == Some(self.progress);
+        let is_current = RecorderActivity::read(tracee, self.header) == Some(self.progress);
         Stillness { length: if is_current { self.length } else { Duration::ZERO }, age: self.last_ran.elapsed() }
     }
 }

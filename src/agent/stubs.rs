@@ -20,7 +20,7 @@ use crate::mpi::CROWDED_VARIABLE;
 use crate::os;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::stub::{self, Go, Hello};
-use crate::protocol::{self, AgentError, Input, LaunchId, Notice, Start, Stream};
+use crate::protocol::{self, AgentError, LaunchId, Notice, ProgramInput, Start, Stream};
 use crate::pt_set::{IdSet, ProcessId};
 use crate::target::live::{TraceError, Tracee};
 use crate::target::{ModuleFile, Pid};
@@ -126,7 +126,7 @@ impl Release {
     ) -> io::Result<()> {
         let is_small = self.ranks_on_node(info) <= MAX_RANKS_WITH_TERMINALS;
         let typed = match self.start.input {
-            Input::Typed { to_any_rank } if info.rank == 0 || to_any_rank && is_small => {
+            ProgramInput::Typed { to_any_rank } if info.rank == 0 || to_any_rank && is_small => {
                 Some(output.open_input(info.id, to_any_rank)?)
             }
             _ => None,
@@ -242,7 +242,7 @@ impl Agent {
     }
 
     pub(super) fn release(&mut self, launch: LaunchId, start: Start) -> Result<(), AgentError> {
-        let input = if let Input::File(path) = &start.input { Some(path) } else { None };
+        let input = if let ProgramInput::File(path) = &start.input { Some(path) } else { None };
         let input = input.map(|path| open_redirection(path, File::options().read(true), OFlag::empty()));
         // Of the other nodes, only that of rank 0 needs the input; and the session writes their output.
         if let Some(Err(failure)) = input.as_ref().filter(|_| !self.is_remote) {

@@ -11,7 +11,7 @@ use super::failure::{Failure, Outcome, fail};
 use super::shell::Shell;
 use crate::mpi::trace::{Recording, Tracing};
 use crate::os::{check_replaceable, replace_file};
-use crate::protocol::Input;
+use crate::protocol::ProgramInput;
 use crate::render::{self, ErrorKind};
 use crate::rm_client::process_tree;
 use crate::service::{JobSpec, OWN_FAILURE, Report, RunOptions, Verdict, prepare_snapshot, requests};
@@ -109,7 +109,7 @@ impl Shell {
             self.call(requests::SetPolicy { policy })?;
             let files = self.call(requests::ProgramFiles {})?;
             recording.as_mut().map(|it| it.begin(all.len() as u32, &files)).transpose().map_err(untraceable)?;
-            let input = Input::Typed { to_any_rank: false };
+            let input = ProgramInput::Typed { to_any_rank: false };
             self.call(requests::Run {
                 processes: all.clone(),
                 options: RunOptions { input, tracing, ..RunOptions::default() },

@@ -13,7 +13,7 @@ use super::gdb_habits;
 use super::grammar::{Invocation, find_command, split_command};
 use super::line::{Continuation, LineError, commands, script_lines};
 use super::shell::Shell;
-use crate::render::{ErrorKind, Failures, Reply, Response};
+use crate::render::{ErrorKind, Failures, ReplyHeader, Response};
 use crate::service::requests;
 use crate::target::Pid;
 
@@ -67,7 +67,7 @@ impl Shell {
     }
 
     fn run_and_reply(&mut self, line: &str, text: &str, alias: Option<&str>) -> Outcome {
-        let reply = Reply::new(self.full_name(split_command(text).1), alias, self.scripts.last().cloned());
+        let reply = ReplyHeader::new(self.full_name(split_command(text).1), alias, self.scripts.last().cloned());
         let outcome = self.run_or_translate(line, text, alias.is_some());
         let verdict = self.give_reply(reply, outcome);
         self.departure.take().map_or(verdict, Err)
@@ -75,12 +75,12 @@ impl Shell {
 
     /// Gives the reply to a line from which no command could be read. `word` is how it starts.
     pub fn refuse_line(&mut self, word: &str, failure: Failure) -> Outcome {
-        let reply = Reply::new(self.full_name(word), None, self.scripts.last().cloned());
+        let reply = ReplyHeader::new(self.full_name(word), None, self.scripts.last().cloned());
         self.give_reply(reply, Err(failure))
     }
 
     /// A failure that it has told the user of becomes `Reported`.
-    fn give_reply(&mut self, reply: Reply, outcome: Outcome<Response<Json>>) -> Outcome {
+    fn give_reply(&mut self, reply: ReplyHeader, outcome: Outcome<Response<Json>>) -> Outcome {
         let (mut response, failure) = match outcome {
             Ok(response) => (response, None),
             Err(failure) => {

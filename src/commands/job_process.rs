@@ -17,7 +17,7 @@ use super::line::Continuation;
 use super::shell::{Console, Shell};
 use super::table::COMMANDS;
 use crate::os;
-use crate::protocol::console::{Action, Keep, ToFront, Visit};
+use crate::protocol::console::{Keep, StartupAction, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
 use crate::service::{Client, JobOptions, JobSpec, OWN_FAILURE};
@@ -88,7 +88,8 @@ impl Startup {
 
 impl Shell {
     fn adapt_to(&mut self, visit: &Visit) {
-        let is_piped_script = |action: &Action| matches!(action, Action::Script(path) if is_standard_input(path));
+        let is_piped_script =
+            |action: &StartupAction| matches!(action, StartupAction::Script(path) if is_standard_input(path));
         self.is_interactive = visit.is_interactive();
         self.passes_input = visit.is_terminal || visit.is_batch && !visit.actions.iter().any(is_piped_script);
         let mut screen = self.screen();
@@ -129,8 +130,8 @@ impl Shell {
         for action in actions {
             let errors = self.screen().errors;
             let outcome = match action {
-                Action::Script(path) => self.run_script(&path).map_err(|failure| self.report(failure)),
-                Action::Command(text) => self.run_text(&format!("{text}\n"), &mut Continuation::default()),
+                StartupAction::Script(path) => self.run_script(&path).map_err(|failure| self.report(failure)),
+                StartupAction::Command(text) => self.run_text(&format!("{text}\n"), &mut Continuation::default()),
             };
             match outcome {
                 Ok(()) if is_batch && self.screen().errors > errors => return Err(Failure::Reported),

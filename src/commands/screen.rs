@@ -14,7 +14,7 @@ use crate::debuginfo::SourceLine;
 use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
 use crate::pt_set::{IdSet, PtSet};
-use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, Reply, Response, Sources, Text, Verbosity};
+use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, ReplyHeader, Response, Sources, Text, Verbosity};
 use crate::service::{Explanation, Overview, ProcessEvent, ReadProgress, ServiceEvent, SessionEvent};
 
 /// Long answers go out in pieces of so many lines, between which Ctrl-C can cut them short.
@@ -134,7 +134,7 @@ impl Screen {
     }
 
     /// Only the front end that gave the command gets its JSON reply. A later one gets the text.
-    pub fn end_reply(&self, reply: Reply, response: Response<serde_json::Value>) {
+    pub fn end_reply(&self, reply: ReplyHeader, response: Response<serde_json::Value>) {
         if self.is_json {
             self.front.send(&ToFront::Text(Stream::Out, reply.json_line(response)));
         }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::{files_under, in_tests};
 use crate::mpi::trace::{self, Trace};
-use crate::mpi::{Job, RankMpiState};
+use crate::mpi::{JobMpiState, RankMpiState};
 use crate::pt_set::Mode;
 use crate::render::{self, DiagnosisText, Labels};
 use crate::session::Explanation;
@@ -29,7 +29,8 @@ pub(super) fn core(bytes: &[u8]) -> bool {
 /// The input is a JSON list of what the notes of a snapshot's cores have as `survey`.
 pub(super) fn mpi_states(bytes: &[u8]) -> bool {
     let Ok(states) = serde_json::from_slice::<Vec<RankMpiState>>(bytes) else { return false };
-    let job = Job { ranks: states.into_iter().map(|state| (state.rank, state)).collect(), ..Job::default() };
+    let job =
+        JobMpiState { ranks: states.into_iter().map(|state| (state.rank, state)).collect(), ..JobMpiState::default() };
     let diagnosis = job.diagnose();
     assert!(diagnosis.deadlocked.iter().all(|rank| job.ranks.contains_key(&rank)), "only a ranks rank is stuck");
     let mut explanation = Explanation::default();

@@ -11,7 +11,8 @@ use crate::pbs::{Attributes, dis, tm};
 use crate::protocol::console::{ToFront, ToJob};
 use crate::protocol::network::{Down, Up};
 use crate::protocol::{
-    self, Answer, Answers, FromAgent, Merged, Question, Reply, Request, ToAgent, TypedValue, asks, queries, stub,
+    self, AgentReply, AgentRequest, Answer, Answers, FromAgent, Merged, Question, ToAgent, TypedValue, asks, queries,
+    stub,
 };
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::ValueStyle;
@@ -31,7 +32,7 @@ pub(super) fn protocol(body: &[u8]) -> bool {
     if let (Some(FromAgent::Reply(_, reply)), Some(FromAgent::Reply(_, twin))) = (decode(body), decode(body)) {
         let mut merged = Merged::default();
         [reply, twin].into_iter().for_each(|reply| merged.add(reply));
-        if let Reply::Inspect(answers) = merged.reply {
+        if let AgentReply::Inspect(answers) = merged.reply {
             for (set, answer) in answers.into_sorted() {
                 set.to_string();
                 if let Ok(Answer::Print(TypedValue { value, language, .. })) = answer {
@@ -64,8 +65,8 @@ pub(super) fn protocol_seeds() -> Vec<Vec<u8>> {
         Ok(Answer::Print(TypedValue { value: record, type_name: "Cell".into(), language: Language::Cpp })),
     );
     let question = Question::Print(queries::Print { expression: Source::new("a[1]"), as_text: false });
-    let request = Request::Inspect(asks::Inspect { set: PtSet::all(), each_thread: true, question });
-    let replies = [Reply::Inspect(answers), Reply::Stalled([1u32, 2, 5].into_iter().collect())];
+    let request = AgentRequest::Inspect(asks::Inspect { set: PtSet::all(), each_thread: true, question });
+    let replies = [AgentReply::Inspect(answers), AgentReply::Stalled([1u32, 2, 5].into_iter().collect())];
     let replies = replies.map(|reply| postcard::to_stdvec(&FromAgent::Reply(1, reply)).unwrap());
     replies.into_iter().chain([postcard::to_stdvec(&ToAgent::Request(1, request)).unwrap()]).collect()
 }
@@ -91,10 +92,10 @@ pub(super) fn dis(bytes: &[u8]) -> bool {
 pub(super) fn dis_seeds() -> Vec<Vec<u8>> {
     let attributes = || Attributes::from_iter([("Job_Name", "ring"), ("Resource_List.nodes", "2:ppn=4")]);
     let requests = [
-        batch::Request::Queue { destination: "batch".into(), attributes: attributes() },
-        batch::Request::Script { chunk: 0, data: b"ls\n".into(), is_last: true },
-        batch::Request::Hold("1.host".into(), attributes()),
-        batch::Request::Signal("1.host".into(), "TERM".into()),
+        batch::BatchRequest::Queue { destination: "batch".into(), attributes: attributes() },
+        batch::BatchRequest::Script { chunk: 0, data: b"ls\n".into(), is_last: true },
+        batch::BatchRequest::Hold("1.host".into(), attributes()),
+        batch::BatchRequest::Signal("1.host".into(), "TERM".into()),
     ];
     let message = |request| Message { version: 2, user: "user".into(), request, extension: "x".into() }.write();
     let spawn = tm::Command::Spawn { node: 1, words: vec![b"ls".into()], variables: vec![b"A=1".into()] };

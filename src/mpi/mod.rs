@@ -5,10 +5,10 @@ mod recorder;
 mod start_up;
 pub mod trace;
 
-pub use deadlock::{Diagnosis, Finding, Job, Pending, STILL_ENOUGH, Slip, Stray, Version, Waiting};
+pub use deadlock::{Diagnosis, Finding, JobMpiState, Pending, STILL_ENOUGH, Slip, Stray, Version, Waiting};
 pub use recorder::rank_state::{Activity, Gap, Kind, Phase, RankMpiState, Stillness};
 pub use recorder::{
-    CROWDED_VARIABLE, Installed, Progress, RECORDER_IMAGE, Recording, SYNC_VARIABLE, mpich_error, open_mpi_error,
-    recorder_file_name, state_directory,
+    CROWDED_VARIABLE, Installed, RECORDER_IMAGE, RecorderActivity, Recording, SYNC_VARIABLE, mpich_error,
+    open_mpi_error, recorder_file_name, state_directory,
 };
 pub use start_up::{Offer, RankVariables};

@@ -28,7 +28,7 @@ pub enum Object {
 const OBJECTS: [Object; 4] = [Object::Server, Object::Queue, Object::Job, Object::Node];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Request {
+pub enum BatchRequest {
     Queue {
         destination: String,
         attributes: Attributes,
@@ -59,12 +59,12 @@ pub struct Message {
     pub version: u32,
     /// Only a claim.
     pub user: String,
-    pub request: Request,
+    pub request: BatchRequest,
     pub extension: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum BatchReply {
     Done,
     Queued(String),
     Ready(String),
@@ -123,7 +123,7 @@ fn write_attributes(writer: Writer, attributes: &Attributes) -> Writer {
     })
 }
 
-impl Request {
+impl BatchRequest {
     fn read(kind: u32, reader: &mut Reader<impl BufRead>) -> io::Result<Self> {
         Ok(match kind {
             1 | 29 => reader
@@ -191,7 +191,7 @@ impl Message {
     /// What follows the number of the protocol.
     pub fn read(reader: &mut Reader<impl BufRead>) -> io::Result<Self> {
         let (version, kind, user) = (reader.integer()?, reader.integer()?, reader.text()?);
-        let request = Request::read(kind, reader)?;
+        let request = BatchRequest::read(kind, reader)?;
         let extension =
             if request.has_extension() && reader.integer::<u8>()? != 0 { reader.text()? } else { String::new() };
         Ok(Self { version, user, request, extension })
@@ -209,33 +209,33 @@ impl Message {
     }
 }
 
-pub fn write_reply(version: u32, reply: &Result<Reply, Refusal>) -> Writer {
+pub fn write_reply(version: u32, reply: &Result<BatchReply, Refusal>) -> Writer {
     let code = reply.as_ref().err().map_or(0, |refusal| refusal.code);
     let writer = Writer::default().integer(BATCH_PROTOCOL).integer(version).integer(code).integer(0);
     match reply {
         Err(Refusal { detail, .. }) if !detail.is_empty() => writer.integer(7).text(detail),
-        Ok(Reply::Done) | Err(_) => writer.integer(1),
-        Ok(Reply::Queued(job)) => writer.integer(2).text(job),
-        Ok(Reply::Ready(job)) => writer.integer(3).text(job),
-        Ok(Reply::Committed(job)) => writer.integer(4).text(job),
-        Ok(Reply::Status(object, all)) => writer.integer(6).list(all, |writer, (name, attributes)| {
+        Ok(BatchReply::Done) | Err(_) => writer.integer(1),
+        Ok(BatchReply::Queued(job)) => writer.integer(2).text(job),
+        Ok(BatchReply::Ready(job)) => writer.integer(3).text(job),
+        Ok(BatchReply::Committed(job)) => writer.integer(4).text(job),
+        Ok(BatchReply::Status(object, all)) => writer.integer(6).list(all, |writer, (name, attributes)| {
             let number = OBJECTS.iter().take_while(|other| *other != object).count();
             write_attributes(writer.count(number).text(name), attributes)
         }),
-        Ok(Reply::Location(server)) => writer.integer(8).text(server),
+        Ok(BatchReply::Location(server)) => writer.integer(8).text(server),
     }
 }
 
-pub fn read_reply(reader: &mut Reader<impl BufRead>) -> io::Result<Result<Reply, Refusal>> {
+pub fn read_reply(reader: &mut Reader<impl BufRead>) -> io::Result<Result<BatchReply, Refusal>> {
     let [_protocol, _version, code, _auxiliary, choice]: [u32; 5] =
         [reader.integer()?, reader.integer()?, reader.integer()?, reader.integer()?, reader.integer()?];
     Ok(Ok(match choice {
         7 => return Ok(Err(Refusal { code, detail: reader.text()? })),
         1 if code != 0 => return Ok(Err(Refusal { code, detail: String::new() })),
-        1 => Reply::Done,
-        2 => Reply::Queued(reader.text()?),
-        3 => Reply::Ready(reader.text()?),
-        4 => Reply::Committed(reader.text()?),
+        1 => BatchReply::Done,
+        2 => BatchReply::Queued(reader.text()?),
+        3 => BatchReply::Ready(reader.text()?),
+        4 => BatchReply::Committed(reader.text()?),
         6 => {
             let mut kind = Object::Job;
             let all = reader.list(u32::MAX, |reader| {
@@ -243,9 +243,9 @@ pub fn read_reply(reader: &mut Reader<impl BufRead>) -> io::Result<Result<Reply,
                 kind = *OBJECTS.get(reader.integer::<usize>()?).ok_or_else(|| garbled("an unknown kind of object"))?;
                 Ok((reader.text()?, read_attributes(reader)?))
             });
-            Reply::Status(kind, all?)
+            BatchReply::Status(kind, all?)
         }
-        8 => Reply::Location(reader.text()?),
+        8 => BatchReply::Location(reader.text()?),
         _ => return Err(garbled("an unknown kind of reply")),
     }))
 }
@@ -277,10 +277,10 @@ mod tests {
 
     #[test]
     fn replies_are_those_that_torques_clients_took() {
-        let queued = Ok(Reply::Queued("7.localhost".into()));
+        let queued = Ok(BatchReply::Queued("7.localhost".into()));
         let unknown = Err(Code::UnknownJob.because(""));
         for (reply, wire) in
-            [(queued, "+2+1+0+0+22+117.localhost"), (Ok(Reply::Done), "+2+1+0+0+1"), (unknown, "+2+15+15001+0+1")]
+            [(queued, "+2+1+0+0+22+117.localhost"), (Ok(BatchReply::Done), "+2+1+0+0+1"), (unknown, "+2+15+15001+0+1")]
         {
             assert_eq!(write_reply(1, &reply).0, wire.as_bytes());
             assert_eq!(read_reply(&mut Reader::new(wire.as_bytes())).unwrap(), reply);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Stream;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Action {
+pub enum StartupAction {
     Script(PathBuf),
     Command(String),
 }
@@ -16,7 +16,7 @@ pub enum Action {
 /// What one front end asks of the job process.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Visit {
-    pub actions: Vec<Action>,
+    pub actions: Vec<StartupAction>,
     pub is_batch: bool,
     pub is_terminal: bool,
     pub has_colour: bool,

@@ -1,6 +1,6 @@
 //! Merges the replies of several agents to one request. The order does not matter, so it can happen at any level.
 
-use super::{Answer, Answers, Reply, TypedValue};
+use super::{AgentReply, Answer, Answers, TypedValue};
 use crate::inspect::{InspectError, Value};
 
 /// The parts of all distinct values in one reply. Past this, further large ones are left out.
@@ -32,17 +32,17 @@ impl ReplyBudget {
 
 #[derive(Default)]
 pub struct Merged {
-    pub reply: Reply,
+    pub reply: AgentReply,
     budget: ReplyBudget,
 }
 
 impl Merged {
-    pub fn add(&mut self, other: Reply) {
-        if let (Reply::Done, Reply::Inspect(_)) = (&self.reply, &other) {
-            self.reply = Reply::Inspect(Answers::default());
+    pub fn add(&mut self, other: AgentReply) {
+        if let (AgentReply::Done, AgentReply::Inspect(_)) = (&self.reply, &other) {
+            self.reply = AgentReply::Inspect(Answers::default());
         }
         match (&mut self.reply, other) {
-            (Reply::Inspect(answers), Reply::Inspect(more)) => {
+            (AgentReply::Inspect(answers), AgentReply::Inspect(more)) => {
                 for (set, outcome) in more.into_sorted() {
                     let outcome = self.budget.admit(answers, outcome);
                     answers.add_set(&set, outcome);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{LaunchId, Notice, Reply, Request};
+use super::{AgentReply, AgentRequest, LaunchId, Notice};
 use crate::target::Pid;
 
 /// A node picks its own at random.
@@ -61,13 +61,13 @@ pub enum Down {
     Request {
         number: u64,
         to: Option<NodeId>,
-        request: Request,
+        request: AgentRequest,
     },
     /// Requests up to `number` are in `missed`, or do not concern it; later ones follow.
     Welcome {
         node: NodeId,
         number: u64,
-        missed: Vec<Request>,
+        missed: Vec<AgentRequest>,
         notices_seen: u64,
     },
     Seen {
@@ -88,7 +88,7 @@ pub enum Down {
 pub enum Up {
     Join(Box<Introduction>),
     /// For every node below that was asked and is not lost.
-    Reply(u64, Reply),
+    Reply(u64, AgentReply),
     /// Numbered from 1 by each node.
     Notice(NodeId, u64, Notice),
     Relaying(NodeId, Contact),

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::Value as Json;
 
 use super::json_events::Event;
-use super::response::Reply;
+use super::response::ReplyHeader;
 
 fn list(array: &Json) -> &[Json] {
     array.as_array().map_or(&[], Vec::as_slice)
@@ -73,7 +73,7 @@ pub fn json_reference(replies: impl FnOnce(&mut SchemaGenerator) -> Vec<(&'stati
     let generator = &mut SchemaSettings::default().for_serialize().into_generator();
     let mut page = format!(
         "\n## Every reply\n{}\n## The fields of each command\n",
-        body(Reply::json_schema(generator).as_value())
+        body(ReplyHeader::json_schema(generator).as_value())
     );
     let mut groups: Vec<(Vec<&str>, Schema)> = Vec::new();
     for (name, schema) in replies(generator) {

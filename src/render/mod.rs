@@ -45,7 +45,7 @@ pub use profile::profile_text;
 pub use profile_page::profile_page;
 pub use report::{report_text, report_warnings};
 pub use report_json::report_json;
-pub use response::{Failures, Reply, Response, Verbosity};
+pub use response::{Failures, ReplyHeader, Response, Verbosity};
 pub use sources::{SourceError, Sources, numbered_line};
 pub use status::progress_detail;
 pub use style::{program_lines, table};

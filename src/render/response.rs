@@ -75,7 +75,7 @@ impl<T: Serialize + 'static> Response<T> {
 
 /// The fields that a reply has before its command's own.
 #[derive(Serialize, JsonSchema)]
-pub struct Reply {
+pub struct ReplyHeader {
     /// The command's full name. If there is no such command, it is the word that was typed, which may be empty.
     pub command: String,
     /// Whether the command succeeded.
@@ -103,7 +103,7 @@ pub struct SetProblem {
     problem: Problem,
 }
 
-impl Reply {
+impl ReplyHeader {
     pub fn new(command: &str, alias: Option<&str>, script: Option<String>) -> Self {
         let (command, alias) = (command.to_owned(), alias.map(str::to_owned));
         Self { command, ok: true, alias, script, error: None, failures: None }
@@ -113,7 +113,7 @@ impl Reply {
         #[derive(Serialize)]
         struct Whole {
             #[serde(flatten)]
-            reply: Reply,
+            reply: ReplyHeader,
             #[serde(flatten)]
             data: Option<Json>,
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allocation, Order, Report, Setting, SizingError};
+use super::{Allocation, LauncherReport, Order, Setting, SizingError};
 use crate::pbs::Layout;
 use crate::protocol::LaunchId;
 
@@ -30,5 +30,5 @@ pub enum FromLaunchProxy {
     Here(BatchResources),
     /// The batch job has been told to end.
     Ending,
-    Report(LaunchId, Report),
+    Report(LaunchId, LauncherReport),
 }

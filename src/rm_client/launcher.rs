@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::guard;
 use super::mom::Plan;
 use super::process_tree::{signal_all, with_descendants};
-use super::report::Report;
+use super::report::LauncherReport;
 use crate::os::{self, OrLog};
 use crate::protocol;
 use crate::target::live::Exit;
@@ -60,7 +60,7 @@ impl Launcher {
     pub fn start(
         order: &Order,
         setting: &Setting,
-        deliver: impl Fn(Report) + Clone + Send + 'static,
+        deliver: impl Fn(LauncherReport) + Clone + Send + 'static,
     ) -> io::Result<Self> {
         match order {
             Order::Embedded(plan) => Self::embedded(plan, setting, deliver),
@@ -68,11 +68,15 @@ impl Launcher {
         }
     }
 
-    fn embedded(plan: &Plan, setting: &Setting, deliver: impl Fn(Report) + Clone + Send + 'static) -> io::Result<Self> {
+    fn embedded(
+        plan: &Plan,
+        setting: &Setting,
+        deliver: impl Fn(LauncherReport) + Clone + Send + 'static,
+    ) -> io::Result<Self> {
         let (mut child, link) = os::helper_with("as-mom", |command| setting.apply(command))?;
         protocol::send(&link, plan)?;
         let (reports, (done, all_read)) = (deliver.clone(), bounded(0));
-        protocol::forward(link.try_clone()?, move |report: Option<Report>| {
+        protocol::forward(link.try_clone()?, move |report: Option<LauncherReport>| {
             let _keep = &done;
             report.into_iter().for_each(&reports);
         })?;
@@ -85,7 +89,7 @@ impl Launcher {
     fn outside(
         words: &[OsString],
         setting: &Setting,
-        deliver: impl Fn(Report) + Clone + Send + 'static,
+        deliver: impl Fn(LauncherReport) + Clone + Send + 'static,
     ) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
         let errors = writer.try_clone()?;
@@ -103,7 +107,9 @@ impl Launcher {
         std::thread::Builder::new().spawn(move || {
             let (_keep, mut output, mut line) = (done, BufReader::new(output), Vec::new());
             while (&mut output).take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
-                reports(Report::Line(String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned()));
+                reports(LauncherReport::Line(
+                    String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned(),
+                ));
             }
         })?;
         let from_guard = link.try_clone()?;
@@ -149,7 +155,7 @@ impl Launcher {
 fn watch(
     wait: impl FnOnce() -> io::Result<ExitStatus> + Send + 'static,
     all_read: Receiver<()>,
-    deliver: impl Fn(Report) + Send + 'static,
+    deliver: impl Fn(LauncherReport) + Send + 'static,
 ) -> io::Result<Receiver<()>> {
     let (done, ended) = bounded(0);
     std::thread::Builder::new().spawn(move || {
@@ -158,7 +164,7 @@ fn watch(
         drop(done);
         // Its last words should come first, but a child that it left may hold the pipe for ever.
         _ = all_read.recv_timeout(Duration::from_millis(200));
-        deliver(Report::Ended(how));
+        deliver(LauncherReport::Ended(how));
     })?;
     Ok(ended)
 }

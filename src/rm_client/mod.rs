@@ -37,5 +37,5 @@ pub use pbs_client::{PbsClient, user_name};
 pub use process_tree::end_orphans;
 pub use queue::{Queue, QueueState};
 pub use rank_selector::RankSelector;
-pub use report::Report;
+pub use report::LauncherReport;
 pub use search::find_program;

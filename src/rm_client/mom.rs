@@ -17,9 +17,9 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, fork, setpgid};
 use serde::{Deserialize, Serialize};
 
-use super::pmi::{Action, MAX_LINE, Server};
+use super::pmi::{MAX_LINE, PmiAction, Server};
 use super::process_tree::{WARNINGS, end_orphans, reap_any};
-use super::report::Report;
+use super::report::LauncherReport;
 use super::stub::{StubAddress, become_program};
 use crate::mpi::Offer;
 use crate::os::{self, OrLog};
@@ -63,7 +63,7 @@ pub fn run() -> io::Result<()> {
     nix::sys::prctl::set_child_subreaper(true)?;
     let result = launch(&link, &plan);
     if let Err(error) = &result {
-        protocol::send(&link, &Report::Line(format!("cannot start the ranks: {error}")))
+        protocol::send(&link, &LauncherReport::Line(format!("cannot start the ranks: {error}")))
             .or_log("tell the session why the ranks did not start");
     }
     end_orphans(&[]);
@@ -163,7 +163,8 @@ impl Mom {
             }
             // A rank does not notice a dead peer: it spins for ever.
             for rank in self.gone_early.extract_if(.., |rank| self.server.still_needs(*rank)) {
-                protocol::send(&self.link, &Report::Deserted(rank)).or_log("tell the session that a rank ended early");
+                protocol::send(&self.link, &LauncherReport::Deserted(rank))
+                    .or_log("tell the session that a rank ended early");
             }
         }
         Ok(())
@@ -209,18 +210,18 @@ impl Mom {
         for line in String::from_utf8_lossy(&complete).lines() {
             tracing::debug!(rank, command = line.split(' ').next(), "PMI request");
             match self.server.handle(rank, line) {
-                Action::Nothing => {}
-                Action::Reply(reply)
+                PmiAction::Nothing => {}
+                PmiAction::Reply(reply)
                     if self
                         .clients
                         .get_mut(&rank)
                         .is_some_and(|(stream, _)| stream.write_all(reply.as_bytes()).is_ok()) => {}
-                Action::Reply(_) => drop(self.clients.remove(&rank)),
-                Action::Broadcast(reply) => {
+                PmiAction::Reply(_) => drop(self.clients.remove(&rank)),
+                PmiAction::Broadcast(reply) => {
                     self.clients.retain(|_, (stream, _)| stream.write_all(reply.as_bytes()).is_ok())
                 }
-                Action::Abort(code) => {
-                    _ = protocol::send(&self.link, &Report::Aborted { rank, code })
+                PmiAction::Abort(code) => {
+                    _ = protocol::send(&self.link, &LauncherReport::Aborted { rank, code })
                         .or_log("tell the session of an abort")
                 }
             }

@@ -10,7 +10,7 @@ use nix::unistd::{User, geteuid};
 use super::process_tree;
 use crate::os;
 use crate::pbs::batch::{
-    MONITOR_OK, MONITOR_PROTOCOL, MONITOR_QUERY, Message, Object, Refusal, Reply, Request, read_reply,
+    BatchReply, BatchRequest, MONITOR_OK, MONITOR_PROTOCOL, MONITOR_QUERY, Message, Object, Refusal, read_reply,
 };
 use crate::pbs::dis::{Reader, Writer, garbled};
 use crate::pbs::{Attributes, HOME_VARIABLE, Home, VirtualNode, describe_nodes};
@@ -96,7 +96,7 @@ impl PbsClient {
         })
     }
 
-    pub fn ask(&mut self, request: Request, extension: &str) -> io::Result<Result<Reply, Refusal>> {
+    pub fn ask(&mut self, request: BatchRequest, extension: &str) -> io::Result<Result<BatchReply, Refusal>> {
         let message = Message { version: 1, user: user_name(), request, extension: extension.to_owned() };
         self.exchange(message.write(), read_reply)
     }
@@ -107,8 +107,8 @@ impl PbsClient {
         name: &str,
         extension: &str,
     ) -> io::Result<Result<Vec<(String, Attributes)>, Refusal>> {
-        let reply = self.ask(Request::Status(object, name.to_owned(), Attributes::default()), extension)?;
-        Ok(reply.map(|reply| if let Reply::Status(_, all) = reply { all } else { Vec::new() }))
+        let reply = self.ask(BatchRequest::Status(object, name.to_owned(), Attributes::default()), extension)?;
+        Ok(reply.map(|reply| if let BatchReply::Status(_, all) = reply { all } else { Vec::new() }))
     }
 
     /// Returns the job's id.
@@ -118,17 +118,17 @@ impl PbsClient {
         attributes: Attributes,
         script: &[u8],
     ) -> io::Result<Result<String, Refusal>> {
-        let id = match self.ask(Request::Queue { destination, attributes }, "")? {
-            Ok(Reply::Queued(id)) => id,
+        let id = match self.ask(BatchRequest::Queue { destination, attributes }, "")? {
+            Ok(BatchReply::Queued(id)) => id,
             Ok(_) => return Err(garbled("the server gave no job id")),
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let chunks = (0..).zip(script.chunks(CHUNK)).map(|(chunk, data)| Request::Script {
+        let chunks = (0..).zip(script.chunks(CHUNK)).map(|(chunk, data)| BatchRequest::Script {
             chunk,
             data: data.into(),
             is_last: false,
         });
-        for request in chunks.chain([Request::ReadyToCommit(id.clone()), Request::Commit(id.clone())]) {
+        for request in chunks.chain([BatchRequest::ReadyToCommit(id.clone()), BatchRequest::Commit(id.clone())]) {
             if let Err(refusal) = self.ask(request, "")? {
                 return Ok(Err(refusal));
             }

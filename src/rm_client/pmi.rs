@@ -9,7 +9,7 @@ const MAX_VALUE: usize = 1024;
 const MAX_KEYS_PER_RANK: usize = 1024;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Action {
+pub(super) enum PmiAction {
     Nothing,
     Reply(String),
     /// For every rank: the barrier is complete.
@@ -57,7 +57,7 @@ impl Server {
         self.has_begun && !self.finalized.contains(&rank)
     }
 
-    pub fn handle(&mut self, rank: u32, line: &str) -> Action {
+    pub fn handle(&mut self, rank: u32, line: &str) -> PmiAction {
         let field = |name: &str| line.split_whitespace().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
         let reply = match field("cmd") {
             Some("init") if field("pmi_version") == Some("1") => {
@@ -88,25 +88,27 @@ impl Server {
                 self.finalized.insert(rank);
                 "finalize_ack rc=0".to_owned()
             }
-            Some("abort") => return Action::Abort(field("exitcode").and_then(|code| code.parse().ok()).unwrap_or(1)),
+            Some("abort") => {
+                return PmiAction::Abort(field("exitcode").and_then(|code| code.parse().ok()).unwrap_or(1));
+            }
             Some(command @ ("publish_name" | "unpublish_name" | "lookup_name")) => {
                 format!("{}_result rc=-1 msg=not_supported", command.trim_end_matches("_name"))
             }
             Some(_) => "unknown rc=-1 msg=not_supported".to_owned(),
             // A spawn request is many lines, and is answered after its last.
             None if line.trim() == "endcmd" => "spawn_result rc=-1 msg=not_supported".to_owned(),
-            None => return Action::Nothing,
+            None => return PmiAction::Nothing,
         };
-        Action::Reply(format!("cmd={reply}\n"))
+        PmiAction::Reply(format!("cmd={reply}\n"))
     }
 
-    fn enter_barrier(&mut self, rank: u32) -> Action {
+    fn enter_barrier(&mut self, rank: u32) -> PmiAction {
         self.in_barrier.insert(rank);
         if self.in_barrier.len() < self.programs.len() {
-            return Action::Nothing;
+            return PmiAction::Nothing;
         }
         self.in_barrier.clear();
-        Action::Broadcast("cmd=barrier_out rc=0\n".to_owned())
+        PmiAction::Broadcast("cmd=barrier_out rc=0\n".to_owned())
     }
 }
 
@@ -122,21 +124,21 @@ mod tests {
     fn a_value_crosses_the_barrier() {
         let mut server = server();
         server.handle(0, "cmd=put kvsname=k key=card value=a=b");
-        assert_eq!(server.handle(0, "cmd=barrier_in"), Action::Nothing);
-        assert_eq!(server.handle(0, "cmd=barrier_in"), Action::Nothing);
-        assert_eq!(server.handle(1, "cmd=barrier_in"), Action::Broadcast("cmd=barrier_out rc=0\n".into()));
+        assert_eq!(server.handle(0, "cmd=barrier_in"), PmiAction::Nothing);
+        assert_eq!(server.handle(0, "cmd=barrier_in"), PmiAction::Nothing);
+        assert_eq!(server.handle(1, "cmd=barrier_in"), PmiAction::Broadcast("cmd=barrier_out rc=0\n".into()));
         assert_eq!(
             server.handle(1, "cmd=get kvsname=k key=card"),
-            Action::Reply("cmd=get_result rc=0 msg=success value=a=b\n".into())
+            PmiAction::Reply("cmd=get_result rc=0 msg=success value=a=b\n".into())
         );
     }
 
     #[test]
     fn what_is_not_served_is_refused_once() {
         let mut server = server();
-        assert_eq!(server.handle(0, "mcmd=spawn"), Action::Nothing);
+        assert_eq!(server.handle(0, "mcmd=spawn"), PmiAction::Nothing);
         for line in ["endcmd", "cmd=lookup_name service=x", "cmd=get key=absent", "cmd=init pmi_version=2"] {
-            assert!(matches!(server.handle(0, line), Action::Reply(reply) if reply.contains("rc=-1")), "{line}");
+            assert!(matches!(server.handle(0, line), PmiAction::Reply(reply) if reply.contains("rc=-1")), "{line}");
         }
     }
 

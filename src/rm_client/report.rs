@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Report {
+pub enum LauncherReport {
     /// Something that the launcher, or a wrapper, printed.
     Line(String),
     /// A rank told the embedded launcher to end the job.

@@ -8,7 +8,7 @@ use super::events::SessionEvent;
 use super::operation::Operation;
 use super::run_state::Transition;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
-use crate::protocol::{Request, asks};
+use crate::protocol::{AgentRequest, asks};
 use crate::pt_set::{ProcessId, PtSet};
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Session {
         let count = arrivals.entry(id).or_default();
         *count += 1;
         let fires = every.is_some_and(|every| count.is_multiple_of(every));
-        self.tell(Request::Verdict { process, fires });
+        self.tell(AgentRequest::Verdict { process, fires });
     }
 
     fn store(&mut self, actionpoint: &Actionpoint) {

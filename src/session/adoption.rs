@@ -11,7 +11,7 @@ use super::requests::Recipient;
 use super::run_state::{ProcessEvent, Transition};
 use crate::mpi::RankVariables;
 use crate::protocol::network::NodeId;
-use crate::protocol::{Adoption, Request, asks};
+use crate::protocol::{Adoption, AgentRequest, asks};
 use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::rm_client::{ranks_under, runs_launcher};
 use crate::target::{Pid, procfs};
@@ -130,6 +130,6 @@ impl Session {
         if let Some(node) = node {
             self.cluster.place(child, node);
         }
-        self.tell(Request::Adopt { pid, process: child });
+        self.tell(AgentRequest::Adopt { pid, process: child });
     }
 }

@@ -7,7 +7,7 @@ use std::process::Child;
 
 use super::inbox::{InboxSender, Incoming};
 use crate::os::{self, OrLog};
-use crate::protocol::{self, Request, ToAgent};
+use crate::protocol::{self, AgentRequest, ToAgent};
 use crate::target::Pid;
 
 pub(super) struct AgentLink {
@@ -29,7 +29,7 @@ impl AgentLink {
     }
 
     /// A broken link is noticed where it is read.
-    pub fn send(&self, number: u64, request: Request) {
+    pub fn send(&self, number: u64, request: AgentRequest) {
         protocol::send(&self.link, &ToAgent::Request(number, request)).or_log("send to the agent");
     }
 

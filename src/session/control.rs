@@ -6,7 +6,7 @@ use super::Session;
 use super::error::Result;
 use super::operation::Operation;
 use super::run_state::Transition;
-use crate::protocol::{Outcomes, Policy, Request, StepKind, asks};
+use crate::protocol::{AgentRequest, Outcomes, Policy, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::Signal;
 
@@ -18,20 +18,20 @@ impl Session {
     pub fn resume(&mut self, processes: &IdSet) -> IdSet {
         let runnable = processes.intersection(&self.run_state.runnable());
         self.coordinate(Transition::Resumed(runnable.clone()));
-        self.tell(Request::Resume(runnable));
+        self.tell(AgentRequest::Resume(runnable));
         processes.intersection(&self.table().running())
     }
 
     pub fn pass_signal(&mut self, signal: Signal) {
-        self.tell(Request::PassSignal(signal));
+        self.tell(AgentRequest::PassSignal(signal));
     }
 
     pub fn close_input(&mut self, process: ProcessId) {
-        self.tell(Request::CloseInput(process));
+        self.tell(AgentRequest::CloseInput(process));
     }
 
     pub fn flush_output(&mut self, process: ProcessId) {
-        self.tell(Request::FlushOutput(process));
+        self.tell(AgentRequest::FlushOutput(process));
     }
 }
 

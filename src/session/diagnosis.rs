@@ -8,8 +8,8 @@ use super::error::Result;
 use super::events::SessionEvent;
 use super::explanation::Explanation;
 use super::operation::{Lock, Operation};
-use crate::mpi::{Diagnosis, Job, RankMpiState};
-use crate::protocol::{Request, asks};
+use crate::mpi::{Diagnosis, JobMpiState, RankMpiState};
+use crate::protocol::{AgentRequest, asks};
 use crate::pt_set::{IdSet, ProcessId};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
@@ -64,7 +64,7 @@ impl Operation {
             Ok(()) => work(&pausing).await,
             Err(error) => Err(error),
         };
-        self.session().tell(Request::Unpause);
+        self.session().tell(AgentRequest::Unpause);
         result
     }
 
@@ -143,7 +143,7 @@ impl Session {
         let ended = processes.intersection(&self.table().ready());
         let finalized = self.hang_checks.finalized.iter().filter(|(process, _)| ended.contains(process.0));
         let finalized = finalized.map(|(&process, state)| (process, state.clone().after_exit()));
-        let (stopped, mut jobs) = (self.table().stopped(), BTreeMap::<i64, Job>::new());
+        let (stopped, mut jobs) = (self.table().stopped(), BTreeMap::<i64, JobMpiState>::new());
         for (ProcessId(process), state) in finalized.chain(states) {
             let job = jobs.entry(i64::from(process) - i64::from(state.rank)).or_default();
             if stopped.contains(process) {

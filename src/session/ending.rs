@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 use super::operation::{Lock, Operation};
 use super::run_state::{ProcessEvent, Transition};
 use crate::os::OrLog;
-use crate::protocol::Request;
+use crate::protocol::AgentRequest;
 use crate::protocol::network::HOLD;
 use crate::pt_set::{IdSet, PtSet};
 use crate::rm_client::end_orphans;
@@ -67,7 +67,7 @@ impl Operation {
         let _lock = self.lock(Lock::Jobs).await?;
         let overview = self.session().overview();
         let processes = processes.intersection(&overview.all).difference(&overview.ready());
-        self.session().tell(Request::Detach(processes.clone()));
+        self.session().tell(AgentRequest::Detach(processes.clone()));
         let left = |session: &Session| processes.intersection(&session.table().live());
         self.until(PATIENCE, |session| left(session).is_empty()).await?;
         let left = left(&self.session());

@@ -6,7 +6,7 @@ use super::Session;
 use super::error::{Error, Result};
 use crate::mpi::trace::Tracing;
 use crate::mpi::{Installed, SYNC_VARIABLE, state_directory};
-use crate::protocol::{Request, Start};
+use crate::protocol::{AgentRequest, Start};
 
 /// What the session has put on disk for its ranks.
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Session {
         let made = places.iter().find_map(|place| tempfile::Builder::new().prefix("hpd.").tempdir_in(place).ok());
         let made =
             made.ok_or_else(|| Error::io("cannot make a temporary directory; set TMPDIR to one that you can write"))?;
-        self.tell(Request::Own(made.path().to_owned()));
+        self.tell(AgentRequest::Own(made.path().to_owned()));
         Ok(self.files.directory.insert(made).path().to_owned())
     }
 

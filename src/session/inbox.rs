@@ -8,13 +8,13 @@ use crate::os::OrLog;
 use crate::protocol::relay::HubEvent;
 use crate::protocol::{FromAgent, LaunchId};
 use crate::rm_client::launch_proxy::FromLaunchProxy;
-use crate::rm_client::{QueueState, Report};
+use crate::rm_client::{LauncherReport, QueueState};
 
 pub enum Incoming {
     /// `None` when the agent has gone.
     Agent(Option<FromAgent>),
     Hub(HubEvent),
-    Launcher(LaunchId, Report),
+    Launcher(LaunchId, LauncherReport),
     Submission(SubmissionEvent),
 }
 

@@ -10,7 +10,7 @@ use super::inbox::Incoming;
 use super::run_state::{Decision, Definitions, ProcessEvent, Transition};
 use crate::actionpoints::Kind;
 use crate::protocol::network::{Down, NodeId};
-use crate::protocol::{FromAgent, Notice, Request, Stream};
+use crate::protocol::{AgentRequest, FromAgent, Notice, Stream};
 use crate::pt_set::{IdSet, PtSet};
 use crate::target::live::Exit;
 
@@ -77,8 +77,8 @@ impl Session {
         let definitions = Definitions { actionpoints: &self.actionpoints.all, jobs: &self.job_members() };
         for decision in self.run_state.handle(transition, &definitions) {
             match decision {
-                Decision::Halt(processes) => self.tell(Request::Halt(processes)),
-                Decision::Kill(processes) => self.tell(Request::Kill(processes)),
+                Decision::Halt(processes) => self.tell(AgentRequest::Halt(processes)),
+                Decision::Kill(processes) => self.tell(AgentRequest::Kill(processes)),
                 Decision::Report(set, event) => {
                     if matches!(*event, ProcessEvent::Exited(Exit::Killed(_))) {
                         self.explain_end_after_loss(&set.processes());

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::RankVariables;
 use crate::mpi::trace::Tracing;
-use crate::protocol::Input;
+use crate::protocol::ProgramInput;
 use crate::rm_client::Queue;
 use crate::target::Pid;
 
@@ -62,7 +62,7 @@ pub struct JobOptions {
 pub struct RunOptions {
     /// `None` takes those on hpd's own command line.
     pub arguments: Option<Vec<OsString>>,
-    pub input: Input,
+    pub input: ProgramInput,
     pub output: Option<PathBuf>,
     pub tracing: Option<Tracing>,
 }

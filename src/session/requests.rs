@@ -7,7 +7,7 @@ use super::Session;
 use super::error::{Error, Result};
 use super::operation::{Operation, ReadProgress};
 use crate::protocol::network::{Down, NodeId};
-use crate::protocol::{Ask, Reply, Request, asks};
+use crate::protocol::{AgentReply, AgentRequest, Ask, asks};
 use crate::pt_set::PtSet;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct Requests {
 
 #[derive(Default)]
 struct Awaited {
-    reply: Option<Reply>,
+    reply: Option<AgentReply>,
     /// The latest from each agent.
     progress: HashMap<Option<NodeId>, ReadProgress>,
     has_new_progress: bool,
@@ -62,25 +62,29 @@ impl Recipient {
 }
 
 impl Session {
-    fn recipient(&self, request: &Request) -> Recipient {
+    fn recipient(&self, request: &AgentRequest) -> Recipient {
         match request {
-            Request::Listen(asks::Listen) | Request::Own(_) | Request::Load(asks::Load { .. }) => Recipient::Local,
-            Request::Attach(asks::Attach { .. }) | Request::OpenCores(asks::OpenCores { .. }) => Recipient::Local,
-            Request::Save(asks::Save { process, .. })
-            | Request::Fetch(asks::Fetch { process, .. })
-            | Request::Feed(asks::Feed { process, .. })
-            | Request::CloseInput(process)
-            | Request::FlushOutput(process)
-            | Request::Verdict { process, .. }
-            | Request::Adopt { process, .. } => Recipient::of(self.cluster.node_of(*process).map(|(id, _)| id)),
+            AgentRequest::Listen(asks::Listen) | AgentRequest::Own(_) | AgentRequest::Load(asks::Load { .. }) => {
+                Recipient::Local
+            }
+            AgentRequest::Attach(asks::Attach { .. }) | AgentRequest::OpenCores(asks::OpenCores { .. }) => {
+                Recipient::Local
+            }
+            AgentRequest::Save(asks::Save { process, .. })
+            | AgentRequest::Fetch(asks::Fetch { process, .. })
+            | AgentRequest::Feed(asks::Feed { process, .. })
+            | AgentRequest::CloseInput(process)
+            | AgentRequest::FlushOutput(process)
+            | AgentRequest::Verdict { process, .. }
+            | AgentRequest::Adopt { process, .. } => Recipient::of(self.cluster.node_of(*process).map(|(id, _)| id)),
             _ => Recipient::All,
         }
     }
 
     /// The local agent answers from the program's files for any process that it lacks, unless another runs it.
-    fn local_part(&self, request: &Request) -> Request {
+    fn local_part(&self, request: &AgentRequest) -> AgentRequest {
         let mut part = request.clone();
-        if let Request::Inspect(asks::Inspect { set, question, .. }) = &mut part {
+        if let AgentRequest::Inspect(asks::Inspect { set, question, .. }) = &mut part {
             let mut elsewhere = self.cluster.processes().intersection(&self.table().live());
             if !question.needs_no_frame() {
                 elsewhere = elsewhere.union(&self.table().unreachable());
@@ -90,11 +94,11 @@ impl Session {
         part
     }
 
-    pub(super) fn tell(&mut self, request: Request) {
+    pub(super) fn tell(&mut self, request: AgentRequest) {
         self.tell_only(self.recipient(&request), request);
     }
 
-    pub(super) fn tell_only(&mut self, recipient: Recipient, request: Request) {
+    pub(super) fn tell_only(&mut self, recipient: Recipient, request: AgentRequest) {
         self.requests.last_number += 1;
         let number = self.requests.last_number;
         tracing::trace!(number, ?recipient, "request");
@@ -115,7 +119,7 @@ impl Session {
         self.on_messages_from_below(messages);
     }
 
-    pub(super) fn on_reply(&mut self, number: u64, reply: Reply) {
+    pub(super) fn on_reply(&mut self, number: u64, reply: AgentReply) {
         if self.requests.broadcasts.remove(&number) {
             self.cluster.on_answered(number);
         }
@@ -125,7 +129,7 @@ impl Session {
     }
 
     /// Returns the request's number. Its reply is kept until its entry in `awaited` is removed.
-    fn tell_and_await(&mut self, recipient: Option<Recipient>, request: Request) -> (u64, Recipient) {
+    fn tell_and_await(&mut self, recipient: Option<Recipient>, request: AgentRequest) -> (u64, Recipient) {
         let (number, recipient) = (self.requests.last_number + 1, recipient.unwrap_or(self.recipient(&request)));
         self.requests.awaited.insert(number, Awaited::default());
         self.tell_only(recipient, request);
@@ -144,8 +148,8 @@ impl Operation {
         A::reply(self.exchange(Some(recipient), ask.into()).await?).ok_or(Error::UnexpectedReply)
     }
 
-    async fn exchange(&self, recipient: Option<Recipient>, request: Request) -> Result<Reply> {
-        let query = if let Request::Inspect(inspect) = &request { Some(inspect.question.name()) } else { None };
+    async fn exchange(&self, recipient: Option<Recipient>, request: AgentRequest) -> Result<AgentReply> {
+        let query = if let AgentRequest::Inspect(inspect) = &request { Some(inspect.question.name()) } else { None };
         let (number, recipient) = self.session().tell_and_await(recipient, request);
         let check = |session: &mut Session| {
             if session.agent.is_lost {
@@ -160,10 +164,10 @@ impl Operation {
         session.requests.awaited.remove(&number);
         if let Some(query) = query.filter(|_| outcome.is_err()) {
             tracing::debug!(number, query, "cancelling");
-            session.tell(Request::Cancel(number));
+            session.tell(AgentRequest::Cancel(number));
         }
         match (outcome?.ok_or(Error::UnexpectedReply)??, recipient) {
-            (Reply::Failed(refusal), _) => Err(refusal.into()),
+            (AgentReply::Failed(refusal), _) => Err(refusal.into()),
             (_, Recipient::Node(id)) if let Some(host) = session.cluster.absent_host(id) => {
                 Err(Error::NoAnswer(host.to_owned()))
             }

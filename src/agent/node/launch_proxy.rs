@@ -16,14 +16,14 @@ use crate::protocol::network::{Contact, HOLD, KEY_VARIABLE};
 use crate::protocol::relay::{self, Link, NodeListener};
 use crate::protocol::secure::{Channel, Key, Refusal};
 use crate::rm_client::launch_proxy::{BatchResources, FromLaunchProxy, ToLaunchProxy};
-use crate::rm_client::{Allocation, Launcher, Report, Setting, layout_of_pbs_job, process_tree};
+use crate::rm_client::{Allocation, Launcher, LauncherReport, Setting, layout_of_pbs_job, process_tree};
 
 const GRACE: Duration = Duration::from_secs(3);
 
-enum Input {
+enum ProxyEvent {
     /// `None` when the link ends.
     Order(Option<ToLaunchProxy>),
-    Report(LaunchId, Report),
+    Report(LaunchId, LauncherReport),
 }
 
 fn resources_given() -> BatchResources {
@@ -51,10 +51,10 @@ fn adapt(Setting { directory, variables }: Setting) -> Setting {
     Setting { directory, variables: variables.into_iter().filter_map(choose).collect() }
 }
 
-fn join(channel: Channel, inputs: &Sender<Input>) -> io::Result<Link> {
+fn join(channel: Channel, inputs: &Sender<ProxyEvent>) -> io::Result<Link> {
     let inputs = inputs.clone();
     // Sending an input fails only once the proxy has ended, when nothing needs it.
-    let link = Link::start(channel, move |message: Result<_, _>| _ = inputs.send(Input::Order(message.ok())))?;
+    let link = Link::start(channel, move |message: Result<_, _>| _ = inputs.send(ProxyEvent::Order(message.ok())))?;
     link.send(&FromLaunchProxy::Here(resources_given()));
     link.carry_log();
     Ok(link)
@@ -91,29 +91,32 @@ pub fn run_launch_proxy(contact: &Contact) -> io::Result<()> {
         }
         let Ok(input) = arriving.recv_timeout(Duration::from_millis(50)) else { continue };
         match input {
-            Input::Order(Some(ToLaunchProxy::Start(id, order, setting))) => {
+            ProxyEvent::Order(Some(ToLaunchProxy::Start(id, order, setting))) => {
                 let inputs = inputs.clone();
                 // As for orders.
-                let deliver = move |report| _ = inputs.send(Input::Report(id, report));
+                let deliver = move |report| _ = inputs.send(ProxyEvent::Report(id, report));
                 match Launcher::start(&order, &adapt(setting), deliver.clone()) {
                     Ok(launcher) => {
                         launchers.insert(id, launcher);
                     }
-                    Err(error) => deliver(Report::Ended(format!("it cannot be started in the batch job: {error}"))),
+                    Err(error) => {
+                        deliver(LauncherReport::Ended(format!("it cannot be started in the batch job: {error}")))
+                    }
                 }
             }
-            Input::Order(Some(ToLaunchProxy::Terminate(id))) => {
+            ProxyEvent::Order(Some(ToLaunchProxy::Terminate(id))) => {
                 launchers.get(&id).into_iter().for_each(Launcher::terminate)
             }
-            Input::Order(Some(ToLaunchProxy::Kill(id))) => launchers.get(&id).into_iter().for_each(Launcher::kill),
-            Input::Order(None) if is_ending => break,
-            Input::Order(None) => {
+            ProxyEvent::Order(Some(ToLaunchProxy::Kill(id))) => launchers.get(&id).into_iter().for_each(Launcher::kill),
+            ProxyEvent::Order(None) if is_ending => break,
+            ProxyEvent::Order(None) => {
                 let Some(channel) = call_again(&contact, &key) else { break };
                 link = join(channel, &inputs)?;
                 last_end.iter().for_each(|message| link.send(message));
             }
-            Input::Report(id, report) => {
-                let (is_end, message) = (matches!(report, Report::Ended(_)), FromLaunchProxy::Report(id, report));
+            ProxyEvent::Report(id, report) => {
+                let (is_end, message) =
+                    (matches!(report, LauncherReport::Ended(_)), FromLaunchProxy::Report(id, report));
                 link.send(&message);
                 if is_end {
                     // It stays in the map: dropping it would end an agent here that still has output to send.

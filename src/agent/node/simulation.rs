@@ -11,7 +11,8 @@ use crate::os;
 use crate::protocol::network::Found;
 use crate::protocol::stub::Hello;
 use crate::protocol::{
-    self, Answer, Answers, Cause, Frames, FromAgent, Notice, Question, Reply, Request, Stop, ToAgent, TypedValue, asks,
+    self, AgentReply, AgentRequest, Answer, Answers, Cause, Frames, FromAgent, Notice, Question, Stop, ToAgent,
+    TypedValue, asks,
 };
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::rm_client::stub::Stub;
@@ -61,9 +62,9 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
     let post = |notice| protocol::send(link, &FromAgent::Notice(notice));
     loop {
         let ToAgent::Request(number, request) = protocol::receive(link)? else { continue };
-        let mut reply = Reply::Done;
+        let mut reply = AgentReply::Done;
         match request {
-            Request::Expect { launch, .. } => ranks.iter().try_for_each(|rank| {
+            AgentRequest::Expect { launch, .. } => ranks.iter().try_for_each(|rank| {
                 let hello = Hello {
                     launch,
                     program: 0,
@@ -74,18 +75,18 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
                 };
                 post(Notice::Arrived { hello, pid: Pid(0), failure: None })
             })?,
-            Request::Release(_) => post(Notice::Started(ranks.clone()))?,
-            Request::Halt(asked) => {
+            AgentRequest::Release(_) => post(Notice::Started(ranks.clone()))?,
+            AgentRequest::Halt(asked) => {
                 post(Notice::Stopped(alike(
                     &asked.intersection(ranks),
                     Stop { cause: Cause::Halted, frame: frame("usual", 10) },
                 )))?;
             }
-            Request::Kill(asked) => {
+            AgentRequest::Kill(asked) => {
                 post(Notice::Exited(alike(&asked.intersection(ranks), Exit::Killed(Signal(libc::SIGKILL)))))?
             }
-            Request::Inspect(asks::Inspect { set, question, .. }) => {
-                reply = Reply::Inspect(answers(&set.processes().intersection(ranks), &question))
+            AgentRequest::Inspect(asks::Inspect { set, question, .. }) => {
+                reply = AgentReply::Inspect(answers(&set.processes().intersection(ranks), &question))
             }
             _ => {}
         }

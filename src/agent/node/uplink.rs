@@ -15,7 +15,7 @@ use crate::os::OrLog;
 use crate::protocol::network::{Contact, Down, Found, HOLD, Introduction, Up};
 use crate::protocol::relay::{self, Ending, Hub, Link, NodeListener};
 use crate::protocol::secure::{Channel, Key, Refusal};
-use crate::protocol::{self, FromAgent, LaunchId, Notice, Request, ToAgent, asks};
+use crate::protocol::{self, AgentRequest, FromAgent, LaunchId, Notice, ToAgent, asks};
 
 const FIRST_CALLS: u32 = 3;
 const RETRY: Duration = Duration::from_millis(500);
@@ -24,7 +24,7 @@ const REFUSALS_AFTER_SILENCE: Duration = Duration::from_secs(60);
 /// The number of a request whose reply nobody waits for.
 const UNHEEDED: u64 = 0;
 
-enum Input {
+enum UplinkEvent {
     /// With the number of the link that it came by.
     Above(u64, Result<Down, Ending>),
     Below(relay::HubEvent),
@@ -48,7 +48,7 @@ struct Uplink {
     listener: Option<NodeListener>,
     recorder: Option<Installed>,
     is_ending: bool,
-    inputs: Sender<Input>,
+    inputs: Sender<UplinkEvent>,
 }
 
 pub(super) fn introduction(host: String, launch: Option<LaunchId>, found: Found) -> io::Result<Introduction> {
@@ -78,7 +78,7 @@ pub(super) fn start(channel: Channel, key: Key, own: Introduction, agent: UnixSt
     let (inputs, arriving) = unbounded();
     let (from_agent, from_below, peer) = (inputs.clone(), inputs.clone(), channel.incoming.socket().peer_addr()?);
     // Sending an input fails only once the uplink has ended, when nothing needs it.
-    protocol::forward(agent.try_clone()?, move |message| _ = from_agent.send(Input::Agent(message)))?;
+    protocol::forward(agent.try_clone()?, move |message| _ = from_agent.send(UplinkEvent::Agent(message)))?;
     let mut uplink = Uplink {
         own,
         key,
@@ -90,7 +90,7 @@ pub(super) fn start(channel: Channel, key: Key, own: Introduction, agent: UnixSt
         unseen: VecDeque::new(),
         seen: 0,
         agent,
-        hub: Hub::new(move |event| _ = from_below.send(Input::Below(event))),
+        hub: Hub::new(move |event| _ = from_below.send(UplinkEvent::Below(event))),
         listener: None,
         recorder: None,
         is_ending: false,
@@ -106,27 +106,27 @@ impl Uplink {
         self.own_address = channel.incoming.socket().local_addr().ok();
         let (number, inputs) = (self.links, self.inputs.clone());
         // As in `start`.
-        let link = Link::start(channel, move |message| _ = inputs.send(Input::Above(number, message)))?;
+        let link = Link::start(channel, move |message| _ = inputs.send(UplinkEvent::Above(number, message)))?;
         link.send(&Up::Join(self.own.clone().into()));
         link.carry_log();
         self.link = Some(link);
         Ok(())
     }
 
-    fn serve(mut self, inputs: &Receiver<Input>) {
+    fn serve(mut self, inputs: &Receiver<UplinkEvent>) {
         for input in inputs {
             let upward = match input {
-                Input::Agent(None) => break,
-                Input::Agent(Some(FromAgent::Reply(number, reply))) => self.hub.on_own_reply(number, reply),
-                Input::Agent(Some(FromAgent::Notice(notice))) => {
+                UplinkEvent::Agent(None) => break,
+                UplinkEvent::Agent(Some(FromAgent::Reply(number, reply))) => self.hub.on_own_reply(number, reply),
+                UplinkEvent::Agent(Some(FromAgent::Notice(notice))) => {
                     self.unseen.push_back(notice.clone());
                     vec![Up::Notice(self.own.node, self.seen + self.unseen.len() as u64, notice)]
                 }
-                Input::Below(relay::HubEvent::Called(_)) if !self.is_welcome => continue,
-                Input::Below(event) => self.hub.on_event(event),
-                Input::Above(link, _) if link != self.links || self.is_ending => continue,
-                Input::Above(_, Ok(message)) => self.on_message(message),
-                Input::Above(_, Err(ending)) => {
+                UplinkEvent::Below(relay::HubEvent::Called(_)) if !self.is_welcome => continue,
+                UplinkEvent::Below(event) => self.hub.on_event(event),
+                UplinkEvent::Above(link, _) if link != self.links || self.is_ending => continue,
+                UplinkEvent::Above(_, Ok(message)) => self.on_message(message),
+                UplinkEvent::Above(_, Err(ending)) => {
                     self.call_again(ending);
                     continue;
                 }
@@ -179,8 +179,8 @@ impl Uplink {
     }
 
     /// The session's files may not be on this node, so it has a recorder of its own, and sends its output there.
-    fn tell_agent(&mut self, number: u64, mut request: Request) {
-        if let Request::Release(asks::Release { start, .. }) = &mut request
+    fn tell_agent(&mut self, number: u64, mut request: AgentRequest) {
+        if let AgentRequest::Release(asks::Release { start, .. }) = &mut request
             && start.recorder.is_some()
         {
             if self.recorder.is_none() {
@@ -229,7 +229,7 @@ impl Uplink {
         self.hub.dissolve();
         // A look at the ranks must not keep them standing for as long as the session is away.
         if self.own.last_request.is_some() {
-            self.tell_agent(UNHEEDED, Request::Unpause);
+            self.tell_agent(UNHEEDED, AgentRequest::Unpause);
         }
         let (since, mut last_other_failure) = (Instant::now(), (ending == Ending::Silent).then(Instant::now));
         while let Err(error) = self.try_calling(&self.session.clone()) {

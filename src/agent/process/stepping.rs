@@ -37,7 +37,7 @@ pub(in crate::agent) enum StepError {
 }
 
 /// What a trap or a new plan means for a step.
-enum Progress {
+enum StepProgress {
     Going,
     Arrived(StopPosition),
 }
@@ -51,7 +51,7 @@ fn lines_in_progress(view: &ThreadView<'_>, depth: usize, routine: usize) -> Vec
 
 impl Step {
     /// Plans from `frame`. With `has_moved`, the thread came here in mid-step, so its own pc can end the step.
-    fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> Progress {
+    fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> StepProgress {
         self.frame_address = frame.frame_address.unwrap_or_default();
         self.marks = Vec::from_iter(view.return_address(frame.depth).map(|address| (address, Mark::Return)));
         let is_walked = |source: &SourceFrame| self.kind != StepKind::Finish || source.routine != 0;
@@ -71,7 +71,7 @@ impl Step {
         }
         match (&self.start, has_moved || frame.depth > 0) {
             (Some(start), true) if let Some(position) = start.ends_at(frame.pc) => match frame.depth {
-                0 => return Progress::Arrived(position),
+                0 => return StepProgress::Arrived(position),
                 _ => self.marks.push((frame.pc, Mark::Statement(position))),
             },
             (Some(start), _) => start.explore(view.target, frame.pc, &mut self.marks),
@@ -81,11 +81,11 @@ impl Step {
         if frame.depth == 0 && self.marks.contains(&(frame.pc, Mark::Indirect)) {
             self.follow_indirect(view, frame.pc);
         }
-        Progress::Going
+        StepProgress::Going
     }
 
     /// Makes the first plan, or says why there can be no step from here.
-    fn plan_first(&mut self, context: &Context<'_>, position: &StopPosition) -> Result<Progress, StepError> {
+    fn plan_first(&mut self, context: &Context<'_>, position: &StopPosition) -> Result<StepProgress, StepError> {
         let view = &context.thread;
         match &context.frame {
             Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
@@ -94,7 +94,7 @@ impl Step {
         }
     }
 
-    fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<Progress, StepError> {
+    fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<StepProgress, StepError> {
         let function = frame.source.as_ref().filter(|source| source.routine == 0).map(|source| source.function);
         if function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none() {
             return Err(StepError::Outermost);
@@ -107,7 +107,7 @@ impl Step {
     }
 
     /// Starts the next statement from where the thread stands.
-    fn begin(&mut self, view: &ThreadView<'_>, position: &StopPosition) -> Progress {
+    fn begin(&mut self, view: &ThreadView<'_>, position: &StopPosition) -> StepProgress {
         let entered = StopPosition { hidden_inlines: position.hidden_inlines.saturating_sub(1), line: None };
         let can_enter = self.kind == StepKind::Into && position.hidden_inlines > 0;
         if can_enter
@@ -116,7 +116,7 @@ impl Step {
                 .next()
                 .is_some_and(|frame| frame.is_own())
         {
-            return Progress::Arrived(entered);
+            return StepProgress::Arrived(entered);
         }
         // A watchpoint shows the line that wrote, though the next one may start at the pc. That one is still to come.
         let progress = self.carry_on(view, false);
@@ -128,9 +128,9 @@ impl Step {
     }
 
     /// With no frame of the user's left, the thread runs to its end.
-    fn carry_on(&mut self, view: &ThreadView<'_>, has_moved: bool) -> Progress {
+    fn carry_on(&mut self, view: &ThreadView<'_>, has_moved: bool) -> StepProgress {
         self.marks.clear();
-        view.frames().find(Frame::is_own).map_or(Progress::Going, |frame| self.plan(view, &frame, has_moved))
+        view.frames().find(Frame::is_own).map_or(StepProgress::Going, |frame| self.plan(view, &frame, has_moved))
     }
 
     fn follow_indirect(&mut self, view: &ThreadView<'_>, address: Address) -> Option<()> {
@@ -148,18 +148,18 @@ impl Step {
         Some(())
     }
 
-    fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> Progress {
-        let Ok(registers) = view.target.registers(view.tid) else { return Progress::Going };
+    fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> StepProgress {
+        let Ok(registers) = view.target.registers(view.tid) else { return StepProgress::Going };
         let frame_address = view.frames().next().and_then(|frame| frame.frame_address).unwrap_or(self.frame_address);
         let is_deeper = frame_address < self.frame_address;
         let marks: Vec<Mark> =
             self.marks.iter().filter(|(at, _)| *at == address).map(|(_, mark)| mark.clone()).collect();
         for mark in marks {
             match mark {
-                Mark::Callee(position) => return Progress::Arrived(position),
+                Mark::Callee(position) => return StepProgress::Arrived(position),
                 Mark::Return if registers.sp() < self.frame_address => {}
                 Mark::Return if self.kind == StepKind::Finish => {
-                    return Progress::Arrived(view.position_after_return());
+                    return StepProgress::Arrived(view.position_after_return());
                 }
                 Mark::Return => return self.carry_on(view, true),
                 Mark::LongJump => {
@@ -173,7 +173,7 @@ impl Step {
                 }
                 Mark::Unwinder => self.marks.push((Address(registers.argument(1)), Mark::Landing)),
                 _ if is_deeper => {}
-                Mark::Statement(position) => return Progress::Arrived(position),
+                Mark::Statement(position) => return StepProgress::Arrived(position),
                 Mark::Indirect => {
                     self.follow_indirect(view, address);
                 }
@@ -190,7 +190,7 @@ impl Step {
                 }
             }
         }
-        Progress::Going
+        StepProgress::Going
     }
 }
 
@@ -218,8 +218,8 @@ impl Process {
         self.continue_step(step, progress);
     }
 
-    fn continue_step(&mut self, mut step: Step, mut progress: Progress) {
-        while let Progress::Arrived(position) = progress {
+    fn continue_step(&mut self, mut step: Step, mut progress: StepProgress) {
+        while let StepProgress::Arrived(position) = progress {
             step.remaining = step.remaining.saturating_sub(1);
             if step.remaining == 0 {
                 self.info

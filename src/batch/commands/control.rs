@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use lexopt::{Arg, Parser, ValueExt};
 
 use super::{Failure, Outcome, complain, connect, for_each};
-use crate::pbs::batch::{Object, Request};
+use crate::pbs::batch::{BatchRequest, Object};
 
 pub(super) fn change_jobs(command: &str, mut parser: Parser) -> Outcome {
     let (mut jobs, mut holds, mut signal) = (Vec::new(), "u".to_owned(), "SIGTERM".to_owned());
@@ -29,15 +29,15 @@ pub(super) fn change_jobs(command: &str, mut parser: Parser) -> Outcome {
         let all = client.status(Object::Job, "", "")?.unwrap_or_default().into_iter();
         // The newest first, or each would start as the one before it goes.
         for (job, _) in all.rev().filter(|(_, status)| status.text("job_state") != "C") {
-            _ = client.ask(Request::Delete(job), "")?;
+            _ = client.ask(BatchRequest::Delete(job), "")?;
         }
         return Ok(());
     }
     let request = |job: String| match command {
-        "qhold" => Request::Hold(job, [("Hold_Types", &holds)].into_iter().collect()),
-        "qrls" => Request::Release(job, [("Hold_Types", &holds)].into_iter().collect()),
-        "qsig" => Request::Signal(job, signal.clone()),
-        _ => Request::Delete(job),
+        "qhold" => BatchRequest::Hold(job, [("Hold_Types", &holds)].into_iter().collect()),
+        "qrls" => BatchRequest::Release(job, [("Hold_Types", &holds)].into_iter().collect()),
+        "qsig" => BatchRequest::Signal(job, signal.clone()),
+        _ => BatchRequest::Delete(job),
     };
     for_each(command, &jobs, |job| client.ask(request(job.to_owned()), ""))?.1
 }

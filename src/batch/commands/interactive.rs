@@ -12,7 +12,7 @@ use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::{Failure, Outcome, connect};
 use crate::os::{self, OrLog};
-use crate::pbs::batch::{Object, Request};
+use crate::pbs::batch::{BatchRequest, Object};
 
 fn signals() -> SigSet {
     [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGWINCH].into_iter().collect()
@@ -40,7 +40,7 @@ fn await_start(id: &str, listener: &UnixListener, signals: &SignalFd) -> Outcome
         }
         let (is_given_up, mut client) = (is_told_to_end(signals), connect()?);
         if is_given_up {
-            _ = client.ask(Request::Delete(id.to_owned()), "")?;
+            _ = client.ask(BatchRequest::Delete(id.to_owned()), "")?;
         }
         if !client.status(Object::Job, id, "")?.unwrap_or_default().iter().any(|(_, it)| it.text("job_state") != "C")
             || is_given_up

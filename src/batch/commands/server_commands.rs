@@ -8,7 +8,7 @@ use super::listings::count_of;
 use super::{connect, home};
 use crate::batch::gram;
 use crate::os::escape_markup;
-use crate::pbs::batch::{Object, Request};
+use crate::pbs::batch::{BatchRequest, Object};
 use crate::pbs::{VirtualNode, describe_nodes, make_links, parse_nodes};
 use crate::rm_client::PbsClient;
 
@@ -65,7 +65,7 @@ fn start(nodes: Option<Nodes>) -> io::Result<()> {
 fn stop() -> io::Result<()> {
     let Some(mut client) = PbsClient::connect(&home()?)? else { return Ok(()) };
     let status = client.status(Object::Server, "", "")?.unwrap_or_default();
-    _ = client.ask(Request::Shutdown, "")?;
+    _ = client.ask(BatchRequest::Shutdown, "")?;
     File::open(home()?.lock())?.lock_shared()?;
     match status.first().map(|(_, status)| count_of(status, "Running")) {
         None | Some("0") => Ok(()),

@@ -9,8 +9,8 @@ use crate::batch::job::Job;
 use crate::os::{self, OrLog};
 use crate::pbs::MAX_SCRIPT;
 use crate::pbs::batch::{
-    BATCH_PROTOCOL, Code, MONITOR_ERROR, MONITOR_OK, MONITOR_PROTOCOL, MONITOR_QUERY, Message, Refusal, Reply, Request,
-    write_reply,
+    BATCH_PROTOCOL, BatchReply, BatchRequest, Code, MONITOR_ERROR, MONITOR_OK, MONITOR_PROTOCOL, MONITOR_QUERY,
+    Message, Refusal, write_reply,
 };
 use crate::pbs::dis::{Reader, Writer, garbled};
 
@@ -94,28 +94,28 @@ impl Connection {
         link: &UnixStream,
     ) -> io::Result<()> {
         let reply = match request {
-            Request::Queue { destination, attributes } => Server::route(&destination).and_then(|queues| {
+            BatchRequest::Queue { destination, attributes } => Server::route(&destination).and_then(|queues| {
                 let job = locked(&self.server).admit(attributes, queues[0])?;
                 let draft = self.draft.insert(Draft { job, queues, script: Vec::new(), chunks: 0, is_implicit: false });
-                Ok(Reply::Queued(draft.job.id.clone()))
+                Ok(BatchReply::Queued(draft.job.id.clone()))
             }),
-            Request::Script { chunk, data, is_last } => self.add_chunk(chunk, &data, is_last),
-            Request::ReadyToCommit(_) => self.draft().map(|draft| Reply::Ready(draft.job.id.clone())),
-            Request::Commit(_) => self.commit().map(Reply::Committed),
-            Request::Disconnect => {
+            BatchRequest::Script { chunk, data, is_last } => self.add_chunk(chunk, &data, is_last),
+            BatchRequest::ReadyToCommit(_) => self.draft().map(|draft| BatchReply::Ready(draft.job.id.clone())),
+            BatchRequest::Commit(_) => self.commit().map(BatchReply::Committed),
+            BatchRequest::Disconnect => {
                 // The client has gone, so nobody can be told of a refusal.
                 _ = self.draft.as_ref().is_some_and(|draft| draft.is_implicit).then(|| self.commit());
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            Request::Unknown(kind) => {
+            BatchRequest::Unknown(kind) => {
                 write_reply(version, &Err(Code::UnknownRequest.because(format!("request {kind} is not supported"))))
                     .send(link)?;
                 return Err(garbled("an unknown request"));
             }
-            Request::Shutdown => {
+            BatchRequest::Shutdown => {
                 let server = locked(&self.server);
                 server.shut_down();
-                write_reply(version, &Ok(Reply::Done)).send(link).or_log("confirm the shutdown");
+                write_reply(version, &Ok(BatchReply::Done)).send(link).or_log("confirm the shutdown");
                 std::process::exit(0);
             }
             other => requests::answer(&self.server, other, &extension),
@@ -127,7 +127,7 @@ impl Connection {
         self.draft.as_mut().ok_or_else(|| Code::InvalidRequest.because("no job is being submitted"))
     }
 
-    fn add_chunk(&mut self, chunk: u32, data: &[u8], is_last: bool) -> Result<Reply, Refusal> {
+    fn add_chunk(&mut self, chunk: u32, data: &[u8], is_last: bool) -> Result<BatchReply, Refusal> {
         let draft = self.draft()?;
         if chunk != draft.chunks || draft.script.len() + data.len() > MAX_SCRIPT {
             self.draft = None;
@@ -136,7 +136,7 @@ impl Connection {
         }
         draft.script.extend(data);
         (draft.chunks, draft.is_implicit) = (chunk + 1, is_last);
-        if is_last && data.len() != FULL_CHUNK { self.commit().map(|_| Reply::Done) } else { Ok(Reply::Done) }
+        if is_last && data.len() != FULL_CHUNK { self.commit().map(|_| BatchReply::Done) } else { Ok(BatchReply::Done) }
     }
 
     fn commit(&mut self) -> Result<String, Refusal> {

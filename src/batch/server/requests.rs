@@ -4,7 +4,7 @@ use super::admission::hold_types;
 use super::{Server, Shared, locked};
 use crate::batch::job::{Ending, Job};
 use crate::batch::{mom, now};
-use crate::pbs::batch::{Code, Refusal, Reply, Request, WITH_HISTORY};
+use crate::pbs::batch::{BatchReply, BatchRequest, Code, Refusal, WITH_HISTORY};
 use crate::pbs::tm::END;
 use crate::pbs::{Attributes, job_number};
 use crate::target::Signal;
@@ -14,27 +14,27 @@ fn system(error: std::io::Error) -> Refusal {
 }
 
 /// A MOM is called with the server unlocked, so that one that is slow holds up nobody else.
-pub(super) fn answer(server: &Shared, request: Request, extension: &str) -> Result<Reply, Refusal> {
+pub(super) fn answer(server: &Shared, request: BatchRequest, extension: &str) -> Result<BatchReply, Refusal> {
     match request {
-        Request::Status(object, name, wanted) => {
+        BatchRequest::Status(object, name, wanted) => {
             return locked(server).status(object, &name, &wanted, extension == WITH_HISTORY);
         }
-        Request::Locate(id) => {
+        BatchRequest::Locate(id) => {
             let server = locked(server);
-            return server.find(&id).map(|_| Reply::Location(server.name.clone()));
+            return server.find(&id).map(|_| BatchReply::Location(server.name.clone()));
         }
-        Request::Delete(id) => {
+        BatchRequest::Delete(id) => {
             let job = locked(server).delete(&id)?;
             // It fails if the job is just ending by itself.
             _ = job.ending.is_none().then(|| mom::signal(&job, END));
         }
-        Request::Hold(id, attributes) => locked(server).change_holds(&id, &attributes, true)?,
-        Request::Release(id, attributes) => locked(server).change_holds(&id, &attributes, false)?,
-        Request::Signal(id, name) => signal(server, &id, &name)?,
+        BatchRequest::Hold(id, attributes) => locked(server).change_holds(&id, &attributes, true)?,
+        BatchRequest::Release(id, attributes) => locked(server).change_holds(&id, &attributes, false)?,
+        BatchRequest::Signal(id, name) => signal(server, &id, &name)?,
         _ => return Err(Code::InvalidRequest.because("")),
     }
     locked(server).schedule();
-    Ok(Reply::Done)
+    Ok(BatchReply::Done)
 }
 
 fn signal(server: &Shared, id: &str, name: &str) -> Result<(), Refusal> {

@@ -3,7 +3,7 @@
 use super::Server;
 use crate::batch::job::Job;
 use crate::batch::{monitor, now};
-use crate::pbs::batch::{Code, Object, Refusal, Reply};
+use crate::pbs::batch::{BatchReply, Code, Object, Refusal};
 use crate::pbs::{Attributes, EXECUTION_QUEUE, ROUTING_QUEUE, VirtualNode};
 use crate::target::Pid;
 
@@ -21,7 +21,7 @@ impl Server {
         name: &str,
         wanted: &Attributes,
         with_history: bool,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<BatchReply, Refusal> {
         let (name, is_shown) =
             (name.split('@').next().unwrap_or_default(), |job: &&Job| with_history || is_recent(job));
         let of_job = |job: &Job| (job.id.clone(), self.job_status(job));
@@ -47,7 +47,7 @@ impl Server {
                 |name: &str| wanted.get(name).or(wanted.get(name.split('.').next().unwrap_or(name))).is_some();
             all.iter_mut().for_each(|(_, attributes)| attributes.retain(is_wanted));
         }
-        Ok(Reply::Status(object, all))
+        Ok(BatchReply::Status(object, all))
     }
 
     fn job_status(&self, job: &Job) -> Attributes {

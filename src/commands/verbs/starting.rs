@@ -9,7 +9,7 @@ use crate::commands::line::words;
 use crate::commands::settings::directories;
 use crate::commands::shell::Shell;
 use crate::pbs::Layout;
-use crate::protocol::Input;
+use crate::protocol::ProgramInput;
 use crate::pt_set::IdSet;
 use crate::render::responses::execution::{Affected, affected};
 use crate::render::responses::starting::{self as respond, Loaded};
@@ -88,7 +88,11 @@ pub fn load(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
 }
 
 pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
-    let typed = if shell.passes_input { Input::Typed { to_any_rank: shell.is_interactive } } else { Input::Nothing };
+    let typed = if shell.passes_input {
+        ProgramInput::Typed { to_any_rank: shell.is_interactive }
+    } else {
+        ProgramInput::Nothing
+    };
     let (mut options, mut arguments) = (RunOptions { input: typed, ..RunOptions::default() }, Vec::new());
     let mut rest = words(invocation.object, false).into_iter();
     while let Some(word) = rest.next() {
@@ -112,11 +116,11 @@ pub fn run(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<A
         let file =
             std::path::absolute(path(file.ok_or_else(|| invocation.misuse(word, "a file's name must follow < or >"))?))
                 .map_err(|error| Failure::new(ErrorKind::File, error))?;
-        if word.starts_with('<') { options.input = Input::File(file) } else { options.output = Some(file) }
+        if word.starts_with('<') { options.input = ProgramInput::File(file) } else { options.output = Some(file) }
     }
     options.arguments = (!arguments.is_empty()).then(|| arguments.into_iter().map(Into::into).collect());
     // A mistyped name must not cost the run that is in progress.
-    if let Input::File(file) = &options.input
+    if let ProgramInput::File(file) = &options.input
         && let Err(error) = file.metadata()
     {
         return fail(ErrorKind::File, format!("cannot open {}: {error}", file.display()));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::RECENT_COLLECTIVES;
-use crate::mpi::recorder::rank_state::{CommunicatorId, Operation, RankMpiState};
+use crate::mpi::recorder::rank_state::{CommunicatorId, MpiOperation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// What some members take a collective to be.
@@ -39,7 +39,7 @@ pub(super) struct Meeting {
 }
 
 impl Version {
-    fn describes(&self, operation: &Operation) -> bool {
+    fn describes(&self, operation: &MpiOperation) -> bool {
         (&self.call, self.root, self.bytes) == (&operation.call, operation.peer, operation.bytes)
     }
 }
@@ -55,7 +55,7 @@ impl Meeting {
             if communicator.collectives < position {
                 meeting.absent.insert(rank);
             }
-            let is_this = |operation: &Operation| {
+            let is_this = |operation: &MpiOperation| {
                 operation.kind.is_collective() && (operation.communicator, operation.position) == (id, position)
             };
             let pending = state.pending().into_iter().find(|operation| is_this(operation));
@@ -79,7 +79,7 @@ impl Meeting {
         meeting
     }
 
-    fn add(&mut self, rank: u32, operation: &Operation) {
+    fn add(&mut self, rank: u32, operation: &MpiOperation) {
         match self.versions.iter_mut().find(|version| version.describes(operation)) {
             Some(version) => version.ranks.insert(rank),
             None => self.versions.push(Version {
@@ -94,13 +94,13 @@ impl Meeting {
 
     /// The members that have yet to make `operation`'s call with its root. One that made another call in its place is
     /// among them, unless it has made this one since: libraries pair such calls up, and programs get away with that.
-    pub fn outstanding(&self, operation: &Operation) -> IdSet {
+    pub fn outstanding(&self, operation: &MpiOperation) -> IdSet {
         let callers = self.callers.get(&(operation.call.clone(), operation.peer));
         self.absent.union(&self.described.difference(callers.unwrap_or(&IdSet::default())))
     }
 
     /// The members that take it for something else than `operation`.
-    pub fn dissenters(&self, operation: &Operation) -> IdSet {
+    pub fn dissenters(&self, operation: &MpiOperation) -> IdSet {
         let others = self.versions.iter().filter(|version| !version.describes(operation));
         others.fold(IdSet::default(), |all, version| all.union(&version.ranks))
     }

@@ -2,8 +2,8 @@
 
 use super::causes;
 use super::diagnosis::{Diagnosis, Pending, Waiting};
-use super::waits::{Analysis, Certainty, Job, Outlook};
-use crate::mpi::recorder::rank_state::{Activity, Kind, Operation, Phase, RankMpiState};
+use super::waits::{Analysis, Certainty, JobMpiState, Outlook};
+use crate::mpi::recorder::rank_state::{Activity, Kind, MpiOperation, Phase, RankMpiState};
 use crate::pt_set::{Classes, IdSet};
 
 fn by_rank<T: Eq + std::hash::Hash>(answers: impl Iterator<Item = (u32, T)>) -> Vec<(IdSet, T)> {
@@ -13,7 +13,7 @@ fn by_rank<T: Eq + std::hash::Hash>(answers: impl Iterator<Item = (u32, T)>) -> 
 }
 
 impl Pending {
-    fn new(state: &RankMpiState, operation: &Operation, outlook: &Outlook) -> Self {
+    fn new(state: &RankMpiState, operation: &MpiOperation, outlook: &Outlook) -> Self {
         let communicator = state.record.iter().find_map(|record| record.communicators.get(&operation.communicator));
         Self {
             call: operation.call.clone(),
@@ -72,7 +72,7 @@ impl Analysis<'_> {
     }
 }
 
-impl Job {
+impl JobMpiState {
     pub fn diagnose(&self) -> Diagnosis {
         let (analysis, states) = (Analysis::new(self), || self.ranks.values());
         let [deadlocked, stuck] =

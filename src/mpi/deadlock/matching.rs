@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::TAG_CLASSES;
-use crate::mpi::recorder::rank_state::{CommunicatorId, Kind, MessageCounts, Operation, RankMpiState};
+use crate::mpi::recorder::rank_state::{CommunicatorId, Kind, MessageCounts, MpiOperation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// Messages that no receive has been posted for.
@@ -151,11 +151,11 @@ impl<'a> Matching<'a> {
         Some(())
     }
 
-    pub fn of_receive(&self, rank: u32, receive: &Operation) -> Match {
+    pub fn of_receive(&self, rank: u32, receive: &MpiOperation) -> Match {
         self.receives.get(&(rank, receive.serial)).cloned().unwrap_or(Match::Unknown)
     }
 
-    pub fn of_send(&self, rank: u32, send: &Operation) -> Match {
+    pub fn of_send(&self, rank: u32, send: &MpiOperation) -> Match {
         let (Some(to), Some(tag)) = (send.peer, send.tag) else { return Match::Unknown };
         if !self.is_trusted(send.communicator, &[rank, to].into_iter().collect()) {
             return Match::Unknown;

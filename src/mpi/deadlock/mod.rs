@@ -12,4 +12,4 @@ mod waits;
 pub use collectives::Version;
 pub use diagnosis::{Diagnosis, Finding, Pending, Slip, Waiting};
 pub use matching::Stray;
-pub use waits::{Job, STILL_ENOUGH};
+pub use waits::{JobMpiState, STILL_ENOUGH};

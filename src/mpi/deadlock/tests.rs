@@ -6,10 +6,10 @@ use std::time::Duration;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use super::waits::Job;
+use super::waits::JobMpiState;
 use crate::mpi::recorder::layout::{TAG_CLASSES, WORLD};
 use crate::mpi::recorder::rank_state::{
-    Activity, Communicator, Gap, Kind, MessageCounts, Operation, Phase, RankMpiState, Record, Stillness, Wait,
+    Activity, Communicator, Gap, Kind, MessageCounts, MpiOperation, Phase, RankMpiState, Record, Stillness, Wait,
 };
 use crate::pt_set::IdSet;
 
@@ -31,12 +31,12 @@ struct Rank {
     inbox: Vec<(u32, u32)>,
     barriers: u64,
     /// By whether they count sends, their peer, and their class of tags.
-    tallies: BTreeMap<(bool, u32, u32), MessageCounts>,
+    message_counts: BTreeMap<(bool, u32, u32), MessageCounts>,
 }
 
 impl Rank {
     fn count(&mut self, is_send: bool, peer: u32, tag: u32) {
-        let counts = self.tallies.entry((is_send, peer, tag % TAG_CLASSES)).or_default();
+        let counts = self.message_counts.entry((is_send, peer, tag % TAG_CLASSES)).or_default();
         (counts.peer, counts.last_tag, counts.count) = (peer, tag, counts.count + 1);
         counts.tag_sum += u64::from(tag);
         counts.tag_square_sum += u64::from(tag * tag);
@@ -44,7 +44,7 @@ impl Rank {
 
     fn state(&self, rank: u32) -> RankMpiState {
         let call = self.program.get(self.done).filter(|_| self.is_inside);
-        let operation = call.map(|&Call { kind, peer, tag }| Operation {
+        let operation = call.map(|&Call { kind, peer, tag }| MpiOperation {
             serial: self.done as u64 + 1,
             kind,
             call: format!("{kind:?}").into(),
@@ -54,15 +54,16 @@ impl Rank {
             tag,
             bytes: 0,
             position: match (kind.is_send(), peer, tag) {
-                (true, Some(peer), Some(tag)) => self.tallies[&(true, peer, tag % TAG_CLASSES)].count,
+                (true, Some(peer), Some(tag)) => self.message_counts[&(true, peer, tag % TAG_CLASSES)].count,
                 _ => self.barriers,
             },
             is_cancelled: false,
             sources: IdSet::default(),
         });
-        let tallies = |is_send| self.tallies.iter().filter(|it| it.0.0 == is_send).map(|it| it.1.clone()).collect();
+        let message_counts =
+            |is_send| self.message_counts.iter().filter(|it| it.0.0 == is_send).map(|it| it.1.clone()).collect();
         let (members, peers) = (IdSet::range(0, SIZE - 1), IdSet::range(0, SIZE - 1));
-        let (collectives, sent, received) = (self.barriers, tallies(true), tallies(false));
+        let (collectives, sent, received) = (self.barriers, message_counts(true), message_counts(false));
         let world = Communicator { members, peers, collectives, sent, received, ..Communicator::default() };
         let phase = if self.done == self.program.len() { Phase::Finalized } else { Phase::Working };
         let thread = Activity {
@@ -110,8 +111,11 @@ impl Model {
         while (0..SIZE).any(|rank| self.step(rank)) {}
     }
 
-    fn job(&self) -> Job {
-        Job { ranks: (0..).zip(&self.0).map(|(rank, own)| (rank, own.state(rank))).collect(), ..Job::default() }
+    fn job(&self) -> JobMpiState {
+        JobMpiState {
+            ranks: (0..).zip(&self.0).map(|(rank, own)| (rank, own.state(rank))).collect(),
+            ..JobMpiState::default()
+        }
     }
 }
 

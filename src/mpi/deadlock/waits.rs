@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::collectives::Meeting;
 use super::matching::{Match, Matching};
-use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Kind, Operation, Phase, RankMpiState};
+use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Kind, MpiOperation, Phase, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// A call that the library could finish alone is probably blocked once it has stood still for this long.
@@ -23,7 +23,7 @@ const SAME_MOMENT: Duration = Duration::from_millis(300);
 
 /// The MPI states of one job's ranks. A rank that has none is taken to be at work.
 #[derive(Default)]
-pub struct Job {
+pub struct JobMpiState {
     pub ranks: BTreeMap<u32, RankMpiState>,
     /// Those that hpd keeps from running.
     pub stopped: IdSet,
@@ -61,7 +61,7 @@ pub(super) struct Need {
 }
 
 pub(super) struct Analysis<'a> {
-    pub job: &'a Job,
+    pub job: &'a JobMpiState,
     pub size: u32,
     pub matching: Matching<'a>,
     meetings: RefCell<HashMap<(CommunicatorId, u64), Rc<Meeting>>>,
@@ -163,7 +163,7 @@ impl Search<'_> {
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(job: &'a Job) -> Self {
+    pub fn new(job: &'a JobMpiState) -> Self {
         let mut by_phase: BTreeMap<Phase, IdSet> = BTreeMap::new();
         for (&rank, phase) in job.ranks.iter().filter_map(|(rank, state)| Some((rank, state.phase()?))) {
             by_phase.entry(phase).or_default().insert(rank);
@@ -181,7 +181,7 @@ impl<'a> Analysis<'a> {
         self.meetings.borrow_mut().entry((id, position)).or_insert_with(make).clone()
     }
 
-    pub fn outlook(&self, rank: u32, operation: &Operation) -> Outlook {
+    pub fn outlook(&self, rank: u32, operation: &MpiOperation) -> Outlook {
         let unknown = Outlook { is_unknown: true, ..Outlook::default() };
         if operation.is_cancelled || matches!(operation.kind, Kind::Local | Kind::BufferedSend) {
             return Outlook::default();
@@ -212,8 +212,8 @@ impl<'a> Analysis<'a> {
     }
 
     /// For a send or receive whose other half one of `involved` may have posted.
-    fn matched_outlook(&self, rank: u32, operation: &Operation, involved: IdSet) -> Outlook {
-        let is_counterpart = |theirs: &&Operation| {
+    fn matched_outlook(&self, rank: u32, operation: &MpiOperation, involved: IdSet) -> Outlook {
+        let is_counterpart = |theirs: &&MpiOperation| {
             theirs.communicator == operation.communicator
                 && theirs.peer.is_none_or(|peer| peer == rank)
                 && if operation.kind.is_send() { theirs.kind == Kind::Receive } else { theirs.kind.is_send() }
@@ -297,7 +297,7 @@ impl<'a> Analysis<'a> {
     }
 }
 
-fn collective_outlook(rank: u32, operation: &Operation, meeting: &Meeting) -> Outlook {
+fn collective_outlook(rank: u32, operation: &MpiOperation, meeting: &Meeting) -> Outlook {
     let dissenters = meeting.dissenters(operation);
     let needed = match (operation.kind, operation.peer) {
         (Kind::AmongAll, _) => meeting.members.clone(),

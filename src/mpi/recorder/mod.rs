@@ -10,4 +10,4 @@ mod reader;
 
 pub use errors::{mpich_error, open_mpi_error};
 pub use install::{CROWDED_VARIABLE, Installed, RECORDER_IMAGE, SYNC_VARIABLE, recorder_file_name, state_directory};
-pub use reader::{Progress, Recording};
+pub use reader::{RecorderActivity, Recording};

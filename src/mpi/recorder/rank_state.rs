@@ -48,7 +48,7 @@ pub struct Activity {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wait {
-    pub operations: Vec<Operation>,
+    pub operations: Vec<MpiOperation>,
     pub needs_only_one: bool,
 }
 
@@ -93,7 +93,7 @@ pub struct Record {
     /// MPI_THREAD_MULTIPLE.
     pub is_threaded: bool,
     /// Those that are active.
-    pub requests: Vec<Operation>,
+    pub requests: Vec<MpiOperation>,
     pub communicators: BTreeMap<CommunicatorId, Communicator>,
 }
 
@@ -117,7 +117,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Operation {
+pub struct MpiOperation {
     /// Rises in the order of posting.
     pub serial: u64,
     pub kind: Kind,
@@ -145,7 +145,7 @@ pub struct Communicator {
     pub peers: IdSet,
     /// How many this rank has started, and the last few of them.
     pub collectives: u64,
-    pub recent: Vec<Operation>,
+    pub recent: Vec<MpiOperation>,
     pub sent: Vec<MessageCounts>,
     pub received: Vec<MessageCounts>,
 }
@@ -190,7 +190,7 @@ impl RankMpiState {
     }
 
     /// Requests, and the operations of blocking calls, in the order of posting.
-    pub(in crate::mpi) fn pending(&self) -> Vec<&Operation> {
+    pub(in crate::mpi) fn pending(&self) -> Vec<&MpiOperation> {
         let requests = self.record.iter().flat_map(|record| &record.requests);
         let mut all: Vec<_> = requests.chain(self.waits().flat_map(|wait| &wait.operations)).collect();
         all.retain(|operation| operation.serial > 0);

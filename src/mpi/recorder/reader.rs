@@ -8,7 +8,7 @@ use bytemuck::AnyBitPattern;
 
 use super::eager_limit;
 use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase, sources};
-use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, MessageCounts, Operation, Phase, Record, Wait};
+use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, MessageCounts, MpiOperation, Phase, Record, Wait};
 use crate::debuginfo::SourceLine;
 use crate::inspect::ThreadView;
 use crate::pbs::MAX_RANKS;
@@ -19,7 +19,7 @@ const MAX_ARGUMENTS: usize = 12;
 
 /// What can be told from the header alone, while the rank runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
+pub struct RecorderActivity {
     pub updates: u64,
     pub is_waiting: bool,
 }
@@ -60,7 +60,7 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
-impl Progress {
+impl RecorderActivity {
     pub fn read(target: &dyn Target, address: Address) -> Option<Self> {
         let header = header(target, address).ok()?;
         let is_waiting = header.blocked > 0 || [phase::IN_INIT, phase::IN_FINALIZE].contains(&header.phase);
@@ -167,7 +167,7 @@ impl<'a> Recording<'a> {
         self.target.modules().own_line(Address(site).plus(-1))
     }
 
-    fn operation(&self, raw: &layout::Operation) -> Operation {
+    fn operation(&self, raw: &layout::Operation) -> MpiOperation {
         let known = self.communicators.get(&raw.communicator);
         let peer = known.filter(|_| raw.peer != ANY).and_then(|known| known.world_rank(raw.peer as u32));
         let kind = match raw.kind {
@@ -185,7 +185,7 @@ impl<'a> Recording<'a> {
             kind::LOOSE => Kind::Loose,
             _ => Kind::Unknown,
         };
-        Operation {
+        MpiOperation {
             serial: raw.serial,
             kind,
             call: self.name(raw.name),
@@ -246,9 +246,9 @@ impl<'a> Recording<'a> {
             recent: raw.recent.iter().filter(|raw| raw.position > 0).map(|raw| self.operation(raw)).collect(),
             ..Communicator::default()
         };
-        for Slot { key, value } in self.entries::<layout::MessageCounts>(raw.tallies)? {
+        for Slot { key, value } in self.entries::<layout::MessageCounts>(raw.message_counts)? {
             let (Some(peer), last_tag) = (known.world_rank(key as u32), value.last_tag as u32) else { continue };
-            let is_send = key == layout::tally_key(true, key as u32, last_tag);
+            let is_send = key == layout::counts_key(true, key as u32, last_tag);
             if is_send { &mut communicator.sent } else { &mut communicator.received }.push(MessageCounts {
                 peer,
                 count: value.count,
@@ -311,7 +311,8 @@ impl<'a> Recording<'a> {
     fn wait_in(&self, call: &layout::Call) -> Option<Wait> {
         let address = Some(call.operations).filter(|&address| address != 0)?;
         let all = self.array::<layout::Operation>(address, call.count as usize).ok()?;
-        let operation = |raw| Operation { sources: self.sources(raw, call).unwrap_or_default(), ..self.operation(raw) };
+        let operation =
+            |raw| MpiOperation { sources: self.sources(raw, call).unwrap_or_default(), ..self.operation(raw) };
         let operations = all.iter().filter(|raw| raw.is_active != 0).map(operation).collect();
         Some(Wait { operations, needs_only_one: call.needs_only_one != 0 })
     }

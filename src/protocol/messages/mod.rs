@@ -17,13 +17,13 @@ pub use settings::*;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToAgent {
     /// The reply carries the same number.
-    Request(u64, Request),
+    Request(u64, AgentRequest),
     /// This many bytes of program output have been shown, so more may be sent.
     Shown(usize),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromAgent {
-    Reply(u64, Reply),
+    Reply(u64, AgentReply),
     Notice(Notice),
 }

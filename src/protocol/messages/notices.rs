@@ -113,14 +113,14 @@ pub enum Notice {
     Alone(ProcessId),
     /// It stays held, for this reason.
     Unstartable(ProcessId, String),
-    /// A thread has come to a breakpoint with a count, and waits for `Request::Verdict`.
+    /// A thread has come to a breakpoint with a count, and waits for `AgentRequest::Verdict`.
     Counted {
         process: ProcessId,
         id: ActionpointId,
     },
     /// It has made its last MPI call.
     Finalizing(ProcessId, Box<RankMpiState>),
-    /// The child waits for `Request::Adopt`.
+    /// The child waits for `AgentRequest::Adopt`.
     Forked {
         parent: ProcessId,
         pid: Pid,

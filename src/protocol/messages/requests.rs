@@ -15,11 +15,11 @@ use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Pid, Signal};
 
 /// A request with a reply.
-pub trait Ask: Into<Request> {
+pub trait Ask: Into<AgentRequest> {
     type Reply;
 
     /// `None` for a refusal, for the reply to another kind of request, and if no agent answered though one must.
-    fn reply(any: Reply) -> Option<Self::Reply>;
+    fn reply(any: AgentReply) -> Option<Self::Reply>;
 }
 
 macro_rules! requests {
@@ -35,9 +35,9 @@ macro_rules! requests {
         }
 
         #[derive(Clone, Debug, Serialize, Deserialize)]
-        pub enum Request { $($name(asks::$name),)* $($(#[$order_doc])* $order $(($($tuple)*))? $({ $($named)* })?,)* }
+        pub enum AgentRequest { $($name(asks::$name),)* $($(#[$order_doc])* $order $(($($tuple)*))? $({ $($named)* })?,)* }
 
-        impl Request {
+        impl AgentRequest {
             /// For the log, which must not hold a program's input or environment.
             pub fn name(&self) -> &'static str {
                 match self {
@@ -48,7 +48,7 @@ macro_rules! requests {
         }
 
         #[derive(Debug, Default, Serialize, Deserialize)]
-        pub enum Reply {
+        pub enum AgentReply {
             /// The request has no reply, or no agent had a part in it.
             #[default]
             Done,
@@ -56,7 +56,7 @@ macro_rules! requests {
             $($name($reply)),*
         }
 
-        impl Reply {
+        impl AgentReply {
             /// Adds another agent's reply to the same request. A refusal anywhere is the reply.
             pub(in crate::protocol) fn merge(&mut self, other: Self) {
                 match (self, other) {
@@ -68,7 +68,7 @@ macro_rules! requests {
         }
 
         $(
-            impl From<asks::$name> for Request {
+            impl From<asks::$name> for AgentRequest {
                 fn from(ask: asks::$name) -> Self {
                     Self::$name(ask)
                 }
@@ -77,10 +77,10 @@ macro_rules! requests {
             impl Ask for asks::$name {
                 type Reply = $reply;
 
-                fn reply(any: Reply) -> Option<$reply> {
+                fn reply(any: AgentReply) -> Option<$reply> {
                     match any {
-                        Reply::$name(reply) => Some(reply),
-                        Reply::Done => Merge::of_nobody(),
+                        AgentReply::$name(reply) => Some(reply),
+                        AgentReply::Done => Merge::of_nobody(),
                         _ => None,
                     }
                 }
@@ -111,7 +111,7 @@ requests! {
         /// killed before it has been read answers `InspectError::Cancelled`.
         Inspect { set: PtSet, each_thread: bool, question: Question } -> Answers;
         Threads { processes: IdSet } -> ThreadList;
-        /// Replies once they stand still. No notice follows, and they go on at `Request::Unpause`.
+        /// Replies once they stand still. No notice follows, and they go on at `AgentRequest::Unpause`.
         Pause { processes: IdSet } -> ();
         /// Gives the running processes that have been in one MPI call for a while.
         Stalled -> IdSet;
@@ -158,7 +158,7 @@ requests! {
     }
 }
 
-impl Request {
+impl AgentRequest {
     /// Whether a node that has missed it must still get it.
     pub fn is_lasting(&self) -> bool {
         let is_question = matches!(self, Self::Inspect(_) | Self::Threads(_) | Self::Usage(_) | Self::MpiState(_));

@@ -25,12 +25,12 @@ pub struct Start {
     pub recorder: Option<PathBuf>,
     pub tracing: Option<Tracing>,
     pub pbs: Option<JobEnvironment>,
-    pub input: Input,
+    pub input: ProgramInput,
     pub output: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Input {
+pub enum ProgramInput {
     #[default]
     Nothing,
     /// Read by rank 0.

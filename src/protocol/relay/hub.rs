@@ -10,7 +10,7 @@ use super::link::{Ending, Link};
 use super::listener::NodeListener;
 use crate::protocol::network::{Down, NodeId, Up};
 use crate::protocol::secure::Key;
-use crate::protocol::{Merged, Reply};
+use crate::protocol::{AgentReply, Merged};
 
 /// Stands for the agent beside this hub, among those whose replies are awaited.
 const OWN_AGENT: ChildId = 0;
@@ -68,11 +68,11 @@ impl Hub {
         self.complete()
     }
 
-    pub fn on_own_reply(&mut self, number: u64, reply: Reply) -> Vec<Up> {
+    pub fn on_own_reply(&mut self, number: u64, reply: AgentReply) -> Vec<Up> {
         self.on_reply(OWN_AGENT, number, reply)
     }
 
-    fn on_reply(&mut self, child: ChildId, number: u64, reply: Reply) -> Vec<Up> {
+    fn on_reply(&mut self, child: ChildId, number: u64, reply: AgentReply) -> Vec<Up> {
         let Some((awaited, merged)) = self.gathering.get_mut(&number) else { return Vec::new() };
         if awaited.remove(&child) {
             merged.add(reply);

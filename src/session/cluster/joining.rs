@@ -2,7 +2,7 @@
 
 use super::{Cluster, Node, Presence};
 use crate::protocol::network::{Contact, Down, Introduction, NodeId};
-use crate::protocol::{LaunchId, Request, asks};
+use crate::protocol::{AgentRequest, LaunchId, asks};
 use crate::pt_set::IdSet;
 use crate::session::Session;
 use crate::session::run_state::Transition;
@@ -50,7 +50,7 @@ impl Cluster {
         Some(contact.clone())
     }
 
-    fn missed_by(&self, id: NodeId, last_request: u64) -> Vec<Request> {
+    fn missed_by(&self, id: NodeId, last_request: u64) -> Vec<AgentRequest> {
         let missed =
             self.backlog.iter().filter(|(number, to, _)| *number > last_request && to.is_none_or(|to| to == id));
         missed.map(|(.., request)| request.clone()).collect()
@@ -106,16 +106,16 @@ impl Session {
     }
 
     /// What a new node must know. The launch comes first, since stubs are waiting; its release last.
-    fn briefing(&self, launch: Option<LaunchId>) -> Vec<Request> {
+    fn briefing(&self, launch: Option<LaunchId>) -> Vec<AgentRequest> {
         let (expect, release) = launch.and_then(|launch| self.launches.orders(launch)).unzip();
         let actionpoints = self
             .actionpoints
             .all
             .values()
-            .map(|actionpoint| Request::Define(asks::Define { actionpoint: actionpoint.clone().into() }));
+            .map(|actionpoint| AgentRequest::Define(asks::Define { actionpoint: actionpoint.clone().into() }));
         expect
             .into_iter()
-            .chain([Request::Configure(asks::Configure { policy: self.policy.clone() })])
+            .chain([AgentRequest::Configure(asks::Configure { policy: self.policy.clone() })])
             .chain(actionpoints)
             .chain(release.flatten())
             .collect()

@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 
 use crate::mpi::state_directory;
-use crate::protocol::Request;
+use crate::protocol::AgentRequest;
 use crate::protocol::network::Contact;
 use crate::protocol::relay::NodeListener;
 use crate::protocol::secure::Key;
@@ -58,7 +58,7 @@ impl Session {
                 let listener = self.listen(|address| self.cluster.hub.listen_for_nodes(address, Key::new()?))?;
                 let directory = write_key(&listener.key);
                 if let Some(directory) = &directory {
-                    self.tell(Request::Own(directory.path().to_owned()));
+                    self.tell(AgentRequest::Own(directory.path().to_owned()));
                 }
                 (listener, directory)
             }

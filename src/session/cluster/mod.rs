@@ -14,7 +14,7 @@ use super::events::{Outgoing, Receipt};
 use super::inbox::{InboxSender, Incoming};
 use crate::protocol::network::{Contact, Found, NodeId, Up};
 use crate::protocol::relay::{Hub, HubEvent, NodeListener};
-use crate::protocol::{LaunchId, Notice, Request, asks};
+use crate::protocol::{AgentRequest, LaunchId, Notice, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 /// A node keeps its notices until it hears that they were seen, which for most is said only this often.
@@ -65,7 +65,7 @@ pub(super) struct Cluster {
     listener: Option<(NodeListener, Option<tempfile::TempDir>)>,
     pub nodes: BTreeMap<NodeId, Node>,
     /// The requests that some node may still lack, each with the one node that it is for.
-    backlog: VecDeque<(u64, Option<NodeId>, Request)>,
+    backlog: VecDeque<(u64, Option<NodeId>, AgentRequest)>,
     /// A reply to a later request shows that every node has all that is in the backlog.
     last_welcome: u64,
     /// Why the last node that called was not let in.
@@ -117,7 +117,7 @@ impl Cluster {
         lost.map(|node| node.host.as_str()).collect()
     }
 
-    pub fn remember(&mut self, number: u64, to: Option<NodeId>, request: &Request) {
+    pub fn remember(&mut self, number: u64, to: Option<NodeId>, request: &AgentRequest) {
         if !self.nodes.is_empty() && request.is_lasting() {
             self.backlog.push_back((number, to, request.clone()));
         }
@@ -140,7 +140,7 @@ pub(super) fn host_list<T: AsRef<str>>(hosts: &[T]) -> String {
 impl Session {
     fn count_centrally(&mut self, counts_centrally: bool) {
         if std::mem::replace(&mut self.policy.counts_centrally, counts_centrally) != counts_centrally {
-            self.tell(Request::Configure(asks::Configure { policy: self.policy.clone() }));
+            self.tell(AgentRequest::Configure(asks::Configure { policy: self.policy.clone() }));
         }
     }
 

@@ -11,7 +11,7 @@ use std::io::Write;
 use std::time::Instant;
 
 use crate::mpi::Offer;
-use crate::protocol::{LaunchId, Request, Start, asks};
+use crate::protocol::{AgentRequest, LaunchId, Start, asks};
 use crate::pt_set::{IdSet, ProcessId};
 use crate::rm_client::{EMBEDDED, Launcher};
 
@@ -58,11 +58,11 @@ impl Launches {
     }
 
     /// What an agent must be told to take part in a launch: to expect it, and perhaps to release it.
-    pub fn orders(&self, id: LaunchId) -> Option<(Request, Option<Request>)> {
+    pub fn orders(&self, id: LaunchId) -> Option<(AgentRequest, Option<AgentRequest>)> {
         let launch = self.all.get(&id)?;
         let release =
-            launch.start.clone().map(|start| Request::Release(asks::Release { launch: id, start: start.into() }));
-        Some((Request::Expect { launch: id, first: ProcessId(launch.first) }, release))
+            launch.start.clone().map(|start| AgentRequest::Release(asks::Release { launch: id, start: start.into() }));
+        Some((AgentRequest::Expect { launch: id, first: ProcessId(launch.first) }, release))
     }
 
     pub fn on_started(&mut self, processes: &IdSet) {

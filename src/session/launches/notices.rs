@@ -7,9 +7,9 @@ use crate::debuginfo::MpiFlavour;
 use crate::mpi::Offer;
 use crate::protocol::network::NodeId;
 use crate::protocol::stub::Hello;
-use crate::protocol::{LaunchId, Request};
+use crate::protocol::{AgentRequest, LaunchId};
 use crate::pt_set::{IdSet, ProcessId};
-use crate::rm_client::{EMBEDDED, Report, tool_complaint};
+use crate::rm_client::{EMBEDDED, LauncherReport, tool_complaint};
 use crate::session::run_state::Transition;
 use crate::session::{Session, SessionEvent};
 use crate::target::Pid;
@@ -118,23 +118,23 @@ impl Session {
         }
     }
 
-    pub(in crate::session) fn on_report(&mut self, id: LaunchId, report: Report) {
+    pub(in crate::session) fn on_report(&mut self, id: LaunchId, report: LauncherReport) {
         let Some(launch) = self.launches.all.get_mut(&id) else { return };
 
         let (culprit, what) = match report {
-            Report::Ended(how) => {
+            LauncherReport::Ended(how) => {
                 (launch.ending, launch.ended_at) = (Some(how), Some(Instant::now()));
                 return;
             }
             _ if launch.is_muted => return,
-            Report::Line(line) => {
+            LauncherReport::Line(line) => {
                 return match &mut launch.kept_lines {
                     Some(kept) if kept.len() < MAX_KEPT_LINES => kept.push(line),
                     _ => self.announce(SessionEvent::Launcher(line)),
                 };
             }
-            Report::Aborted { rank, code } => (None, format!("rank {rank} aborted with code {code}")),
-            Report::Deserted(rank) => {
+            LauncherReport::Aborted { rank, code } => (None, format!("rank {rank} aborted with code {code}")),
+            LauncherReport::Deserted(rank) => {
                 (Some(launch.first + rank), format!("rank {rank} ended without calling MPI_Finalize"))
             }
         };
@@ -144,7 +144,7 @@ impl Session {
         // As any mpiexec would; but never take away a rank that the user has stopped to look at.
         if culprit.is_none() || !others.is_empty() && others.is_subset(&self.table().running()) {
             self.warn(format!("{what}, so the launcher ends the job"));
-            self.tell(Request::Kill(others));
+            self.tell(AgentRequest::Kill(others));
         } else if !others.is_empty() {
             self.warn(format!("{what}, so {others} cannot finish; use kill or run when you have seen enough"));
         }
@@ -152,7 +152,7 @@ impl Session {
 
     pub(in crate::session) fn on_launchers_gone(&mut self, how: &str) {
         for id in self.launches.ids_where(|launch| launch.ending.is_none()) {
-            self.on_report(id, Report::Ended(how.to_owned()));
+            self.on_report(id, LauncherReport::Ended(how.to_owned()));
         }
     }
 }

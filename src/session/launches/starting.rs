@@ -7,7 +7,7 @@ use nix::sys::resource::{Resource, getrlimit};
 use super::Launch;
 use crate::os::host_name;
 use crate::protocol::network::KEY_VARIABLE;
-use crate::protocol::{LaunchId, Request, Start, asks};
+use crate::protocol::{AgentRequest, LaunchId, Start, asks};
 use crate::pt_set::{IdSet, ProcessId};
 use crate::rm_client::launch_proxy::BatchResources;
 use crate::rm_client::mom::Plan;
@@ -40,7 +40,7 @@ fn embedded_order(job: &Job, members: &IdSet, address: StubAddress) -> Order {
 }
 
 /// Where a launcher is started, and where its stubs call.
-struct Place {
+struct LaunchSite {
     batch_job: Option<BatchResources>,
     socket: String,
 }
@@ -52,9 +52,9 @@ impl Session {
         id: LaunchId,
         mut launch: Launch,
         command: Option<&LaunchCommand>,
-        place: Place,
+        place: LaunchSite,
     ) -> Result<()> {
-        let (job, Place { socket, batch_job }) = (launch.job, place);
+        let (job, LaunchSite { socket, batch_job }) = (launch.job, place);
         let mut address = StubAddress {
             host: None,
             contact: Default::default(),
@@ -133,11 +133,11 @@ impl Operation {
         start: Option<Start>,
     ) -> Result<LaunchId> {
         check_file_limit(members.len())?;
-        let place = Place { batch_job: self.await_batch_job().await?, socket: self.ask(asks::Listen).await? };
+        let place = LaunchSite { batch_job: self.await_batch_job().await?, socket: self.ask(asks::Listen).await? };
         let id = self.session().launches.next;
         let first = self.session().jobs[job].first;
         self.session().launches.next.0 += 1;
-        self.session().tell(Request::Expect { launch: id, first: ProcessId(first) });
+        self.session().tell(AgentRequest::Expect { launch: id, first: ProcessId(first) });
         if let Some(start) = &start {
             self.ask(asks::Release { launch: id, start: start.clone().into() }).await?;
         }

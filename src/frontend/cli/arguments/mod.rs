@@ -39,7 +39,7 @@ pub(super) struct Arguments {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
     #[command(flatten)]
-    job: Job,
+    job: JobArguments,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -167,7 +167,7 @@ pub(super) struct CheckArguments {
     #[command(flatten)]
     reach: Reach,
     #[command(flatten)]
-    job: Job,
+    job: JobArguments,
 }
 
 #[derive(clap::Args)]
@@ -190,7 +190,7 @@ pub(super) struct TraceArguments {
     #[command(flatten)]
     reach: Reach,
     #[command(flatten)]
-    job: Job,
+    job: JobArguments,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -200,7 +200,7 @@ enum Mpi {
 }
 
 #[derive(clap::Args)]
-struct Job {
+struct JobArguments {
     /// Start N ranks [default: the lines of $PBS_NODEFILE, or else 1]
     #[arg(short = 'n', value_name = "N", requires = "command", value_parser = copies)]
     copies: Option<u32>,
@@ -317,7 +317,7 @@ impl Arguments {
             std::process::exit(status)
         });
         let arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        let Job { command, copies, resources, launcher, .. } = &arguments.job;
+        let JobArguments { command, copies, resources, launcher, .. } = &arguments.job;
         let is_subcommand = command
             .first()
             .is_some_and(|first| ["attach", "core", "resume", "check", "trace"].iter().any(|name| first == name));

@@ -7,11 +7,11 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, ColorChoice, CommandFactory};
 
-use super::{Arguments, CheckArguments, Job, Mpi, Options, OutputFormat, Reach, Subcommand, TraceArguments};
+use super::{Arguments, CheckArguments, JobArguments, Mpi, Options, OutputFormat, Reach, Subcommand, TraceArguments};
 use crate::commands::{Check, Startup};
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::trace::Tracing;
-use crate::protocol::console::{Action, Keep, Visit};
+use crate::protocol::console::{Keep, StartupAction, Visit};
 use crate::rm_client::starts_with_launcher;
 use crate::service::{JobOptions, JobSpec};
 
@@ -19,7 +19,7 @@ fn misuse(message: &str) -> clap::Error {
     Arguments::command().error(ErrorKind::ArgumentConflict, message)
 }
 
-impl Job {
+impl JobArguments {
     fn options(&self, Reach { listen, variables }: Reach) -> JobOptions {
         JobOptions {
             mpi: self.mpi.map(|mpi| if matches!(mpi, Mpi::Mpich) { MpiFlavour::Mpich } else { MpiFlavour::OpenMpi }),
@@ -129,8 +129,8 @@ impl Options {
         let is_json = self.is_json();
         let positions = |id| matches.subcommand().map_or(matches, |(_, own)| own).indices_of(id).into_iter().flatten();
         let mut actions: Vec<_> = positions("scripts")
-            .zip(self.scripts.into_iter().map(locate).map(Action::Script))
-            .chain(positions("lines").zip(self.lines.into_iter().map(Action::Command)))
+            .zip(self.scripts.into_iter().map(locate).map(StartupAction::Script))
+            .chain(positions("lines").zip(self.lines.into_iter().map(StartupAction::Command)))
             .collect();
         actions.sort_by_key(|(position, _)| *position);
         // A prompt, a question or a progress line would break the JSON.

@@ -19,7 +19,7 @@ const IGNORE: u64 = libc::SIG_IGN as u64;
 const NEVER_BLOCKED: u64 = 1 << (libc::SIGKILL - 1) | 1 << (libc::SIGSTOP - 1) | 1 << 31 | 1 << 32;
 
 #[derive(Clone, Copy)]
-struct Action {
+struct SignalAction {
     handler: u64,
     /// SA_RESETHAND.
     runs_once: bool,
@@ -29,7 +29,7 @@ struct Action {
 
 /// The actions that are known not to be the default, by signal.
 #[derive(Clone, Default)]
-pub(super) struct Actions(BTreeMap<i32, Action>);
+pub(super) struct Actions(BTreeMap<i32, SignalAction>);
 
 impl Actions {
     /// Those that a program starts with.
@@ -41,7 +41,7 @@ impl Actions {
 
     fn set(&mut self, signal: i32, handler: u64, flags: u64, mask: u64) {
         let own = if flags as i32 & libc::SA_NODEFER == 0 { Signal(signal).bit() } else { 0 };
-        let action = Action { handler, runs_once: flags as i32 & libc::SA_RESETHAND != 0, mask: mask | own };
+        let action = SignalAction { handler, runs_once: flags as i32 & libc::SA_RESETHAND != 0, mask: mask | own };
         if handler == DEFAULT {
             self.0.remove(&signal);
         } else {
