@@ -63,7 +63,7 @@ docs:
 
 examples: $(EXAMPLES)
 
-target/examples/histogram: CFLAGS = -fopenmp
+target/examples/histogram target/examples/race: CFLAGS = -fopenmp
 
 target/examples/%: examples/%.c
 	@mkdir -p $(@D)

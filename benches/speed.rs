@@ -204,6 +204,14 @@ fn queue() {
     );
 }
 
+fn calls() {
+    let mut d = Debugger::ranks(256, &plain("laps.c")).at("@lapped");
+    let ways = [("print laps", "[0:255] 20"), ("print twice(laps)", "[0:255] 40")];
+    let [read, called] = medians(21, || ways.map(|(command, wanted)| seconds(|| d.gives(command, wanted))));
+    let figures = format!("`print` {:.1} ms, the call {:.1} ms", read * 1e3, called * 1e3);
+    at_most("A call of a short function on 256 processes: times `print`", &figures, called / read, 3.0);
+}
+
 fn stats() {
     let program = plain("speed/bigarray.c");
     let mut d = Debugger::ranks(1, &program).at("@look");
@@ -339,12 +347,13 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 13] = [
+    let all: [(&str, fn()); 14] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
         ("simulated", simulated),
         ("queue", queue),
+        ("calls", calls),
         ("stats", stats),
         ("recorder", recorder),
         ("tracer", tracer),

@@ -27,20 +27,46 @@ pub enum Arming {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Kind {
-    Break { location: Location, condition: Option<Source>, every: Option<u64>, log: Option<Source> },
-    Barrier { location: Location },
-    Watch { expression: Source, length: Option<u64>, arming: Arming },
+    Break { location: Location },
+    Barrier { location: Location, holds_threads: bool },
+    Watch { expression: Source, length: Option<u64>, arming: Arming, on_reads: bool },
+}
+
+/// What a hit of a breakpoint or a watchpoint leads to.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reaction {
+    pub condition: Option<Source>,
+    /// It fires on every nth hit.
+    pub every: Option<u64>,
+    /// It prints this and does not stop.
+    pub log: Option<Source>,
+    /// The format with which `log` is printed, as C's `printf` takes it.
+    pub printf: Option<String>,
+    /// A client runs these when it has stopped a thread.
+    pub commands: Option<String>,
+    /// Whoever it fires for leaves its trigger set.
+    pub is_once: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Actionpoint {
     pub id: ActionpointId,
     pub kind: Kind,
+    pub reaction: Reaction,
     pub trigger: PtSet,
     /// The part of the trigger set for which it is switched on.
     pub enabled: PtSet,
     /// Stopped as well when it fires.
     pub stop_set: PtSet,
+}
+
+impl Actionpoint {
+    /// For `-once`: takes out the threads that it has fired for, and the whole process where that is a member.
+    pub fn spend(&mut self, fired: &PtSet) {
+        let partial = PtSet::whole(&fired.processes()).difference(&self.trigger).processes();
+        let spent = fired.union(&PtSet::whole(&fired.processes().difference(&partial)));
+        (self.trigger, self.enabled) = (self.trigger.difference(&spent), self.enabled.difference(&spent));
+    }
 }
 
 impl Kind {
@@ -54,7 +80,7 @@ impl Kind {
 
     pub fn location(&self) -> Option<&Location> {
         match self {
-            Self::Break { location, .. } | Self::Barrier { location } => Some(location),
+            Self::Break { location, .. } | Self::Barrier { location, .. } => Some(location),
             Self::Watch { .. } => None,
         }
     }

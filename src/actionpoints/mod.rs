@@ -6,6 +6,6 @@ mod resolve;
 mod sites;
 
 pub use barriers::Barriers;
-pub use definition::{Actionpoint, ActionpointId, Arming, Kind};
-pub use resolve::{Located, locate, resolve};
-pub use sites::{Changes, FailureHook, Reason, Sites};
+pub use definition::{Actionpoint, ActionpointId, Arming, Kind, Reaction};
+pub use resolve::{Located, THROW, locate, resolve};
+pub use sites::{CallHook, Changes, FailureHook, Reason, Sites};

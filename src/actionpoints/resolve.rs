@@ -5,8 +5,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::{Location, Origin, Place, SourceLine, Spot};
-use crate::inspect::StopPosition;
+use crate::inspect::{StopPosition, TopFrame};
 use crate::target::{Address, Mapped, ModuleMap};
+
+/// The procedure that stands for wherever a C++ exception is thrown.
+pub const THROW: &str = "throw";
+const THROWING_FUNCTIONS: [&str; 2] = ["__cxa_throw", "__cxa_rethrow"];
 
 /// What the user is told about a location.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -57,24 +61,27 @@ fn places(location: &Location, modules: &ModuleMap) -> Vec<(Mapped, Place)> {
         .flat_map(|(mapped, resolution)| resolution.places.clone().into_iter().map(move |place| (mapped, place)))
         .collect();
     let (true, None, Spot::Procedure(name)) = (found.is_empty(), &location.file, &location.spot) else { return found };
+    let names = if name == THROW { THROWING_FUNCTIONS.to_vec() } else { vec![name.as_str()] };
+    names.into_iter().filter_map(|name| symbol_place(location, name, modules)).collect()
+}
+
+fn symbol_place(location: &Location, name: &str, modules: &ModuleMap) -> Option<(Mapped, Place)> {
     let named =
         modules.0.iter().filter(|mapped| location.module.as_ref().is_none_or(|name| mapped.file.is_called(name)));
-    let symbols = named.filter(|mapped| !mapped.file.is_recorder()).filter_map(|mapped| {
+    let mut symbols = named.filter(|mapped| !mapped.file.is_recorder()).filter_map(|mapped| {
         Some((*mapped, mapped.file.module()?.symbols().named(name).filter(|symbol| symbol.is_function)?))
     });
     // The loader binds every caller to the first definition; later ones are only reached through it.
-    symbols
-        .take(1)
-        .map(|(mapped, symbol)| {
-            (mapped, Place { address: symbol.address, line: None, hidden_inlines: 0, extent: None })
-        })
-        .collect()
+    let (mapped, symbol) = symbols.next()?;
+    Some((mapped, Place { address: symbol.address, line: None, hidden_inlines: 0, extent: None }))
 }
 
 /// Every address to patch, and how a thread that stops there is shown.
 pub fn resolve(location: &Location, modules: &ModuleMap) -> Vec<(Address, StopPosition)> {
     let site = |(mapped, place): (Mapped, Place)| {
-        (mapped.to_loaded(place.address), StopPosition { hidden_inlines: place.hidden_inlines, line: place.line })
+        let is_throw = place.line.is_none() && *location == Location::procedure(THROW);
+        let top = if is_throw { TopFrame::Throwing } else { TopFrame::Usual };
+        (mapped.to_loaded(place.address), StopPosition { top, ..StopPosition::new(place.hidden_inlines, place.line) })
     };
     places(location, modules).into_iter().map(site).collect()
 }

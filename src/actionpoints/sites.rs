@@ -29,6 +29,18 @@ pub enum Reason {
     SetsSignalAction,
     SetsSignalMask,
     Step,
+    Call(CallHook),
+}
+
+/// A way out of a function that the user has called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallHook {
+    Return,
+    Throw,
+    /// The unwinder starts to look for a handler.
+    Raise,
+    Terminate,
+    LongJump,
 }
 
 /// A function in a library that a failing rank goes through.
@@ -60,6 +72,11 @@ pub struct Changes {
 }
 
 impl Reason {
+    /// While the user's call runs, no actionpoint fires and no step ends.
+    pub fn matters_during_call(&self) -> bool {
+        !matches!(self, Self::Actionpoint(..) | Self::ArmWatch(..) | Self::WatchedFrameEnds | Self::Step)
+    }
+
     fn actionpoint(&self) -> Option<ActionpointId> {
         if let Self::Actionpoint(id, _) | Self::ArmWatch(id, _) = self { Some(*id) } else { None }
     }

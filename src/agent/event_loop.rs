@@ -65,11 +65,12 @@ impl Agent {
                 !self.outbox.is_far_behind() || self.live.values().any(|process| process.tracee.is_stopping());
             let timers = [
                 self.waiter.interrupt_overdue(),
+                self.check_call_timeout(),
                 self.reaper.time_to_sweep().filter(|_| takes_statuses),
                 self.long_reads.report_progress(&mut self.outbox),
             ];
             let soonest = timers.into_iter().flatten().fold(self.check_for_stalls(), Duration::min);
-            let is_idle = self.live.is_empty() && timers == [None; 3];
+            let is_idle = self.live.is_empty() && timers == [None; 4];
             let mut sources = [
                 PollFd::new(link.as_fd(), PollFlags::POLLIN),
                 PollFd::new(signals.as_fd(), when(takes_statuses)),

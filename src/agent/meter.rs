@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
-use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::{Address, ModuleMap, Target, TargetError, Tid};
 
 /// How long a request may read on the thread that owns ptrace: this long, and so much more for each process.
@@ -103,6 +103,14 @@ impl Target for Metered<'_> {
 
     fn float_registers(&self, tid: Tid) -> Result<FloatRegisters, TargetError> {
         self.target.float_registers(tid)
+    }
+
+    fn extended_registers(&self, tid: Tid) -> Option<ExtendedRegisters> {
+        self.target.extended_registers(tid)
+    }
+
+    fn threads(&self) -> Vec<Tid> {
+        self.target.threads()
     }
 
     fn modules(&self) -> &ModuleMap {

@@ -5,6 +5,8 @@
 
 mod adopt;
 mod answers;
+mod calls;
+mod changes;
 mod event_loop;
 mod exits;
 mod long_reads;
@@ -68,6 +70,8 @@ struct Agent {
     unfetched: Option<std::fs::File>,
     long_reads: long_reads::LongReads,
     pauses: Vec<pauses::PendingPause>,
+    /// The session sends one such request at a time.
+    calling: Option<calls::CallingRequest>,
     /// When to look at the ranks next, and how long that is after the last time.
     next_stall_check: (Instant, Duration),
 }
@@ -92,6 +96,7 @@ impl Agent {
             directories: Vec::new(),
             long_reads: long_reads::LongReads::new()?,
             pauses: Vec::new(),
+            calling: None,
             next_stall_check: (Instant::now(), Duration::ZERO),
         })
     }

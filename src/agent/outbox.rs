@@ -5,7 +5,7 @@ use std::mem::take;
 use std::os::unix::net::UnixStream;
 
 use crate::os::OrLog;
-use crate::protocol::{self, AgentError, AgentReply, FromAgent, Notice, Stop};
+use crate::protocol::{self, AgentError, AgentReply, FromAgent, Notice, Stop, ThreadStates};
 use crate::pt_set::{Classes, IdSet};
 use crate::target::live::Exit;
 
@@ -16,6 +16,7 @@ pub(super) struct Outbox {
     link: BufWriter<UnixStream>,
     unacknowledged: usize,
     pub started: IdSet,
+    pub threads: ThreadStates,
     pub stops: Classes<Stop>,
     pub exits: Classes<Exit>,
     pub detached: IdSet,
@@ -29,6 +30,7 @@ impl Outbox {
             link,
             unacknowledged: 0,
             started: IdSet::default(),
+            threads: ThreadStates::default(),
             stops: Classes::default(),
             exits: Classes::default(),
             detached: IdSet::default(),
@@ -74,6 +76,8 @@ impl Outbox {
         let merged = [
             (!self.started.is_empty()).then(|| Notice::Started(take(&mut self.started))),
             (!self.warnings.is_empty()).then(|| Notice::Warnings(take(&mut self.warnings))),
+            // Within one turn a process can go from this to a whole stop, but not back.
+            (!self.threads.processes.is_empty()).then(|| Notice::Threads(take(&mut self.threads).into())),
             (!self.stops.is_empty()).then(|| Notice::Stopped(take(&mut self.stops))),
             (!self.exits.is_empty()).then(|| Notice::Exited(take(&mut self.exits))),
             (!self.detached.is_empty()).then(|| Notice::Detached(take(&mut self.detached))),

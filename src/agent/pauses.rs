@@ -21,7 +21,10 @@ impl Agent {
     pub(super) fn pause(&mut self, request: u64, processes: &IdSet) {
         let mut awaited = Vec::new();
         for id in self.live_among(processes) {
-            let process = self.live.get_mut(&id).filter(|process| process.has_program() && !process.is_at_rest());
+            let process = self
+                .live
+                .get_mut(&id)
+                .filter(|process| process.has_program() && !process.is_at_rest() && !process.is_calling());
             if let Some(process) = process {
                 process.stop_to(Goal::Pause);
                 awaited.push(id);
@@ -49,8 +52,8 @@ impl Agent {
     pub(super) fn unpause(&mut self) {
         let mut held = Vec::new();
         for (&id, process) in &mut self.live {
-            if process.run.end_pause() {
-                process.tracee.request_resume();
+            if process.run.end_pause() && !process.is_calling() {
+                process.run_on();
                 held.push(id);
             }
         }

@@ -1,11 +1,12 @@
 //! A process's place in the job, and its threads as the user numbers them. Live processes and cores both have one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use crate::inspect::{Context, Identity, Neighbours, StopPosition, ThreadView};
+use crate::inspect::{Context, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables};
 use crate::mpi::RankMpiState;
-use crate::protocol::{Cause, Failure, Stop};
+use crate::protocol::{Cause, Failure, Policy, Stop};
 use crate::pt_set::{Classes, IdSet, ProcessId};
 use crate::target::{Pid, Target, Tid};
 
@@ -26,12 +27,17 @@ pub(super) struct ProcessInfo {
     pub rank: u32,
     pub size: u32,
     pub pid: Pid,
+    /// It is no core file.
+    pub is_alive: bool,
     pub threads: BTreeMap<Tid, ThreadState>,
-    next_number: u32,
+    /// The threads that have stopped alone. It is empty when the whole process has.
+    pub still: BTreeSet<Tid>,
+    pub next_number: u32,
     /// The thread that last stopped the process.
     pub current: Tid,
     /// What that was for, if the process failed.
     pub failure: Option<Failure>,
+    pub variables: Arc<UserVariables>,
     /// For a core from a snapshot.
     pub saved_mpi_state: Option<RankMpiState>,
 }
@@ -44,17 +50,33 @@ impl ProcessInfo {
             rank,
             size,
             pid,
+            is_alive: false,
             threads: BTreeMap::from([(pid.main_thread(), main)]),
+            still: BTreeSet::new(),
             next_number: 1,
             current: pid.main_thread(),
             failure: None,
+            variables: Arc::default(),
             saved_mpi_state: None,
         }
     }
 
     /// As after an exec.
     pub fn keep_only_main_thread(&mut self) {
-        *self = Self::new(self.id, self.rank, self.size, self.pid);
+        *self = Self {
+            is_alive: self.is_alive,
+            variables: self.variables.clone(),
+            ..Self::new(self.id, self.rank, self.size, self.pid)
+        };
+    }
+
+    /// A value that was set in this process itself goes before a constant.
+    pub fn adopt_constants(&mut self, policy: &Policy) {
+        for (name, text) in &policy.constants {
+            if !matches!(self.variables.get(name), Some(UserValue::Copy(..))) {
+                Arc::make_mut(&mut self.variables).insert(name.clone(), UserValue::Constant(text.clone()));
+            }
+        }
     }
 
     pub fn add_thread(&mut self, tid: Tid, is_hidden: bool) {
@@ -84,6 +106,15 @@ impl ProcessInfo {
         self.threads.get(&tid)?.number
     }
 
+    pub fn was_born(&self, number: u32) -> bool {
+        number < self.next_number
+    }
+
+    /// The numbers that threads once had.
+    pub fn ended(&self) -> IdSet {
+        IdSet::range(0, self.next_number - 1).difference(&self.threads.values().filter_map(|it| it.number).collect())
+    }
+
     /// The numbered threads among `wanted`, in order.
     pub fn numbered(&self, wanted: &IdSet) -> Vec<(u32, Tid)> {
         let mut found: Vec<_> = self
@@ -97,8 +128,13 @@ impl ProcessInfo {
 
     /// The one thread of `wanted` that stands for the process: the one that last stopped it, or else the lowest.
     pub fn representative(&self, wanted: &IdSet) -> Option<(u32, Tid)> {
+        let is_still = |(_, tid): &(u32, Tid)| self.still.is_empty() || self.still.contains(tid);
         let current = self.number(self.current).filter(|&number| wanted.contains(number));
-        current.map(|number| (number, self.current)).or_else(|| self.numbered(wanted).first().copied())
+        let lowest = || {
+            let threads = self.numbered(wanted);
+            threads.iter().copied().find(is_still).or(threads.first().copied())
+        };
+        current.map(|number| (number, self.current)).filter(is_still).or_else(lowest)
     }
 
     /// Each thread of `wanted`, or only the one that stands for the process.
@@ -126,25 +162,43 @@ impl ProcessInfo {
             size: self.size,
             thread: self.number(tid).unwrap_or(0),
             main_thread: self.pid.main_thread(),
+            variables: self.variables.clone(),
         }
     }
 
-    /// The thread's current frame.
-    pub fn context<'a>(&self, target: &'a dyn Target, tid: Tid, neighbours: Option<&'a dyn Neighbours>) -> Context<'a> {
+    /// The thread's current frame, on its own stack.
+    pub fn context<'a>(&self, target: &'a dyn Target, tid: Tid) -> Context<'a> {
+        self.context_in(self.view(target, tid), None)
+    }
+
+    /// An OpenMP worker's stack goes on into the frames that opened its region.
+    pub fn joined_view<'a>(&self, target: &'a dyn Target, tid: Tid, regions: &OpenRegions) -> Rc<ThreadView<'a>> {
         let view = self.view(target, tid);
+        if tid != self.pid.main_thread() {
+            view.join_opener(regions);
+        }
+        view
+    }
+
+    /// The thread's current frame among those of `view`.
+    pub fn context_in<'a>(&self, view: Rc<ThreadView<'a>>, neighbours: Option<&'a dyn Neighbours>) -> Context<'a> {
+        let tid = view.tid;
         let chosen = self.threads.get(&tid).and_then(|thread| view.numbered_frame(thread.frame?));
         Context::new(view.clone(), chosen.or_else(|| view.default_frame()), self.identity(tid), neighbours)
     }
 
-    /// The threads have moved, so the frames that were chosen mean nothing any more.
-    pub fn forget_frames(&mut self) {
+    /// Forgets where the threads stood, except for those that stay still and those in `unmoved`.
+    pub fn forget_frames_of_moved(&mut self, unmoved: &BTreeSet<Tid>) {
         self.failure = None;
-        self.threads.values_mut().for_each(|thread| (thread.position, thread.frame) = Default::default());
+        for (_, thread) in self.threads.iter_mut().filter(|it| !self.still.contains(it.0) && !unmoved.contains(it.0)) {
+            (thread.position, thread.frame) = Default::default();
+        }
     }
 
     /// Adds a stop of this process to `stops`. With no causes, it was simply halted.
     pub fn report(&mut self, target: &dyn Target, mut causes: Vec<(Tid, Cause)>, stops: &mut Classes<Stop>) {
-        if causes.is_empty() {
+        let is_whole = causes.is_empty();
+        if is_whole {
             causes.push((
                 self.representative(&IdSet::all()).map_or(self.pid.main_thread(), |thread| thread.1),
                 Cause::Halted,
@@ -156,11 +210,8 @@ impl ProcessInfo {
         self.failure = causes.iter().find_map(|(_, cause)| cause.failure()).cloned();
         let mut own: Vec<(Stop, IdSet)> = Vec::new();
         for (tid, cause) in causes {
-            let number = self.number(tid).filter(|_| cause != Cause::Halted && !matches!(cause, Cause::Barrier(_)));
-            let stop = Stop {
-                cause,
-                frame: self.view(target, tid).default_frame().map(|frame| frame.info()).unwrap_or_default(),
-            };
+            let number = self.number(tid).filter(|_| !is_whole && !matches!(cause, Cause::Barrier(_)));
+            let stop = Stop { cause, frame: self.view(target, tid).place() };
             match own.iter_mut().find(|(known, _)| *known == stop) {
                 Some((_, threads)) => *threads = threads.union(&number.into_iter().collect()),
                 None => own.push((stop, number.into_iter().collect())),

@@ -10,10 +10,9 @@ use super::Agent;
 use super::long_reads::Finished;
 use super::meter::Meter;
 use super::subjects::{OwnedProcess, Present, Subject, Subjects};
-use crate::inspect::expr::Expr;
 use crate::inspect::{Context, Identity, InspectError};
 use crate::os::workers;
-use crate::protocol::{AgentReply, Answer, Answers, Outcomes, Question, ReplyBudget, asks, queries};
+use crate::protocol::{AgentReply, Answer, Answers, Question, ReplyBudget, asks, queries};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Target, Tid};
 
@@ -33,18 +32,19 @@ struct Inquiry {
 impl Inquiry {
     /// Unwinding needs no ptrace, so every core can do it. The arguments of frames may need it.
     fn stacks(&self, subjects: &Subjects<'_>) -> HashMap<(ProcessId, Tid), Outcome> {
-        let asks::Inspect { set, each_thread, question } = &self.ask;
+        let asks::Inspect { set, each_thread, samples, question } = &self.ask;
         if !matches!(question, Question::Stack(queries::Stack { with_arguments: false, .. })) {
             return HashMap::new();
         }
         let mut threads = Vec::new();
         for subject in subjects.asked.iter().filter(|subject| subject.is_stopped) {
             let chosen = set.threads_of(subject.info.id.0).map(|asked| subject.info.chosen(asked, *each_thread));
-            threads.extend(chosen.into_iter().flatten().map(|(_, tid)| (subject, tid)));
+            let chosen = chosen.into_iter().flatten().filter(|(_, tid)| *samples || subject.has_stopped(*tid));
+            threads.extend(chosen.map(|(_, tid)| (subject, tid)));
         }
-        let unwind = |&(Subject { info, target, .. }, tid): &(&Subject<'_>, Tid)| {
+        let unwind = |&(subject, tid): &(&Subject<'_>, Tid)| {
             (!subjects.meter.is_cancelled())
-                .then(|| ((info.id, tid), question.put_to(&info.context(target, tid, None))))
+                .then(|| ((subject.info.id, tid), question.put_to(&subject.context(tid, None))))
         };
         workers::map(&threads, STACKS_PER_WORKER, unwind).into_iter().flatten().collect()
     }
@@ -52,10 +52,11 @@ impl Inquiry {
     /// Returns the processes whose reads were cancelled.
     fn put_to(&mut self, subjects: &Subjects<'_>) -> IdSet {
         let mut stacks = self.stacks(subjects);
-        let asks::Inspect { set, each_thread, question } = &self.ask;
+        let asks::Inspect { set, each_thread, samples, question } = &self.ask;
         let admit = |answers: &Answers, outcome| self.budget.admit(answers, outcome);
         subjects.ask_each((set, *each_thread), &mut self.answers, admit, |subject, tid| {
-            let Subject { info, target, is_stopped } = subject;
+            let Subject { info, target, .. } = subject;
+            let is_stopped = if *samples { subject.is_stopped } else { subject.has_stopped(tid) };
             Some(match question {
                 _ if let Some(stack) = stacks.remove(&(info.id, tid)) => stack,
                 _ if !is_stopped && !question.needs_no_frame() => Err(InspectError::Running),
@@ -63,9 +64,10 @@ impl Inquiry {
                     question.put_to(&Context::frameless(target, info.identity(tid)))
                 }
                 _ if subjects.meter.is_cancelled() => return None,
-                _ => question.put_to(&info.context(target, tid, Some(subjects))).inspect(|answer| {
+                _ if question.may_call() => subject.offering_calls(tid, subjects, |context| question.put_to(context)),
+                _ => question.put_to(&subject.context(tid, Some(subjects))).inspect(|answer| {
                     if let (Answer::MoveFrame(current), Question::MoveFrame(query)) = (answer, question)
-                        && query.outward != 0
+                        && (query.outward != 0 || query.from_top)
                     {
                         self.moves.push((info.id, tid, current.number));
                     }
@@ -146,24 +148,5 @@ impl Agent {
                 thread.frame = Some(*number);
             }
         }
-    }
-
-    pub(super) fn assign(&mut self, set: &PtSet, each_thread: bool, text: &str, force: bool) -> Outcomes {
-        let (mut plans, mut answers, meter) = (Vec::new(), Outcomes::default(), Meter::default());
-        let (present, named) = (self.present(&set.processes()), self.present(&Expr::processes_in_assignment(text)));
-        let subjects = Subjects::new(present, named, &meter, self.rules.policy.counts_centrally);
-        let mut plan = |Subject { info, target, .. }: &Subject<'_>, tid| {
-            let context = info.context(target, tid, Some(&subjects));
-            let (target, value) = Expr::parse_assignment(text, context.language)?;
-            plans.push((info.id, context.assignment(&target, &value, force)?));
-            Ok(())
-        };
-        subjects.ask_each((set, each_thread), &mut answers, |_, outcome| outcome, |it, tid| Some(plan(it, tid)));
-        for (id, plan) in plans {
-            let Some(process) = self.live.get_mut(&id) else { continue };
-            plan.apply(&mut process.tracee).unwrap_or_else(|error| answers.add_process(id.0, Err(error)));
-            process.refresh_watchpoints();
-        }
-        answers
     }
 }

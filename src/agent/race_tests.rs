@@ -65,10 +65,11 @@ impl Rig {
         rig.request(asks::Configure { policy: Policy { counts_centrally: true, ..Policy::default() } });
         rig.request(asks::Attach { pids: vec![PID], variables: Default::default(), taken: IdSet::default() });
         assert_eq!(rig.settle(), [halted()]);
-        let kind = Kind::Break { location: Location::procedure("f"), condition: None, every, log: None };
+        let kind = Kind::Break { location: Location::procedure("f") };
+        let reaction = crate::actionpoints::Reaction { every, ..Default::default() };
         let all = PtSet::whole(&IdSet::all());
         let actionpoint =
-            Actionpoint { id: BREAKPOINT, kind, trigger: all.clone(), enabled: all.clone(), stop_set: all };
+            Actionpoint { id: BREAKPOINT, kind, reaction, trigger: all.clone(), enabled: all.clone(), stop_set: all };
         rig.request(asks::Define { actionpoint: actionpoint.into() });
         rig.plant(&[SITE]);
         rig.resume();
@@ -186,7 +187,12 @@ impl Rig {
     fn start_long_read(&mut self) -> u64 {
         let expression = Source::new(&format!("((double *){ZEROS})[0:9999999999999]"));
         let question = queries::Summarise { expression }.into();
-        let number = self.request(asks::Inspect { set: PtSet::whole(&IdSet::all()), each_thread: false, question });
+        let number = self.request(asks::Inspect {
+            set: PtSet::whole(&IdSet::all()),
+            each_thread: false,
+            samples: false,
+            question,
+        });
         assert_eq!(self.heard(), []);
         number
     }
@@ -398,7 +404,8 @@ fn a_long_read_reports_progress_and_lets_later_requests_pass_until_it_is_cancell
     let mut rig = Rig::at_breakpoint();
     let read = rig.start_long_read();
     let question = queries::Test { condition: Source::new("1") }.into();
-    let short = rig.request(asks::Inspect { set: PtSet::whole(&IdSet::all()), each_thread: false, question });
+    let short =
+        rig.request(asks::Inspect { set: PtSet::whole(&IdSet::all()), each_thread: false, samples: false, question });
     let mut heard = rig.heard();
     if heard.is_empty() {
         // On a busy machine even this one may outlast its time on the ptrace thread.
@@ -419,7 +426,13 @@ fn a_long_read_reports_progress_and_lets_later_requests_pass_until_it_is_cancell
 fn a_long_read_is_cancelled_when_its_process_is_resumed_changed_killed_or_let_go() {
     let (set, text) = (PtSet::whole(&IdSet::all()), "$rax = 1".to_owned());
     let others = [AgentRequest::Resume, AgentRequest::Kill, AgentRequest::Detach].map(|request| request(IdSet::all()));
-    for request in others.into_iter().chain([asks::Assign { set, each_thread: false, text, force: false }.into()]) {
+    for request in others.into_iter().chain([asks::Change {
+        set,
+        each_thread: false,
+        change: crate::protocol::Change::Assign { text, force: false },
+    }
+    .into()])
+    {
         let mut rig = Rig::at_breakpoint();
         let read = rig.start_long_read();
         rig.request(request);

@@ -6,9 +6,9 @@ use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
 use crate::inspect::Unstarted;
-use crate::protocol::{ActionpointUsage, AgentError, AgentReply, AgentRequest, ThreadList, asks};
+use crate::protocol::{ActionpointUsage, AgentError, AgentReply, AgentRequest, ThreadDetails, ThreadList, asks};
 use crate::pt_set::{IdSet, PtSet};
-use crate::target::ModuleMap;
+use crate::target::{ModuleMap, procfs};
 
 impl Agent {
     pub(super) fn on_request(&mut self, number: u64, request: AgentRequest) {
@@ -45,7 +45,23 @@ impl Agent {
                 )));
             }
             AgentRequest::Adopt { pid, process } => self.adopt_child(pid, process),
-            AgentRequest::Resume(processes) => self.for_each_live(&processes, |process, _, _| process.resume()),
+            AgentRequest::Resume(processes) => {
+                self.for_each_live(&processes, |process, _, outbox| process.resume(&IdSet::all(), outbox))
+            }
+            AgentRequest::ResumeThreads(asks::ResumeThreads { set }) => {
+                self.for_each_live(&set.processes(), |process, _, outbox| {
+                    set.threads_of(process.info.id.0).into_iter().for_each(|threads| process.resume(threads, outbox))
+                })
+            }
+            AgentRequest::HaltThreads(set) => self.halt_threads(&set),
+            AgentRequest::Keeping(asks::Keeping { processes }) => {
+                let kept = self.live_among(&processes).into_iter().filter_map(|id| self.live[&id].kept_threads());
+                return Some(AgentReply::Keeping(kept.collect()));
+            }
+            AgentRequest::Spend { id, threads } => {
+                self.rules.spend(id, &threads);
+                self.for_each_live(&threads.processes(), |it, rules, outbox| it.follow_actionpoint(id, rules, outbox));
+            }
             AgentRequest::Halt(processes) => self.halt(&processes),
             AgentRequest::Kill(processes) => self.kill(&processes),
             AgentRequest::Detach(processes) => {
@@ -53,20 +69,22 @@ impl Agent {
                 self.load(processes.clone(), ModuleMap::default());
                 self.detach(&processes);
             }
-            AgentRequest::Step(asks::Step { set, kind, count }) => {
-                return Some(AgentReply::Step(self.step(&set, kind, count)));
-            }
+            AgentRequest::Step(ask) => return Some(AgentReply::Step(self.step(&ask))),
             AgentRequest::Inspect(ask) => return self.inspect(number, ask),
-            AgentRequest::Assign(asks::Assign { set, each_thread, text, force }) => {
-                return Some(AgentReply::Assign(self.assign(&set, each_thread, &text, force)));
+            AgentRequest::Change(ask) => return Some(AgentReply::Change(self.change(&ask))),
+            AgentRequest::Threads(asks::Threads { processes, with_details }) => {
+                return Some(self.threads(&processes, with_details));
             }
-            AgentRequest::Threads(asks::Threads { processes }) => return Some(self.threads(&processes)),
             AgentRequest::Pause(asks::Pause { processes }) => {
                 self.pause(number, &processes);
                 return None;
             }
             AgentRequest::Unpause => self.unpause(),
-            AgentRequest::Cancel(request) => self.long_reads.cancel(request),
+            AgentRequest::Call(ask) => return self.start_calls(number, ask),
+            AgentRequest::Cancel(request) => {
+                self.long_reads.cancel(request);
+                self.cancel_calls(request);
+            }
             AgentRequest::Stalled(_) => return Some(AgentReply::Stalled(self.stalled())),
             AgentRequest::MpiState(asks::MpiState { processes }) => {
                 return Some(AgentReply::MpiState(self.mpi_states(&processes)));
@@ -85,9 +103,12 @@ impl Agent {
                 let id = actionpoint.id;
                 self.rules.define(*actionpoint);
                 self.for_each_live(&affected, |process, rules, outbox| process.follow_actionpoint(id, rules, outbox));
+                self.recheck_thread_barriers(&affected);
             }
             AgentRequest::Usage(asks::Usage { processes }) => return Some(self.usage(&processes)),
             AgentRequest::Configure(asks::Configure { policy }) => {
+                crate::inspect::set_source_directories(&policy.source_directories);
+                self.cores.values_mut().for_each(|(info, _)| info.adopt_constants(&policy));
                 self.rules.policy = policy;
                 self.for_each_live(&IdSet::all(), |process, rules, outbox| process.follow_rules(rules, outbox));
             }
@@ -137,15 +158,17 @@ impl Agent {
         has_debug_information
     }
 
-    fn threads(&self, processes: &IdSet) -> AgentReply {
-        let (mut numbered, mut hidden) = (PtSet::default(), Vec::new());
+    fn threads(&self, processes: &IdSet, with_details: bool) -> AgentReply {
+        let (mut numbered, mut details) = (PtSet::default(), Vec::new());
         for (info, ..) in self.present(processes) {
             numbered.add(info.id.0, info.threads.values().filter_map(|thread| thread.number).collect());
-            hidden.extend(
-                info.threads.iter().filter(|(_, thread)| thread.number.is_none()).map(|(&tid, _)| (info.id, tid)),
-            );
+            details.extend(info.threads.iter().filter(|_| with_details).map(|(&tid, thread)| {
+                let name = self.live.contains_key(&info.id).then(|| procfs::thread_name(tid)).flatten();
+                ThreadDetails { process: info.id, number: thread.number, tid, name }
+            }));
         }
-        AgentReply::Threads(ThreadList { numbered, hidden })
+        details.sort();
+        AgentReply::Threads(ThreadList { numbered, details })
     }
 
     fn usage(&self, processes: &IdSet) -> AgentReply {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::actionpoints::{Actionpoint, ActionpointId};
 use crate::protocol::Policy;
-use crate::pt_set::{IdSet, ProcessId};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 #[derive(Default)]
 struct Hits {
@@ -26,6 +26,13 @@ impl Rules {
             self.hits.remove(&actionpoint.id);
         } else {
             self.actionpoints.insert(actionpoint.id, actionpoint);
+        }
+    }
+
+    /// Does nothing unless the actionpoint has `-once`.
+    pub fn spend(&mut self, id: ActionpointId, threads: &PtSet) {
+        if let Some(actionpoint) = self.actionpoints.get_mut(&id).filter(|it| it.reaction.is_once) {
+            actionpoint.spend(threads);
         }
     }
 

@@ -7,7 +7,7 @@ use super::run_state::{Goal, Next};
 use super::shared_memory::shared_memory_of;
 use crate::inspect::InspectError;
 use crate::os::OrLog;
-use crate::protocol::{Cause, Notice, Outcomes, StepKind};
+use crate::protocol::{Cause, Notice, Outcomes, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::live::{Status, TraceeEvent};
 use crate::target::{Target, Tid, procfs};
@@ -45,6 +45,7 @@ impl Agent {
         if let Some(event) = process.tracee.absorb(tid, status, &mut self.waiter) {
             self.react(id, event);
         }
+        self.follow_calls(id);
         self.advance(id);
     }
 
@@ -58,7 +59,10 @@ impl Agent {
         let Some(process) = self.live.get_mut(&id) else { return };
         match event {
             TraceeEvent::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
-            TraceeEvent::Wrote(tid, ranges) => process.on_write(tid, &ranges, &mut self.rules),
+            TraceeEvent::Accessed { tid, written, read } => {
+                process.on_write(tid, &written, &mut self.rules, &mut self.outbox);
+                process.on_read(tid, [&read, &written], &mut self.rules, &mut self.outbox);
+            }
             TraceeEvent::LeftKernel(tid) => process.on_kernel_exit(tid),
             TraceeEvent::Signal(tid, info) => {
                 tracing::debug!(process = %id, %tid, signal = %info.signal, info.code, "signal");
@@ -77,11 +81,14 @@ impl Agent {
             }
             TraceeEvent::ThreadEnded(tid) => {
                 tracing::debug!(process = %id, %tid, "a thread has ended");
+                process.fail_call(tid, "ended its thread, or the process");
                 process.info.threads.remove(&tid);
+                process.info.still.remove(&tid);
                 process.run.on_thread_ended(tid);
                 process.drop_returned_watchpoints(tid);
                 process.drop_thread_locals(tid);
-                process.end_step_with_thread(tid);
+                process.end_step_with_thread(tid, self.rules.policy.stops_single);
+                process.on_threads_gone(&self.rules, &mut self.outbox);
                 process.end_maths_call(tid);
                 if process.tracee.is_leaving() {
                     self.exit_order.note_leaving(id);
@@ -107,6 +114,7 @@ impl Agent {
             TraceeEvent::Exec => {
                 tracing::debug!(process = %id, "exec");
                 process.on_exec(&self.rules, &mut self.outbox);
+                self.collect_outcomes(id, "has replaced the program");
             }
             TraceeEvent::Quiet => {
                 process.catch_up_on_signal_calls(&mut self.waiter);
@@ -121,12 +129,16 @@ impl Agent {
                     self.outbox.exits.add_process(id.0, exit);
                 }
                 self.dismiss(id);
+                self.collect_outcomes(id, "has ended the process");
             }
         }
     }
 
     /// Call when every thread of the process stands still.
-    fn on_stopped(&mut self, id: ProcessId) {
+    pub(super) fn on_stopped(&mut self, id: ProcessId) {
+        if self.live.get(&id).is_some_and(Process::is_calling) && !self.on_stopped_in_call(id) {
+            return;
+        }
         let Some(process) = self.live.get_mut(&id) else { return };
         if !process.run.is_decided() {
             if matches!(process.phase, Phase::Attaching) {
@@ -135,12 +147,17 @@ impl Agent {
                 process.follow_rules(&self.rules, &mut self.outbox);
             }
             process.arm_thread_locals(&self.rules, &mut self.outbox);
-            process.report_unexplained_changes(&mut self.rules);
+            process.report_unexplained_changes(&mut self.rules, &mut self.outbox);
         }
-        match process.run.next() {
-            Next::Resume => process.tracee.request_resume(),
-            Next::Wait => {}
-            Next::Report(causes) => self.report_stop(id, causes),
+        let goal = process.run.goal();
+        match process.run.next(process.is_stepping()) {
+            Next::Resume => {
+                process.answer_halts(&mut self.outbox);
+                process.run_on();
+            }
+            Next::Wait if process.run.awaits_verdict() => {}
+            Next::Wait => process.answer_halts(&mut self.outbox),
+            Next::Report(causes) => self.report_stop(id, causes, goal),
             Next::Detach => {
                 tracing::debug!(process = %id, "detaching");
                 if let Some(process) = self.dismiss(id) {
@@ -151,22 +168,29 @@ impl Agent {
         }
     }
 
-    fn report_stop(&mut self, id: ProcessId, mut causes: Vec<(Tid, Cause)>) {
+    /// `goal` is what the session wanted of the process before it stood still.
+    fn report_stop(&mut self, id: ProcessId, mut causes: Vec<(Tid, Cause)>, goal: Goal) {
         let Some(process) = self.live.get_mut(&id) else { return };
         tracing::debug!(process = %id, threads = ?Vec::from_iter(causes.iter().map(|(tid, _)| tid.0)), "stopped");
-        process.cancel_step();
+        let goes_on = process.stop_threads(&mut causes, goal == Goal::Halt, &self.rules);
         self.output.drain(id, false, &mut self.outbox);
         for (tid, cause) in &mut causes {
             if let Cause::Failed(failure) = cause {
                 explain(failure, &process.info.view(&process.tracee, *tid), &self.output.last_errors(id));
             }
         }
-        process.info.report(&process.tracee, causes, &mut self.outbox.stops);
+        if !goes_on {
+            return process.info.report(&process.tracee, causes, &mut self.outbox.stops);
+        }
+        process.info.report(&process.tracee, causes, &mut self.outbox.threads.stops);
+        process.answer_halts(&mut self.outbox);
+        process.tell_of_threads(&mut self.outbox);
+        if goal == Goal::Run { process.run_on() } else { process.run.aim_for(Goal::Paused) }
     }
 
     pub(super) fn on_verdict(&mut self, id: ProcessId, fires: bool) {
         let Some(process) = self.live.get_mut(&id).filter(|process| process.run.awaits_verdict()) else { return };
-        process.on_verdict(fires, &self.rules, &mut self.outbox);
+        process.on_verdict(fires, &mut self.rules, &mut self.outbox);
         if process.tracee.is_stopped() {
             self.on_stopped(id);
         }
@@ -187,22 +211,68 @@ impl Agent {
         }
     }
 
-    /// Every process is planned before any runs, so that none spins in MPI while we work.
-    pub(super) fn step(&mut self, set: &PtSet, kind: StepKind, count: u32) -> Outcomes {
-        let (mut answers, mut moving) = (Outcomes::default(), Vec::new());
+    pub(super) fn halt_threads(&mut self, set: &PtSet) {
         for id in self.live_among(&set.processes()) {
-            let Some(process) = self.live.get_mut(&id).filter(|process| process.tracee.is_stopped()) else { continue };
-            let thread = set.threads_of(id.0).and_then(|threads| process.info.representative(threads));
-            let started = thread.ok_or(StepError::NoThread).and_then(|(_, tid)| process.start_step(tid, kind, count));
-            match started {
-                Ok(true) => moving.push(id),
-                Ok(false) => self.on_stopped(id),
-                Err(_) => {}
+            let process = self.live.get_mut(&id).filter(|process| !process.is_stopped());
+            let Some((process, threads)) = process.zip(set.threads_of(id.0)) else { continue };
+            process.halt_threads(threads, &mut self.outbox);
+            if process.is_at_rest() {
+                self.on_stopped(id);
             }
-            answers.add_process(id.0, started.map(drop).map_err(|error| InspectError::Failed(error.to_string())));
+            self.advance(id);
         }
-        for id in moving {
-            self.live.entry(id).and_modify(Process::resume);
+    }
+
+    /// Call when a barrier's members have changed.
+    pub(super) fn recheck_thread_barriers(&mut self, processes: &IdSet) {
+        for id in self.live_among(processes) {
+            if self.live.get_mut(&id).is_some_and(|process| process.recheck_thread_barriers(&self.rules)) {
+                self.report_without_moving(id);
+            }
+        }
+    }
+
+    /// For a process that has got something to report while those threads stood still.
+    fn report_without_moving(&mut self, id: ProcessId) {
+        let Some(process) = self.live.get_mut(&id) else { return };
+        if process.is_stopped() {
+            process.run.aim_for(Goal::Halt);
+        }
+        if process.is_at_rest() {
+            self.on_stopped(id);
+        }
+        self.advance(id);
+    }
+
+    /// Every process is planned before any runs, so that none spins in MPI while we work.
+    pub(super) fn step(&mut self, asks::Step { set, moving, kind, count }: &asks::Step) -> Outcomes {
+        let (mut answers, mut planned) = (Outcomes::default(), Vec::new());
+        for id in self.live_among(&set.processes()) {
+            let Some((process, wanted)) = self.live.get_mut(&id).zip(set.threads_of(id.0)) else { continue };
+            let mut resumed = moving.threads_of(id.0).cloned().unwrap_or_default();
+            let (is_single, mut has_started) = (self.rules.policy.starts_single, false);
+            let threads = process.stepping_threads(wanted, is_single);
+            if threads.is_empty() {
+                answers.add_process(id.0, Err(InspectError::Failed(StepError::NoThread.to_string())));
+            }
+            for (number, tid) in threads {
+                let started = process.start_step(tid, kind, *count);
+                has_started |= started.is_ok();
+                if started.is_err() && is_single {
+                    resumed = resumed.difference(&IdSet::one(number));
+                }
+                let is_alone = is_single || self.rules.policy.stops_single;
+                let label = if is_alone { process.info.label(IdSet::one(number)) } else { IdSet::all() };
+                answers.add(id.0, label, started.map_err(|error| InspectError::Failed(error.to_string())));
+            }
+            match (has_started, process.is_stepping()) {
+                (true, true) => planned.push((id, resumed)),
+                (true, false) => self.report_without_moving(id),
+                (false, _) => {}
+            }
+        }
+        for (id, threads) in planned {
+            self.live.entry(id).and_modify(|process| process.resume(&threads, &mut self.outbox));
             self.advance(id);
         }
         answers

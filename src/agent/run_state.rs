@@ -123,14 +123,26 @@ impl RunState {
         self.goal == Goal::Detach || self.awaits_verdict()
     }
 
-    /// Call when every thread stands still.
-    pub fn next(&mut self) -> Next {
+    pub fn has_news(&self) -> bool {
+        self.reasons.iter().any(|(_, reason)| matches!(reason, StopReason::Report(cause) if !cause.is_end_of_step()))
+    }
+
+    /// The threads that have something to report.
+    pub fn threads_with_causes(&self) -> impl Iterator<Item = Tid> {
+        self.reasons.iter().filter(|(_, reason)| matches!(reason, StopReason::Report(_))).map(|(tid, _)| *tid)
+    }
+
+    /// Call when every thread stands still. The end of a step is not reported while `others_step`.
+    pub fn next(&mut self, others_step: bool) -> Next {
         match self.goal {
             Goal::Detach => return Next::Detach,
             _ if self.awaits_verdict() => return Next::Wait,
             _ => {}
         }
-        let reported = self.reasons.extract_if(.., |(_, reason)| matches!(reason, StopReason::Report(_)));
+        let can_wait =
+            |(_, reason): &(Tid, StopReason)| matches!(reason, StopReason::Report(cause) if cause.is_end_of_step());
+        let is_due = !others_step || self.goal == Goal::Halt || !self.reasons.iter().all(can_wait);
+        let reported = self.reasons.extract_if(.., |(_, reason)| is_due && matches!(reason, StopReason::Report(_)));
         let cause = |(tid, reason)| if let StopReason::Report(cause) = reason { Some((tid, cause)) } else { None };
         let causes: Vec<_> = reported.filter_map(cause).collect();
         let next;
@@ -157,7 +169,7 @@ mod tests {
             let mut state = RunState::default();
             goals.into_iter().for_each(|goal| state.aim_for(goal));
             assert!(!state.end_pause());
-            assert_eq!([state.next(), state.next()], [Next::Report(Vec::new()), Next::Resume]);
+            assert_eq!([state.next(false), state.next(false)], [Next::Report(Vec::new()), Next::Resume]);
         }
     }
 
@@ -169,9 +181,9 @@ mod tests {
         state.await_verdict(Tid(2), ActionpointId(8), StopPosition::default());
         state.on_thread_ended(Tid(1));
         assert_eq!(state.take_oldest_hit().map(|(tid, ..)| tid), Some(Tid(1)));
-        assert_eq!(state.next(), Next::Wait);
+        assert_eq!(state.next(false), Next::Wait);
         assert_eq!(state.take_oldest_hit().map(|(tid, ..)| tid), Some(Tid(2)));
-        assert_eq!(state.next(), Next::Resume);
+        assert_eq!(state.next(false), Next::Resume);
     }
 
     #[test]
@@ -180,7 +192,17 @@ mod tests {
         state.add_cause(Tid(1), Cause::Stepped);
         state.add_cause(Tid(2), hit(3));
         state.fire(Tid(1), ActionpointId(7));
-        assert_eq!(state.next(), Next::Report(vec![(Tid(2), hit(3)), (Tid(1), hit(7))]));
+        assert_eq!(state.next(false), Next::Report(vec![(Tid(2), hit(3)), (Tid(1), hit(7))]));
+    }
+
+    #[test]
+    fn a_finished_step_waits_for_the_others_but_not_past_a_hit() {
+        let mut state = RunState::default();
+        state.add_cause(Tid(1), Cause::Stepped);
+        assert_eq!(state.next(true), Next::Resume);
+        assert_eq!(Vec::from_iter(state.threads_with_causes()), [Tid(1)]);
+        state.add_cause(Tid(2), hit(3));
+        assert_eq!(state.next(true), Next::Report(vec![(Tid(1), Cause::Stepped), (Tid(2), hit(3))]));
     }
 
     #[test]
@@ -188,6 +210,6 @@ mod tests {
         let mut state = RunState::default();
         state.await_verdict(Tid(1), ActionpointId(7), StopPosition::default());
         [Goal::Detach, Goal::Halt].into_iter().for_each(|goal| state.aim_for(goal));
-        assert_eq!(state.next(), Next::Detach);
+        assert_eq!(state.next(false), Next::Detach);
     }
 }

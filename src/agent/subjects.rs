@@ -1,11 +1,12 @@
 //! The processes that one request reads, and the asking of each of their threads.
 
 use std::hash::Hash;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::meter::{Meter, Metered};
 use super::process_info::ProcessInfo;
-use crate::inspect::{Context, InspectError, Neighbours};
+use crate::inspect::{CallLog, Context, InspectError, Neighbours, OpenRegions};
 use crate::pt_set::{Classes, IdSet, PtSet, ThreadId};
 use crate::target::{Target, Tid};
 
@@ -29,6 +30,38 @@ pub(super) struct Subject<'a> {
     pub info: &'a ProcessInfo,
     pub target: Metered<'a>,
     pub is_stopped: bool,
+    regions: OpenRegions,
+}
+
+impl Subject<'_> {
+    pub fn context<'a>(&'a self, tid: Tid, neighbours: Option<&'a dyn Neighbours>) -> Context<'a> {
+        self.info.context_in(self.info.joined_view(&self.target, tid, &self.regions), neighbours)
+    }
+
+    /// What `work` gives in this thread, or `NeedsCall` if it would have a function called first.
+    pub fn offering_calls<T>(
+        &self,
+        tid: Tid,
+        neighbours: &dyn Neighbours,
+        work: impl FnOnce(&Context<'_>) -> Result<T, InspectError>,
+    ) -> Result<T, InspectError> {
+        let registers = self.target.registers(tid).ok().filter(|_| self.info.is_alive);
+        let log = Rc::new(registers.map(|registers| CallLog::allowing_calls(registers.sp())).unwrap_or_default());
+        let outcome = work(&self.context(tid, Some(neighbours)).with_calls(&log));
+        if log.take_request().is_some() { Err(InspectError::NeedsCall) } else { outcome }
+    }
+
+    /// Whether the thread stands still for more than a pause of its process.
+    pub fn has_stopped(&self, tid: Tid) -> bool {
+        self.is_stopped && (self.info.still.is_empty() || self.info.still.contains(&tid))
+    }
+
+    /// The idle OpenMP workers among `threads`, unless they all are.
+    pub fn idle_among(&self, threads: &[(u32, Tid)]) -> IdSet {
+        let is_idle = |(_, tid): &&(u32, Tid)| threads.len() > 1 && self.info.view(&self.target, *tid).is_idle_worker();
+        let idle: IdSet = threads.iter().filter(is_idle).map(|(number, _)| *number).collect();
+        if idle.len() < threads.len() as u64 { idle } else { IdSet::default() }
+    }
 }
 
 pub(super) struct Subjects<'a> {
@@ -53,26 +86,32 @@ fn alike<T: Eq>(outcomes: impl Iterator<Item = (u32, T)>) -> Vec<(T, IdSet)> {
 
 impl<'a> Subjects<'a> {
     pub fn new(asked: Vec<Present<'a>>, named: Vec<Present<'a>>, meter: &'a Meter, has_other_nodes: bool) -> Self {
-        let subject = |(info, target, is_stopped)| Subject { info, target: Metered::new(target, meter), is_stopped };
+        let subject = |(info, target, is_stopped)| Subject {
+            info,
+            target: Metered::new(target, meter),
+            is_stopped,
+            regions: OpenRegions::default(),
+        };
         let [asked, named] = [asked, named].map(|list| list.into_iter().map(subject).collect());
         Self { asked, named, meter, has_other_nodes }
     }
 
     /// Adds what `ask` gives for the chosen threads to `answers`. Returns the processes whose reads were cancelled,
-    /// which get no answer. `ask` gives `None` for a thread that it has not had time for.
+    /// which get no answer. `ask` gives `None` for a thread that it has not had time for. Idle OpenMP workers that
+    /// cannot answer are passed over.
     pub fn ask_each<T: Eq + Hash>(
         &self,
         (set, each_thread): (&PtSet, bool),
-        answers: &mut Classes<T>,
-        mut admit: impl FnMut(&Classes<T>, T) -> T,
-        mut ask: impl FnMut(&Subject<'a>, Tid) -> Option<T>,
+        answers: &mut Classes<Result<T, InspectError>>,
+        mut admit: impl FnMut(&Classes<Result<T, InspectError>>, Result<T, InspectError>) -> Result<T, InspectError>,
+        mut ask: impl FnMut(&Subject<'a>, Tid) -> Option<Result<T, InspectError>>,
     ) -> IdSet {
         let mut unanswered = IdSet::default();
         for subject @ Subject { info, .. } in &self.asked {
             let Some(wanted) = set.threads_of(info.id.0) else { continue };
-            let threads = info.chosen(wanted, each_thread).into_iter();
+            let threads = info.chosen(wanted, each_thread);
             let mut is_complete = true;
-            let groups = alike(threads.map_while(|(number, tid)| {
+            let groups = alike(threads.iter().map_while(|&(number, tid)| {
                 let outcome = ask(subject, tid);
                 is_complete = outcome.is_some();
                 Some((number, outcome?))
@@ -83,7 +122,13 @@ impl<'a> Subjects<'a> {
                 unanswered.insert(info.id.0);
                 continue;
             }
+            let has_failures = groups.iter().any(|(outcome, _)| outcome.is_err());
+            let idle = if has_failures { subject.idle_among(&threads) } else { IdSet::default() };
             for (outcome, threads) in groups {
+                let threads = if outcome.is_err() { threads.difference(&idle) } else { threads };
+                if threads.is_empty() {
+                    continue;
+                }
                 let label = if !each_thread && wanted.is_all() { IdSet::all() } else { info.label(threads) };
                 answers.add(info.id.0, label, admit(answers, outcome));
             }
@@ -97,13 +142,13 @@ impl Neighbours for Subjects<'_> {
         let name = format!("{}.{}", id.process, id.thread);
         let absent =
             || format!("there is no thread {name}{}", if self.has_other_nodes { " on the same node" } else { "" });
-        let Subject { info, target, is_stopped } =
+        let subject @ Subject { info, target, regions, .. } =
             self.named.iter().find(|named| named.info.id.0 == id.process).ok_or_else(absent)?;
         let (_, tid) = info.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
-        if !is_stopped {
+        if !subject.has_stopped(tid) {
             return Err(format!("thread {name} is running; halt it first").into());
         }
-        let view = info.view(target, tid);
+        let view = info.joined_view(target, tid, regions);
         let frame = view.numbered_frame(frame).ok_or_else(|| format!("thread {name} has no frame {frame}"))?;
         Ok(Context::new(view, Some(frame), info.identity(tid), None))
     }

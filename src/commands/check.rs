@@ -101,7 +101,7 @@ impl Shell {
         if all.is_empty() {
             return fail(ErrorKind::Launch, "there is no such job");
         } else if is_attached {
-            self.call(requests::Resume { processes: all.clone() })?;
+            self.call(requests::Resume { set: crate::pt_set::PtSet::whole(&all) })?;
         } else {
             let mut policy = self.overview().policy.clone();
             policy.caught.insert(Signal(libc::SIGTERM));

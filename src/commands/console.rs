@@ -24,6 +24,7 @@ impl Shell {
     pub(super) fn read_line(&mut self, request: &ToFront) -> Outcome<String> {
         self.console.wants_input = false;
         self.console.front.send(request);
+        let is_prompt = matches!(request, ToFront::Prompt(_));
         self.screen().set_typing(true);
         let mut defers_until = self.console.resumed_at.filter(|_| !self.is_interactive).map(|at| at + PIPED_LINE_GRACE);
         self.client.defer_changes(defers_until.is_some());
@@ -44,6 +45,10 @@ impl Shell {
                 Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_) | ToJob::PassSignal(_)) => {}
                 Err(TryRecvError::Empty) if self.client.is_closed() => break Err(Failure::Quit),
                 Err(TryRecvError::Empty) if self.console.front.has_newcomer() => break Err(Failure::HandedOver),
+                Err(TryRecvError::Empty) if is_prompt && !self.screen().stops.is_empty() => match self.follow_stops() {
+                    Err(end) if end.ends_visit() => break Err(end),
+                    _ => self.interrupt.set(false),
+                },
                 Err(TryRecvError::Empty) => self.show_next_event(patience),
             }
         };
@@ -66,6 +71,10 @@ impl Shell {
                         self.client.defer_changes(true);
                         return self.clear_interrupt().map(|()| visit);
                     }
+                    None if !self.screen().stops.is_empty() => match self.follow_stops() {
+                        Err(Failure::Quit) => return Err(Failure::Quit),
+                        _ => self.interrupt.set(false),
+                    },
                     None => self.show_next_event(Duration::MAX),
                 },
             }
@@ -108,6 +117,15 @@ impl Shell {
             }
             if self.interrupt.is_set() {
                 return self.finish(&ticket);
+            }
+            if let Err(failure) = self.follow_stops() {
+                self.client.cancel(&ticket);
+                // Whatever the wait has come to, the command ends with that failure.
+                _ = self.finish(&ticket);
+                return Err(failure);
+            }
+            if let Some(reply) = self.client.take_reply(&ticket) {
+                return Ok(reply?);
             }
             if self.console.front.has_newcomer() {
                 self.client.cancel(&ticket);

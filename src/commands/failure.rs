@@ -1,8 +1,9 @@
 //! Why a command did not complete.
 
+use crate::debuginfo::SourceError;
 use crate::inspect::InspectError;
 use crate::protocol::AgentError;
-use crate::render::{ErrorKind, Problem, SourceError};
+use crate::render::{ErrorKind, Problem};
 use crate::service;
 
 #[derive(Debug)]
@@ -67,7 +68,8 @@ pub(super) fn inspect_problem(error: &InspectError) -> Problem {
         InspectError::Absent(_) => ErrorKind::NoValue,
         InspectError::Cancelled => ErrorKind::Interrupted,
         InspectError::Unreadable(_) => ErrorKind::Unreadable,
-        InspectError::Failed(_) => ErrorKind::Evaluation,
+        InspectError::CallFailed(_) => ErrorKind::Call,
+        InspectError::Failed(_) | InspectError::NeedsCall => ErrorKind::Evaluation,
     };
     Problem::new(kind, error)
 }

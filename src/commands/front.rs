@@ -177,6 +177,15 @@ impl Front {
         if let Occupancy::Taken(pid) = *locked(&self.occupancy) { Some(pid) } else { None }
     }
 
+    /// Asked of the front end's own terminal each time, since the window may be resized.
+    pub fn terminal_width(&self) -> Option<usize> {
+        let mut options = std::fs::File::options();
+        let flags = libc::O_NOCTTY | libc::O_NONBLOCK;
+        let output = std::os::unix::fs::OpenOptionsExt::custom_flags(options.write(true), flags)
+            .open(format!("/proc/{}/fd/1", self.pid()?));
+        terminal_size::terminal_size_of(output.ok()?).map(|(width, _)| width.0.into())
+    }
+
     pub fn has_newcomer(&self) -> bool {
         self.keep.is_some() && locked(&self.outlet).newcomer.is_some()
     }

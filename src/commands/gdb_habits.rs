@@ -1,36 +1,21 @@
-//! What to say to someone who types gdb's commands. None of them is run, so none can come to mean two things.
+//! What to say to someone who types one of gdb's commands that has no single meaning here.
 
 use super::command::Command;
+use super::gdb_spellings::SPELLINGS;
 use super::line::words;
 
-const BREAK_IF: &str = "break LOCATION -if CONDITION";
-
 /// How gdb's command starts, and hpd's way.
-const HABITS: [(&[&str], &str); 24] = [
-    (&["start"], "break main; run; wait"),
-    (&["info locals", "info args"], "locals"),
-    (&["info breakpoints", "info watchpoints"], "actions"),
-    (&["info threads", "info inferiors"], "status"),
-    (&["info registers"], "print $pc, and so on"),
-    (&["condition"], BREAK_IF),
-    (&["tbreak", "until", "advance"], "break LOCATION; cont, and then delete"),
-    (&["dprintf", "display", "commands"], "break LOCATION -log EXPRESSION"),
+const HABITS: [(&[&str], &str); 10] = [
+    (&["start"], "break main -once; run; wait"),
+    (&["info inferiors"], "status"),
+    (&["commands"], "break LOCATION -do 'COMMANDS'"),
     (&["clear"], "delete NUMBER"),
-    (&["catch throw"], "break __cxa_throw"),
     (&["handle"], "catch SIGNAL, or ignore SIGNAL"),
-    (&["interrupt"], "halt"),
-    (&["backtrace"], "where"),
     (&["where full"], "where -args, and locals"),
-    (&["frame"], "up N, or down N"),
-    (&["thread apply"], "where -tree, or any command after a set such as [0.*]"),
-    (&["thread", "inferior"], "focus [RANK.THREAD]"),
-    (&["ptype", "whatis"], "what EXPRESSION"),
-    (&["x"], "print POINTER[0:N] -format x"),
-    (&["set variable"], "assign NAME = VALUE"),
+    (&["thread apply"], "any command after a set, such as [0.1:3] where"),
+    (&["inferior"], "focus [RANK]"),
     (&["directory"], "set SOURCE_PATH = DIRECTORY"),
-    (&["source"], "input FILE"),
     (&["gcore"], "snapshot DIRECTORY -full"),
-    (&["shell", "call", "disassemble", "stepi", "nexti"], "no such thing; a snapshot opens in gdb"),
 ];
 
 /// As in gdb, a word may be cut short; but not to what could be one of hpd's commands.
@@ -46,13 +31,7 @@ fn starts_as(commands: &[&Command], typed: &[&str], habit: &str) -> bool {
 pub(super) fn translation(commands: &[&Command], command: &str) -> Option<&'static str> {
     let typed = Some(words(command, true)).filter(|typed| !typed.is_empty())?;
     Some(match typed[..] {
-        ["break", _, "if", ..] => BREAK_IF,
-        ["watch", ..] if typed.contains(&"if") || typed.contains(&"-if") => {
-            "no condition on a watchpoint; break LOCATION -if has one, and catch fpe stops where a NaN is born"
-        }
         ["ignore", _, _] if is_ignore_count(&typed[1..]) => "break LOCATION -count N",
-        ["print", format, ..] if format.starts_with('/') => "print EXPRESSION -format x",
-        ["print", ..] if command.contains('@') => "print ARRAY[FIRST:LAST]",
         _ => HABITS.iter().find(|(habits, _)| habits.iter().any(|habit| starts_as(commands, &typed, habit)))?.1,
     })
 }
@@ -63,14 +42,9 @@ pub(super) fn is_ignore_count(operands: &[&str]) -> bool {
 }
 
 pub(super) fn help() -> String {
-    let others = [
-        ("run", "run; wait"),
-        ("break ... if", BREAK_IF),
-        ("list, after a stop", "list $EXEC"),
-        ("print/x n", "print n -format x"),
-        ("print *p@10", "print p[0:9]"),
-    ];
-    let rows = others.map(|(theirs, ours)| (theirs.to_owned(), ours)).into_iter();
-    let rows = rows.chain(HABITS.map(|(theirs, ours)| (theirs[..theirs.len().min(2)].join(", "), ours)));
+    let rows = SPELLINGS.iter().map(|(theirs, _, ours)| ((*theirs).to_owned(), *ours));
+    let rows = rows
+        .chain([("run".to_owned(), "run; wait")])
+        .chain(HABITS.map(|(theirs, ours)| (theirs[..theirs.len().min(2)].join(", "), ours)));
     crate::render::table(&Vec::from_iter(rows.map(|(theirs, ours)| vec![theirs, ours.to_owned()])))
 }

@@ -41,6 +41,63 @@ pub(super) enum VerbError {
     Ambiguous { verb: String, names: Vec<&'static str> },
 }
 
+/// The verbs of the first release. A start of only one of them names that one, whatever verbs have come since.
+pub(super) const FIRST_VERBS: [&str; 53] = [
+    "actions",
+    "alias",
+    "assign",
+    "attach",
+    "barrier",
+    "break",
+    "catch",
+    "cont",
+    "core",
+    "defset",
+    "delete",
+    "detach",
+    "disable",
+    "down",
+    "echo",
+    "enable",
+    "exit",
+    "export",
+    "focus",
+    "go",
+    "halt",
+    "help",
+    "history",
+    "ignore",
+    "info",
+    "input",
+    "kill",
+    "list",
+    "load",
+    "locals",
+    "log",
+    "plot",
+    "print",
+    "proginput",
+    "queues",
+    "quit",
+    "run",
+    "set",
+    "snapshot",
+    "stats",
+    "status",
+    "step",
+    "unalias",
+    "undefset",
+    "unset",
+    "up",
+    "viewset",
+    "wait",
+    "watch",
+    "what",
+    "where",
+    "whichsets",
+    "why",
+];
+
 /// The command that `verb` names or uniquely starts.
 pub(super) fn find_command<'a>(
     commands: &[&'static Command],
@@ -48,7 +105,9 @@ pub(super) fn find_command<'a>(
     aliases: impl Iterator<Item = &'a str>,
 ) -> Result<&'static Command, VerbError> {
     let matching: Vec<_> = commands.iter().copied().filter(|command| command.name.starts_with(verb)).collect();
-    match matching.iter().find(|command| command.name == verb).or(matching.first().filter(|_| matching.len() == 1)) {
+    let first: Vec<_> = matching.iter().copied().filter(|command| FIRST_VERBS.contains(&command.name)).collect();
+    let only = [&first, &matching].into_iter().find(|found| !found.is_empty()).filter(|found| found.len() == 1);
+    match matching.iter().find(|command| command.name == verb).or(only.and_then(|found| found.first())) {
         Some(command) => Ok(command),
         None if matching.is_empty() => {
             let by_case = commands
@@ -124,6 +183,11 @@ impl<'a> Invocation<'a> {
 
     /// In an expression, only the exact name of an option is one: `a -b` subtracts.
     fn option_named(&self, word: &str, in_expression: bool) -> Outcome<Option<(&'static str, Takes)>> {
+        // gdb writes a condition with no dash.
+        let takes_condition = matches!(self.command.object, Object::Location | Object::Expression);
+        if word == "if" && takes_condition {
+            return Ok(self.command.options.iter().find(|option| option.0 == "if").copied());
+        }
         let Some(name) =
             word.strip_prefix('-').filter(|name| name.starts_with(|c: char| c.is_alphabetic() || c == '-'))
         else {
@@ -134,6 +198,10 @@ impl<'a> Invocation<'a> {
         match options.iter().filter(|option| option.0.starts_with(name)).collect::<Vec<_>>()[..] {
             _ if exact.is_some() || in_expression => Ok(exact.copied()),
             [only] => Ok(Some(*only)),
+            // These came later, and a start of an older option must go on naming that.
+            ref several if let [only] = Vec::from_iter(several.iter().filter(|it| !self.is_later_option(it.0)))[..] => {
+                Ok(Some(**only))
+            }
             _ => {
                 let hint = suggestion(name.trim_start_matches('-'), options.iter().map(|option| option.0))
                     .replace("mean ", "mean -");
@@ -144,6 +212,10 @@ impl<'a> Invocation<'a> {
                 })
             }
         }
+    }
+
+    fn is_later_option(&self, option: &str) -> bool {
+        matches!((self.command.name, option), ("break" | "watch", "do") | ("watch", "log"))
     }
 
     pub fn error_at(&self, part: &str, message: impl ToString) -> Failure {
@@ -199,6 +271,16 @@ impl<'a> Invocation<'a> {
 
     /// An expression that at least one language can read.
     pub fn expression(&self, text: &str) -> Outcome<Source> {
+        match self.expressions(text)? {
+            source if source.count() > 1 => {
+                Err(self.error_at(text, "only print, display and -log take several values"))
+            }
+            source => Ok(source),
+        }
+    }
+
+    /// The same, or several between commas.
+    pub fn expressions(&self, text: &str) -> Outcome<Source> {
         Expr::check(text).map(|()| Source::new(text)).map_err(|error| Failure::at(self.line, text, error.offset, error))
     }
 }

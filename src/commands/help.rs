@@ -25,7 +25,9 @@ pub(super) const TOPICS: [(&str, &str); 4] = [
         "Expressions are in the language of the current frame. C and C++ have their usual operators, casts, sizeof, and slices a[lo:hi:step], which include hi and also work on pointers. \
          Fortran has A(I,J), A(LO:HI:STEP), X%F and its operators, in any letter case, with MOD, IAND, IOR, IEOR, INT, REAL, DBLE, CMPLX, LOC, SIZEOF, MAXVAL, MINVAL, SIZE, SHAPE, LBOUND, UBOUND and ALLOCATED. \
          Both have sum, min, max, abs, sqrt, isnan and isinf, and $rank, $size, $thread and registers such as $pc. \
-         file#procedure#name or file#line#name reaches another scope, and [p.t#frame]name another thread's value. hpd never calls the program's functions.",
+         file#procedure#name or file#line#name reaches another scope, and [p.t#frame]name another thread's value. \
+         *p@10 is ten elements from *p, and set $name = value makes a variable of your own. \
+         f(x), v.norm() and grid(i, j) call the program's functions; help call says more.",
     ),
     (
         "syntax",
@@ -61,7 +63,7 @@ pub(super) fn groups<'a>(commands: &'a [&'a Command]) -> impl Iterator<Item = &'
 pub(super) fn overview(commands: &[&Command]) -> String {
     let group = |commands: &[&Command]| {
         commands.iter().fold(commands[0].group.to_owned(), |text, command| {
-            format!("{text}\n  {:<10} {}", command.name, command.summary)
+            format!("{text}\n  {:<11} {}", command.name, command.summary)
         })
     };
     let topics: Vec<_> = TOPICS.iter().map(|topic| topic.0).chain(["variables", "gdb"]).collect();

@@ -9,10 +9,10 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use serde_json::Value as Json;
 
 use super::failure::{Failure, Outcome, fail};
-use super::gdb_habits;
 use super::grammar::{Invocation, find_command, split_command};
 use super::line::{Continuation, LineError, commands, script_lines};
 use super::shell::Shell;
+use super::{gdb_habits, gdb_spellings};
 use crate::render::{ErrorKind, Failures, ReplyHeader, Response};
 use crate::service::requests;
 use crate::target::Pid;
@@ -37,13 +37,36 @@ impl Shell {
             _ => line.to_owned(),
         };
         self.history.add(line.trim_start());
+        self.repeated = self.repetition(&line);
+        let prompt = self.prompt();
+        self.screen().logs.command_begins(&prompt, &line);
+        self.run_line(&line, true)
+    }
+
+    /// What Enter runs after this line: the same step, or the next part of a listing.
+    fn repetition(&self, line: &str) -> Option<String> {
+        let [typed] = commands(line)[..] else { return None };
+        let expanded = self.aliases.expand(typed).unwrap_or_else(|| vec![typed.to_owned()]);
+        let [command] = &expanded[..] else { return None };
+        let command = gdb_spellings::respelled(&self.commands, command).unwrap_or(command.clone());
+        let (prefix, verb, rest) = split_command(&command);
+        match self.full_name(verb) {
+            "step" | "stepi" | "nexti" => Some(typed.to_owned()),
+            "list" => Some(format!("{prefix} list {}", rest.find("-length").map_or("", |at| &rest[at..]))),
+            _ => None,
+        }
+    }
+
+    /// For an empty line at a terminal.
+    pub fn repeat(&mut self) -> Outcome {
+        let Some(line) = self.repeated.clone() else { return Ok(()) };
         let prompt = self.prompt();
         self.screen().logs.command_begins(&prompt, &line);
         self.run_line(&line, true)
     }
 
     /// The first command that fails abandons the rest of the line.
-    fn run_line(&mut self, line: &str, is_typed: bool) -> Outcome {
+    pub fn run_line(&mut self, line: &str, is_typed: bool) -> Outcome {
         for command in commands(line) {
             let verb = split_command(command).1;
             let outcome = match self.aliases.expand(command) {
@@ -54,6 +77,9 @@ impl Shell {
             let is_replayable = self.full_name(verb) != "log" && !outcome.as_ref().is_err_and(Failure::ends_visit);
             if is_typed && is_replayable {
                 self.screen().logs.command_ended(command, outcome.is_err());
+            }
+            if !outcome.as_ref().is_err_and(Failure::ends_visit) && !self.interrupt.is_set() {
+                self.follow_stops()?;
             }
             outcome?;
         }
@@ -67,6 +93,8 @@ impl Shell {
     }
 
     fn run_and_reply(&mut self, line: &str, text: &str, alias: Option<&str>) -> Outcome {
+        let respelled = gdb_spellings::respelled(&self.commands, text);
+        let (line, text) = respelled.as_deref().map_or((line, text), |text| (text, text));
         let reply = ReplyHeader::new(self.full_name(split_command(text).1), alias, self.scripts.last().cloned());
         let outcome = self.run_or_translate(line, text, alias.is_some());
         let verdict = self.give_reply(reply, outcome);

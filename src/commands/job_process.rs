@@ -157,6 +157,7 @@ impl Shell {
         loop {
             let prompt = if continuation.is_open() { "> ".to_owned() } else { self.prompt() };
             let outcome = match self.read_line(&ToFront::Prompt(prompt)) {
+                Ok(text) if self.is_interactive && text.is_empty() && !continuation.is_open() => self.repeat(),
                 Ok(text) => self.run_text(&text, &mut continuation),
                 Err(Failure::Quit) if continuation.is_open() => {
                     self.run_text("", &mut continuation).and(Err(Failure::Quit))

@@ -136,6 +136,21 @@ pub(super) fn unquote(text: &str) -> &str {
     if quotation(text, None) == Some(text.len()) { &text[1..text.len() - 1] } else { text }
 }
 
+/// The commands in the body of an alias or of `-do`.
+pub(super) fn unquote_commands(text: &str) -> String {
+    unquote(text).replace("\\\"", "\"")
+}
+
+/// Splits at the first comma that is outside quotations and brackets.
+pub(super) fn split_at_comma(text: &str) -> Option<(&str, &str)> {
+    let mut depth = 0;
+    let (comma, _) = unquoted(text).find(|&(_, c)| {
+        depth += i32::from("([<".contains(c)) - i32::from(")]>".contains(c));
+        c == ',' && depth <= 0
+    })?;
+    Some((text[..comma].trim(), text[comma + 1..].trim()))
+}
+
 /// The first word and the rest, both trimmed.
 pub(super) fn split_word(text: &str) -> (&str, &str) {
     let text = text.trim();

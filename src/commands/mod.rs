@@ -1,5 +1,6 @@
 //! The HPD command language, and the job process that runs it.
 
+mod after_stops;
 mod aliases;
 mod answers;
 mod backlog;
@@ -7,11 +8,13 @@ mod check;
 mod command;
 mod completion;
 mod console;
+mod displays;
 mod failure;
 mod front;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gdb_habits;
+mod gdb_spellings;
 mod grammar;
 mod help;
 mod history;

@@ -10,11 +10,11 @@ use super::logs::Logs;
 use super::piece::{InJson, Piece};
 use super::settings::Settings;
 use crate::actionpoints::{ActionpointId, Kind};
-use crate::debuginfo::SourceLine;
+use crate::debuginfo::{SourceLine, Sources};
 use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
 use crate::pt_set::{IdSet, PtSet};
-use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, ReplyHeader, Response, Sources, Text, Verbosity};
+use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, ReplyHeader, Response, Text, Verbosity};
 use crate::service::{Explanation, Overview, ProcessEvent, ReadProgress, ServiceEvent, SessionEvent};
 
 /// Long answers go out in pieces of so many lines, between which Ctrl-C can cut them short.
@@ -42,6 +42,14 @@ pub(super) struct Screen {
     pub sources: Sources,
     /// Each watchpoint's expression.
     watched: HashMap<ActionpointId, String>,
+    /// Each actionpoint's `-do`.
+    pub commands: HashMap<ActionpointId, String>,
+    /// Whether anything is displayed at each stop.
+    pub has_displays: bool,
+    /// The stops that were shown and still need their displays or commands, each with the actionpoints that fired.
+    pub stops: Vec<(PtSet, Vec<ActionpointId>)>,
+    /// There has been a stop since the list position last moved.
+    pub has_new_stop: bool,
     /// Events that wait for Enter, while EVENT_INTERRUPT is OFF.
     held: Option<Vec<(PtSet, ProcessEvent)>>,
     /// How many errors there have been.
@@ -65,6 +73,10 @@ impl Screen {
             logs,
             sources,
             watched,
+            commands: HashMap::new(),
+            has_displays: false,
+            stops: Vec::new(),
+            has_new_stop: false,
             held: None,
             errors: 0,
             is_transparent: false,
@@ -103,7 +115,9 @@ impl Screen {
         if self.is_json {
             self.write(stream, plain, None, json);
         } else {
-            let coloured = self.has_colour.then(|| text.printable(true));
+            let width = (self.is_terminal && !plain.is_empty()).then(|| self.front.terminal_width()).flatten();
+            let fitted = |text: String| width.map(|width| render::wrapped(&text, width)).unwrap_or(text);
+            let (plain, coloured) = (fitted(plain), self.has_colour.then(|| fitted(text.printable(true))));
             let mut coloured = coloured.as_deref().map(pieces).unwrap_or_default().into_iter();
             for (index, piece) in pieces(&plain).into_iter().enumerate() {
                 if index > 0 && self.interrupt.is_set() {
@@ -155,9 +169,10 @@ impl Screen {
         self.event(&text, Verbosity::Normal, || Event::message(Level::Note, &text.to_string()));
     }
 
-    /// Whatever VERBOSE is.
+    /// Whatever VERBOSE is, and even if it is empty.
     pub fn echo(&mut self, text: &str) {
-        self.event(&text.into(), Verbosity::Errors, || Event::message(Level::Note, text));
+        let line = if text.is_empty() { Text::blank_line() } else { text.into() };
+        self.event(&line, Verbosity::Errors, || Event::message(Level::Note, text));
     }
 
     pub fn warn(&mut self, message: &str) {
@@ -224,9 +239,10 @@ impl Screen {
                 _ => self.events(events),
             },
             SessionEvent::Output { process, stream, lines } => self.output(process.0, stream, &lines),
-            SessionEvent::Logged { set, id, expression, value, language } => {
-                let text = self.settings.labels().one(&set, &render::log_line(id, &expression, &value, language));
-                let event = || Event::logged(&set, id, &expression, value.as_ref().map_err(inspect_problem));
+            SessionEvent::Logged { set, id, expression, printf, value, language } => {
+                let line = render::log_line(id, (&expression, printf.as_deref()), &value, language);
+                let text = self.settings.labels().one(&set, &line);
+                let event = || Event::logged(&set, id, [&expression, &line], value.as_ref().map_err(inspect_problem));
                 self.event(&text, Verbosity::Normal, event);
             }
             SessionEvent::Launcher(line) => {
@@ -235,7 +251,8 @@ impl Screen {
                 self.write(Stream::Err, text, None, self.as_message(Level::Launcher, &line));
             }
             SessionEvent::Actionpoint(actionpoint) => {
-                // The expression outlasts a deletion, since a hit may still be on its way.
+                // These outlast a deletion, since a hit may still be on its way.
+                self.commands.extend(actionpoint.reaction.commands.map(|commands| (actionpoint.id, commands)));
                 if let Kind::Watch { expression, .. } = actionpoint.kind {
                     self.watched.insert(actionpoint.id, expression.text);
                 }
@@ -267,6 +284,7 @@ impl Screen {
     }
 
     fn events(&mut self, mut events: Vec<(PtSet, ProcessEvent)>) {
+        self.note_stops(&events);
         let (labels, is_verbose) = (self.settings.labels(), self.settings.verbosity() == Verbosity::All);
         let watched = |id| self.watched.get(&id).cloned().unwrap_or_default();
         let json = self.as_events(|| events.iter().map(|(set, event)| Event::of_processes(set, event, watched)));
@@ -277,6 +295,20 @@ impl Screen {
         self.show(&text, Channel::Out(Verbosity::Normal), json);
         if let Some(hint) = render::focus_hint(&events, labels).filter(|_| self.is_terminal) {
             self.note(hint.into());
+        }
+    }
+
+    fn note_stops(&mut self, events: &[(PtSet, ProcessEvent)]) {
+        for (set, event) in events {
+            let fired = match event {
+                ProcessEvent::Stopped(stop) => stop.cause.fired(),
+                ProcessEvent::BarrierSatisfied(..) => &[],
+                _ => continue,
+            };
+            self.has_new_stop = true;
+            if self.has_displays || fired.iter().any(|id| self.commands.contains_key(id)) {
+                self.stops.push((set.clone(), fired.to_vec()));
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::failure::suggestion;
 use super::grammar::path;
@@ -12,8 +13,7 @@ use crate::render::{Labels, Verbosity};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Legal {
     OneOf(&'static [&'static str]),
-    /// The standard allows a debugger to have only this model.
-    OnlyAll,
+    Seconds,
     Count,
     Text,
     Directories,
@@ -28,6 +28,8 @@ pub(super) struct Variable {
 }
 
 const SWITCH: Legal = Legal::OneOf(&["ON", "OFF"]);
+
+const MODEL: Legal = Legal::OneOf(&["ALL", "SINGLE"]);
 
 const fn variable(
     name: &'static str,
@@ -47,8 +49,27 @@ pub(super) const VARIABLES: &[Variable] = &[
         "What a bare number in a set means. In PROCESSES mode each process answers once, for the thread that last stopped it.",
         "PROCESSES",
     ),
-    variable("START_MODEL", "ALL", Legal::OnlyAll, "Whole processes start.", "ALL"),
-    variable("STOP_MODEL", "ALL", Legal::OnlyAll, "Whole processes stop.", "ALL"),
+    variable(
+        "START_MODEL",
+        "ALL",
+        MODEL,
+        "Whether go, cont and step move whole processes, or only the target threads. With SINGLE every target thread takes a step.",
+        "SINGLE",
+    ),
+    variable(
+        "STOP_MODEL",
+        "ALL",
+        MODEL,
+        "Whether an actionpoint, a step or halt stops the whole process, or only that thread.",
+        "SINGLE",
+    ),
+    variable(
+        "CALL_TIMEOUT",
+        "10",
+        Legal::Seconds,
+        "How many seconds a call of the program's functions may take.",
+        "60",
+    ),
     variable("PROMPT", "[$PTSET]> ", Legal::Text, "The prompt. $PTSET stands for the focus.", "\"hpd $PTSET> \""),
     variable("MAX_PROMPT", "40", Legal::Count, "A longer prompt is cut and gets three dots.", "20"),
     variable("MAX_HISTORY", "20", Legal::Count, "How many commands history shows.", "50"),
@@ -118,8 +139,6 @@ pub(super) enum VariableError {
     Unknown { name: String, hint: String },
     #[error("{name} cannot be `{text}`; it takes {legal}")]
     Refused { name: &'static str, text: String, legal: String },
-    #[error("{0} can only be ALL: hpd starts and stops whole processes")]
-    OnlyAll(&'static str),
 }
 
 fn names<'a>() -> impl Iterator<Item = &'a str> {
@@ -138,7 +157,7 @@ impl Variable {
     pub fn legal_values(&self) -> String {
         match self.legal {
             Legal::OneOf(values) => values.join(", "),
-            Legal::OnlyAll => "ALL".to_owned(),
+            Legal::Seconds => "a number of seconds above 0".to_owned(),
             Legal::Count => "a whole number from 1 up".to_owned(),
             Legal::Text => "any text".to_owned(),
             Legal::Directories => "directories, in parentheses or joined by colons".to_owned(),
@@ -158,8 +177,7 @@ impl Variable {
                 .find(|value| value.eq_ignore_ascii_case(plain))
                 .map(|&value| value.to_owned())
                 .ok_or_else(refused),
-            Legal::OnlyAll if plain.eq_ignore_ascii_case("ALL") => Ok("ALL".to_owned()),
-            Legal::OnlyAll => Err(VariableError::OnlyAll(self.name)),
+            Legal::Seconds => seconds(plain).filter(|it| !it.is_zero()).map(|_| plain.to_owned()).ok_or_else(refused),
             Legal::Count => {
                 plain.parse::<u32>().ok().filter(|&count| count > 0).map(|count| count.to_string()).ok_or_else(refused)
             }
@@ -226,6 +244,10 @@ impl Settings {
     pub fn all_source_directories(&self) -> Vec<PathBuf> {
         self.source_paths.values().map(String::as_str).chain([self.get("SOURCE_PATH")]).flat_map(directories).collect()
     }
+}
+
+pub(super) fn seconds(text: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|duration| duration.as_secs() < 1 << 32)
 }
 
 /// An entry that starts with `$NAME` takes that from the environment.

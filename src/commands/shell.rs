@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::aliases::Aliases;
 use super::command::Command;
+use super::displays::AfterStops;
 use super::failure::{Failure, Outcome, fail};
 use super::front::Front;
 use super::grammar::Invocation;
@@ -80,6 +81,9 @@ pub(super) struct Shell {
     pub aliases: Aliases,
     pub history: History,
     pub listing: ListPosition,
+    pub after_stops: AfterStops,
+    /// What an empty line runs, on a terminal.
+    pub repeated: Option<String>,
     /// The file and line of each script that is running, outermost first.
     pub scripts: Vec<String>,
     /// The processes that the running command has been aimed at.
@@ -106,6 +110,8 @@ impl Shell {
             aliases,
             history,
             listing,
+            after_stops: AfterStops::default(),
+            repeated: None,
             scripts,
             addressed,
             departure,

@@ -2,7 +2,10 @@
 
 use super::command::{Command, Object, Options, Takes};
 use super::shell::Table;
-use super::verbs::{actionpoints, data, diagnosis, execution, interface, listing, sets, stack, starting, status};
+use super::verbs::{
+    actionpoints, changes, data, diagnosis, displays, execution, interface, listing, machine, sets, signals, stack,
+    starting, status, stepping, system_shell,
+};
 
 const fn flag(name: &'static str) -> (&'static str, Takes) {
     (name, Takes::Nothing)
@@ -11,6 +14,11 @@ const fn flag(name: &'static str) -> (&'static str, Takes) {
 const NUMBER: Takes = Takes::Word("a number");
 const TIMEOUT: (&str, Takes) = ("timeout", Takes::Word("a number of seconds"));
 const STOP: (&str, Takes) = ("stop", Takes::Set);
+const IF: (&str, Takes) = ("if", Takes::Expression);
+const LOG: (&str, Takes) = ("log", Takes::Expression);
+const PRINTF: (&str, Takes) = ("printf", Takes::Word("a format in quotes"));
+const DO: (&str, Takes) = ("do", Takes::Word("commands in quotes"));
+const FORMAT: (&str, Takes) = ("format", Takes::Word("a format"));
 const FILTER: Options =
     &[flag("enabled"), flag("disabled"), flag("break"), flag("watch"), flag("barrier"), flag("all")];
 const FILTER_HELP: &str = "FILTER is id[,id...], -enabled, -disabled, -break, -watch, -barrier or -all.";
@@ -97,13 +105,27 @@ pub(super) const COMMANDS: Table = &[
         group: RUNNING, name: "go", object: Object::Nothing,
         usage: "go", options: &[],
         summary: "Resume processes, and return at once", example: "[0:3] go",
-        details: "",
+        details: "With START_MODEL = SINGLE it resumes only the target threads, as cont and step then do.",
     }),
     (&execution::halt, Command {
         group: RUNNING, name: "halt", object: Object::Nothing,
         usage: "halt", options: &[],
         summary: "Stop processes", example: "halt",
-        details: "Each is then at its innermost frame in your own code, even if it was deep inside MPI.",
+        details: "Each is then at its innermost frame in your own code, even if it was deep inside MPI. \
+                  With STOP_MODEL = SINGLE it stops only the target threads.",
+    }),
+    (&execution::hold, Command {
+        group: RUNNING, name: "hold", object: Object::Nothing,
+        usage: "hold", options: &[],
+        summary: "Keep threads or processes still while the others run", example: "[0.2] hold",
+        details: "They are halted if they run, and ignore go, cont and step until they are released. A command that \
+                  waits for them in vain returns by itself.",
+    }),
+    (&execution::release, Command {
+        group: RUNNING, name: "release", object: Object::Nothing,
+        usage: "release", options: &[],
+        summary: "Undo hold", example: "[held] release",
+        details: "They are then runnable, but not resumed.",
     }),
     (&execution::cont, Command {
         group: RUNNING, name: "cont", object: Object::Nothing,
@@ -118,52 +140,118 @@ pub(super) const COMMANDS: Table = &[
         details: "With -waitany, until one stops. Ctrl-C and the timeout leave them running. On a terminal, typing \
                   goes to the program.",
     }),
-    (&execution::step, Command {
+    (&stepping::step, Command {
         group: RUNNING, name: "step", object: Object::Words,
         usage: "step [n] [-over | -finish] [-timeout seconds]", options: &[flag("over"), flag("finish"), TIMEOUT],
         summary: "Run one statement, or n", example: "step -over",
         details: "It enters calls in your own code, unless -over. -finish runs until the current frame returns, and \
                   shows its result. All target processes step at once, each in the thread that last stopped it, so \
-                  they can step over a collective. A breakpoint on the way ends the step.",
+                  they can step over a collective. A breakpoint on the way ends the step. With \
+                  START_MODEL = SINGLE every target thread steps, and no other moves.",
     }),
-    (&execution::catch, Command {
+    (&stepping::step_instruction, Command {
+        group: RUNNING, name: "stepi", object: Object::Words,
+        usage: "stepi [n] [-timeout seconds]", options: &[TIMEOUT],
+        summary: "Run one instruction, or n", example: "stepi 3",
+        details: "The innermost frame is then the current one, even in a library.",
+    }),
+    (&stepping::step_instruction, Command {
+        group: RUNNING, name: "nexti", object: Object::Words,
+        usage: "nexti [n] [-timeout seconds]", options: &[TIMEOUT],
+        summary: "The same as stepi, but a call counts as one instruction", example: "nexti",
+        details: "",
+    }),
+    (&stepping::until, Command {
+        group: RUNNING, name: "until", object: Object::Location,
+        usage: "until [location] [-timeout seconds]", options: &[TIMEOUT],
+        summary: "Run to a location, or until the current frame returns", example: "until solve.c:42",
+        details: "It moves the threads that step would. With no location it runs to a later line, and so out of a \
+                  loop.",
+    }),
+    (&stepping::until, Command {
+        group: RUNNING, name: "advance", object: Object::Location,
+        usage: "advance location [-timeout seconds]", options: &[TIMEOUT],
+        summary: "The same as until", example: "advance exchange",
+        details: "",
+    }),
+    (&changes::return_now, Command {
+        group: RUNNING, name: "return", object: Object::Expression,
+        usage: "return [expression]", options: &[],
+        summary: "Make the current frame return now, with this result", example: "return -1",
+        details: "Nothing more of it runs, not even a destructor, and the thread stays stopped in the caller. A \
+                  fault that it had stopped for is forgotten.",
+    }),
+    (&changes::jump, Command {
+        group: RUNNING, name: "jump", object: Object::Location,
+        usage: "jump location [-timeout seconds]", options: &[TIMEOUT],
+        summary: "Go on from another line of the current function, as cont does", example: "jump 57",
+        details: "To stop there, use tbreak first. In optimised code the variables may not be where that line \
+                  expects them.",
+    }),
+    (&signals::catch, Command {
         group: RUNNING, name: "catch", object: Object::Words,
-        usage: "catch [signal...]", options: &[],
+        usage: "catch [signal... | fpe | throw]", options: &[],
         summary: "Stop the job when a signal arrives, or list those that do", example: "catch fpe",
         details: "The fatal signals are caught from the start. catch fpe makes invalid operations, division by zero \
-                  and overflow trap in your own code and the maths library, so the job stops where a NaN is born.",
+                  and overflow trap in your own code and the maths library, so the job stops where a NaN is born. \
+                  catch throw makes a breakpoint wherever a C++ exception is thrown.",
     }),
-    (&execution::ignore, Command {
+    (&signals::ignore, Command {
         group: RUNNING, name: "ignore", object: Object::Words,
-        usage: "ignore [signal...]", options: &[],
+        usage: "ignore [signal... | fpe | throw]", options: &[],
         summary: "Let a signal through to the program without stopping", example: "ignore SIGSEGV",
-        details: "ignore fpe undoes catch fpe.",
+        details: "ignore fpe and ignore throw undo what catch does for them.",
     }),
     (&actionpoints::set_breakpoint, Command {
         group: ACTIONPOINTS, name: "break", object: Object::Location,
-        usage: "break location [-count n | -if condition] [-log expression] [-stop set] [-disabled]",
-        options: &[("count", NUMBER), ("if", Takes::Expression), ("log", Takes::Expression), STOP, flag("disabled")],
+        usage: "break location [-count n | -if condition] [-once] [-log expression,... [-printf format] | -do 'commands'] \
+                [-stop set] [-disabled]",
+        options: &[("count", NUMBER), IF, flag("once"), LOG, PRINTF, DO, STOP, flag("disabled")],
         summary: "Stop a process when a target thread reaches a location",
         example: "[1:3] break solve.c:42 -if step > 100",
         details: "-count fires on every nth arrival, totalled over all targets. -if fires when the condition holds \
-                  in the arriving thread. -log prints a value and goes on. -stop stops that set too. If the program \
+                  in the arriving thread. -once fires once for each target process, or for each thread that the \
+                  set names. -log prints values and goes on, with -printf in a format of C's. -do runs commands on \
+                  the threads that stopped; end them with go to run on. -stop stops that set too. If the program \
                   can load libraries, a location that is not there yet stays pending.",
+    }),
+    (&actionpoints::set_breakpoint, Command {
+        group: ACTIONPOINTS, name: "tbreak", object: Object::Location,
+        usage: "tbreak location [-count n | -if condition] [-do 'commands'] [-stop set]",
+        options: &[("count", NUMBER), IF, DO, STOP],
+        summary: "The same as break -once", example: "tbreak solve",
+        details: "",
+    }),
+    (&actionpoints::dprintf, Command {
+        group: ACTIONPOINTS, name: "dprintf", object: Object::Text,
+        usage: "dprintf location, \"format\" [, expression]...", options: &[],
+        summary: "The same as break -log -printf", example: "dprintf solve.c:42, \"step %d: %g\", step, residual",
+        details: "hpd does the formatting, so the program's own output is not touched.",
     }),
     (&actionpoints::set_barrier, Command {
         group: ACTIONPOINTS, name: "barrier", object: Object::Location,
-        usage: "barrier location [-stop set] [-disabled]", options: &[STOP, flag("disabled")],
+        usage: "barrier location [-threads] [-stop set] [-disabled]", options: &[flag("threads"), STOP, flag("disabled")],
         summary: "Hold each process at a location until all have arrived", example: "barrier exchange",
         details: "They are then runnable, but not resumed, and the barrier is armed again. A member that ends drops \
-                  out. delete and disable release those that are held.",
+                  out. delete and disable release those that are held. -threads holds each arriving thread, and waits \
+                  for all target threads.",
     }),
     (&actionpoints::set_watchpoint, Command {
         group: ACTIONPOINTS, name: "watch", object: Object::Expression,
-        usage: "watch variable [-length bytes] [-stop set] [-disabled]",
-        options: &[("length", NUMBER), STOP, flag("disabled")],
+        usage: "watch variable [-length bytes] [-read] [-if condition] [-once] [-log expression,... [-printf format] | \
+                -do 'commands'] [-stop set] [-disabled]",
+        options: &[("length", NUMBER), flag("read"), IF, flag("once"), LOG, PRINTF, DO, STOP, flag("disabled")],
         summary: "Stop a process when a value changes", example: "watch grid[3][7]",
         details: "It takes a scalar, a structure, an array, a slice, an element or *p, whose address is fixed when \
                   you define it. A local is watched in each call of its function. Up to 32 bytes use debug \
-                  registers; more use page protection, which is much slower.",
+                  registers; more use page protection, which is much slower. -read fires on reads too, of up to 32 \
+                  bytes. The other options are those of break.",
+    }),
+    (&actionpoints::condition, Command {
+        group: ACTIONPOINTS, name: "condition", object: Object::Text,
+        usage: "condition id [condition]", options: &[],
+        summary: "Change or remove the condition of a breakpoint or a watchpoint", example: "condition 2 step > 200",
+        details: "It changes for all the threads that the actionpoint is set for.",
     }),
     (&actionpoints::actions, Command {
         group: ACTIONPOINTS, name: "actions", object: Object::Words,
@@ -229,6 +317,12 @@ pub(super) const COMMANDS: Table = &[
         summary: "Make the callee the current frame", example: "down",
         details: "",
     }),
+    (&stack::frame, Command {
+        group: LOOKING, name: "frame", object: Object::Words,
+        usage: "frame [n] [-details]", options: &[flag("details")],
+        summary: "Make frame n the current one, or show which is", example: "frame 2",
+        details: "-details adds its pc, its addresses and its language.",
+    }),
     (&listing::list, Command {
         group: LOOKING, name: "list", object: Object::Location,
         usage: "list [location | file | $EXEC] [-length [-]n]", options: &[("length", NUMBER)],
@@ -238,17 +332,40 @@ pub(super) const COMMANDS: Table = &[
     }),
     (&data::print, Command {
         group: LOOKING, name: "print", object: Object::Expression,
-        usage: "print expression [-name] [-index] [-format f]",
-        options: &[flag("name"), flag("index"), ("format", Takes::Word("a format"))],
+        usage: "print[/f] expression,... [-name] [-index] [-format f]",
+        options: &[flag("name"), flag("index"), FORMAT],
         summary: "Show a value in each target thread", example: "print u[0:9] -format e.3",
         details: "Equal answers print once. -name puts the expression before the value, and -index labels every \
-                  element. A format is f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s.",
+                  element. A format is f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s. \
+                  print/x and its kin are as in gdb.",
+    }),
+    (&data::call, Command {
+        group: LOOKING, name: "call", object: Object::Expression,
+        usage: "call function(argument,...)", options: &[],
+        summary: "Call one of the program's functions, and show its result if it has one", example: "call dump(grid, \"now\")",
+        details: "print, display, assign and stats can call too. All target threads call at once, apart from idle \
+                  OpenMP workers, and no actionpoint fires meanwhile. If the call crashes, throws, is interrupted or \
+                  passes CALL_TIMEOUT, the thread is put back where it was. A function that is inlined, or in a \
+                  core, is evaluated from its source if that is one return.",
+    }),
+    (&displays::display, Command {
+        group: LOOKING, name: "display", object: Object::Expression,
+        usage: "display[/f] [expression,...] [-format f]", options: &[FORMAT],
+        summary: "Print a value at every stop", example: "display residual",
+        details: "It is printed for the target threads that stop where it is in scope. With no expression, all are \
+                  printed now.",
+    }),
+    (&displays::undisplay, Command {
+        group: LOOKING, name: "undisplay", object: Object::Words,
+        usage: "undisplay [n,... | -all]", options: &[flag("all")],
+        summary: "Remove some displays, or all", example: "undisplay 1",
+        details: "",
     }),
     (&data::locals, Command {
         group: LOOKING, name: "locals", object: Object::Nothing,
-        usage: "locals", options: &[],
+        usage: "locals [-args]", options: &[flag("args")],
         summary: "Show the arguments and variables of the current frame", example: "[2] locals",
-        details: "",
+        details: "-args shows only the arguments.",
     }),
     (&data::what, Command {
         group: LOOKING, name: "what", object: Object::Expression,
@@ -256,12 +373,19 @@ pub(super) const COMMANDS: Table = &[
         summary: "Show a name's qualified form and its type", example: "what residual",
         details: "-all searches every scope. An expression gives its type.",
     }),
-    (&data::assign, Command {
+    (&data::what, Command {
+        group: LOOKING, name: "ptype", object: Object::Expression,
+        usage: "ptype {expression | type}", options: &[],
+        summary: "The same as what, with the members of a structure", example: "ptype grid",
+        details: "",
+    }),
+    (&changes::assign, Command {
         group: LOOKING, name: "assign", object: Object::Expression,
         usage: "assign variable [=] expression [-force]", options: &[flag("force")],
         summary: "Change a value in each target thread", example: "assign tolerance 1e-8",
         details: "A scalar fills an array or a slice. Nothing is written if any target is running. -force converts \
-                  as a cast would: a number to a pointer, or one that does not fit.",
+                  as a cast would: a number to a pointer, or one that does not fit. $name is a variable of \
+                  your own, of which each process has one.",
     }),
     (&data::stats, Command {
         group: LOOKING, name: "stats", object: Object::Expression,
@@ -276,11 +400,37 @@ pub(super) const COMMANDS: Table = &[
         summary: "Draw a scalar across processes, a vector, or a matrix", example: "plot residual",
         details: "",
     }),
+    (&machine::disassemble, Command {
+        group: LOOKING, name: "disassemble", object: Object::Location,
+        usage: "disassemble [location | *address]", options: &[],
+        summary: "Show a function's instructions, with their source lines", example: "disassemble solve",
+        details: "With no location it shows the current frame's function, and marks where that goes on.",
+    }),
+    (&machine::registers, Command {
+        group: LOOKING, name: "registers", object: Object::Words,
+        usage: "registers [name...] [-all]", options: &[flag("all")],
+        summary: "Show the registers of the current frame", example: "registers rax ymm0",
+        details: "-all adds the vector registers, as lanes. In an expression they are $rax, $eflags, $ymm0 and \
+                  $ymm0.v4_double[1].",
+    }),
+    (&machine::examine, Command {
+        group: LOOKING, name: "x", object: Object::Text,
+        usage: "x[/nsf] address", options: &[],
+        summary: "Show memory", example: "x/8gx $sp",
+        details: "It shows n items of size s (b, h, w or g) in format f: x, d, u, o, t, c, f, a, s for strings, or i \
+                  for instructions. Ranks with equal contents at different addresses share one answer, with offsets.",
+    }),
     (&sets::focus, Command {
         group: SETS, name: "focus", object: Object::Words,
         usage: "focus [set]", options: &[],
         summary: "Set or show the default target of commands", example: "focus [0:3]",
         details: "",
+    }),
+    (&sets::thread, Command {
+        group: SETS, name: "thread", object: Object::Words,
+        usage: "thread [n]", options: &[],
+        summary: "Move the focus to thread n of its processes", example: "thread 2",
+        details: "Threads count from 0, as status shows them.",
     }),
     (&sets::define, Command {
         group: SETS, name: "defset", object: Object::Words,
@@ -329,7 +479,7 @@ pub(super) const COMMANDS: Table = &[
         group: INTERFACE, name: "set", object: Object::Text,
         usage: "set [variable [= value]]", options: &[],
         summary: "Show or change the debugger's variables", example: "set MAX_LIST = 10",
-        details: "help variables describes them. To change the program's, use assign.",
+        details: "help variables describes them. set var x = 1 and set $name = 1 are the same as assign.",
     }),
     (&interface::unset, Command {
         group: INTERFACE, name: "unset", object: Object::Words,
@@ -363,6 +513,12 @@ pub(super) const COMMANDS: Table = &[
         usage: "echo [text]", options: &[],
         summary: "Print a line of text", example: "echo first lap done",
         details: "",
+    }),
+    (&system_shell::run, Command {
+        group: INTERFACE, name: "shell", object: Object::Text,
+        usage: "shell command", options: &[],
+        summary: "Run a command with /bin/sh, and show what it writes", example: "shell ls -l output",
+        details: "It runs on hpd's own node, and has no input. Quote a command that has a semicolon in it.",
     }),
     (&status::info, Command {
         group: INTERFACE, name: "info", object: Object::Nothing,
@@ -399,7 +555,7 @@ mod tests {
         for text in commands.iter().flat_map(|command| [command.name, command.example]) {
             assert_eq!(translation(&commands, text), None, "{text}");
         }
-        assert_eq!(translation(&commands, "print *p@10"), Some("print ARRAY[FIRST:LAST]"));
+        assert_eq!(translation(&commands, "clear 10"), Some("delete NUMBER"));
     }
 
     #[test]

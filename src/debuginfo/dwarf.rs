@@ -26,6 +26,16 @@ pub enum Language {
     Fortran,
 }
 
+impl Language {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::C => "C",
+            Self::Cpp => "C++",
+            Self::Fortran => "Fortran",
+        }
+    }
+}
+
 pub struct DebugInfo {
     pub(super) module: &'static Module,
     main: OnceLock<&'static DwarfFile>,

@@ -1,16 +1,15 @@
 //! Functions, the blocks and inlined calls inside them, and their variables.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::dwarf::{DebugInfo, Die, Entry, Language, Unit};
 use super::origin::is_system_source;
 use super::outline::Role;
+use super::regions::{GNU_MARK, Region};
 use super::types::TypeRef;
 use super::{FileAddress, SourceLine};
 
-/// In the name of the function that gcc makes of an OpenMP region, after that of its host.
-const REGION_MARK: &str = "._omp_fn.";
 /// Damaged DWARF can make functions each other's hosts.
 const MAX_HOSTS: usize = 8;
 
@@ -59,6 +58,7 @@ pub struct Function {
     /// C's `main` or Fortran's main program.
     pub is_main: bool,
     pub(super) call_sites: Vec<Die>,
+    pub(super) region: OnceLock<Option<Region>>,
 }
 
 /// One routine that is active at an address: the function, or a call inlined into it.
@@ -210,7 +210,8 @@ impl Function {
         let scope = Scope::read(&root, None);
         let entry = FileAddress(scope.ranges.first()?.start);
         let is_main = root.flag(gimli::DW_AT_main_subprogram) || scope.routine.as_deref() == Some("main");
-        let mut function = Self { entry, scopes: vec![scope], is_main, call_sites: Vec::new() };
+        let mut function =
+            Self { entry, scopes: vec![scope], is_main, call_sites: Vec::new(), region: OnceLock::new() };
         let mut unread = vec![(die, 0)];
         while let Some((parent, index)) = unread.pop() {
             for entry in parent.children() {
@@ -264,7 +265,7 @@ impl Function {
             own.parent().filter(|parent| parent.load().is_some_and(|entry| entry.tag() == gimli::DW_TAG_subprogram));
         nested_in.and_then(Die::function).or_else(|| {
             let around = own.load()?.surroundings().next()?.name();
-            let host = self.name().split_once(REGION_MARK).map(|(host, _)| host).or(around)?;
+            let host = self.name().split_once(GNU_MARK).map(|(host, _)| host).or(around)?;
             let is_host = |named: &&super::Named| named.is_function() && std::ptr::eq(named.unit(), own.unit);
             own.unit.info.lookup(host).iter().find(is_host)?.function().filter(|host| !std::ptr::eq(*host, self))
         })
@@ -273,10 +274,6 @@ impl Function {
     /// Its host, that one's host, and so on.
     pub fn hosts(&self) -> impl Iterator<Item = &'static Function> + use<> {
         std::iter::successors(self.host(), |host| host.host()).take(MAX_HOSTS)
-    }
-
-    pub fn is_openmp_region(&self) -> bool {
-        self.name().contains(REGION_MARK)
     }
 
     /// Where the prologue ends and the arguments can be read.

@@ -54,6 +54,10 @@ impl Module {
         &self.path
     }
 
+    pub fn entry(&self) -> FileAddress {
+        FileAddress(self.elf.entry())
+    }
+
     pub fn build_id(&self) -> Option<&'static [u8]> {
         self.elf.build_id().ok().flatten()
     }

@@ -11,6 +11,8 @@ use super::dwarf::{Die, Entry, Unit};
 pub(super) enum Role {
     /// The code of a function, inlined or not.
     Code,
+    /// A function with no code here: one that is inlined everywhere, or declared outside any class.
+    Prototype,
     /// A variable or constant outside any function.
     Global,
     Local,
@@ -104,9 +106,9 @@ impl Outliner {
     fn may_be_named(&self, abbreviation: &gimli::Abbreviation) -> bool {
         let has = |name| abbreviation.attributes().iter().any(|attribute| attribute.name() == name);
         match abbreviation.tag() {
-            gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine => {
-                has(gimli::DW_AT_low_pc) || has(gimli::DW_AT_ranges)
-            }
+            // A method's declaration is found through its class.
+            gimli::DW_TAG_subprogram => !has(gimli::DW_AT_declaration) || !has(gimli::DW_AT_object_pointer),
+            gimli::DW_TAG_inlined_subroutine => has(gimli::DW_AT_low_pc) || has(gimli::DW_AT_ranges),
             gimli::DW_TAG_formal_parameter => has(gimli::DW_AT_name),
             gimli::DW_TAG_member => has(gimli::DW_AT_const_value),
             gimli::DW_TAG_variable | gimli::DW_TAG_constant => {
@@ -122,6 +124,9 @@ impl Outliner {
         let offset = entry.raw.offset().0 as u32;
         let in_function = self.open.last().is_some_and(|open| self.outline.containers[open.1 as usize].is_function);
         let role = match entry.tag() {
+            gimli::DW_TAG_subprogram if entry.own(gimli::DW_AT_low_pc).or(entry.own(gimli::DW_AT_ranges)).is_none() => {
+                Role::Prototype
+            }
             gimli::DW_TAG_subprogram => {
                 self.outline.code.extend(entry.ranges().into_iter().map(|range| (range, offset)));
                 Role::Code

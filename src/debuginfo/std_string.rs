@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::property::Property;
+use super::routines::Routine;
 use super::types::{Encoding, Field, Kind, Record, Type};
 
-pub(super) fn std_string(qualified_name: &str) -> Option<Kind> {
+pub(super) fn std_string(qualified_name: &str, methods: impl FnOnce() -> Vec<Routine>) -> Option<Kind> {
     if qualified_name.replace(' ', "") != "std::__cxx11::basic_string<char,std::char_traits<char>,std::allocator<char>>"
     {
         return None;
@@ -19,21 +20,7 @@ pub(super) fn std_string(qualified_name: &str) -> Option<Kind> {
         ("_M_local_buf", buffer, 16),
         ("_M_allocated_capacity", size, 16),
     ];
-    let field = |(name, ty, offset): (_, Arc<Type>, _)| Field {
-        name: Some(name),
-        ty: ty.into(),
-        position: Property::constant(offset),
-        bits: None,
-        is_base: false,
-        is_artificial: false,
-    };
-    let (name, fields) = (qualified_name.to_owned(), layout.map(field).into());
-    Some(Kind::Record(Arc::new(Record {
-        name,
-        is_union: false,
-        fields,
-        template_types: Vec::new(),
-        manages_itself: true,
-        prefixes_captures: false,
-    })))
+    let fields = layout.map(|(name, ty, offset)| Field::plain(name, ty, offset)).into();
+    let (name, methods) = (qualified_name.to_owned(), methods());
+    Some(Kind::Record(Arc::new(Record { name, fields, methods, manages_itself: true, ..Record::default() })))
 }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use object::{Object, ObjectSymbol, SymbolKind};
 
 use super::module::Elf;
+use super::regions::{GNU_MARK, is_region_name};
 use super::{FileAddress, Memo, static_text};
 
 #[derive(Clone, Copy, Debug)]
@@ -13,6 +14,8 @@ pub struct Symbol {
     pub address: FileAddress,
     pub size: u64,
     pub is_function: bool,
+    /// The function at its address only chooses the real one, and returns the address of that.
+    pub is_indirect: bool,
 }
 
 pub struct Symbols {
@@ -29,13 +32,18 @@ impl Symbols {
         let all = full.symbols().chain(loaded.dynamic_symbols()).filter(usable).filter_map(|symbol| {
             let name = static_text(symbol.name_bytes().ok()?).split('@').next()?;
             let is_function = symbol.kind() == SymbolKind::Text;
-            Some(Symbol { name, address: FileAddress(symbol.address()), size: symbol.size(), is_function })
+            let is_indirect = symbol.elf_symbol().st_type() == object::elf::STT_GNU_IFUNC;
+            Some(Symbol { name, address: FileAddress(symbol.address()), size: symbol.size(), is_function, is_indirect })
         });
         Self { all: all.collect(), by_address: OnceLock::new(), by_name: Memo::default() }
     }
 
     pub fn functions(&self) -> impl Iterator<Item = &Symbol> {
         self.all.iter().filter(|symbol| symbol.is_function)
+    }
+
+    pub fn data(&self) -> impl Iterator<Item = &Symbol> {
+        self.all.iter().filter(|symbol| !symbol.is_function)
     }
 
     pub fn named(&self, name: &str) -> Option<Symbol> {
@@ -72,13 +80,21 @@ impl Symbol {
         Some(pieces.next()?.to_owned() + &pieces.map(without_cast).collect::<String>())
     }
 
-    /// The name as its language writes it, without parameters.
     pub fn demangled(&self) -> String {
-        if let Ok(rust) = rustc_demangle::try_demangle(self.name) {
-            return format!("{rust:#}");
-        }
-        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-        let symbol = self.name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(self.name).ok()).flatten();
-        symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| self.name.to_owned())
+        demangled(self.name)
     }
+}
+
+/// A symbol's name as its language writes it, without parameters.
+pub fn demangled(name: &str) -> String {
+    if is_region_name(name) {
+        let host = name.split_once(GNU_MARK).map(|(host, _)| demangled(host) + " ");
+        return format!("{}(omp region)", host.unwrap_or_default());
+    }
+    if let Ok(rust) = rustc_demangle::try_demangle(name) {
+        return format!("{rust:#}");
+    }
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
 }

@@ -7,6 +7,7 @@ use gimli::AttributeValue;
 use super::dwarf::{Die, Entry, Language, MAX_REFERENCE_DEPTH};
 use super::outline::Role;
 use super::property::Property;
+use super::routines::Routine;
 use super::std_string::std_string;
 use super::type_names::type_name;
 use super::types::{ArrayType, DamagedType, Dimension, Encoding, Field, Kind, RealFormat, Record, Type, TypeRef};
@@ -26,7 +27,7 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
     let name: Arc<str> = type_name(Some(entry.die())).into();
     let mut size = entry.number(gimli::DW_AT_byte_size);
     let is_string = entry.name().is_some_and(|name| name.starts_with("basic_string<"));
-    if let Some(kind) = std_string(&name).filter(|_| is_string) {
+    if let Some(kind) = is_string.then(|| std_string(&name, || record(entry).methods)).flatten() {
         return Ok(Type { name, size: Some(32), kind });
     }
     let kind = match entry.tag() {
@@ -51,7 +52,7 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
             size = Some(8);
             Kind::Reference(TypeRef::of(target))
         }
-        gimli::DW_TAG_subroutine_type => Kind::Function,
+        gimli::DW_TAG_subroutine_type => Kind::Function(Some(Routine(entry.die()))),
         gimli::DW_TAG_enumeration_type if matches!(size, Some(1..=16)) => enumeration(entry, &*underlying()?),
         gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
             Kind::Record(Arc::new(record(entry)))
@@ -155,10 +156,12 @@ fn record(entry: &Entry) -> Record {
     let mut record = Record {
         name,
         is_union: entry.tag() == gimli::DW_TAG_union_type,
-        fields: Vec::new(),
-        template_types: Vec::new(),
-        manages_itself: false,
-        prefixes_captures: false,
+        is_passed_by_reference: match entry.own(gimli::DW_AT_calling_convention) {
+            Some(AttributeValue::CallingConvention(convention)) => Some(convention == gimli::DW_CC_pass_by_reference),
+            _ => None,
+        },
+        alignment: entry.number(gimli::DW_AT_alignment),
+        ..Record::default()
     };
     for child in entry.die().children() {
         match child.tag() {
@@ -167,6 +170,7 @@ fn record(entry: &Entry) -> Record {
                 record.fields.push(field(&child))
             }
             gimli::DW_TAG_subprogram => {
+                record.methods.push(Routine(child.die()));
                 record.manages_itself |= destroys_or_copies(&child, entry);
                 record.prefixes_captures |= child.name().is_some_and(|name| name.trim_start_matches('~') == "<lambda>");
             }
@@ -184,18 +188,17 @@ fn destroys_or_copies(method: &Entry, class: &Entry) -> bool {
     let is_written = !method.flag(gimli::DW_AT_artificial)
         && !method.flag(gimli::DW_AT_deleted)
         && method.number(gimli::DW_AT_defaulted) != Some(1);
-    let takes_own_class = |parameter: &Entry| {
-        let mut types = std::iter::successors(parameter.reference(gimli::DW_AT_type), |die| {
-            die.load()?.reference(gimli::DW_AT_type)
-        })
-        .take(3);
-        !parameter.flag(gimli::DW_AT_artificial) && types.any(|die| die == class.die())
+    let takes_own_class = || {
+        let mut written = method.die().children();
+        written.retain(|it| it.tag() == gimli::DW_TAG_formal_parameter && !it.flag(gimli::DW_AT_artificial));
+        let [parameter] = &written[..] else { return false };
+        let types = std::iter::successors(Some(parameter.clone()), |it| it.reference(gimli::DW_AT_type)?.load());
+        let mut types = types.take(5).take_while(|it| it.tag() != gimli::DW_TAG_pointer_type);
+        types.any(|it| it.die() == class.die())
     };
     let is_constructor =
         method.name().is_some() && method.name() == class.name().and_then(|name| name.split('<').next());
-    is_written
-        && (method.name().is_some_and(|name| name.starts_with('~'))
-            || is_constructor && method.die().children().iter().any(takes_own_class))
+    is_written && (method.name().is_some_and(|name| name.starts_with('~')) || is_constructor && takes_own_class())
 }
 
 fn field(entry: &Entry) -> Field {
@@ -232,6 +235,7 @@ pub(super) fn array(entry: &Entry) -> ArrayType {
         element: TypeRef::of(entry.reference(gimli::DW_AT_type)),
         dimensions: entry.die().children().into_iter().filter(is_dimension).map(dimension).collect(),
         column_major: entry.unit.language() == Language::Fortran,
+        is_vector: entry.flag(gimli::DW_AT_GNU_vector),
         data: Property::read(entry, gimli::DW_AT_data_location),
         allocated: Property::read(entry, gimli::DW_AT_allocated),
         associated: Property::read(entry, gimli::DW_AT_associated),

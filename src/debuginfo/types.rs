@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::dwarf::Die;
 use super::property::Property;
+use super::routines::Routine;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RealFormat {
@@ -47,7 +48,8 @@ pub struct Type {
 #[derive(Clone, Debug)]
 pub enum Kind {
     Void,
-    Function,
+    /// With its prototype, if that is known.
+    Function(Option<Routine>),
     Scalar(Encoding),
     Pointer(TypeRef),
     Reference(TypeRef),
@@ -65,7 +67,7 @@ pub enum Kind {
     Opaque,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Record {
     /// The qualified name of the structure itself, whatever typedef led to it.
     pub name: String,
@@ -74,6 +76,11 @@ pub struct Record {
     pub template_types: Vec<TypeRef>,
     /// It has its own destructor or copy constructor, so it is never passed in registers.
     pub manages_itself: bool,
+    /// Whether it is passed by a hidden reference, if the compiler says.
+    pub is_passed_by_reference: Option<bool>,
+    /// Only if the programmer has raised it.
+    pub alignment: Option<u64>,
+    pub methods: Vec<Routine>,
     /// A lambda's closure from gcc, which calls the capture of x `__x`.
     pub prefixes_captures: bool,
 }
@@ -105,6 +112,8 @@ pub struct ArrayType {
     pub dimensions: Vec<Dimension>,
     /// Fortran's: the first index varies fastest, and starts at 1 unless a bound is given.
     pub column_major: bool,
+    /// A SIMD type, which is a value and not a pointer to its elements.
+    pub is_vector: bool,
     /// For an array with a descriptor: where its elements are.
     pub data: Option<Property>,
     pub allocated: Option<Property>,
@@ -122,6 +131,13 @@ enum Target {
     Void,
     Described(Die),
     Made(Arc<Type>),
+}
+
+impl Field {
+    pub(super) fn plain(name: &'static str, ty: Arc<Type>, offset: i64) -> Self {
+        let position = Property::constant(offset);
+        Self { name: Some(name), ty: ty.into(), position, bits: None, is_base: false, is_artificial: false }
+    }
 }
 
 impl Record {
@@ -185,12 +201,36 @@ impl Type {
             element: element.into(),
             dimensions,
             column_major: false,
+            is_vector: false,
             data: None,
             allocated: None,
             associated: None,
             rank: None,
         };
         Arc::new(Self { name: name.into(), size, kind: Kind::Array(Arc::new(array)) })
+    }
+
+    pub fn union_of(name: &str, size: u64, members: impl Iterator<Item = (&'static str, Arc<Self>)>) -> Arc<Self> {
+        let fields = members.map(|(name, ty)| Field::plain(name, ty, 0)).collect();
+        let record = Record { name: name.to_owned(), is_union: true, fields, ..Record::default() };
+        Arc::new(Self { name: name.into(), size: Some(size), kind: Kind::Record(record.into()) })
+    }
+
+    /// Whether C++ must not copy it as bytes, and so passes the address of a copy.
+    pub fn is_passed_by_reference(&self) -> bool {
+        fn within(ty: &Type, budget: &mut u32) -> bool {
+            *budget = budget.saturating_sub(1);
+            let mut is_so = |part: &TypeRef| *budget > 0 && part.resolve().is_ok_and(|part| within(&part, budget));
+            match &ty.kind {
+                Kind::Record(record) => record.is_passed_by_reference.unwrap_or_else(|| {
+                    let is_table = |field: &Field| field.name.is_some_and(|name| name.starts_with("_vptr."));
+                    record.manages_itself || record.fields.iter().any(|field| is_table(field) || is_so(&field.ty))
+                }),
+                Kind::Array(array) => is_so(&array.element),
+                _ => false,
+            }
+        }
+        within(self, &mut 10_000)
     }
 
     pub fn record(&self) -> Option<&Arc<Record>> {

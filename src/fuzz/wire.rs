@@ -58,14 +58,26 @@ pub(super) fn protocol_seeds() -> Vec<Vec<u8>> {
     answers.add(
         2,
         IdSet::range(0, 3),
-        Ok(Answer::Print(TypedValue { value: array, type_name: "real(3,3)".into(), language: Language::Fortran })),
+        Ok(Answer::Print(TypedValue {
+            value: array,
+            type_name: "real(3,3)".into(),
+            language: Language::Fortran,
+            from_source: Default::default(),
+        })),
     );
     answers.add_process(
         5,
-        Ok(Answer::Print(TypedValue { value: record, type_name: "Cell".into(), language: Language::Cpp })),
+        Ok(Answer::Print(TypedValue {
+            value: record,
+            type_name: "Cell".into(),
+            language: Language::Cpp,
+            from_source: Default::default(),
+        })),
     );
-    let question = Question::Print(queries::Print { expression: Source::new("a[1]"), as_text: false });
-    let request = AgentRequest::Inspect(asks::Inspect { set: PtSet::all(), each_thread: true, question });
+    let question =
+        Question::Print(queries::Print { expression: Source::new("a[1]"), as_text: false, drops_result: false });
+    let request =
+        AgentRequest::Inspect(asks::Inspect { set: PtSet::all(), each_thread: true, samples: false, question });
     let replies = [AgentReply::Inspect(answers), AgentReply::Stalled([1u32, 2, 5].into_iter().collect())];
     let replies = replies.map(|reply| postcard::to_stdvec(&FromAgent::Reply(1, reply)).unwrap());
     replies.into_iter().chain([postcard::to_stdvec(&ToAgent::Request(1, request)).unwrap()]).collect()

@@ -48,8 +48,9 @@ impl<'a> Context<'a> {
             }
             Meaning::Member { this, path } => follow(self.frame_home().variable(this)?, path),
             Meaning::Global { variable, file, .. } => self.global_object(variable, file),
-            Meaning::Function { entry, file, .. } => {
-                let ty = Arc::new(Type { name: self.declaration(meaning).ty.into(), size: None, kind: Kind::Function });
+            Meaning::Function { entry, file, function, .. } => {
+                let kind = Kind::Function(function.map(Function::routine));
+                let ty = Arc::new(Type { name: self.declaration(meaning).ty.into(), size: None, kind });
                 Ok(self.frame_home().object(ty, Place::Memory(self.mapped(file)?.to_loaded(*entry))))
             }
         }
@@ -70,7 +71,7 @@ impl<'a> Context<'a> {
         let Some((thread, frame)) = self.activation(function, routine) else {
             let as_static = self.static_home(file)?.variable(variable).ok();
             return as_static.filter(|object| !matches!(object.place, Place::Absent(_))).ok_or_else(|| {
-                let (name, routine) = (variable.name, function.scopes[routine].routine.as_deref().unwrap_or_default());
+                let (name, routine) = (variable.name, function.shown_name(routine));
                 InspectError::OutOfScope(format!("{name} is not in scope: {routine} is not active in this thread"))
             });
         };

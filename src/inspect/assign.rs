@@ -1,14 +1,18 @@
 //! Works out what an assignment writes, and then writes it.
 
+use std::sync::Arc;
+
 use super::arrays::{Array, Row};
 use super::context::Context;
 use super::number::{Number, wrap};
 use super::object::{Object, Place};
 use super::operand::Operand;
 use super::statistics::flattened;
+use super::user_variables::{UserValue, UserVariables};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
 use crate::inspect::expr::Expr;
+use crate::target::arch::{FloatRegisters, Registers};
 use crate::target::{Address, Control, Tid};
 
 /// The most bytes that are copied by one assignment; a scalar can fill any number.
@@ -20,13 +24,32 @@ pub struct Assignment(Plan);
 
 enum Plan {
     Register(Tid, u16, Vec<u8>),
+    Redirection(Tid, Box<(Registers, FloatRegisters)>),
+    UserVariable(String, UserValue),
     Memory(Vec<(Address, Vec<u8>)>),
     Fill(Address, Box<dyn Iterator<Item = Row>>, Vec<u8>),
 }
 
 impl Assignment {
-    pub fn apply(self, target: &mut dyn Control) -> Result<()> {
+    pub(super) fn redirection(tid: Tid, registers: Registers, floats: FloatRegisters) -> Self {
+        Self(Plan::Redirection(tid, (registers, floats).into()))
+    }
+
+    /// The thread that it sends elsewhere, if it does.
+    pub fn redirected(&self) -> Option<Tid> {
+        if let Plan::Redirection(tid, _) = self.0 { Some(tid) } else { None }
+    }
+
+    /// A core has no `target`, and takes only the user's own variables.
+    pub fn apply(self, target: Option<&mut dyn Control>, variables: &mut Arc<UserVariables>) -> Result<()> {
+        if let Plan::UserVariable(name, value) = self.0 {
+            Arc::make_mut(variables).insert(name, value);
+            return Ok(());
+        }
+        let Some(target) = target else { return fail("a core file cannot be changed") };
         match self.0 {
+            Plan::UserVariable(..) => {}
+            Plan::Redirection(tid, state) => target.redirect(tid, state.0, &state.1)?,
             Plan::Register(tid, number, bytes) => target.set_register(tid, number, &bytes)?,
             Plan::Memory(writes) => writes.iter().try_for_each(|(address, bytes)| target.write(*address, bytes))?,
             Plan::Fill(start, rows, element) => {
@@ -50,7 +73,7 @@ impl Assignment {
 }
 
 /// Whether C would take the address of `pointee` for a pointer to `wanted` without a cast, near enough.
-fn can_point_to(wanted: &Type, pointee: &Object<'_>) -> bool {
+pub(super) fn can_point_to(wanted: &Type, pointee: &Object<'_>) -> bool {
     match (&wanted.kind, &pointee.ty.kind) {
         (Kind::Void, _) | (_, Kind::Void | Kind::Array(_)) => true,
         (Kind::Record(_), _) => pointee.upcast(wanted).is_some(),
@@ -63,9 +86,20 @@ fn refuse<T>(value: &Operand<'_>, target: &Object<'_>, why: &str) -> Result<T> {
     fail(format!("cannot assign {} to {}{why}", value.type_name(), target.ty.name))
 }
 
+impl Expr {
+    /// The name, if this is one of the user's `$` variables.
+    pub fn as_user_variable(&self) -> Option<&str> {
+        if let Self::Dollar(name) = self { super::is_user_variable(name).then_some(name) } else { None }
+    }
+}
+
 impl<'a> Context<'a> {
     /// `force` allows what a cast would: a number for a pointer, or one that does not fit.
-    pub fn assignment(&self, target: &Expr, value: &Expr, force: bool) -> Result<Assignment> {
+    pub fn assignment(&self, text: &str, force: bool) -> Result<Assignment> {
+        let (target, value) = self.calls.assignment(text, self.language)?;
+        if let Some(name) = target.as_user_variable() {
+            return Ok(Assignment(Plan::UserVariable(name.to_owned(), self.copy_of(&self.evaluate(value)?)?)));
+        }
         let (target, value) = (self.evaluate(target)?, self.evaluate(value)?);
         let is_character = |ty: &Type| matches!(ty.kind, Kind::Scalar(Encoding::Character { .. }));
         match (self.array(&target)?, target) {
@@ -117,7 +151,7 @@ impl<'a> Context<'a> {
     }
 
     /// The bytes that `target` has once `value` is assigned to it.
-    fn converted(&self, value: &Operand<'a>, target: &Object<'a>, force: bool) -> Result<Vec<u8>> {
+    pub(super) fn converted(&self, value: &Operand<'a>, target: &Object<'a>, force: bool) -> Result<Vec<u8>> {
         let size = target.size()?;
         if size > MAX_COPIED {
             return refuse(value, target, ": it is too large");
@@ -176,7 +210,7 @@ impl<'a> Context<'a> {
             (kind, _) if self.language == Language::Fortran => {
                 matches!(kind, Kind::Scalar(Encoding::Logical)) == matches!(number, Number::Logical(_))
             }
-            _ => !matches!(value.kind(), Some(Kind::Pointer(_) | Kind::Array(_) | Kind::Function)),
+            _ => !matches!(value.kind(), Some(Kind::Pointer(_) | Kind::Array(_) | Kind::Function(_))),
         })
     }
 

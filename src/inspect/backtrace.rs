@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::stack::{Frame, ThreadView};
+use super::stack::{Frame, ThreadView, TopFrame};
 use super::value::Value;
 use crate::debuginfo::{Language, Origin, SourceLine, Symbol, mpi_call_name};
 use crate::target::arch::Instruction;
@@ -34,6 +34,8 @@ pub struct Backtrace {
     pub is_cut: bool,
     /// The stack could not be followed to its end.
     pub is_broken: bool,
+    /// It is an OpenMP worker with nothing to do, and one level stands for its whole stack.
+    pub is_idle: bool,
 }
 
 /// A frame with its number in `where`.
@@ -42,6 +44,8 @@ pub struct Listed {
     pub number: Option<usize>,
     /// The MPI call that this frame stands for.
     pub mpi_call: Option<Arc<str>>,
+    /// The same for a call of the OpenMP run-time library.
+    openmp_call: Option<&'static str>,
 }
 
 impl Frame {
@@ -56,7 +60,7 @@ impl Frame {
             module: Some(self.mapped.map_or("??", |mapped| &mapped.file.name).into()),
             function: self.source.as_ref().map_or_else(
                 || self.symbol().map_or_else(offset, |symbol| symbol.demangled()).into(),
-                |source| source.name(),
+                |source| source.function.shown_name(source.routine),
             ),
             line: self.source.as_ref().and_then(|source| source.line.clone()),
         }
@@ -77,10 +81,17 @@ impl Frame {
     }
 }
 
+impl FrameInfo {
+    pub fn idle_worker() -> Self {
+        Self { module: None, function: "idle OpenMP worker".into(), line: None }
+    }
+}
+
 impl Listed {
     pub fn info(&self) -> FrameInfo {
         self.mpi_call
             .clone()
+            .or(self.openmp_call.map(Arc::from))
             .map_or_else(|| self.frame.info(), |function| FrameInfo { module: None, function, line: None })
     }
 }
@@ -88,7 +99,16 @@ impl Listed {
 impl ThreadView<'_> {
     /// Where the user is taken to be after a stop: the innermost frame of their own.
     pub fn default_frame(&self) -> Option<Frame> {
-        self.frames().find(Frame::is_own).or_else(|| self.frames().next())
+        let own = (self.position.top != TopFrame::Current).then(|| self.frames().find(Frame::is_own));
+        own.flatten().or_else(|| self.frames().next())
+    }
+
+    /// Where a stop is said to be.
+    pub fn place(&self) -> FrameInfo {
+        match self.default_frame() {
+            Some(frame) if !frame.is_own() && self.is_idle_worker() => FrameInfo::idle_worker(),
+            frame => frame.map(|frame| frame.info()).unwrap_or_default(),
+        }
     }
 
     /// The MPI call that the thread is in, unless that has called the user's own code back.
@@ -141,10 +161,20 @@ impl ThreadView<'_> {
             is_past_main |= run[0].source.as_ref().is_some_and(|source| {
                 source.function.is_main && source.language() == Language::Fortran && source.routine == 0
             });
+            let is_top = !has_own;
             has_own |= run[0].is_own();
             let folded = self.fold(&run, frames.peek());
+            let openmp = run.iter().rposition(Frame::is_openmp_runtime).filter(|_| folded.is_none());
+            // Between a region and its opener lie only the run-time library and clang's wrapper of the region.
+            let follows_region = listed.last().is_some_and(|last: &Listed| last.frame.is_region());
+            let first_shown = match (&folded, openmp) {
+                _ if follows_region && run[0].is_region() => run.len(),
+                (Some((outermost, _)), _) => *outermost,
+                (None, Some(outermost)) => outermost + usize::from(!is_top),
+                (None, None) => usize::from(listed.is_empty() && self.position.top == TopFrame::Throwing),
+            };
             for (index, frame) in run.into_iter().enumerate() {
-                let is_shown = !is_start_up && folded.as_ref().is_none_or(|(outermost, _)| index >= *outermost);
+                let is_shown = !is_start_up && index >= first_shown;
                 if is_shown && next_number == limit {
                     return (listed, true);
                 }
@@ -152,7 +182,10 @@ impl ThreadView<'_> {
                     .as_ref()
                     .filter(|(outermost, _)| index == *outermost)
                     .and_then(|(_, call)| call.as_deref().map(Arc::from));
-                listed.push(Listed { frame, number: is_shown.then_some(next_number), mpi_call });
+                let openmp_call = Some(frame.depth)
+                    .filter(|_| is_shown && openmp == Some(index))
+                    .and_then(|depth| self.runtime_call(&self.machine_frame(depth)?, &self.machine_frame(depth + 1)?));
+                listed.push(Listed { frame, number: is_shown.then_some(next_number), mpi_call, openmp_call });
                 next_number += usize::from(is_shown);
             }
         }
@@ -184,6 +217,10 @@ impl ThreadView<'_> {
         unfolded: bool,
         arguments: impl Fn(&Frame) -> Vec<(String, Value)>,
     ) -> Backtrace {
+        if !unfolded && self.is_idle_worker() {
+            let levels = vec![Level { number: Some(0), frame: FrameInfo::idle_worker(), arguments: Vec::new() }];
+            return Backtrace { levels, is_idle: true, ..Backtrace::default() };
+        }
         let (listed, is_cut) = self.listing(limit);
         let shown = listed.iter().filter(|listed| unfolded || listed.number.is_some());
         let levels = shown.map(|listed| Level {
@@ -191,7 +228,7 @@ impl ThreadView<'_> {
             frame: listed.info(),
             arguments: arguments(&listed.frame),
         });
-        Backtrace { levels: levels.collect(), is_cut, is_broken: !is_cut && self.is_broken() }
+        Backtrace { levels: levels.collect(), is_cut, is_broken: !is_cut && self.is_broken(), is_idle: false }
     }
 
     /// Whether the MPI library is what started this thread, or is what this thread is now starting one from.

@@ -44,7 +44,7 @@ fn alignment(ty: &Type, depth: u32) -> u64 {
 /// Tells a `unique_ptr`'s pointer from its deleter.
 fn points_to_data(ty: &Type) -> bool {
     let Kind::Pointer(target) = &ty.kind else { return false };
-    !target.resolve().is_ok_and(|target| matches!(target.kind, Kind::Function))
+    !target.resolve().is_ok_and(|target| matches!(target.kind, Kind::Function(_)))
 }
 
 impl<'a> Object<'a> {

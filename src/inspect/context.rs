@@ -4,20 +4,23 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Result;
+use super::calls::{Bindings, CallLog};
 use super::home::Home;
 use super::object::{Bytes, Object, Place};
 use super::stack::{Frame, StopPosition, ThreadView};
+use super::user_variables::UserVariables;
 use crate::debuginfo::{Language, Type};
 use crate::pt_set::ThreadId;
 use crate::target::{Target, Tid};
 
 /// Who a thread is: what `$rank`, `$size` and `$thread` give.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub rank: u32,
     pub size: u32,
     pub thread: u32,
     pub main_thread: Tid,
+    pub variables: Arc<UserVariables>,
 }
 
 /// The other threads, for `[p.t#frame]name`.
@@ -31,6 +34,9 @@ pub struct Context<'a> {
     pub language: Language,
     pub(super) identity: Identity,
     pub(super) neighbours: Option<&'a dyn Neighbours>,
+    pub(super) calls: Rc<CallLog>,
+    /// Only in the body of a function that is evaluated from its source.
+    pub(super) bindings: Option<Rc<Bindings<'a>>>,
 }
 
 impl<'a> Context<'a> {
@@ -50,7 +56,17 @@ impl<'a> Context<'a> {
             .map(|source| source.language())
             .or_else(of_main)
             .unwrap_or_default();
-        Self { thread, frame, language, identity, neighbours }
+        Self { thread, frame, language, identity, neighbours, calls: Rc::default(), bindings: None }
+    }
+
+    /// Without this, no expression asks for a call.
+    pub fn with_calls(self, calls: &Rc<CallLog>) -> Self {
+        Self { calls: calls.clone(), ..self }
+    }
+
+    pub(super) fn for_body(&self, language: Language, bindings: Bindings<'a>) -> Self {
+        let (thread, identity, calls) = (self.thread.clone(), self.identity.clone(), self.calls.clone());
+        Self { thread, frame: None, language, identity, neighbours: None, calls, bindings: Some(bindings.into()) }
     }
 
     /// For what can be answered without a thread: names, types and globals.
@@ -60,7 +76,7 @@ impl<'a> Context<'a> {
 
     /// The same thread, seen from another of its frames.
     pub fn in_frame_of(&self, frame: &Frame) -> Self {
-        Self::new(self.thread.clone(), Some(frame.clone()), self.identity, self.neighbours)
+        Self::new(self.thread.clone(), Some(frame.clone()), self.identity.clone(), self.neighbours)
     }
 
     pub(super) fn frame_home(&self) -> Home<'a> {

@@ -1,15 +1,17 @@
 //! Says what a name is, and lists the variables in scope.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::names::Meaning;
+use super::operand::Operand;
 use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{InspectError, Result};
-use crate::debuginfo::{Language, Named, SourceLine, TypeRef, Variable};
+use crate::debuginfo::{Field, Kind, Language, Named, SourceLine, Type, TypeRef, Variable};
 use crate::inspect::expr::Expr;
 use crate::target::ModuleFile;
 
@@ -21,6 +23,34 @@ pub struct Declaration {
     /// `#executable#file#procedure#name`, as far as it applies.
     pub name: String,
     pub ty: String,
+    /// If they were asked for: those of the structure that it is or points to, each as `name: type`.
+    pub members: Vec<String>,
+}
+
+impl Declaration {
+    fn new(name: String, ty: String) -> Self {
+        Self { name, ty, members: Vec::new() }
+    }
+}
+
+fn members_of(ty: &Type) -> Vec<String> {
+    let behind = |ty: &Type| match &ty.kind {
+        Kind::Pointer(target) | Kind::Reference(target) => target.resolve().ok(),
+        Kind::Array(array) => array.element.resolve().ok(),
+        _ => None,
+    };
+    let Some(ty) = std::iter::successors(Some(Arc::new(ty.clone())), |ty| behind(ty)).take(8).last() else {
+        return Vec::new();
+    };
+    let field = |field: &Field| {
+        let name = if field.is_base { "(base)" } else { field.name.unwrap_or("(unnamed)") };
+        format!("{name}: {}", type_name(&field.ty))
+    };
+    match &ty.kind {
+        Kind::Record(record) => record.fields.iter().filter(|it| !it.is_artificial).map(field).collect(),
+        Kind::Enumeration { members, .. } => members.iter().map(|(name, value)| format!("{name} = {value}")).collect(),
+        _ => Vec::new(),
+    }
 }
 
 fn type_name(ty: &TypeRef) -> String {
@@ -35,48 +65,57 @@ fn qualified(file: &ModuleFile, source: Option<SourceLine>, routine: Option<&str
 impl Context<'_> {
     pub(super) fn declaration(&self, meaning: &Meaning) -> Declaration {
         match meaning {
-            Meaning::Local { variable, function, routine, file } => Declaration {
-                name: qualified(
-                    file,
-                    variable.declared_at(),
-                    function.scopes[*routine].routine.as_deref(),
-                    variable.name,
-                ),
-                ty: type_name(&variable.ty()),
-            },
-            Meaning::Member { path, .. } => Declaration {
-                name: format!("this->{}", path.join("->")),
-                ty: self.object_of(meaning).map_or_else(|_| "unknown".to_owned(), |object| object.ty.name.to_string()),
-            },
+            Meaning::Local { variable, function, routine, file } => Declaration::new(
+                qualified(file, variable.declared_at(), Some(&function.shown_name(*routine)), variable.name),
+                type_name(&variable.ty()),
+            ),
+            Meaning::Member { path, .. } => Declaration::new(
+                format!("this->{}", path.join("->")),
+                self.object_of(meaning).map_or_else(|_| "unknown".to_owned(), |object| object.ty.name.to_string()),
+            ),
             Meaning::Global { variable, qualified: name, file } => {
-                Declaration { name: qualified(file, variable.declared_at(), None, name), ty: type_name(&variable.ty()) }
+                Declaration::new(qualified(file, variable.declared_at(), None, name), type_name(&variable.ty()))
             }
-            Meaning::Function { name, function, file, .. } => Declaration {
-                name: qualified(
-                    file,
-                    function.and_then(|function| function.unit().statement_at(function.entry)),
-                    None,
-                    name,
-                ),
-                ty: function
-                    .map_or_else(|| "function, with no debug information".to_owned(), |function| function.type_name()),
-            },
+            Meaning::Function { name, function, file, .. } => Declaration::new(
+                qualified(file, function.and_then(|it| it.unit().statement_at(it.entry)), None, name),
+                function.map_or_else(|| "function, with no debug information".to_owned(), |it| it.type_name()),
+            ),
         }
     }
 
     /// The declaration of a name as seen from here, or the type of an expression.
-    pub fn what(&self, expr: &Expr, text: &str) -> Result<Vec<Declaration>> {
-        let Expr::Name(name) = expr else {
-            return Ok(vec![Declaration { name: text.to_owned(), ty: self.evaluate(expr)?.type_name() }]);
+    pub fn what(&self, expr: &Expr, text: &str, with_members: bool) -> Result<Vec<Declaration>> {
+        let of_value = |operand| if let Operand::Object(object) = operand { Some(object.ty) } else { None };
+        let of_type = |name: &crate::inspect::expr::Name, ty: std::sync::Arc<Type>| {
+            let spelled = format!("type {}", ty.record().map_or(&*ty.name, |record| &record.name));
+            (Declaration::new(name.symbol.clone(), spelled), Some(ty))
         };
-        match (self.meaning(name), self.named_type(&name.symbol)) {
-            (Ok(meaning), _) => Ok(vec![self.declaration(&meaning)]),
-            (Err(_), Some(ty)) => Ok(vec![Declaration {
-                name: name.symbol.clone(),
-                ty: format!("type {}", ty.record().map_or(&*ty.name, |record| &record.name)),
-            }]),
-            (Err(error), None) => Err(error),
-        }
+        let (mut declaration, ty) = match expr {
+            Expr::Name(name) => match (self.meaning(name), self.named_type(&name.symbol)) {
+                // A class comes before its constructors.
+                (Ok(Meaning::Function { .. }) | Err(_), Some(ty)) if self.language == Language::Cpp => {
+                    of_type(name, ty)
+                }
+                (Ok(meaning), _) => (
+                    self.declaration(&meaning),
+                    match &meaning {
+                        Meaning::Local { variable, .. } | Meaning::Global { variable, .. } => {
+                            variable.ty().resolve().ok()
+                        }
+                        _ => self.object_of(&meaning).ok().map(|object| object.ty),
+                    },
+                ),
+                (Err(_), Some(ty)) => of_type(name, ty),
+                (Err(error), None) => return Err(error),
+            },
+            _ => {
+                let operand =
+                    self.evaluate(expr).or_else(|error| self.typed(expr).map(Operand::Object).map_err(|_| error))?;
+                (Declaration::new(text.to_owned(), operand.type_name()), of_value(operand))
+            }
+        };
+        declaration.members = ty.filter(|_| with_members).map(|ty| members_of(&ty)).unwrap_or_default();
+        Ok(vec![declaration])
     }
 
     /// Every declaration of a name, in any scope of the user's code.

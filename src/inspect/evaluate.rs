@@ -7,18 +7,29 @@ use super::operand::Operand;
 use super::snapshot::{self, MAX_PARTS, Snapshot};
 use super::value::{Real, Value};
 use super::{Absence, InspectError, Result, fail};
-use crate::debuginfo::{Function, Kind, Language, Machine, Type, TypeRef};
+use crate::debuginfo::{Function, Kind, Language, Type, TypeRef};
 use crate::inspect::expr::{Expr, Name};
 use crate::target::Address;
 use crate::target::arch::{self, Returned};
 
 impl<'a> Context<'a> {
     pub fn print(&self, expr: &Expr, as_text: bool) -> Result<Value> {
-        self.value_of(self.evaluate(expr), as_text)
+        let Expr::List(items) = expr else { return self.value_of(self.evaluate(expr), as_text) };
+        let values = items.iter().map(|(text, item)| Ok((text.clone(), self.print(item, as_text)?)));
+        values.collect::<Result<_>>().map(Value::List)
     }
 
     /// As `print`, with the name of the value's type.
     pub fn print_with_type(&self, expr: &Expr, as_text: bool) -> Result<(Value, String)> {
+        if let Expr::List(items) = expr {
+            let (mut values, mut types) = (Vec::new(), Vec::new());
+            for (text, item) in items {
+                let (value, type_name) = self.print_with_type(item, as_text)?;
+                values.push((text.clone(), value));
+                types.push(type_name);
+            }
+            return Ok((Value::List(values), types.join(", ")));
+        }
         let operand = self.evaluate(expr);
         let type_name = match (&operand, expr) {
             (Ok(operand), _) => operand.type_name(),
@@ -31,11 +42,15 @@ impl<'a> Context<'a> {
         Ok((self.value_of(operand, as_text)?, type_name))
     }
 
-    fn value_of(&self, operand: Result<Operand<'a>>, as_text: bool) -> Result<Value> {
+    pub(super) fn value_of(&self, operand: Result<Operand<'a>>, as_text: bool) -> Result<Value> {
         let mut snapshot = Snapshot::new(self.language, MAX_PARTS);
         match operand {
             Err(InspectError::Absent(Absence::OptimisedOut)) => Ok(Value::Absent(Absence::OptimisedOut)),
             Err(error) => Err(error),
+            // Only a function's result is void and nowhere.
+            Ok(Operand::Object(Object { ty, place: Place::Bytes(_), .. })) if matches!(ty.kind, Kind::Void) => {
+                Ok(Value::Void)
+            }
             Ok(operand) if as_text => Snapshot::settle(self.as_text(&operand)),
             Ok(Operand::Number(number)) => Ok(number.to_value()),
             Ok(Operand::Array(array)) => Snapshot::settle(snapshot.array(&array, false)),
@@ -47,7 +62,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_true(&self, expr: &Expr) -> Result<bool> {
-        Ok(self.number(&self.evaluate(expr)?)?.is_true())
+        let work = || Ok(self.number(&self.evaluate(expr)?)?.is_true());
+        if self.can_call() { self.calls.decide(expr, work) } else { work() }
     }
 
     /// The result of `function`, which has just returned to this thread's top frame.
@@ -87,18 +103,35 @@ impl<'a> Context<'a> {
             Expr::Unary(operator, operand) => self.unary(*operator, operand),
             Expr::Binary(operator, left, right) => self.binary(*operator, left, right),
             Expr::Conditional(parts) => self.conditional(parts),
-            Expr::Member(base, name) => self.member(self.evaluate(base)?, name),
-            Expr::Index(base, subscript) => self.index(self.evaluate(base)?, subscript),
-            Expr::Apply(base, arguments) => self.apply(base, arguments),
+            // By itself `$xmm0` is its lowest double.
+            Expr::Member(base, name)
+                if let Expr::Dollar(register) = &**base
+                    && register.starts_with("xmm") =>
+            {
+                self.member(Operand::Object(self.vector_register(register)?), name)
+            }
+            Expr::Repeat(first, count) => self.repeated(first, count),
+            Expr::List(_) => fail("only print, display and -log take several values"),
+            Expr::Member(base, name) => self.member(self.owner(base)?, name),
+            Expr::Index(base, subscript) => self.subscripted(base, subscript),
+            Expr::Apply(base, arguments) => self.apply(base, arguments, None),
             Expr::Cast(ty, operand) => {
                 let ty = self.spelled_type(ty)?;
-                made(ty.clone(), &self.converted_number(&self.evaluate(operand)?, &ty)?.encode(&ty)?)
+                let value = match &**operand {
+                    Expr::Apply(callee, arguments) => self.apply(callee, arguments, Some(ty.clone()))?,
+                    other => self.evaluate(other)?,
+                };
+                let is_void = matches!(ty.kind, Kind::Void);
+                made(ty.clone(), &if is_void { Vec::new() } else { self.converted_number(&value, &ty)?.encode(&ty)? })
             }
             Expr::SizeOfType(ty) => self.size_of_type(self.spelled_type(ty)?),
         }
     }
 
     pub(super) fn named(&self, name: &Name) -> Result<Operand<'a>> {
+        if let Some(bound) = self.bindings.as_ref().and_then(|bindings| bindings.find(self, name)) {
+            return bound;
+        }
         match (self.meaning(name), name.symbol.as_str()) {
             (Ok(meaning), _) => self.automatic(self.object_of(&meaning)?).map(Operand::Object),
             (Err(_), "true" | "false") => Ok(Operand::Number(Number::Logical(name.symbol == "true"))),
@@ -114,7 +147,7 @@ impl<'a> Context<'a> {
         let is_fortran = self.language == Language::Fortran;
         for _ in 0..4 {
             let leads_to_data =
-                |ty: &TypeRef| ty.resolve().is_ok_and(|ty| !matches!(ty.kind, Kind::Void | Kind::Function));
+                |ty: &TypeRef| ty.resolve().is_ok_and(|ty| !matches!(ty.kind, Kind::Void | Kind::Function(_)));
             object = match &object.ty.kind {
                 _ if is_fortran && object.address_if_any() == Some(0) => {
                     Object { place: Place::Absent(Absence::NotPresent), ..object }
@@ -130,27 +163,6 @@ impl<'a> Context<'a> {
             };
         }
         Ok(object)
-    }
-
-    fn dollar(&self, name: &str) -> Result<Operand<'a>> {
-        let int = |value: u32| Ok(Operand::Number(Number::integer(value.into(), 4, true)));
-        let number = match (name, arch::register_number(name)) {
-            ("rank", _) => return int(self.identity.rank),
-            ("size", _) => return int(self.identity.size),
-            ("thread", _) => return int(self.identity.thread),
-            (_, Some(number)) => number,
-            _ => {
-                return fail(format!(
-                    "there is no ${name}; there are $rank, $size, $thread, and registers such as $pc, $sp and $rax"
-                ));
-            }
-        };
-        let ty = match number {
-            arch::PC | arch::SP => Type::pointer_to(Type::void()),
-            0..arch::PC => Number::long(0).ty(),
-            _ => Number::double(0.0).ty(),
-        };
-        Ok(Operand::Object(self.frame_home().object(ty, Place::Register(number, self.frame_home().register(number)?))))
     }
 
     pub(super) fn integer(&self, expr: &Expr) -> Result<i64> {

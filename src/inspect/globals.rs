@@ -87,7 +87,7 @@ impl Context<'_> {
     }
 
     /// What `name` may stand for, nearest scope first, and last any namespace or module at all.
-    fn spellings(&self, name: &Name) -> Vec<String> {
+    pub(super) fn spellings(&self, name: &Name) -> Vec<String> {
         let (wanted, mut spellings) = (name.symbol.as_str(), Vec::new());
         if wanted.starts_with("::") {
             return vec![wanted.to_owned()];

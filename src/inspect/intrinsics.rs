@@ -55,7 +55,8 @@ impl<'a> Context<'a> {
         let is_fortran = self.language == Language::Fortran;
         let (name, receiver) = match callee {
             Expr::Name(name) if !name.is_qualified() => {
-                (if is_fortran { name.symbol.to_ascii_lowercase() } else { name.symbol.clone() }, None)
+                let plain = name.symbol.strip_prefix("std::").unwrap_or(&name.symbol);
+                (if is_fortran { plain.to_ascii_lowercase() } else { plain.to_owned() }, None)
             }
             Expr::Member(container, method) if method == "size" && !is_fortran => (method.clone(), Some(&**container)),
             _ => return None,
@@ -72,10 +73,10 @@ impl<'a> Context<'a> {
         });
         let operands =
             receiver.map(Ok).into_iter().chain(plain).map(|expr| self.evaluate(expr?)).collect::<Result<Vec<_>>>();
-        Some(operands.and_then(|operands| self.call(&name, &operands)))
+        Some(operands.and_then(|operands| self.intrinsic_on(&name, &operands)))
     }
 
-    fn call(&self, name: &str, operands: &[Operand<'a>]) -> Result<Operand<'a>> {
+    fn intrinsic_on(&self, name: &str, operands: &[Operand<'a>]) -> Result<Operand<'a>> {
         let number = match (name, operands) {
             ("allocated" | "associated" | "present", [operand]) => Number::Logical(self.has_value(operand)?),
             ("sizeof" | "len", [operand]) => Number::long(self.size_of(operand)? as i64),

@@ -7,6 +7,7 @@ mod arithmetic;
 mod arrays;
 mod assign;
 mod backtrace;
+mod calls;
 mod casts;
 mod completion;
 mod containers;
@@ -14,6 +15,7 @@ mod context;
 mod describe;
 mod dynamic_type;
 mod evaluate;
+mod exceptions;
 pub mod expr;
 mod globals;
 mod home;
@@ -23,28 +25,40 @@ mod lowering;
 mod names;
 mod number;
 mod object;
+mod openmp;
 mod operand;
 mod operators;
 mod plot;
+mod raw_memory;
+mod redirect;
+mod registers;
 mod select;
 mod snapshot;
 mod stack;
 mod statistics;
+mod thread_waits;
 mod typing;
+mod user_variables;
 mod value;
 mod variables;
 mod watched;
 
 use serde::{Deserialize, Serialize};
 
+pub use assign::Assignment;
 pub use backtrace::{Backtrace, FrameInfo, Level};
+pub use calls::{CallLog, CallRequest, set_source_directories};
 pub use context::{Context, Identity, Neighbours};
 pub use describe::Declaration;
+pub use exceptions::describe_exception;
 pub use intrinsics::is_intrinsic_name;
 pub use lowering::lower;
+pub use openmp::{OpenRegions, region_argument};
 pub use plot::Plot;
-pub use stack::{Frame, StopPosition, ThreadView, Unstarted};
+pub use raw_memory::{CodeLine, Examined, Unit};
+pub use stack::{Frame, StopPosition, ThreadView, TopFrame, Unstarted};
 pub use statistics::Statistics;
+pub use user_variables::{UserValue, UserVariables, is_user_variable};
 pub use value::{Axis, Real, Value};
 pub use watched::Watched;
 
@@ -85,6 +99,12 @@ pub enum InspectError {
     Absent(Absence),
     #[error("cancelled")]
     Cancelled,
+    /// The session asks again, with a request that may run the program.
+    #[error("that needs a call of a function, which cannot be made here")]
+    NeedsCall,
+    /// A function was called, and did not return.
+    #[error("{0}")]
+    CallFailed(String),
     /// The target's memory could not be read.
     #[error("{0}")]
     Unreadable(String),

@@ -117,10 +117,19 @@ impl Context<'_> {
         if own.is_some() || self.is_imported(source.scopes().flat_map(|scope| scope.imports.clone()), wanted) {
             return own;
         }
-        source.function.hosts().find_map(|host| {
+        let in_hosts = source.function.hosts().find_map(|host| {
             let active = self.activation(host, 0).and_then(|(_, frame)| local(host, frame.source?.block, file, wanted));
             active.or_else(|| local_anywhere(host, 0, file, wanted))
-        })
+        });
+        in_hosts.or_else(|| self.in_opener(source, file, wanted))
+    }
+
+    /// clang does not say what a region lies in, so its host's variables are found by the stack.
+    fn in_opener(&self, source: &SourceFrame, file: &'static ModuleFile, wanted: &str) -> Option<Meaning> {
+        let (region, depth) = (source.function.region()?, self.frame.as_ref()?.depth);
+        let mut callers = self.thread.frames().filter(|frame| frame.depth > depth).filter_map(|frame| frame.source);
+        let host = callers.find(|caller| caller.name() == region.host)?;
+        local(host.function, host.block, file, wanted)
     }
 
     fn through_this(&self, source: &SourceFrame, wanted: &str) -> Option<Meaning> {

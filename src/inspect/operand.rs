@@ -73,7 +73,7 @@ impl<'a> Context<'a> {
         match object.ty.kind {
             Kind::Pointer(_) => object.referent().map(Some),
             Kind::Array(_) if self.language != Language::Fortran => Ok(object.array()?.map(|array| array.first)),
-            Kind::Function => Ok(Some(object)),
+            Kind::Function(_) => Ok(Some(object)),
             _ => Ok(None),
         }
     }

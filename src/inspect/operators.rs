@@ -15,7 +15,10 @@ use crate::target::Address;
 fn is_computed(expr: &Expr) -> bool {
     match expr {
         Expr::Unary(operator, _) => *operator != Unary::Dereference,
-        _ => matches!(expr, Expr::Character(_) | Expr::Binary(..) | Expr::Conditional(_) | Expr::Cast(..)),
+        _ => matches!(
+            expr,
+            Expr::Character(_) | Expr::Binary(..) | Expr::Conditional(_) | Expr::Cast(..) | Expr::Apply(..)
+        ),
     }
 }
 
@@ -48,7 +51,18 @@ impl<'a> Context<'a> {
         if operator == Unary::SizeOf && is_computed(operand) {
             return self.size_of_type(self.typed(operand)?.ty);
         }
-        match (operator, self.evaluate(operand)?) {
+        if let Some(result) = self.finished_call(operand) {
+            return result;
+        }
+        let value = [self.evaluate(operand)?];
+        self.built_in_unary(operator, value[0].clone()).or_else(|error| match operator.sign() {
+            Some(sign) => self.or_operator(operand, sign, &value, error),
+            None => Err(error),
+        })
+    }
+
+    fn built_in_unary(&self, operator: Unary, operand: Operand<'a>) -> Result<Operand<'a>> {
+        match (operator, operand) {
             (Unary::SizeOf, operand) => Ok(Operand::Number(Number::unsigned_long(self.size_of(&operand)?))),
             (Unary::AddressOf, Operand::Object(object)) => Ok(self.pointer_to(object.ty.clone(), object.address()?)),
             (Unary::AddressOf, Operand::Array(array)) => {
@@ -75,7 +89,23 @@ impl<'a> Context<'a> {
             Binary::Or => return Ok(self.result(Number::Logical(self.is_true(left)? || self.is_true(right)?))),
             _ => {}
         }
-        let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+        if let Some(result) = self.finished_call(left) {
+            return result;
+        }
+        let operands = [self.evaluate(left)?, self.evaluate(right)?];
+        let built_in = self.built_in_binary(operator, operands.clone());
+        built_in.or_else(|error| self.or_operator(left, operator.sign(), &operands, error))
+    }
+
+    /// The object before a dot or an arrow. For an arrow it may be the pointer that `operator->` gives.
+    pub(super) fn owner(&self, arrow: &Expr) -> Result<Operand<'a>> {
+        let Expr::Unary(Unary::Dereference, base) = arrow else { return self.evaluate(arrow) };
+        self.finished_call(arrow).unwrap_or_else(|| {
+            self.evaluate(arrow).or_else(|error| self.or_operator(arrow, "->", &[self.evaluate(base)?], error))
+        })
+    }
+
+    fn built_in_binary(&self, operator: Binary, [left, right]: [Operand<'a>; 2]) -> Result<Operand<'a>> {
         if [&left, &right].iter().any(|operand| operand.is_string() || operand.is_text()) {
             let order = self.text(&left)?.cmp(&self.text(&right)?);
             return arithmetic::compare(operator, Some(order))

@@ -1,5 +1,7 @@
 //! Picks a part of an operand: a member, an element, a slice or a substring.
 
+use std::sync::Arc;
+
 use super::arrays::{Array, Extent, Selection};
 use super::context::Context;
 use super::object::{Object, Place, text_type};
@@ -67,6 +69,23 @@ impl<'a> Context<'a> {
         }
     }
 
+    pub(super) fn subscripted(&self, base: &Expr, subscript: &Subscript) -> Result<Operand<'a>> {
+        if let Some(result) = self.finished_call(base) {
+            return result;
+        }
+        let value = self.evaluate(base)?;
+        // A container's own operator may insert a key or run past the end, where hpd's has refused.
+        let is_known = |object: &Object<'a>| !matches!((object.entries(0), object.array()), (Ok(None), Ok(None)));
+        match (self.index(value.clone(), subscript), subscript, &value) {
+            (Err(error), Subscript::At(key), Operand::Object(object))
+                if object.ty.record().is_some() && !is_known(object) =>
+            {
+                self.or_operator(base, "[]", &[value.clone(), self.evaluate(key)?], error)
+            }
+            (result, ..) => result,
+        }
+    }
+
     pub(super) fn index(&self, base: Operand<'a>, subscript: &Subscript) -> Result<Operand<'a>> {
         if let (Operand::Object(object), Subscript::At(key)) = (&base, subscript)
             && let Some((size, pairs)) = object.entries(u64::MAX)?
@@ -96,6 +115,19 @@ impl<'a> Context<'a> {
         self.selected(array)
     }
 
+    /// `first@count`: an array of `first` and what follows it in memory.
+    pub(super) fn repeated(&self, first: &Expr, count: &Expr) -> Result<Operand<'a>> {
+        let Operand::Object(first) = self.evaluate(first)? else {
+            return fail("only something in memory can come before @");
+        };
+        let Ok(count @ 1..) = u64::try_from(self.integer(count)?) else {
+            return fail("the count after @ must be 1 or more");
+        };
+        first.address()?;
+        let extent = Extent::new(0, Some(count), first.size()? as i64);
+        Ok(Operand::Array(Array::of(first, extent)))
+    }
+
     fn look_up(&self, size: u64, pairs: Vec<Object<'a>>, key: &Expr) -> Result<Operand<'a>> {
         let (key, searched) = (self.evaluate(key)?, pairs.len() as u64);
         for pair in pairs {
@@ -116,22 +148,30 @@ impl<'a> Context<'a> {
         fail("the map has no such key")
     }
 
-    /// A Fortran array reference or substring, or else one of hpd's own functions.
-    pub(super) fn apply(&self, base: &Expr, arguments: &[Subscript]) -> Result<Operand<'a>> {
-        let found = self.evaluate(base);
-        let has_parts = |operand| !matches!(self.array(operand), Ok(None)) || self.text(operand).is_ok();
-        let is_data = self.language == Language::Fortran && found.as_ref().is_ok_and(has_parts);
-        if !is_data && let Some(result) = self.intrinsic(base, arguments) {
+    /// A Fortran array reference or substring, one of hpd's own functions, or else one of the program's.
+    /// `assumed` is the type of the result, for a function that has no debug information.
+    pub(super) fn apply(
+        &self,
+        base: &Expr,
+        arguments: &[Subscript],
+        assumed: Option<Arc<Type>>,
+    ) -> Result<Operand<'a>> {
+        if let Some(result) = self.finished_call(base) {
             return result;
         }
-        if let Err(InspectError::Undeclared(name)) = found {
-            return fail(format!(
-                "the program has nothing called {name}, and hpd has no such function; help expressions lists those it has"
-            ));
-        }
-        let found = found?;
+        let has_parts = |operand: &Operand<'a>| !matches!(self.array(operand), Ok(None)) || self.text(operand).is_ok();
+        let data = (self.language == Language::Fortran).then(|| self.evaluate(base).ok().filter(has_parts));
+        let Some(found) = data.flatten() else {
+            return match self.intrinsic(base, arguments) {
+                Some(Err(InspectError::Failed(_))) if self.has_own_function(base) => {
+                    self.call(base, arguments, assumed)
+                }
+                Some(result) => result,
+                None => self.call(base, arguments, assumed),
+            };
+        };
         let mut array = match (self.array(&found)?, &found, arguments) {
-            (Some(array), ..) if self.language == Language::Fortran => array,
+            (Some(array), ..) => array,
             (None, Operand::Object(object), [range @ Subscript::Range { step: None, .. }])
                 if matches!(object.ty.kind, Kind::Text(_)) =>
             {
@@ -139,13 +179,7 @@ impl<'a> Context<'a> {
                 characters.select(0, &self.selection(range)?)?;
                 return Ok(Operand::Object(Object { ty: text_type(characters.count()?), ..characters.first }));
             }
-            (_, Operand::Object(object), _) if matches!(object.ty.kind, Kind::Function) => {
-                return fail("hpd does not call the program's functions");
-            }
-            _ if self.language == Language::Fortran => {
-                return fail(format!("a value of type {} is not an array", found.type_name()));
-            }
-            _ => return fail("hpd does not call the program's functions; index an array with []"),
+            _ => return fail(format!("a value of type {} is not an array", found.type_name())),
         };
         if arguments.len() != array.extents.len() {
             return fail(format!("that array has {} dimensions, not {}", array.extents.len(), arguments.len()));

@@ -83,7 +83,7 @@ impl Snapshot {
                 address_of(&object.referent()?)
             }
             Kind::Reference(_) => Ok(self.part(object.referent())),
-            Kind::Function => address_of(object),
+            Kind::Function(_) => address_of(object),
             Kind::Record(_) => self.record(object),
             Kind::Void => fail("that is void; cast the pointer to a type first"),
             Kind::Opaque | Kind::Array(_) => {

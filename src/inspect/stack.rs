@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::debuginfo::{
     FileAddress, FrameRegisters, Function, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow,
 };
-use crate::target::arch::{self, FloatRegisters, PAGE_SIZE, PC, Registers, SP};
+use crate::target::arch::{self, ExtendedRegisters, FloatRegisters, PAGE_SIZE, PC, Registers, SP};
 use crate::target::{Address, Mapped, ModuleMap, Target, TargetError, Tid};
 
 /// Deeper than any stack that fits the usual 8 MiB is of interest to.
@@ -19,11 +19,32 @@ pub struct StopPosition {
     pub hidden_inlines: usize,
     /// The line that was asked for, when several start at the pc.
     pub line: Option<SourceLine>,
+    #[serde(default)]
+    pub top: TopFrame,
+}
+
+/// How the innermost frame is shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum TopFrame {
+    /// It is the current frame only if it is the user's own.
+    #[default]
+    Usual,
+    /// The thread moves by instructions, so it is the current frame whoever's it is.
+    Current,
+    /// It is the start of the run-time library's function that throws an exception, and is folded away.
+    Throwing,
+}
+
+impl StopPosition {
+    pub fn new(hidden_inlines: usize, line: Option<SourceLine>) -> Self {
+        Self { hidden_inlines, line, top: TopFrame::Usual }
+    }
 }
 
 /// A frame that is really on the stack.
 #[derive(Clone)]
 pub(super) struct MachineFrame {
+    pub tid: Tid,
     pub registers: FrameRegisters,
     pub pc: Address,
     /// The pc is a return address, which may belong to the next line or even the next function.
@@ -42,6 +63,8 @@ impl MachineFrame {
 /// A frame as the user thinks of it: each inlined call is one.
 #[derive(Clone)]
 pub struct Frame {
+    /// Whose stack it is on. An OpenMP worker's frames go on into another thread's.
+    pub tid: Tid,
     /// Counts the machine frames below this one.
     pub depth: usize,
     pub pc: Address,
@@ -66,7 +89,7 @@ impl Frame {
 pub struct ThreadView<'a> {
     pub target: &'a dyn Target,
     pub tid: Tid,
-    position: StopPosition,
+    pub(super) position: StopPosition,
     frames: RefCell<Vec<MachineFrame>>,
     is_complete: Cell<bool>,
     /// The last page that unwinding read; most frames lie in it.
@@ -128,6 +151,7 @@ impl<'a> ThreadView<'a> {
                 }
             }
             sources.into_iter().map(move |source| Frame {
+                tid: machine.tid,
                 depth,
                 pc: machine.pc,
                 frame_address: machine.frame_address,
@@ -147,10 +171,10 @@ impl<'a> ThreadView<'a> {
             let is_same =
                 |a: &SourceFrame, b: &SourceFrame| std::ptr::eq(a.function, b.function) && a.routine == b.routine;
             now.iter().enumerate().find_map(|(hidden_inlines, frame)| {
-                Some(StopPosition {
+                Some(StopPosition::new(
                     hidden_inlines,
-                    line: before.iter().find(|earlier| is_same(earlier, frame))?.line.clone(),
-                })
+                    before.iter().find(|earlier| is_same(earlier, frame))?.line.clone(),
+                ))
             })
         };
         shown().unwrap_or_default()
@@ -196,10 +220,16 @@ impl<'a> ThreadView<'a> {
         frames.get(depth).cloned()
     }
 
+    pub(super) fn replace_frames_from(&self, depth: usize, callers: &[MachineFrame]) {
+        self.frames.borrow_mut().splice(depth.., callers.iter().cloned());
+        self.is_complete.set(true);
+    }
+
     fn describe(&self, registers: FrameRegisters, has_called: bool) -> Option<MachineFrame> {
         let pc = self.target.real_pc(Address(registers[PC as usize]?));
         let mapped = self.target.modules().at(pc.plus(-i64::from(has_called))).copied();
-        let mut frame = MachineFrame { registers, pc, has_called, mapped, frame_address: None, row: None };
+        let mut frame =
+            MachineFrame { tid: self.tid, registers, pc, has_called, mapped, frame_address: None, row: None };
         frame.row = frame.position().and_then(|(mapped, address)| mapped.file.module()?.unwind_row(address));
         frame.frame_address =
             frame.row.and_then(|row| row.frame_address(&Unwinding { view: self, registers: &registers })).map(Address);
@@ -271,6 +301,14 @@ impl Target for Unstarted {
 
     fn float_registers(&self, _: Tid) -> Result<FloatRegisters, TargetError> {
         Err(TargetError::NoRegisters)
+    }
+
+    fn extended_registers(&self, _: Tid) -> Option<ExtendedRegisters> {
+        None
+    }
+
+    fn threads(&self) -> Vec<Tid> {
+        Vec::new()
     }
 
     fn modules(&self) -> &ModuleMap {

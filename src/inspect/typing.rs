@@ -125,7 +125,11 @@ impl<'a> Context<'a> {
                     _ => Ok(first),
                 }
             }
-            Expr::Apply(callee, arguments) => number(self.typed_call(callee, arguments)?),
+            Expr::Apply(callee, arguments) => match self.typed_call(callee, arguments) {
+                Some(Ok(own)) => number(own),
+                Some(Err(error)) => self.typed_result(callee, arguments).map_err(|_| error),
+                None => self.typed_result(callee, arguments),
+            },
             _ => Ok(self.without_value(&self.evaluate(expr)?)),
         }
     }
@@ -148,18 +152,22 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// A number of the type that one of hpd's functions gives.
-    fn typed_call(&self, callee: &Expr, arguments: &[Subscript]) -> Result<Number> {
+    /// A number of the type that one of hpd's functions gives. `None` if `callee` is none of them.
+    fn typed_call(&self, callee: &Expr, arguments: &[Subscript]) -> Option<Result<Number>> {
         let name = match callee {
             Expr::Member(_, method) if method == "size" => method,
-            Expr::Name(name) if self.is_intrinsic(&name.symbol) => &name.symbol,
-            _ => return fail("hpd does not call the program's functions"),
+            Expr::Name(name) => name.symbol.strip_prefix("std::").unwrap_or(&name.symbol),
+            _ => return None,
         };
+        self.is_intrinsic(name).then(|| self.typed_intrinsic(name, arguments))
+    }
+
+    fn typed_intrinsic(&self, name: &str, arguments: &[Subscript]) -> Result<Number> {
         let typed = |argument: &Subscript| match argument {
             Subscript::At(expr) => self.typed(expr),
             Subscript::Range { .. } => fail(format!("{name} takes values, not a range")),
         };
-        match (name.as_str(), arguments) {
+        match (name, arguments) {
             ("size", _) => Ok(Number::long(1)),
             ("isnan", _) => Ok(Number::Logical(true)),
             ("sum" | "min" | "max", [array]) => {

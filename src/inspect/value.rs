@@ -66,6 +66,10 @@ pub enum Value {
         size: u64,
         entries: Vec<(Value, Value)>,
     },
+    /// Several expressions, each as it was typed.
+    List(Vec<(String, Value)>),
+    /// The result of a function that has none.
+    Void,
     /// An empty `std::optional`.
     Nothing,
     Absent(Absence),
@@ -190,7 +194,7 @@ impl Value {
         1 + match self {
             Self::Text { bytes, .. } => bytes.len() / 32,
             Self::Pointer { target, .. } => target.as_deref().map_or(0, Self::weight),
-            Self::Record { fields, .. } => fields.iter().map(|(_, value)| value.weight()).sum(),
+            Self::Record { fields, .. } | Self::List(fields) => fields.iter().map(|(_, value)| value.weight()).sum(),
             Self::Array { runs, .. } => runs.iter().map(|(_, value)| value.weight()).sum(),
             Self::Map { entries, .. } => entries.iter().map(|(key, value)| key.weight() + value.weight()).sum(),
             _ => 0,

@@ -118,6 +118,20 @@ impl Context<'_> {
         })
     }
 
+    /// What `watched` holds now.
+    pub fn watched_value(&self, watched: &Watched) -> Value {
+        let place = Place::Memory(watched.range.start);
+        let place = watched.bits.map_or(place.clone(), |(start, width)| Place::Bits(Box::new(place), start, width));
+        let (first, mut snapshot) =
+            (self.frame_home().object(watched.ty.clone(), place), Snapshot::new(watched.language, 200));
+        match watched.array.clone() {
+            Some((extents, column_major)) => snapshot
+                .array(&Array { first, extents, column_major, sliced: 0 }, false)
+                .unwrap_or_else(|error| Value::Unreadable(error.to_string())),
+            None => snapshot.part(Ok(first)),
+        }
+    }
+
     /// The first part of `watched` that differs between two copies of its bytes: its path, and both values.
     pub fn change(&self, watched: &Watched, old: &[u8], new: &[u8]) -> Option<(String, Value, Value)> {
         let size = watched.bits.map_or(watched.ty.size.unwrap_or(1) as usize, |_| old.len());

@@ -13,17 +13,13 @@ pub struct ReplyBudget(usize);
 impl ReplyBudget {
     /// What to add to `answers` in place of `outcome`.
     pub fn admit(&mut self, answers: &Answers, outcome: Result<Answer, InspectError>) -> Result<Answer, InspectError> {
-        if let Ok(Answer::Print(TypedValue { value, type_name, language })) = &outcome
+        if let Ok(Answer::Print(typed @ TypedValue { value, .. })) = &outcome
             && value.weight() > 1
             && !answers.has(&outcome)
         {
             self.0 += value.weight();
             if self.0 > MAX_WEIGHT {
-                return Ok(Answer::Print(TypedValue {
-                    value: Value::Omitted,
-                    type_name: type_name.clone(),
-                    language: *language,
-                }));
+                return Ok(Answer::Print(TypedValue { value: Value::Omitted, ..typed.clone() }));
             }
         }
         outcome

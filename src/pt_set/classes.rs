@@ -27,6 +27,11 @@ impl<T: Eq + Hash> Classes<T> {
         self.0.contains_key(answer)
     }
 
+    /// Gives who had this answer.
+    pub fn remove(&mut self, answer: &T) -> Option<PtSet> {
+        self.0.remove(answer)
+    }
+
     pub fn add(&mut self, process: u32, threads: IdSet, answer: T) {
         self.0.entry(answer).or_default().add(process, threads);
     }

@@ -62,6 +62,21 @@ impl PtSet {
         processes
     }
 
+    /// The processes that have every thread in the set, present and future.
+    pub fn whole_processes(&self) -> IdSet {
+        let mut processes = IdSet::default();
+        self.0
+            .iter()
+            .filter(|it| it.threads.is_all())
+            .for_each(|block| processes.insert_range(block.first, block.last));
+        processes
+    }
+
+    /// The part that lies outside these processes.
+    pub fn without(&self, processes: &IdSet) -> Self {
+        if self.is_empty() { Self::default() } else { self.difference(&Self::whole(processes)) }
+    }
+
     pub fn threads_of(&self, process: u32) -> Option<&IdSet> {
         let block = self.0.get(self.0.partition_point(|block| block.last < process))?;
         (block.first <= process).then_some(&block.threads)

@@ -1,6 +1,6 @@
 //! Actionpoints, as `actions` lists them and as `export` writes them.
 
-use crate::actionpoints::{Actionpoint, Arming, Kind, Located};
+use crate::actionpoints::{Actionpoint, Arming, Kind, Located, Reaction, THROW};
 use crate::debuginfo::Location;
 use crate::protocol::{ActionpointUsage, ConditionPath};
 use crate::pt_set::{Mode, PtSet};
@@ -10,6 +10,9 @@ const MAX_PLACES: usize = 4;
 
 /// Where the code really is, which need not be the line that was asked for.
 pub fn real_location(location: &Location, found: &Located) -> String {
+    if *location == Location::procedure(THROW) && found.lines.is_empty() && found.is_found() {
+        return "every throw".to_owned();
+    }
     let lines = found.lines.iter().map(|(line, _)| line.to_string());
     let mut places: Vec<String> = lines
         .chain(
@@ -28,17 +31,23 @@ fn set_text(set: &PtSet, mode: Mode) -> String {
 }
 
 fn options(actionpoint: &Actionpoint, mode: Mode) -> Vec<String> {
+    let Reaction { condition, every, log, printf, commands, is_once } = &actionpoint.reaction;
+    let flag = |name: &str, is_set: bool| is_set.then(|| name.to_owned());
     let mut options = match &actionpoint.kind {
-        Kind::Break { condition, every, log, .. } => {
-            vec![
-                every.map(|n| format!("-count {n}")),
-                condition.as_ref().map(|test| format!("-if {}", test.text)),
-                log.as_ref().map(|log| format!("-log {}", log.text)),
-            ]
+        Kind::Break { .. } => Vec::new(),
+        Kind::Watch { length, on_reads, .. } => {
+            vec![length.map(|bytes| format!("-length {bytes}")), flag("-read", *on_reads)]
         }
-        Kind::Watch { length, .. } => vec![length.map(|bytes| format!("-length {bytes}"))],
-        Kind::Barrier { .. } => Vec::new(),
+        Kind::Barrier { holds_threads, .. } => vec![flag("-threads", *holds_threads)],
     };
+    options.extend([
+        flag("-once", *is_once),
+        every.map(|n| format!("-count {n}")),
+        condition.as_ref().map(|test| format!("-if {}", test.text)),
+        log.as_ref().map(|log| format!("-log {}", log.text)),
+        printf.as_ref().map(|format| format!("-printf {format}")),
+        commands.as_ref().map(|commands| format!("-do {commands}")),
+    ]);
     options
         .push((!actionpoint.stop_set.is_empty()).then(|| format!("-stop {}", set_text(&actionpoint.stop_set, mode))));
     options.into_iter().flatten().collect()
@@ -79,7 +88,7 @@ pub fn action_row(
     };
     let mut notes = options(actionpoint, mode);
     let place = match &actionpoint.kind {
-        Kind::Break { location, .. } | Kind::Barrier { location } => real_location(location, found),
+        Kind::Break { location, .. } | Kind::Barrier { location, .. } => real_location(location, found),
         Kind::Watch { expression, .. } => {
             notes.push(mechanisms(usage));
             expression.text.clone()
@@ -116,7 +125,7 @@ pub fn export_command(actionpoint: &Actionpoint, target: &PtSet) -> Vec<String> 
     };
     let command = match &actionpoint.kind {
         Kind::Break { location, .. } => format!("break {}", quoted(location)),
-        Kind::Barrier { location } => format!("barrier {}", quoted(location)),
+        Kind::Barrier { location, .. } => format!("barrier {}", quoted(location)),
         // With its routine in front, a local can be watched again before the program runs.
         Kind::Watch { expression, arming: Arming::OnEntry(routine) | Arming::AtStart(Some(routine)), .. }
             if expression.text.starts_with(char::is_alphabetic) && !expression.text.contains('#') =>

@@ -1,6 +1,7 @@
 //! One line for each thing that happens to a set of processes.
 
 use super::labels::Labels;
+use super::printf::Printf;
 use super::text::Text;
 use super::values::ValueStyle;
 use crate::actionpoints::ActionpointId;
@@ -16,6 +17,7 @@ pub(super) fn place(frame: &FrameInfo) -> String {
     match (&frame.line, &frame.module) {
         (Some(line), _) => format!("in {} at {line}", frame.function),
         (None, Some(module)) => format!("in {} of {module}", frame.function),
+        (None, None) if *frame == FrameInfo::idle_worker() => format!("as an {}", frame.function),
         (None, None) => "at an unknown place".to_owned(),
     }
 }
@@ -40,8 +42,18 @@ fn event_line(event: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -
         Cause::Breakpoints(ids) => {
             format!("{} {place}", ids.iter().map(|id| format!("breakpoint {id}")).collect::<Vec<_>>().join(", "))
         }
-        Cause::Barrier(id) => format!("barrier {id} {place}"),
-        Cause::BadCondition(id, why) => format!("breakpoint {id} {place}, where its condition failed: {why}"),
+        Cause::Barrier(id) | Cause::ThreadBarrier { id, .. } => format!("barrier {id} {place}"),
+        Cause::BadCondition(id, why) => {
+            let kind = if watched(*id).is_empty() { "breakpoint" } else { "watchpoint" };
+            format!("{kind} {id} {place}, where its condition failed: {why}")
+        }
+        Cause::Read { id, value, language } => {
+            format!("watchpoint {id} on {}: read {} {place}", watched(*id), ValueStyle::plain(*language).line(value))
+        }
+        Cause::Thrown(id, what) => {
+            format!("breakpoint {id} {place}, which throws {}", what.as_deref().unwrap_or("again"))
+        }
+        Cause::SteppedInstruction(next) => format!("stepped {place}, to {next}"),
         Cause::Watchpoint { id, path, old, new, language } => {
             let [old, new] = [old, new].map(|value| ValueStyle::plain(*language).line(value));
             format!("watchpoint {id} on {}: {old} -> {new} {place}", watched_part(&watched(*id), path))
@@ -119,14 +131,17 @@ pub fn focus_hint(events: &[(PtSet, ProcessEvent)], labels: Labels) -> Option<St
     Some(format!("`focus {}` aims further commands at that thread alone", labels.label(&thread.into())))
 }
 
-/// What a breakpoint with `-log` says.
+/// What an actionpoint with `-log` says.
 pub fn log_line(
     id: ActionpointId,
-    expression: &str,
+    (expression, printf): (&str, Option<&str>),
     value: &Result<Value, InspectError>,
     language: Language,
 ) -> String {
-    let value =
-        value.as_ref().map_or_else(|error| format!("<{error}>"), |value| ValueStyle::plain(language).line(value));
-    format!("log {id}: {expression} = {value}")
+    match (value, printf.and_then(|format| Printf::parse(format).ok())) {
+        (Ok(value), Some((format, _))) => format.apply(value, language),
+        (Ok(list @ Value::List(_)), None) => format!("log {id}: {}", ValueStyle::plain(language).line(list)),
+        (Ok(value), None) => format!("log {id}: {expression} = {}", ValueStyle::plain(language).line(value)),
+        (Err(error), _) => format!("log {id}: {expression} = <{error}>"),
+    }
 }

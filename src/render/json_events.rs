@@ -82,12 +82,14 @@ pub enum Event {
         /// With its newline, if it had one. Bytes that are not UTF-8 become U+FFFD.
         text: String,
     },
-    /// A breakpoint with `-log` was hit.
+    /// An actionpoint with `-log` was hit.
     Log {
         /// Who hit it.
         set: Set,
-        /// The breakpoint's number.
+        /// Its number.
         id: u32,
+        /// The line that is printed for it, for people.
+        text: String,
         /// What it logs.
         expression: String,
         /// Null if it could not be evaluated.
@@ -160,10 +162,32 @@ pub enum StopReason {
         /// Whether part of either value is left out.
         truncated: bool,
     },
+    /// A value that is watched with `-read` was read.
+    Read {
+        /// The watchpoint's number.
+        id: u32,
+        /// What it watches.
+        expression: String,
+        /// The value.
+        value: Datum,
+        /// Whether part of it is left out.
+        truncated: bool,
+    },
+    /// A C++ exception is thrown, after `catch throw`.
+    Throw {
+        /// The breakpoint's number.
+        id: u32,
+        /// Its type and message, unless it is thrown again.
+        exception: Option<String>,
+    },
     /// `halt`, a timeout or an interrupt stopped them, or hpd attached to them.
     Halt,
     /// A step has ended.
-    Step,
+    Step {
+        /// After `stepi` or `nexti`: the next instruction, with its place.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        instruction: Option<String>,
+    },
     /// `step -finish` has ended.
     Return {
         /// The function that returned.
@@ -232,13 +256,19 @@ impl StopReason {
             Cause::BadCondition(id, why) => {
                 Self::Breakpoint { id: Some(id.0), ids: vec![id.0], condition_error: Some(why.to_string()) }
             }
-            Cause::Barrier(id) => Self::Barrier { id: id.0, satisfied: false },
+            Cause::Barrier(id) | Cause::ThreadBarrier { id, .. } => Self::Barrier { id: id.0, satisfied: false },
             Cause::Watchpoint { id, path, old, new, .. } => {
                 let expression = watched_part(&watched(*id), path);
                 let [(old, is_old_cut), (new, is_new_cut)] = [old, new].map(|it| ValueBudget::of_event().convert(it));
                 Self::Watchpoint { id: id.0, expression, old, new, truncated: is_old_cut || is_new_cut }
             }
-            Cause::Stepped => Self::Step,
+            Cause::Read { id, value, .. } => {
+                let (value, truncated) = ValueBudget::of_event().convert(value);
+                Self::Read { id: id.0, expression: watched(*id), value, truncated }
+            }
+            Cause::Thrown(id, exception) => Self::Throw { id: id.0, exception: exception.clone() },
+            Cause::Stepped => Self::Step { instruction: None },
+            Cause::SteppedInstruction(next) => Self::Step { instruction: Some(next.clone()) },
             Cause::Returned { from, value } => {
                 let (value, truncated) = datum(value.as_ref().map(|(value, _)| value));
                 Self::Return { from: from.clone(), value, truncated }
@@ -286,9 +316,22 @@ impl Event {
         lines.split_inclusive(|&byte| byte == b'\n').map(event)
     }
 
-    pub fn logged(set: &PtSet, id: ActionpointId, expression: &str, value: Result<&Value, Problem>) -> Self {
+    pub fn logged(
+        set: &PtSet,
+        id: ActionpointId,
+        [expression, text]: [&str; 2],
+        value: Result<&Value, Problem>,
+    ) -> Self {
         let (error, (value, truncated)) = (value.clone().err(), datum(value.ok()));
-        Self::Log { set: set.into(), id: id.0, expression: expression.to_owned(), value, truncated, error }
+        Self::Log {
+            set: set.into(),
+            id: id.0,
+            text: text.to_owned(),
+            expression: expression.to_owned(),
+            value,
+            truncated,
+            error,
+        }
     }
 
     pub fn hang(view: DiagnosisText<'_>, certain: bool) -> Self {

@@ -1,4 +1,4 @@
-//! Text, JSON and HTML views of the session's data. Nothing here does I/O, apart from reading source files.
+//! Text, JSON and HTML views of the session's data. Nothing here does I/O.
 
 mod actions;
 mod arrays;
@@ -15,6 +15,7 @@ mod markup;
 mod numbers;
 mod operations;
 mod page;
+mod printf;
 mod profile;
 mod profile_page;
 mod queues;
@@ -22,7 +23,6 @@ mod report;
 mod report_json;
 mod response;
 pub mod responses;
-mod sources;
 mod stacks;
 mod statistics;
 mod status;
@@ -41,14 +41,14 @@ pub use json_reference::json_reference;
 pub use labels::Labels;
 pub use numbers::Format;
 pub use page::report_page;
+pub use printf::Printf;
 pub use profile::profile_text;
 pub use profile_page::profile_page;
 pub use report::{report_text, report_warnings};
 pub use report_json::report_json;
 pub use response::{Failures, ReplyHeader, Response, Verbosity};
-pub use sources::{SourceError, Sources, numbered_line};
 pub use status::progress_detail;
-pub use style::{program_lines, table};
+pub use style::{numbered_line, program_lines, table, wrapped};
 pub use text::Text;
 #[cfg(any(test, fuzzing))]
 pub use values::ValueStyle;

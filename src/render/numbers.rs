@@ -13,6 +13,8 @@ pub struct Format {
     pub letter: char,
     width: usize,
     digits: Option<usize>,
+    /// As in C: `0xff`, `0377`.
+    shows_base: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -40,9 +42,14 @@ impl Format {
                 letter,
                 width: if width.is_empty() { 0 } else { number(width).filter(|_| !"lcs".contains(letter))? },
                 digits,
+                shows_base: false,
             })
         };
         parsed().ok_or_else(|| FormatError::Unknown(text.to_owned()))
+    }
+
+    pub fn with_base(self) -> Self {
+        Self { shows_base: true, ..self }
     }
 
     /// `None` if the letter is not for numbers, or `value` is not one.
@@ -69,6 +76,8 @@ impl Format {
         let text = match self.letter {
             'd' => whole.to_string(),
             'u' => bits.to_string(),
+            'x' if self.shows_base => format!("{bits:#x}"),
+            'o' if self.shows_base && bits != 0 => format!("0{bits:o}"),
             'x' => format!("{bits:x}"),
             'o' => format!("{bits:o}"),
             'b' => format!("{bits:b}"),

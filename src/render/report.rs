@@ -60,7 +60,7 @@ fn failing_stack(stack: &Backtrace, own: &FrameInfo, with_executable: bool) -> S
     let first = stack.levels.iter().position(|level| level.frame == *own).unwrap_or(0).saturating_sub(1);
     let levels: Vec<_> = stack.levels.iter().skip(first).take(MAX_STACK_LINES).cloned().collect();
     let rest = if first + levels.len() < stack.levels.len() { "\n... and more frames" } else { "" };
-    let shown = Backtrace { levels, is_cut: false, is_broken: stack.is_broken && rest.is_empty() };
+    let shown = Backtrace { levels, is_cut: false, is_idle: false, is_broken: stack.is_broken && rest.is_empty() };
     indent((backtrace(&shown, Language::default(), with_executable) + rest).trim_start_matches('\n'))
 }
 

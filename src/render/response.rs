@@ -54,6 +54,10 @@ impl<T: 'static> Response<T> {
         Self { text: Text::default(), needs: Verbosity::Normal, warnings: Vec::new(), failures, data: None }
     }
 
+    pub(super) fn into_data(self) -> Option<T> {
+        self.data.map(|data| data())
+    }
+
     pub fn with(self, failures: Failures) -> Self {
         Self { failures, ..self }
     }
@@ -83,7 +87,7 @@ pub struct ReplyHeader {
     /// The alias that the command came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alias: Option<String>,
-    /// The file and line that the command came from, such as `setup.hpd:3`.
+    /// Where the command came from, unless it was typed: `setup.hpd:3`, `-do of actionpoint 2`, or `display`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
     /// Why the command failed.

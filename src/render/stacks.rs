@@ -27,6 +27,9 @@ pub fn frame_name(frame: &FrameInfo, with_executable: bool) -> String {
 }
 
 pub fn backtrace(backtrace: &Backtrace, language: Language, with_executable: bool) -> String {
+    if backtrace.is_idle {
+        return FrameInfo::idle_worker().function.to_string();
+    }
     let width = backtrace.levels.iter().filter_map(|level| level.number).max().unwrap_or(0).to_string().len();
     let mut text = String::new();
     for level in &backtrace.levels {

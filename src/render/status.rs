@@ -2,6 +2,7 @@
 
 use super::labels::Labels;
 use super::style::table;
+use crate::protocol::ThreadDetails;
 use crate::pt_set::{IdSet, Mode, PtSet};
 use crate::session::{Overview, ReadProgress, State, StatusRow};
 
@@ -27,7 +28,7 @@ fn bare(label: &str) -> String {
 /// With the reason that concerns `thread`, or with the first.
 fn state_and_reason(row: &StatusRow, thread: Option<u32>) -> String {
     let reason = row.reasons.iter().find(|(threads, _)| thread.is_none_or(|thread| threads.contains(thread)));
-    let state = state_name(row.state);
+    let state = state_name(thread.map_or(row.state, |thread| row.state_of(thread)));
     reason.map_or(state.to_owned(), |(_, reason)| format!("{state}:{reason}"))
 }
 
@@ -40,15 +41,31 @@ fn mapping(row: &StatusRow, with_rank: bool) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-/// The threads after the first, with neighbours in the same state merged.
-fn other_threads(row: &StatusRow, mode: Mode) -> Vec<Vec<String>> {
-    let others: Vec<_> =
-        row.threads.iter().skip(1).map(|thread| (thread, state_and_reason(row, Some(thread)))).collect();
-    let line = |same: &[(u32, String)]| {
-        let threads = PtSet::product(&IdSet::one(row.process.0), &same.iter().map(|thread| thread.0).collect());
-        vec![bare(&threads.label(mode)), same[0].1.clone()]
+fn details_of(row: &StatusRow, thread: u32) -> Option<&ThreadDetails> {
+    row.details.get(row.details.binary_search_by_key(&Some(thread), |it| it.number).ok()?)
+}
+
+/// The tids of threads that have one name, in the order of the threads.
+fn identities(threads: &[&ThreadDetails]) -> Option<String> {
+    let run = |run: &[&ThreadDetails]| match run {
+        [first, .., last] => format!("{}:{}", first.tid, last.tid),
+        _ => run[0].tid.to_string(),
     };
-    others.chunk_by(|a, b| a.1 == b.1).map(line).collect()
+    let tids: Vec<_> = threads.chunk_by(|a, b| a.tid.0 + 1 == b.tid.0).map(run).collect();
+    let name = threads.first()?.name.as_ref().map(|name| format!(", name={name}"));
+    Some(format!("tid={}{}", tids.join(","), name.unwrap_or_default()))
+}
+
+/// The threads after the first. Neighbours with the same state and name are merged.
+fn other_threads(row: &StatusRow, mode: Mode) -> Vec<Vec<String>> {
+    let describe = |thread| (thread, state_and_reason(row, Some(thread)), details_of(row, thread));
+    let others: Vec<_> = row.threads.iter().skip(1).map(describe).collect();
+    let line = |same: &[(u32, String, Option<&ThreadDetails>)]| {
+        let threads = PtSet::product(&IdSet::one(row.process.0), &same.iter().map(|thread| thread.0).collect());
+        let identities = identities(&same.iter().filter_map(|thread| thread.2).collect::<Vec<_>>());
+        vec![bare(&threads.label(mode)), same[0].1.clone(), String::new(), identities.unwrap_or_default()]
+    };
+    others.chunk_by(|a, b| a.1 == b.1 && a.2.map(|it| &it.name) == b.2.map(|it| &it.name)).map(line).collect()
 }
 
 /// A row for each process, then its other threads.
@@ -58,13 +75,15 @@ pub fn status_by_process(rows: &[StatusRow], mode: Mode, with_rank: bool, with_h
         let shows_threads = mode == Mode::Threads || mode == Mode::Multilevel && row.threads != IdSet::one(0);
         let first = row.threads.first().filter(|_| shows_threads);
         let id = first.map_or(row.process.to_string(), |thread| format!("{}.{thread}", row.process));
-        lines.push(vec![id, state_and_reason(row, first), row.executable.clone(), mapping(row, with_rank)]);
+        let own = first.and_then(|thread| identities(&[details_of(row, thread)?]));
+        let mapping = own.into_iter().fold(mapping(row, with_rank), |mapping, own| format!("{mapping}, {own}"));
+        lines.push(vec![id, state_and_reason(row, first), row.executable.clone(), mapping]);
         if shows_threads {
             lines.extend(other_threads(row, mode));
         }
-        for tid in row.hidden.iter().filter(|_| with_hidden) {
+        for thread in row.details.iter().filter(|thread| with_hidden && thread.number.is_none()) {
             let (id, state) = (format!("{}.-", row.process), state_name(row.state).to_owned());
-            lines.push(vec![id, state, "(MPI library)".to_owned(), format!("tid={tid}")]);
+            lines.push(vec![id, state, "(MPI library)".to_owned(), identities(&[thread]).unwrap_or_default()]);
         }
     }
     table(&lines)

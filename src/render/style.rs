@@ -99,3 +99,22 @@ mod tests {
         assert_eq!(String::from_utf8(shown).unwrap(), "3| ared\\u{1b}[2Jb\n3| 99%\n");
     }
 }
+
+pub fn numbered_line(number: u32, text: &str) -> String {
+    // Eight columns, so that tabs in the source keep their stops.
+    format!("{number:>6}  {text}").trim_end().to_owned()
+}
+
+/// Breaks each line that is wider than a terminal between its words, and indents what follows.
+pub fn wrapped(text: &str, width: usize) -> String {
+    let wrap = |line: &str| {
+        let (body, depth) = (line.trim_end_matches('\n'), line.len() - line.trim_start_matches(' ').len());
+        if textwrap::core::display_width(body) <= width {
+            return line.to_owned();
+        }
+        let indent = " ".repeat((depth + 2).min(width / 2));
+        let options = textwrap::Options::new(width).break_words(false).subsequent_indent(&indent);
+        textwrap::fill(body, options.word_splitter(textwrap::WordSplitter::NoHyphenation)) + &line[body.len()..]
+    };
+    text.split_inclusive('\n').map(wrap).collect()
+}

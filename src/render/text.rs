@@ -26,7 +26,7 @@ impl Text {
     }
 
     /// Unlike empty text, this is shown.
-    pub(super) fn blank_line() -> Self {
+    pub fn blank_line() -> Self {
         Self { is_blank_line: true, ..Self::default() }
     }
 

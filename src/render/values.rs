@@ -32,6 +32,9 @@ impl ValueStyle {
                     .chain(fields.iter().map(|(name, value)| named_value(name, &self.part(value))));
                 format!("\n{}", lines.collect::<Vec<_>>().join("\n"))
             }
+            Value::List(_) if self.members(value).iter().any(|member| member.contains('\n')) => {
+                format!("\n{}", self.members(value).join("\n"))
+            }
             Value::Map { size: 1.., .. } => format!("\n{}", self.members(value).join("\n")),
             Value::Array { axes, column_major, runs } if axes.iter().all(|axis| axis.count > 0) => {
                 arrays::in_columns(|it| self.part(it), self.with_indices, axes, *column_major, runs)
@@ -64,7 +67,9 @@ impl ValueStyle {
 
     fn members_by(self, value: &Value, show: impl Fn(&str, &Value) -> String) -> Vec<String> {
         match value {
-            Value::Record { fields, .. } => fields.iter().map(|(name, value)| show(name, value)).collect(),
+            Value::Record { fields, .. } | Value::List(fields) => {
+                fields.iter().map(|(name, value)| show(name, value)).collect()
+            }
             Value::Map { size, entries } => {
                 let rest = size
                     .checked_sub(entries.len() as u64)
@@ -123,6 +128,8 @@ impl ValueStyle {
             Value::Array { axes, column_major, runs } => {
                 arrays::on_one_line(|it| self.line(it), axes, *column_major, runs)
             }
+            Value::List(_) => self.members_by(value, |name, value| format!("{name} = {}", self.line(value))).join(", "),
+            Value::Void => "void".to_owned(),
             Value::Nothing => "empty".to_owned(),
             Value::Absent(why) => why.to_string(),
             Value::Unreadable(why) => format!("<{why}>"),

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
+use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reaction};
+use crate::inspect::expr::Source;
 use crate::pbs::Layout;
 use crate::protocol::{ActionpointUsage, Answers, Outcomes, Policy, Question, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet, SetExpr};
@@ -80,14 +81,16 @@ requests! { |op|
     /// Cancels all other requests, kills what was launched and lets go of what was attached. The service then stops.
     End {} -> () = op.end().await;
 
-    /// Gives those of the processes that now run.
-    Resume { processes: IdSet } -> IdSet = Ok(op.session().resume(&processes));
+    /// Gives the threads to wait for. Like the next two, it widens threads to their processes as the models say.
+    Resume { set: PtSet } -> PtSet = op.resume(&set).await;
     /// Replies once the steps have started.
     Step { set: PtSet, kind: StepKind, count: u32 } -> Outcomes = op.step(&set, kind, count).await;
     /// Replies once they have stopped.
-    Halt { processes: IdSet } -> () = op.halt(&processes).await;
+    Halt { set: PtSet } -> () = op.halt(&set).await;
+    /// Holds or releases exactly these threads. It replies once those that it holds have stopped.
+    Hold { set: PtSet, is_held: bool } -> () = op.hold(set, is_held).await;
     /// Replies when no target runs, or with `any` when one does not. It stops nothing, even if it is cancelled.
-    Wait { targets: IdSet, any: bool, timeout: Option<Duration> } -> WaitEnd = op.wait(&targets, any, timeout).await;
+    Wait { targets: PtSet, any: bool, timeout: Option<Duration> } -> WaitEnd = op.wait(&targets, any, timeout).await;
     WaitForEnd { process: ProcessId } -> () = op.wait_for_end(process).await;
     /// Waits until the job ends, fails or deadlocks. Gives `None` at the timeout.
     Supervise { timeout: Option<Duration> } -> Option<Verdict> = op.supervise(timeout).await;
@@ -103,8 +106,9 @@ requests! { |op|
     /// Asks for output that has no newline yet, such as a prompt.
     FlushOutput { process: ProcessId } -> () = { op.session().flush_output(process); Ok(()) };
 
-    AddActionpoint { kind: Kind, trigger: PtSet, stop_set: PtSet, is_enabled: bool } -> ActionpointId =
-        op.add_actionpoint(kind, trigger, stop_set, is_enabled).await;
+    AddActionpoint { kind: Kind, reaction: Reaction, trigger: PtSet, stop_set: PtSet, is_enabled: bool } ->
+        ActionpointId = op.add_actionpoint((kind, reaction), trigger, stop_set, is_enabled).await;
+    SetCondition { id: ActionpointId, condition: Option<Source> } -> () = op.set_condition(id, condition).await;
     /// The actionpoint goes when no thread is left in it.
     DeleteActionpoint { id: ActionpointId, threads: PtSet } -> () = op.delete_actionpoint(id, &threads).await;
     EnableActionpoint { id: ActionpointId, threads: PtSet, is_enabled: bool } -> () =
@@ -115,12 +119,10 @@ requests! { |op|
     Usage { processes: IdSet } -> BTreeMap<ActionpointId, ActionpointUsage> = op.ask(asks::Usage { processes }).await;
 
     /// `Inspect` is the typed way to send this.
-    InspectAny { set: PtSet, each_thread: bool, pauses: bool, question: Question } -> Answers = {
-        let paused = if pauses { set.processes() } else { IdSet::default() };
-        op.paused(&paused, async |op| op.ask(asks::Inspect { set, each_thread, question }).await).await
-    };
-    Assign { set: PtSet, each_thread: bool, text: String, force: bool } -> Outcomes =
-        op.ask(asks::Assign { set, each_thread, text, force }).await;
+    InspectAny { set: PtSet, each_thread: bool, pauses: bool, question: Question } -> Answers =
+        op.inspect(asks::Inspect { set, each_thread, samples: pauses, question }).await;
+    Change { set: PtSet, each_thread: bool, change: crate::protocol::Change } -> Outcomes =
+        op.change(asks::Change { set, each_thread, change }).await;
     /// Gives one for each MPI job that the processes are in.
     Explain { processes: IdSet } -> Vec<Explanation> = op.explain(&processes).await;
     /// Gives the failures for which processes are now stopped.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::mailbox::MAX_UNREAD;
 use super::requests::*;
 use super::*;
-use crate::actionpoints::Kind;
+use crate::actionpoints::{Kind, Reaction};
 use crate::debuginfo::{Location, Spot};
 use crate::inspect::Value;
 use crate::inspect::expr::Source;
@@ -86,11 +86,18 @@ impl Tester {
     }
 
     fn wait(&mut self, targets: IdSet) {
-        assert!(matches!(self.call(Wait { targets, any: false, timeout: None }), WaitEnd::Settled));
+        assert!(matches!(
+            self.call(Wait { targets: PtSet::whole(&targets), any: false, timeout: None }),
+            WaitEnd::Settled
+        ));
     }
 
     fn integers(&mut self, expression: &str) -> Vec<(IdSet, i128)> {
-        let replies = self.call(of_both(queries::Print { expression: Source::new(expression), as_text: false }));
+        let replies = self.call(of_both(queries::Print {
+            expression: Source::new(expression),
+            as_text: false,
+            drops_result: false,
+        }));
         let integer = |value| if let Value::Integer { value, .. } = value { value } else { panic!("{value:?}") };
         replies.answers.into_iter().map(|(set, answer)| (set.processes(), integer(answer.value))).collect()
     }
@@ -124,8 +131,8 @@ fn of_both<Q>(query: Q) -> Inspect<Q> {
 
 fn break_in(function: &str, log: Option<&str>) -> AddActionpoint {
     let location = Location { module: None, file: None, spot: Spot::Procedure(function.to_owned()) };
-    let kind = Kind::Break { location, condition: None, every: None, log: log.map(Source::new) };
-    AddActionpoint { kind, trigger: PtSet::all(), stop_set: PtSet::default(), is_enabled: true }
+    let (kind, reaction) = (Kind::Break { location }, Reaction { log: log.map(Source::new), ..Reaction::default() });
+    AddActionpoint { kind, reaction, trigger: PtSet::all(), stop_set: PtSet::default(), is_enabled: true }
 }
 
 #[test]
@@ -142,15 +149,16 @@ fn one_client_debugs_a_job_while_another_watches() {
         assert_eq!((stacks.answers.len(), functions), (1, vec!["lap", "main"]));
 
         let set = PtSet::whole(&both());
-        driver.call(Assign { set: set.clone(), each_thread: false, text: "laps = 18".to_owned(), force: false });
+        let change = crate::protocol::Change::Assign { text: "laps = 18".to_owned(), force: false };
+        driver.call(Change { set: set.clone(), each_thread: false, change });
         driver.call(Step { set, kind: StepKind::Finish, count: 1 });
         driver.wait(both());
         assert_eq!(watcher.integers("laps"), [(both(), 19)]);
         assert_eq!(watcher.client.overview().runnable(), both());
 
         driver.call(DeleteActionpoint { id, threads: PtSet::all() });
-        let targets = driver.call(Resume { processes: both() });
-        driver.wait(targets);
+        let targets = driver.call(Resume { set: PtSet::whole(&both()) });
+        driver.wait(targets.processes());
         driver.client.end(|event| driver.events.push(event));
         let late = watcher.client.submit(Threads { processes: both() });
         assert_eq!(watcher.finish(&late), Err(Error::SessionEnded));
@@ -171,13 +179,13 @@ fn a_second_client_is_served_while_the_first_waits() {
         let mut first = Tester::open("laps.c", &["1"]);
         let mut second = first.connect();
         first.run();
-        let cancelled = first.client.submit(Wait { targets: both(), any: false, timeout: None });
-        let waiting = first.client.submit(Wait { targets: both(), any: false, timeout: None });
+        let cancelled = first.client.submit(Wait { targets: PtSet::whole(&both()), any: false, timeout: None });
+        let waiting = first.client.submit(Wait { targets: PtSet::whole(&both()), any: false, timeout: None });
         first.client.cancel(&cancelled);
         assert!(matches!(first.finish(&cancelled), Err(Error::Interrupted)));
         assert_eq!(second.call(Status { set: PtSet::all() })[1].state, State::Running);
         assert!(first.client.take_reply(&waiting).is_none());
-        second.call(Halt { processes: both() });
+        second.call(Halt { set: PtSet::whole(&both()) });
         assert!(matches!(first.finish(&waiting), Ok(WaitEnd::Settled)));
         assert_eq!(first.having(|event| matches!(event, ProcessEvent::Stopped(_))), both());
     });
@@ -188,7 +196,7 @@ fn clients_on_several_threads_take_turns_at_the_loop() {
     alone(|| {
         let mut first = Tester::open("laps.c", &["1"]);
         first.run();
-        let waiting = first.client.submit(Wait { targets: both(), any: false, timeout: None });
+        let waiting = first.client.submit(Wait { targets: PtSet::whole(&both()), any: false, timeout: None });
         let (mut askers, mut last) = ([first.connect(), first.connect(), first.connect()], first.connect());
         let others = std::thread::spawn(move || {
             std::thread::scope(|scope| {
@@ -197,7 +205,7 @@ fn clients_on_several_threads_take_turns_at_the_loop() {
                         .spawn(|| (0..200).for_each(|_| assert_eq!(asker.call(Status { set: PtSet::all() }).len(), 2)));
                 }
             });
-            last.call(Halt { processes: both() });
+            last.call(Halt { set: PtSet::whole(&both()) });
         });
         assert!(matches!(first.finish(&waiting), Ok(WaitEnd::Settled)));
         others.join().unwrap();
@@ -218,7 +226,7 @@ fn a_long_read_shows_progress_lets_a_halt_pass_and_can_be_cancelled() {
             _ => None,
         });
         assert!(progress.done < progress.total && progress.total == 8 * 137_000_000_001, "{progress:?}");
-        tester.call(Halt { processes: IdSet::one(1) });
+        tester.call(Halt { set: PtSet::whole(&IdSet::one(1)) });
         assert!(tester.client.take_reply(&reading).is_none());
         tester.client.cancel(&reading);
         assert!(matches!(tester.finish(&reading), Err(Error::Interrupted)));
@@ -271,12 +279,12 @@ fn a_client_that_defers_changes_sees_a_stop_only_when_it_waits() {
         let switches = || Vec::from_iter(pids.iter().map(|&pid| procfs::status(pid, "voluntary_ctxt_switches")));
         let before = switches();
         tester.client.defer_changes(true);
-        tester.call(Resume { processes: both() });
+        tester.call(Resume { set: PtSet::whole(&both()) });
         while switches().iter().zip(&before).any(|(now, before)| now == before) {
             std::thread::yield_now();
         }
         for _ in 0..1000 {
-            assert_eq!(tester.call(Resume { processes: both() }), both());
+            assert_eq!(tester.call(Resume { set: PtSet::whole(&both()) }).processes(), both());
             assert_eq!(tester.client.overview().running, both());
         }
         tester.wait(both());

@@ -7,7 +7,8 @@ use super::error::Result;
 use super::events::SessionEvent;
 use super::operation::Operation;
 use super::run_state::Transition;
-use crate::actionpoints::{Actionpoint, ActionpointId, Kind};
+use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reaction};
+use crate::inspect::expr::Source;
 use crate::protocol::{AgentRequest, asks};
 use crate::pt_set::{ProcessId, PtSet};
 
@@ -32,11 +33,27 @@ impl Session {
     /// Decides for an agent that cannot, since other nodes count too.
     pub(super) fn on_counted(&mut self, process: ProcessId, id: ActionpointId) {
         let Actionpoints { all, arrivals, .. } = &mut self.actionpoints;
-        let every = all.get(&id).and_then(|it| if let Kind::Break { every, .. } = it.kind { every } else { None });
+        let every = all.get(&id).and_then(|it| it.reaction.every);
         let count = arrivals.entry(id).or_default();
         *count += 1;
         let fires = every.is_some_and(|every| count.is_multiple_of(every));
         self.tell(AgentRequest::Verdict { process, fires });
+    }
+
+    /// Takes the threads out of an actionpoint with `-once`. It goes with the last of them.
+    pub(super) fn on_fired(&mut self, id: ActionpointId, threads: PtSet) {
+        let Some(mut actionpoint) = self.actionpoints.all.get(&id).filter(|it| it.reaction.is_once).cloned() else {
+            return;
+        };
+        actionpoint.spend(&threads);
+        if actionpoint.trigger.within(&self.table().all()).is_empty() {
+            (actionpoint.trigger, actionpoint.enabled) = Default::default();
+        }
+        self.store(&actionpoint);
+        self.tell(match actionpoint.trigger.is_empty() {
+            true => asks::Define { actionpoint: actionpoint.into() }.into(),
+            false => AgentRequest::Spend { id, threads },
+        });
     }
 
     fn store(&mut self, actionpoint: &Actionpoint) {
@@ -52,7 +69,7 @@ impl Session {
 impl Operation {
     pub async fn add_actionpoint(
         &self,
-        kind: Kind,
+        (kind, reaction): (Kind, Reaction),
         trigger: PtSet,
         stop_set: PtSet,
         is_enabled: bool,
@@ -60,7 +77,7 @@ impl Operation {
         let id = self.session().actionpoints.next_id;
         self.session().actionpoints.next_id.0 += 1;
         let enabled = if is_enabled { trigger.clone() } else { PtSet::default() };
-        self.define(Actionpoint { id, kind, trigger, enabled, stop_set }).await.map(|()| id)
+        self.define(Actionpoint { id, kind, reaction, trigger, enabled, stop_set }).await.map(|()| id)
     }
 
     /// Takes these threads out of an actionpoint. It goes when no process that exists is left in it.
@@ -77,6 +94,12 @@ impl Operation {
         let enabled =
             if is_enabled { actionpoint.enabled.union(threads) } else { actionpoint.enabled.difference(threads) };
         actionpoint.enabled = enabled.intersection(&actionpoint.trigger);
+        self.define(actionpoint).await
+    }
+
+    pub async fn set_condition(&self, id: ActionpointId, condition: Option<Source>) -> Result<()> {
+        let Some(mut actionpoint) = self.actionpoint(id) else { return Ok(()) };
+        actionpoint.reaction.condition = condition;
         self.define(actionpoint).await
     }
 

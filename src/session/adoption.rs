@@ -42,7 +42,7 @@ impl Operation {
         }
         errors.extend(self.attach_on(Recipient::Local, wanted).await?.1);
         let new = self.session().table().attached().difference(&before);
-        self.halt(&new).await?;
+        self.halt(&PtSet::whole(&new)).await?;
         self.session().last_error(errors).map_or(Ok(()), |error| Err(Error::Attach(error)))
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Session;
 use super::error::Result;
-use super::operation::Operation;
+use super::operation::{Lock, Operation};
 use super::run_state::Transition;
 use crate::protocol::{AgentRequest, Outcomes, Policy, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
@@ -14,12 +14,18 @@ use crate::target::Signal;
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 impl Session {
-    /// Resumes those that are runnable. Returns those that now run, which a wait can take as its targets.
-    pub fn resume(&mut self, processes: &IdSet) -> IdSet {
-        let runnable = processes.intersection(&self.run_state.runnable());
+    /// Resumes those that are wholly runnable. Returns those that now run.
+    pub(super) fn resume(&mut self, processes: &IdSet) -> IdSet {
+        let runnable = processes.intersection(&self.run_state.runnable().whole_processes());
         self.coordinate(Transition::Resumed(runnable.clone()));
         self.tell(AgentRequest::Resume(runnable));
         processes.intersection(&self.table().running())
+    }
+
+    /// The threads that a resume or a step of `set` moves.
+    fn moved_by(&self, set: &PtSet) -> PtSet {
+        let widened = if self.policy.starts_single { set.clone() } else { PtSet::whole(&set.processes()) };
+        widened.intersection(&self.run_state.runnable())
     }
 
     pub fn pass_signal(&mut self, signal: Signal) {
@@ -36,24 +42,60 @@ impl Session {
 }
 
 impl Operation {
-    /// Starts a step in each runnable process. The answers say which could not.
+    /// Resumes those that are runnable. Returns those that now run, which a wait can take as its targets.
+    pub async fn resume(&self, set: &PtSet) -> Result<PtSet> {
+        let _lock = self.lock(Lock::Calls).await?;
+        let moving = self.session().moved_by(set);
+        let whole = moving.whole_processes();
+        self.session().resume(&whole);
+        let single = moving.without(&whole);
+        if !single.is_empty() {
+            self.uninterrupted().ask(asks::ResumeThreads { set: single }).await?;
+        }
+        let session = self.session();
+        let table = session.table();
+        Ok(match session.policy.stops_single {
+            true => set.intersection(&table.running_threads()),
+            false => PtSet::whole(&set.processes().intersection(&table.running())),
+        })
+    }
+
+    /// Starts a step in each runnable process, or with START_MODEL = SINGLE in each runnable thread. The answers say
+    /// which could not.
     pub async fn step(&self, set: &PtSet, kind: StepKind, count: u32) -> Result<Outcomes> {
-        let set = set.within(&self.session().run_state.runnable());
-        self.session().coordinate(Transition::Resumed(set.processes()));
+        let _lock = self.lock(Lock::Calls).await?;
+        let moving = self.session().moved_by(set);
+        let (set, whole) = (set.intersection(&moving), moving.whole_processes());
+        self.session().coordinate(Transition::Resumed(whole.clone()));
         // Giving up on this reply would leave those that never moved marked as running.
-        let outcomes = self.uninterrupted().ask(asks::Step { set, kind, count }).await?;
-        self.session().coordinate(Transition::NotResumed(outcomes.clone().split().1.members().processes()));
+        let outcomes = self.uninterrupted().ask(asks::Step { set, moving, kind, count }).await?;
+        let (started, failed) = outcomes.clone().split();
+        let unmoved = failed.members().processes().difference(&started.members().processes());
+        self.session().coordinate(Transition::NotResumed(unmoved.intersection(&whole)));
         Ok(outcomes)
     }
 
     /// Returns once they have stopped. Events tell where.
-    pub async fn halt(&self, processes: &IdSet) -> Result<()> {
-        let running = processes.intersection(&self.session().table().running());
+    pub async fn halt(&self, set: &PtSet) -> Result<()> {
+        let threads = if self.session().policy.stops_single { set.clone() } else { PtSet::whole(&set.processes()) };
+        self.halt_threads(threads).await
+    }
+
+    /// Those that run are stopped, whatever STOP_MODEL is. They ignore resumes until they are released.
+    pub async fn hold(&self, threads: PtSet, is_held: bool) -> Result<()> {
+        let threads = threads.within(&self.session().table().live());
+        self.session().coordinate(Transition::Hold { threads: threads.clone(), is_held });
+        if is_held { self.halt_threads(threads).await } else { Ok(()) }
+    }
+
+    async fn halt_threads(&self, threads: PtSet) -> Result<()> {
+        let running = threads.within(&self.session().table().running());
+        let whole = PtSet::whole(&running.whole_processes());
         self.session().coordinate(Transition::Halt(running.clone()));
-        let has_stopped = self.until(PATIENCE, |session| session.run_state.has_settled(&running, false)).await?;
+        let has_stopped = self.until(PATIENCE, |session| session.run_state.has_settled(&whole, false)).await?;
         let mut session = self.session();
         if !has_stopped {
-            let late = running.intersection(&session.table().running());
+            let late = running.intersection(&session.table().running_threads());
             session.warn(format!("{late} has not stopped yet; it may be stuck in the kernel"));
         }
         session.flush_events();

@@ -10,7 +10,7 @@ use super::explanation::Explanation;
 use super::operation::{Lock, Operation};
 use crate::mpi::{Diagnosis, JobMpiState, RankMpiState};
 use crate::protocol::{AgentRequest, asks};
-use crate::pt_set::{IdSet, ProcessId};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 /// Ranks that wait for a slow one are stopped and looked at for no more than one part in so many of the time.
@@ -68,46 +68,54 @@ impl Operation {
         result
     }
 
+    /// Runs `work`, which looks at `threads`. The others of a thread that has stopped alone stand still meanwhile, so
+    /// that a value is not torn and the frames that opened its region can be read.
+    pub async fn reading<T>(&self, threads: &PtSet, work: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let partly_running = threads.intersection(self.session().table().still()).processes();
+        self.paused(&partly_running, work).await
+    }
+
     /// One for each job that these processes are in.
     pub async fn explain(&self, processes: &IdSet) -> Result<Vec<Explanation>> {
         let job = self.session().job_around(processes);
-        self.explain_only(&job).await
+        self.explain_only(&job, &IdSet::default()).await
     }
 
-    /// All other ranks are taken to be at work.
-    async fn explain_only(&self, processes: &IdSet) -> Result<Vec<Explanation>> {
+    /// All other ranks are taken to be at work. Those in `stuck` count as stopped.
+    async fn explain_only(&self, processes: &IdSet, stuck: &IdSet) -> Result<Vec<Explanation>> {
         let question = asks::MpiState { processes: processes.clone() };
         let states = self.paused(processes, async |paused| paused.ask(question).await).await?;
-        Ok(self.session().diagnose(processes, states))
+        Ok(self.session().diagnose(processes, stuck, states))
     }
 
     /// Gives the proof if waiting for `targets`, or with `any` for one of them, is of no use.
     ///
     /// It stops no process until the running ones' rough states show a hang, and at first only those that hang.
+    /// `stuck` are the processes that wait for threads of their own that hpd keeps still.
     pub(super) async fn check_for_hang(
         &self,
-        targets: &IdSet,
-        any: bool,
+        (targets, any): (&IdSet, bool),
+        stuck: &IdSet,
         schedule: &mut Schedule,
     ) -> Result<Option<Vec<Explanation>>> {
         let stalled = self.ask(asks::Stalled).await?;
         let (started, job, mut found) = (Instant::now(), self.session().job_around(targets), Vec::new());
-        let at_rest = self.session().at_rest().intersection(&job);
+        let at_rest = self.session().at_rest().union(stuck).intersection(&job);
         if stalled.intersects(targets) {
             let idle = stalled.intersection(&job).union(&at_rest);
             let states = self.ask(asks::RoughMpiState { processes: idle.clone() }).await?;
-            found = self.session().diagnose(&idle, states);
+            found = self.session().diagnose(&idle, stuck, states);
         }
         let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);
         let is_news = schedule.probable_since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
-        let extent = |found: &[Explanation]| self.session().extent(found, targets, any);
+        let extent = |found: &[Explanation]| self.session().extent(found, &targets.difference(stuck), any);
         let is_worth_a_stop = |found: &[Explanation]| extent(found) != Extent::Nobody || is_news && is_probable(found);
         if is_worth_a_stop(&found) {
             let involved = among(&found, |it| blocked(it).union(&it.finalizing)).union(&at_rest);
             tracing::debug!(%involved, "pausing ranks that seem to hang");
-            found = self.explain_only(&involved).await?;
+            found = self.explain_only(&involved, stuck).await?;
             if involved != job && is_worth_a_stop(&found) {
-                found = self.explain_only(&job).await?;
+                found = self.explain_only(&job, stuck).await?;
             }
         }
         let extent = extent(&found);
@@ -139,11 +147,11 @@ impl Session {
         members.difference(&self.table().forked_from(&members))
     }
 
-    fn diagnose(&self, processes: &IdSet, states: Vec<(ProcessId, RankMpiState)>) -> Vec<Explanation> {
+    fn diagnose(&self, processes: &IdSet, stuck: &IdSet, states: Vec<(ProcessId, RankMpiState)>) -> Vec<Explanation> {
         let ended = processes.intersection(&self.table().ready());
         let finalized = self.hang_checks.finalized.iter().filter(|(process, _)| ended.contains(process.0));
         let finalized = finalized.map(|(&process, state)| (process, state.clone().after_exit()));
-        let (stopped, mut jobs) = (self.table().stopped(), BTreeMap::<i64, JobMpiState>::new());
+        let (stopped, mut jobs) = (self.table().stopped().union(stuck), BTreeMap::<i64, JobMpiState>::new());
         for (ProcessId(process), state) in finalized.chain(states) {
             let job = jobs.entry(i64::from(process) - i64::from(state.rank)).or_default();
             if stopped.contains(process) {

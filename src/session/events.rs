@@ -34,6 +34,7 @@ pub enum SessionEvent {
         set: PtSet,
         id: ActionpointId,
         expression: String,
+        printf: Option<String>,
         value: Result<Value, InspectError>,
         language: Language,
     },

@@ -8,7 +8,7 @@ use super::Session;
 use super::events::{Outgoing, Receipt, SessionEvent};
 use super::inbox::Incoming;
 use super::run_state::{Decision, Definitions, ProcessEvent, Transition};
-use crate::actionpoints::Kind;
+use crate::actionpoints::Reaction;
 use crate::protocol::network::{Down, NodeId};
 use crate::protocol::{AgentRequest, FromAgent, Notice, Stream};
 use crate::pt_set::{IdSet, PtSet};
@@ -74,10 +74,16 @@ impl Session {
             // An earlier stop must not be merged with the next one.
             self.flush_events();
         }
-        let definitions = Definitions { actionpoints: &self.actionpoints.all, jobs: &self.job_members() };
+        let definitions = Definitions {
+            actionpoints: &self.actionpoints.all,
+            jobs: &self.job_members(),
+            stops_single: self.policy.stops_single,
+        };
         for decision in self.run_state.handle(transition, &definitions) {
             match decision {
                 Decision::Halt(processes) => self.tell(AgentRequest::Halt(processes)),
+                Decision::HaltThreads(threads) => self.tell(AgentRequest::HaltThreads(threads)),
+                Decision::Fired(id, threads) => self.on_fired(id, threads),
                 Decision::Kill(processes) => self.tell(AgentRequest::Kill(processes)),
                 Decision::Report(set, event) => {
                     if matches!(*event, ProcessEvent::Exited(Exit::Killed(_))) {
@@ -111,6 +117,7 @@ impl Session {
             Notice::Alone(process) => self.on_alone(process),
             Notice::Finalizing(process, state) => drop(self.hang_checks.finalized.insert(process, *state)),
             Notice::Forked { parent, pid, executable } => self.on_fork(parent, pid, &executable, node),
+            Notice::Threads(states) => self.coordinate(Transition::Threads(states)),
             Notice::Stopped(stops) => self.coordinate(Transition::Stopped(stops)),
             Notice::Exited(exits) => {
                 self.launches.on_exited(&exits.members().processes());
@@ -124,8 +131,11 @@ impl Session {
                 }
             }
             Notice::Logged { set, id, value, language } => {
-                if let Some(Kind::Break { log: Some(log), .. }) = self.actionpoints.all.get(&id).map(|it| &it.kind) {
-                    self.announce(SessionEvent::Logged { set, id, expression: log.text.clone(), value, language });
+                let reaction = self.actionpoints.all.get(&id).map(|it| it.reaction.clone());
+                if let Some(Reaction { log: Some(log), printf, .. }) = reaction {
+                    let (expression, threads) = (log.text, set.clone());
+                    self.announce(SessionEvent::Logged { set, id, expression, printf, value, language });
+                    self.on_fired(id, threads);
                 }
             }
             Notice::Warnings(warnings) => {

@@ -24,12 +24,14 @@ pub(super) enum Lock {
     Jobs,
     /// Pause running processes, since an agent has only one pause.
     Pause,
+    /// Call the program's functions, or resume a process, which must not be in the middle of such a call.
+    Calls,
 }
 
 /// The session, with what its operations and the event loop share.
 pub struct SharedSession {
     session: RefCell<Session>,
-    is_locked: [Cell<bool>; 2],
+    is_locked: [Cell<bool>; 3],
     deadline: Cell<Option<Instant>>,
     has_advanced: Cell<bool>,
 }

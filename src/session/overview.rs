@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Session;
 use super::cluster::host_list;
 use crate::protocol::Policy;
-use crate::pt_set::{IdSet, SetExpr};
+use crate::pt_set::{IdSet, PtSet, SetExpr};
 
 /// A process's state as the user sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -36,7 +36,15 @@ pub struct Overview {
     pub running: IdSet,
     /// Runnable, held, or a core.
     pub stopped: IdSet,
+    /// Those with every thread held.
     pub held: IdSet,
+    /// The threads that stand still in processes that run.
+    pub still: PtSet,
+    /// With those that are not born yet.
+    pub running_threads: PtSet,
+    pub held_threads: PtSet,
+    /// The part of those that a barrier holds.
+    pub at_barriers: PtSet,
     pub cores: IdSet,
     /// On a node that is lost. They are neither running nor stopped meanwhile.
     pub unreachable: IdSet,
@@ -111,7 +119,11 @@ impl Session {
             all: table.all(),
             running: table.running(),
             stopped: table.stopped().union(&table.cores()),
-            held: self.run_state.held(),
+            held: self.run_state.held().whole_processes().difference(&table.running()),
+            still: table.still().clone(),
+            running_threads: table.running_threads(),
+            held_threads: self.run_state.held(),
+            at_barriers: self.run_state.at_barriers(),
             cores: table.cores(),
             unreachable: table.unreachable(),
             attached: table.attached().clone(),

@@ -159,7 +159,9 @@ impl Operation {
             let stacks = paused.answers(&live, true, stack).await?;
             report.stacks = stacks.into_iter().map(|(set, frames)| (set, frames.backtrace)).collect();
             if with_locals {
-                let locals = paused.answers(&report.ranks_of_interest(), false, queries::Locals).await?;
+                let locals = paused
+                    .answers(&report.ranks_of_interest(), false, queries::Locals { only_arguments: false })
+                    .await?;
                 report.locals = locals.into_iter().map(|(set, it)| (set, it.variables, it.language)).collect();
             }
             Ok(())
@@ -170,7 +172,14 @@ impl Operation {
 
     /// Leaves out the threads that could not answer.
     async fn answers<Q: Query>(&self, among: &IdSet, each_thread: bool, query: Q) -> Result<Vec<(PtSet, Q::Answer)>> {
-        let answers = self.ask(asks::Inspect { set: PtSet::whole(among), each_thread, question: query.into() }).await?;
+        let answers = self
+            .ask(asks::Inspect {
+                set: PtSet::whole(among),
+                each_thread,
+                question: query.into(),
+                samples: Default::default(),
+            })
+            .await?;
         Ok(answers.into_sorted().into_iter().filter_map(|(set, it)| Some((set, Q::answer(it.ok()?)?))).collect())
     }
 }

@@ -143,6 +143,18 @@ impl Operation {
         A::reply(self.exchange(None, ask.into()).await?).ok_or(Error::UnexpectedReply)
     }
 
+    /// As `ask`, for a request that must be wound up. Cancelling is passed on, and the reply is still waited for.
+    pub(super) async fn ask_to_the_end<A: Ask>(&self, ask: A) -> Result<A::Reply> {
+        let (number, recipient) = self.session().tell_and_await(None, ask.into());
+        let has_ended = |session: &Session| {
+            session.agent.is_lost || session.requests.awaited.get(&number).is_none_or(|it| it.reply.is_some())
+        };
+        if self.until(Duration::MAX, has_ended).await.is_err() {
+            self.session().tell(AgentRequest::Cancel(number));
+        }
+        A::reply(self.uninterrupted().await_reply(number, recipient, None).await?).ok_or(Error::UnexpectedReply)
+    }
+
     /// It is an error if the only node that is asked is lost.
     pub(super) async fn ask_only<A: Ask>(&self, recipient: Recipient, ask: A) -> Result<A::Reply> {
         A::reply(self.exchange(Some(recipient), ask.into()).await?).ok_or(Error::UnexpectedReply)
@@ -151,6 +163,11 @@ impl Operation {
     async fn exchange(&self, recipient: Option<Recipient>, request: AgentRequest) -> Result<AgentReply> {
         let query = if let AgentRequest::Inspect(inspect) = &request { Some(inspect.question.name()) } else { None };
         let (number, recipient) = self.session().tell_and_await(recipient, request);
+        self.await_reply(number, recipient, query).await
+    }
+
+    /// `query` names a long read, which is cancelled if the wait is.
+    async fn await_reply(&self, number: u64, recipient: Recipient, query: Option<&str>) -> Result<AgentReply> {
         let check = |session: &mut Session| {
             if session.agent.is_lost {
                 return Some(Err(Error::AgentEnded));

@@ -39,14 +39,14 @@ impl Session {
             }
             SetBody::Named(name) => match name.as_str() {
                 "all" => return Ok((PtSet::all(), false)),
-                "running" => self.table().running(),
-                "stopped" => self.table().stopped().union(&self.table().cores()),
+                "running" => self.table().running_threads(),
+                "stopped" => self.table().stopped_threads().union(&PtSet::whole(&self.table().cores())),
                 "runnable" => self.run_state.runnable(),
                 "held" => self.run_state.held(),
                 _ => return Err(Error::UnknownSet(name.clone())),
             },
         };
-        Ok((PtSet::whole(&by_state), true))
+        Ok((by_state, true))
     }
 
     pub fn focus(&self) -> &SetExpr {

@@ -9,7 +9,7 @@ use super::report::{Report, Verdict};
 use super::run_state::FailureStop;
 use super::waiting::WaitEnd;
 use crate::protocol::Fault;
-use crate::pt_set::IdSet;
+use crate::pt_set::{IdSet, PtSet};
 use crate::target::Signal;
 
 /// When a rank gets SIGTERM, hpd's own may be this far behind.
@@ -39,7 +39,7 @@ impl Session {
             WaitEnd::TimedOut => None,
             _ if self.table().live().is_empty() => Some(self.ending()),
             WaitEnd::Hang(explanations) => Some(Verdict::deadlock(explanations)?),
-            WaitEnd::Settled => return None,
+            WaitEnd::Settled | WaitEnd::WaitsForKept { .. } => return None,
         }))
     }
 }
@@ -49,12 +49,13 @@ impl Operation {
     pub async fn supervise(&self, timeout: Option<Duration>) -> Result<Option<Verdict>> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let all = self.session().table().all();
+        let threads = PtSet::whole(&all);
         let is_over = |session: &Session| {
-            session.run_state.has_settled(&all, false)
+            session.run_state.has_settled(&threads, false)
                 && (session.table().unreachable().is_empty() || !session.run_state.failures().is_empty())
         };
         loop {
-            let end = self.watch(&all, false, deadline, is_over).await?;
+            let end = self.watch(&threads, false, deadline, is_over).await?;
             let has_settled = matches!(end, WaitEnd::Settled);
             if let Some(verdict) = self.session().verdict_after(end) {
                 return verdict;
@@ -88,7 +89,8 @@ impl Operation {
             let others = self.session().table().live().difference(&failed);
             self.session().resume(&others);
             let left = deadline.saturating_duration_since(Instant::now());
-            let has_settled = self.until(left, |session| session.run_state.has_settled(&others, false)).await;
+            let has_settled =
+                self.until(left, |session| session.run_state.has_settled(&PtSet::whole(&others), false)).await;
             if others.is_empty() || has_settled != Ok(true) || Instant::now() >= deadline {
                 break;
             }

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use arch::{FloatRegisters, Registers};
+use arch::{ExtendedRegisters, FloatRegisters, Registers};
 pub use ids::{Pid, Tid};
 pub use modules::{Mapped, ModuleFile, ModuleMap};
 pub use signal::{Signal, SignalInfo};
@@ -67,6 +67,9 @@ pub trait Target: Sync {
     fn read(&self, address: Address, buffer: &mut [u8]) -> Result<(), TargetError>;
     fn registers(&self, thread: Tid) -> Result<Registers, TargetError>;
     fn float_registers(&self, thread: Tid) -> Result<FloatRegisters, TargetError>;
+    /// `None` if the processor or the core file does not have them.
+    fn extended_registers(&self, thread: Tid) -> Option<ExtendedRegisters>;
+    fn threads(&self) -> Vec<Tid>;
     fn modules(&self) -> &ModuleMap;
 
     /// The address in the program of a pc that may lie in one of hpd's relocated instructions.
@@ -88,4 +91,6 @@ pub trait Control: Target {
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<(), TargetError>;
     /// Sets the low bytes of a DWARF register.
     fn set_register(&mut self, thread: Tid, number: u16, bytes: &[u8]) -> Result<(), TargetError>;
+    /// Sends the thread elsewhere. A fault or a system call that it was stopped in is forgotten.
+    fn redirect(&mut self, thread: Tid, registers: Registers, floats: &FloatRegisters) -> Result<(), TargetError>;
 }

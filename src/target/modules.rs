@@ -79,6 +79,10 @@ impl ModuleFile {
         self.origin == Origin::Mpi && recorder_name(&self.path).is_some()
     }
 
+    pub fn is_openmp_runtime(&self) -> bool {
+        ["libgomp", "libomp.", "libomp-", "libiomp5"].iter().any(|name| self.name.starts_with(name))
+    }
+
     pub fn is_maths_library(&self) -> bool {
         self.origin == Origin::System && is_maths_library(&self.path)
     }
@@ -203,6 +207,17 @@ impl ModuleMap {
     pub fn own_line(&self, address: Address) -> Option<crate::debuginfo::SourceLine> {
         let mapped = self.at(address).filter(|mapped| mapped.file.origin == Origin::User)?;
         mapped.debug()?.frames_at(mapped.to_file(address)).iter().find(|frame| frame.is_own_source())?.line.clone()
+    }
+
+    /// `solve+28`, or else `libm.so.6+0x1a40`. It is the same in every process, wherever the module was loaded.
+    pub fn name_of(&self, address: Address) -> Option<String> {
+        let mapped = self.with_data_at(address)?;
+        let inside = mapped.to_file(address);
+        Some(match mapped.file.module().and_then(|module| module.symbols().at(inside)) {
+            Some(symbol) if symbol.address == inside => symbol.demangled(),
+            Some(symbol) => format!("{}+{}", symbol.demangled(), inside.0 - symbol.address.0),
+            None => format!("{}+{:#x}", mapped.file.name, inside.0),
+        })
     }
 
     pub fn executable(&self) -> Option<&Mapped> {

@@ -146,6 +146,10 @@ pub fn status(task: impl Task, field: &str) -> Option<String> {
     Some(value.split_whitespace().next()?.to_owned())
 }
 
+pub fn thread_name(tid: Tid) -> Option<String> {
+    Some(String::from_utf8_lossy(fs::read(format!("/proc/{tid}/task/{tid}/comm")).ok()?.trim_ascii_end()).into_owned())
+}
+
 /// The call that a thread sleeps in, read without stopping it. The outer `None` is for when the kernel will not say.
 pub fn system_call(tid: Tid) -> Option<Option<SystemCall>> {
     let line = fs::read_to_string(format!("/proc/{tid}/syscall")).ok()?;

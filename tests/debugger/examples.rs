@@ -28,6 +28,11 @@ fn histogram() {
 }
 
 #[test]
+fn race() {
+    finds("race.c", &["[2] seen = 0\n", "0| 7 events\n"]);
+}
+
+#[test]
 fn partition() {
     finds("partition.c", &["[3] mine.last = 1000\n", "0| total = 502503\n"]);
 }

@@ -71,6 +71,20 @@ fn every_kind_of_command_spans_nodes_and_relays() {
 }
 
 #[test]
+fn calls_and_single_threads_span_nodes() {
+    let (home, program) = (home_with_launcher(3, ":"), crate::programs::compile("crowd.c", "gcc -fopenmp"));
+    let mut command = home.hpd(&["--listen", "127.0.0.1", "--launcher", "./launch", &program.path]);
+    command.env("HPD_FAN_OUT", "2");
+    let mut d = Debugger::spawn(home, command, Some(&program));
+    d.has("barrier @enter -threads; run; wait", &["barrier 0 satisfied"]);
+    d.gives("[*.2] print tenfold(me)", "[0:5.2] 20");
+    d.has("set START_MODEL = SINGLE; [*.1] next 2; [*.1] print share", &["[0:5.1] 101"]);
+    d.refuses("[*.0] print strlen(0)", "[0:5.0] strlen crashed");
+    d.warns("[5.1] hold; assign finish = 1; cont", "hpd keeps [5.1] still");
+    d.has("release; cont", &["5| rounds=3"]);
+}
+
+#[test]
 fn a_count_and_a_stop_set_span_nodes() {
     let mut d = on_nodes(3, ":");
     let printed = d.run("break @lap -count 120; run; wait");

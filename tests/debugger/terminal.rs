@@ -50,6 +50,22 @@ impl Terminal {
 }
 
 #[test]
+fn enter_repeats_a_step_or_a_list_and_a_list_shows_the_stop() {
+    let (home, program) = (Home::new(), plain("calls.cpp"));
+    let mut t = Terminal::plain(&home, &[&program.path]);
+    t.command(&program.expand("list 1; break @look; run; wait"));
+    assert!(t.command("list").contains("double sum = 0.5"));
+    t.command("next");
+    assert!(t.command("").contains("sum += i"));
+    t.command("list 1");
+    assert!(t.command("").contains("struct Grid"));
+    assert!(t.command("print count()").contains("[0] 1"));
+    assert!(!t.command("").contains("[0] 2"));
+    t.command("set ERROR_CHECKS = MIN");
+    t.quit();
+}
+
+#[test]
 fn a_session_with_source_lines_colour_and_questions() {
     let (home, ring) = (Home::new(), with_mpi("ring.c", "mpich"));
     let mut t = Terminal::open(&home, &["-n", "2", &ring.path]);

@@ -30,6 +30,20 @@ const RELEASED_VERBS: &str = "load run attach detach kill core snapshot status q
     assign stats plot focus defset undefset viewset whichsets alias unalias history set unset log input proginput \
     echo info help";
 
+const RELEASED_ALIASES: [(&str, &str); 11] = [
+    ("next", "step -over"),
+    ("n", "step -over"),
+    ("finish", "step -finish"),
+    ("s", "step"),
+    ("b", "break"),
+    ("c", "cont"),
+    ("continue", "cont"),
+    ("p", "print"),
+    ("bt", "where"),
+    ("l", "list"),
+    ("q", "quit"),
+];
+
 fn directory() -> PathBuf {
     project().join("tests/transcripts")
 }
@@ -79,7 +93,11 @@ fn mask(text: &str, places: &[(PathBuf, &str)]) -> String {
     let text = places.iter().fold(text.to_owned(), |text, (path, name)| text.replace(path.to_str().unwrap(), name));
     let host = nix::unistd::gethostname().unwrap().into_string().unwrap();
     let text = text.replace(&format!("host={host}"), "host=<host>").replace(env!("CARGO_PKG_VERSION"), "<version>");
-    let text = ["pid=", "pid ", "tid="].iter().fold(text, |text, key| mask_numbers(&text, key, 10, 1, "<pid>"));
+    let text: String = text
+        .split_inclusive([' ', '\n'])
+        .map(|word| if word.starts_with("tid=") { "tid=<tids>, " } else { word })
+        .collect();
+    let text = ["pid=", "pid "].iter().fold(text, |text, key| mask_numbers(&text, key, 10, 1, "<pid>"));
     mask_numbers(&text, "0x", 16, 9, "<address>").replace("\r\n", "\n").replace('\x1b', "\\e")
 }
 
@@ -170,7 +188,7 @@ macro_rules! transcripts {
     };
 }
 
-transcripts!(actionpoints, crash, data, deadlock, fortran, interface, mpi, sets, starting, terminal, threads);
+transcripts!(actionpoints, crash, data, deadlock, everyday, fortran, interface, mpi, sets, starting, terminal, threads);
 
 #[test]
 fn every_transcript_is_run_and_every_verb_is_in_one() {
@@ -180,7 +198,7 @@ fn every_transcript_is_run_and_every_verb_is_in_one() {
         let text = fs::read_to_string(path).unwrap();
         let commands = text.lines().filter_map(|line| line.strip_prefix(['>', '~'])).flat_map(|line| line.split(';'));
         let verbs = commands.filter_map(|command| command.split_whitespace().find(|word| !word.starts_with('[')));
-        used.extend(verbs.map(str::to_owned));
+        used.extend(verbs.filter_map(|verb| verb.split('/').next()).map(str::to_owned));
     }
     // A unit test holds this page to the table of commands.
     let reference = fs::read_to_string(project().join("docs/commands.md")).unwrap();
@@ -204,5 +222,14 @@ fn a_start_of_a_released_verb_keeps_its_meaning() {
         for start in starts.filter(|start| verbs.clone().filter(|other| other.starts_with(start)).count() == 1) {
             assert_eq!(meaning(start), meant, "{start}");
         }
+    }
+}
+
+#[test]
+fn a_released_alias_keeps_its_meaning() {
+    let mut d = Debugger::empty();
+    for (alias, body) in RELEASED_ALIASES {
+        let listed = d.run(&format!("alias {alias}"));
+        assert!(listed.trim_end_matches(['\'', '"']).ends_with(body), "{listed}");
     }
 }

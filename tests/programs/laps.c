@@ -20,3 +20,5 @@ int main(int argc, char **argv) {
   fflush(stdout);
   return 0; /* @said */
 }
+
+int twice(int n) { return 2 * n; }

@@ -46,6 +46,7 @@ fn answers(ranks: &IdSet, question: &Question) -> Answers {
             _ => Answer::Print(TypedValue {
                 value: Value::Integer { value: (rank / 32_768).into(), size: 4, signed: true },
                 type_name: "int".into(),
+                from_source: Default::default(),
                 language: Language::C,
             }),
         };

@@ -58,7 +58,9 @@ impl Process {
         place: &(Address, StopPosition),
         policy: &Policy,
     ) -> bool {
-        let (id, Kind::Break { condition: Some(condition), .. }) = (actionpoint.id, &actionpoint.kind) else {
+        let (id, Kind::Break { .. }, Some(condition)) =
+            (actionpoint.id, &actionpoint.kind, &actionpoint.reaction.condition)
+        else {
             return true;
         };
         let identity = self.info.identity(self.info.pid.main_thread());

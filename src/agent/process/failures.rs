@@ -49,7 +49,7 @@ impl Process {
             self.set_sites(|_| false, self.hooks());
         }
         if let Some(failure) = self.failure_at(tid, hook) {
-            self.has_failed = true;
+            self.has_failed |= !self.is_calling();
             self.stop_for(tid, Cause::Failed(failure));
         }
     }

@@ -1,26 +1,33 @@
 //! One live process. Each file below adds one thing that the agent does for it.
 
+mod calls;
 mod conditions;
 mod failures;
 mod nan_traps;
 mod planting;
 mod signal_calls;
 mod signals;
+mod single_threads;
 mod singleton;
 mod step_plan;
 mod stepping;
+mod steps;
 mod traps;
 mod watchpoints;
 
+pub(super) use self::calls::CallEnd;
 pub(super) use self::failures::explain;
 pub(super) use self::stepping::StepError;
 pub(super) use self::watchpoints::arming;
+use std::collections::BTreeMap;
 use std::os::unix::net::UnixStream;
 
+use self::calls::Calls;
 use self::conditions::Conditions;
 use self::nan_traps::MathsCall;
 use self::signal_calls::SignalCalls;
 use self::signals::Signals;
+use self::single_threads::SingleThreads;
 use self::singleton::SizeCheck;
 use self::stepping::Step;
 use self::watchpoints::Watchpoints;
@@ -57,7 +64,9 @@ pub(super) struct Process {
     sites: Sites,
     conditions: Conditions,
     watchpoints: Watchpoints,
-    step: Option<Step>,
+    calls: Calls,
+    single: SingleThreads,
+    steps: BTreeMap<Tid, Step>,
     /// They stay from the end of a step until its stop is reported.
     has_step_sites: bool,
     pub run: RunState,
@@ -79,14 +88,16 @@ impl Process {
         let (sites, watchpoints) = Default::default();
         let size_check = if matches!(phase, Phase::Held { .. }) { SizeCheck::Wanted } else { SizeCheck::Done };
         Self {
-            info,
+            info: ProcessInfo { is_alive: true, ..info },
             tracee,
             phase,
             is_attached,
             sites,
             watchpoints,
             conditions: Conditions::default(),
-            step: None,
+            calls: Calls::default(),
+            single: SingleThreads::default(),
+            steps: BTreeMap::new(),
             has_step_sites: false,
             run: RunState::default(),
             stall_detector: None,
@@ -113,10 +124,13 @@ impl Process {
 
     /// Whether it stands still as far as the session knows, or for a pause.
     pub fn is_at_rest(&self) -> bool {
-        self.tracee.is_stopped() && !self.run.awaits_verdict()
+        self.tracee.is_stopped() && !self.run.awaits_verdict() && !self.is_calling()
     }
 
     pub fn stop_for(&mut self, tid: Tid, cause: Cause) {
+        if self.on_failure_in_call(tid, &cause) {
+            return;
+        }
         self.run.add_cause(tid, cause);
         self.tracee.request_stop();
     }
@@ -124,16 +138,6 @@ impl Process {
     pub fn stop_to(&mut self, goal: Goal) {
         self.run.aim_for(goal);
         self.tracee.request_stop();
-    }
-
-    /// Does nothing unless the session has been told of a stop, so that a hit on its way there is not lost.
-    pub fn resume(&mut self) {
-        if !self.is_at_rest() || self.run.goal() == Goal::Paused {
-            return;
-        }
-        self.info.forget_frames();
-        self.request_filters();
-        self.tracee.request_resume();
     }
 
     pub fn on_thread_born(&mut self, parent: Tid, child: Tid) {
@@ -157,9 +161,10 @@ impl Process {
         }
         self.info.keep_only_main_thread();
         self.run.on_exec();
-        (self.sites, self.step, self.stall_detector) = Default::default();
-        (self.signals, self.signal_calls, self.maths_calls) = Default::default();
+        (self.sites, self.steps, self.stall_detector) = Default::default();
+        (self.signals, self.signal_calls, self.maths_calls, self.calls) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);
+        self.on_threads_gone(rules, outbox);
     }
 }

@@ -30,6 +30,7 @@ impl Process {
         if !self.has_program() {
             return;
         }
+        self.info.adopt_constants(&rules.policy);
         self.tracee.set_nan_traps(rules.policy.traps_nan);
         self.update_watchpoints(rules, outbox);
         let mut wanted = self.signal_call_sites(rules);
@@ -47,8 +48,9 @@ impl Process {
         for actionpoint in rules.enabled_in(self.info.id) {
             wanted.extend(self.sites_of(actionpoint, rules));
         }
-        let is_kept =
-            |reason: &Reason| matches!(reason, Reason::Step | Reason::WatchedFrameEnds | Reason::MathsCallEnds);
+        let is_kept = |reason: &Reason| {
+            matches!(reason, Reason::Step | Reason::Call(_) | Reason::WatchedFrameEnds | Reason::MathsCallEnds)
+        };
         let failed = self.set_sites(|reason| !is_kept(reason), wanted);
         self.finish_planting(&failed, outbox);
     }

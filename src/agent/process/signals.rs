@@ -32,7 +32,12 @@ fn is_library_with(mapped: &Mapped, symbol: &str) -> bool {
 impl Process {
     pub fn on_signal(&mut self, tid: Tid, info: SignalInfo, rules: &Rules, waiter: &mut Waiter, outbox: &mut Outbox) {
         if info.is_floating_point_trap() && self.tracee.undo_nan_trap(tid, info.code, waiter) {
-            return self.on_nan_trap(tid, info, rules);
+            return if !self.is_calling() {
+                self.on_nan_trap(tid, info, rules)
+            };
+        }
+        if self.on_signal_in_call(tid, info) {
+            return;
         }
         let is_deadly =
             || DEADLY_UNLESS_HANDLED.contains(&info.signal.0) && procfs::has_default_action(tid, info.signal);

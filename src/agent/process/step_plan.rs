@@ -4,11 +4,11 @@
 
 use std::collections::HashSet;
 
-use crate::debuginfo::{Origin, SourceFrame, SourceLine};
-use crate::inspect::StopPosition;
+use crate::debuginfo::{Function, Origin, SourceFrame, SourceLine};
+use crate::inspect::{StopPosition, region_argument};
 use crate::protocol::StepKind;
 use crate::target::arch::{Flow, Instruction};
-use crate::target::{Address, Mapped, Target};
+use crate::target::{Address, Mapped, Target, Tid};
 
 /// Ways out of a function that skip its return, and what their trap tells us.
 const NON_LOCAL_EXITS: [(&str, Mark); 5] = [
@@ -30,6 +30,10 @@ pub(super) enum Mark {
     Return,
     /// A call or jump whose destination is known only when it is reached.
     Indirect,
+    /// The OpenMP run-time library is given a region, in the argument with this index.
+    OpensRegion(usize),
+    /// The next instruction. It is passed in a deeper call, where the stack pointer is below this.
+    Instruction(Address),
     LongJump,
     /// A C++ exception's next landing pad is about to be chosen.
     Unwinder,
@@ -58,11 +62,12 @@ impl Start {
         let (index, level) = frames.iter().enumerate().find_map(shared)?;
         let is_new = match self.kind {
             StepKind::Finish => level > 0,
+            StepKind::Forward if level == 0 => frames[index].line > self.lines[0].1,
             _ => frames[index].line != self.lines[level].1,
         };
         let hidden_inlines =
             if is_new { index } else { index.checked_sub(1).filter(|_| self.kind == StepKind::Into)? };
-        frames[hidden_inlines].is_own_source().then_some(StopPosition { hidden_inlines, line: None })
+        frames[hidden_inlines].is_own_source().then_some(StopPosition::new(hidden_inlines, None))
     }
 
     /// Adds the marks that can be reached from `from`, whose own instruction is always passed.
@@ -84,7 +89,9 @@ impl Start {
             if self.kind == StepKind::Into {
                 marks.extend(callee.and_then(|callee| entering(target, callee)));
             }
-            let import = instruction.import(target).filter(|_| instruction.slot().is_some());
+            let import = instruction.import(target);
+            marks.extend(import.filter(|_| self.kind == StepKind::Into).and_then(|name| opening(target, name)));
+            let import = import.filter(|_| instruction.slot().is_some());
             match import {
                 Some(name) => marks.extend(imported(target, name).filter(|_| self.kind == StepKind::Into)),
                 None if flow == Flow::IndirectJump || flow == Flow::IndirectCall && self.kind == StepKind::Into => {
@@ -130,6 +137,45 @@ pub(super) fn entering(target: &dyn Target, address: Address) -> Option<(Address
     import.map_or_else(|| body(mapped, past_thunk(target, mapped, address)), |name| imported(target, name))
 }
 
+fn opening(target: &dyn Target, name: &str) -> Option<(Address, Mark)> {
+    let argument = region_argument(name)?;
+    let mut libraries = target.modules().0.iter().filter(|mapped| mapped.file.is_openmp_runtime());
+    Some((libraries.find_map(|mapped| mapped.symbol(name))?, Mark::OpensRegion(argument)))
+}
+
+/// The mark for stepping into the region whose function is at `address`. clang's only calls the one with the body.
+pub(super) fn entering_region(target: &dyn Target, address: Address) -> Option<(Address, Mark)> {
+    let mapped = target.modules().at(address)?;
+    let function_at = |address| mapped.debug()?.function_at(mapped.to_file(address));
+    let wrapper = function_at(address)?;
+    let code = std::iter::successors(Instruction::read(target, address), |it| Instruction::read(target, it.next()));
+    let mut callees =
+        code.take(32).take_while(|it| wrapper.contains(mapped.to_file(it.address()))).filter_map(|it| it.referred_to());
+    entering(target, callees.find(|&it| function_at(it).is_some_and(Function::is_region_body)).unwrap_or(address))
+}
+
+/// Where the thread is once it has run one instruction, or with `passes_calls` one call.
+pub(super) fn next_instructions(target: &dyn Target, tid: Tid, passes_calls: bool) -> Option<Vec<(Address, Mark)>> {
+    let registers = target.registers(tid).ok()?;
+    let anywhere = Mark::Instruction(Address(0));
+    if registers.interrupted_call().is_some() {
+        return Some(vec![(registers.pc(), anywhere)]);
+    }
+    let instruction = Instruction::read(target, registers.pc())?;
+    let places = match instruction.flow() {
+        Flow::Call(_) | Flow::IndirectCall if passes_calls => {
+            let back = (instruction.next(), Mark::Instruction(registers.sp()));
+            return Some(non_local_exits(target).into_iter().chain([back]).collect());
+        }
+        Flow::Next | Flow::SystemCall | Flow::End => vec![instruction.next()],
+        Flow::Branch(destination) => vec![instruction.next(), destination],
+        Flow::Return => vec![Address(target.read_word(registers.sp()).ok()?)],
+        // If the destination cannot be read, the instruction faults, and that ends the step.
+        _ => Vec::from_iter(instruction.destination(&registers, target)),
+    };
+    Some(places.into_iter().map(|place| (place, anywhere.clone())).collect())
+}
+
 fn imported(target: &dyn Target, name: &str) -> Option<(Address, Mark)> {
     target.modules().own().find_map(|mapped| body(mapped, mapped.symbol(name)?))
 }
@@ -154,10 +200,5 @@ fn body(mapped: &Mapped, entry: Address) -> Option<(Address, Mark)> {
     let debug = mapped.debug()?;
     let place = debug.function_at(mapped.to_file(entry))?.place(0)?;
     let is_own = debug.frames_at(place.address).get(place.hidden_inlines)?.is_own_source();
-    is_own.then(|| {
-        (
-            mapped.to_loaded(place.address),
-            Mark::Callee(StopPosition { hidden_inlines: place.hidden_inlines, line: None }),
-        )
-    })
+    is_own.then(|| (mapped.to_loaded(place.address), Mark::Callee(StopPosition::new(place.hidden_inlines, None))))
 }

@@ -1,20 +1,17 @@
-//! Carries a step out: one thread counts, while the whole process runs.
+//! One thread's step: where its traps go, and what each of them means.
 
-use super::Process;
-use super::step_plan::{Mark, Start, entering, non_local_exits};
-use crate::actionpoints::Reason;
-use crate::agent::run_state::Goal;
+use super::step_plan::{Mark, Start, entering, entering_region, next_instructions, non_local_exits};
+use crate::actionpoints;
 use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
-use crate::inspect::{Context, Frame, StopPosition, ThreadView};
+use crate::inspect::{Context, Frame, StopPosition, ThreadView, TopFrame};
 use crate::protocol::{Cause, StepKind};
+use crate::target::Address;
 use crate::target::arch::{self, Flow, Instruction};
-use crate::target::{Address, Tid};
 
 pub(super) struct Step {
-    tid: Tid,
     kind: StepKind,
     /// Statements still to go, this one included.
-    remaining: u32,
+    pub remaining: u32,
     /// Tells the stepping frame from deeper calls of the same function.
     frame_address: Address,
     /// `None` while only a return can end it.
@@ -22,6 +19,8 @@ pub(super) struct Step {
     /// What `step -finish` is leaving, and the function whose result is then in the registers.
     leaving: Option<(String, Option<&'static Function>)>,
     marks: Vec<(Address, Mark)>,
+    /// Those of `until`, which stay whatever else is planned.
+    destinations: Vec<(Address, Mark)>,
     /// It starts from a stop that showed the instruction before the pc.
     is_past_shown_line: bool,
 }
@@ -34,11 +33,15 @@ pub(in crate::agent) enum StepError {
     Outermost,
     #[error("there is no such thread")]
     NoThread,
+    #[error("that frame is on the stack of the thread that opened this region; step that thread")]
+    OtherThread,
 }
 
 /// What a trap or a new plan means for a step.
-enum StepProgress {
+pub(super) enum StepProgress {
     Going,
+    /// An OpenMP worker has come to the end of its region.
+    Idle,
     Arrived(StopPosition),
 }
 
@@ -50,6 +53,30 @@ fn lines_in_progress(view: &ThreadView<'_>, depth: usize, routine: usize) -> Vec
 }
 
 impl Step {
+    pub fn new(kind: StepKind, count: u32, is_past_shown_line: bool) -> Self {
+        let (frame_address, start, leaving, marks, destinations) = Default::default();
+        Self { kind, remaining: count, frame_address, start, leaving, marks, destinations, is_past_shown_line }
+    }
+
+    /// Where it needs traps now.
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.marks.iter().chain(&self.destinations).map(|(address, _)| *address)
+    }
+
+    /// What to report when it has ended. `context` is the thread's new place.
+    pub fn cause(self, context: &Context<'_>) -> Cause {
+        let result = |function: &Function| Some((context.returned(function)?, function.unit().language()));
+        match self.leaving {
+            Some((from, function)) => Cause::Returned { from, value: function.and_then(result) },
+            None if self.is_by_instruction() => Cause::SteppedInstruction(context.thread.next_instruction()),
+            None => Cause::Stepped,
+        }
+    }
+
+    fn is_by_instruction(&self) -> bool {
+        matches!(self.kind, StepKind::Instruction { .. })
+    }
+
     /// Plans from `frame`. With `has_moved`, the thread came here in mid-step, so its own pc can end the step.
     fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> StepProgress {
         self.frame_address = frame.frame_address.unwrap_or_default();
@@ -64,7 +91,7 @@ impl Step {
                 }
                 _ => lines_in_progress(view, frame.depth, source.routine),
             };
-            Start { kind: self.kind, mapped, source, lines }
+            Start { kind: self.kind.clone(), mapped, source, lines }
         });
         if frame.depth > 0 || self.start.is_none() {
             self.marks.extend(non_local_exits(view.target));
@@ -85,9 +112,18 @@ impl Step {
     }
 
     /// Makes the first plan, or says why there can be no step from here.
-    fn plan_first(&mut self, context: &Context<'_>, position: &StopPosition) -> Result<StepProgress, StepError> {
+    pub fn plan_first(&mut self, context: &Context<'_>, position: &StopPosition) -> Result<StepProgress, StepError> {
         let view = &context.thread;
+        if let StepKind::Until(location) = &self.kind {
+            let places = actionpoints::resolve(location, view.target.modules()).into_iter();
+            self.destinations = places.map(|(address, position)| (address, Mark::Callee(position))).collect();
+            self.kind = StepKind::Finish;
+            // The outermost frame has no return to wait for.
+            let left = context.frame.as_ref().and_then(|frame| self.leave(view, frame).ok());
+            return Ok(left.unwrap_or(StepProgress::Going));
+        }
         match &context.frame {
+            _ if self.is_by_instruction() => Ok(self.begin(view, position)),
             Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
             _ if view.frames().any(|frame| frame.is_own()) => Ok(self.begin(view, position)),
             _ => Err(StepError::NoLines),
@@ -107,8 +143,13 @@ impl Step {
     }
 
     /// Starts the next statement from where the thread stands.
-    fn begin(&mut self, view: &ThreadView<'_>, position: &StopPosition) -> StepProgress {
-        let entered = StopPosition { hidden_inlines: position.hidden_inlines.saturating_sub(1), line: None };
+    pub fn begin(&mut self, view: &ThreadView<'_>, position: &StopPosition) -> StepProgress {
+        if let StepKind::Instruction { passes_calls } = self.kind {
+            self.frame_address = view.frames().next().and_then(|top| top.frame_address).unwrap_or_default();
+            self.marks = next_instructions(view.target, view.tid, passes_calls).unwrap_or_default();
+            return StepProgress::Going;
+        }
+        let entered = StopPosition::new(position.hidden_inlines.saturating_sub(1), None);
         let can_enter = self.kind == StepKind::Into && position.hidden_inlines > 0;
         if can_enter
             && ThreadView::new(view.target, view.tid, entered.clone())
@@ -130,7 +171,19 @@ impl Step {
     /// With no frame of the user's left, the thread runs to its end.
     fn carry_on(&mut self, view: &ThreadView<'_>, has_moved: bool) -> StepProgress {
         self.marks.clear();
-        view.frames().find(Frame::is_own).map_or(StepProgress::Going, |frame| self.plan(view, &frame, has_moved))
+        // clang's wrapper of a region has the line of the directive, but none of the user's statements.
+        let was_in_body = self.start.as_ref().is_some_and(|start| start.source.function.is_region_body());
+        let is_wrapper = |frame: &Frame| has_moved && was_in_body && frame.depth == 0 && frame.is_region();
+        match view.frames().find(Frame::is_own) {
+            Some(frame) if is_wrapper(&frame) && frame.frame_address != Some(self.frame_address) => {
+                (self.start, self.frame_address) = (None, frame.frame_address.unwrap_or_default());
+                self.marks.extend(view.return_address(0).map(|address| (address, Mark::Return)));
+                StepProgress::Going
+            }
+            Some(frame) => self.plan(view, &frame, has_moved),
+            None if view.is_idle_worker() => StepProgress::Idle,
+            None => StepProgress::Going,
+        }
     }
 
     fn follow_indirect(&mut self, view: &ThreadView<'_>, address: Address) -> Option<()> {
@@ -148,15 +201,26 @@ impl Step {
         Some(())
     }
 
-    fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> StepProgress {
+    pub fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> StepProgress {
         let Ok(registers) = view.target.registers(view.tid) else { return StepProgress::Going };
         let frame_address = view.frames().next().and_then(|frame| frame.frame_address).unwrap_or(self.frame_address);
         let is_deeper = frame_address < self.frame_address;
         let marks: Vec<Mark> =
-            self.marks.iter().filter(|(at, _)| *at == address).map(|(_, mark)| mark.clone()).collect();
+            self.destinations.iter().chain(&self.marks).filter(|it| it.0 == address).map(|it| it.1.clone()).collect();
+        self.marks.sort_by_key(|(address, _)| *address);
+        self.marks.dedup();
+        let by_instruction = StopPosition { top: TopFrame::Current, ..StopPosition::default() };
         for mark in marks {
             match mark {
-                Mark::Callee(position) => return StepProgress::Arrived(position),
+                Mark::Callee(position) => {
+                    self.leaving = None;
+                    return StepProgress::Arrived(position);
+                }
+                Mark::Instruction(lowest) if registers.sp() < lowest => {}
+                Mark::Instruction(_) => return StepProgress::Arrived(by_instruction),
+                Mark::OpensRegion(argument) => {
+                    self.marks.extend(entering_region(view.target, Address(registers.argument(argument))));
+                }
                 Mark::Return if registers.sp() < self.frame_address => {}
                 Mark::Return if self.kind == StepKind::Finish => {
                     return StepProgress::Arrived(view.position_after_return());
@@ -167,6 +231,7 @@ impl Step {
                     self.marks.extend(
                         landing
                             .ok()
+                            .map(|[landing, _]| landing)
                             .filter(|&landing| view.target.modules().at(landing).is_some())
                             .map(|landing| (landing, Mark::Landing)),
                     );
@@ -177,6 +242,7 @@ impl Step {
                 Mark::Indirect => {
                     self.follow_indirect(view, address);
                 }
+                Mark::Landing if self.is_by_instruction() => return StepProgress::Arrived(by_instruction),
                 Mark::Landing
                     if self.kind == StepKind::Finish && frame_address == self.frame_address && self.start.is_none() => {
                 }
@@ -191,72 +257,5 @@ impl Step {
             }
         }
         StepProgress::Going
-    }
-}
-
-impl Process {
-    /// Returns whether the process has to run; entering an inlined call needs no instruction.
-    pub fn start_step(&mut self, tid: Tid, kind: StepKind, count: u32) -> Result<bool, StepError> {
-        let mut step = Step {
-            tid,
-            kind,
-            remaining: count,
-            frame_address: Address(0),
-            start: None,
-            leaving: None,
-            marks: Vec::new(),
-            is_past_shown_line: self.info.position(tid).line.is_some() && !self.tracee.has_taken_trap(tid),
-        };
-        let progress = step.plan_first(&self.info.context(&self.tracee, tid, None), &self.info.position(tid))?;
-        self.continue_step(step, progress);
-        Ok(self.step.is_some())
-    }
-
-    pub fn on_step_trap(&mut self, tid: Tid, address: Address) {
-        let Some(mut step) = self.step.take_if(|step| step.tid == tid) else { return };
-        let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, StopPosition::default()), address);
-        self.continue_step(step, progress);
-    }
-
-    fn continue_step(&mut self, mut step: Step, mut progress: StepProgress) {
-        while let StepProgress::Arrived(position) = progress {
-            step.remaining = step.remaining.saturating_sub(1);
-            if step.remaining == 0 {
-                self.info
-                    .threads
-                    .entry(step.tid)
-                    .and_modify(|thread| (thread.position, thread.frame) = (position, None));
-                let cause = step.leaving.map_or(Cause::Stepped, |(from, function)| {
-                    let context = self.info.context(&self.tracee, step.tid, None);
-                    Cause::Returned {
-                        from,
-                        value: function
-                            .and_then(|function| Some((context.returned(function)?, function.unit().language()))),
-                    }
-                });
-                return self.stop_for(step.tid, cause);
-            }
-            progress = step.begin(&ThreadView::new(&self.tracee, step.tid, position.clone()), &position);
-        }
-        step.marks.sort_by_key(|(address, _)| *address);
-        step.marks.dedup();
-        self.set_sites(
-            |reason| *reason == Reason::Step,
-            step.marks.iter().map(|(address, _)| (*address, Reason::Step)).collect(),
-        );
-        (self.step, self.has_step_sites) = (Some(step), true);
-    }
-
-    pub fn cancel_step(&mut self) {
-        self.step = None;
-        if std::mem::take(&mut self.has_step_sites) {
-            self.set_sites(|reason| *reason == Reason::Step, Vec::new());
-        }
-    }
-
-    pub fn end_step_with_thread(&mut self, tid: Tid) {
-        if self.step.as_ref().is_some_and(|step| step.tid == tid) {
-            self.stop_to(Goal::Halt);
-        }
     }
 }

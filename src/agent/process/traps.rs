@@ -1,10 +1,11 @@
 //! What each trap of a process means.
 
 use super::Process;
-use crate::actionpoints::{ActionpointId, Kind, Reason};
+use crate::actionpoints::{ActionpointId, Kind, Reaction, Reason};
 use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
-use crate::inspect::{Context, StopPosition, ThreadView};
+use crate::inspect::expr::Source;
+use crate::inspect::{Context, InspectError, StopPosition, ThreadView, TopFrame};
 use crate::mpi::Stillness;
 use crate::protocol::{Cause, Notice};
 use crate::pt_set::{IdSet, ProcessId, PtSet, ThreadId};
@@ -13,10 +14,17 @@ use crate::target::{Address, Target, Tid};
 /// Where `struct r_debug` says whether the list of libraries is settled, with 0.
 const LOADER_STATE: i64 = 24;
 
+pub(super) fn holds(condition: &Source, context: &Context<'_>) -> Result<bool, InspectError> {
+    context.is_true(condition.read(context.language)?)
+}
+
 impl Process {
     pub fn on_trap(&mut self, tid: Tid, address: Address, rules: &mut Rules, outbox: &mut Outbox) {
         let (mut fired, mut position) = (Vec::new(), None);
-        let reasons = self.sites.at(address).to_vec();
+        let mut reasons = self.sites.at(address).to_vec();
+        if self.is_calling() {
+            reasons.retain(Reason::matters_during_call);
+        }
         // Threads that reach a barrier together come in rounds of their own, or ranks would count them by chance.
         let is_held_there =
             |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if self.run.has_cause(&Cause::Barrier(*id)));
@@ -49,6 +57,7 @@ impl Process {
                 }
                 Reason::MathsCallEnds => self.end_maths_call(tid),
                 Reason::SetsSignalAction | Reason::SetsSignalMask => self.on_signal_call(tid, reason, rules),
+                Reason::Call(hook) => drop(self.on_call_hook(tid, *hook)),
                 Reason::Step => {}
             }
         }
@@ -85,20 +94,18 @@ impl Process {
         if position.line.is_none() && self.info.view(&self.tracee, tid).serves_recorder() {
             return None;
         }
-        let Kind::Break { condition, every, .. } = &actionpoint.kind else {
+        if let Kind::Barrier { holds_threads, .. } = actionpoint.kind {
             rules.count_hit(id, ProcessId(thread.process));
-            return Some(Cause::Barrier(id));
-        };
-        if let Some(condition) = condition {
-            let context = self.context_on_arrival(tid, position);
-            match condition.read(context.language).map_err(Into::into).and_then(|condition| context.is_true(condition))
-            {
+            return Some(if holds_threads { Cause::ThreadBarrier { id, is_last: false } } else { Cause::Barrier(id) });
+        }
+        if let Some(condition) = &actionpoint.reaction.condition {
+            match holds(condition, &self.context_on_arrival(tid, position)) {
                 Ok(true) => {}
                 Ok(false) => return None,
                 Err(error) => return Some(Cause::BadCondition(id, error.to_string())),
             }
         }
-        let (every, hits) = (every.unwrap_or(1), rules.count_hit(id, ProcessId(thread.process)));
+        let (every, hits) = (actionpoint.reaction.every.unwrap_or(1), rules.count_hit(id, ProcessId(thread.process)));
         if every > 1 && rules.policy.counts_centrally {
             // Only the session sees the hits on every node, so the process waits while it is asked.
             outbox.post(Notice::Counted { process: self.info.id, id });
@@ -106,28 +113,47 @@ impl Process {
             self.tracee.request_stop();
             return None;
         }
-        (hits.is_multiple_of(every) && !self.log(tid, id, position, rules, outbox))
-            .then(|| Cause::Breakpoints(vec![id]))
+        if !hits.is_multiple_of(every) || !self.fire(id, || self.context_on_arrival(tid, position), rules, outbox) {
+            return None;
+        }
+        Some(match position.top {
+            TopFrame::Throwing => Cause::Thrown(id, self.info.view(&self.tracee, tid).thrown()),
+            _ => Cause::Breakpoints(vec![id]),
+        })
     }
 
-    pub fn on_verdict(&mut self, fires: bool, rules: &Rules, outbox: &mut Outbox) {
+    pub fn on_verdict(&mut self, fires: bool, rules: &mut Rules, outbox: &mut Outbox) {
         let Some((tid, id, position)) = self.run.take_oldest_hit() else { return };
-        if fires && self.info.threads.contains_key(&tid) && !self.log(tid, id, &position, rules, outbox) {
+        let context = || self.context_on_arrival(tid, &position);
+        if fires && self.info.threads.contains_key(&tid) && self.fire(id, context, rules, outbox) {
             self.run.fire(tid, id);
             self.info.threads.entry(tid).and_modify(|thread| thread.position = position);
         }
     }
 
-    /// Returns whether the breakpoint is one that logs, or has gone, and so does not stop.
-    fn log(&self, tid: Tid, id: ActionpointId, position: &StopPosition, rules: &Rules, outbox: &mut Outbox) -> bool {
-        let Some(Kind::Break { log, .. }) = rules.actionpoints.get(&id).map(|it| &it.kind) else { return true };
-        let Some(log) = log else { return false };
-        let context = self.context_on_arrival(tid, position);
-        let value = log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, false));
-        let set =
-            PtSet::product(&IdSet::one(self.info.id.0), &self.info.label(self.info.number(tid).into_iter().collect()));
-        outbox.post(Notice::Logged { set, id, value, language: context.language });
-        true
+    /// Carries out `-log` and `-once` for the thread of `context`. Returns whether that thread is to stop.
+    pub fn fire<'a>(
+        &self,
+        id: ActionpointId,
+        context: impl Fn() -> Context<'a>,
+        rules: &mut Rules,
+        outbox: &mut Outbox,
+    ) -> bool {
+        let Some(Reaction { log, is_once, .. }) = rules.actionpoints.get(&id).map(|it| &it.reaction) else {
+            return false;
+        };
+        if log.is_none() && !is_once {
+            return true;
+        }
+        let (context, stops) = (context(), log.is_none());
+        let threads = self.info.label(self.info.number(context.thread.tid).into_iter().collect());
+        let set = PtSet::product(&IdSet::one(self.info.id.0), &threads);
+        if let Some(log) = log {
+            let value = log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, false));
+            outbox.post(Notice::Logged { set: set.clone(), id, value, language: context.language });
+        }
+        rules.spend(id, &set);
+        stops
     }
 
     fn on_libraries_changed(&mut self, rules: &Rules, outbox: &mut Outbox) {

@@ -4,10 +4,11 @@ use nix::fcntl::OFlag;
 use std::collections::BTreeSet;
 
 use super::sets::set_argument;
-use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located};
+use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located, Reaction};
 use crate::commands::failure::{Failure, Outcome, fail};
-use crate::commands::grammar::{Invocation, path};
-use crate::commands::line::words;
+use crate::commands::gdb_spellings;
+use crate::commands::grammar::{Invocation, find_command, path, split_command};
+use crate::commands::line::{split_at_comma, split_word, unquote_commands, words};
 use crate::commands::shell::Shell;
 use crate::debuginfo::{Language, Location, Spot};
 use crate::inspect::expr::Source;
@@ -16,7 +17,7 @@ use crate::os::replace_file;
 use crate::protocol::queries;
 use crate::pt_set::{PtSet, SetExpr};
 use crate::render::responses::actionpoints::{self as respond, Actions, Changed, Exported, Placed, Watching};
-use crate::render::{self, ErrorKind, Response, Verbosity};
+use crate::render::{self, ErrorKind, Printf, Response, Verbosity};
 use crate::service::requests;
 
 /// The first line of an exported file. A later release reads every earlier version as plain commands.
@@ -32,7 +33,7 @@ fn fixed_members(shell: &mut Shell, expr: &SetExpr) -> Outcome<PtSet> {
 }
 
 /// The trigger set, which may name threads that are not born yet, and its processes that exist.
-fn trigger(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<(PtSet, PtSet)> {
+pub(super) fn trigger(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<(PtSet, PtSet)> {
     let members = fixed_members(shell, &shell.target_expr(invocation))?;
     let processes = PtSet::whole(&members.processes().intersection(&shell.overview().all));
     if processes.is_empty() {
@@ -42,17 +43,21 @@ fn trigger(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<(PtSet, Pt
     Ok((members, processes))
 }
 
-fn define(shell: &mut Shell, invocation: &Invocation<'_>, kind: Kind, trigger: PtSet) -> Outcome<ActionpointId> {
+fn define(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    (kind, reaction): (Kind, Reaction),
+    trigger: PtSet,
+) -> Outcome<ActionpointId> {
     let stop_set = match invocation.value("stop") {
         Some(text) => set_argument(shell, invocation, text).and_then(|expr| fixed_members(shell, &expr))?,
         None => PtSet::default(),
     };
-    shell.call(requests::AddActionpoint { kind, trigger, stop_set, is_enabled: !invocation.has("disabled") })
+    shell.call(requests::AddActionpoint { kind, reaction, trigger, stop_set, is_enabled: !invocation.has("disabled") })
 }
 
 /// Finds the location, or says why not. One that a library may supply later is pending.
-fn find(shell: &mut Shell, invocation: &Invocation<'_>, processes: &PtSet) -> Outcome<(Location, Located)> {
-    let location = shell.location(invocation, processes)?;
+fn find(shell: &mut Shell, location: Location, processes: &PtSet) -> Outcome<(Location, Located)> {
     let found = shell.locate(processes, &location)?;
     let can_wait =
         found.files.is_empty() && (found.may_load_more || location.module.is_some() && !found.has_debug_information);
@@ -78,6 +83,16 @@ fn find(shell: &mut Shell, invocation: &Invocation<'_>, processes: &PtSet) -> Ou
     Ok((location, found))
 }
 
+/// The command's location, which must be in the program now.
+pub(super) fn existing_location(shell: &mut Shell, invocation: &Invocation<'_>, target: &PtSet) -> Outcome<Location> {
+    let location = shell.location(invocation, target)?;
+    let found = shell.locate(target, &location)?;
+    if !found.is_found() {
+        return fail(ErrorKind::UnknownLocation, super::listing::not_found(&location, &found));
+    }
+    Ok(find(shell, location, target)?.0)
+}
+
 /// A typing mistake would otherwise show only at the first hit, which may be hours away.
 fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source, found: &Located) -> Outcome {
     // In C++ a name may be a member of `this`, which only a frame can tell.
@@ -85,7 +100,7 @@ fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source,
     let Some(Ok(mut expr)) = language.map(|language| expression.read(language).cloned()) else { return Ok(()) };
     let (Some(one), names) = (processes.first(), expr.names_mut()) else { return Ok(()) };
     for name in names.into_iter().filter(|name| !name.is_qualified() && !is_intrinsic_name(&name.symbol)) {
-        let query = queries::What { expression: Source::new(&name.symbol), everywhere: false };
+        let query = queries::What { expression: Source::new(&name.symbol), everywhere: false, with_members: false };
         let failures = shell.query_processes(&PtSet::process(one.process), query)?.failures;
         if failures.has(&InspectError::Undeclared(name.symbol.clone())) {
             shell.warn(&format!("hpd finds nothing called {} in the program; check the spelling", name.symbol));
@@ -102,28 +117,108 @@ fn language_of_file(name: &str) -> Option<Language> {
     }
 }
 
-pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
-    invocation.at_most_one(&["count", "if"])?;
-    let [condition, log] =
-        ["if", "log"].map(|option| invocation.value(option).map(|text| invocation.expression(text)).transpose());
-    let (condition, log, every) = (condition?, log?, invocation.count_option("count")?);
+/// Checks that the format takes as many values as there are.
+fn checked_format(
+    invocation: &Invocation<'_>,
+    format: &str,
+    values: Option<Source>,
+) -> Outcome<(Option<Source>, Option<String>)> {
+    let (_, wanted) = Printf::parse(format).map_err(|why| invocation.error_at(format, why))?;
+    let given = values.as_ref().map_or(0, Source::count);
+    // A format with no values still needs something to evaluate.
+    if wanted != given && !(wanted == 0 && values.as_ref().is_some_and(|it| it.text == "0")) {
+        return Err(invocation.error_at(format, format!("the format takes {wanted} values, not {given}")));
+    }
+    Ok((values.or(Some(Source::new("0"))), Some(format.to_owned())))
+}
+
+/// The options that breakpoints and watchpoints share.
+fn reaction(shell: &Shell, invocation: &Invocation<'_>) -> Outcome<Reaction> {
+    for pair in [["count", "if"], ["log", "do"], ["printf", "do"]] {
+        invocation.at_most_one(&pair)?;
+    }
+    let log = invocation.value("log").map(|text| invocation.expressions(text)).transpose()?;
+    let (log, printf) =
+        invocation.value("printf").map_or(Ok((log.clone(), None)), |it| checked_format(invocation, it, log))?;
+    if let Some(text) = invocation.value("do") {
+        let commands = shell.aliases.expand_body("", &unquote_commands(text))?;
+        let respelled = commands.into_iter().map(|it| gdb_spellings::respelled(&shell.commands, &it).unwrap_or(it));
+        let mut checks =
+            respelled.map(|it| find_command(&shell.commands, split_command(&it).1, shell.aliases.names()).map(drop));
+        let first = checks.next().ok_or_else(|| invocation.error_at(text, "-do needs at least one command"))?;
+        first.and(checks.try_for_each(|check| check)).map_err(|why| invocation.error_at(text, why))?;
+    }
+    Ok(Reaction {
+        condition: invocation.value("if").map(|text| invocation.expression(text)).transpose()?,
+        every: invocation.count_option("count")?,
+        log,
+        printf,
+        commands: invocation.value("do").map(str::to_owned),
+        is_once: invocation.has("once") || invocation.command.name == "tbreak",
+    })
+}
+
+fn place_breakpoint(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    place: &str,
+    reaction: Reaction,
+) -> Outcome<Response<Placed>> {
     let (trigger, processes) = trigger(shell, invocation)?;
-    let (location, found) = find(shell, invocation, &processes)?;
-    for expression in condition.iter().chain(&log) {
+    let location = shell.location_in(invocation, place, &processes)?;
+    let (location, found) = find(shell, location, &processes)?;
+    for expression in reaction.condition.iter().chain(&reaction.log) {
         warn_of_undeclared(shell, &processes, expression, &found)?;
     }
-    let id = define(shell, invocation, Kind::Break { location: location.clone(), condition, every, log }, trigger)?;
+    let id = define(shell, invocation, (Kind::Break { location: location.clone() }, reaction), trigger)?;
     Ok(respond::placed("breakpoint", id, &location, found))
+}
+
+/// Also `tbreak`.
+pub fn set_breakpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
+    let reaction = reaction(shell, invocation)?;
+    place_breakpoint(shell, invocation, invocation.required("a location")?, reaction)
+}
+
+pub fn dprintf(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
+    let lack = || invocation.misuse(invocation.object, "dprintf needs a location and a format");
+    let (place, rest) = split_at_comma(invocation.object).ok_or_else(lack)?;
+    let (format, values) = split_at_comma(rest).map_or((rest, None), |(format, values)| (format, Some(values)));
+    let (log, printf) =
+        checked_format(invocation, format, values.map(|text| invocation.expressions(text)).transpose()?)?;
+    place_breakpoint(shell, invocation, place, Reaction { log, printf, ..Reaction::default() })
+}
+
+pub fn condition(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Changed>> {
+    let (number, text) = split_word(invocation.required("an actionpoint's number")?);
+    let id = number.parse().map_err(|_| invocation.misuse(number, "expected an actionpoint's number"))?;
+    let condition = (!text.is_empty()).then(|| invocation.expression(text)).transpose()?;
+    let picked = shell.call(requests::ListActionpoints { ids: Some([id].into()) })?;
+    match picked.first() {
+        None => return fail(ErrorKind::UnknownName, format!("there is no actionpoint {id}")),
+        Some(Actionpoint { kind: Kind::Barrier { .. }, .. }) => {
+            return fail(ErrorKind::NotAllowed, "a barrier takes no condition");
+        }
+        Some(it) if it.reaction.every.is_some() && condition.is_some() => {
+            return fail(
+                ErrorKind::NotAllowed,
+                format!("breakpoint {id} has -count, which cannot be used with a condition"),
+            );
+        }
+        Some(_) => shell.call(requests::SetCondition { id, condition })?,
+    }
+    Ok(respond::changed(picked))
 }
 
 pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Placed>> {
     let (trigger, processes) = trigger(shell, invocation)?;
-    let (location, found) = find(shell, invocation, &processes)?;
+    let location = shell.location(invocation, &processes)?;
+    let ((location, found), holds_threads) = (find(shell, location, &processes)?, invocation.has("threads"));
     for other in shell.call(requests::ListActionpoints { ids: None })? {
-        let (Kind::Barrier { location: theirs }, common) =
-            (&other.kind, PtSet::whole(&other.trigger.processes()).intersection(&processes))
-        else {
-            continue;
+        let Kind::Barrier { location: theirs, holds_threads: also_threads } = &other.kind else { continue };
+        let common = match holds_threads && *also_threads {
+            true => other.trigger.intersection(&trigger).intersection(&processes),
+            false => PtSet::whole(&other.trigger.processes()).intersection(&processes),
         };
         if !common.is_empty()
             && (*theirs == location
@@ -139,17 +234,23 @@ pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Re
             );
         }
     }
-    let id = define(shell, invocation, Kind::Barrier { location: location.clone() }, trigger)?;
+    let id = define(
+        shell,
+        invocation,
+        (Kind::Barrier { location: location.clone(), holds_threads }, Reaction::default()),
+        trigger,
+    )?;
     Ok(respond::placed("barrier", id, &location, found))
 }
 
 pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Watching>> {
     let (expression, length) =
         (invocation.expression(invocation.required("a variable")?)?, invocation.count_option("length")?);
+    let (reaction, on_reads) = (reaction(shell, invocation)?, invocation.has("read"));
     let (mut trigger, processes) = trigger(shell, invocation)?;
     let asked =
         Some(shell.members(shell.target_expr(invocation))?).filter(|members| !members.is_empty()).unwrap_or(processes);
-    let query = queries::FindArming { expression: expression.clone(), length };
+    let query = queries::FindArming { expression: expression.clone(), length, on_reads };
     let mut replies = shell.query_processes(&asked, query)?;
     let failed = PtSet::whole(&replies.failures.members().processes());
     let is_lenient = !replies.answers.is_empty();
@@ -160,7 +261,7 @@ pub fn set_watchpoint(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome
     };
     trigger = trigger.difference(&failed);
 
-    let id = define(shell, invocation, Kind::Watch { expression, length, arming }, trigger)?;
+    let id = define(shell, invocation, (Kind::Watch { expression, length, arming, on_reads }, reaction), trigger)?;
     Ok(respond::watching(id, invocation.object.to_owned()).with(failures))
 }
 

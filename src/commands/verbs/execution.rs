@@ -1,24 +1,29 @@
-//! Resuming, stopping, waiting and stepping, and what signals do.
+//! Resuming, stopping, holding and waiting.
 
 use std::time::{Duration, Instant};
 
 use crate::commands::failure::{Failure, Outcome, fail};
-use crate::commands::gdb_habits;
 use crate::commands::grammar::Invocation;
-use crate::commands::line::words;
+use crate::commands::settings::seconds;
 use crate::commands::shell::Shell;
-use crate::protocol::StepKind;
-use crate::pt_set::{IdSet, ProcessId};
-use crate::render::responses::execution::{self as respond, Affected, Caught, WaitOutcome, Waited};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
+use crate::render::responses::execution::{self as respond, Affected, WaitOutcome, Waited};
 use crate::render::{ErrorKind, Response};
-use crate::service::{Replies, WaitEnd, requests};
-use crate::target::Signal;
+use crate::service::{WaitEnd, requests};
 
-/// The target processes that have started. Warns of those that the command cannot move.
-fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) -> Outcome<IdSet> {
-    let processes = shell.target(invocation)?.processes();
+/// The label of those of these threads that exist.
+fn label(shell: &mut Shell, threads: &PtSet) -> Outcome<String> {
+    let existing = shell
+        .members(crate::pt_set::SetExpr { frozen: false, body: crate::pt_set::SetBody::Members(threads.clone()) })?;
+    Ok(shell.labels().label(if existing.is_empty() { threads } else { &existing }))
+}
+
+/// The target threads whose processes have started.
+fn started(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<PtSet> {
+    let target = shell.target(invocation)?;
+    let processes = target.processes();
     shell.without_cores(&processes, invocation.command.name)?;
-    let live = processes.intersection(&shell.overview().live());
+    let live = target.within(&shell.overview().live());
     if live.is_empty() {
         shell.require_reach(&processes)?;
         return fail(
@@ -26,132 +31,186 @@ fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) 
             format!("{} has not started, or has ended; use run", shell.label(&processes)),
         );
     }
-    let running = if minds_running { live.intersection(&shell.overview().running) } else { IdSet::default() };
-    for (processes, why) in [
-        (running, "is already running"),
-        (live.intersection(&shell.overview().held), "is held at a barrier until the others arrive"),
+    Ok(live)
+}
+
+/// The same, with a warning of those that the command cannot move.
+pub(super) fn movable(shell: &mut Shell, invocation: &Invocation<'_>, minds_running: bool) -> Outcome<PtSet> {
+    let (live, overview) = (started(shell, invocation)?, shell.overview());
+    // Where some target threads of a process stand still, it is no mistake that the others run.
+    let running = live.intersection(&overview.running_threads).without(&live.intersection(&overview.still).processes());
+    for (threads, why) in [
+        (if minds_running { running } else { PtSet::default() }, "is already running"),
+        (live.intersection(&overview.at_barriers), "is held at a barrier until the others arrive"),
+        (live.intersection(&overview.held_threads).difference(&overview.at_barriers), "is held until you release it"),
     ] {
-        if !processes.is_empty() {
-            shell.warn(&format!("{} {why}", shell.label(&processes)));
+        if !threads.is_empty() {
+            let threads = label(shell, &threads)?;
+            shell.warn(&format!("{threads} {why}"));
         }
     }
     Ok(live)
 }
 
-/// Halting or waiting for `[running]` when nothing runs is no mistake.
-fn target_or_none(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<IdSet> {
+/// Halting or waiting for `[running]` when nothing runs is no mistake. Nor is naming a thread that may yet be born.
+fn target_or_none(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<PtSet> {
     let (members, follows_states) = shell.call(requests::WrittenMembers { set: shell.target_expr(invocation) })?;
     if follows_states && members.is_empty() && invocation.prefix.is_none() {
         shell.warn(&shell.no_members(invocation));
     }
-    Ok(if follows_states { members } else { shell.target(invocation)? }.processes())
+    let running = members.within(&shell.overview().running);
+    let may_be_born = invocation.command.name == "wait" && running.whole_processes() != running.processes();
+    let target =
+        if follows_states || may_be_born { members.within(&shell.overview().all) } else { shell.target(invocation)? };
+    Ok(if shell.overview().policy.stops_single { target } else { PtSet::whole(&target.processes()) })
 }
 
-fn timeout(invocation: &Invocation<'_>) -> Outcome<Option<Duration>> {
-    let seconds = |text: &str| {
-        Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|duration| duration.as_secs() < 1 << 32)
-    };
-    invocation
-        .value("timeout")
-        .map(|text| seconds(text).ok_or_else(|| invocation.error_at(text, "expected a number of seconds")))
-        .transpose()
+pub(super) fn timeout(invocation: &Invocation<'_>) -> Outcome<Option<Duration>> {
+    let read = |text| seconds(text).ok_or_else(|| invocation.error_at(text, "expected a number of seconds"));
+    invocation.value("timeout").map(read).transpose()
 }
 
-/// Blocks as `cont`, `wait` and `step` do. With `halts`, giving up stops the processes.
-fn await_stop(
-    shell: &mut Shell,
-    invocation: &Invocation<'_>,
-    targets: IdSet,
-    halts: bool,
-) -> Outcome<Response<Waited>> {
-    let (any, limit) = (invocation.has("waitany"), timeout(invocation)?);
-
+/// Waits on for as long as the commands of actionpoints resume the targets again.
+fn wait_past_commands(shell: &mut Shell, targets: &PtSet, any: bool, limit: Option<Duration>) -> Outcome<WaitEnd> {
+    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
     let reader = if shell.is_interactive {
-        targets.first()
+        targets.processes().first()
     } else {
         shell.overview().live().first().filter(|_| shell.passes_input && !targets.is_empty())
     };
-    let outcome = shell.block(requests::Wait { targets: targets.clone(), any, timeout: limit }, reader);
-    let running = shell.label(&targets.intersection(&shell.overview().running));
-    let consequence = if halts { format!(", so {running} is halted") } else { format!("; {running} is still running") };
-    let ending = match outcome {
-        Ok(WaitEnd::Settled) => {
-            return Ok(respond::waited(WaitOutcome::Done, targets.intersection(&shell.overview().running)));
+    loop {
+        let (runs, timeout) = (shell.after_stops.runs, deadline.map(|it| it.saturating_duration_since(Instant::now())));
+        let end = shell.block(requests::Wait { targets: targets.clone(), any, timeout }, reader)?;
+        shell.follow_stops()?;
+        let running = targets.intersection(&shell.overview().running_threads);
+        let goes_on = runs != shell.after_stops.runs && !running.is_empty() && !(any && running != *targets);
+        match end {
+            _ if !goes_on => return Ok(end),
+            _ if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return Ok(WaitEnd::TimedOut),
+            _ => {}
         }
+    }
+}
+
+/// Blocks as `cont`, `wait` and `step` do. With `halts`, giving up stops the threads.
+pub(super) fn await_stop(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    targets: PtSet,
+    halts: bool,
+) -> Outcome<Response<Waited>> {
+    let (name, limit) = (invocation.command.name, timeout(invocation)?);
+    let running = |shell: &Shell| targets.intersection(&shell.overview().running_threads);
+    let outcome = wait_past_commands(shell, &targets, invocation.has("waitany"), limit);
+    if let Ok(WaitEnd::Settled) = outcome {
+        return Ok(respond::waited(WaitOutcome::Done, running(shell).processes()));
+    }
+    let late = if shell.overview().policy.stops_single {
+        targets.within(&running(shell).processes())
+    } else {
+        PtSet::whole(&running(shell).processes())
+    };
+    let late = shell.labels().label(&late);
+    let consequence = if halts { format!(", so {late} is halted") } else { format!("; {late} is still running") };
+    let ending = match outcome {
         Ok(WaitEnd::Hang(explanations)) => {
-            shell.warn(&format!("{} can never finish{consequence}", invocation.command.name));
+            shell.warn(&format!("{name} can never finish{consequence}"));
             shell.tell_of_certain_hang(&explanations);
             Ok(WaitOutcome::Hang)
         }
-        Ok(WaitEnd::TimedOut) => {
+        Ok(WaitEnd::WaitsForKept { waiting, kept }) => {
+            let [waiting, kept] = [waiting, kept].map(|threads| shell.labels().label(&threads));
+            shell.warn(&format!(
+                "{name} cannot finish{consequence}: {waiting} waits for another thread, and hpd keeps {kept} still"
+            ));
+            Ok(WaitOutcome::Hang)
+        }
+        Ok(WaitEnd::TimedOut | WaitEnd::Settled) => {
             shell.warn(&format!("timed out after {} s{consequence}", limit.unwrap_or_default().as_secs_f64()));
             Ok(WaitOutcome::Timeout)
         }
-        Err(Failure::HandedOver) => return Err(Failure::HandedOver),
+        Err(failure) if failure.ends_visit() => return Err(failure),
         Err(failure) => {
             if halts {
                 shell.clear_interrupt()?
             } else {
-                shell.note(&format!("{running} still running; halt stops it"))
+                shell.note(&format!("{late} still running; halt stops it"))
             }
             Err(failure)
         }
     };
     if halts {
-        shell.call(requests::Halt { processes: targets.clone() })?;
+        shell.call(requests::Halt { set: targets.clone() })?;
     }
-    Ok(respond::waited(ending?, targets.intersection(&shell.overview().running)))
+    Ok(respond::waited(ending?, running(shell).processes()))
 }
 
 pub fn go(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
-    let processes = movable(shell, invocation, true)?;
-    shell.call(requests::Resume { processes: processes.clone() })?;
+    let set = movable(shell, invocation, true)?;
+    shell.call(requests::Resume { set: set.clone() })?;
     shell.console.resumed_at = Some(Instant::now());
-    Ok(respond::affected(&processes))
+    Ok(respond::affected_threads(if shell.overview().policy.starts_single {
+        set
+    } else {
+        PtSet::whole(&set.processes())
+    }))
 }
 
 pub fn halt(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
-    let processes = target_or_none(shell, invocation)?;
-    shell.without_cores(&processes, "halt")?;
-    shell.call(requests::Halt { processes: processes.clone() })?;
-    Ok(respond::affected(&processes))
+    let set = target_or_none(shell, invocation)?;
+    shell.without_cores(&set.processes(), "halt")?;
+    shell.call(requests::Halt { set: set.clone() })?;
+    Ok(respond::affected_threads(set))
+}
+
+pub fn hold(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
+    let set = started(shell, invocation)?;
+    shell.call(requests::Hold { set: set.clone(), is_held: true })?;
+    Ok(respond::affected_threads(set))
+}
+
+pub fn release(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
+    let (written, follows_states) = shell.call(requests::WrittenMembers { set: shell.target_expr(invocation) })?;
+    let (set, overview) = (if follows_states { written } else { started(shell, invocation)? }, shell.overview());
+    shell.call(requests::Hold { set: set.clone(), is_held: false })?;
+    let at_barriers = set.intersection(&overview.at_barriers);
+    if !at_barriers.is_empty() {
+        shell.warn(&format!(
+            "{} is held at a barrier; delete or disable lets it go",
+            shell.labels().label(&at_barriers)
+        ));
+    } else if !set.intersects(&overview.held_threads) {
+        shell.warn("no target thread is held");
+    }
+    Ok(respond::affected_threads(set))
 }
 
 pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     timeout(invocation)?;
-    let processes = movable(shell, invocation, false)?;
-    let targets = shell.call(requests::Resume { processes })?;
+    let set = movable(shell, invocation, false)?;
+    let targets = shell.call(requests::Resume { set })?;
+    // Among an actionpoint's commands it must not wait, since other ranks may be waiting for theirs.
+    if shell.after_stops.is_busy {
+        return Ok(respond::waited(WaitOutcome::Done, targets.processes()));
+    }
     await_stop(shell, invocation, targets, true)
 }
 
 pub fn wait(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
-    let processes = target_or_none(shell, invocation)?;
+    let set = target_or_none(shell, invocation)?;
     // One that stopped just before this command is the stop that -waitany is waiting for.
-    if invocation.has("waitany") && shell.overview().untold.intersects(&processes) {
-        return await_stop(shell, invocation, IdSet::default(), false);
+    if invocation.has("waitany") && shell.overview().untold.intersects(&set.processes()) {
+        return await_stop(shell, invocation, PtSet::default(), false);
     }
-    await_stop(shell, invocation, processes.intersection(&shell.overview().running), false)
-}
-
-pub fn step(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
-    invocation.at_most_one(&["over", "finish"])?;
-    timeout(invocation)?;
-    let kind = [("over", StepKind::Over), ("finish", StepKind::Finish)]
-        .into_iter()
-        .find(|(option, _)| invocation.has(option))
-        .map_or(StepKind::Into, |choice| choice.1);
-    let count = invocation.count_object()?;
-    if kind == StepKind::Finish && count.is_some() {
-        return Err(invocation
-            .error_at(invocation.object, "step -finish takes no count; use up to choose the frame that it leaves"));
-    }
-    let processes = movable(shell, invocation, true)?.intersection(&shell.overview().runnable());
-    let target = shell.target(invocation)?;
-    let mut replies = Replies::from(shell.call(requests::Step { set: target, kind, count: count.unwrap_or(1) })?);
-    let stepping = processes.difference(&replies.failures.members().processes());
-    let mut failures = shell.failures(&mut replies, invocation, "", false);
-    shell.tell(&mut failures);
-    Ok(await_stop(shell, invocation, stepping, true)?.with(failures))
+    let overview = shell.overview();
+    let running = if overview.policy.stops_single {
+        set.intersection(&overview.running_threads)
+    } else {
+        set.within(&overview.running)
+    };
+    // The commands of a stop that has not been told yet may resume it.
+    let untold = set.within(&overview.untold);
+    await_stop(shell, invocation, running.union(&untold), false)
 }
 
 pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Affected>> {
@@ -170,32 +229,4 @@ pub fn program_input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<
         outcome => outcome?,
     }
     Ok(respond::affected(&IdSet::one(process)))
-}
-
-fn set_caught(shell: &mut Shell, invocation: &Invocation<'_>, is_caught: bool) -> Outcome<Response<Caught>> {
-    let mut policy = shell.overview().policy.clone();
-    for word in invocation.object.split([' ', ',']).filter(|word| !word.is_empty()) {
-        match Signal::parse(word).ok_or_else(|| invocation.error_at(word, format!("there is no signal {word}")))? {
-            _ if word.eq_ignore_ascii_case("fpe") => policy.traps_nan = is_caught,
-            Signal(libc::SIGKILL) if is_caught => {
-                return Err(invocation.error_at(word, "SIGKILL ends a process before anything can stop it"));
-            }
-            signal if is_caught => _ = policy.caught.insert(signal),
-            signal => _ = policy.caught.remove(&signal),
-        }
-    }
-    let response = respond::caught(&policy, invocation.object.is_empty());
-    shell.call(requests::SetPolicy { policy })?;
-    Ok(response)
-}
-
-pub fn catch(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Caught>> {
-    set_caught(shell, invocation, true)
-}
-
-pub fn ignore(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Caught>> {
-    if gdb_habits::is_ignore_count(&words(invocation.object, false)) {
-        return Err(invocation.misuse(invocation.object, "expected the names of signals"));
-    }
-    set_caught(shell, invocation, false)
 }

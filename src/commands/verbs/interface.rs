@@ -6,11 +6,11 @@ use crate::commands::aliases::Aliases;
 use crate::commands::command::Command;
 use crate::commands::failure::{Failure, Outcome, suggestion};
 use crate::commands::front::span;
-use crate::commands::grammar::{Invocation, find_command, path, split_command};
+use crate::commands::grammar::{FIRST_VERBS, Invocation, find_command, path, split_command};
 use crate::commands::help;
-use crate::commands::line::{split_word, unquote};
+use crate::commands::line::{split_word, unquote, unquote_commands};
 use crate::commands::logs::Log;
-use crate::commands::settings::{Legal, VARIABLES, Variable};
+use crate::commands::settings::{Legal, VARIABLES, Variable, seconds};
 use crate::commands::shell::Shell;
 use crate::protocol::Policy;
 use crate::pt_set::{PtSet, is_set_name};
@@ -47,15 +47,12 @@ pub fn echo(_: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Echo
 pub fn input(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Done>> {
     let file = path(invocation.required("a file")?);
     let Some(prefix) = invocation.prefix.clone() else { return shell.run_script(&file).map(|()| respond::done()) };
-    let focus = shell.overview().focus.clone();
-    shell.call(requests::SetFocus { set: prefix })?;
-    let outcome = shell.run_script(&file);
-    shell.call(requests::SetFocus { set: focus })?;
-    outcome.map(|()| respond::done())
+    shell.with_focus(prefix, |shell| shell.run_script(&file)).map(|()| respond::done())
 }
 
-fn is_verb(shell: &Shell, name: &str) -> bool {
-    shell.commands.iter().any(|command| command.name == name)
+/// An alias may take the name of a later verb, as scripts from before that verb may do.
+fn is_verb(name: &str) -> bool {
+    FIRST_VERBS.contains(&name)
 }
 
 fn described((name, commands): (&String, &Vec<String>)) -> Alias {
@@ -72,7 +69,7 @@ pub fn alias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
             }
             Ok(respond::aliases(Vec::from_iter(found)))
         }
-        (name, _) if is_verb(shell, name) => {
+        (name, _) if is_verb(name) => {
             Err(invocation
                 .error_at(name, format!("{name} is a command, so it cannot be an alias; choose another name")))
         }
@@ -80,7 +77,7 @@ pub fn alias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
             Err(invocation.error_at(name, "an alias's name is a letter followed by letters, digits and underscores"))
         }
         (name, body) => {
-            let expanded = shell.aliases.expand_body(invocation.prefix_text, &unquote(body).replace("\\\"", "\""))?;
+            let expanded = shell.aliases.expand_body(invocation.prefix_text, &unquote_commands(body))?;
             if expanded.is_empty() {
                 return Err(invocation.error_at(body, "an alias needs at least one command"));
             }
@@ -109,7 +106,7 @@ pub fn unalias(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respon
             shell.confirm_in_doubt("Forget all your aliases?")?;
             shell.aliases = Aliases::default();
         }
-        Some(name) if is_verb(shell, name) => {
+        Some(name) if is_verb(name) => {
             return Err(invocation.error_at(name, format!("{name} is a command, not an alias")));
         }
         Some(name) if !shell.aliases.remove(name) => shell.warn(&format!("there is no alias {name}")),
@@ -189,7 +186,7 @@ fn change(
     let owners = if variable.name == "SOURCE_PATH" { source_owners(shell, invocation)? } else { Vec::new() };
     let is_for_all =
         owners.len() >= shell.overview().executables(&shell.overview().all).len() || variable.name != "SOURCE_PATH";
-    let [follows_fork, compiles_conditions] = {
+    let policy = {
         let settings = &mut shell.screen().settings;
         for (_, executable) in owners {
             settings.source_paths.insert(executable.clone(), new_value(settings.source_path(&executable))?);
@@ -197,11 +194,17 @@ fn change(
         if is_for_all {
             settings.changed.insert(variable.name, new_value(settings.get(variable.name))?);
         }
-        ["FOLLOW_FORK", "COMPILE_CONDITIONS"].map(|name| settings.get(name) == "ON")
+        Policy {
+            follows_fork: settings.get("FOLLOW_FORK") == "ON",
+            compiles_conditions: settings.get("COMPILE_CONDITIONS") == "ON",
+            starts_single: settings.get("START_MODEL") == "SINGLE",
+            stops_single: settings.get("STOP_MODEL") == "SINGLE",
+            call_timeout: seconds(settings.get("CALL_TIMEOUT")).unwrap_or_default(),
+            source_directories: settings.all_source_directories().into_iter().flat_map(std::path::absolute).collect(),
+            ..shell.overview().policy.clone()
+        }
     };
-    shell.call(requests::SetPolicy {
-        policy: Policy { follows_fork, compiles_conditions, ..shell.overview().policy.clone() },
-    })
+    shell.call(requests::SetPolicy { policy })
 }
 
 pub fn open_logs(shell: &Shell) -> Vec<respond::Log> {

@@ -49,7 +49,8 @@ impl Shell {
 
     /// The line of the lowest target thread's current frame, with a warning if others differ.
     fn current_line(&mut self, target: &PtSet) -> Outcome<Option<SourceLine>> {
-        let replies = self.query_processes(target, queries::MoveFrame { outward: 0 })?;
+        let replies =
+            self.query_processes(target, queries::MoveFrame { outward: 0, from_top: false, with_details: false })?;
         let lines = replies.answers.into_iter().filter_map(|(set, current)| Some((set, current.frame.line?)));
         let replies = Replies { answers: lines.collect(), failures: replies.failures };
         if let Some((lowest, line)) =
@@ -80,7 +81,16 @@ impl Shell {
 
     /// The command's location. A bare line is in the current frame's file, or else in the one last listed.
     pub(in crate::commands) fn location(&mut self, invocation: &Invocation<'_>, target: &PtSet) -> Outcome<Location> {
-        let text = invocation.required("a location")?;
+        self.location_in(invocation, invocation.required("a location")?, target)
+    }
+
+    /// The same, for a location that is only a part of the command's object.
+    pub(in crate::commands) fn location_in(
+        &mut self,
+        invocation: &Invocation<'_>,
+        text: &str,
+        target: &PtSet,
+    ) -> Outcome<Location> {
         let mut location = if text == "$EXEC" {
             let line = self.current_line(target)?.ok_or_else(|| {
                 Failure::new(ErrorKind::NoSource, "$EXEC needs a target thread that is stopped at a line of source")
@@ -156,6 +166,9 @@ pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
     let is_backward = invocation.value("length").is_some_and(|text| text.starts_with('-'));
     let length = length.unwrap_or_else(|| shell.screen().settings.count("MAX_LIST") as u32);
     let target = shell.target(invocation)?;
+    if std::mem::take(&mut shell.screen().has_new_stop) && shell.is_interactive {
+        shell.listing = ListPosition::Nowhere;
+    }
     let ending_at = |last: u32| (last.saturating_sub(length - 1).max(1), last);
     let (path, (first, last), needed) = match (&shell.listing, invocation.object) {
         (ListPosition::After(path, 1, _), "") if is_backward => {

@@ -178,3 +178,15 @@ pub fn which(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
     let parts = parts.into_iter().map(|(set, names)| (set.widened(&existing), names)).collect();
     Ok(respond::memberships(parts, shell.labels()))
 }
+
+/// gdb's `thread n`: the focus becomes that thread of the processes that it has.
+pub fn thread(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Focus>> {
+    let mut text = String::new();
+    if !invocation.object.is_empty() {
+        let (number, processes) = (invocation.object, shell.target(invocation)?.processes());
+        let wanted =
+            number.parse().map_err(|_| invocation.misuse(number, "expected a thread's number, as status shows it"))?;
+        text = PtSet::product(&processes, &crate::pt_set::IdSet::one(wanted)).label(shell.labels().mode);
+    }
+    focus(shell, &Invocation::parse(&text, invocation.command, None, "", &text)?)
+}

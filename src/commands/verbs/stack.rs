@@ -1,10 +1,10 @@
-//! `where`, `up` and `down`.
+//! `where`, `up`, `down` and `frame`.
 
 use crate::commands::failure::Outcome;
 use crate::commands::grammar::Invocation;
 use crate::commands::list_position::ListPosition;
 use crate::commands::shell::Shell;
-use crate::protocol::queries;
+use crate::protocol::{CurrentFrame, queries};
 use crate::pt_set::PtSet;
 use crate::render::Response;
 use crate::render::responses::stack::{self as respond, CurrentFrames, Stacks};
@@ -46,8 +46,26 @@ pub fn show(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
 
 fn go_outward(shell: &mut Shell, invocation: &Invocation<'_>, direction: i64) -> Outcome<Response<CurrentFrames>> {
     let (count, target) = (invocation.count_object::<u32>()?.unwrap_or(1), shell.target(invocation)?);
+    let query = queries::MoveFrame { outward: direction * i64::from(count), from_top: false, with_details: false };
+    move_frame(shell, invocation, &target, query)
+}
 
-    let mut replies = shell.query(&target, queries::MoveFrame { outward: direction * i64::from(count) })?;
+pub fn frame(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<CurrentFrames>> {
+    let number = Some(invocation.object).filter(|text| !text.is_empty()).map(|text| {
+        text.parse::<u32>().map_err(|_| invocation.error_at(text, "expected a frame's number, as where shows it"))
+    });
+    let (number, target) = (number.transpose()?, shell.target(invocation)?);
+    let (outward, with_details) = (number.unwrap_or(0).into(), invocation.has("details"));
+    move_frame(shell, invocation, &target, queries::MoveFrame { outward, from_top: number.is_some(), with_details })
+}
+
+fn move_frame(
+    shell: &mut Shell,
+    invocation: &Invocation<'_>,
+    target: &PtSet,
+    query: queries::MoveFrame,
+) -> Outcome<Response<CurrentFrames>> {
+    let (direction, mut replies) = (query.outward, shell.query(target, query)?);
     let clamped = PtSet::union_of(
         &replies.answers.iter().filter(|(_, answer)| answer.was_clamped).map(|(set, _)| set).collect::<Vec<_>>(),
     );
@@ -58,15 +76,21 @@ fn go_outward(shell: &mut Shell, invocation: &Invocation<'_>, direction: i64) ->
             if direction > 0 { "outermost" } else { "innermost" }
         ));
     }
+    let failures = shell.failures(&mut replies, invocation, "", false);
+    Ok(show_frames(shell, replies.answers).with(failures))
+}
+
+/// Also moves the list position there.
+pub(super) fn show_frames(shell: &mut Shell, answers: Vec<(PtSet, CurrentFrame)>) -> Response<CurrentFrames> {
     let mut source = None;
-    if let Some(line) = replies.answers.iter().find_map(|(_, current)| current.frame.line.clone()) {
-        if shell.is_interactive && replies.answers.len() == 1 {
+    if let Some(line) = answers.iter().find_map(|(_, current)| current.frame.line.clone()) {
+        if shell.is_interactive && answers.len() == 1 {
             source = shell.screen().source_text(&line);
         }
+        shell.screen().has_new_stop = false;
         shell.listing = ListPosition::Around(line);
     }
-    let failures = shell.failures(&mut replies, invocation, "", false);
-    Ok(respond::current_frames(replies.answers, source, has_several_executables(shell), shell.labels()).with(failures))
+    respond::current_frames(answers, source, has_several_executables(shell), shell.labels())
 }
 
 pub fn up(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<CurrentFrames>> {

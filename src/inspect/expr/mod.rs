@@ -70,6 +70,27 @@ pub enum Binary {
     Or,
 }
 
+impl Unary {
+    /// As C++ writes it after `operator`. `None` for one that hpd never leaves to the program.
+    pub fn sign(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Plus => "+",
+            Self::Negate => "-",
+            Self::Not => "!",
+            Self::Complement => "~",
+            Self::Dereference => "*",
+            Self::AddressOf | Self::SizeOf => return None,
+        })
+    }
+}
+
+impl Binary {
+    /// As C++ writes it after `operator`.
+    pub fn sign(self) -> &'static str {
+        parser::BINARY.iter().find(|(_, operator, _)| *operator == self).map_or("", |(sign, ..)| sign)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subscript {
     At(Box<Expr>),
@@ -109,11 +130,15 @@ pub enum Expr {
     Apply(Box<Expr>, Vec<Subscript>),
     Cast(TypeName, Box<Expr>),
     SizeOfType(TypeName),
+    /// `first@count`.
+    Repeat(Box<Expr>, Box<Expr>),
+    /// `a, b`, each with its text. It is never part of another expression.
+    List(Vec<(String, Expr)>),
 }
 
 impl Expr {
     pub fn parse(text: &str, language: Language) -> Result<Self, SyntaxError> {
-        parser::Parser::new(text, language)?.whole()
+        parser::Parser::new(text, language)?.list(text)
     }
 
     /// Reads `lvalue [=] expression`.
@@ -126,6 +151,16 @@ impl Expr {
         match (Self::parse(text, Language::Cpp), Self::parse(text, Language::Fortran)) {
             (Err(c), Err(fortran)) => Err(if fortran.offset > c.offset { fortran } else { c }),
             _ => Ok(()),
+        }
+    }
+
+    /// Whether it has the same value in every process, and before any has started.
+    pub fn is_constant(&self) -> bool {
+        match self {
+            Self::Integer { .. } | Self::Real(..) | Self::Character(_) | Self::Text(_) | Self::Logical(_) => true,
+            Self::Unary(Unary::Plus | Unary::Negate | Unary::Not | Unary::Complement, inner) => inner.is_constant(),
+            Self::Binary(_, left, right) => left.is_constant() && right.is_constant(),
+            _ => false,
         }
     }
 
@@ -167,7 +202,8 @@ impl Expr {
     fn parts_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::Unary(_, inner) | Self::Member(inner, _) | Self::Cast(_, inner) => vec![inner],
-            Self::Binary(_, left, right) => vec![left, right],
+            Self::Binary(_, left, right) | Self::Repeat(left, right) => vec![left, right],
+            Self::List(items) => items.iter_mut().map(|(_, item)| item).collect(),
             Self::Conditional(parts) => parts.iter_mut().collect(),
             Self::Index(base, subscript) => std::iter::once(&mut **base).chain(subscript.parts_mut()).collect(),
             Self::Apply(base, arguments) => {
@@ -200,6 +236,12 @@ pub struct Source {
 impl Source {
     pub fn new(text: &str) -> Self {
         Self { text: text.to_owned(), parsed: Default::default() }
+    }
+
+    /// How many expressions it has between commas.
+    pub fn count(&self) -> usize {
+        let read = self.read(Language::Cpp).or_else(|_| self.read(Language::Fortran));
+        if let Ok(Expr::List(items)) = read { items.len() } else { 1 }
     }
 
     pub fn read(&self, language: Language) -> Result<&Expr, SyntaxError> {

@@ -12,33 +12,37 @@ const TYPE_PREFIXES: &[&str] = &["struct", "union", "enum", "class", "const", "v
 
 /// Fortran's `.NOT.` takes in comparisons, and its sign takes in products.
 const COMPARISON: u8 = 7;
+const SUM: u8 = 10;
 const PRODUCT: u8 = 11;
 
+/// Each sign with its operator and its precedence. C's spelling comes before Fortran's.
+pub(super) const BINARY: [(&str, Binary, u8); 22] = [
+    ("||", Binary::Or, 2),
+    ("&&", Binary::And, 3),
+    ("|", Binary::BitOr, 4),
+    ("^", Binary::BitXor, 5),
+    ("&", Binary::BitAnd, 6),
+    ("==", Binary::Equal, COMPARISON),
+    ("!=", Binary::NotEqual, COMPARISON),
+    ("<", Binary::Less, 8),
+    ("<=", Binary::LessOrEqual, 8),
+    (">", Binary::Greater, 8),
+    (">=", Binary::GreaterOrEqual, 8),
+    ("<<", Binary::ShiftLeft, 9),
+    (">>", Binary::ShiftRight, 9),
+    ("+", Binary::Add, SUM),
+    ("-", Binary::Subtract, SUM),
+    ("*", Binary::Multiply, PRODUCT),
+    ("/", Binary::Divide, PRODUCT),
+    ("%", Binary::Remainder, PRODUCT),
+    ("**", Binary::Power, 12),
+    ("/=", Binary::NotEqual, COMPARISON),
+    (".eqv.", Binary::Equal, 1),
+    (".neqv.", Binary::NotEqual, 1),
+];
+
 fn binary(sign: &str) -> Option<(Binary, u8)> {
-    Some(match sign {
-        ".eqv." => (Binary::Equal, 1),
-        ".neqv." => (Binary::NotEqual, 1),
-        "||" => (Binary::Or, 2),
-        "&&" => (Binary::And, 3),
-        "|" => (Binary::BitOr, 4),
-        "^" => (Binary::BitXor, 5),
-        "&" => (Binary::BitAnd, 6),
-        "==" => (Binary::Equal, COMPARISON),
-        "!=" | "/=" => (Binary::NotEqual, COMPARISON),
-        "<" => (Binary::Less, 8),
-        "<=" => (Binary::LessOrEqual, 8),
-        ">" => (Binary::Greater, 8),
-        ">=" => (Binary::GreaterOrEqual, 8),
-        "<<" => (Binary::ShiftLeft, 9),
-        ">>" => (Binary::ShiftRight, 9),
-        "+" => (Binary::Add, 10),
-        "-" => (Binary::Subtract, 10),
-        "*" => (Binary::Multiply, PRODUCT),
-        "/" => (Binary::Divide, PRODUCT),
-        "%" => (Binary::Remainder, PRODUCT),
-        "**" => (Binary::Power, 12),
-        _ => return None,
-    })
+    BINARY.iter().find(|(known, ..)| *known == sign).map(|&(_, operator, level)| (operator, level))
 }
 
 pub(super) struct Parser {
@@ -64,8 +68,17 @@ impl Parser {
         })
     }
 
-    pub fn whole(mut self) -> Parsed<Expr> {
-        let expr = self.expression()?;
+    /// One expression, or several between commas. `text` is what the parser was made from.
+    pub fn list(mut self, text: &str) -> Parsed<Expr> {
+        let mut items = Vec::new();
+        while items.is_empty() || self.take(",") {
+            let (start, item) = (self.tokens[self.at].offset, self.expression()?);
+            items.push((text[start..self.tokens[self.at].offset].trim_end().to_owned(), item));
+        }
+        self.end(if items.len() == 1 { items.remove(0).1 } else { Expr::List(items) })
+    }
+
+    fn end(&self, expr: Expr) -> Parsed<Expr> {
         match self.peek() {
             Kind::End => Ok(expr),
             Kind::Sign("=") => self.fail("unexpected `=`: compare with ==, or change a variable with assign"),
@@ -79,7 +92,8 @@ impl Parser {
         let target = self.unary()?;
         self.in_target = false;
         self.take("=");
-        Ok((target, self.whole()?))
+        let value = self.expression()?;
+        Ok((target, self.end(value)?))
     }
 
     fn peek(&self) -> &Kind {
@@ -118,6 +132,9 @@ impl Parser {
         let in_target = std::mem::take(&mut self.in_target);
         let result = self.nested(|this| {
             let condition = this.binary(1)?;
+            if this.take("@") {
+                return Ok(Expr::Repeat(condition.into(), this.binary(SUM)?.into()));
+            }
             if !this.take("?") {
                 return Ok(condition);
             }

@@ -62,7 +62,8 @@ fn an_assignment_needs_no_equals_sign() {
 
 #[test]
 fn errors_point_at_their_cause() {
-    for (text, offset) in [("a + * ", 6), ("a[1", 3), ("a b", 2), ("1 + 09", 4), ("\"open", 0), ("a @", 2)] {
+    for (text, offset) in [("a + * ", 6), ("a[1", 3), ("a b", 2), ("1 + 09", 4), ("\"open", 0), ("a @", 3), ("a `", 2)]
+    {
         assert_eq!(Expr::parse(text, Language::C).unwrap_err().offset, offset, "{text}");
     }
 }

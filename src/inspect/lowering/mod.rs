@@ -103,7 +103,12 @@ impl Context<'_> {
             Expr::Binary(operator, left, right) => return self.lowered_binary(*operator, left, right),
             Expr::Conditional(parts) => return self.lowered_conditional(parts),
             Expr::Cast(spelled, operand) => return self.lowered_cast(self.spelled_type(spelled).ok()?, operand),
-            Expr::Dollar(_) | Expr::Text(_) | Expr::Elsewhere(..) | Expr::Index(..) => return None,
+            Expr::Dollar(_)
+            | Expr::Text(_)
+            | Expr::Elsewhere(..)
+            | Expr::Index(..)
+            | Expr::Repeat(..)
+            | Expr::List(_) => return None,
         };
         Some(Lowered::Datum(datum))
     }

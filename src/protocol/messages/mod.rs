@@ -8,7 +8,7 @@ mod settings;
 mod table;
 
 pub use notices::*;
-pub use queries::{Answer, Answers, Query, Question, Respond};
+pub use queries::{Answer, Answers, CallOutcomes, CallTask, Query, Question, Respond};
 pub use replies::*;
 pub use requests::*;
 use serde::{Deserialize, Serialize};

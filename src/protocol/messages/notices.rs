@@ -24,6 +24,11 @@ pub enum Cause {
     Halted,
     Breakpoints(Vec<ActionpointId>),
     Barrier(ActionpointId),
+    /// With `is_last`, every member in its process is there.
+    ThreadBarrier {
+        id: ActionpointId,
+        is_last: bool,
+    },
     /// Its condition could not be evaluated.
     BadCondition(ActionpointId, String),
     /// `path` leads to the part that changed.
@@ -34,7 +39,17 @@ pub enum Cause {
         new: Value,
         language: Language,
     },
+    /// A watchpoint with `-read`.
+    Read {
+        id: ActionpointId,
+        value: Value,
+        language: Language,
+    },
+    /// The breakpoint of `catch throw`, and what is thrown if that is known.
+    Thrown(ActionpointId, Option<String>),
     Stepped,
+    /// With the instruction that is next.
+    SteppedInstruction(String),
     Returned {
         from: String,
         value: Option<(Value, Language)>,
@@ -80,6 +95,19 @@ impl Cause {
         Self::Failed(Fault::Signal(info).into())
     }
 
+    /// The breakpoints and watchpoints that have fired.
+    pub fn fired(&self) -> &[ActionpointId] {
+        match self {
+            Self::Breakpoints(ids) => ids,
+            Self::Watchpoint { id, .. } | Self::Read { id, .. } | Self::Thrown(id, _) => std::slice::from_ref(id),
+            _ => &[],
+        }
+    }
+
+    pub fn is_end_of_step(&self) -> bool {
+        matches!(self, Self::Stepped | Self::SteppedInstruction(_) | Self::Returned { .. })
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         if let Self::Failed(failure) = self { Some(failure) } else { None }
     }
@@ -90,6 +118,20 @@ pub struct Stop {
     pub cause: Cause,
     /// The innermost frame of the user's own.
     pub frame: FrameInfo,
+}
+
+/// The state of the threads of processes that run, as it is after a change.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ThreadStates {
+    pub processes: IdSet,
+    /// Their threads that stand still.
+    pub still: PtSet,
+    /// The numbers of their threads that have ended.
+    pub ended: PtSet,
+    /// Why some of those that stand still have just stopped.
+    pub stops: Classes<Stop>,
+    /// What `AgentRequest::HaltThreads` has asked for and is now done.
+    pub halted: PtSet,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -126,6 +168,8 @@ pub enum Notice {
         pid: Pid,
         executable: PathBuf,
     },
+    /// Once any thread of a process has been started or stopped alone, this follows each change but a whole stop.
+    Threads(Box<ThreadStates>),
     /// Every thread of these processes stands still. The sets hold the threads that caused it.
     Stopped(Classes<Stop>),
     Exited(Classes<Exit>),

@@ -5,11 +5,12 @@ use std::hash::Hash;
 use serde::{Deserialize, Serialize};
 
 use super::replies::{CurrentFrame, Frames, TypedValue, Variables};
+use super::settings::Change;
 use super::table::row_struct;
 use crate::actionpoints::{Arming, Located};
 use crate::debuginfo::Location;
 use crate::inspect::expr::{Expr, Source};
-use crate::inspect::{Declaration, InspectError, Plot, Statistics};
+use crate::inspect::{CodeLine, Declaration, Examined, InspectError, Plot, Statistics, Unit};
 use crate::pt_set::{Classes, IdSet};
 
 /// A row of the table below. Threads whose answers are equal form one class.
@@ -26,6 +27,25 @@ pub trait Respond<Q: Query> {
 }
 
 pub type Answers = Classes<Result<Answer, InspectError>>;
+
+/// What the threads that have answered `InspectError::NeedsCall` are to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum CallTask {
+    Ask(Question),
+    Change(Change),
+}
+
+/// A change has no answer.
+pub type CallOutcomes = Classes<Result<Option<Answer>, InspectError>>;
+
+impl CallTask {
+    pub fn processes_named(&self) -> IdSet {
+        match self {
+            Self::Ask(question) => question.processes_named(),
+            Self::Change(change) => change.processes_named(),
+        }
+    }
+}
 
 macro_rules! queries {
     ($($(#[$doc:meta])* $name:ident $({ $($fields:tt)* })? -> $answer:ty;)*) => {
@@ -68,19 +88,25 @@ macro_rules! queries {
 }
 
 queries! {
-    Print { expression: Source, as_text: bool } -> TypedValue;
+    /// With `drops_result` it is a statement: a bare procedure is called, and a result of unknown type is no error.
+    Print { expression: Source, as_text: bool, drops_result: bool } -> TypedValue;
     Test { condition: Source } -> bool;
     Summarise { expression: Source } -> Box<Statistics>;
     /// Reduces an array to the cells of a plot.
     Sample { expression: Source } -> Plot;
-    Locals -> Variables;
+    Locals { only_arguments: bool } -> Variables;
+    /// With no names: the general registers, and with `has_vectors` those too.
+    Registers { names: Vec<String>, has_vectors: bool } -> Variables;
+    /// The function with this location or address in it, or else the current one.
+    Disassemble { location: Option<Location>, address: Option<Source> } -> Vec<CodeLine>;
+    Examine { address: Source, count: usize, unit: Unit } -> Examined;
     Stack { limit: usize, unfolded: bool, with_arguments: bool } -> Frames;
-    What { expression: Source, everywhere: bool } -> Vec<Declaration>;
-    /// Moves the current frame outward by this many, or not at all, and gives it.
-    MoveFrame { outward: i64 } -> CurrentFrame;
+    What { expression: Source, everywhere: bool, with_members: bool } -> Vec<Declaration>;
+    /// Moves the current frame outward by this many, from where it is or with `from_top` from frame 0, and gives it.
+    MoveFrame { outward: i64, from_top: bool, with_details: bool } -> CurrentFrame;
     Locate { location: Location } -> Located;
     /// When a watchpoint on this expression would be armed.
-    FindArming { expression: Source, length: Option<u64> } -> Arming;
+    FindArming { expression: Source, length: Option<u64>, on_reads: bool } -> Arming;
     /// `owner` is the expression whose member is being typed.
     Complete { owner: Option<String>, prefix: String, locations: bool } -> Vec<String>;
 }
@@ -91,6 +117,11 @@ impl Question {
         !self.needs_no_frame() && !matches!(self, Self::MoveFrame(_))
     }
 
+    /// Whether its expression may call the program's functions.
+    pub fn may_call(&self) -> bool {
+        matches!(self, Self::Print(_) | Self::Test(_) | Self::Summarise(_) | Self::Sample(_) | Self::Examine(_))
+    }
+
     /// The processes that its expression takes values from by name.
     pub fn processes_named(&self) -> IdSet {
         match self {
@@ -99,8 +130,11 @@ impl Question {
             | Self::Summarise(Summarise { expression })
             | Self::Sample(Sample { expression })
             | Self::What(What { expression, .. })
+            | Self::Examine(Examine { address: expression, .. })
+            | Self::Disassemble(Disassemble { address: Some(expression), .. })
             | Self::FindArming(FindArming { expression, .. }) => Expr::processes_in(&expression.text),
             Self::Complete(Complete { owner, .. }) => owner.as_deref().map(Expr::processes_in).unwrap_or_default(),
+            Self::Registers(_) | Self::Disassemble(_) => IdSet::default(),
             Self::Locals(_) | Self::Stack(_) | Self::MoveFrame(_) | Self::Locate(_) => IdSet::default(),
         }
     }

@@ -43,8 +43,27 @@ pub type Outcomes = Classes<Result<(), InspectError>>;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ThreadList {
     pub numbered: PtSet,
-    /// The MPI library's own.
-    pub hidden: Vec<(ProcessId, Tid)>,
+    /// In the order of their processes, if they were asked for.
+    pub details: Vec<ThreadDetails>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ThreadDetails {
+    pub process: ProcessId,
+    /// `None` for one of the MPI library's own.
+    pub number: Option<u32>,
+    pub tid: Tid,
+    /// A core does not have it.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptThreads {
+    pub process: ProcessId,
+    pub kept: IdSet,
+    pub running: IdSet,
+    /// If it is paused, and every thread that runs waits for another: a number that lasts as long as those waits.
+    pub waits: Option<u64>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -84,6 +103,8 @@ pub struct TypedValue {
     pub value: Value,
     /// As `what` spells it.
     pub type_name: String,
+    /// The functions that were not called but evaluated from their source, each with where that is.
+    pub from_source: Vec<String>,
     pub language: Language,
 }
 
@@ -106,6 +127,8 @@ pub struct CurrentFrame {
     pub frame: FrameInfo,
     /// The stack ended before the frame that was asked for.
     pub was_clamped: bool,
+    /// Its pc, its addresses and its language, if they were asked for.
+    pub details: Vec<(String, String)>,
 }
 
 /// How the replies of several agents become one. The defaults suit a reply that only one agent gives.
@@ -169,8 +192,8 @@ impl Merge for ThreadList {
 
     fn merge(&mut self, other: Self) {
         self.numbered = self.numbered.union(&other.numbered);
-        self.hidden.extend(other.hidden);
-        self.hidden.sort();
+        self.details.extend(other.details);
+        self.details.sort();
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::queries::{Answers, Question};
-use super::replies::{ActionpointUsage, Adoption, AgentError, Merge, Outcomes, ThreadList};
+use super::queries::{Answers, CallOutcomes, CallTask, Question};
+use super::replies::{ActionpointUsage, Adoption, AgentError, KeptThreads, Merge, Outcomes, ThreadList};
 use super::settings::{LaunchId, Policy, Start, StepKind};
 use super::table::row_struct;
 use crate::actionpoints::{Actionpoint, ActionpointId};
@@ -104,13 +104,20 @@ requests! {
         OpenCores {
             paths: Vec<PathBuf>, executable: Option<PathBuf>, variables: RankVariables, taken: IdSet
         } -> Adoption;
-        /// Gives whether each step could start. A notice follows for each that did.
-        Step { set: PtSet, kind: StepKind, count: u32 } -> Outcomes;
-        Assign { set: PtSet, each_thread: bool, text: String, force: bool } -> Outcomes;
+        /// Gives whether each step could start. A notice follows for each that did. `moving` is resumed for them.
+        Step { set: PtSet, moving: PtSet, kind: StepKind, count: u32 } -> Outcomes;
+        /// Resumes those of these threads that stand still, and keeps the others of their processes still.
+        ResumeThreads { set: PtSet } -> ();
+        /// Gives the processes that run with some threads kept still.
+        Keeping { processes: IdSet } -> Vec<KeptThreads>;
+        Change { set: PtSet, each_thread: bool, change: crate::protocol::Change } -> Outcomes;
+        /// Runs the program's functions, so it is answered after later requests. It can be cancelled.
+        Call { set: PtSet, each_thread: bool, task: CallTask } -> CallOutcomes;
         /// A long one is answered after later requests, and can be cancelled. A process that is resumed, changed or
         /// killed before it has been read answers `InspectError::Cancelled`.
-        Inspect { set: PtSet, each_thread: bool, question: Question } -> Answers;
-        Threads { processes: IdSet } -> ThreadList;
+        /// Without `samples`, a thread that stands still only for a pause answers that it is running.
+        Inspect { set: PtSet, each_thread: bool, samples: bool, question: Question } -> Answers;
+        Threads { processes: IdSet, with_details: bool } -> ThreadList;
         /// Replies once they stand still. No notice follows, and they go on at `AgentRequest::Unpause`.
         Pause { processes: IdSet } -> ();
         /// Gives the running processes that have been in one MPI call for a while.
@@ -145,6 +152,10 @@ requests! {
         Halt(IdSet),
         Kill(IdSet),
         Detach(IdSet),
+        /// `Notice::Threads` or `Notice::Stopped` follows for each process.
+        HaltThreads(PtSet),
+        /// An actionpoint with `-once` has fired for these threads.
+        Spend { id: ActionpointId, threads: PtSet },
         Unpause,
         /// Answers `Notice::Counted`.
         Verdict { process: ProcessId, fires: bool },
@@ -153,7 +164,7 @@ requests! {
         FlushOutput(ProcessId),
         /// Sends it to each launched process.
         PassSignal(Signal),
-        /// Ends the long read with this request number, if it is still going. That request still gets its reply.
+        /// Ends the long read or the calls with this request number, if it is still going. That request still gets its reply.
         Cancel(u64),
     }
 }
@@ -164,9 +175,15 @@ impl AgentRequest {
         let is_question = matches!(self, Self::Inspect(_) | Self::Threads(_) | Self::Usage(_) | Self::MpiState(_));
         let is_of_the_moment = matches!(
             self,
-            Self::Stalled(_) | Self::RoughMpiState(_) | Self::Pause(_) | Self::Unpause | Self::FlushOutput(_)
+            Self::Stalled(_)
+                | Self::Keeping(_)
+                | Self::RoughMpiState(_)
+                | Self::Pause(_)
+                | Self::Unpause
+                | Self::FlushOutput(_)
         );
-        let has_failed = matches!(self, Self::Assign(_) | Self::Attach(_) | Self::Save(_) | Self::Fetch(_));
+        let has_failed =
+            matches!(self, Self::Change(_) | Self::Call(_) | Self::Attach(_) | Self::Save(_) | Self::Fetch(_));
         let is_poll = matches!(self, Self::Feed(feed) if feed.bytes.is_empty());
         !(is_question || is_of_the_moment || has_failed || is_poll)
     }

@@ -1,14 +1,18 @@
 //! The settings that requests carry: how to start ranks, when to stop them, and how to step.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::debuginfo::Location;
+use crate::inspect::expr::{Expr, Source};
 use crate::mpi::trace::Tracing;
 use crate::os::id_type;
 use crate::pbs::JobEnvironment;
+use crate::pt_set::IdSet;
 use crate::target::Signal;
 
 id_type! {
@@ -47,7 +51,16 @@ pub struct Policy {
     pub is_unattended: bool,
     pub traps_nan: bool,
     pub follows_fork: bool,
+    /// START_MODEL is SINGLE.
+    pub starts_single: bool,
+    /// STOP_MODEL is SINGLE.
+    pub stops_single: bool,
     pub compiles_conditions: bool,
+    pub call_timeout: Duration,
+    /// Tried before the compile directory, for a function that is evaluated from its source.
+    pub source_directories: Vec<PathBuf>,
+    /// The `$` variables that every process starts with, each with its expression.
+    pub constants: BTreeMap<String, String>,
     /// The job has several nodes, so no agent can tell which arrival is the one that `-count` means.
     pub counts_centrally: bool,
 }
@@ -59,15 +72,46 @@ impl Default for Policy {
             is_unattended: false,
             traps_nan: false,
             follows_fork: false,
+            starts_single: false,
+            stops_single: false,
             compiles_conditions: true,
+            call_timeout: Duration::from_secs(10),
+            source_directories: Vec::new(),
+            constants: BTreeMap::new(),
             counts_centrally: false,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What `assign`, `return` and `jump` do to a thread.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Change {
+    Assign { text: String, force: bool },
+    Return(Option<Source>),
+    Jump(Location),
+}
+
+impl Change {
+    /// The processes that it takes values from by name.
+    pub fn processes_named(&self) -> IdSet {
+        match self {
+            Self::Assign { text, .. } => Expr::processes_in_assignment(text),
+            Self::Return(Some(value)) => Expr::processes_in(&value.text),
+            Self::Return(None) | Self::Jump(_) => IdSet::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StepKind {
     Into,
     Over,
     Finish,
+    /// As `Over`, but never to an earlier line, so that it leaves a loop.
+    Forward,
+    /// To this location, or out of the current frame.
+    Until(Location),
+    Instruction {
+        passes_calls: bool,
+    },
 }

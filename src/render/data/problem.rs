@@ -23,6 +23,8 @@ pub enum ErrorKind {
     Unreadable,
     /// The expression could not be evaluated for another reason.
     Evaluation,
+    /// A function that was called crashed, threw, was interrupted or took too long.
+    Call,
     /// No set, or no loaded executable, has that name.
     UnknownSet,
     /// The set has no members.

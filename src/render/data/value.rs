@@ -116,13 +116,13 @@ impl Conversion {
                 self.is_truncated |= is_cut;
                 json!(String::from_utf8_lossy(bytes))
             }
-            Value::Record { fields, .. } => self.record(fields),
+            Value::Record { fields, .. } | Value::List(fields) => self.record(fields),
             Value::Array { axes, column_major, runs } => self.array(axes, *column_major, runs),
             Value::Map { size, entries } => {
                 self.is_truncated |= *size > entries.len() as u64;
                 entries.iter().map(|(key, value)| json!({"key": self.value(key), "value": self.value(value)})).collect()
             }
-            Value::Nothing => Json::Null,
+            Value::Nothing | Value::Void => Json::Null,
             Value::Absent(why) => json!({"$missing": why.to_string()}),
             Value::Unreadable(why) => json!({"$missing": why}),
             Value::Omitted => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located};
+use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Located, Reaction};
 use crate::debuginfo::Location;
 use crate::protocol::ActionpointUsage;
 use crate::pt_set::{Mode, PtSet};
@@ -93,15 +93,26 @@ struct Action {
     log: Option<String>,
     /// The bytes of `-length`.
     length: Option<u64>,
+    /// The format of `-printf`, as it was typed.
+    printf: Option<String>,
+    /// The commands of `-do`, as they were typed.
+    commands: Option<String>,
+    /// Whether it has `-once`.
+    once: bool,
+    /// Whether it is a watchpoint with `-read`.
+    read: bool,
+    /// Whether it is a barrier with `-threads`.
+    threads: bool,
 }
 
 impl Action {
     fn new((actionpoint, found, usage): (Actionpoint, Located, ActionpointUsage), target: &PtSet) -> Self {
         let (kind, location) = (actionpoint.kind.name(), actionpoint.kind.location().map(Location::to_string));
-        let (condition, count, log, expression, length) = match actionpoint.kind {
-            Kind::Break { condition, every, log, .. } => (condition, every, log, None, None),
-            Kind::Watch { expression, length, .. } => (None, None, None, Some(expression), length),
-            Kind::Barrier { .. } => Default::default(),
+        let Reaction { condition, every: count, log, printf, commands, is_once: once } = actionpoint.reaction;
+        let threads = matches!(actionpoint.kind, Kind::Barrier { holds_threads: true, .. });
+        let (expression, length, read) = match actionpoint.kind {
+            Kind::Watch { expression, length, on_reads, .. } => (Some(expression), length, on_reads),
+            Kind::Break { .. } | Kind::Barrier { .. } => Default::default(),
         };
         let [condition, log, expression] = [condition, log, expression].map(|source| source.map(|it| it.text.clone()));
         Self {
@@ -118,6 +129,11 @@ impl Action {
             count,
             log,
             length,
+            printf,
+            commands,
+            once,
+            read,
+            threads,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The responses of the commands that show and change the program's data.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -22,6 +24,7 @@ pub struct PrintStyle<'a> {
     pub with_indices: bool,
     /// It goes before each value.
     pub name: Option<&'a str>,
+    pub hides_void: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -48,6 +51,9 @@ struct ValueClass {
     /// The value as text, if `-format` was given.
     #[serde(skip_serializing_if = "Option::is_none")]
     formatted: Option<String>,
+    /// The functions that were not called but evaluated from their source, each with where that is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from_source: Option<Vec<String>>,
 }
 
 /// One dimension of an array or a slice.
@@ -66,14 +72,26 @@ fn dimensions(axes: &[Axis]) -> Vec<Dimension> {
 }
 
 pub fn printed(answers: Vec<(PtSet, TypedValue)>, style: &PrintStyle<'_>, labels: Labels) -> Response<Printed> {
-    let &PrintStyle { format, with_indices, name } = style;
+    let &PrintStyle { format, with_indices, name, hides_void } = style;
     let style = move |answer: &TypedValue| ValueStyle { language: answer.language, format, with_indices };
     let text_of = |answer: &TypedValue| {
         let text = style(answer).text(&answer.value);
-        if let Some(name) = name { named_value(name, &text) } else { text }
+        if let Some(name) = name.filter(|_| !matches!(answer.value, Value::List(_))) {
+            named_value(name, &text)
+        } else {
+            text
+        }
     };
     let values: Vec<_> = answers.iter().map(|(set, answer)| (set, &answer.value)).collect();
-    let text = labels.all(Labels::texts(&answers, text_of), |rest| summary(&values, rest, labels));
+    let mut texts = Labels::texts(&answers, text_of);
+    if hides_void {
+        texts.remove(&ValueStyle::plain(Default::default()).line(&Value::Void));
+    }
+    let sources: BTreeSet<_> = answers.iter().flat_map(|(_, answer)| &answer.from_source).collect();
+    let notes = sources
+        .into_iter()
+        .map(|function| Text::from(format!("not called, but evaluated from its source: {function}")));
+    let text = Text::lines([labels.all(texts, |rest| summary(&values, rest, labels))].into_iter().chain(notes));
     Response::new(text, move || {
         let budget = ValueBudget::shared_by(answers.len());
         let class = |(set, answer): (PtSet, TypedValue)| {
@@ -85,6 +103,7 @@ pub fn printed(answers: Vec<(PtSet, TypedValue)>, style: &PrintStyle<'_>, labels
                 truncated: is_truncated.then_some(true),
                 formatted: format.map(|_| style(&answer).line(&answer.value)),
                 r#type: answer.type_name,
+                from_source: Some(answer.from_source).filter(|functions| !functions.is_empty()),
             }
         };
         Printed { classes: answers.into_iter().map(class).collect() }
@@ -144,14 +163,26 @@ struct TypedName {
     name: String,
     /// As the language writes it.
     r#type: String,
+    /// After `ptype`: the members of the structure that it is or points to, each as `name: type`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    members: Option<Vec<String>>,
 }
 
 pub fn declared(answers: Vec<(PtSet, Vec<Declaration>)>, labels: Labels) -> Response<Declared> {
-    let line = |declaration: &Declaration| format!("{}: {}", declaration.name, declaration.ty);
+    let line = |Declaration { name, ty, members }: &Declaration| {
+        members.iter().fold(format!("{name}: {ty}"), |text, member| format!("{text}\n  {member}"))
+    };
     let text = labels.each(&answers, |found| found.iter().map(line).collect::<Vec<_>>().join("\n"));
     let class = |(set, found): (PtSet, Vec<Declaration>)| DeclarationClass {
         set: (&set).into(),
-        declarations: found.into_iter().map(|Declaration { name, ty }| TypedName { name, r#type: ty }).collect(),
+        declarations: found
+            .into_iter()
+            .map(|Declaration { name, ty, members }| TypedName {
+                name,
+                r#type: ty,
+                members: Some(members).filter(|it| !it.is_empty()),
+            })
+            .collect(),
     };
     Response::new(text, move || Declared { classes: answers.into_iter().map(class).collect() })
 }

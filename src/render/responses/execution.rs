@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::actionpoints::ActionpointId;
 use crate::protocol::Policy;
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::data::Set;
@@ -38,7 +39,7 @@ pub enum WaitOutcome {
     Done,
     /// The time of `-timeout` has passed.
     Timeout,
-    /// They could never have finished. A `hang` event says why.
+    /// They could never have finished. A `hang` event or a warning says why.
     Hang,
 }
 
@@ -50,13 +51,17 @@ pub fn waited(outcome: WaitOutcome, running: IdSet) -> Response<Waited> {
 pub struct Caught {
     /// The signals that stop the job now, and `fpe` if floating-point errors trap.
     caught: Vec<String>,
+    /// After `catch throw`: the number of the breakpoint that it has made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<u32>,
 }
 
 /// There is text only with `is_listing`.
-pub fn caught(policy: &Policy, is_listing: bool) -> Response<Caught> {
+pub fn caught(policy: &Policy, is_listing: bool, throw: Option<ActionpointId>) -> Response<Caught> {
     let signals = policy.caught.iter().map(ToString::to_string);
     let caught: Vec<String> = signals.chain(policy.traps_nan.then(|| "fpe".to_owned())).collect();
     let text =
         is_listing.then(|| format!("caught: {}\nevery other signal goes straight to the program", caught.join(" ")));
-    Response::new(text.unwrap_or_default(), || Caught { caught })
+    let text = text.or(throw.map(|id| format!("breakpoint {id} at every throw")));
+    Response::new(text.unwrap_or_default(), move || Caught { caught, id: throw.map(|id| id.0) })
 }

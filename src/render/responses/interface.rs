@@ -212,3 +212,13 @@ pub struct CommandHelp {
 pub fn help(text: Option<String>, commands: Vec<CommandHelp>) -> Response<Help> {
     Response::new(text.clone().unwrap_or_default(), || Help { text, commands })
 }
+
+#[derive(Serialize, JsonSchema)]
+pub struct ShellEnded {
+    /// Its exit status, unless a signal ended it. What it wrote came as `message` events.
+    status: Option<i32>,
+}
+
+pub fn shell_ended(status: Option<i32>) -> Response<ShellEnded> {
+    Response::silent(move || ShellEnded { status })
+}

@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::debuginfo::SourceFile;
 use crate::render::response::Response;
-use crate::render::sources::{SourceFile, numbered_line};
+use crate::render::style::numbered_line;
 use crate::render::text::Text;
 
 #[derive(Serialize, JsonSchema)]

@@ -5,9 +5,11 @@
 pub mod actionpoints;
 pub mod data;
 pub mod diagnosis;
+pub mod displays;
 pub mod execution;
 pub mod interface;
 pub mod listing;
+pub mod machine;
 pub mod sets;
 pub mod stack;
 pub mod starting;

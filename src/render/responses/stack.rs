@@ -32,6 +32,8 @@ struct StackClass {
     truncated: bool,
     /// Whether the stack could not be followed to its end.
     broken: bool,
+    /// Whether it is an idle OpenMP worker, for whose stack one frame stands.
+    idle: bool,
 }
 
 /// One frame of a call stack.
@@ -70,6 +72,7 @@ fn classes(answers: &[(PtSet, Frames)]) -> Vec<StackClass> {
         frames: backtrace.levels.iter().map(frame).collect(),
         truncated: backtrace.is_cut,
         broken: backtrace.is_broken,
+        idle: backtrace.is_idle,
     };
     answers.iter().map(class).collect()
 }
@@ -100,6 +103,9 @@ struct FrameClass {
     set: Set,
     /// The frame's number.
     level: usize,
+    /// With `-details`: its `pc`, `frame address`, `return address` and `language`, for people.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<std::collections::BTreeMap<String, String>>,
     #[serde(flatten)]
     frame: Frame,
 }
@@ -111,9 +117,16 @@ pub fn current_frames(
     with_executable: bool,
     labels: Labels,
 ) -> Response<CurrentFrames> {
-    let frames = labels.each(&answers, |it| format!("{}  {}", it.number, frame_name(&it.frame, with_executable)));
-    let class =
-        |(set, it): &(PtSet, CurrentFrame)| FrameClass { set: set.into(), level: it.number, frame: (&it.frame).into() };
+    let frames = labels.each(&answers, |it| {
+        let first = format!("{}  {}", it.number, frame_name(&it.frame, with_executable));
+        it.details.iter().fold(first, |text, (name, value)| format!("{text}\n   {name}: {value}"))
+    });
+    let class = |(set, it): &(PtSet, CurrentFrame)| FrameClass {
+        set: set.into(),
+        level: it.number,
+        details: (!it.details.is_empty()).then(|| it.details.iter().cloned().collect()),
+        frame: (&it.frame).into(),
+    };
     Response::new(Text::lines([frames, source.unwrap_or_default().into()]), move || CurrentFrames {
         classes: answers.iter().map(class).collect(),
     })

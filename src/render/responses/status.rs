@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::interface::{Log, Setting};
 use super::starting::Program;
+use crate::protocol::ThreadDetails;
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::data::Set;
 use crate::render::labels::Labels;
@@ -47,7 +48,7 @@ enum ProcessState {
     Running,
     /// It is stopped, and can be resumed.
     Runnable,
-    /// It is stopped at a barrier until the others arrive.
+    /// It is stopped at a barrier until the others arrive, or by `hold`.
     Held,
     /// It is a core file.
     Core,
@@ -89,6 +90,21 @@ struct Process {
     threads: Set,
     /// The kernel's ids of the MPI library's own threads.
     library_threads: Vec<i32>,
+    /// Each of its target threads, once it has started.
+    thread_list: Vec<Thread>,
+}
+
+/// One thread.
+#[derive(Serialize, JsonSchema)]
+struct Thread {
+    /// Its number in its process.
+    thread: u32,
+    /// Its own state.
+    state: ProcessState,
+    /// The kernel's id of it.
+    tid: i32,
+    /// The name that the kernel has for it. A core has none.
+    name: Option<String>,
 }
 
 /// Why some threads of a process are stopped, or how it ended.
@@ -103,6 +119,9 @@ struct StateReason {
 impl From<StatusRow> for Process {
     fn from(row: StatusRow) -> Self {
         let threads = |threads: &IdSet| Set::from(&PtSet::product(&IdSet::one(row.process.0), threads));
+        let thread = |&ThreadDetails { number, tid, ref name, .. }| {
+            Some(Thread { thread: number?, state: row.state_of(number?).into(), tid: tid.0, name: name.clone() })
+        };
         Self {
             process: row.process.0,
             state: row.state.into(),
@@ -115,7 +134,8 @@ impl From<StatusRow> for Process {
             host: row.pid.filter(|_| row.state != State::Dead).map(|_| row.host.clone()),
             rank: row.rank,
             threads: threads(&row.threads),
-            library_threads: row.hidden.iter().map(|tid| tid.0).collect(),
+            library_threads: row.details.iter().filter(|it| it.number.is_none()).map(|it| it.tid.0).collect(),
+            thread_list: row.details.iter().filter_map(thread).collect(),
             executable: row.executable,
         }
     }

@@ -1,14 +1,15 @@
 //! Decides what follows from each change of run state: whom to stop as well, whom a barrier lets go, what to report.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use super::process_event::ProcessEvent;
 use super::table::{Pending, ProcessState, ProcessStatus, ProcessTable, StopReason};
 use super::transition::{Decision, Transition};
-use crate::actionpoints::{Actionpoint, ActionpointId, Barriers};
+use crate::actionpoints::{Actionpoint, ActionpointId, Barriers, Kind};
 use crate::inspect::FrameInfo;
-use crate::protocol::{Cause, Failure, Fault, Stop};
+use crate::protocol::{Cause, Failure, Fault, Stop, ThreadStates};
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::target::SignalInfo;
 use crate::target::live::Exit;
@@ -21,12 +22,19 @@ pub struct Definitions<'a> {
     pub actionpoints: &'a BTreeMap<ActionpointId, Actionpoint>,
     /// The ranks of each job.
     pub jobs: &'a [IdSet],
+    /// STOP_MODEL is SINGLE.
+    pub stops_single: bool,
 }
 
 #[derive(Default)]
 pub struct Coordinator {
     pub table: ProcessTable,
     barriers: Barriers,
+    /// What the user's `hold` keeps from being resumed.
+    on_hold: PtSet,
+    /// Single threads that are being halted, and the part of them whose stops the user is to be told of.
+    halting: PtSet,
+    halting_told: PtSet,
     /// Where each held process stands, and the breakpoints there, which fire when it is let go.
     held_at: Classes<FrameInfo>,
     deferred: Classes<Stop>,
@@ -41,31 +49,41 @@ pub struct Coordinator {
     decisions: Vec<Decision>,
 }
 
-/// Takes the part of `classes` that lies in these processes.
-fn take_part<T: Clone + Eq + Hash>(classes: &mut Classes<T>, processes: &IdSet) -> Vec<(PtSet, T)> {
+/// Takes the part of `classes` that these threads have.
+fn take_part<T: Clone + Eq + Hash>(classes: &mut Classes<T>, threads: &PtSet) -> Vec<(PtSet, T)> {
     let all = std::mem::take(classes).into_sorted();
-    let rest = all.iter().map(|(set, answer)| (set.difference(&PtSet::whole(processes)), answer.clone()));
+    let rest = all.iter().map(|(set, answer)| (set.difference(threads), answer.clone()));
     *classes = rest.filter(|(set, _)| !set.is_empty()).collect();
-    all.into_iter().map(|(set, answer)| (set.within(processes), answer)).filter(|(set, _)| !set.is_empty()).collect()
+    let taken = all.into_iter().map(|(set, answer)| (set.intersection(threads), answer));
+    taken.filter(|(set, _)| !set.is_empty()).collect()
 }
 
 impl Definitions<'_> {
-    fn stop_sets(&self, ids: &[ActionpointId]) -> IdSet {
-        IdSet::union_of(ids.iter().filter_map(|id| self.actionpoints.get(id)).map(|it| it.stop_set.processes()))
+    fn stop_sets(&self, ids: &[ActionpointId]) -> PtSet {
+        let sets = ids.iter().filter_map(|id| self.actionpoints.get(id)).map(|it| &it.stop_set);
+        PtSet::union_of(&sets.collect::<Vec<_>>())
     }
 
-    fn barrier_members(&self, id: ActionpointId) -> IdSet {
-        self.actionpoints.get(&id).map(|barrier| barrier.enabled.processes()).unwrap_or_default()
+    fn barrier_members(&self, id: ActionpointId) -> PtSet {
+        match self.actionpoints.get(&id) {
+            Some(Actionpoint { kind: Kind::Barrier { holds_threads: true, .. }, enabled, .. }) => enabled.clone(),
+            barrier => barrier.map(|barrier| PtSet::whole(&barrier.enabled.processes())).unwrap_or_default(),
+        }
     }
 }
 
 impl Coordinator {
-    pub fn held(&self) -> IdSet {
+    pub fn at_barriers(&self) -> PtSet {
         self.barriers.held()
     }
 
-    pub fn runnable(&self) -> IdSet {
-        self.table.stopped().difference(&self.held())
+    /// By a barrier, or by the user.
+    pub fn held(&self) -> PtSet {
+        self.barriers.held().union(&self.on_hold)
+    }
+
+    pub fn runnable(&self) -> PtSet {
+        self.table.stopped_threads().difference(&self.held())
     }
 
     pub fn failures(&self) -> &[FailureStop] {
@@ -77,11 +95,19 @@ impl Coordinator {
     }
 
     /// Whether a wait is over: no target runs, or with `any` one has stopped; and nothing is still stopping along.
-    pub fn has_settled(&self, targets: &IdSet, any: bool) -> bool {
+    pub fn has_settled(&self, targets: &PtSet, any: bool) -> bool {
         let is_awaited =
             |it: &ProcessStatus| it.is_running() && matches!(it.pending, Pending::HaltAlong | Pending::Abort);
-        let running = targets.intersection(&self.table.running());
-        (running.is_empty() || any && running != *targets) && !self.table.statuses.has_any(is_awaited)
+        let (running, mut targets) = (self.table.running(), Cow::Borrowed(targets));
+        if !self.table.ended().is_empty() {
+            targets = Cow::Owned(targets.difference(self.table.ended()));
+        }
+        let (processes, still) = (targets.processes(), self.table.still());
+        let unstopped = if still.is_empty() { processes.clone() } else { targets.difference(still).processes() };
+        let has_any_stopped = || !processes.is_subset(&running) || targets.intersects(still);
+        (!unstopped.intersects(&running) || any && has_any_stopped())
+            && !self.table.statuses.has_any(is_awaited)
+            && !self.halting.processes().intersects(&running)
     }
 
     /// The caller carries out the decisions in order.
@@ -109,7 +135,12 @@ impl Coordinator {
             Transition::NotResumed(processes) => {
                 self.table.set_state(&processes.intersection(&self.table.running()), ProcessState::Stopped);
             }
-            Transition::Halt(processes) => self.halt(&processes, Pending::Halt),
+            Transition::Halt(threads) => self.halt_threads(&threads, true),
+            Transition::Hold { threads, is_held } => {
+                self.on_hold = if is_held { self.on_hold.union(&threads) } else { self.on_hold.difference(&threads) };
+                self.table.mark_changed(&threads.processes());
+            }
+            Transition::Threads(states) => self.on_threads(*states, definitions),
             Transition::Kill(processes) => self.kill(processes, Pending::Kill),
             Transition::Abort(processes) => self.kill(processes, Pending::Abort),
             Transition::Stopped(stops) => self.on_stops(stops, definitions),
@@ -158,7 +189,7 @@ impl Coordinator {
     fn adopt(&mut self, processes: &IdSet, definitions: &Definitions<'_>) {
         self.set_going(processes, ProcessState::Running);
         self.table.set_pending(processes, Pending::Halt);
-        let stops = take_part(&mut std::mem::take(&mut self.early_stops), processes);
+        let stops = take_part(&mut std::mem::take(&mut self.early_stops), &PtSet::whole(processes));
         self.on_stops(stops.into_iter().collect(), definitions);
     }
 
@@ -172,6 +203,43 @@ impl Coordinator {
         let due = processes.intersection(&self.table.statuses.members(is_due));
         self.table.set_pending(&processes.intersection(&self.table.running()), why);
         self.decisions.extend((!due.is_empty()).then_some(Decision::Halt(due)));
+    }
+
+    fn halt_threads(&mut self, threads: &PtSet, is_told: bool) {
+        let whole = threads.whole_processes();
+        self.halt(&whole, if is_told { Pending::Halt } else { Pending::HaltAlong });
+        let single = threads.without(&whole);
+        if single.is_empty() {
+            return;
+        }
+        let due = single.intersection(&self.table.running_threads());
+        self.halting = self.halting.union(&due);
+        if is_told {
+            self.halting_told = self.halting_told.union(&due);
+        }
+        self.decisions.extend((!due.is_empty()).then_some(Decision::HaltThreads(due)));
+    }
+
+    /// For a stop set, whose threads stand for their processes unless STOP_MODEL is SINGLE.
+    fn halt_along(&mut self, threads: &PtSet, definitions: &Definitions<'_>) {
+        match definitions.stops_single {
+            _ if threads.is_empty() => {}
+            true => self.halt_threads(threads, false),
+            false => self.halt(&threads.processes(), Pending::HaltAlong),
+        }
+    }
+
+    fn on_threads(&mut self, states: ThreadStates, definitions: &Definitions<'_>) {
+        let ThreadStates { processes, still, ended, stops, halted } = states;
+        self.table.set_threads(&processes, &still, &ended);
+        self.failures.retain(|(set, ..)| set.within(&processes).is_empty());
+        let told = self.halting_told.clone();
+        (self.halting, self.halting_told) = (self.halting.difference(&halted), told.difference(&halted));
+        self.act_on_stops(stops, &told, definitions);
+    }
+
+    fn forget_halts(&mut self, processes: &IdSet) {
+        (self.halting, self.halting_told) = (self.halting.without(processes), self.halting_told.without(processes));
     }
 
     fn kill(&mut self, processes: IdSet, why: Pending) {
@@ -196,16 +264,29 @@ impl Coordinator {
     fn on_stops(&mut self, mut stops: Classes<Stop>, definitions: &Definitions<'_>) {
         let unknown = stops.members().processes().difference(&self.table.all());
         if !unknown.is_empty() {
-            take_part(&mut stops, &unknown).into_iter().for_each(|(set, stop)| self.early_stops.add_set(&set, stop));
+            let early = take_part(&mut stops, &PtSet::whole(&unknown));
+            early.into_iter().for_each(|(set, stop)| self.early_stops.add_set(&set, stop));
         }
-        let asked = self.table.statuses.members(|it| it.pending == Pending::Halt);
-        self.table.set_state(&stops.members().processes(), ProcessState::Stopped);
-        let (stops, mut arrived) = (stops.into_sorted(), IdSet::default());
+        let (asked, processes) =
+            (self.table.statuses.members(|it| it.pending == Pending::Halt), stops.members().processes());
+        let told = PtSet::whole(&asked.union(&self.halting_told.processes()).intersection(&processes));
+        self.table.set_state(&processes, ProcessState::Stopped);
+        self.forget_halts(&processes);
+        self.act_on_stops(stops, &told, definitions);
+    }
+
+    /// `asked` are the threads that the user has halted.
+    fn act_on_stops(&mut self, stops: Classes<Stop>, asked: &PtSet, definitions: &Definitions<'_>) {
+        let (stops, mut arrived) = (stops.into_sorted(), PtSet::default());
         for (set, stop) in &stops {
             self.table.add_reason(set, StopReason::from(&stop.cause));
-            if let Cause::Barrier(id) = stop.cause {
-                arrived = arrived.union(&set.processes());
-                self.barriers.arrive(id, &set.processes());
+            if let Cause::Barrier(id) | Cause::ThreadBarrier { id, .. } = stop.cause {
+                let (held, are_last) = match stop.cause {
+                    Cause::ThreadBarrier { is_last, .. } => (set.clone(), is_last),
+                    _ => (PtSet::whole(&set.processes()), true),
+                };
+                arrived = arrived.union(&held);
+                self.barriers.arrive(id, &held, are_last);
                 self.held_at.add_set(set, stop.frame.clone());
             }
             if let Cause::Failed(failure) = &stop.cause {
@@ -214,14 +295,14 @@ impl Coordinator {
         }
         for (set, stop) in stops {
             match stop.cause {
-                Cause::Barrier(_) => {}
+                Cause::Barrier(_) | Cause::ThreadBarrier { .. } => {}
                 Cause::Halted => {
-                    let told = set.within(&asked);
+                    let told = set.intersection(asked);
                     self.report(set.difference(&told), ProcessEvent::StoppedAlong(stop.frame.clone()));
                     self.report(told, ProcessEvent::Stopped(stop));
                 }
                 Cause::Breakpoints(_) => {
-                    let held = set.within(&arrived);
+                    let held = set.intersection(&arrived);
                     self.deferred.add_set(&held, stop.clone());
                     self.fire(set.difference(&held), stop, definitions);
                 }
@@ -245,17 +326,19 @@ impl Coordinator {
 
     /// Reports a stop, and stops whatever must stop with it.
     fn fire(&mut self, set: PtSet, stop: Stop, definitions: &Definitions<'_>) {
-        let others = match &stop.cause {
+        let ids = match &stop.cause {
             _ if set.is_empty() => return,
-            Cause::Breakpoints(ids) => definitions.stop_sets(ids),
-            Cause::BadCondition(id, _) | Cause::Watchpoint { id, .. } => definitions.stop_sets(&[*id]),
-            // The failing rank is held before it dies, so the launcher has not noticed anything.
-            Cause::Failed(_) => self.table.whole_job_of(&set.processes(), definitions.jobs),
-            _ => IdSet::default(),
+            Cause::BadCondition(id, _) => vec![*id],
+            cause => cause.fired().to_vec(),
         };
-        if !others.is_empty() {
-            self.halt(&others, Pending::HaltAlong);
+        self.halt_along(&definitions.stop_sets(&ids), definitions);
+        if stop.cause.failure().is_some() {
+            // The failing rank is held before it dies, so the launcher has not noticed anything.
+            self.halt(&self.table.whole_job_of(&set.processes(), definitions.jobs), Pending::HaltAlong);
         }
+        let is_once = |id: &&ActionpointId| definitions.actionpoints.get(id).is_some_and(|it| it.reaction.is_once);
+        let spent = stop.cause.fired().iter().filter(is_once);
+        self.decisions.extend(spent.map(|&id| Decision::Fired(id, set.clone())));
         self.report(set, ProcessEvent::Stopped(stop));
     }
 
@@ -266,19 +349,23 @@ impl Coordinator {
         }
         let (live, ended) = (self.table.live().union(&self.table.unreachable()), self.table.ready());
         for id in self.barriers.in_use() {
-            let dropped = definitions.barrier_members(id).intersection(&ended);
+            let dropped = definitions.barrier_members(id).processes().intersection(&ended);
             let new = dropped.difference(&self.dropped.insert(id, dropped.clone()).unwrap_or_default());
             self.decisions.extend((!new.is_empty()).then_some(Decision::BarrierShrank(id, new)));
         }
-        for release in self.barriers.settle(|id| definitions.barrier_members(id).intersection(&live)) {
-            self.table.mark_changed(&release.processes);
-            for (set, frame) in take_part(&mut self.held_at, &release.processes) {
+        for release in self.barriers.settle(|id| definitions.barrier_members(id).within(&live)) {
+            self.table.mark_changed(&release.threads.processes());
+            for (set, frame) in take_part(&mut self.held_at, &release.threads) {
                 if release.is_satisfied {
                     self.report(set, ProcessEvent::BarrierSatisfied(release.id, frame));
-                    self.halt(&definitions.stop_sets(&[release.id]), Pending::HaltAlong);
                 }
             }
-            for (set, mut stop) in take_part(&mut self.deferred, &release.processes) {
+            if release.is_satisfied {
+                // The threads that are no members have run on while the others waited.
+                let partly_running = release.threads.within(&self.table.running());
+                self.halt_along(&definitions.stop_sets(&[release.id]).union(&partly_running), definitions);
+            }
+            for (set, mut stop) in take_part(&mut self.deferred, &release.threads) {
                 if let Cause::Breakpoints(ids) = &mut stop.cause {
                     ids.retain(|id| definitions.actionpoints.contains_key(id));
                 }
@@ -310,8 +397,10 @@ impl Coordinator {
     fn on_gone(&mut self, processes: &IdSet, definitions: &Definitions<'_>) {
         self.barriers.forget(processes);
         self.failures.retain(|(set, ..)| set.within(processes).is_empty());
-        take_part(&mut self.held_at, processes);
-        take_part(&mut self.deferred, processes);
+        self.on_hold = self.on_hold.without(processes);
+        self.forget_halts(processes);
+        take_part(&mut self.held_at, &PtSet::whole(processes));
+        take_part(&mut self.deferred, &PtSet::whole(processes));
         self.settle_barriers(definitions);
     }
 }

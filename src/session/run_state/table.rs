@@ -75,10 +75,10 @@ impl From<&Cause> for StopReason {
     fn from(cause: &Cause) -> Self {
         match cause {
             Cause::Halted => Self::Halt,
-            Cause::Breakpoints(_) | Cause::BadCondition(..) => Self::Breakpoint,
-            Cause::Barrier(_) => Self::Barrier,
-            Cause::Watchpoint { .. } => Self::Watchpoint,
-            Cause::Stepped | Cause::Returned { .. } => Self::Step,
+            Cause::Breakpoints(_) | Cause::BadCondition(..) | Cause::Thrown(..) => Self::Breakpoint,
+            Cause::Barrier(_) | Cause::ThreadBarrier { .. } => Self::Barrier,
+            Cause::Watchpoint { .. } | Cause::Read { .. } => Self::Watchpoint,
+            Cause::Stepped | Cause::SteppedInstruction(_) | Cause::Returned { .. } => Self::Step,
             Cause::Failed(failure) => match failure.fault {
                 Fault::Signal(record) => Self::Signal(record.signal),
                 Fault::Abort(_) => Self::Abort,
@@ -122,6 +122,10 @@ pub struct ProcessTable {
     /// For each forked process, the launched or attached one that it descends from.
     ancestors: HashMap<ProcessId, ProcessId>,
     pub(super) attached: IdSet,
+    /// The threads that stand still in processes that run.
+    still: PtSet,
+    /// Those that have ended, as far as the agents have told.
+    ended: PtSet,
     /// Those whose state has changed since `status` last showed them.
     pub changed: IdSet,
 }
@@ -137,6 +141,24 @@ impl ProcessTable {
 
     pub fn running(&self) -> IdSet {
         self.statuses.members(ProcessStatus::is_running)
+    }
+
+    pub fn still(&self) -> &PtSet {
+        &self.still
+    }
+
+    pub fn ended(&self) -> &PtSet {
+        &self.ended
+    }
+
+    /// With those that are not born yet.
+    pub fn running_threads(&self) -> PtSet {
+        PtSet::whole(&self.running()).difference(&self.still).difference(&self.ended)
+    }
+
+    /// Held ones too, but none of a core.
+    pub fn stopped_threads(&self) -> PtSet {
+        PtSet::whole(&self.stopped()).union(&self.still.within(&self.running()))
     }
 
     pub fn is_any_running(&self) -> bool {
@@ -208,10 +230,35 @@ impl ProcessTable {
             _ => ProcessStatus::new(state),
         });
         self.mark_changed(processes);
+        // A thread that had stopped alone still has its reason.
+        let explained = if state == ProcessState::Stopped { self.still.processes() } else { IdSet::default() };
+        self.still = self.still.without(processes);
+        if !is_same_life {
+            self.ended = self.ended.without(processes);
+        }
         for process in processes.process_ids() {
             let Some(record) = self.records.get_mut(&process) else { continue };
-            record.reasons.clear();
+            record.reasons.retain(|_| explained.contains(process.0));
             record.pid = record.pid.filter(|_| state != ProcessState::Ready);
+        }
+    }
+
+    /// These processes run, apart from the threads in `still`.
+    pub(super) fn set_threads(&mut self, processes: &IdSet, still: &PtSet, ended: &PtSet) {
+        self.statuses.update(processes, |old| match old.state {
+            ProcessState::Stopped => ProcessStatus { state: ProcessState::Running, ..*old },
+            _ => *old,
+        });
+        self.mark_changed(processes);
+        (self.still, self.ended) =
+            (self.still.without(processes).union(still), self.ended.without(processes).union(ended));
+        for process in processes.process_ids() {
+            let Some(record) = self.records.get_mut(&process) else { continue };
+            let still = still.threads_of(process.0).cloned().unwrap_or_default();
+            record.reasons.retain_mut(|(threads, _)| {
+                *threads = threads.intersection(&still);
+                !threads.is_empty()
+            });
         }
     }
 
@@ -255,6 +302,7 @@ impl ProcessTable {
     pub fn forget(&mut self, processes: &IdSet) {
         self.statuses.remove(processes);
         self.executables.remove(processes);
+        (self.still, self.ended) = (self.still.without(processes), self.ended.without(processes));
         (self.attached, self.changed) = (self.attached.difference(processes), self.changed.difference(processes));
         self.records.retain(|process, _| !processes.contains(process.0));
         self.ancestors.retain(|process, _| !processes.contains(process.0));

@@ -75,13 +75,24 @@ impl Job {
     /// The coordinator reads only an actionpoint's sets.
     fn define(&mut self, id: ActionpointId, stop_set: IdSet) {
         let location = Location { module: None, file: None, spot: Spot::Line(1) };
-        let (kind, everyone) = (Kind::Barrier { location }, PtSet::whole(&all()));
+        let (kind, everyone) = (Kind::Barrier { location, holds_threads: false }, PtSet::whole(&all()));
         let stop_set = PtSet::whole(&stop_set);
-        self.actionpoints.insert(id, Actionpoint { id, kind, trigger: everyone.clone(), enabled: everyone, stop_set });
+        self.actionpoints.insert(
+            id,
+            Actionpoint {
+                id,
+                kind,
+                reaction: Default::default(),
+                trigger: everyone.clone(),
+                enabled: everyone,
+                stop_set,
+            },
+        );
     }
 
     fn give(&mut self, transition: Transition) -> Vec<Decision> {
-        self.coordinator.handle(transition, &Definitions { actionpoints: &self.actionpoints, jobs: &[all()] })
+        self.coordinator
+            .handle(transition, &Definitions { actionpoints: &self.actionpoints, jobs: &[all()], stops_single: false })
     }
 
     fn stop(&mut self, processes: IdSet, cause: Cause) -> Vec<Decision> {
@@ -106,16 +117,16 @@ fn thread(number: u32) -> PtSet {
 #[test]
 fn a_hit_that_crosses_a_halt_is_told_as_a_hit() {
     let mut job = Job::running();
-    assert_eq!(job.give(Transition::Halt(all())), [Decision::Halt(all())]);
+    assert_eq!(job.give(Transition::Halt(PtSet::whole(&all()))), [Decision::Halt(all())]);
     assert_eq!(job.stop(ids([1]), hit()), [stopped(ids([1]), hit())]);
     assert_eq!(job.stop(ids([0, 2, 3]), Cause::Halted), [stopped(ids([0, 2, 3]), Cause::Halted)]);
-    assert!(job.coordinator.has_settled(&all(), false));
+    assert!(job.coordinator.has_settled(&PtSet::whole(&all()), false));
 }
 
 #[test]
 fn a_halt_that_a_hit_overtook_does_not_make_the_next_stop_the_users() {
     let mut job = Job::running();
-    job.give(Transition::Halt(ids([1])));
+    job.give(Transition::Halt(PtSet::whole(&ids([1]))));
     job.stop(ids([1]), hit());
     job.give(Transition::Resumed(ids([1])));
     assert_eq!(job.stop(ids([0]), crash())[0], Decision::Halt(ids([1, 2, 3])));
@@ -128,9 +139,9 @@ fn a_wait_outlasts_the_stop_set_even_if_a_member_exits_instead() {
     job.define(BREAK, ids([0, 1, 2]));
     assert_eq!(job.stop(ids([0]), hit()), [Decision::Halt(ids([1, 2])), stopped(ids([0]), hit())]);
     job.stop(ids([1]), Cause::Halted);
-    assert!(!job.coordinator.has_settled(&ids([0]), false));
+    assert!(!job.coordinator.has_settled(&PtSet::whole(&ids([0])), false));
     assert_eq!(job.exit(ids([2]), Exit::Status(0)), [report(ids([2]), ProcessEvent::Exited(Exit::Status(0)))]);
-    assert!(job.coordinator.has_settled(&ids([0]), false));
+    assert!(job.coordinator.has_settled(&PtSet::whole(&ids([0])), false));
 }
 
 #[test]
@@ -148,14 +159,14 @@ fn a_stub_is_halted_only_once_it_runs_its_program() {
     job.give(Transition::Started(ids([0, 1])));
     assert_eq!(job.stop(ids([0]), crash())[0], Decision::Halt(ids([1])));
     job.stop(ids([1]), Cause::Halted);
-    assert!(!job.coordinator.has_settled(&ids([0]), false));
+    assert!(!job.coordinator.has_settled(&PtSet::whole(&ids([0])), false));
     assert_eq!(job.give(Transition::Started(ids([2, 3]))), [Decision::Halt(ids([2, 3]))]);
 }
 
 #[test]
 fn the_users_halt_during_a_launch_is_not_lost() {
     let mut job = Job::starting();
-    assert_eq!(job.give(Transition::Halt(ids([3]))), []);
+    assert_eq!(job.give(Transition::Halt(PtSet::whole(&ids([3])))), []);
     assert_eq!(job.give(Transition::Started(all())), [Decision::Halt(ids([3]))]);
     assert_eq!(job.stop(ids([3]), Cause::Halted), [stopped(ids([3]), Cause::Halted)]);
 }
@@ -184,10 +195,10 @@ fn killing_a_job_at_a_barrier_does_not_satisfy_it() {
 fn the_exit_of_the_last_member_satisfies_a_barrier() {
     let mut job = Job::running();
     assert_eq!(job.stop(ids([0, 1, 2]), Cause::Barrier(BARRIER)), []);
-    assert_eq!(job.coordinator.runnable(), IdSet::default());
+    assert_eq!(job.coordinator.runnable().processes(), IdSet::default());
     let decisions = job.exit(ids([3]), Exit::Status(0));
     assert_eq!(decisions[1..], [Decision::BarrierShrank(BARRIER, ids([3])), satisfied(ids([0, 1, 2]))]);
-    assert_eq!(job.coordinator.runnable(), ids([0, 1, 2]));
+    assert_eq!(job.coordinator.runnable().processes(), ids([0, 1, 2]));
 }
 
 #[test]
@@ -196,7 +207,7 @@ fn an_arrival_that_crosses_the_barriers_deletion_is_not_held() {
     job.actionpoints.remove(&BARRIER);
     job.give(Transition::ActionpointsChanged);
     assert_eq!(job.stop(ids([2]), Cause::Barrier(BARRIER)), []);
-    assert_eq!(job.coordinator.runnable(), ids([2]));
+    assert_eq!(job.coordinator.runnable().processes(), ids([2]));
 }
 
 #[test]
@@ -229,7 +240,7 @@ fn a_barrier_waits_for_a_lost_node_until_that_is_given_up() {
     let mut job = Job::running();
     job.give(Transition::NodeLost(ids([3])));
     assert_eq!(job.stop(ids([0, 1, 2]), Cause::Barrier(BARRIER)), []);
-    assert!(job.coordinator.has_settled(&all(), false));
+    assert!(job.coordinator.has_settled(&PtSet::whole(&all()), false));
     assert_eq!(job.give(Transition::NodeGivenUp(ids([3]))).last(), Some(&satisfied(ids([0, 1, 2]))));
     assert_eq!(job.give(Transition::NodeBack(ids([3]))), []);
     assert_eq!(job.coordinator.table.ready(), ids([3]));
@@ -242,7 +253,7 @@ fn a_node_that_comes_back_has_its_states_again() {
     job.give(Transition::NodeLost(ids([2, 3])));
     assert_eq!(job.coordinator.table.live(), ids([0, 1]));
     assert_eq!(job.give(Transition::NodeBack(ids([2, 3]))), [report(ids([2, 3]), ProcessEvent::Rejoined)]);
-    assert_eq!((job.coordinator.table.running(), job.coordinator.runnable()), (ids([0, 1, 3]), ids([2])));
+    assert_eq!((job.coordinator.table.running(), job.coordinator.runnable().processes()), (ids([0, 1, 3]), ids([2])));
 }
 
 #[test]
@@ -267,7 +278,7 @@ fn a_refused_step_does_not_revive_a_process_that_has_exited() {
     let mut job = Job::running();
     job.exit(ids([0]), Exit::Status(0));
     job.give(Transition::NotResumed(ids([0, 1])));
-    assert_eq!((job.coordinator.table.ready(), job.coordinator.runnable()), (ids([0]), ids([1])));
+    assert_eq!((job.coordinator.table.ready(), job.coordinator.runnable().processes()), (ids([0]), ids([1])));
 }
 
 #[test]

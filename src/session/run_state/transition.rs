@@ -2,7 +2,7 @@
 
 use super::process_event::ProcessEvent;
 use crate::actionpoints::ActionpointId;
-use crate::protocol::Stop;
+use crate::protocol::{Stop, ThreadStates};
 use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::target::live::Exit;
 
@@ -25,7 +25,14 @@ pub enum Transition {
     Resumed(IdSet),
     /// Their step could not start.
     NotResumed(IdSet),
-    Halt(IdSet),
+    /// By the user, and of exactly these threads.
+    Halt(PtSet),
+    /// The user's `hold`, or `release`.
+    Hold {
+        threads: PtSet,
+        is_held: bool,
+    },
+    Threads(Box<ThreadStates>),
     Kill(IdSet),
     /// Kills the ranks of a launch that has gone wrong.
     Abort(IdSet),
@@ -42,6 +49,9 @@ pub enum Transition {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
     Halt(IdSet),
+    HaltThreads(PtSet),
+    /// A breakpoint or a watchpoint has stopped these threads.
+    Fired(ActionpointId, PtSet),
     Kill(IdSet),
     Report(PtSet, Box<ProcessEvent>),
     /// These members have ended, so the barrier no longer waits for them.

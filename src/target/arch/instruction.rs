@@ -1,8 +1,8 @@
 //! Decodes one instruction, says where it can go, and moves it to another address.
 
 use iced_x86::{
-    BlockEncoder, BlockEncoderOptions, Code, Decoder, DecoderOptions, FlowControl, InstructionBlock, Mnemonic, OpKind,
-    Register,
+    BlockEncoder, BlockEncoderOptions, Code, Decoder, DecoderOptions, FlowControl, Formatter, GasFormatter,
+    InstructionBlock, Mnemonic, OpKind, Register,
 };
 
 use super::WIDEST_STORE;
@@ -95,6 +95,26 @@ impl Instruction {
             _ => None,
         };
         (0..self.0.op_count()).rev().find_map(constant).map(Address)
+    }
+
+    /// In the GNU assembler's syntax.
+    pub fn text(&self) -> String {
+        let (mut formatter, mut text) = (GasFormatter::new(), String::new());
+        let options = formatter.options_mut();
+        options.set_uppercase_hex(false);
+        options.set_branch_leading_zeros(false);
+        options.set_rip_relative_addresses(true);
+        options.set_first_operand_char_index(7);
+        formatter.format(&self.0, &mut text);
+        text
+    }
+
+    /// Where it jumps to, or the fixed place that it reads or writes.
+    pub fn referred_to(&self) -> Option<Address> {
+        match self.flow() {
+            Flow::Jump(address) | Flow::Branch(address) | Flow::Call(address) => Some(address),
+            _ => self.0.is_ip_rel_memory_operand().then(|| Address(self.0.ip_rel_memory_address())),
+        }
     }
 
     pub fn next(&self) -> Address {

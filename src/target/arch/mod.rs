@@ -1,18 +1,22 @@
 //! Everything that is specific to x86-64.
 
+mod calling;
 mod debug_registers;
 mod detour;
 mod instruction;
 mod registers;
-mod results;
 mod test_code;
+mod vectors;
 
-pub use debug_registers::{CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
+pub use calling::{
+    CallFrame, Returned, alignment, redirect_at_entry, return_at_entry, returned, returns_in_memory, set_result,
+};
+pub use debug_registers::{Access, CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
 pub use detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
 pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH};
-pub use registers::{FloatRegisters, PC, Registers, SP, register_number};
-pub use results::{Returned, returned};
+pub use registers::{FloatRegisters, PC, Registers, SHOWN_REGISTERS, SP, narrow_register, register_number};
 pub use test_code::TestCode;
+pub use vectors::{ExtendedRegisters, vector_register};
 
 use super::{Address, Target, TargetError};
 use crate::debuginfo::FrameRegisters;
@@ -44,10 +48,15 @@ pub fn caller_at_entry(callee: &FrameRegisters, target: &dyn Target) -> Option<F
     Some(caller)
 }
 
-/// Where a `longjmp` to `buffer` lands. glibc scrambles the address with a secret of the thread.
-pub fn longjmp_target(target: &dyn Target, registers: &Registers, buffer: Address) -> Result<Address, TargetError> {
+/// Where a `longjmp` to `buffer` lands, and the stack pointer there. glibc scrambles both with a secret of the thread.
+pub fn longjmp_target(
+    target: &dyn Target,
+    registers: &Registers,
+    buffer: Address,
+) -> Result<[Address; 2], TargetError> {
     let secret = target.read_word(registers.thread_pointer().plus(0x30))?;
-    Ok(Address(target.read_word(buffer.plus(56))?.rotate_right(17) ^ secret))
+    let saved = |offset| Ok(Address(target.read_word(buffer.plus(offset))?.rotate_right(17) ^ secret));
+    Ok([saved(56)?, saved(48)?])
 }
 
 /// The table that `tls_block` reads.

@@ -6,7 +6,7 @@ use crate::target::{Address, SystemCall};
 /// DWARF numbers.
 pub const SP: u16 = 7;
 pub const PC: u16 = 16;
-const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
+pub const ARGUMENTS: [u16; 6] = [5, 4, 1, 2, 8, 9];
 pub const RESULTS: [u16; 2] = [0, 1];
 pub const VECTOR_RESULTS: [u16; 2] = [17, 18];
 pub const X87_RESULT: u16 = 33;
@@ -37,8 +37,21 @@ const THREAD_POINTER: usize = 21;
 const SYSTEM_CALL_ARGUMENTS: [u16; 6] = [5, 4, 1, 10, 8, 9];
 
 /// The kernel's private results for a call that is to start again.
-const RESTARTS: [i64; 4] = [512, 513, ERESTARTNOHAND, 516];
+const RESTARTS: [i64; 4] = [512, 513, ERESTARTNOHAND, ERESTART_RESTARTBLOCK];
+const ERESTART_RESTARTBLOCK: i64 = 516;
 const ERESTARTNOHAND: i64 = 514;
+
+/// The general registers, in the order in which they are listed.
+pub const SHOWN_REGISTERS: [&str; 17] = [
+    "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rip",
+];
+
+/// For `eax` or `r8d`: the register whose lower half it is.
+pub fn narrow_register(name: &str) -> Option<u16> {
+    let numbered = name.strip_suffix('d').filter(|whole| whole.ends_with(|c: char| c.is_ascii_digit()));
+    let whole = name.strip_prefix('e').filter(|rest| rest.chars().all(char::is_alphabetic)).map(|it| format!("r{it}"));
+    register_number(whole.as_deref().or(numbered)?).filter(|&number| number < PC)
+}
 
 pub fn register_number(name: &str) -> Option<u16> {
     let name = match name {
@@ -88,6 +101,35 @@ impl Registers {
     pub(super) fn set_status_flags(&mut self, low: u8, has_overflowed: bool) {
         const LOW: u64 = 0xd5;
         self.0[FLAGS] = self.0[FLAGS] & !(LOW | 1 << 11) | u64::from(low) & LOW | u64::from(has_overflowed) << 11;
+    }
+
+    pub fn flags(&self) -> u64 {
+        self.0[FLAGS]
+    }
+
+    /// The names of the flags that are set.
+    pub fn flag_names(&self) -> Vec<&'static str> {
+        let named = [(0, "CF"), (2, "PF"), (4, "AF"), (6, "ZF"), (7, "SF"), (9, "IF"), (10, "DF"), (11, "OF")];
+        named.into_iter().filter(|(bit, _)| self.flags() >> bit & 1 == 1).map(|(_, name)| name).collect()
+    }
+
+    /// Gives up whatever the thread was in the middle of, so that it can go on at `pc`.
+    pub fn leave_for(&mut self, pc: Address) {
+        const DIRECTION: u64 = 1 << 10;
+        self.cancel_system_call();
+        self.0[FLAGS] &= !DIRECTION;
+        self.set_pc(pc);
+    }
+
+    /// Whether the kernel is to go on with the call by a record of its own, which any other timed wait overwrites.
+    pub fn resumes_by_record(&self) -> bool {
+        self.interrupted_call().is_some() && self.system_call_result() == -ERESTART_RESTARTBLOCK
+    }
+
+    /// Has the kernel start this call from its beginning in place of the one that was interrupted.
+    pub fn restart_as(&mut self, number: i64) {
+        self.0[SYSTEM_CALL_NUMBER] = number as u64;
+        self.restart_unless_handled();
     }
 
     pub fn thread_pointer(&self) -> Address {
@@ -190,6 +232,12 @@ impl FloatRegisters {
 
     pub fn bytes_mut(&mut self, number: u16) -> Option<&mut [u8]> {
         self.0[Self::offset(number)?..].get_mut(..16)
+    }
+
+    /// As every function expects it.
+    pub(super) fn empty_x87_stack(&mut self) {
+        // The status word and the tags.
+        self.0[2..5].fill(0);
     }
 
     /// xmm0 and xmm1, and the control register.

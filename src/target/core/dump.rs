@@ -9,7 +9,7 @@ use std::path::Path;
 
 use object::{LittleEndian as LE, U16, U32, U64, bytes_of, elf};
 
-use super::notes::{INFO_PID, LEFT_OUT, OWN_NAME, OWN_NOTE, STATUS_REGISTERS, STATUS_TID};
+use super::notes::{INFO_PID, LEFT_OUT, OWN_NAME, OWN_NOTE, STATUS_REGISTERS, STATUS_TID, VECTORS};
 use super::selection::{Piece, select};
 use crate::target::arch::PAGE_SIZE;
 use crate::target::{Address, Pid, SignalInfo, Target, TargetError, Tid, procfs};
@@ -138,7 +138,9 @@ impl Dump<'_> {
 
     fn notes(&self, mappings: &[procfs::Mapping], left_out: &[Range<u64>]) -> io::Result<Vec<u8>> {
         let (mut notes, any_tid) = (Vec::new(), self.tids.first().copied().unwrap_or(self.pid.main_thread()));
-        let mut push = |kind, body: &[u8]| push_note(&mut notes, elf::ELF_NOTE_CORE, kind, body);
+        let mut push = |kind, body: &[u8]| {
+            push_note(&mut notes, if kind == VECTORS { OWN_NAME } else { elf::ELF_NOTE_CORE }, kind, body)
+        };
         let text = |name: &str, most: usize| {
             let bytes = std::fs::read(format!("/proc/{any_tid}/{name}")).unwrap_or_default();
             let text: Vec<u8> = bytes.iter().take(most).map(|&byte| if byte == 0 { b' ' } else { byte }).collect();
@@ -157,6 +159,9 @@ impl Dump<'_> {
             ];
             push(elf::NT_PRSTATUS, &structure(STATUS_SIZE, &status));
             push(elf::NT_FPREGSET, &self.target.float_registers(tid).map_err(io::Error::other)?.0);
+            if let Some(registers) = self.target.extended_registers(tid) {
+                push(VECTORS, &registers.only_vectors().0);
+            }
             if let Some(info) = self.signal.filter(|_| index == 0) {
                 let fields = [(0, &signal[..]), (8, &info.code.to_le_bytes()), (16, &words(info.address))];
                 push(elf::NT_SIGINFO, &structure(SIGNAL_SIZE, &fields));

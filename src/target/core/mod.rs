@@ -13,7 +13,7 @@ use std::path::Path;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, elf};
 
-use super::arch::{FloatRegisters, Registers};
+use super::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use super::{Address, ModuleMap, SignalInfo, Target, TargetError, Tid};
 use crate::debuginfo::open_regular;
 use crate::target::Pid;
@@ -156,6 +156,14 @@ impl Target for Core {
 
     fn float_registers(&self, tid: Tid) -> Result<FloatRegisters, TargetError> {
         self.thread(tid)?.float_registers.ok_or(TargetError::NoRegisters)
+    }
+
+    fn extended_registers(&self, tid: Tid) -> Option<ExtendedRegisters> {
+        self.thread(tid).ok()?.extended_registers.clone()
+    }
+
+    fn threads(&self) -> Vec<Tid> {
+        self.tids().collect()
     }
 
     fn modules(&self) -> &ModuleMap {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use object::read::elf::NoteIterator;
 use object::{LittleEndian as LE, elf};
 
-use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::{Pid, SignalInfo, Tid};
 
 /// Offsets in `elf_prstatus` and `elf_prpsinfo`.
@@ -19,11 +19,14 @@ pub(super) const INFO_PID: usize = 24;
 pub(super) const OWN_NAME: &[u8] = b"HPD";
 pub(super) const OWN_NOTE: elf::NoteType = elf::NoteType(0x4850_4401);
 pub(super) const LEFT_OUT: elf::NoteType = elf::NoteType(0x4850_4402);
+/// The start of a thread's XSAVE area. Under the kernel's name for it, gdb would want the rest too.
+pub(super) const VECTORS: elf::NoteType = elf::NoteType(0x4850_4403);
 
 pub(super) struct Thread {
     pub tid: Tid,
     pub registers: Registers,
     pub float_registers: Option<FloatRegisters>,
+    pub extended_registers: Option<ExtendedRegisters>,
 }
 
 pub(super) struct MappedFile {
@@ -55,7 +58,10 @@ impl Notes {
     /// Takes what it can from one note segment, which may be cut short or damaged.
     pub fn read(&mut self, segment: &[u8]) {
         let Ok(notes) = NoteIterator::<elf::FileHeader64<LE>>::new(LE, 4, segment) else { return };
-        for note in notes.map_while(Result::ok).filter(|note| [elf::ELF_NOTE_CORE, OWN_NAME].contains(&note.name())) {
+        for note in notes
+            .map_while(Result::ok)
+            .filter(|note| [elf::ELF_NOTE_CORE, elf::ELF_NOTE_LINUX, OWN_NAME].contains(&note.name()))
+        {
             let bytes = note.desc();
             match note.n_type(LE) {
                 elf::NT_PRSTATUS => {
@@ -64,11 +70,17 @@ impl Notes {
                         tid: Tid(tid),
                         registers,
                         float_registers: None,
+                        extended_registers: None,
                     }));
                 }
                 elf::NT_FPREGSET => {
                     if let Some(thread) = self.threads.last_mut() {
                         thread.float_registers = bytes.first_chunk().copied().map(FloatRegisters);
+                    }
+                }
+                elf::NT_X86_XSTATE | VECTORS => {
+                    if let Some(thread) = self.threads.last_mut() {
+                        thread.extended_registers = Some(ExtendedRegisters(bytes.to_vec()).only_vectors());
                     }
                 }
                 elf::NT_PRPSINFO => self.pid = id_at(bytes, INFO_PID).map(Pid),

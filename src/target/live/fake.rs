@@ -9,7 +9,7 @@ use nix::errno::Errno;
 
 use super::kernel::{Kernel, RawSignal, ReadError, Resume};
 use super::status::{Exit, Status};
-use crate::target::arch::{FloatRegisters, Registers, TRAP};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers, TRAP};
 use crate::target::{Address, Pid, Signal, SignalInfo, Tid};
 
 /// Above the kernel's highest, so that /proc knows nothing of it.
@@ -251,6 +251,14 @@ impl Kernel for FakeKernel {
 
     fn float_registers(&self, tid: Tid) -> nix::Result<FloatRegisters> {
         self.machine().stopped(tid).map(|_| FloatRegisters::default())
+    }
+
+    fn extended_registers(&self, _: Tid) -> nix::Result<ExtendedRegisters> {
+        Err(Errno::ENODEV)
+    }
+
+    fn set_extended_registers(&self, _: Tid, _: &ExtendedRegisters) -> nix::Result<()> {
+        Err(Errno::ENODEV)
     }
 
     fn set_float_registers(&self, _: Tid, _: &FloatRegisters) -> nix::Result<()> {

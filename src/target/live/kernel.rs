@@ -1,7 +1,7 @@
 //! Everything that run control asks of the kernel, as a trait, so that a test can choose the order of events.
 
 use super::status::{Exit, Status};
-use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::{Address, Pid, Signal, SignalInfo, Tid};
 
 /// The kernel's `siginfo_t`, kept whole so that a signal can be put back as it came.
@@ -45,6 +45,9 @@ pub trait Kernel: Sync {
     fn set_registers(&self, tid: Tid, registers: &Registers) -> nix::Result<()>;
     fn float_registers(&self, tid: Tid) -> nix::Result<FloatRegisters>;
     fn set_float_registers(&self, tid: Tid, registers: &FloatRegisters) -> nix::Result<()>;
+    fn extended_registers(&self, tid: Tid) -> nix::Result<ExtendedRegisters>;
+    /// They must be whole, as `extended_registers` gave them.
+    fn set_extended_registers(&self, tid: Tid, registers: &ExtendedRegisters) -> nix::Result<()>;
     fn debug_register(&self, tid: Tid, register: usize) -> nix::Result<u64>;
     fn set_debug_register(&self, tid: Tid, register: usize, value: u64) -> nix::Result<()>;
 

@@ -10,7 +10,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 
 use super::kernel::{Kernel, RawSignal, ReadError, Resume};
 use super::status::{Exit, Status};
-use crate::target::arch::{FloatRegisters, Registers, user_area_offset};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers, user_area_offset};
 use crate::target::{Address, Pid, Signal, SignalInfo, Tid, procfs};
 
 const OPTIONS: Options = Options::PTRACE_O_TRACECLONE
@@ -34,6 +34,13 @@ unsafe fn transfer<T>(request: libc::c_uint, tid: Tid, address: usize, mut data:
     // SAFETY: the caller's promise.
     let count = Errno::result(unsafe { libc::ptrace(request, tid.0, address, &raw mut data) })?;
     Ok((data, count as usize))
+}
+
+/// Gets or sets the XSAVE area. Returns its size.
+fn transfer_extended(request: libc::c_uint, tid: Tid, bytes: &mut [u8]) -> nix::Result<usize> {
+    let area = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the kernel touches only `area` and the bytes that it describes, which outlive the call.
+    unsafe { transfer(request, tid, object::elf::NT_X86_XSTATE.0 as usize, area) }.map(|(area, _)| area.iov_len)
 }
 
 /// Opened for each use: it ignores page protection, but goes stale at an exec and costs a descriptor a rank.
@@ -104,6 +111,17 @@ impl Kernel for Linux {
     fn set_float_registers(&self, tid: Tid, registers: &FloatRegisters) -> nix::Result<()> {
         // SAFETY: as in `float_registers`.
         unsafe { transfer(libc::PTRACE_SETFPREGS, tid, 0, *registers) }.map(drop)
+    }
+
+    fn extended_registers(&self, tid: Tid) -> nix::Result<ExtendedRegisters> {
+        let mut bytes = vec![0; ExtendedRegisters::MAX_SIZE];
+        let length = transfer_extended(libc::PTRACE_GETREGSET, tid, &mut bytes)?;
+        bytes.truncate(length);
+        Ok(ExtendedRegisters(bytes))
+    }
+
+    fn set_extended_registers(&self, tid: Tid, registers: &ExtendedRegisters) -> nix::Result<()> {
+        transfer_extended(libc::PTRACE_SETREGSET, tid, &mut registers.0.clone()).map(drop)
     }
 
     fn debug_register(&self, tid: Tid, register: usize) -> nix::Result<u64> {

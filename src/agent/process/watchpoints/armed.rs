@@ -25,6 +25,7 @@ pub(super) struct Armed {
     /// For a thread-local variable: whose it is.
     pub owner: Option<Tid>,
     pub is_enabled: bool,
+    pub on_reads: bool,
 }
 
 #[derive(Default)]

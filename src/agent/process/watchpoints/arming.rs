@@ -1,26 +1,31 @@
 //! Gives a watchpoint its address: at once, on entry to a routine, or in each thread.
 
-use super::{Armed, Holder, current_bytes};
+use super::{Armed, Holder, READ_LIMIT, current_bytes};
 use crate::actionpoints::{Actionpoint, ActionpointId, Arming, Kind};
 use crate::agent::outbox::Outbox;
 use crate::agent::process::Process;
 use crate::agent::rules::Rules;
 use crate::debuginfo::{Function, Location, Spot};
 use crate::inspect::expr::Expr;
-use crate::inspect::{Context, InspectError, StopPosition};
+use crate::inspect::{Context, InspectError, OpenRegions, StopPosition};
 use crate::pt_set::{IdSet, ThreadId};
+use crate::target::arch::DebugSlots;
 use crate::target::{Address, Target, Tid};
 
 /// How a new watchpoint on `expr` is to get its address.
 pub(in crate::agent) fn arming(
     context: &Context<'_>,
     expr: &Expr,
-    length: Option<u64>,
+    (length, on_reads): (Option<u64>, bool),
 ) -> Result<Arming, InspectError> {
     let lifetime = context.lifetime(expr)?;
     let is_on_stack = |function| context.thread.frames().any(|frame| frame.is_in(function));
     if context.frame.is_some() && lifetime.function.is_none_or(is_on_stack) {
-        current_bytes(context.thread.target, &context.watched(expr, length)?)?;
+        let watched = context.watched(expr, length)?;
+        current_bytes(context.thread.target, &watched)?;
+        if on_reads && !DebugSlots::default().add(&watched.range) {
+            return Err(format!("that is too large: {READ_LIMIT}").into());
+        }
     }
     let routine = lifetime.routine.as_deref().map(str::to_owned);
     Ok(match (routine, &context.frame) {
@@ -50,7 +55,7 @@ fn holder(context: &Context<'_>, function: &Function, address: Address) -> Optio
     let around = context.thread.frames().find(|frame| frame.is_in(function) && frame.frame_address > Some(address));
     let frame = around.or(context.frame.clone())?;
     Some(Holder {
-        tid: context.thread.tid,
+        tid: frame.tid,
         end: frame.frame_address?,
         return_address: context.thread.return_address(frame.depth)?,
     })
@@ -58,7 +63,7 @@ fn holder(context: &Context<'_>, function: &Function, address: Address) -> Optio
 
 /// `None` for an actionpoint of another kind.
 fn arm(context: &Context<'_>, actionpoint: &Actionpoint) -> Result<Option<Armed>, InspectError> {
-    let Kind::Watch { expression, length, arming } = &actionpoint.kind else { return Ok(None) };
+    let Kind::Watch { expression, length, arming, on_reads } = &actionpoint.kind else { return Ok(None) };
     let mut expr = expression.read(context.language)?.clone();
     // A local of an inner block is not in scope on entry, but already has its place in the frame.
     if let Arming::OnEntry(routine) | Arming::AtStart(Some(routine)) = arming
@@ -75,6 +80,7 @@ fn arm(context: &Context<'_>, actionpoint: &Actionpoint) -> Result<Option<Armed>
         watched,
         owner: (*arming == Arming::PerThread).then_some(context.thread.tid),
         is_enabled: true,
+        on_reads: *on_reads,
     }))
 }
 
@@ -101,7 +107,7 @@ impl Process {
                     continue;
                 }
                 self.watchpoints.tried.insert((tid, id));
-                if let Err(error) = self.arm_thread_local(tid, actionpoint) {
+                if let Err(error) = self.arm_thread_local(tid, actionpoint, outbox) {
                     let warning = format!("watchpoint {id} is not armed in every thread: {error}");
                     outbox.warnings.add_process(self.info.id.0, warning);
                 }
@@ -109,9 +115,14 @@ impl Process {
         }
     }
 
-    fn arm_thread_local(&mut self, tid: Tid, actionpoint: &Actionpoint) -> Result<(), InspectError> {
-        let armed = arm(&self.info.context(&self.tracee, tid, None), actionpoint)?;
-        armed.into_iter().for_each(|armed| self.add_armed(armed));
+    fn arm_thread_local(
+        &mut self,
+        tid: Tid,
+        actionpoint: &Actionpoint,
+        outbox: &mut Outbox,
+    ) -> Result<(), InspectError> {
+        let armed = arm(&self.info.context(&self.tracee, tid), actionpoint)?;
+        armed.into_iter().for_each(|armed| self.add_armed(armed, outbox));
         if self.watch_thread_locals() {
             return Ok(());
         }
@@ -121,10 +132,12 @@ impl Process {
     pub(super) fn arm_where_it_stands(&mut self, actionpoint: &Actionpoint, arming: &Arming, outbox: &mut Outbox) {
         let (id, asked) = (actionpoint.id, self.enabled_threads(actionpoint));
         let threads = self.info.chosen(&asked, matches!(arming, Arming::OnEntry(_)));
+        let regions = OpenRegions::default();
+        let context = |tid| self.info.context_in(self.info.joined_view(&self.tracee, tid, &regions), None);
         let mut armed: Vec<_> = threads
             .into_iter()
-            .filter(|_| self.tracee.is_stopped())
-            .filter_map(|(_, tid)| arm(&self.info.context(&self.tracee, tid, None), actionpoint).ok().flatten())
+            .filter(|(_, tid)| self.tracee.is_stopped() || self.info.still.contains(tid))
+            .filter_map(|(_, tid)| arm(&context(tid), actionpoint).ok().flatten())
             .collect();
         if matches!(arming, Arming::AtStart(_)) && armed.is_empty() {
             let is_first_try = self.watchpoints.spent.insert(id);
@@ -143,7 +156,7 @@ impl Process {
         }
         self.watchpoints.seen.insert(id);
         for armed in armed {
-            self.add_armed(armed);
+            self.add_armed(armed, outbox);
         }
     }
 
@@ -164,7 +177,7 @@ impl Process {
         // Frames that a longjmp or an exception left behind are gone by now.
         self.drop_returned_watchpoints(tid);
         match arm(&self.context_on_arrival(tid, position), actionpoint) {
-            Ok(Some(armed)) => self.add_armed(armed),
+            Ok(Some(armed)) => self.add_armed(armed, outbox),
             Err(error) if self.watchpoints.spent.insert(id) => {
                 outbox.warnings.add_process(self.info.id.0, format!("watchpoint {id} could not be armed: {error}"))
             }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Armed, current_bytes};
+use crate::agent::outbox::Outbox;
 use crate::agent::process::Process;
+use crate::agent::process::traps::holds;
 use crate::agent::rules::Rules;
 use crate::inspect::Frame;
 use crate::protocol::Cause;
@@ -52,7 +54,10 @@ impl Process {
     }
 
     /// Reports the watchpoints that overlap `written`, and whose values differ from before.
-    pub fn on_write(&mut self, tid: Tid, written: &[Range<Address>], rules: &mut Rules) {
+    pub fn on_write(&mut self, tid: Tid, written: &[Range<Address>], rules: &mut Rules, outbox: &mut Outbox) {
+        if self.is_calling() {
+            return;
+        }
         self.drop_returned_watchpoints(tid);
         let is_released = |key: &WatchId| self.is_released(&self.watchpoints.armed.all[key], tid);
         let (released, changed): (Vec<_>, Vec<_>) = self.changed(written).into_iter().partition(is_released);
@@ -62,16 +67,63 @@ impl Process {
             let Some(armed) = self.watchpoints.armed.all.get_mut(&key) else { continue };
             let Some(bytes) = armed.new_bytes(&self.tracee) else { continue };
             let old = std::mem::replace(&mut armed.bytes, bytes);
-            let members = rules.actionpoints.get(&armed.id).and_then(|it| it.enabled.threads_of(self.info.id.0));
-            let is_member = members.is_some_and(|members| {
-                self.info.number(tid).map_or(members.is_all(), |number| members.contains(number))
-            });
-            let context = self.info.context(&self.tracee, tid, None);
-            if is_member && let Some((path, old, new)) = context.change(&armed.watched, &old, &armed.bytes) {
-                rules.count_hit(armed.id, self.info.id);
-                causes.push(Cause::Watchpoint { id: armed.id, path, old, new, language: context.language });
+            let armed = &self.watchpoints.armed.all[&key];
+            let context = self.info.context(&self.tracee, tid);
+            if let Some((path, old, new)) = context.change(&armed.watched, &old, &armed.bytes) {
+                let cause = Cause::Watchpoint { id: armed.id, path, old, new, language: context.language };
+                causes.extend(self.react_to(tid, armed, cause, rules, outbox));
             }
         }
+        self.stop_after_access(tid, causes);
+    }
+
+    /// Reports the watchpoints with `-read` that overlap `accessed`, but not `written`.
+    pub fn on_read(
+        &mut self,
+        tid: Tid,
+        [accessed, written]: [&[Range<Address>]; 2],
+        rules: &mut Rules,
+        outbox: &mut Outbox,
+    ) {
+        if self.is_calling() || accessed.is_empty() {
+            return;
+        }
+        let (all, context) = (&self.watchpoints.armed, self.info.context(&self.tracee, tid));
+        let [accessed, written] =
+            [accessed, written].map(|ranges| BTreeSet::from_iter(ranges.iter().flat_map(|it| all.overlapping(it))));
+        let read = accessed.difference(&written).map(|key| &all.all[key]);
+        let causes = read.filter(|it| it.on_reads && it.is_enabled && !self.is_released(it, tid)).filter_map(|armed| {
+            let value = context.watched_value(&armed.watched);
+            self.react_to(tid, armed, Cause::Read { id: armed.id, value, language: context.language }, rules, outbox)
+        });
+        let causes = causes.collect();
+        self.stop_after_access(tid, causes);
+    }
+
+    /// Gives what the thread stops for, if it does.
+    fn react_to(&self, tid: Tid, armed: &Armed, cause: Cause, rules: &mut Rules, outbox: &mut Outbox) -> Option<Cause> {
+        let actionpoint = rules.actionpoints.get(&armed.id)?;
+        let members = actionpoint.enabled.threads_of(self.info.id.0)?;
+        if !self.info.number(tid).map_or(members.is_all(), |number| members.contains(number)) {
+            return None;
+        }
+        // A callee may write to a local, whose name means something only in the frame that has it.
+        let context = || {
+            let context = self.info.context(&self.tracee, tid);
+            let end = armed.holder.filter(|holder| holder.tid == tid).map(|holder| holder.end);
+            let holder = end.and_then(|end| context.thread.frames().find(|it| it.frame_address == Some(end)));
+            holder.map(|frame| context.in_frame_of(&frame)).unwrap_or(context)
+        };
+        match actionpoint.reaction.condition.as_ref().map(|condition| holds(condition, &context())) {
+            Some(Ok(false)) => return None,
+            Some(Err(error)) => return Some(Cause::BadCondition(armed.id, error.to_string())),
+            Some(Ok(true)) | None => {}
+        }
+        rules.count_hit(armed.id, self.info.id);
+        self.fire(armed.id, context, rules, outbox).then_some(cause)
+    }
+
+    fn stop_after_access(&mut self, tid: Tid, causes: Vec<Cause>) {
         if !causes.is_empty() {
             // The trap comes after the write, when the pc may already be on the next line.
             let shown = self.info.view(&self.tracee, tid).position_after_instruction();
@@ -99,16 +151,16 @@ impl Process {
 
     /// Another thread's trap may be on its way and explain the change, so stop all before blaming this one.
     pub fn on_kernel_exit(&mut self, tid: Tid) {
-        if !self.changed(&[EVERYWHERE]).is_empty() {
+        if !self.is_calling() && !self.changed(&[EVERYWHERE]).is_empty() {
             self.run.suspect_write(tid);
             self.tracee.request_stop();
         }
     }
 
     /// Call once every thread stands still.
-    pub fn report_unexplained_changes(&mut self, rules: &mut Rules) {
+    pub fn report_unexplained_changes(&mut self, rules: &mut Rules, outbox: &mut Outbox) {
         if let Some(tid) = self.run.take_suspect() {
-            self.on_write(tid, &[EVERYWHERE], rules);
+            self.on_write(tid, &[EVERYWHERE], rules, outbox);
         }
     }
 }

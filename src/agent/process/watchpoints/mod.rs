@@ -21,6 +21,8 @@ use crate::target::{Address, Target, Tid};
 /// A copy is kept for each process, and compared at every write.
 const MAX_WATCHED_BYTES: u64 = 16 << 20;
 
+const READ_LIMIT: &str = "reads can be watched in at most four aligned words of 8 bytes";
+
 #[derive(Default)]
 pub(super) struct Watchpoints {
     armed: ArmedSet,
@@ -95,17 +97,28 @@ impl Process {
                 self.arm_where_it_stands(actionpoint, arming, outbox);
             }
         }
+        self.watch_reads();
         self.arm_thread_locals(rules, outbox);
         self.watch_thread_locals();
     }
 
-    fn add_armed(&mut self, armed: Armed) {
+    fn add_armed(&mut self, armed: Armed, outbox: &mut Outbox) {
+        let (id, on_reads) = (armed.id, armed.on_reads);
         self.watchpoints.spent.insert(armed.id);
         let shared = armed.owner.is_none().then(|| armed.watched.range.clone());
         if let Some((key, range)) = self.watchpoints.armed.insert(armed).zip(shared) {
             self.tracee.watch(key, range);
             self.await_returns();
         }
+        if on_reads && !self.watch_reads() {
+            outbox.warnings.add_process(self.info.id.0, format!("watchpoint {id} will miss reads: {READ_LIMIT}"));
+        }
+    }
+
+    /// Returns whether they all fit.
+    fn watch_reads(&mut self) -> bool {
+        let read = self.watchpoints.armed.all.values().filter(|armed| armed.on_reads && armed.is_enabled);
+        self.tracee.watch_reads(read.map(|armed| armed.watched.range.clone()).collect())
     }
 
     fn disarm(&mut self, keys: Vec<WatchId>) {
@@ -113,6 +126,9 @@ impl Process {
         keys.into_iter().rev().for_each(|key| self.tracee.unwatch(key));
         if gone.iter().any(|armed| armed.owner.is_some()) {
             self.watch_thread_locals();
+        }
+        if gone.iter().any(|armed| armed.on_reads) {
+            self.watch_reads();
         }
         if gone.iter().any(|armed| armed.holder.is_some()) {
             self.await_returns();

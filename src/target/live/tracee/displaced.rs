@@ -22,7 +22,7 @@ pub(super) struct DisplacedInstructions {
     /// For each moved instruction and each jump back: the pc that it stands for, and whether the trap there is behind it.
     real: BTreeMap<Address, (Address, bool)>,
     is_refused: bool,
-    /// A signal handler was entered from a copy.
+    /// A signal handler was entered from a copy, or the program was given the address of a literal.
     pub may_be_returned_to: bool,
 }
 
@@ -63,7 +63,7 @@ impl Tracee {
 
     /// Room for code that reaches what the code at `near` does.
     pub(super) fn reserve(&mut self, tid: Tid, near: Address, size: u64, waiter: &mut Waiter) -> Option<Address> {
-        let size = size.next_multiple_of(MAX_RELOCATED_LENGTH);
+        let size = Some(size.next_multiple_of(MAX_RELOCATED_LENGTH)).filter(|&size| size <= AREA_SIZE)?;
         let has_room = |&(start, used): &(Address, u64)| start.0.abs_diff(near.0) < REACH && used + size <= AREA_SIZE;
         let index = self.copies.areas.iter().position(has_room).or_else(|| self.map_area(tid, near, waiter))?;
         let (start, used) = &mut self.copies.areas[index];

@@ -10,8 +10,12 @@ use crate::target::{Address, SignalInfo, Tid};
 pub enum TraceeEvent {
     /// Its pc is at the planted address, whose instruction has not run.
     Trap(Tid, Address),
-    /// It wrote in these watched ranges, perhaps the value that was there.
-    Wrote(Tid, Vec<Range<Address>>),
+    /// It wrote in these watched ranges, perhaps the value that was there. Those in `read` it has read or written.
+    Accessed {
+        tid: Tid,
+        written: Vec<Range<Address>>,
+        read: Vec<Range<Address>>,
+    },
     /// It finished a system call while memory is watched; the kernel's writes do not trap.
     LeftKernel(Tid),
     /// It is about to receive a signal.

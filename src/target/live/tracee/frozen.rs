@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use super::displaced::DisplacedInstructions;
-use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::live::kernel::{Kernel, ReadError};
 use crate::target::{Address, ModuleMap, Target, TargetError, Tid};
 
@@ -53,7 +53,7 @@ pub struct FrozenProcess {
     pub(super) stop: Arc<SharedStop>,
     /// Memory is read through this thread.
     pub(super) any_tid: Tid,
-    pub(super) threads: HashMap<Tid, (Registers, Option<FloatRegisters>)>,
+    pub(super) threads: HashMap<Tid, (Registers, Option<FloatRegisters>, Option<ExtendedRegisters>)>,
     pub(super) modules: ModuleMap,
     pub(super) copies: DisplacedInstructions,
 }
@@ -82,6 +82,14 @@ impl Target for FrozenProcess {
 
     fn float_registers(&self, tid: Tid) -> Result<FloatRegisters, TargetError> {
         self.threads.get(&tid).and_then(|thread| thread.1).ok_or(TargetError::NoRegisters)
+    }
+
+    fn extended_registers(&self, tid: Tid) -> Option<ExtendedRegisters> {
+        self.threads.get(&tid)?.2.clone()
+    }
+
+    fn threads(&self) -> Vec<Tid> {
+        self.threads.keys().copied().collect()
     }
 
     fn modules(&self) -> &ModuleMap {

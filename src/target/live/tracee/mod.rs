@@ -1,6 +1,7 @@
 //! One traced process and its threads. Each file below adds one of its abilities.
 
 mod attach;
+mod calls;
 mod children;
 mod displaced;
 mod events;
@@ -17,6 +18,7 @@ mod threads;
 mod timeouts;
 mod watching;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 pub use self::attach::TraceError;
@@ -30,7 +32,7 @@ use self::threads::{ExclusiveStep, Motion, Thread, Threads};
 use self::watching::Watching;
 pub use self::watching::{Mechanism, WatchId};
 use crate::os::OrLog;
-use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::live::kernel::Kernel;
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Control, Mapped, ModuleMap, Pid, Signal, Target, TargetError, Tid};
@@ -49,9 +51,11 @@ pub struct Tracee {
     kernel: &'static dyn Kernel,
     pid: Pid,
     threads: Threads,
+    kept: BTreeSet<Tid>,
     actions: Actions,
     patches: Patches,
     copies: DisplacedInstructions,
+    literals: BTreeMap<Vec<u8>, Address>,
     filters: Filters,
     watching: Watching,
     modules: OnceLock<ModuleMap>,
@@ -74,9 +78,11 @@ impl Tracee {
             kernel,
             pid,
             threads,
+            kept: BTreeSet::new(),
             actions: Actions::default(),
             patches: Patches::default(),
             copies: DisplacedInstructions::default(),
+            literals: BTreeMap::new(),
             filters: Filters::default(),
             wants_quiet: false,
             is_leaving: false,
@@ -146,7 +152,19 @@ impl Tracee {
         self.wants_quiet = true;
     }
 
-    /// Lets the next `advance` resume every thread.
+    /// These threads stay where they are when the others run. One that is not kept already must be stopped.
+    pub fn keep_only(&mut self, kept: BTreeSet<Tid>) {
+        for tid in self.kept.symmetric_difference(&kept) {
+            self.threads.get_mut(tid).into_iter().for_each(|thread| thread.is_kept = kept.contains(tid));
+        }
+        self.kept = kept;
+    }
+
+    pub fn kept(&self) -> &BTreeSet<Tid> {
+        &self.kept
+    }
+
+    /// Lets the next `advance` resume every thread that is not kept.
     pub fn request_resume(&mut self) {
         self.readers.cancel();
         self.state = ProcessState::Running;
@@ -214,7 +232,8 @@ impl Tracee {
 
     /// For another thread to read. If the process is not stopped, every read is cancelled from the start.
     pub fn freeze(&self) -> FrozenProcess {
-        let registers = |tid| Some((tid, (self.registers(tid).ok()?, self.float_registers(tid).ok())));
+        let vectors = |tid| self.extended_registers(tid).map(|registers| registers.only_vectors());
+        let registers = |tid| Some((tid, (self.registers(tid).ok()?, self.float_registers(tid).ok(), vectors(tid))));
         let nobody = Readers::default();
         let readers = if self.is_stopped() { &self.readers } else { &nobody };
         FrozenProcess {
@@ -250,6 +269,14 @@ impl Target for Tracee {
         self.kernel.float_registers(tid).map_err(|_| TargetError::NoRegisters)
     }
 
+    fn extended_registers(&self, tid: Tid) -> Option<ExtendedRegisters> {
+        self.kernel.extended_registers(tid).ok()
+    }
+
+    fn threads(&self) -> Vec<Tid> {
+        self.tids().collect()
+    }
+
     fn modules(&self) -> &ModuleMap {
         self.modules
             .get_or_init(|| ModuleMap::of_process(self.any_tid(), |address, buffer| self.read(address, buffer).is_ok()))
@@ -266,6 +293,20 @@ impl Control for Tracee {
         self.unfilter(address.span(bytes.len()));
         let bytes = self.patches.keep_traps(address, bytes);
         self.write_patched(address, &bytes)
+    }
+
+    fn redirect(&mut self, tid: Tid, registers: Registers, floats: &FloatRegisters) -> Result<(), TargetError> {
+        self.readers.cancel();
+        self.stopped(tid)?;
+        self.kernel.set_float_registers(tid, floats).map_err(|_| TargetError::NoRegisters)?;
+        let thread = self.threads.get_mut(&tid).ok_or(TargetError::NoRegisters)?;
+        (thread.registers, thread.registers_changed) = (registers, true);
+        (thread.arrived_at, thread.exclusive_step, thread.timed_call, thread.sleep) = Default::default();
+        if single_step::FAULTS.contains(&thread.signal) || thread.signal == libc::SIGABRT {
+            thread.signal = 0;
+        }
+        self.unfilter(registers.pc().span(1));
+        Ok(())
     }
 
     fn set_register(&mut self, tid: Tid, number: u16, bytes: &[u8]) -> Result<(), TargetError> {

@@ -7,7 +7,7 @@ use super::Tracee;
 use super::events::TraceeEvent;
 use super::threads::{ExclusiveStep, Motion};
 use crate::os::OrLog;
-use crate::target::arch::{Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
+use crate::target::arch::{Access, Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
 use crate::target::live::kernel::Resume;
 use crate::target::live::status::Status;
 use crate::target::live::waiter::Waiter;
@@ -54,7 +54,7 @@ impl Tracee {
             }
         }
         self.close_pages(tid, waiter);
-        written.map(|ranges| TraceeEvent::Wrote(tid, ranges))
+        written.map(|ranges| TraceeEvent::Accessed { tid, written: ranges, read: Vec::new() })
     }
 
     /// The watched memory that an exclusive step can change, so that the owner need not compare it all.
@@ -64,7 +64,7 @@ impl Tracee {
             ExclusiveStep::Write(Address(fault)) if instruction().is_some_and(|it| it.writes_one_place()) => {
                 let near = Address(fault.saturating_sub(WIDEST_STORE))..Address(fault.saturating_add(WIDEST_STORE));
                 // Their traps are lost in the step.
-                let in_registers = self.watching.slots_of(tid).triggered(u64::MAX);
+                let in_registers = self.watching.slots_of(tid).triggered(u64::MAX, Access::Write);
                 in_registers.into_iter().chain([near]).collect()
             }
             _ => vec![Address(0)..Address(u64::MAX)],

@@ -5,7 +5,7 @@ use super::signal_state::Actions;
 use super::threads::{ExclusiveStep, Motion};
 use super::{ProcessState, Tracee};
 use crate::os::OrLog;
-use crate::target::arch::STATUS_REGISTER;
+use crate::target::arch::{Access, STATUS_REGISTER};
 use crate::target::live::kernel::Resume;
 use crate::target::live::status::Status;
 use crate::target::live::waiter::Waiter;
@@ -29,6 +29,7 @@ impl Tracee {
         thread.motion = Motion::Stopped;
         thread.is_inside_call = matches!(status, Status::Cloned | Status::Exec);
         thread.registers_changed = false;
+        thread.note_resumable_call();
         thread.signal_mask = thread.signal_mask.or_else(|| self.kernel.signal_mask(tid).ok());
         if matches!(status, Status::Paused | Status::Signal(_) | Status::SystemCall) {
             self.undo_interruption(tid, waiter);
@@ -54,13 +55,26 @@ impl Tracee {
         if status == Status::Exiting {
             let is_last = self.tids().all(|other| other == tid);
             self.is_leaving = is_last && self.kernel.coming_exit(tid).is_some_and(|exit| !exit.may_be_from_launcher());
+            self.note_end_of_kept(tid);
             self.kernel.resume(Resume::Continue, tid, 0).or_log("resume a thread");
         }
         let thread = self.threads.remove(&tid)?;
+        self.kept.remove(&tid);
         if thread.has_pages_open {
             self.close_pages_after_exit(tid);
         }
         Some(TraceeEvent::ThreadEnded(tid))
+    }
+
+    /// Unless `exiting` has asked to end alone, the kernel is ending the kept threads too, so they are not at rest.
+    fn note_end_of_kept(&mut self, exiting: Tid) {
+        let ends_alone = || self.kernel.registers(exiting).is_ok_and(|it| it.system_call() == Some(libc::SYS_exit));
+        let is_own = self.threads.get(&exiting).is_some_and(|thread| !thread.is_vfork_child);
+        if !self.kept.is_empty() && is_own && !ends_alone() {
+            for tid in &self.kept {
+                self.threads.get_mut(tid).into_iter().for_each(|thread| thread.motion = Motion::Stopping);
+            }
+        }
     }
 
     /// Whichever thread called exec now has the main thread's id, and the others are gone.
@@ -131,7 +145,10 @@ impl Tracee {
         }
         if is_trap && info.code == libc::TRAP_HWBKPT {
             let status = self.kernel.debug_register(tid, STATUS_REGISTER).ok();
-            return Some(status.map(|status| TraceeEvent::Wrote(tid, self.watching.slots_of(tid).triggered(status))));
+            let slots = self.watching.slots_of(tid);
+            let [written, read] =
+                [Access::Write, Access::ReadOrWrite].map(|it| slots.triggered(status.unwrap_or(0), it));
+            return Some(Some(TraceeEvent::Accessed { tid, written, read }));
         }
         let real = self.copies.real_pc(pc);
         if real != pc && info.is_fault() {

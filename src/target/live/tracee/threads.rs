@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use super::handler_returns::UnfinishedArrivals;
 use crate::os::OrLog;
-use crate::target::arch::Registers;
-use crate::target::live::kernel::Kernel;
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
+use crate::target::live::kernel::{Kernel, RawSignal};
 use crate::target::{Address, SystemCall, Tid};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,6 +50,17 @@ pub(super) struct TimedCall {
     pub deadline: Option<(Instant, i32)>,
 }
 
+/// All that a thread was before a call.
+pub(super) struct Suspended {
+    pub thread: Thread,
+    pub floats: FloatRegisters,
+    pub extended: Option<ExtendedRegisters>,
+    pub mask: u64,
+    pub signal: Option<RawSignal>,
+    /// The call has made a timed wait of its own.
+    pub has_lost_restart: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Thread {
     pub motion: Motion,
@@ -64,6 +75,8 @@ pub(super) struct Thread {
     pub must_ignore_trap: bool,
     /// Floating-point flags that were cleared to find out which of them a trap is for.
     pub hidden_flags: u32,
+    /// It is not resumed with the others.
+    pub is_kept: bool,
     pub is_group_stopped: bool,
     /// Stopped in the middle of a system call, where its registers are not final.
     pub is_inside_call: bool,
@@ -82,6 +95,10 @@ pub(super) struct Thread {
     pub has_pages_open: bool,
     pub timed_call: Option<TimedCall>,
     pub sleep: Option<Sleep>,
+    /// The last call that the kernel was to resume by its own record. Once it has, the registers no longer name it.
+    pub resumable_call: Option<i64>,
+    /// What it was before the user's call, while that runs.
+    pub suspended: Option<Box<Suspended>>,
 }
 
 impl Thread {
@@ -110,7 +127,10 @@ impl Thread {
 
     /// Whether hpd must see its system calls even though no memory is watched.
     pub fn needs_calls_traced(&self) -> bool {
-        self.timed_call.is_some() || self.sleep.is_some() || !self.unfinished_arrivals.is_empty()
+        self.timed_call.is_some()
+            || self.sleep.is_some()
+            || !self.unfinished_arrivals.is_empty()
+            || self.may_lose_restart()
     }
 }
 
@@ -127,6 +147,7 @@ pub(super) struct Index {
     pub at_rest: BTreeSet<Tid>,
     /// Stopped where they cannot: vfork children, and threads inside a system call.
     pub passing: BTreeSet<Tid>,
+    /// Stopped, and not kept.
     pub stopped: BTreeSet<Tid>,
 }
 
@@ -153,10 +174,10 @@ impl Index {
         let is_at_rest = is(own.filter(|thread| !thread.is_inside_call), Motion::Stopped);
         for (set, is_member) in [
             (&mut self.stopping, is(own, Motion::Stopping)),
-            (&mut self.with_exclusive_step, own.is_some_and(|thread| thread.exclusive_step.is_some())),
+            (&mut self.with_exclusive_step, own.is_some_and(|it| it.exclusive_step.is_some() && !it.is_kept)),
             (&mut self.at_rest, is_at_rest),
             (&mut self.passing, is(thread, Motion::Stopped) && !is_at_rest),
-            (&mut self.stopped, is(thread, Motion::Stopped)),
+            (&mut self.stopped, is(thread.filter(|thread| !thread.is_kept), Motion::Stopped)),
         ] {
             if is_member {
                 set.insert(tid);

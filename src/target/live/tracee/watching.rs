@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Tracee;
 use super::threads::Motion;
 use crate::os::OrLog;
-use crate::target::arch::{CONTROL_REGISTER, DebugSlots, PAGE_SIZE};
+use crate::target::arch::{Access, CONTROL_REGISTER, DebugSlots, PAGE_SIZE};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Tid, procfs};
 
@@ -37,6 +37,8 @@ pub(super) struct Watching {
     pages: BTreeMap<Address, u32>,
     /// Thread-local variables, each watched in its own thread only.
     private: Vec<(Tid, Range<Address>)>,
+    /// Those that are watched for reads too. Only debug registers can do that, so these get them first.
+    read: Vec<Range<Address>>,
     slots: DebugSlots,
     /// Pages that we made read-only, with the protection that the program gave them.
     protected: Vec<(Range<Address>, i32)>,
@@ -116,6 +118,9 @@ impl Watching {
     /// Shares the debug registers out again.
     fn plan(&mut self) {
         self.slots = DebugSlots::default();
+        for range in self.read.iter().filter(|_| !self.lacks_debug_registers) {
+            self.slots.add_for(range, Access::ReadOrWrite);
+        }
         std::mem::take(&mut self.in_registers).into_iter().for_each(|(id, range)| self.add(id, range));
         let first: Vec<_> = self.by_pages.iter().take(MAX_PROMOTED).map(|(&id, range)| (id, range.clone())).collect();
         for (id, range) in first {
@@ -144,7 +149,20 @@ impl Tracee {
         });
     }
 
+    /// Replaces the ranges that are watched for reads. Returns whether debug registers cover them all.
+    pub fn watch_reads(&mut self, ranges: Vec<Range<Address>>) -> bool {
+        if self.watching.read != ranges {
+            self.change_watching(|watching| {
+                watching.read = ranges;
+                watching.plan();
+            });
+        }
+        let (mut slots, Watching { read, lacks_debug_registers, .. }) = (DebugSlots::default(), &self.watching);
+        read.iter().all(|range| !lacks_debug_registers && slots.add_for(range, Access::ReadOrWrite))
+    }
+
     pub(super) fn unwatch_all(&mut self) {
+        self.watch_reads(Vec::new());
         let ids: Vec<_> = self.watching.by_pages.keys().chain(self.watching.in_registers.keys()).copied().collect();
         ids.into_iter().for_each(|id| self.unwatch(id));
     }

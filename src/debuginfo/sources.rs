@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use crate::debuginfo::open_regular;
+use super::module::open_regular;
 use crate::os::text::Lines;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
@@ -54,9 +54,4 @@ impl Sources {
         let lines = Lines::new(&bytes[..], usize::MAX).flatten().map(|line| line.trim_ascii_end().to_owned()).collect();
         Ok(self.0.insert(Rc::new(SourceFile { path, lines, modified })).clone())
     }
-}
-
-pub fn numbered_line(number: u32, text: &str) -> String {
-    // Eight columns, so that tabs in the source keep their stops.
-    format!("{number:>6}  {text}").trim_end().to_owned()
 }

@@ -1,0 +1,92 @@
+//! The steps that the threads of one process are taking. Each counts only its own thread's traps.
+
+use super::Process;
+use super::stepping::{Step, StepError, StepProgress};
+use crate::actionpoints::Reason;
+use crate::agent::run_state::Goal;
+use crate::inspect::{OpenRegions, StopPosition, ThreadView};
+use crate::protocol::StepKind;
+use crate::pt_set::IdSet;
+use crate::target::{Address, Tid};
+
+impl Process {
+    pub fn is_stepping(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    /// The thread that stands for `wanted`, or with `each` all of them but idle OpenMP workers.
+    pub fn stepping_threads(&self, wanted: &IdSet, each: bool) -> Vec<(u32, Tid)> {
+        let standing = self.standing(wanted);
+        if !each {
+            return Vec::from_iter(self.info.representative(&standing.iter().map(|(number, _)| *number).collect()));
+        }
+        let is_busy = |(_, tid): &(u32, Tid)| !self.info.view(&self.tracee, *tid).is_idle_worker();
+        Some(Vec::from_iter(standing.iter().copied().filter(is_busy))).filter(|it| !it.is_empty()).unwrap_or(standing)
+    }
+
+    /// It may end at once: entering an inlined call needs no instruction.
+    pub fn start_step(&mut self, tid: Tid, kind: &StepKind, count: u32) -> Result<(), StepError> {
+        let position = self.info.position(tid);
+        let mut step = Step::new(kind.clone(), count, position.line.is_some() && !self.tracee.has_taken_trap(tid));
+        if let Some(chosen) = self.info.threads.get(&tid).and_then(|thread| thread.frame) {
+            let frame = self.info.joined_view(&self.tracee, tid, &OpenRegions::default()).numbered_frame(chosen);
+            if matches!(kind, StepKind::Finish | StepKind::Until(_)) && frame.is_some_and(|frame| frame.tid != tid) {
+                return Err(StepError::OtherThread);
+            }
+        }
+        let progress = step.plan_first(&self.info.context(&self.tracee, tid), &position)?;
+        self.continue_step(tid, step, progress);
+        Ok(())
+    }
+
+    pub fn on_step_trap(&mut self, tid: Tid, address: Address) {
+        let Some(mut step) = self.steps.remove(&tid) else { return };
+        let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, StopPosition::default()), address);
+        self.continue_step(tid, step, progress);
+    }
+
+    fn continue_step(&mut self, tid: Tid, mut step: Step, mut progress: StepProgress) {
+        loop {
+            let position = match progress {
+                StepProgress::Going => break,
+                // It must go on to the end of the region, where the others will wait for it.
+                StepProgress::Idle if self.is_stepping() => return,
+                StepProgress::Idle => {
+                    step.remaining = 0;
+                    StopPosition::default()
+                }
+                StepProgress::Arrived(position) => position,
+            };
+            step.remaining = step.remaining.saturating_sub(1);
+            if step.remaining == 0 {
+                self.info.threads.entry(tid).and_modify(|thread| (thread.position, thread.frame) = (position, None));
+                let cause = step.cause(&self.info.context(&self.tracee, tid));
+                return self.stop_for(tid, cause);
+            }
+            progress = step.begin(&ThreadView::new(&self.tracee, tid, position.clone()), &position);
+        }
+        self.steps.insert(tid, step);
+        self.plant_steps();
+    }
+
+    fn plant_steps(&mut self) {
+        let sites = self.steps.values().flat_map(Step::addresses).map(|address| (address, Reason::Step));
+        self.set_sites(|reason| *reason == Reason::Step, sites.collect());
+        self.has_step_sites = self.is_stepping();
+    }
+
+    pub fn cancel_steps(&mut self, is_over: impl Fn(&Self, Tid) -> bool) {
+        let over: Vec<Tid> = self.steps.keys().copied().filter(|&tid| is_over(self, tid)).collect();
+        self.steps.retain(|tid, _| !over.contains(tid));
+        if self.has_step_sites {
+            self.plant_steps();
+        }
+    }
+
+    pub fn end_step_with_thread(&mut self, tid: Tid, stops_single: bool) {
+        if self.steps.remove(&tid).is_some() && !self.is_stepping() {
+            self.plant_steps();
+            if stops_single { self.tracee.request_stop() } else { self.stop_to(Goal::Halt) }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Calls of the program's functions in expressions.
+//!
+//! Evaluating never runs the program. An evaluation that needs a call leaves a request in its `CallLog` and fails. The
+//! agent makes the call and evaluates again, and this time the log has the result.
+
+mod accessor_source;
+mod accessors;
+mod arguments;
+mod builder;
+mod callees;
+mod fortran;
+mod libraries;
+mod log;
+mod overloads;
+
+use std::sync::Arc;
+
+pub use self::accessor_source::set_source_directories;
+pub(super) use self::accessors::Bindings;
+use self::builder::CallBuilder;
+use self::callees::{Callee, Overloads};
+use self::log::Site;
+pub use self::log::{CallLog, CallRequest};
+use super::context::Context;
+use super::object::{Bytes, Object, Place};
+use super::operand::Operand;
+use super::value::Value;
+use super::{Absence, InspectError, Result, fail};
+use crate::debuginfo::{Kind, Language, Type};
+use crate::inspect::expr::{Expr, Subscript};
+use crate::target::arch::Returned;
+
+fn values(arguments: &[Subscript]) -> Result<Vec<&Expr>> {
+    let value = |argument| match argument {
+        &Subscript::At(ref expr) => Ok(&**expr),
+        Subscript::Range { .. } => fail("a function takes values, not a range"),
+    };
+    arguments.iter().map(value).collect()
+}
+
+impl<'a> Context<'a> {
+    /// For `call`. A procedure needs no parentheses, and a result of unknown type is dropped.
+    pub fn carry_out(&self, expr: &Expr) -> Result<(Value, String)> {
+        let result = match expr {
+            Expr::Name(name) if self.language == Language::Fortran && !self.is_variable(name) => {
+                self.call(expr, &[], Some(Type::void()))
+            }
+            Expr::Apply(callee, arguments) => self.apply(callee, arguments, Some(Type::void())),
+            _ => return self.print_with_type(expr, false),
+        };
+        let type_name = result.as_ref().map(Operand::type_name).unwrap_or_default();
+        Ok((self.value_of(result, false)?, type_name))
+    }
+
+    /// The result of the call at this place in the expression, if it has been made.
+    pub(super) fn finished_call<T>(&self, place: &T) -> Option<Result<Operand<'a>>> {
+        let (ty, returned) = self.calls.result(Site::of(place)).filter(|_| self.can_call())?;
+        let place = match returned {
+            Returned::Bytes(bytes) => Place::Bytes(Bytes::known(&bytes)),
+            Returned::At(address) => Place::Memory(address),
+        };
+        Some(self.automatic(self.frame_home().object(ty, place)).map(Operand::Object))
+    }
+
+    /// `assumed` is the type of the result, for a function whose own is unknown.
+    pub(super) fn call(
+        &self,
+        callee: &Expr,
+        arguments: &[Subscript],
+        assumed: Option<Arc<Type>>,
+    ) -> Result<Operand<'a>> {
+        if let Some(result) = self.finished_call(callee) {
+            return result;
+        }
+        let overloads = self.overloads(callee, &|expr| self.owner(expr))?;
+        let arguments = values(arguments)?.into_iter().map(|expr| self.argument(expr)).collect::<Result<Vec<_>>>()?;
+        self.invoke(Site::of(callee), self.best_overload(overloads, &arguments)?, &arguments, assumed)
+    }
+
+    /// Fortran's `null()` stands for an optional argument that is left out.
+    fn argument(&self, expr: &Expr) -> Result<Operand<'a>> {
+        match expr {
+            Expr::Apply(name, none)
+                if self.language == Language::Fortran
+                    && none.is_empty()
+                    && matches!(&**name, Expr::Name(name) if name.symbol.eq_ignore_ascii_case("null")) =>
+            {
+                Ok(Operand::Object(self.frame_home().object(Type::void(), Place::Absent(Absence::NotPresent))))
+            }
+            _ => self.evaluate(expr),
+        }
+    }
+
+    /// An object of the type that a call would give.
+    pub(super) fn typed_result(&self, callee: &Expr, arguments: &[Subscript]) -> Result<Object<'a>> {
+        let typed = |expr: &Expr| match expr {
+            Expr::Integer { .. } | Expr::Text(_) => self.evaluate(expr),
+            _ => self.typed(expr).map(Operand::Object),
+        };
+        let arguments = values(arguments)?.into_iter().map(typed).collect::<Result<Vec<_>>>()?;
+        let callee = self.best_overload(self.overloads(callee, &typed)?, &arguments)?;
+        let ty = callee.result_type(None)?;
+        self.automatic(self.frame_home().object(ty, Place::Absent(Absence::OptimisedOut)))
+    }
+
+    /// Whether the program has its own function of a name that hpd has too.
+    pub(super) fn has_own_function(&self, callee: &Expr) -> bool {
+        let found = self.overloads(callee, &|expr| self.owner(expr));
+        found.is_ok_and(|found| found.candidates.iter().any(|it| it.routine.is_some()))
+    }
+
+    /// Tries the C++ operator with this sign, after hpd's own has failed with `error`.
+    pub(super) fn or_operator<T>(
+        &self,
+        place: &T,
+        sign: &str,
+        operands: &[Operand<'a>],
+        error: InspectError,
+    ) -> Result<Operand<'a>> {
+        let is_class = |operand: &Operand<'a>| matches!(operand.kind(), Some(Kind::Record(_)));
+        if self.language != Language::Cpp || !matches!(error, InspectError::Failed(_)) || !operands.iter().any(is_class)
+        {
+            return Err(error);
+        }
+        let name = format!("operator{sign}");
+        let as_method = match &operands[0] {
+            Operand::Object(object) => self.methods(object, &name),
+            _ => Vec::new(),
+        };
+        let choose =
+            |candidates, arguments| self.best_overload(Overloads { name: name.clone(), candidates }, arguments);
+        let has_method = !as_method.is_empty();
+        let (callee, arguments) = match choose(as_method, &operands[1..]) {
+            Ok(method) => (method, &operands[1..]),
+            Err(mismatch) => {
+                let error = if has_method { mismatch } else { error };
+                (choose(self.functions_spelled(&name), operands).map_err(|_| error)?, operands)
+            }
+        };
+        self.invoke(Site::of(place), callee, arguments, None)
+    }
+
+    pub(super) fn can_call(&self) -> bool {
+        self.calls.is_allowed() && self.bindings.is_none()
+    }
+
+    fn invoke(
+        &self,
+        site: Site,
+        callee: Callee<'a>,
+        arguments: &[Operand<'a>],
+        assumed: Option<Arc<Type>>,
+    ) -> Result<Operand<'a>> {
+        let entry = self.entry_of(&callee);
+        match entry.filter(|_| self.can_call()) {
+            Some(entry) => Err(CallBuilder::new(self, site).request(&callee, entry, arguments, assumed)?),
+            None => self.evaluate_accessor(&self.overridden(callee), arguments, entry.is_some()),
+        }
+    }
+}
