@@ -2,7 +2,7 @@ MPICC ?= $(firstword $(shell command -v mpicc.mpich mpicc) mpicc)
 MPIFORT ?= $(firstword $(shell command -v mpif90.mpich mpif90) mpif90)
 EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(wildcard examples/*.hpd)) target/examples/topology
 
-.PHONY: build dist demo test test-cluster test-release soak fuzz bench lint docs examples
+.PHONY: build dist demo test test-corpus test-cluster test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -21,6 +21,10 @@ test:
 	@scripts/setup test
 	@scripts/fetch-clients
 	cargo test --locked
+
+test-corpus:
+	@scripts/setup test
+	cargo test --locked --test debugger -- --ignored corpus::
 
 # Needs root, or sudo, for its namespaces.
 test-cluster:

@@ -138,6 +138,7 @@ impl Agent {
         let Some(ended) = ended.filter(|ended| !ended.is_empty()) else { return };
         let is_ending = self.calling.as_ref().is_none_or(|request| request.ending.is_some());
         for (tid, end) in ended {
+            let is_alive = self.live.get(&id).is_some_and(|process| process.info.threads.contains_key(&tid));
             let Some(evaluation) = self.evaluation(id, tid) else { continue };
             let goes_on = match end {
                 CallEnd::Returned(state) => {
@@ -145,7 +146,8 @@ impl Agent {
                     true
                 }
                 CallEnd::Failed { message, has_unwound } => {
-                    let message = format!("{message}; the thread is back where it was");
+                    let message =
+                        if is_alive { format!("{message}; the thread is back where it was") } else { message };
                     evaluation.outcome = Some(Err(InspectError::CallFailed(message)));
                     has_unwound
                 }

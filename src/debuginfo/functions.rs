@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::dwarf::{DebugInfo, Die, Entry, Language, Unit};
 use super::origin::is_system_source;
 use super::outline::Role;
-use super::regions::{GNU_MARK, Region};
+use super::regions::{self, GNU_MARK, Region};
 use super::types::TypeRef;
 use super::{FileAddress, SourceLine};
 
@@ -19,6 +19,8 @@ pub struct Variable {
     pub is_parameter: bool,
     /// Made by the compiler, like `this`.
     pub is_artificial: bool,
+    /// The debug information gives it a place that the code does not keep it in.
+    pub(super) is_misplaced: bool,
     pub(super) die: Die,
 }
 
@@ -122,12 +124,12 @@ impl Variable {
     pub(super) fn read(entry: &Entry) -> Option<Self> {
         let (is_parameter, is_artificial) =
             (entry.tag() == gimli::DW_TAG_formal_parameter, entry.flag(gimli::DW_AT_artificial));
-        Some(Self { name: entry.name()?, is_parameter, is_artificial, die: entry.die() })
+        Some(Self { name: entry.name()?, is_parameter, is_artificial, is_misplaced: false, die: entry.die() })
     }
 
     /// One that an expression or a type refers to.
     pub(super) fn unnamed(die: Die) -> Self {
-        Self { name: "", is_parameter: false, is_artificial: true, die }
+        Self { name: "", is_parameter: false, is_artificial: true, is_misplaced: false, die }
     }
 
     pub fn ty(&self) -> TypeRef {
@@ -151,6 +153,8 @@ impl Variable {
 impl Scope {
     fn read(entry: &Entry, parent: Option<usize>) -> Self {
         let is_routine = entry.tag() != gimli::DW_TAG_lexical_block;
+        // clang's function for an OpenMP task has only a symbol.
+        let task = || entry.text(gimli::DW_AT_linkage_name).filter(|it| regions::is_region_name(it)).map(str::to_owned);
         let call_site =
             || entry.unit.source_line(entry.number(gimli::DW_AT_call_file)?, entry.number(gimli::DW_AT_call_line)?);
         Self {
@@ -158,7 +162,7 @@ impl Scope {
             ranges: entry.ranges(),
             variables: Vec::new(),
             imports: Vec::new(),
-            routine: is_routine.then(|| entry.qualified_name().unwrap_or_else(|| "??".to_owned()).into()),
+            routine: is_routine.then(|| entry.qualified_name().or_else(task).unwrap_or_else(|| "??".to_owned()).into()),
             call_site: call_site(),
             die: entry.die(),
         }
@@ -235,6 +239,9 @@ impl Function {
             }
         }
         function.scopes.iter_mut().for_each(Scope::inherit);
+        if function.is_openmp_region() && !function.name().contains(regions::GNU_MARK) {
+            function.scopes.iter_mut().for_each(|scope| regions::correct_clang_variables(&mut scope.variables));
+        }
         Some(function)
     }
 

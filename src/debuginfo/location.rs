@@ -81,6 +81,9 @@ impl Variable {
     }
 
     pub fn locate(&self, machine: &dyn Machine) -> Result<Storage, Unavailable> {
+        if self.is_misplaced {
+            return Err(Unavailable::OptimisedOut);
+        }
         let entry = self.die.load().ok_or_else(damaged)?;
         let located = entry.inherited(gimli::DW_AT_location, |entry, value| Some(locate(entry, value, machine, None)));
         let constant = || {

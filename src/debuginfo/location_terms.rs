@@ -130,7 +130,7 @@ impl Setting {
     }
 
     pub fn locate(self, variable: &Variable) -> Option<Whereabouts> {
-        variable.die.load()?.inherited(gimli::DW_AT_location, |entry, value| {
+        variable.die.load().filter(|_| !variable.is_misplaced)?.inherited(gimli::DW_AT_location, |entry, value| {
             let expression = expression_at(entry, value, self.position.map(|(_, pc)| pc)).ok();
             Some(expression.and_then(|expression| self.run(expression, Some(entry.unit), None)))
         })?

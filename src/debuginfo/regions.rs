@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::functions::{Function, SourceFrame};
+use super::functions::{Function, SourceFrame, Variable};
 use super::lines::Statement;
 use super::{FileAddress, SourceLine};
 
@@ -23,6 +23,20 @@ pub struct Region {
 
 pub(super) fn is_region_name(name: &str) -> bool {
     [GNU_MARK, ".omp_outlined", ".omp_task_entry"].iter().any(|mark| name.contains(mark))
+}
+
+/// clang calls a region's private variables artificial and its `this` not, and lists a shared variable before its
+/// private copy. A loop's counter that comes before the loop's bounds is a stand-in that always holds the first value.
+pub(super) fn correct_clang_variables(variables: &mut Vec<Variable>) {
+    let mut precedes_bounds = false;
+    for variable in variables.iter_mut() {
+        precedes_bounds = variable.name == ".omp.iv" || precedes_bounds && !variable.name.starts_with(".omp.");
+        variable.is_artificial =
+            variable.name.starts_with(['.', '_']) && variable.is_artificial || variable.name == "this";
+        variable.is_misplaced = precedes_bounds && !variable.is_artificial;
+    }
+    let private: Vec<_> = variables.iter().filter(|it| !it.is_parameter).map(|it| it.name).collect();
+    variables.retain(|it| !it.is_parameter || !private.contains(&it.name));
 }
 
 impl Function {
@@ -54,7 +68,9 @@ impl Function {
         };
         let wrapper = before.iter().copied().filter(|_| self.is_region_body()).find(is_wrapper_entry);
         let named_host = self.hosts().find(|host| !host.is_openmp_region()).map(|host| host.name().into());
-        let nearest = || before.iter().filter_map(|it| routine_of(it)).find(|it| !it.is_region()).map(|it| it.name());
+        // clang's helpers for tasks and reductions have no names.
+        let is_written = |frame: &SourceFrame| !frame.is_region() && !frame.function.routine().name().is_empty();
+        let nearest = || before.iter().filter_map(|it| routine_of(it)).find(is_written).map(|it| it.name());
         Some(Region { host: named_host.or_else(nearest)?, line: unit.line_of(wrapper.unwrap_or(&first))? })
     }
 

@@ -131,6 +131,11 @@ impl Routine {
         this.is_some_and(|pointer| pointer.name.starts_with("const "))
     }
 
+    /// Whether it is a method that is declared with `&&`.
+    pub fn is_for_temporaries(self) -> bool {
+        self.0.load().is_some_and(|entry| entry.flag(gimli::DW_AT_rvalue_reference))
+    }
+
     /// Its index in the virtual table of its class.
     pub fn virtual_slot(self) -> Option<u64> {
         self.0.load()?.inherited(gimli::DW_AT_vtable_elem_location, |entry, value| {
@@ -186,12 +191,25 @@ impl Function {
         Routine(self.scopes[0].die)
     }
 
-    fn keeps_convention(&self) -> bool {
+    /// Whether its code takes its arguments as its declaration says.
+    pub fn keeps_convention(&self) -> bool {
         const CLONES: [&str; 6] = [".isra", ".constprop", ".part", ".cold", ".specialized", ".argprom"];
         let is_changed = self.scopes[0].die.load().and_then(|entry| entry.own(gimli::DW_AT_calling_convention))
             == Some(AttributeValue::CallingConvention(gimli::DW_CC_nocall));
         let symbol = self.unit().info.module.symbols().at(self.entry);
-        !is_changed && !symbol.is_some_and(|symbol| CLONES.iter().any(|mark| symbol.name.contains(mark)))
+        !is_changed
+            && !self.may_be_rewritten()
+            && !symbol.is_some_and(|symbol| CLONES.iter().any(|mark| symbol.name.contains(mark)))
+    }
+
+    /// When clang optimises a function that is private to its file, it may drop parameters or the result with no sign.
+    fn may_be_rewritten(&self) -> bool {
+        let producer = self.unit().root().load().and_then(|root| root.text(gimli::DW_AT_producer));
+        // clang describes call sites only in optimised code.
+        let is_optimised = self.scopes[0].die.load().is_some_and(|entry| {
+            entry.flag(gimli::DW_AT_call_all_calls) || entry.flag(gimli::DW_AT_GNU_all_call_sites)
+        });
+        is_optimised && producer.is_some_and(|it| it.contains("clang")) && !self.routine().is_external()
     }
 
     /// Whether a Fortran dummy argument has VALUE. DWARF shows that only by where the procedure finds it.
@@ -210,16 +228,9 @@ impl Function {
         )
     }
 
-    /// For a nested function: how far beyond the address in its static chain its host's frame address is stored.
-    pub fn static_link_offset(&self) -> Option<u64> {
-        let entry = self.scopes[0].die.load()?;
-        let expression = entry.own(gimli::DW_AT_static_link)?.exprloc_value()?;
-        let operations = expression.operations(entry.unit.raw.encoding()).map_while(Result::ok);
-        let offsets = operations.map(|operation| match operation {
-            gimli::Operation::PlusConstant { value } => value,
-            _ => 0,
-        });
-        Some(offsets.fold(0, u64::wrapping_add))
+    /// Whether it is a nested function that is told where its host's variables are.
+    pub fn takes_static_chain(&self) -> bool {
+        self.scopes[0].die.load().is_some_and(|entry| entry.own(gimli::DW_AT_static_link).is_some())
     }
 }
 

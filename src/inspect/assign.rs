@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::arrays::{Array, Row};
-use super::context::Context;
+use super::context::{Context, UserValue, UserVariables};
 use super::number::{Number, wrap};
 use super::object::{Object, Place};
 use super::operand::Operand;
 use super::statistics::flattened;
-use super::user_variables::{UserValue, UserVariables};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
 use crate::inspect::expr::Expr;

@@ -1,17 +1,37 @@
 //! The thread and frame in which names are looked up and expressions evaluated.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Result;
-use super::calls::{Bindings, CallLog};
+use super::calls::CallLog;
 use super::home::Home;
 use super::object::{Bytes, Object, Place};
+use super::operand::Operand;
 use super::stack::{Frame, StopPosition, ThreadView};
-use super::user_variables::UserVariables;
-use crate::debuginfo::{Language, Type};
+use crate::debuginfo::{Language, Routine, Type};
 use crate::pt_set::ThreadId;
 use crate::target::{Target, Tid};
+
+/// What `set $name = value` has stored.
+#[derive(Clone, Debug)]
+pub enum UserValue {
+    /// A copy, made when the variable was set.
+    Copy(Arc<Type>, Arc<[u8]>),
+    /// An expression that names nothing, and so can be set before the process exists.
+    Constant(String),
+}
+
+pub type UserVariables = BTreeMap<String, UserValue>;
+
+/// What the names in a function's body stand for.
+pub(super) struct Bindings<'a> {
+    pub parameters: Vec<(String, Operand<'a>)>,
+    pub this: Option<Object<'a>>,
+    pub routine: Routine,
+    pub depth: u32,
+}
 
 /// Who a thread is: what `$rank`, `$size` and `$thread` give.
 #[derive(Clone, Debug, Default)]

@@ -92,7 +92,13 @@ impl<'a> Context<'a> {
             ),
             Expr::Logical(truth) => Ok(Operand::Number(Number::Logical(*truth))),
             Expr::Character(code) => made(Type::char(), &[*code]),
-            Expr::Text(bytes) => made(text_type(bytes.len() as u64), bytes),
+            Expr::Text(bytes) => {
+                let mut ty = text_type(bytes.len() as u64);
+                if let Some(ty) = std::sync::Arc::get_mut(&mut ty).filter(|_| self.language != Language::Fortran) {
+                    ty.name = "const char *".into();
+                }
+                made(ty, bytes)
+            }
             Expr::Name(name) => self.named(name),
             Expr::Dollar(name) => self.dollar(name),
             Expr::Elsewhere(thread, frame, name) => {

@@ -1,14 +1,9 @@
-//! The result of a subexpression, and reading it as a number, an array, a pointer or a string.
+//! The result of a subexpression.
 
 use super::arrays::Array;
-use super::containers::Wrapped;
-use super::context::Context;
 use super::number::Number;
 use super::object::Object;
-use super::snapshot::{self, Snapshot};
-use super::value::Value;
-use super::{Absence, InspectError, Result, fail};
-use crate::debuginfo::{Encoding, Kind, Language, Type};
+use crate::debuginfo::Kind;
 
 #[derive(Clone)]
 pub(super) enum Operand<'a> {
@@ -39,95 +34,6 @@ impl Operand<'_> {
             Self::Number(number) => number.ty().name.to_string(),
             Self::Object(object) => object.ty.name.to_string(),
             Self::Array(array) => format!("array of {}", array.first.ty.name),
-        }
-    }
-}
-
-impl<'a> Context<'a> {
-    /// Looks through smart pointers, `optional` and the like, and Fortran's `CLASS`.
-    pub(super) fn unwrapped(&self, object: &Object<'a>) -> Result<Object<'a>> {
-        match object.wrapped()? {
-            Some(Wrapped::Pointer(inner) | Wrapped::Value(inner)) => Ok(inner),
-            Some(Wrapped::Nothing) => fail(format!("that {} is empty", object.standard_name().unwrap_or_default())),
-            None => Ok(object.class_data()?.unwrap_or_else(|| object.clone())),
-        }
-    }
-
-    pub(super) fn array(&self, operand: &Operand<'a>) -> Result<Option<Array<'a>>> {
-        match operand {
-            Operand::Array(array) => Ok(Some(array.clone())),
-            Operand::Object(object) => object.class_data()?.as_ref().unwrap_or(object).array(),
-            Operand::Number(_) => Ok(None),
-        }
-    }
-
-    /// What a pointer points to, or the first element of a C array.
-    pub(super) fn pointee(&self, operand: &Operand<'a>) -> Result<Option<Object<'a>>> {
-        let object = match operand {
-            Operand::Object(object) => self.unwrapped(object)?,
-            Operand::Array(array) if self.language != Language::Fortran && array.extents.len() == 1 => {
-                return array.element_at(0).map(Some);
-            }
-            _ => return Ok(None),
-        };
-        match object.ty.kind {
-            Kind::Pointer(_) => object.referent().map(Some),
-            Kind::Array(_) if self.language != Language::Fortran => Ok(object.array()?.map(|array| array.first)),
-            Kind::Function(_) => Ok(Some(object)),
-            _ => Ok(None),
-        }
-    }
-
-    pub(super) fn number(&self, operand: &Operand<'a>) -> Result<Number> {
-        match (operand, self.pointee(operand)?) {
-            (Operand::Number(number), _) => Ok(*number),
-            (_, Some(pointee)) => {
-                Ok(Number::unsigned_long(pointee.address().map_err(|_| InspectError::Absent(Absence::OptimisedOut))?.0))
-            }
-            (Operand::Object(object), None) => {
-                let object = self.unwrapped(object)?;
-                Ok(object.number()?.as_operand(&object.ty, object.bit_width()))
-            }
-            (Operand::Array(_), None) => fail("an array is not a number; pick an element, or use sum, min or max"),
-        }
-    }
-
-    /// Like `number`, but a pointer to a class moves as C++ moves it on the way to a pointer of type `ty`.
-    pub(super) fn converted_number(&self, operand: &Operand<'a>, ty: &Type) -> Result<Number> {
-        let class = if let Kind::Pointer(target) = &ty.kind { Some(target.resolve()?) } else { None };
-        let moved = self.pointee(operand)?.zip(class).and_then(|(pointee, class)| pointee.cast_to(&class));
-        moved.map_or_else(|| self.number(operand), |address| Ok(Number::unsigned_long(address.0)))
-    }
-
-    pub(super) fn size_of(&self, operand: &Operand<'a>) -> Result<u64> {
-        match operand {
-            Operand::Number(number) => Ok(number.ty().size.unwrap_or(0)),
-            Operand::Object(object) => object.size(),
-            Operand::Array(array) => array.size(),
-        }
-    }
-
-    pub(super) fn as_text(&self, operand: &Operand<'a>) -> Result<Value> {
-        let is_character =
-            |ty: &Type| ty.size == Some(1) || matches!(ty.kind, Kind::Scalar(Encoding::Character { .. }));
-        match (self.array(operand)?, operand) {
-            (Some(array), _) if array.extents.len() == 1 && is_character(&array.first.ty) => {
-                snapshot::text(&array, operand.is_string(), array.extents[0].is_bounded)
-            }
-            (None, Operand::Object(object)) if operand.is_text() => Snapshot::new(self.language, 1).object(object),
-            (None, Operand::Object(object)) if matches!(object.ty.kind, Kind::Pointer(_)) => {
-                snapshot::c_string(&Object { ty: Type::pointer_to(Type::char()), ..object.clone() })
-            }
-            _ => fail(format!("a value of type {} is not a string", operand.type_name())),
-        }
-    }
-
-    /// Fortran ignores trailing blanks.
-    pub(super) fn text(&self, operand: &Operand<'a>) -> Result<Vec<u8>> {
-        match self.as_text(operand)? {
-            Value::Text { bytes, .. } if self.language == Language::Fortran => Ok(bytes.trim_ascii_end().to_vec()),
-            Value::Text { bytes, .. } => Ok(bytes),
-            _ => Err(InspectError::Absent(Absence::OptimisedOut)),
         }
     }
 }

@@ -159,7 +159,11 @@ impl<'a> Context<'a> {
         if let Some(result) = self.finished_call(base) {
             return result;
         }
-        let has_parts = |operand: &Operand<'a>| !matches!(self.array(operand), Ok(None)) || self.text(operand).is_ok();
+        let has_parts = |operand: &Operand<'a>| {
+            !matches!(self.array(operand), Ok(None))
+                || self.text(operand).is_ok()
+                || matches!(operand.kind(), Some(Kind::Text(_)))
+        };
         let data = (self.language == Language::Fortran).then(|| self.evaluate(base).ok().filter(has_parts));
         let Some(found) = data.flatten() else {
             return match self.intrinsic(base, arguments) {

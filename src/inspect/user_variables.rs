@@ -1,9 +1,6 @@
 //! The variables that the user makes with `set $name = value`. Each process has its own.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use super::context::Context;
+use super::context::{Context, UserValue};
 use super::number::Number;
 use super::operand::Operand;
 use super::registers::is_register;
@@ -12,16 +9,6 @@ use crate::debuginfo::{Kind, Language, Type};
 use crate::inspect::expr::Expr;
 
 const MAX_BYTES: u64 = 1 << 16;
-
-#[derive(Clone, Debug)]
-pub enum UserValue {
-    /// A copy, made when the variable was set.
-    Copy(Arc<Type>, Arc<[u8]>),
-    /// An expression that names nothing, and so can be set before the process exists.
-    Constant(String),
-}
-
-pub type UserVariables = BTreeMap<String, UserValue>;
 
 /// Whether `$name` is free for the user.
 pub fn is_user_variable(name: &str) -> bool {

@@ -16,6 +16,8 @@ fn cpp_functions_methods_and_operators() {
             ("kind(square)", r#""shape""#),
             ("maths::cube(maths::cube(2))", "512"),
             ("pointer(3)", "27"),
+            ("doubled<long>(2) + doubled(1.5)", "7"),
+            ("taken(1.5) * 10 + taken(near.x)", "21"),
             ("shape->area()", "9"),
             ("square.twice()", "14"),
             ("Point::dimensions()", "2"),
@@ -76,17 +78,21 @@ fn a_call_that_goes_wrong_leaves_the_thread_as_it_was() {
 #[test]
 fn a_call_that_ends_its_process_ends_only_that() {
     let mut d = Debugger::ranks(2, &plain("calls.cpp")).at("@look");
-    assert_has(&d.attempt("print $rank ? leave() : count()"), &["[0] 1", "error: [1]"]);
+    let printed = d.attempt("print $rank ? leave() : count()");
+    assert_has(&printed, &["[0] 1", "error: [1]"]);
+    assert!(!printed.contains("back where it was"), "{printed}");
     d.has("status", &["ready"]);
 }
 
 #[test]
-fn a_condition_calls_only_what_the_user_wrote() {
+fn looking_calls_nothing_and_a_condition_uses_only_source() {
     let mut d = Debugger::of("calls.cpp").at("@look");
     d.run("locals; where -args; print grid, near, shape");
     d.gives("print calls", "[0] 0");
     d.has("break @add -if maths::cube(i) == 27; cont", &["breakpoint 1"]);
     d.gives("print i", "[0] 3");
+    d.has("condition 1 count(); cont", &["cannot be called in"]);
+    d.gives("print calls", "[0] 0");
 }
 
 #[test]
@@ -104,7 +110,16 @@ fn fortran_procedures() {
         ("width(name) + width('sea ')", "1206"),
         ("turned(z)", "(-2, 1)"),
     ]);
-    d.has("call bump(n); cont", &["n=5"]);
+    d.has("call bump(n); print in_main(1); break @host; cont", &["[0] 6", "n=5"]);
+    d.has("print inner(1); break @inner; cont; print inner(2)", &["[0] 51", "[0] 52"]);
+}
+
+#[test]
+fn a_function_whose_parameters_the_optimiser_has_changed_is_not_called() {
+    for compiler in ["g++ -O2", "clang++ -O2"] {
+        let mut d = Debugger::ranks(1, &compile("accessors.cpp", compiler)).at("main");
+        d.refuses("print area(100, 5, 7)", "changed by the optimiser");
+    }
 }
 
 #[test]

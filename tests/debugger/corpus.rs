@@ -49,21 +49,25 @@ fn run(mpi: &str, part: usize) {
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn mpich_first_half() {
     run("mpich", 0);
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn mpich_second_half() {
     run("mpich", 1);
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn open_mpi_first_half() {
     run("openmpi", 0);
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn open_mpi_second_half() {
     run("openmpi", 1);
 }

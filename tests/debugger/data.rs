@@ -47,7 +47,7 @@ fn bad_values_are_errors_for_that_value() {
         ("*n", "not a pointer"),
         ("heap[1:]", "last index"),
         ("sum(heap[0:99999999999])", "cannot read memory"),
-        ("identity(1)", "does not call"),
+        ("identity(1, 2)", "takes 1 argument"),
         ("1 << 99", "shift"),
         ("(int)1e10", "does not fit"),
     ] {

@@ -7,22 +7,16 @@ use crate::session::{Debugger, Home, assert_has, finish};
 fn gdbs_commands_are_refused_with_hpds_way() {
     let mut d = Debugger::idle(1);
     for (typed, ours) in [
-        ("info b", "hpd has actions"),
-        ("[0] info locals", "hpd has locals"),
-        ("b usual if rank == 2", "-if CONDITION"),
-        ("cond 1 rank > 3", "-if CONDITION"),
-        ("watch rank -if rank > 1", "no condition on a watchpoint"),
-        ("p/x rank", "-format x"),
-        ("x/4g &rank", "POINTER[0:N]"),
+        ("clear 7", "hpd has delete"),
+        ("[0] commands 1", "-do"),
+        ("handle SIGUSR1 stop", "catch SIGNAL"),
         ("bt full", "where -args"),
-        ("set var rank=3", "assign"),
-        ("thread 2", "focus"),
         ("ignore 1 11", "-count N"),
         ("break usaul", "did you mean usual?"),
     ] {
         d.refuses(typed, ours);
     }
-    d.has("catch; help gdb", &["SIGSEGV", "ptype, whatis"]);
+    d.has("catch; help gdb", &["SIGSEGV", "whatis"]);
     d.warns("break usual -if rnak > 3", "nothing called rnak");
     d.gives("break usual -if isnan(rank) || $rank > group -log given", "breakpoint 2 at idle.c:7");
 }
@@ -109,8 +103,8 @@ fn variables_are_checked_shown_and_reset() {
     d.refuses("set MAX_PROMPT = 0", "from 1 up");
     d.refuses("set MAX_LSIT = 1", "MAX_LIST, SOURCE_PATH");
     d.refuses("unset NOTHING", "no variable");
-    d.refuses("set STOP_MODEL = NONE", "whole processes");
-    d.refuses("set START_MODEL = NONE", "whole processes");
+    d.refuses("set STOP_MODEL = NONE", "ALL, SINGLE");
+    d.refuses("set START_MODEL = NONE", "ALL, SINGLE");
     d.gives("set START_MODEL = ALL", "");
 }
 

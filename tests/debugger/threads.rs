@@ -111,6 +111,32 @@ fn step_enters_a_region_and_next_passes_it() {
 }
 
 #[test]
+fn clangs_regions_show_members_private_copies_and_tasks_but_no_stale_counter() {
+    let mut d = Debugger::ranks(1, &compile("worksharing.cpp", "clang++ -fopenmp"));
+    d.has("barrier @round -threads; run; wait; [0.1] locals", &["sum = 4\n", "n = 3"]);
+    d.gives("[0.1] print factor", "[0.1] 4");
+    let counter = d.run("[0.1] print i");
+    assert!(["[0.1] 1", "[0.1] optimised out"].contains(&counter.as_str()), "{counter}");
+    let stack = d.has("delete -all; break @task; cont; where", &["add (omp region at line @#spawn)#@#task"]);
+    assert!(!stack.contains("??"), "{stack}");
+}
+
+#[test]
+fn a_step_passes_over_a_worker_that_has_gone_idle() {
+    let mut d = gathered(1, &teams()[0]);
+    d.run("assign finish = 1; delete -all; [0.1] tbreak @loop; cont");
+    eventually("it leaves the region", || d.run("finish").contains("idle OpenMP worker"));
+    assert!(!d.run("step").contains("exited"));
+}
+
+#[test]
+fn a_held_thread_does_not_jump_and_a_line_can_be_relative() {
+    let mut d = gathered(1, &teams()[0]);
+    d.refuses("[0.1] hold; [0.1] jump @loop", "nothing was moved");
+    d.has("[0.1] frame; [0.0] tbreak +1", &["work#@#enter", "breakpoint 1 at @second"]);
+}
+
+#[test]
 fn a_core_has_joined_stacks_too() {
     let mut d = gathered(1, &teams()[0]);
     d.run("snapshot saved -full");

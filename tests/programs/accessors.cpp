@@ -36,9 +36,15 @@ __attribute__((noinline)) void look(Grid &grid, Vector &v) {
   std::printf("%d %p %p\n", truncated(v.x), &grid, &v);
 }
 
+__attribute__((noinline)) static int area(int unused, int width, int height) {
+  std::printf("%d by %d\n", width, height);
+  return width * height;
+}
+
 int main(int argc, char **) {
   Grid grid(argc + 2, 4);
   Vector v{3.0 * argc, 4};
   grid(1, 2) = 12;
   look(grid, v);
+  return area(0, argc, argc + 1) + area(0, argc + 2, argc) < 0;
 }

@@ -40,6 +40,16 @@ contains
     integer, intent(inout) :: n
     n = n + 1
   end subroutine
+  subroutine host(n)
+    integer :: n, hidden
+    hidden = 10 * n
+    print *, inner(0) ! @host
+  contains
+    integer function inner(j)
+      integer :: j
+      inner = j + hidden ! @inner
+    end function
+  end subroutine
 end module
 
 program calls
@@ -53,5 +63,11 @@ program calls
   type(point) :: near = point(0, 0), far = point(4, 6)
   heap = [10, 20]
   print '(a,i0)', 'n=', n ! @look
-  if (n < 0) print *, row, square, z, name, near, far
+  if (n < 0) print *, row, square, z, name, near, far, in_main(0)
+  call host(n)
+contains
+  integer function in_main(j)
+    integer :: j
+    in_main = j + n
+  end function
 end program

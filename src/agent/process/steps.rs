@@ -14,14 +14,17 @@ impl Process {
         !self.steps.is_empty()
     }
 
-    /// The thread that stands for `wanted`, or with `each` all of them but idle OpenMP workers.
+    /// The thread that stands for `wanted`, or with `each` all of them. Idle OpenMP workers come last.
     pub fn stepping_threads(&self, wanted: &IdSet, each: bool) -> Vec<(u32, Tid)> {
         let standing = self.standing(wanted);
-        if !each {
-            return Vec::from_iter(self.info.representative(&standing.iter().map(|(number, _)| *number).collect()));
-        }
         let is_busy = |(_, tid): &(u32, Tid)| !self.info.view(&self.tracee, *tid).is_idle_worker();
-        Some(Vec::from_iter(standing.iter().copied().filter(is_busy))).filter(|it| !it.is_empty()).unwrap_or(standing)
+        let one_of = |threads: &[(u32, Tid)]| self.info.representative(&threads.iter().map(|it| it.0).collect());
+        if !each && let Some(usual) = one_of(&standing).filter(is_busy) {
+            return vec![usual];
+        }
+        let busy = Vec::from_iter(standing.iter().copied().filter(is_busy));
+        let chosen = if busy.is_empty() { standing } else { busy };
+        if each { chosen } else { Vec::from_iter(one_of(&chosen)) }
     }
 
     /// It may end at once: entering an inlined call needs no instruction.

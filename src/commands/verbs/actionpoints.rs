@@ -59,8 +59,8 @@ fn define(
 /// Finds the location, or says why not. One that a library may supply later is pending.
 fn find(shell: &mut Shell, location: Location, processes: &PtSet) -> Outcome<(Location, Located)> {
     let found = shell.locate(processes, &location)?;
-    let can_wait =
-        found.files.is_empty() && (found.may_load_more || location.module.is_some() && !found.has_debug_information);
+    let may_come = found.may_load_more || location == Location::procedure(crate::actionpoints::THROW);
+    let can_wait = found.files.is_empty() && (may_come || location.module.is_some() && !found.has_debug_information);
     match (&location.spot, found.lines.first()) {
         _ if !found.is_found() && can_wait => {
             shell.warn(&format!("{location} is not in the program yet, so it is pending until a library supplies it"))

@@ -1,6 +1,6 @@
 //! `assign`, `return` and `jump`.
 
-use super::execution::{await_stop, timeout};
+use super::execution::{await_stop, movable, timeout};
 use crate::commands::failure::{Outcome, fail};
 use crate::commands::grammar::Invocation;
 use crate::commands::shell::Shell;
@@ -108,7 +108,10 @@ pub fn return_now(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Res
 
 pub fn jump(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     timeout(invocation)?;
-    let target = shell.target(invocation)?;
+    let target = movable(shell, invocation, false)?.difference(&shell.overview().held_threads);
+    if target.is_empty() {
+        return fail(ErrorKind::NotAllowed, "nothing was moved");
+    }
     let location = super::actionpoints::existing_location(shell, invocation, &target)?;
     let (moved, mut failures) = redirect(shell, invocation, target, Change::Jump(location))?;
     shell.tell(&mut failures);

@@ -96,6 +96,11 @@ impl Shell {
                 Failure::new(ErrorKind::NoSource, "$EXEC needs a target thread that is stopped at a line of source")
             })?;
             Location { module: None, file: Some(line.path.to_string()), spot: Spot::Line(line.line) }
+        } else if let Some(Ok(count)) = text.strip_prefix('+').map(str::parse::<u32>) {
+            let line = self.current_line(target)?.ok_or_else(|| {
+                Failure::new(ErrorKind::NoSource, format!("{text} needs a target thread that is stopped at a line"))
+            })?;
+            Location { module: None, file: None, spot: Spot::Line(line.line.saturating_add(count)) }
         } else {
             location::parse(text).map_err(|why| invocation.error_at(text, why))?
         };

@@ -7,7 +7,7 @@ use super::accessor_source::{Body, BodyError, read_body};
 use super::callees::Callee;
 use super::overloads::written_parameters;
 use crate::debuginfo::{Kind, Language, Routine, Type};
-use crate::inspect::context::Context;
+use crate::inspect::context::{Bindings, Context};
 use crate::inspect::expr::Name;
 use crate::inspect::object::Object;
 use crate::inspect::operand::Operand;
@@ -16,14 +16,6 @@ use crate::inspect::{InspectError, Result, fail};
 const MAX_DEPTH: u32 = 16;
 /// For one expression, since a function that calls itself twice could take for ever.
 const MAX_BODIES: u32 = 10_000;
-
-/// What the names in a function's body stand for.
-pub(in crate::inspect) struct Bindings<'a> {
-    parameters: Vec<(String, Operand<'a>)>,
-    this: Option<Object<'a>>,
-    routine: Routine,
-    depth: u32,
-}
 
 impl<'a> Bindings<'a> {
     /// `name` in each class and namespace around the function, innermost first.
@@ -72,7 +64,7 @@ impl<'a> Context<'a> {
         has_code: bool,
     ) -> Result<Operand<'a>> {
         let obstacle = match (has_code, &self.bindings) {
-            (false, _) => "is inlined, or was never compiled, so there is no code to call",
+            (false, _) => "is inlined, changed by the optimiser or never compiled, so it cannot be called",
             (true, Some(_)) => "is not called unless you write the call",
             (true, None) => "cannot be called in a core file, a condition, -log, what or watch",
         };

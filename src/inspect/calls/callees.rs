@@ -234,7 +234,8 @@ impl<'a> Context<'a> {
         });
         defined.or_else(|| {
             let plain = (routine.is_external() && !callee.name.contains("::")).then_some(&*callee.name);
-            self.symbol_entry(routine.linkage_name().or(plain)?, None)
+            let entry = self.symbol_entry(routine.linkage_name().or(plain)?, None)?;
+            self.function_at(entry.address).is_none_or(Function::keeps_convention).then_some(entry)
         })
     }
 

@@ -11,9 +11,7 @@ use crate::inspect::object::{Object, Place, text_type};
 use crate::inspect::operand::Operand;
 use crate::inspect::{Absence, InspectError, Result, fail};
 use crate::target::Address;
-
-/// How much of a host's frame is searched for the record that it shares with its internal procedures.
-const MAX_HOST_FRAME: u64 = 1 << 24;
+use crate::target::arch::{self, Instruction};
 
 /// The number by which a descriptor names the type of its elements.
 fn type_code(ty: &Type) -> u64 {
@@ -214,24 +212,22 @@ impl<'a> CallBuilder<'_, 'a> {
         self.temporary([object.address()?.0, table.0, 0].map(u64::to_le_bytes).concat()).map(Some)
     }
 
-    /// An internal procedure finds its host's variables through a record in the host's frame. That record has no name,
-    /// but holds the host's frame address at a known offset.
+    /// An internal procedure finds its host's variables through a record in the host's frame. The debug information
+    /// does not say where that is, but the host's own calls do.
     fn static_chain(&self, function: &'static Function) -> Result<u64> {
-        let Some((host, offset)) = function.host().zip(function.static_link_offset()) else { return Ok(0) };
-        let lack = || {
-            format!("{} needs the variables of {}, and hpd cannot find them from here", function.name(), host.name())
+        let Some(host) = function.host().filter(|_| function.takes_static_chain()) else { return Ok(0) };
+        let find = || {
+            let (thread, frame) = self.context.activation(host, 0)?;
+            let (mapped, registers) = (frame.mapped?, thread.machine_frame(frame.depth)?.registers);
+            let code = host.code().map(|part| mapped.to_loaded(part.start)..mapped.to_loaded(part.end)).next()?;
+            let all = std::iter::successors(Instruction::read(thread.target, code.start), |it| {
+                Instruction::read(thread.target, it.next()).filter(|it| it.address() < code.end)
+            });
+            arch::static_chain(all, &registers)
         };
-        let (thread, frame) = self.context.activation(host, 0).ok_or_else(lack)?;
-        let extent = thread.machine_frame(frame.depth).and_then(|frame| frame.extent()).ok_or_else(lack)?;
-        let start = extent.start.plus(-crate::target::arch::RED_ZONE * i64::from(frame.depth == 0));
-        let mut words = vec![0u64; (extent.end.0.saturating_sub(start.0).min(MAX_HOST_FRAME) / 8) as usize];
-        thread.target.read(start, bytemuck::cast_slice_mut(&mut words))?;
-        let places = (start.0..).step_by(8).zip(words).filter(|(_, word)| *word == extent.end.0);
-        match places.collect::<Vec<_>>()[..] {
-            [(place, _)] => Ok(place.wrapping_sub(offset)),
-            // With nothing to share, the record is all that the chain leads to, and is never read.
-            _ if offset == 0 => Ok(extent.start.0),
-            _ => fail(lack()),
-        }
+        find().ok_or_else(|| {
+            let (name, host) = (function.name(), host.name());
+            format!("{name} needs the variables of {host}, and hpd cannot find them from here").into()
+        })
     }
 }

@@ -16,7 +16,6 @@ mod overloads;
 use std::sync::Arc;
 
 pub use self::accessor_source::set_source_directories;
-pub(super) use self::accessors::Bindings;
 use self::builder::CallBuilder;
 use self::callees::{Callee, Overloads};
 use self::log::Site;
@@ -119,6 +118,12 @@ impl<'a> Context<'a> {
     ) -> Result<Operand<'a>> {
         let is_class = |operand: &Operand<'a>| matches!(operand.kind(), Some(Kind::Record(_)));
         if self.language != Language::Cpp || !matches!(error, InspectError::Failed(_)) || !operands.iter().any(is_class)
+        {
+            return Err(error);
+        }
+        // The library's own operator would read past an empty one, where hpd's has refused.
+        if let ([Operand::Object(object)], "*" | "->") = (operands, sign)
+            && matches!(object.standard_name(), Some("optional" | "unique_ptr" | "shared_ptr"))
         {
             return Err(error);
         }

@@ -70,26 +70,38 @@ impl<'a> Context<'a> {
         let viable: Vec<_> = candidates.iter().filter_map(|it| Some((it, self.fits(it, arguments).ok()?))).collect();
         let beats =
             |fits: &[Fit], others: &[Fit]| fits.iter().zip(others).all(|(own, other)| own <= other) && fits != others;
-        let best: Vec<_> =
+        let mut best: Vec<_> =
             viable.iter().filter(|(_, fits)| !viable.iter().any(|(_, others)| beats(others, fits))).collect();
+        // A temporary prefers `T &&` to `const T &`. The object of a method is taken to be no temporary.
+        let preference = |callee: &Callee<'a>| {
+            let moved = written_parameters(callee).iter().filter(|it| it.is_rvalue_reference).count();
+            (!callee.routine.is_some_and(|it| it.is_for_temporaries()), moved)
+        };
+        let most = best.iter().map(|(callee, _)| preference(callee)).max();
+        best.retain(|(callee, _)| Some(preference(callee)) == most);
         let listed = |callees: &mut dyn Iterator<Item = &Callee<'a>>| {
-            let describe =
-                |it: &Callee<'a>| format!("{}: {}", it.name, it.routine.map(|it| it.type_name()).unwrap_or_default());
-            callees.take(MAX_LISTED).map(describe).collect::<Vec<_>>().join("; ")
+            let types = callees.take(MAX_LISTED).filter_map(|it| Some(it.routine?.type_name()));
+            types.collect::<Vec<_>>().join("; ")
         };
         match (&best[..], &candidates[..]) {
             ([(only, _)], _) => Ok((*only).clone()),
-            ([], [only]) => fail(format!("{name} {}", self.fits(only, arguments).err().unwrap_or_default())),
+            ([], [only]) => fail(format!(
+                "{name} {}",
+                self.fits(only, arguments).err().map(|why| why.to_string()).unwrap_or_default()
+            )),
             ([], _) => {
                 let types: Vec<_> = arguments.iter().map(Operand::type_name).collect();
-                fail(format!("no {name} takes ({}); there are {}", types.join(", "), listed(&mut candidates.iter())))
+                let takes_more = candidates.iter().any(|it| written_parameters(it).len() > arguments.len());
+                let hint = if takes_more { ", and hpd supplies no default arguments" } else { "" };
+                let others = listed(&mut candidates.iter());
+                fail(format!("no {name} takes ({}){hint}; there are {others}", types.join(", ")))
             }
             _ => fail(format!("{name} is ambiguous here: {}", listed(&mut best.iter().map(|(callee, _)| *callee)))),
         }
     }
 
     /// For the object and each argument. The error follows the function's name.
-    fn fits(&self, callee: &Callee<'a>, arguments: &[Operand<'a>]) -> std::result::Result<Vec<Fit>, String> {
+    fn fits(&self, callee: &Callee<'a>, arguments: &[Operand<'a>]) -> Result<Vec<Fit>> {
         let Some(routine) = callee.routine else { return Ok(Vec::new()) };
         let parameters = written_parameters(callee);
         if arguments.len() < parameters.len() || arguments.len() > parameters.len() && !routine.is_variadic() {
@@ -99,7 +111,7 @@ impl<'a> Context<'a> {
                 Language::Fortran if arguments.len() < count => "; give null() for an optional one that you leave out",
                 _ => "",
             };
-            return Err(format!(
+            return fail(format!(
                 "takes {least}{count} argument{}, not {}{hint}",
                 if count == 1 { "" } else { "s" },
                 arguments.len()

@@ -138,8 +138,9 @@ fn identifier(input: &str) -> IResult<&str, &str> {
 }
 
 fn scoped_identifier(input: &str) -> IResult<&str, &str> {
-    // Brackets are template arguments only where a comparison would make no sense: `Grid<int>::cells`, `(Grid<int> *)`.
-    let ends_type = (space0, many0(char('*')), space0, char(')'));
+    // Brackets are template arguments only where a comparison would make no sense: `Grid<int>::cells`, `(Grid<int> *)`,
+    // `twice<int>(3)`.
+    let ends_type = alt((recognize((space0, many0(char('*')), space0, char(')'))), tag("(")));
     let scopes = many0((opt(template_arguments), tag("::"), identifier));
     recognize((opt(tag("::")), identifier, scopes, opt((template_arguments, peek(ends_type))))).parse(input)
 }

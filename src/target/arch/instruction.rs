@@ -7,6 +7,7 @@ use iced_x86::{
 
 use super::WIDEST_STORE;
 use super::registers::{Registers, SP, register_number};
+use crate::debuginfo::FrameRegisters;
 use crate::target::{Address, Target};
 
 const MAX_INSTRUCTION_LENGTH: usize = 15;
@@ -38,6 +39,25 @@ pub struct Effect {
     pub registers: Registers,
     /// A return address to store at the new stack pointer.
     pub pushed: Option<Address>,
+}
+
+/// The address in its own frame that an unoptimised function with this code passes to its nested functions.
+pub fn static_chain(code: impl Iterator<Item = Instruction>, frame: &FrameRegisters) -> Option<u64> {
+    let mut taken = None;
+    for Instruction(it) in code {
+        match it.code() {
+            Code::Lea_r64_m if it.memory_base() == Register::RBP && it.memory_index() == Register::None => {
+                taken = Some((it.op0_register(), it.memory_displacement64()));
+            }
+            Code::Mov_rm64_r64 | Code::Mov_r64_rm64 if it.op0_register() == Register::R10 => {
+                if let Some((_, offset)) = taken.filter(|(register, _)| *register == it.op1_register()) {
+                    return Some(frame[usize::from(register_number("rbp")?)]?.wrapping_add(offset));
+                }
+            }
+            _ => taken = None,
+        }
+    }
+    None
 }
 
 impl Instruction {
