@@ -206,10 +206,14 @@ fn queue() {
 
 fn calls() {
     let mut d = Debugger::ranks(256, &plain("laps.c")).at("@lapped");
-    let ways = [("print laps", "[0:255] 20"), ("print twice(laps)", "[0:255] 40")];
-    let [read, called] = medians(21, || ways.map(|(command, wanted)| seconds(|| d.gives(command, wanted))));
-    let figures = format!("`print` {:.1} ms, the call {:.1} ms", read * 1e3, called * 1e3);
-    at_most("A call of a short function on 256 processes: times `print`", &figures, called / read, 3.0);
+    let ways =
+        [("print laps", "[0:255] 20"), ("print twice(laps)", "[0:255] 40"), ("print usleep(100000)", "[0:255] 0")];
+    let [read, empty, slow] = medians(21, || ways.map(|(command, wanted)| seconds(|| d.gives(command, wanted))));
+    for (work, took, own) in [("100 ms", slow, 0.1), ("no time", empty, 0.0)] {
+        let figures = format!("`print` {:.1} ms, the call {:.1} ms", read * 1e3, took * 1e3);
+        let work = format!("A call that takes {work}, in 256 processes: times `print` and the function");
+        at_most(&work, &figures, took / (read + own), 1.5);
+    }
 }
 
 fn stats() {

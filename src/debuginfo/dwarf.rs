@@ -66,6 +66,7 @@ pub struct Unit {
     pub(super) files: OnceLock<Vec<Option<Arc<str>>>>,
     pub(super) outline: OnceLock<Outline>,
     pub(super) functions: Memo<usize, Option<&'static Function>>,
+    pub(super) routines: Memo<usize, &'static super::routines::Description>,
     pub(super) types: Memo<usize, Result<Arc<Type>, DamagedType>>,
 }
 
@@ -95,6 +96,7 @@ impl DwarfFile {
                 files: OnceLock::new(),
                 outline: OnceLock::new(),
                 functions: Memo::default(),
+                routines: Memo::default(),
                 types: Memo::default(),
             })
         });

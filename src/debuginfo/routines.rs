@@ -1,5 +1,7 @@
 //! What is needed to call a function: its parameters, its result, and where its code is, if it has any.
 
+use std::sync::OnceLock;
+
 use gimli::AttributeValue;
 
 use super::SourceLine;
@@ -26,6 +28,16 @@ pub struct Parameter {
     pub is_rvalue_reference: bool,
 }
 
+/// What a call asks of a routine again and again, in each of thousands of ranks.
+pub(super) struct Description {
+    declaration: Routine,
+    qualified_name: String,
+    parameters: Vec<Parameter>,
+    is_variadic: bool,
+    is_const_method: OnceLock<bool>,
+    definitions: OnceLock<Vec<&'static Function>>,
+}
+
 impl Parameter {
     fn read(entry: &Entry) -> Self {
         let tags: Vec<_> = std::iter::successors(Some(entry.clone()), |it| it.reference(gimli::DW_AT_type)?.load())
@@ -49,9 +61,24 @@ impl Routine {
         self.0.load().into_iter().flat_map(|entry| entry.lineage())
     }
 
+    fn description(self) -> &'static Description {
+        self.0.unit.routines.get_or(self.0.offset.0, || {
+            let (entries, name) = (self.parameter_entries(), self.0.load().and_then(|entry| entry.qualified_name()));
+            let parameters = entries.iter().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter);
+            Box::leak(Box::new(Description {
+                declaration: self.lineage().last().map_or(self, |entry| Self(entry.die())),
+                qualified_name: name.unwrap_or_else(|| "the function".to_owned()),
+                parameters: parameters.map(Parameter::read).collect(),
+                is_variadic: entries.iter().any(|entry| entry.tag() == gimli::DW_TAG_unspecified_parameters),
+                is_const_method: OnceLock::new(),
+                definitions: OnceLock::new(),
+            }))
+        })
+    }
+
     /// The entry that all copies and definitions of it lead back to.
     pub fn declaration(self) -> Self {
-        self.lineage().last().map_or(self, |entry| Self(entry.die()))
+        self.description().declaration
     }
 
     /// Without its class, its namespaces and its template arguments.
@@ -60,7 +87,7 @@ impl Routine {
     }
 
     pub fn qualified_name(self) -> String {
-        self.0.load().and_then(|entry| entry.qualified_name()).unwrap_or_else(|| "the function".to_owned())
+        self.description().qualified_name.clone()
     }
 
     /// Such as `int (int, double *)`.
@@ -113,12 +140,11 @@ impl Routine {
     }
 
     pub fn parameters(self) -> Vec<Parameter> {
-        let entries = self.parameter_entries();
-        entries.iter().filter(|it| it.tag() == gimli::DW_TAG_formal_parameter).map(Parameter::read).collect()
+        self.description().parameters.clone()
     }
 
     pub fn is_variadic(self) -> bool {
-        self.parameter_entries().iter().any(|entry| entry.tag() == gimli::DW_TAG_unspecified_parameters)
+        self.description().is_variadic
     }
 
     /// Whether it takes an object as `this`.
@@ -127,8 +153,10 @@ impl Routine {
     }
 
     pub fn is_const_method(self) -> bool {
-        let this = self.parameters().first().filter(|_| self.is_method()).and_then(|this| this.ty.resolve().ok());
-        this.is_some_and(|pointer| pointer.name.starts_with("const "))
+        *self.description().is_const_method.get_or_init(|| {
+            let this = self.parameters().first().filter(|_| self.is_method()).and_then(|this| this.ty.resolve().ok());
+            this.is_some_and(|pointer| pointer.name.starts_with("const "))
+        })
     }
 
     /// Whether it is a method that is declared with `&&`.
@@ -181,8 +209,11 @@ impl Routine {
     /// Its code, where that is a whole function which takes its arguments as the declaration says.
     pub fn definitions(self) -> impl Iterator<Item = &'static Function> {
         let is_function = |it: &Self| it.0.load().is_some_and(|entry| entry.tag() == gimli::DW_TAG_subprogram);
-        let all = std::iter::once(self).chain(self.copies()).filter(is_function);
-        all.filter_map(|it| it.0.function()).filter(|function| function.keeps_convention())
+        let find = || {
+            let all = std::iter::once(self).chain(self.copies()).filter(is_function);
+            all.filter_map(|it| it.0.function()).filter(|function| function.keeps_convention()).collect()
+        };
+        self.description().definitions.get_or_init(find).iter().copied()
     }
 }
 

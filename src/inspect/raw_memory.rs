@@ -51,7 +51,7 @@ pub struct Examined {
 }
 
 fn instruction_text(target: &dyn Target, instruction: &Instruction) -> String {
-    let imported = instruction.import(target).map(|name| crate::debuginfo::demangled(name));
+    let imported = instruction.import(target).map(crate::debuginfo::demangled);
     let name = imported.or_else(|| target.modules().name_of(instruction.referred_to()?));
     let text = instruction.text();
     // A branch's address gives way to its name, which is the same in every rank.

@@ -89,17 +89,6 @@ pub(super) fn named_value(name: &str, value: &str) -> String {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_program_cannot_move_the_cursor() {
-        let shown = program_lines(3, b"a\x1b[31mred\x1b[2Jb\n10%\r99%\r\n", true, false);
-        assert_eq!(String::from_utf8(shown).unwrap(), "3| ared\\u{1b}[2Jb\n3| 99%\n");
-    }
-}
-
 pub fn numbered_line(number: u32, text: &str) -> String {
     // Eight columns, so that tabs in the source keep their stops.
     format!("{number:>6}  {text}").trim_end().to_owned()
@@ -117,4 +106,15 @@ pub fn wrapped(text: &str, width: usize) -> String {
         textwrap::fill(body, options.word_splitter(textwrap::WordSplitter::NoHyphenation)) + &line[body.len()..]
     };
     text.split_inclusive('\n').map(wrap).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_cannot_move_the_cursor() {
+        let shown = program_lines(3, b"a\x1b[31mred\x1b[2Jb\n10%\r99%\r\n", true, false);
+        assert_eq!(String::from_utf8(shown).unwrap(), "3| ared\\u{1b}[2Jb\n3| 99%\n");
+    }
 }

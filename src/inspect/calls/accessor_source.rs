@@ -138,9 +138,10 @@ pub(super) fn read_body(
     language: Language,
 ) -> (Found, Option<SystemTime>) {
     type Key = (SourceLine, String, usize);
+    type Bodies = HashMap<Key, (Rc<Body>, Option<SystemTime>)>;
     thread_local! {
         /// Every rank asks for the same body, and so does a condition at every hit.
-        static READ: RefCell<(Sources, HashMap<Key, (Rc<Body>, Option<SystemTime>)>)> = RefCell::default();
+        static READ: RefCell<(Sources, Bodies)> = RefCell::default();
     }
     READ.with_borrow_mut(|(sources, bodies)| {
         let key = (line.clone(), name.to_owned(), count);

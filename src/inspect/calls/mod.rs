@@ -30,11 +30,11 @@ use crate::inspect::expr::{Expr, Subscript};
 use crate::target::arch::Returned;
 
 fn values(arguments: &[Subscript]) -> Result<Vec<&Expr>> {
-    let value = |argument| match argument {
-        &Subscript::At(ref expr) => Ok(&**expr),
+    let values = arguments.iter().map(|argument| match argument {
+        Subscript::At(expr) => Ok(&**expr),
         Subscript::Range { .. } => fail("a function takes values, not a range"),
-    };
-    arguments.iter().map(value).collect()
+    });
+    values.collect()
 }
 
 impl<'a> Context<'a> {

@@ -77,8 +77,10 @@ impl<'a> Context<'a> {
             let moved = written_parameters(callee).iter().filter(|it| it.is_rvalue_reference).count();
             (!callee.routine.is_some_and(|it| it.is_for_temporaries()), moved)
         };
-        let most = best.iter().map(|(callee, _)| preference(callee)).max();
-        best.retain(|(callee, _)| Some(preference(callee)) == most);
+        if best.len() > 1 {
+            let most = best.iter().map(|(callee, _)| preference(callee)).max();
+            best.retain(|(callee, _)| Some(preference(callee)) == most);
+        }
         let listed = |callees: &mut dyn Iterator<Item = &Callee<'a>>| {
             let types = callees.take(MAX_LISTED).filter_map(|it| Some(it.routine?.type_name()));
             types.collect::<Vec<_>>().join("; ")
