@@ -24,6 +24,14 @@ pub struct Release {
     pub is_satisfied: bool,
 }
 
+impl Release {
+    /// Names a process whole if all its threads are members and in `part`, whether they came together or one by one.
+    pub fn with_whole_processes(&self, part: &PtSet, members: &PtSet) -> PtSet {
+        let others = self.threads.difference(part).union(&PtSet::whole(&part.processes()).difference(members));
+        part.union(&PtSet::whole(&part.processes().difference(&others.processes())))
+    }
+}
+
 impl Barriers {
     /// `are_last` says that their processes have no other member on the way.
     pub fn arrive(&mut self, id: ActionpointId, threads: &PtSet, are_last: bool) {
@@ -101,6 +109,15 @@ mod tests {
             barriers.settle(|_| processes(0, 0)),
             [Release { id: ID, threads: threads(0, 2), is_satisfied: true }]
         );
+    }
+
+    #[test]
+    fn a_process_is_named_whole_only_if_all_its_threads_are_there() {
+        let threads = |first, last| PtSet::product(&IdSet::one(0), &IdSet::range(first, last));
+        let release = Release { id: ID, threads: threads(0, 2), is_satisfied: true };
+        assert_eq!(release.with_whole_processes(&threads(0, 2), &processes(0, 0)), processes(0, 0));
+        assert_eq!(release.with_whole_processes(&threads(0, 1), &processes(0, 0)), threads(0, 1));
+        assert_eq!(release.with_whole_processes(&threads(0, 2), &threads(0, 2)), threads(0, 2));
     }
 
     #[test]

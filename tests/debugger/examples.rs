@@ -29,7 +29,7 @@ fn histogram() {
 
 #[test]
 fn race() {
-    finds("race.c", &["[2] seen = 0\n", "0| 7 events\n"]);
+    finds("race.c", &["[0:3] barrier 0 satisfied", "[2] seen = 0\n", "0| 7 events\n"]);
 }
 
 #[test]

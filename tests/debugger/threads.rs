@@ -11,7 +11,8 @@ fn teams() -> [Program; 4] {
 /// All three threads stand at the start of `work`.
 fn gathered(count: u32, program: &Program) -> Debugger {
     let mut d = Debugger::ranks(count, program);
-    d.has("barrier @enter -threads; run; wait", &["barrier 0 satisfied"]);
+    let all = if count == 1 { "[0]".to_owned() } else { format!("[0:{}]", count - 1) };
+    d.has("barrier @enter -threads; run; wait", &[&format!("{all} barrier 0 satisfied")]);
     d
 }
 

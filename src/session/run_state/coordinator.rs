@@ -357,6 +357,7 @@ impl Coordinator {
             self.table.mark_changed(&release.threads.processes());
             for (set, frame) in take_part(&mut self.held_at, &release.threads) {
                 if release.is_satisfied {
+                    let set = release.with_whole_processes(&set, &definitions.barrier_members(release.id));
                     self.report(set, ProcessEvent::BarrierSatisfied(release.id, frame));
                 }
             }
