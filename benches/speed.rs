@@ -229,6 +229,35 @@ fn stats() {
     );
 }
 
+/// gdb has no arithmetic on arrays, so its Python fetches both for NumPy. It times its own part.
+fn arrays() {
+    let program = plain("speed/two_arrays.c");
+    let mut d = Debugger::ranks(1, &program).at("@look");
+    let fetch = "np.frombuffer(gdb.selected_inferior().read_memory(gdb.parse_and_eval('&' + name), 400000000))";
+    let steps = [
+        program.expand("break @look"),
+        "run".to_owned(),
+        "python import time, numpy as np; start = time.time()".to_owned(),
+        format!("python a, b = [{fetch} for name in 'ab']; np.abs(a - b).max(); reduced = time.time()"),
+        "dump binary memory dumped &a[0] &a[50000000]".to_owned(),
+        "python print(f'reduce={reduced - start} dump={time.time() - reduced}')".to_owned(),
+    ];
+    let [copy, write, gdb_reduce, gdb_dump, reduce, save] = medians(5, || {
+        let (bare, theirs) = (output(&[&program.path]), output(&gdb(&steps.each_ref().map(|it| &**it), &program.path)));
+        let reduce = seconds(|| d.gives("print maxval(abs(a - b))", "[0] 0.25"));
+        let save = seconds(|| _ = d.has("save a a.npy", &["saved"]));
+        fs::remove_file(d.home.path("a.npy")).unwrap();
+        [field(&bare, "copy"), field(&bare, "write"), field(&theirs, "reduce"), field(&theirs, "dump"), reduce, save]
+    });
+    for (work, (floor, bare), (way, theirs), ours, limit) in [
+        ("`maxval(abs(a - b))` over 400 MB each", ("copy", copy), ("gdb with NumPy", gdb_reduce), reduce, 3.0),
+        ("`save` of 400 MB", ("write", write), ("gdb's `dump`", gdb_dump), save, 2.0),
+    ] {
+        let figures = format!("{floor} {:.0} ms, {way} {:.0} ms, hpd {:.0} ms", bare * 1e3, theirs * 1e3, ours * 1e3);
+        at_most(&format!("{work}: times a bare {floor}"), &figures, ours / bare, limit);
+    }
+}
+
 fn recorder() {
     let [bare, ours] = latencies([(&[], &[]), (&[HPD, "check"], &[])]);
     at_most(
@@ -351,7 +380,7 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 14] = [
+    let all: [(&str, fn()); 15] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -359,6 +388,7 @@ fn main() {
         ("queue", queue),
         ("calls", calls),
         ("stats", stats),
+        ("arrays", arrays),
         ("recorder", recorder),
         ("tracer", tracer),
         ("analysis", analysis),

@@ -12,6 +12,7 @@ pub struct Abi {
     pub in_place: usize,
     pub root: i32,
     pub cartesian: i32,
+    pub order_c: i32,
 }
 
 pub const ANY_TAG: i32 = -1;
@@ -28,6 +29,7 @@ pub const MPICH: Abi = Abi {
     in_place: usize::MAX,
     root: -3,
     cartesian: 2,
+    order_c: 56,
 };
 
 pub const OPEN_MPI: Abi = Abi {
@@ -40,6 +42,7 @@ pub const OPEN_MPI: Abi = Abi {
     in_place: 1,
     root: -4,
     cartesian: 1,
+    order_c: 0,
 };
 
 /// The handles that the recorder needs: MPICH's value, and the variable whose address is Open MPI's.

@@ -4,6 +4,7 @@ use crate::arch::{c_entry_point, fortran_entry_point};
 use crate::collectives::Amount::{self, At, Unknown, UnlessInPlace};
 use crate::collectives::Input::{self, AllIfCounted, Counted, LowerRanks, Root};
 use crate::communicators::Way::{self, Bridge, CopyLater, FromGroup, FromParent};
+use crate::datatypes::Action::{Forget, Make, Name};
 use crate::layout::kind::{AMONG_ALL, BUFFERED_SEND, FROM_ROOT, LOOSE, SEND, SYNCHRONOUS_SEND, TO_ROOT};
 use crate::library::Function;
 use crate::messages::Shape::{MatchingProbe, Probe, Receive, Send, SendAndReceive, SendAndReplace};
@@ -11,8 +12,10 @@ use crate::requests::Action::{self, Cancel, Free, Start, Test, Wait};
 use crate::requests::Amount::{All, Any, One, Several};
 #[cfg(tracer)]
 use crate::trace::Access;
-use crate::{collectives, messages};
-use Role::{Collective, Finalize, FreeCommunicator, Init, MakeCommunicator, Message, NameCommunicator, Request};
+use crate::{collectives, datatypes, messages};
+use Role::{
+    Collective, Datatype, Finalize, FreeCommunicator, Init, MakeCommunicator, Message, NameCommunicator, Request,
+};
 use Timing::{Blocking, Nonblocking, Persistent};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +35,7 @@ pub enum Role {
     MakeCommunicator(Way),
     NameCommunicator,
     FreeCommunicator,
+    Datatype(datatypes::Action),
     #[cfg(tracer)]
     File(Access),
     /// Only its time is of interest.
@@ -218,6 +222,21 @@ calls! {
     "Comm_set_name" "comm_set_name" 2 => NameCommunicator;
     "Comm_free" "comm_free" 1 => FreeCommunicator;
     "Comm_disconnect" "comm_disconnect" 1 => FreeCommunicator;
+
+    "Type_contiguous" "type_contiguous" 3 large => Datatype(Make(b"ct"));
+    "Type_vector" "type_vector" 5 large => Datatype(Make(b"ccct"));
+    "Type_create_hvector" "type_create_hvector" 5 large => Datatype(Make(b"ccat"));
+    "Type_indexed" "type_indexed" 5 large => Datatype(Make(b"nCCt"));
+    "Type_create_hindexed" "type_create_hindexed" 5 large => Datatype(Make(b"nCAt"));
+    "Type_create_indexed_block" "type_create_indexed_block" 5 large => Datatype(Make(b"ncCt"));
+    "Type_create_hindexed_block" "type_create_hindexed_block" 5 large => Datatype(Make(b"ncAt"));
+    "Type_create_struct" "type_create_struct" 5 large => Datatype(Make(b"nCAT"));
+    "Type_create_subarray" "type_create_subarray" 7 large => Datatype(Make(b"dCCCot"));
+    "Type_create_darray" "type_create_darray" 10 large => Datatype(Make(b"iidC__Iot"));
+    "Type_create_resized" "type_create_resized" 4 large => Datatype(Make(b"taa"));
+    "Type_dup" "type_dup" 2 => Datatype(Make(b"t"));
+    "Type_set_name" "type_set_name" 2 => Datatype(Name);
+    "Type_free" "type_free" 1 => Datatype(Forget);
 }
 
 #[cfg(tracer)]

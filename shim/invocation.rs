@@ -5,7 +5,7 @@ use crate::calls::{Entry, Role};
 use crate::layout::{ANY, Operation, doubt, sources};
 use crate::library::{Function, Library, MAX_ARGUMENTS};
 use crate::state::{State, update};
-use crate::{collectives, communicators, lifetime, messages, requests};
+use crate::{collectives, communicators, datatypes, lifetime, messages, requests};
 
 pub const SUCCESS: i32 = 0;
 pub struct Invocation<'a> {
@@ -13,7 +13,7 @@ pub struct Invocation<'a> {
     pub library: &'static Library,
     pub next: &'a Function,
     pub arguments: [usize; MAX_ARGUMENTS],
-    site: usize,
+    pub site: usize,
 }
 
 fn note_caller(caller: usize) {
@@ -73,6 +73,10 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
         (Role::FreeCommunicator, Some(library)) => {
             return timed(entry, || communicators::free(library, &entry.next, arguments[0]));
         }
+        // These never wait and change no count, so they are not shown as calls.
+        (Role::Datatype(action), Some(library)) => {
+            return datatypes::record(&Invocation { entry, library, next: &entry.next, arguments, site }, action);
+        }
         (_, Some(library)) if stack >= outer => library,
         (_, Some(library)) => return pass_on_nested(entry, library, site, &arguments),
         (_, None) => return entry.next.call(&arguments),
@@ -81,7 +85,7 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
         update(|state| state.header.doubt = doubt::FAILED_CALL);
     }
     let mut call = Invocation { entry, library, next: &entry.next, arguments, site };
-    show!(operations: 0, sends_by_rendezvous: 0);
+    show!(operations: 0, sends_by_rendezvous: 0, has_large_counts: entry.has_large_counts.into());
     show!(name: call.name(), arguments: call.arguments.as_ptr() as u64, frame: stack);
     let result = timed(
         entry,
@@ -92,7 +96,7 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
             Role::Collective(shape, timing) => collectives::record(&call, shape, timing),
             Role::MakeCommunicator(way) => communicators::make(&call, way),
             Role::NameCommunicator => communicators::set_name(&call),
-            Role::Init | Role::Finalize | Role::FreeCommunicator => call.forward(),
+            Role::Init | Role::Finalize | Role::FreeCommunicator | Role::Datatype(_) => call.forward(),
             #[cfg(tracer)]
             Role::File(access) => crate::trace::mpi_file(&call, access),
             #[cfg(tracer)]

@@ -10,6 +10,9 @@ pub const MAX_MEMORY: usize = 64 << 20;
 /// Messages are counted by their tag's remainder by this, so that ever new tags need no more memory.
 pub const TAG_CLASSES: u32 = 251;
 pub const RECENT_COLLECTIVES: usize = 8;
+/// Further derived datatypes stay unknown, so that a program that never frees any takes no room from the rest.
+#[cfg(recorder)]
+pub const MAX_DATATYPES: u32 = 4096;
 pub const WORLD: u64 = 1;
 /// A source or tag that is a wildcard, or a collective without a root.
 pub const ANY: i32 = i32::MIN;
@@ -47,6 +50,8 @@ shared! {
         pub communicators: Table,
         /// `Operation` by its request's handle.
         pub requests: Table,
+        /// A communicator's id by its handle.
+        pub handles: Table,
     }
 
     /// Open addressing over `capacity` slots.
@@ -72,7 +77,9 @@ shared! {
         /// What it waits for; 0 if it is not waiting.
         pub operations: u64,
         pub count: u32,
-        pub needs_only_one: u16,
+        pub needs_only_one: u8,
+        /// It is the `_c` form of the call, whose counts are `MPI_Count`s.
+        pub has_large_counts: u8,
         /// Its own standard send is known to wait for the receive.
         pub sends_by_rendezvous: u16,
     }
@@ -93,6 +100,17 @@ shared! {
         pub recent: [Operation; RECENT_COLLECTIVES],
         /// `MessageCounts` by `counts_key`.
         pub message_counts: Table,
+    }
+
+    /// By its handle, in the table that is exported as `hpd_recorder_datatypes`.
+    pub struct Datatype {
+        /// The return address of the call that made it.
+        pub site: u64,
+        pub bytes: u64,
+        /// From MPI_Type_set_name.
+        pub title: [u8; 64],
+        /// That call, as text: `MPI_Type_vector(3, 2, 10, MPI_DOUBLE)`.
+        pub make_up: [u8; 256],
     }
 
     /// Sends posted, or receives completed. The sums wrap, and their differences tell which tag is on its way.

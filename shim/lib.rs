@@ -27,6 +27,7 @@ mod arch;
 mod calls;
 mod collectives;
 mod communicators;
+mod datatypes;
 mod exports;
 mod invocation;
 mod layout;

@@ -15,8 +15,6 @@ pub const KEPT_AFTER_FREE: usize = 64;
 #[repr(C)]
 pub struct State {
     pub header: Header,
-    /// A communicator's id by its handle.
-    handles: Table,
     /// How many communicators have been made from each set of members without a common parent.
     births: Table,
     /// For the tracer: a digest of each open file's name, by its handle.
@@ -60,8 +58,8 @@ static SHARED: Shared = Shared(
             call_offset: 0,
             communicators: EMPTY,
             requests: EMPTY,
+            handles: EMPTY,
         },
-        handles: EMPTY,
         births: EMPTY,
         files: EMPTY,
         freed: [0; KEPT_AFTER_FREE],
@@ -141,7 +139,7 @@ impl State {
 
     pub fn handles(&mut self) -> Map<'_, u64> {
         // SAFETY: as above.
-        unsafe { Map::of(&mut self.handles) }
+        unsafe { Map::of(&mut self.header.handles) }
     }
 
     pub fn births(&mut self) -> Map<'_, u64> {

@@ -104,6 +104,7 @@ impl Agent {
             let executable = core.modules().executable().map(|mapped| mapped.file.path.clone()).unwrap_or_default();
             processes.push(Adopted { process: info.id, pid: core.pid(), rank, executable });
             info.number_threads(&core, core.tids());
+            info.adopt_definitions(&self.rules.policy);
             let failed_thread = core.tids().next().unwrap_or(core.pid().main_thread());
             let saved = info.restore(&core);
             let died = || {

@@ -3,10 +3,13 @@
 use super::process;
 use crate::actionpoints::{self, Arming, Located};
 use crate::debuginfo::Language;
-use crate::inspect::{CodeLine, Context, Declaration, Examined, Frame, InspectError, Plot, Statistics};
+use crate::inspect::{
+    ArrayShape, CodeLine, Context, Declaration, Examined, Frame, InspectError, MAX_REMOTE_BYTES, MpiCall, Plot,
+    RemoteValue, Statistics, Value,
+};
 use crate::protocol::queries::{
-    Complete, Disassemble, Examine, FindArming, Locals, Locate, MoveFrame, Print, Registers, Sample, Stack, Summarise,
-    Test, What,
+    Complete, CopyValues, CurrentMpiCall, Disassemble, Examine, FindArming, Locals, Locate, Measure, MoveFrame, Print,
+    Registers, Sample, Stack, Summarise, Test, What,
 };
 use crate::protocol::{CurrentFrame, Frames, Respond, TypedValue, Variables};
 
@@ -16,7 +19,7 @@ impl Respond<Print> for Context<'_> {
     fn respond(&self, query: &Print) -> Result<TypedValue> {
         let expr = query.expression.read(self.language)?;
         let (value, type_name) =
-            if query.drops_result { self.carry_out(expr)? } else { self.print_with_type(expr, query.as_text)? };
+            if query.drops_result { self.carry_out(expr)? } else { self.print_with_type(expr, query.presentation)? };
         Ok(TypedValue { value, type_name, from_source: self.evaluated_from_source(), language: self.language })
     }
 }
@@ -41,10 +44,35 @@ impl Respond<Sample> for Context<'_> {
 
 impl Respond<Locals> for Context<'_> {
     fn respond(&self, query: &Locals) -> Result<Variables> {
-        if self.frame.as_ref().is_none_or(|frame| frame.source.is_none()) {
-            return Err(InspectError::OutOfScope("this frame has no debug information".to_owned()));
-        }
-        Ok(Variables { variables: self.locals(query.only_arguments), language: self.language })
+        let undescribed = || InspectError::OutOfScope("this frame has no debug information".to_owned());
+        let variables = self.locals(query.only_arguments, query.presentation).ok_or_else(undescribed)?;
+        Ok(Variables { variables, language: self.language })
+    }
+}
+
+impl Respond<Measure> for Context<'_> {
+    fn respond(&self, query: &Measure) -> Result<ArrayShape> {
+        self.array_shape(query.expression.read(self.language)?)
+    }
+}
+
+impl Respond<CopyValues> for Context<'_> {
+    fn respond(&self, query: &CopyValues) -> Result<Vec<Result<RemoteValue>>> {
+        let mut room = MAX_REMOTE_BYTES;
+        let copy = |(text, language): &(String, Language)| {
+            let value = self.copy_for_node(text, *language, room)?;
+            room = room.checked_sub(value.size()).ok_or_else(RemoteValue::too_large)?;
+            Ok(value)
+        };
+        Ok(query.texts.iter().map(copy).collect())
+    }
+}
+
+impl Respond<CurrentMpiCall> for Context<'_> {
+    fn respond(&self, _: &CurrentMpiCall) -> Result<Option<MpiCall>> {
+        let mut call = self.mpi_call();
+        call.iter_mut().for_each(|call| call.arguments.retain(|(_, value)| !matches!(value, Value::Pointer { .. })));
+        Ok(call)
     }
 }
 
@@ -75,8 +103,11 @@ impl Respond<Examine> for Context<'_> {
 
 impl Respond<Stack> for Context<'_> {
     fn respond(&self, query: &Stack) -> Result<Frames> {
-        let arguments =
-            |frame: &Frame| if query.with_arguments { self.in_frame_of(frame).locals(true) } else { Vec::new() };
+        // Of the frames that fold into an MPI call, only the one that stands for it has its arguments.
+        let arguments = |frame: &Frame, is_numbered: bool| {
+            let is_wanted = query.with_arguments && (is_numbered || frame.source.is_some());
+            is_wanted.then(|| self.in_frame_of(frame).locals(true, Default::default())).flatten().unwrap_or_default()
+        };
         Ok(Frames {
             backtrace: self.thread.backtrace(query.limit, query.unfolded, arguments),
             language: if query.with_arguments { self.language } else { Language::default() },

@@ -102,7 +102,12 @@ impl Agent {
             .present(&request.ask.task.processes_named())
             .into_iter()
             .map(|(info, target, is_stopped)| (info, target, is_stopped || request.processes.contains_key(&info.id)));
-        let subjects = Subjects::new(Vec::new(), named.collect(), &meter, self.rules.policy.counts_centrally);
+        let subjects = Subjects::new(
+            Vec::new(),
+            named.collect(),
+            &meter,
+            self.rules.policy.counts_centrally.then_some(&request.ask.fetched),
+        );
         let view = process.info.joined_view(&process.tracee, tid, &request.processes.get(&id)?.regions);
         let context = process.info.context_in(view, Some(&subjects)).with_calls(log);
         Some(match &request.ask.task {

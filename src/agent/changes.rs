@@ -21,10 +21,11 @@ pub(super) fn plan(change: &Change, context: &Context<'_>) -> Result<Assignment,
 
 impl Agent {
     /// Everything is planned before anything is changed, so that each thread's value comes from the old state.
-    pub(super) fn change(&mut self, asks::Change { set, each_thread, change }: &asks::Change) -> Outcomes {
+    pub(super) fn change(&mut self, ask: &asks::Change) -> Outcomes {
+        let asks::Change { set, each_thread, change, fetched, is_trial } = ask;
         let (mut plans, mut answers, meter) = (Vec::new(), Outcomes::default(), Meter::default());
         let (present, named) = (self.present(&set.processes()), self.present(&change.processes_named()));
-        let subjects = Subjects::new(present, named, &meter, self.rules.policy.counts_centrally);
+        let subjects = Subjects::new(present, named, &meter, self.rules.policy.counts_centrally.then_some(fetched));
         let mut plan = |subject: &Subject<'_>, tid| {
             if !subject.has_stopped(tid) {
                 return Err(InspectError::Running);
@@ -33,7 +34,7 @@ impl Agent {
             Ok(())
         };
         subjects.ask_each((set, *each_thread), &mut answers, |_, outcome| outcome, |it, tid| Some(plan(it, tid)));
-        for (id, plan) in plans {
+        for (id, plan) in plans.into_iter().filter(|_| !is_trial) {
             self.apply(id, plan).unwrap_or_else(|error| answers.add_process(id.0, Err(error)));
         }
         answers

@@ -20,8 +20,8 @@ const STACK_SIZE: usize = 8 << 20;
 
 pub(super) enum Finished {
     Reply(AgentReply),
-    /// A core file for the session to fetch, with its size.
-    CoreFile(std::fs::File, u64),
+    /// A file for the session to fetch, and the reply that tells it so.
+    Unfetched(std::fs::File, AgentReply),
 }
 
 struct LongRead {

@@ -9,6 +9,7 @@ mod calls;
 mod changes;
 mod event_loop;
 mod exits;
+mod files;
 mod long_reads;
 mod meter;
 mod mpi_state;

@@ -4,6 +4,7 @@ use std::io::{BufWriter, Write};
 use std::mem::take;
 use std::os::unix::net::UnixStream;
 
+use crate::debuginfo::take_download_failures;
 use crate::os::OrLog;
 use crate::protocol::{self, AgentError, AgentReply, FromAgent, Notice, Stop, ThreadStates};
 use crate::pt_set::{Classes, IdSet};
@@ -73,6 +74,7 @@ impl Outbox {
     }
 
     fn post_merged(&mut self) {
+        take_download_failures().into_iter().for_each(|failure| self.post(Notice::Warning(failure)));
         let merged = [
             (!self.started.is_empty()).then(|| Notice::Started(take(&mut self.started))),
             (!self.warnings.is_empty()).then(|| Notice::Warnings(take(&mut self.warnings))),

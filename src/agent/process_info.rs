@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::inspect::{Context, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables};
-use crate::mpi::RankMpiState;
+use crate::inspect::{
+    Context, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables, View,
+};
+use crate::mpi::{RankMpiState, mpi_objects};
 use crate::protocol::{Cause, Failure, Policy, Stop};
 use crate::pt_set::{Classes, IdSet, ProcessId};
 use crate::target::{Pid, Target, Tid};
@@ -38,6 +40,7 @@ pub(super) struct ProcessInfo {
     /// What that was for, if the process failed.
     pub failure: Option<Failure>,
     pub variables: Arc<UserVariables>,
+    pub views: Arc<[View]>,
     /// For a core from a snapshot.
     pub saved_mpi_state: Option<RankMpiState>,
 }
@@ -57,6 +60,7 @@ impl ProcessInfo {
             current: pid.main_thread(),
             failure: None,
             variables: Arc::default(),
+            views: Arc::default(),
             saved_mpi_state: None,
         }
     }
@@ -66,12 +70,14 @@ impl ProcessInfo {
         *self = Self {
             is_alive: self.is_alive,
             variables: self.variables.clone(),
+            views: self.views.clone(),
             ..Self::new(self.id, self.rank, self.size, self.pid)
         };
     }
 
-    /// A value that was set in this process itself goes before a constant.
-    pub fn adopt_constants(&mut self, policy: &Policy) {
+    /// Takes the user's views and constants. A value that was set in this process itself goes before a constant.
+    pub fn adopt_definitions(&mut self, policy: &Policy) {
+        self.views = policy.views.clone();
         for (name, text) in &policy.constants {
             if !matches!(self.variables.get(name), Some(UserValue::Copy(..))) {
                 Arc::make_mut(&mut self.variables).insert(name.clone(), UserValue::Constant(text.clone()));
@@ -163,6 +169,8 @@ impl ProcessInfo {
             thread: self.number(tid).unwrap_or(0),
             main_thread: self.pid.main_thread(),
             variables: self.variables.clone(),
+            views: self.views.clone(),
+            mpi: Some(mpi_objects),
         }
     }
 
@@ -211,7 +219,8 @@ impl ProcessInfo {
         let mut own: Vec<(Stop, IdSet)> = Vec::new();
         for (tid, cause) in causes {
             let number = self.number(tid).filter(|_| !is_whole && !matches!(cause, Cause::Barrier(_)));
-            let stop = Stop { cause, frame: self.view(target, tid).place() };
+            let view = self.view(target, tid);
+            let stop = Stop { cause, frame: view.place(), is_in_mpi: view.is_in_mpi() };
             match own.iter_mut().find(|(known, _)| *known == stop) {
                 Some((_, threads)) => *threads = threads.union(&number.into_iter().collect()),
                 None => own.push((stop, number.into_iter().collect())),

@@ -32,7 +32,7 @@ struct Inquiry {
 impl Inquiry {
     /// Unwinding needs no ptrace, so every core can do it. The arguments of frames may need it.
     fn stacks(&self, subjects: &Subjects<'_>) -> HashMap<(ProcessId, Tid), Outcome> {
-        let asks::Inspect { set, each_thread, samples, question } = &self.ask;
+        let asks::Inspect { set, each_thread, samples, question, .. } = &self.ask;
         if !matches!(question, Question::Stack(queries::Stack { with_arguments: false, .. })) {
             return HashMap::new();
         }
@@ -52,7 +52,7 @@ impl Inquiry {
     /// Returns the processes whose reads were cancelled.
     fn put_to(&mut self, subjects: &Subjects<'_>) -> IdSet {
         let mut stacks = self.stacks(subjects);
-        let asks::Inspect { set, each_thread, samples, question } = &self.ask;
+        let asks::Inspect { set, each_thread, samples, question, .. } = &self.ask;
         let admit = |answers: &Answers, outcome| self.budget.admit(answers, outcome);
         subjects.ask_each((set, *each_thread), &mut self.answers, admit, |subject, tid| {
             let Subject { info, target, .. } = subject;
@@ -89,7 +89,7 @@ impl Agent {
         all
     }
 
-    fn for_worker(&self, processes: &IdSet) -> Vec<OwnedProcess> {
+    pub(super) fn for_worker(&self, processes: &IdSet) -> Vec<OwnedProcess> {
         let own = |(info, _, is_stopped): Present<'_>| {
             let target: Arc<dyn Target + Send> = match self.live.get(&info.id) {
                 Some(process) => Arc::new(process.tracee.freeze()),
@@ -101,15 +101,15 @@ impl Agent {
     }
 
     /// `None` if a worker has taken the request over.
-    pub(super) fn inspect(&mut self, request: u64, ask: asks::Inspect) -> Option<AgentReply> {
+    pub(super) fn inspect(&mut self, request: u64, mut ask: asks::Inspect) -> Option<AgentReply> {
+        let fetched = self.rules.policy.counts_centrally.then(|| std::mem::take(&mut ask.fetched));
         let (present, named) = (self.present(&ask.set.processes()), ask.question.processes_named());
         let absent = ask.set.difference(&PtSet::whole(&present.iter().map(|(info, ..)| info.id.0).collect()));
         let meter =
             if ask.question.may_be_long() { Meter::brief(present.len()) } else { Meter::unlimited(present.len()) };
         let mut inquiry =
             Inquiry { ask, answers: Answers::default(), budget: ReplyBudget::default(), moves: Vec::new() };
-        let has_other_nodes = self.rules.policy.counts_centrally;
-        let left = inquiry.put_to(&Subjects::new(present, self.present(&named), &meter, has_other_nodes));
+        let left = inquiry.put_to(&Subjects::new(present, self.present(&named), &meter, fetched.as_ref()));
         self.answer_for_unstarted(&absent, &inquiry.ask.question, &mut inquiry.answers);
         self.choose_frames(&inquiry.moves);
         if left.is_empty() {
@@ -118,7 +118,7 @@ impl Agent {
         let (asked, named) = (self.for_worker(&left), self.for_worker(&named));
         self.long_reads.start(request, asked.len(), move |meter| {
             let [asked, named] = [&asked, &named].map(|list| list.iter().map(OwnedProcess::borrowed).collect());
-            let cancelled = inquiry.put_to(&Subjects::new(asked, named, meter, has_other_nodes));
+            let cancelled = inquiry.put_to(&Subjects::new(asked, named, meter, fetched.as_ref()));
             if !cancelled.is_empty() {
                 tracing::debug!(request, processes = %cancelled, "a long read was cancelled");
                 inquiry.answers.add_set(&inquiry.ask.set.within(&cancelled), Err(InspectError::Cancelled));

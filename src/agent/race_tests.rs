@@ -188,6 +188,7 @@ impl Rig {
         let expression = Source::new(&format!("((double *){ZEROS})[0:9999999999999]"));
         let question = queries::Summarise { expression }.into();
         let number = self.request(asks::Inspect {
+            fetched: Default::default(),
             set: PtSet::whole(&IdSet::all()),
             each_thread: false,
             samples: false,
@@ -404,8 +405,13 @@ fn a_long_read_reports_progress_and_lets_later_requests_pass_until_it_is_cancell
     let mut rig = Rig::at_breakpoint();
     let read = rig.start_long_read();
     let question = queries::Test { condition: Source::new("1") }.into();
-    let short =
-        rig.request(asks::Inspect { set: PtSet::whole(&IdSet::all()), each_thread: false, samples: false, question });
+    let short = rig.request(asks::Inspect {
+        set: PtSet::whole(&IdSet::all()),
+        each_thread: false,
+        samples: false,
+        question,
+        fetched: Default::default(),
+    });
     let mut heard = rig.heard();
     if heard.is_empty() {
         // On a busy machine even this one may outlast its time on the ptrace thread.
@@ -427,6 +433,8 @@ fn a_long_read_is_cancelled_when_its_process_is_resumed_changed_killed_or_let_go
     let (set, text) = (PtSet::whole(&IdSet::all()), "$rax = 1".to_owned());
     let others = [AgentRequest::Resume, AgentRequest::Kill, AgentRequest::Detach].map(|request| request(IdSet::all()));
     for request in others.into_iter().chain([asks::Change {
+        fetched: Default::default(),
+        is_trial: false,
         set,
         each_thread: false,
         change: crate::protocol::Change::Assign { text, force: false },

@@ -93,6 +93,7 @@ impl Agent {
                 return Some(AgentReply::RoughMpiState(self.rough_mpi_states(&processes)));
             }
             AgentRequest::Save(ask) => return self.save(number, ask),
+            AgentRequest::SaveArray(ask) => return self.save_array(number, ask),
             AgentRequest::Fetch(_) => {
                 return Some(self.fetch().map_err(AgentError::io).map_or_else(AgentReply::Failed, AgentReply::Fetch));
             }
@@ -108,7 +109,7 @@ impl Agent {
             AgentRequest::Usage(asks::Usage { processes }) => return Some(self.usage(&processes)),
             AgentRequest::Configure(asks::Configure { policy }) => {
                 crate::inspect::set_source_directories(&policy.source_directories);
-                self.cores.values_mut().for_each(|(info, _)| info.adopt_constants(&policy));
+                self.cores.values_mut().for_each(|(info, _)| info.adopt_definitions(&policy));
                 self.rules.policy = policy;
                 self.for_each_live(&IdSet::all(), |process, rules, outbox| process.follow_rules(rules, outbox));
             }
@@ -130,9 +131,9 @@ impl Agent {
         for (request, finished) in self.long_reads.take_finished() {
             let reply = match finished {
                 Finished::Reply(reply) => reply,
-                Finished::CoreFile(file, size) => {
+                Finished::Unfetched(file, reply) => {
                     self.unfetched = Some(file);
-                    AgentReply::Save(Some(size))
+                    reply
                 }
             };
             self.outbox.reply(request, reply);

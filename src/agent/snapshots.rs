@@ -1,19 +1,17 @@
 //! Saves a process as a core file, with a note of what hpd knew about it that its memory does not tell.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
+use super::files::write_here_or_for_fetching;
 use super::long_reads::Finished;
 use super::meter::Metered;
 use super::process::Process;
 use super::process_info::ProcessInfo;
 use crate::inspect::StopPosition;
 use crate::mpi::RankMpiState;
-use crate::os::host_name;
 use crate::protocol::{AgentError, AgentReply, Cause, Failure, Fault, asks};
 use crate::target::core::{Core, Dump};
 use crate::target::{Target, Tid};
@@ -29,15 +27,6 @@ struct Note {
 }
 
 impl Agent {
-    /// Nothing at the end.
-    pub(super) fn fetch(&mut self) -> io::Result<Vec<u8>> {
-        const PART: u64 = 1 << 20;
-        let mut part = Vec::new();
-        self.unfetched.iter().try_for_each(|file| file.take(PART).read_to_end(&mut part).map(drop))?;
-        self.unfetched.take_if(|_| part.is_empty());
-        Ok(part)
-    }
-
     /// A worker writes the file, so this gives a reply only if it cannot start.
     pub(super) fn save(&mut self, request: u64, ask: asks::Save) -> Option<AgentReply> {
         let process =
@@ -51,12 +40,8 @@ impl Agent {
         self.long_reads.start(request, 1, move |meter| {
             let target = Metered::new(&frozen, meter);
             let write = |path: &Path| write_core(&info, &target, &note, ask.is_full, path);
-            let saved = match is_remote {
-                true => write_for_fetching(write),
-                false => write(&ask.path).map(|()| Finished::Reply(AgentReply::Save(None))),
-            };
-            let saved = if target.was_cut() { Err(AgentError::Cancelled) } else { saved };
-            saved.unwrap_or_else(|error| Finished::Reply(AgentReply::Failed(error)))
+            let finished = write_here_or_for_fetching(is_remote, &ask.path, write, AgentReply::Save);
+            if target.was_cut() { Finished::Reply(AgentReply::Failed(AgentError::Cancelled)) } else { finished }
         })
     }
 }
@@ -74,16 +59,6 @@ fn write_core(
         info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
     let note = serde_json::to_vec(note).map_err(AgentError::io)?;
     Dump { target, pid: info.pid, tids, signal, note, is_full }.write(path).map_err(AgentError::io)
-}
-
-/// The file has no name by the time that it is returned.
-fn write_for_fetching(write: impl Fn(&Path) -> Result<(), AgentError>) -> Result<Finished, AgentError> {
-    let failed = |error: io::Error| AgentError::TemporaryDirectory { host: host_name(), reason: error.to_string() };
-    let directory = tempfile::Builder::new().prefix("hpd.").tempdir().map_err(failed)?;
-    write(&directory.path().join("core"))?;
-    let file = File::open(directory.path().join("core")).map_err(failed)?;
-    let size = file.metadata().map_err(failed)?.len();
-    Ok(Finished::CoreFile(file, size))
 }
 
 impl ProcessInfo {

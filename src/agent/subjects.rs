@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use super::meter::{Meter, Metered};
 use super::process_info::ProcessInfo;
-use crate::inspect::{CallLog, Context, InspectError, Neighbours, OpenRegions};
-use crate::pt_set::{Classes, IdSet, PtSet, ThreadId};
+use crate::inspect::expr::Whose;
+use crate::inspect::{CallLog, Context, InspectError, Neighbours, OpenRegions, RemoteValue, RemoteValues};
+use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::target::{Target, Tid};
 
 /// A process that runs its program or is a core, and whether it stands still.
@@ -69,7 +70,8 @@ pub(super) struct Subjects<'a> {
     /// Those that the expression names, as in `[p.t#frame]name`.
     named: Vec<Subject<'a>>,
     pub meter: &'a Meter,
-    has_other_nodes: bool,
+    /// What has come from other nodes. `None` if the job has none.
+    fetched: Option<&'a RemoteValues>,
 }
 
 /// Groups the threads of one process by their answers, so that it can be labelled as a whole if they agree.
@@ -85,7 +87,12 @@ fn alike<T: Eq>(outcomes: impl Iterator<Item = (u32, T)>) -> Vec<(T, IdSet)> {
 }
 
 impl<'a> Subjects<'a> {
-    pub fn new(asked: Vec<Present<'a>>, named: Vec<Present<'a>>, meter: &'a Meter, has_other_nodes: bool) -> Self {
+    pub fn new(
+        asked: Vec<Present<'a>>,
+        named: Vec<Present<'a>>,
+        meter: &'a Meter,
+        fetched: Option<&'a RemoteValues>,
+    ) -> Self {
         let subject = |(info, target, is_stopped)| Subject {
             info,
             target: Metered::new(target, meter),
@@ -93,7 +100,12 @@ impl<'a> Subjects<'a> {
             regions: OpenRegions::default(),
         };
         let [asked, named] = [asked, named].map(|list| list.into_iter().map(subject).collect());
-        Self { asked, named, meter, has_other_nodes }
+        Self { asked, named, meter, fetched }
+    }
+
+    /// Whether a read of `subject`, or of a process that the expression names, was cancelled.
+    pub fn was_cut(&self, subject: &Subject<'_>) -> bool {
+        subject.target.was_cut() || self.named.iter().any(|named| named.target.was_cut())
     }
 
     /// Adds what `ask` gives for the chosen threads to `answers`. Returns the processes whose reads were cancelled,
@@ -117,8 +129,7 @@ impl<'a> Subjects<'a> {
                 Some((number, outcome?))
             }));
             self.meter.finish_process();
-            let was_cut = subject.target.was_cut() || self.named.iter().any(|named| named.target.was_cut());
-            if !is_complete || was_cut && subject.is_stopped {
+            if !is_complete || self.was_cut(subject) && subject.is_stopped {
                 unanswered.insert(info.id.0);
                 continue;
             }
@@ -138,18 +149,26 @@ impl<'a> Subjects<'a> {
 }
 
 impl Neighbours for Subjects<'_> {
-    fn context(&self, id: ThreadId, frame: usize) -> Result<Context<'_>, InspectError> {
-        let name = format!("{}.{}", id.process, id.thread);
-        let absent =
-            || format!("there is no thread {name}{}", if self.has_other_nodes { " on the same node" } else { "" });
+    fn context(&self, Whose { process, thread, frame }: Whose) -> Result<Context<'_>, InspectError> {
+        let name = thread.map_or(format!("process {process}"), |thread| format!("thread {process}.{thread}"));
+        let absent = || format!("there is no {name}");
         let subject @ Subject { info, target, regions, .. } =
-            self.named.iter().find(|named| named.info.id.0 == id.process).ok_or_else(absent)?;
-        let (_, tid) = info.numbered(&IdSet::one(id.thread)).pop().ok_or_else(absent)?;
+            self.named.iter().find(|named| named.info.id.0 == process).ok_or_else(absent)?;
+        let (_, tid) = info.representative(&thread.map_or(IdSet::all(), IdSet::one)).ok_or_else(absent)?;
         if !subject.has_stopped(tid) {
-            return Err(format!("thread {name} is running; halt it first").into());
+            return Err(format!("{name} is running; halt it first").into());
         }
         let view = info.joined_view(target, tid, regions);
-        let frame = view.numbered_frame(frame).ok_or_else(|| format!("thread {name} has no frame {frame}"))?;
+        let Some(number) = frame else { return Ok(info.context_in(view, None)) };
+        let frame = view.numbered_frame(number).ok_or_else(|| format!("{name} has no frame {number}"))?;
         Ok(Context::new(view, Some(frame), info.identity(tid), None))
+    }
+
+    fn is_on_another_node(&self, process: u32) -> bool {
+        self.fetched.is_some() && self.named.iter().all(|named| named.info.id.0 != process)
+    }
+
+    fn fetched(&self, text: &str) -> Option<&Result<RemoteValue, InspectError>> {
+        self.fetched?.get(text)
     }
 }

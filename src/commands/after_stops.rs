@@ -1,4 +1,4 @@
-//! Shows the displays and runs the commands of `-do`, once a stop has been told.
+//! Shows the arguments of MPI calls and the displays, and runs the commands of `-do`, once a stop has been told.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,9 @@ use super::failure::{Failure, Outcome};
 use super::line::unquote_commands;
 use super::shell::Shell;
 use crate::actionpoints::ActionpointId;
+use crate::protocol::queries;
 use crate::pt_set::{PtSet, SetBody, SetExpr};
+use crate::render::{Verbosity, mpi_calls_text};
 use crate::service::requests;
 
 impl Shell {
@@ -30,6 +32,7 @@ impl Shell {
     }
 
     fn follow(&mut self, stops: Vec<(PtSet, Vec<ActionpointId>)>) -> Outcome {
+        self.show_mpi_calls()?;
         let stopped = PtSet::union_of(&stops.iter().map(|(set, _)| set).collect::<Vec<_>>());
         if self.after_stops.displays.values().any(|display| display.set.intersects(&stopped)) {
             self.run_for(stopped, "display", "display".to_owned())?;
@@ -43,6 +46,18 @@ impl Shell {
             let Some(commands) = self.screen().commands.get(&id).map(|text| unquote_commands(text)) else { continue };
             self.after_stops.runs += 1;
             self.run_for(set, &commands, format!("-do of actionpoint {id}"))?;
+        }
+        Ok(())
+    }
+
+    /// A thread that has moved on, or whose arguments are unknown, is passed over.
+    fn show_mpi_calls(&mut self) -> Outcome {
+        let set = PtSet::union_of(&Vec::from_iter(&std::mem::take(&mut self.screen().stopped_in_mpi)));
+        if !set.is_empty() {
+            let answers = self.query_processes(&set, queries::CurrentMpiCall)?.answers;
+            let calls: Vec<_> = answers.into_iter().filter_map(|(set, call)| Some((set, call?))).collect();
+            let text = mpi_calls_text(&calls, self.labels());
+            self.screen().answer(&text, Verbosity::Normal);
         }
         Ok(())
     }

@@ -69,7 +69,7 @@ pub(super) fn inspect_problem(error: &InspectError) -> Problem {
         InspectError::Cancelled => ErrorKind::Interrupted,
         InspectError::Unreadable(_) => ErrorKind::Unreadable,
         InspectError::CallFailed(_) => ErrorKind::Call,
-        InspectError::Failed(_) | InspectError::NeedsCall => ErrorKind::Evaluation,
+        InspectError::Failed(_) | InspectError::NeedsCall | InspectError::NeedsValue { .. } => ErrorKind::Evaluation,
     };
     Problem::new(kind, error)
 }

@@ -23,9 +23,11 @@ pub(super) const TOPICS: [(&str, &str); 4] = [
     (
         "expressions",
         "Expressions are in the language of the current frame. C and C++ have their usual operators, casts, sizeof, and slices a[lo:hi:step], which include hi and also work on pointers. \
-         Fortran has A(I,J), A(LO:HI:STEP), X%F and its operators, in any letter case, with MOD, IAND, IOR, IEOR, INT, REAL, DBLE, CMPLX, LOC, SIZEOF, MAXVAL, MINVAL, SIZE, SHAPE, LBOUND, UBOUND and ALLOCATED. \
-         Both have sum, min, max, abs, sqrt, isnan and isinf, and $rank, $size, $thread and registers such as $pc. \
-         file#procedure#name or file#line#name reaches another scope, and [p.t#frame]name another thread's value. \
+         Fortran has A(I,J), A(LO:HI:STEP), X%F and its operators, in any letter case, with MOD, IAND, IOR, IEOR, INT, REAL, DBLE, CMPLX, LOC, SIZEOF, LBOUND, UBOUND and ALLOCATED. \
+         Both have abs, sqrt, min, max, isnan and isinf, and $rank, $size, $thread and registers such as $pc. \
+         Operators and those functions work element by element on slices, Fortran arrays, containers and views. \
+         sum, minval, maxval, minloc, maxloc, any, all, count, size and shape take a whole array, and reshape(a, n, m) and transpose(a) give another. \
+         file#procedure#name or file#line#name reaches another scope. [0]x is the value in process 0, and [p.t#frame]name that in a thread and frame. \
          *p@10 is ten elements from *p, and set $name = value makes a variable of your own. \
          f(x), v.norm() and grid(i, j) call the program's functions; help call says more.",
     ),

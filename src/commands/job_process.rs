@@ -127,6 +127,9 @@ impl Shell {
     }
 
     fn attend(&mut self, Visit { actions, is_batch, .. }: Visit) -> Outcome {
+        // Cores and attached processes have stopped before any command.
+        let followed = self.follow_stops();
+        self.survive(followed)?;
         for action in actions {
             let errors = self.screen().errors;
             let outcome = match action {

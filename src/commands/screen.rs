@@ -48,6 +48,8 @@ pub(super) struct Screen {
     pub has_displays: bool,
     /// The stops that were shown and still need their displays or commands, each with the actionpoints that fired.
     pub stops: Vec<(PtSet, Vec<ActionpointId>)>,
+    /// The threads among those that stopped inside MPI, whose calls are still to be shown.
+    pub stopped_in_mpi: Vec<PtSet>,
     /// There has been a stop since the list position last moved.
     pub has_new_stop: bool,
     /// Events that wait for Enter, while EVENT_INTERRUPT is OFF.
@@ -76,6 +78,7 @@ impl Screen {
             commands: HashMap::new(),
             has_displays: false,
             stops: Vec::new(),
+            stopped_in_mpi: Vec::new(),
             has_new_stop: false,
             held: None,
             errors: 0,
@@ -306,7 +309,9 @@ impl Screen {
                 _ => continue,
             };
             self.has_new_stop = true;
-            if self.has_displays || fired.iter().any(|id| self.commands.contains_key(id)) {
+            let is_in_mpi = matches!(event, ProcessEvent::Stopped(stop) if stop.is_in_mpi) && !self.is_json;
+            self.stopped_in_mpi.extend(is_in_mpi.then(|| set.clone()));
+            if is_in_mpi || self.has_displays || fired.iter().any(|id| self.commands.contains_key(id)) {
                 self.stops.push((set.clone(), fired.to_vec()));
             }
         }

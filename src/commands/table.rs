@@ -4,7 +4,7 @@ use super::command::{Command, Object, Options, Takes};
 use super::shell::Table;
 use super::verbs::{
     actionpoints, changes, data, diagnosis, displays, execution, interface, listing, machine, sets, signals, stack,
-    starting, status, stepping, system_shell,
+    starting, status, stepping, system_shell, views,
 };
 
 const fn flag(name: &'static str) -> (&'static str, Takes) {
@@ -19,6 +19,7 @@ const LOG: (&str, Takes) = ("log", Takes::Expression);
 const PRINTF: (&str, Takes) = ("printf", Takes::Word("a format in quotes"));
 const DO: (&str, Takes) = ("do", Takes::Word("commands in quotes"));
 const FORMAT: (&str, Takes) = ("format", Takes::Word("a format"));
+const DEPTH: (&str, Takes) = ("depth", NUMBER);
 const FILTER: Options =
     &[flag("enabled"), flag("disabled"), flag("break"), flag("watch"), flag("barrier"), flag("all")];
 const FILTER_HELP: &str = "FILTER is id[,id...], -enabled, -disabled, -break, -watch, -barrier or -all.";
@@ -332,12 +333,14 @@ pub(super) const COMMANDS: Table = &[
     }),
     (&data::print, Command {
         group: LOOKING, name: "print", object: Object::Expression,
-        usage: "print[/f] expression,... [-name] [-index] [-format f]",
-        options: &[flag("name"), flag("index"), FORMAT],
+        usage: "print[/f] expression,... [-name] [-index] [-format f] [-raw] [-depth n]",
+        options: &[flag("name"), flag("index"), FORMAT, flag("raw"), DEPTH],
         summary: "Show a value in each target thread", example: "print u[0:9] -format e.3",
         details: "Equal answers print once. -name puts the expression before the value, and -index labels every \
                   element. A format is f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s. \
-                  print/x and its kin are as in gdb.",
+                  print/x and its kin are as in gdb. The formats comm, type, request, op and status say that an \
+                  integer is such an MPI handle. -raw shows members and numbers, with no view. -depth opens n \
+                  structures, one within the other.",
     }),
     (&data::call, Command {
         group: LOOKING, name: "call", object: Object::Expression,
@@ -363,15 +366,16 @@ pub(super) const COMMANDS: Table = &[
     }),
     (&data::locals, Command {
         group: LOOKING, name: "locals", object: Object::Nothing,
-        usage: "locals [-args]", options: &[flag("args")],
+        usage: "locals [-args] [-raw] [-depth n]", options: &[flag("args"), flag("raw"), DEPTH],
         summary: "Show the arguments and variables of the current frame", example: "[2] locals",
-        details: "-args shows only the arguments.",
+        details: "It shows every scalar, and the start of each array. -args shows only the arguments. -raw and \
+                  -depth are those of print.",
     }),
     (&data::what, Command {
         group: LOOKING, name: "what", object: Object::Expression,
         usage: "what name [-all]", options: &[flag("all")],
         summary: "Show a name's qualified form and its type", example: "what residual",
-        details: "-all searches every scope. An expression gives its type.",
+        details: "-all searches every scope. An expression gives its type, and a type its members and bases.",
     }),
     (&data::what, Command {
         group: LOOKING, name: "ptype", object: Object::Expression,
@@ -390,7 +394,7 @@ pub(super) const COMMANDS: Table = &[
     (&data::stats, Command {
         group: LOOKING, name: "stats", object: Object::Expression,
         usage: "stats expression", options: &[],
-        summary: "Count, bound and average an array of any size, and find its first NaN", example: "stats field[0:n-1]",
+        summary: "Count, bound and average an array of any size, and find its extremes and first NaN", example: "stats field[0:n-1]",
         details: "There is a line for each process and a total. NaNs stay out of min, max and mean. For a scalar it \
                   gives the spread over the processes, and the outliers.",
     }),
@@ -398,6 +402,26 @@ pub(super) const COMMANDS: Table = &[
         group: LOOKING, name: "plot", object: Object::Expression,
         usage: "plot expression", options: &[],
         summary: "Draw a scalar across processes, a vector, or a matrix", example: "plot residual",
+        details: "All processes are drawn on one scale.",
+    }),
+    (&data::save, Command {
+        group: LOOKING, name: "save", object: Object::Text,
+        usage: "save expression file", options: &[],
+        summary: "Write an array of any size to a .npy or .csv file", example: "save u[1:n] u.%r.npy",
+        details: "With %r in the name each process gets its own file. Otherwise the processes are stacked along a new \
+                  first axis, and must have the same shape.",
+    }),
+    (&views::define, Command {
+        group: LOOKING, name: "defview", object: Object::Text,
+        usage: "defview [type [expression,...]]", options: &[],
+        summary: "Show a type as an expression of its members, or list the views", example: "defview Grid reshape(cells, rows, columns)",
+        details: "The type is a pattern, such as Grid<*>. Such a value prints, indexes, and feeds arithmetic, stats, plot \
+                  and save. Several expressions change only how it prints. print -raw shows the members.",
+    }),
+    (&views::undefine, Command {
+        group: LOOKING, name: "undefview", object: Object::Text,
+        usage: "undefview {type | -all}", options: &[],
+        summary: "Forget a view", example: "undefview Grid",
         details: "",
     }),
     (&machine::disassemble, Command {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use object::Object;
 
+use super::debuginfod;
 use super::module::{Elf, has_dwarf, map_file};
 
 /// `$HPD_DEBUG_PATH`, then the distribution's directory.
@@ -28,6 +29,12 @@ fn by_build_id(id: &[u8], also: Option<PathBuf>) -> Option<(PathBuf, Elf)> {
     })
 }
 
+fn from_server(id: &[u8]) -> Option<(PathBuf, Elf)> {
+    let is_right = |path: &Path| open(path).is_some_and(|elf| elf.build_id() == Ok(Some(id)));
+    let path = debuginfod::fetch(id, &is_right)?;
+    open(&path).map(|elf| (path, elf))
+}
+
 /// The file that `elf`'s build id or debug link names. One from another build is never used.
 pub(super) fn find(elf: &Elf, path: &Path) -> Option<(PathBuf, Elf)> {
     let by_link = || {
@@ -40,11 +47,12 @@ pub(super) fn find(elf: &Elf, path: &Path) -> Option<(PathBuf, Elf)> {
             Some((path, elf))
         })
     };
-    elf.build_id().ok().flatten().and_then(|id| by_build_id(id, None)).or_else(by_link)
+    let id = elf.build_id().ok().flatten();
+    id.and_then(|id| by_build_id(id, None)).or_else(by_link).or_else(|| from_server(id?))
 }
 
 /// The file of entries that `dwz` shares among several programs.
 pub(super) fn find_supplement(elf: &Elf, path: &Path) -> Option<Elf> {
     let (name, id) = elf.gnu_debugaltlink().ok()??;
-    Some(by_build_id(id, Some(path.parent()?.join(OsStr::from_bytes(name))))?.1)
+    Some(by_build_id(id, Some(path.parent()?.join(OsStr::from_bytes(name)))).or_else(|| from_server(id))?.1)
 }

@@ -5,6 +5,7 @@
 
 mod call_sites;
 mod debug_file;
+mod debuginfod;
 mod dwarf;
 mod expression;
 mod functions;
@@ -25,6 +26,7 @@ mod sources;
 mod spelling;
 mod std_string;
 mod symbols;
+mod templates;
 mod term;
 mod type_names;
 mod type_reader;
@@ -34,6 +36,7 @@ mod unwind;
 use serde::{Deserialize, Serialize};
 
 pub use call_sites::Argument;
+pub use debuginfod::take_download_failures;
 pub use dwarf::{DebugInfo, Language};
 pub use expression::{Machine, Unavailable};
 pub use functions::{Function, Import, SourceFrame, Variable};
@@ -49,6 +52,7 @@ pub use property::Property;
 pub use routines::{Parameter, Routine};
 pub use sources::{SourceError, SourceFile, Sources};
 pub use symbols::{Symbol, demangled};
+pub use templates::{Template, without_default_arguments};
 pub use term::{Conversion, Node, Operator, Term};
 pub use types::{ArrayType, DamagedType, Encoding, Field, Kind, RealFormat, Type, TypeRef};
 pub use unwind::{FrameRegisters, UnwindRow};

@@ -40,7 +40,9 @@ fn spell(die: Option<Die>, declarator: String, budget: &mut u32) -> String {
     };
     let qualified = |word: &str, budget: &mut u32| match target_tag {
         _ if is_fortran => spell(target, declarator.clone(), budget),
-        Some(gimli::DW_TAG_pointer_type) => spell(target, join(word, &declarator), budget),
+        Some(gimli::DW_TAG_pointer_type | gimli::DW_TAG_ptr_to_member_type) => {
+            spell(target, join(word, &declarator), budget)
+        }
         Some(gimli::DW_TAG_array_type) => spell(target, declarator.clone(), budget),
         _ => format!("{word} {}", spell(target, declarator.clone(), budget)),
     };
@@ -50,6 +52,10 @@ fn spell(die: Option<Die>, declarator: String, budget: &mut u32) -> String {
         gimli::DW_TAG_pointer_type => prefix("*", budget),
         gimli::DW_TAG_reference_type => prefix("&", budget),
         gimli::DW_TAG_rvalue_reference_type => prefix("&&", budget),
+        gimli::DW_TAG_ptr_to_member_type => {
+            let class = spell(entry.reference(gimli::DW_AT_containing_type), String::new(), budget);
+            prefix(&format!("{class}::*"), budget)
+        }
         gimli::DW_TAG_const_type => qualified("const", budget),
         gimli::DW_TAG_volatile_type => qualified("volatile", budget),
         gimli::DW_TAG_atomic_type => qualified("_Atomic", budget),

@@ -27,8 +27,8 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
     let name: Arc<str> = type_name(Some(entry.die())).into();
     let mut size = entry.number(gimli::DW_AT_byte_size);
     let is_string = entry.name().is_some_and(|name| name.starts_with("basic_string<"));
-    if let Some(kind) = is_string.then(|| std_string(&name, || record(entry).methods)).flatten() {
-        return Ok(Type { name, size: Some(32), kind });
+    if let Some(string) = is_string.then(|| std_string(&name, || record(entry).methods)).flatten() {
+        return Ok(string);
     }
     let kind = match entry.tag() {
         _ if entry.is_declaration() || entry.raw.has_attr(gimli::DW_AT_signature) => match definition(entry) {
@@ -41,7 +41,8 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
         | gimli::DW_TAG_restrict_type
         | gimli::DW_TAG_atomic_type
         | gimli::DW_TAG_subrange_type => {
-            return Ok(Type { name, ..Type::clone(&*underlying()?) });
+            let underlying = underlying()?;
+            return Ok(Type { name, typedef: underlying.typedef.or(entry.name()), ..Type::clone(&underlying) });
         }
         gimli::DW_TAG_base_type => encoding(entry, size.unwrap_or(0)).map_or(Kind::Opaque, Kind::Scalar),
         gimli::DW_TAG_pointer_type | gimli::DW_TAG_unspecified_type => {
@@ -51,6 +52,11 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
         gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
             size = Some(8);
             Kind::Reference(TypeRef::of(target))
+        }
+        gimli::DW_TAG_ptr_to_member_type => {
+            size = Some(if matches!(underlying()?.kind, Kind::Function(_)) { 16 } else { 8 });
+            let class = TypeRef::of(entry.reference(gimli::DW_AT_containing_type));
+            Kind::MemberPointer { class, member: TypeRef::of(target) }
         }
         gimli::DW_TAG_subroutine_type => Kind::Function(Some(Routine(entry.die()))),
         gimli::DW_TAG_enumeration_type if matches!(size, Some(1..=16)) => enumeration(entry, &*underlying()?),
@@ -69,7 +75,7 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
         }
         _ => Kind::Opaque,
     };
-    Ok(Type { name, size, kind })
+    Ok(Type::new(name, size, kind))
 }
 
 /// The full form of a type that this unit only declares.
@@ -146,7 +152,7 @@ pub(super) fn enumerator_type(enumerator: &Entry) -> TypeRef {
         let Kind::Enumeration { members, .. } = &ty.kind else { return None };
         i32::try_from(members.iter().find(|member| Some(member.0) == enumerator.name())?.1).ok()?;
         let kind = Kind::Enumeration { signed: true, promotes_to_signed: false, members: members.clone() };
-        Some(Arc::new(Type { name: ty.name.clone(), size: Some(4), kind }).into())
+        Some(Arc::new(Type::new(ty.name.clone(), Some(4), kind)).into())
     };
     as_int().unwrap_or(whole)
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::dwarf::Die;
 use super::property::Property;
 use super::routines::Routine;
+use super::templates::Template;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RealFormat {
@@ -27,7 +28,7 @@ impl RealFormat {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Encoding {
     Integer { signed: bool },
     Character { signed: bool },
@@ -43,6 +44,8 @@ pub struct Type {
     /// `None` if it is unknown or depends on the running program.
     pub size: Option<u64>,
     pub kind: Kind,
+    /// The innermost typedef that led to it, such as `MPI_Comm`.
+    pub typedef: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,6 +56,11 @@ pub enum Kind {
     Scalar(Encoding),
     Pointer(TypeRef),
     Reference(TypeRef),
+    /// C++'s `double Point::*`.
+    MemberPointer {
+        class: TypeRef,
+        member: TypeRef,
+    },
     Enumeration {
         signed: bool,
         /// In C++ one with no fixed underlying type is signed in arithmetic, if its values allow that.
@@ -172,12 +180,16 @@ impl From<Arc<Type>> for TypeRef {
 }
 
 impl Type {
+    pub fn new(name: impl Into<Arc<str>>, size: Option<u64>, kind: Kind) -> Self {
+        Self { name: name.into(), size, kind, typedef: None }
+    }
+
     pub fn void() -> Arc<Self> {
-        Arc::new(Self { name: "void".into(), size: None, kind: Kind::Void })
+        Self::new("void", None, Kind::Void).into()
     }
 
     pub fn scalar(name: &str, size: u64, encoding: Encoding) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), size: Some(size), kind: Kind::Scalar(encoding) })
+        Self::new(name, Some(size), Kind::Scalar(encoding)).into()
     }
 
     pub fn char() -> Arc<Self> {
@@ -186,7 +198,7 @@ impl Type {
 
     pub fn pointer_to(target: Arc<Self>) -> Arc<Self> {
         let name = format!("{}{}*", target.name, if target.name.ends_with('*') { "" } else { " " });
-        Arc::new(Self { name: name.into(), size: Some(8), kind: Kind::Pointer(target.into()) })
+        Self::new(name, Some(8), Kind::Pointer(target.into())).into()
     }
 
     /// A C array.
@@ -207,13 +219,29 @@ impl Type {
             associated: None,
             rank: None,
         };
-        Arc::new(Self { name: name.into(), size, kind: Kind::Array(Arc::new(array)) })
+        Self::new(name, size, Kind::Array(array.into())).into()
     }
 
     pub fn union_of(name: &str, size: u64, members: impl Iterator<Item = (&'static str, Arc<Self>)>) -> Arc<Self> {
         let fields = members.map(|(name, ty)| Field::plain(name, ty, 0)).collect();
         let record = Record { name: name.to_owned(), is_union: true, fields, ..Record::default() };
-        Arc::new(Self { name: name.into(), size: Some(size), kind: Kind::Record(record.into()) })
+        Self::new(name, Some(size), Kind::Record(record.into())).into()
+    }
+
+    /// Each member has its offset.
+    pub fn structure_of(name: &str, size: u64, members: Vec<(&'static str, Arc<Self>, u64)>) -> Arc<Self> {
+        let fields = members.into_iter().map(|(name, ty, offset)| Field::plain(name, ty, offset as i64)).collect();
+        let record = Record { name: name.to_owned(), fields, ..Record::default() };
+        Self::new(name, Some(size), Kind::Record(record.into())).into()
+    }
+
+    /// The name of the class itself, whatever typedef led to it, taken apart.
+    pub fn template(&self) -> Option<Template<'_>> {
+        Template::of(match &self.kind {
+            Kind::Record(record) => &record.name,
+            Kind::Opaque => self.name.trim_start_matches("const "),
+            _ => return None,
+        })
     }
 
     /// Whether C++ must not copy it as bytes, and so passes the address of a copy.

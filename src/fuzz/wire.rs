@@ -74,10 +74,18 @@ pub(super) fn protocol_seeds() -> Vec<Vec<u8>> {
             from_source: Default::default(),
         })),
     );
-    let question =
-        Question::Print(queries::Print { expression: Source::new("a[1]"), as_text: false, drops_result: false });
-    let request =
-        AgentRequest::Inspect(asks::Inspect { set: PtSet::all(), each_thread: true, samples: false, question });
+    let question = Question::Print(queries::Print {
+        expression: Source::new("a[1]"),
+        presentation: Default::default(),
+        drops_result: false,
+    });
+    let request = AgentRequest::Inspect(asks::Inspect {
+        set: PtSet::all(),
+        each_thread: true,
+        samples: false,
+        question,
+        fetched: Default::default(),
+    });
     let replies = [AgentReply::Inspect(answers), AgentReply::Stalled([1u32, 2, 5].into_iter().collect())];
     let replies = replies.map(|reply| postcard::to_stdvec(&FromAgent::Reply(1, reply)).unwrap());
     replies.into_iter().chain([postcard::to_stdvec(&ToAgent::Request(1, request)).unwrap()]).collect()

@@ -50,7 +50,7 @@ impl<'a> Context<'a> {
             Meaning::Global { variable, file, .. } => self.global_object(variable, file),
             Meaning::Function { entry, file, function, .. } => {
                 let kind = Kind::Function(function.map(Function::routine));
-                let ty = Arc::new(Type { name: self.declaration(meaning).ty.into(), size: None, kind });
+                let ty = Arc::new(Type::new(self.declaration(meaning).ty, None, kind));
                 Ok(self.frame_home().object(ty, Place::Memory(self.mapped(file)?.to_loaded(*entry))))
             }
         }

@@ -8,16 +8,16 @@ use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{ArrayType, Kind, Property, Type};
 use crate::target::Address;
 
-/// Read at a time, which bounds memory and stays in the cache.
-const CHUNK_BYTES: u64 = 256 << 10;
+/// So few elements may overlap, as those of a broadcast do.
+const MAX_OVERLAPPING: u64 = 256 << 10;
 /// More than any address space holds, so the bounds must be rubbish.
 const MAX_ELEMENTS: u64 = 1 << 46;
-const MAX_RANK: i64 = 15;
+pub(super) const MAX_RANK: usize = 15;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Extent {
     pub axis: Axis,
-    /// From one element to the next: in bytes, or for scattered elements in elements.
+    /// The bytes from one element to the next.
     pub stride: i64,
     /// False for a pointer, a flexible member or an assumed size, where `axis.count` is 0.
     pub is_bounded: bool,
@@ -49,17 +49,18 @@ pub(super) struct Array<'a> {
     pub column_major: bool,
     /// Leading dimensions that C has already sliced, so that the next `[]` applies after them.
     pub sliced: usize,
+    /// It is a whole array of C's, or a row of one, and so stands for a pointer in arithmetic.
+    pub decays: bool,
 }
 
 /// Elements that are evenly spaced: the offset of the first, their number, and their stride.
 pub(super) type Row = (i64, u64, i64);
 
 impl<'a> Object<'a> {
-    /// This object's elements, if it is an array or a sequence.
-    pub fn array(&self) -> Result<Option<Array<'a>>> {
+    /// This object's elements, if the language itself makes it an array.
+    pub fn plain_array(&self) -> Result<Option<Array<'a>>> {
         match &self.ty.kind {
             Kind::Array(array) => self.declared_array(array).map(Some),
-            Kind::Record(_) => self.sequence(),
             _ => Ok(None),
         }
     }
@@ -115,12 +116,24 @@ impl<'a> Object<'a> {
             extent.stride = stated.or(packed).ok_or_else(unknown)?;
             packed = extent.is_bounded.then(|| extent.stride.wrapping_mul(extent.axis.count as i64));
         }
-        Ok(Array {
-            first,
-            extents: extents.into_iter().map(|(extent, _)| extent).collect(),
-            column_major: array.column_major,
-            sliced: 0,
-        })
+        let extents = extents.into_iter().map(|(extent, _)| extent).collect();
+        Ok(Array { decays: !array.column_major, ..Array::new(first, extents, array.column_major) })
+    }
+
+    /// The elements from this one on. Checks both ends, so that rubbish is caught before it is shown.
+    pub fn spread(self, extents: Vec<Extent>, column_major: bool) -> Option<Array<'a>> {
+        let size = i64::try_from(self.size().ok()?).ok()?;
+        let array = Array::new(self, extents, column_major);
+        if array.count().ok()? == 0 {
+            return Some(array);
+        }
+        let reach = |extent: &Extent| extent.stride.checked_mul(extent.axis.count as i64 - 1);
+        let last = array.extents.iter().try_fold((size - 1).max(0), |end, extent| end.checked_add(reach(extent)?))?;
+        let is_missing = |offset| {
+            let read = array.first.place.plus(offset).read(array.first.home.target(), &mut [0]);
+            matches!(read, Err(InspectError::Unreadable(_)))
+        };
+        (!is_missing(0) && !is_missing(last)).then_some(array)
     }
 
     /// The length of character elements is found from the array's descriptor, so it is fixed here.
@@ -133,9 +146,9 @@ impl<'a> Object<'a> {
     /// Each dimension, and its stride if the type states one.
     fn extents(&self, array: &ArrayType) -> Result<Vec<(Extent, Option<i64>)>> {
         let dimensions: Vec<_> = match (&array.rank, array.dimensions.first()) {
-            (Some(rank), Some(each)) => {
-                (0..self.property(rank, None)?.clamp(0, MAX_RANK)).map(|index| (each, Some(index as u64))).collect()
-            }
+            (Some(rank), Some(each)) => (0..self.property(rank, None)?.clamp(0, MAX_RANK as i64))
+                .map(|index| (each, Some(index as u64)))
+                .collect(),
             _ => array.dimensions.iter().map(|dimension| (dimension, None)).collect(),
         };
         let extents = dimensions.into_iter().map(|(dimension, index)| {
@@ -151,13 +164,54 @@ impl<'a> Object<'a> {
     }
 }
 
-fn fastest_first(rank: usize, column_major: bool) -> impl Iterator<Item = usize> {
+/// The extents of an array with no gaps. `None` if its size overflows.
+pub(super) fn packed(axes: &[Axis], size: u64, order: impl Iterator<Item = usize>) -> Option<Vec<Extent>> {
+    let mut extents: Vec<_> = axes.iter().map(|&axis| Extent { axis, stride: 0, is_bounded: true }).collect();
+    let mut stride = i64::try_from(size).ok()?;
+    for dimension in order {
+        extents[dimension].stride = stride;
+        stride = stride.checked_mul(axes[dimension].count.try_into().ok()?)?;
+    }
+    Some(extents)
+}
+
+/// The dimensions in the language's order of elements.
+pub(super) fn fastest_first(rank: usize, column_major: bool) -> impl Iterator<Item = usize> {
     (0..rank).map(move |index| if column_major { index } else { rank - 1 - index })
 }
 
 impl<'a> Array<'a> {
+    pub fn new(first: Object<'a>, extents: Vec<Extent>, column_major: bool) -> Self {
+        Self { first, extents, column_major, sliced: 0, decays: false }
+    }
+
     pub fn of(first: Object<'a>, extent: Extent) -> Self {
-        Self { first, extents: vec![extent], column_major: false, sliced: 0 }
+        Self::new(first, vec![extent], false)
+    }
+
+    /// The dimensions from the one whose elements lie closest. Only a view's order can differ from the language's.
+    pub fn memory_order(&self) -> Vec<usize> {
+        let mut order: Vec<_> = fastest_first(self.extents.len(), self.column_major).collect();
+        if !self.column_major {
+            let spacing = |extent: Extent| if extent.axis.count > 1 { extent.stride.unsigned_abs() } else { u64::MAX };
+            order.sort_by_key(|&dimension| spacing(self.extents[dimension]));
+        }
+        order
+    }
+
+    /// The position along each dimension of the element that is `position`th in `memory_order`.
+    pub fn positions(&self, mut position: u64) -> Vec<u64> {
+        let mut positions = vec![0; self.extents.len()];
+        for dimension in self.memory_order() {
+            let count = self.extents[dimension].axis.count.max(1);
+            (positions[dimension], position) = (position % count, position / count);
+        }
+        positions
+    }
+
+    /// The same elements, with the dimensions in this order from the fastest.
+    pub fn reordered(&self, order: &[usize]) -> Self {
+        Self::new(self.first.clone(), order.iter().map(|&dimension| self.extents[dimension]).collect(), true)
     }
 
     pub fn axes(&self) -> Vec<Axis> {
@@ -176,7 +230,7 @@ impl<'a> Array<'a> {
         let reach = |extent: &Extent| extent.stride.unsigned_abs().saturating_mul(extent.axis.count.saturating_sub(1));
         let span = self.extents.iter().map(reach).fold(1, u64::saturating_add);
         count
-            .filter(|&count| count <= MAX_ELEMENTS && (count <= span || count <= CHUNK_BYTES))
+            .filter(|&count| count <= MAX_ELEMENTS && (count <= span || count <= MAX_OVERLAPPING))
             .ok_or_else(|| "its bounds make no sense; it may not be set up yet".to_owned().into())
     }
 
@@ -185,12 +239,11 @@ impl<'a> Array<'a> {
     }
 
     pub fn element_at(&self, offset: i64) -> Result<Object<'a>> {
-        match self.first.place.plus(offset) {
-            Place::Scattered(elements, index) => {
-                elements.get(index as usize).cloned().map_or_else(|| fail("there is no such element"), Ok)
-            }
-            place => Ok(Object { place, ..self.first.clone() }),
-        }
+        let place = match self.first.place.plus(offset) {
+            Place::Scattered(blocks, offset) => Place::Memory(blocks.address(offset)?),
+            place => place,
+        };
+        Ok(Object { place, ..self.first.clone() })
     }
 
     /// Applies a subscript to one dimension. An index removes the dimension.
@@ -231,11 +284,12 @@ impl<'a> Array<'a> {
                 if count == 0 { 0 } else { position(axis.index(count - 1)).and(position(first))? }
             }
         };
+        self.decays &= matches!(selection, Selection::At(_));
         self.first.place = self.first.place.plus(start.wrapping_mul(extent.stride));
         Ok(())
     }
 
-    /// The elements in memory order. Dimensions that continue one another make one row.
+    /// The elements in the language's order. Dimensions that continue one another make one row.
     pub fn rows(&self) -> Result<impl Iterator<Item = Row> + use<>> {
         let total = self.count()?;
         let mut outer: Vec<Extent> =
@@ -274,46 +328,6 @@ impl<'a> Array<'a> {
             (0..count).map(move |index| start.wrapping_add(stride.wrapping_mul(index as i64)))
         });
         Ok(offsets.map(|offset| self.element_at(offset)))
-    }
-
-    /// Close elements are read with the gaps between them, in one call.
-    fn is_dense(&self, size: u64, stride: i64) -> bool {
-        matches!(self.first.place, Place::Memory(_)) && (size..=size.saturating_add(1024)).contains(&(stride as u64))
-    }
-
-    /// Tells the target how many bytes `scan` is going to read, if it stops after `limit` at the latest.
-    pub fn announce_scan(&self, limit: u64) {
-        let bytes = || {
-            let (size, (_, _, stride)) = (self.first.size().ok()?, self.rows().ok()?.next()?);
-            Some(self.count().ok()?.saturating_mul(if self.is_dense(size, stride) { stride as u64 } else { size }))
-        };
-        self.first.home.target().expect_to_read(bytes().unwrap_or(0).min(limit));
-    }
-
-    /// Gives `visit` the bytes of the elements, packed, a bounded number at a time, until it returns false.
-    pub fn scan(&self, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
-        let size = self.first.size()?;
-        if !(1..=CHUNK_BYTES).contains(&size) {
-            return fail(format!("elements of type {} cannot be scanned", self.first.ty.name));
-        }
-        let mut buffer = Vec::new();
-        for (start, count, stride) in self.rows()? {
-            let is_dense = self.is_dense(size, stride);
-            let batch = if is_dense { (CHUNK_BYTES / stride as u64).max(1) } else { 1 };
-            for done in (0..count).step_by(batch as usize) {
-                let (taken, size) = (batch.min(count - done) as usize, size as usize);
-                let gap = if is_dense { stride as usize } else { size };
-                buffer.resize((taken - 1) * gap + size, 0);
-                self.element_at(start.wrapping_add(stride.wrapping_mul(done as i64)))?.read(&mut buffer)?;
-                if gap != size {
-                    (1..taken).for_each(|index| buffer.copy_within(index * gap..index * gap + size, index * size));
-                }
-                if !visit(&buffer[..taken * size])? {
-                    return Ok(());
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -7,7 +7,6 @@ use super::context::{Context, UserValue, UserVariables};
 use super::number::{Number, wrap};
 use super::object::{Object, Place};
 use super::operand::Operand;
-use super::statistics::flattened;
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
 use crate::inspect::expr::Expr;
@@ -130,8 +129,8 @@ impl<'a> Context<'a> {
     }
 
     fn array_assignment(&self, array: &Array<'a>, value: &Operand<'a>, force: bool) -> Result<Plan> {
-        let array = flattened(array)?;
-        let source = self.array(value)?.as_ref().map(flattened).transpose()?;
+        let array = array.clone().flattened()?;
+        let source = self.array(value)?.map(Array::flattened).transpose()?;
         if let (None, Place::Memory(start)) = (&source, &array.first.place) {
             return Ok(Plan::Fill(*start, Box::new(array.rows()?), self.converted(value, &array.first, force)?));
         }

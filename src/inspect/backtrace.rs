@@ -210,12 +210,12 @@ impl ThreadView<'_> {
         ))
     }
 
-    /// `arguments` gives those of one frame.
+    /// `arguments` gives those of one frame, and is told whether that has a number.
     pub fn backtrace(
         &self,
         limit: usize,
         unfolded: bool,
-        arguments: impl Fn(&Frame) -> Vec<(String, Value)>,
+        arguments: impl Fn(&Frame, bool) -> Vec<(String, Value)>,
     ) -> Backtrace {
         if !unfolded && self.is_idle_worker() {
             let levels = vec![Level { number: Some(0), frame: FrameInfo::idle_worker(), arguments: Vec::new() }];
@@ -226,7 +226,7 @@ impl ThreadView<'_> {
         let levels = shown.map(|listed| Level {
             number: listed.number,
             frame: listed.info(),
-            arguments: arguments(&listed.frame),
+            arguments: arguments(&listed.frame, listed.number.is_some()),
         });
         Backtrace { levels: levels.collect(), is_cut, is_broken: !is_cut && self.is_broken(), is_idle: false }
     }

@@ -1,17 +1,20 @@
 //! The thread and frame in which names are looked up and expressions evaluated.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Result;
 use super::calls::CallLog;
+use super::expr::{Source, Whose};
 use super::home::Home;
+use super::mpi_library::MpiLibrary;
 use super::object::{Bytes, Object, Place};
 use super::operand::Operand;
+use super::remote_values::RemoteValue;
 use super::stack::{Frame, StopPosition, ThreadView};
 use crate::debuginfo::{Language, Routine, Type};
-use crate::pt_set::ThreadId;
 use crate::target::{Target, Tid};
 
 /// What `set $name = value` has stored.
@@ -25,11 +28,35 @@ pub enum UserValue {
 
 pub type UserVariables = BTreeMap<String, UserValue>;
 
-/// What the names in a function's body stand for.
+/// What `defview` has said of the types that match a pattern.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct View {
+    pub pattern: String,
+    pub expression: Source,
+}
+
+impl PartialEq for View {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.pattern, &self.expression.text) == (&other.pattern, &other.expression.text)
+    }
+}
+
+impl Eq for View {}
+
+/// The views that are being evaluated, one within the other.
+#[derive(Default)]
+pub(super) struct OpenViews {
+    /// The type and the address of each one's object.
+    pub objects: RefCell<Vec<(Arc<str>, Option<u64>)>>,
+    /// How many have been begun within the outermost.
+    pub begun: Cell<u32>,
+}
+
+/// What the names in a function's body, or in a view, stand for.
 pub(super) struct Bindings<'a> {
     pub parameters: Vec<(String, Operand<'a>)>,
     pub this: Option<Object<'a>>,
-    pub routine: Routine,
+    pub routine: Option<Routine>,
     pub depth: u32,
 }
 
@@ -41,13 +68,20 @@ pub struct Identity {
     pub thread: u32,
     pub main_thread: Tid,
     pub variables: Arc<UserVariables>,
+    /// The latest comes last.
+    pub views: Arc<[View]>,
+    pub mpi: Option<MpiLibrary>,
 }
 
 /// The other threads, for `[p.t#frame]name`.
 pub trait Neighbours {
-    fn context(&self, thread: ThreadId, frame: usize) -> Result<Context<'_>>;
+    fn context(&self, whose: Whose) -> Result<Context<'_>>;
+    fn is_on_another_node(&self, process: u32) -> bool;
+    /// What the session has fetched for an `InspectError::NeedsValue` with this text.
+    fn fetched(&self, text: &str) -> Option<&Result<RemoteValue>>;
 }
 
+#[derive(Clone)]
 pub struct Context<'a> {
     pub thread: Rc<ThreadView<'a>>,
     pub frame: Option<Frame>,
@@ -55,7 +89,8 @@ pub struct Context<'a> {
     pub(super) identity: Identity,
     pub(super) neighbours: Option<&'a dyn Neighbours>,
     pub(super) calls: Rc<CallLog>,
-    /// Only in the body of a function that is evaluated from its source.
+    pub(super) open_views: Rc<OpenViews>,
+    /// Only in a view, and in the body of a function that is evaluated from its source.
     pub(super) bindings: Option<Rc<Bindings<'a>>>,
 }
 
@@ -76,7 +111,16 @@ impl<'a> Context<'a> {
             .map(|source| source.language())
             .or_else(of_main)
             .unwrap_or_default();
-        Self { thread, frame, language, identity, neighbours, calls: Rc::default(), bindings: None }
+        Self {
+            thread,
+            frame,
+            language,
+            identity,
+            neighbours,
+            calls: Rc::default(),
+            open_views: Rc::default(),
+            bindings: None,
+        }
     }
 
     /// Without this, no expression asks for a call.
@@ -85,8 +129,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn for_body(&self, language: Language, bindings: Bindings<'a>) -> Self {
-        let (thread, identity, calls) = (self.thread.clone(), self.identity.clone(), self.calls.clone());
-        Self { thread, frame: None, language, identity, neighbours: None, calls, bindings: Some(bindings.into()) }
+        Self { frame: None, language, neighbours: None, bindings: Some(bindings.into()), ..self.clone() }
     }
 
     /// For what can be answered without a thread: names, types and globals.

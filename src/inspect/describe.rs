@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::context::Context;
 use super::names::Meaning;
 use super::operand::Operand;
+use super::presentation::{Budget, Presentation};
 use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{InspectError, Result};
@@ -15,15 +16,12 @@ use crate::debuginfo::{Field, Kind, Language, Named, SourceLine, Type, TypeRef, 
 use crate::inspect::expr::Expr;
 use crate::target::ModuleFile;
 
-/// Each of a frame's variables gets this many parts, so that one large array does not bury the rest.
-const PARTS_FOR_EACH: usize = 48;
-
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Declaration {
     /// `#executable#file#procedure#name`, as far as it applies.
     pub name: String,
     pub ty: String,
-    /// If they were asked for: those of the structure that it is or points to, each as `name: type`.
+    /// For a type, or if they were asked for: those of the structure that it is or points to, each as `name: type`.
     pub members: Vec<String>,
 }
 
@@ -88,7 +86,7 @@ impl Context<'_> {
         let of_value = |operand| if let Operand::Object(object) = operand { Some(object.ty) } else { None };
         let of_type = |name: &crate::inspect::expr::Name, ty: std::sync::Arc<Type>| {
             let spelled = format!("type {}", ty.record().map_or(&*ty.name, |record| &record.name));
-            (Declaration::new(name.symbol.clone(), spelled), Some(ty))
+            (Declaration { members: members_of(&ty), ..Declaration::new(name.symbol.clone(), spelled) }, None)
         };
         let (mut declaration, ty) = match expr {
             Expr::Name(name) => match (self.meaning(name), self.named_type(&name.symbol)) {
@@ -114,7 +112,7 @@ impl Context<'_> {
                 (Declaration::new(text.to_owned(), operand.type_name()), of_value(operand))
             }
         };
-        declaration.members = ty.filter(|_| with_members).map(|ty| members_of(&ty)).unwrap_or_default();
+        declaration.members.extend(ty.filter(|_| with_members).iter().flat_map(|ty| members_of(ty)));
         Ok(vec![declaration])
     }
 
@@ -178,26 +176,30 @@ impl Context<'_> {
         variables
     }
 
-    pub fn locals(&self, only_arguments: bool) -> Vec<(String, Value)> {
+    /// `None` if the frame has no debug information, and is no MPI call with known arguments.
+    pub fn locals(&self, only_arguments: bool, presentation: Presentation) -> Option<Vec<(String, Value)>> {
+        if self.frame.as_ref()?.source.is_none() {
+            return self.mpi_arguments().filter(|_| self.is_in_mpi_frame());
+        }
         let wanted = self.variables().into_iter().filter(|variable| variable.is_parameter || !only_arguments);
         let value = |variable| {
-            Snapshot::new(self.language, PARTS_FOR_EACH)
-                .part(self.frame_home().variable(variable).and_then(|object| self.automatic(object)))
+            let object = self.frame_home().variable(variable).and_then(|object| self.automatic(object));
+            Snapshot::whole_or_outline(self, Budget::LOCAL, presentation, |snapshot| snapshot.part(object.clone()))
         };
         let mut shown: Vec<_> = wanted.map(|variable| (variable.name.to_owned(), value(variable))).collect();
-        let mut captures = if only_arguments { Vec::new() } else { self.captures().unwrap_or_default() };
+        let mut captures = if only_arguments { Vec::new() } else { self.captures(presentation).unwrap_or_default() };
         captures.retain(|(name, _)| shown.iter().all(|(known, _)| known != name));
         shown.extend(captures);
-        shown
+        Some(shown)
     }
 
     /// What the lambda of this frame has captured.
-    fn captures(&self) -> Option<Vec<(String, Value)>> {
+    fn captures(&self, presentation: Presentation) -> Option<Vec<(String, Value)>> {
         let mut variables = self.frame.as_ref()?.source.as_ref()?.scopes().flat_map(|scope| &scope.variables);
         let pointer =
             variables.find(|variable| variable.is_artificial && ["this", "__closure"].contains(&variable.name))?;
         let closure = self.frame_home().variable(pointer).ok()?.referent().ok()?;
         closure.ty.record().filter(|record| record.name.is_empty() || record.name.ends_with("::"))?;
-        Snapshot::new(self.language, PARTS_FOR_EACH).own_fields(&closure).ok()
+        Snapshot::whole_or_outline(self, Budget::LOCAL, presentation, |snapshot| snapshot.own_fields(&closure).ok())
     }
 }

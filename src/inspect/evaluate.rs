@@ -4,7 +4,9 @@ use super::context::Context;
 use super::number::Number;
 use super::object::{Bytes, Object, Place, text_type};
 use super::operand::Operand;
-use super::snapshot::{self, MAX_PARTS, Snapshot};
+use super::operators::Reading;
+use super::presentation::{Budget, Presentation};
+use super::snapshot::{self, Snapshot};
 use super::value::{Real, Value};
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{Function, Kind, Language, Type, TypeRef};
@@ -13,18 +15,16 @@ use crate::target::Address;
 use crate::target::arch::{self, Returned};
 
 impl<'a> Context<'a> {
-    pub fn print(&self, expr: &Expr, as_text: bool) -> Result<Value> {
-        let Expr::List(items) = expr else { return self.value_of(self.evaluate(expr), as_text) };
-        let values = items.iter().map(|(text, item)| Ok((text.clone(), self.print(item, as_text)?)));
-        values.collect::<Result<_>>().map(Value::List)
+    pub fn print(&self, expr: &Expr, presentation: Presentation) -> Result<Value> {
+        self.print_with_type(expr, presentation).map(|(value, _)| value)
     }
 
     /// As `print`, with the name of the value's type.
-    pub fn print_with_type(&self, expr: &Expr, as_text: bool) -> Result<(Value, String)> {
+    pub fn print_with_type(&self, expr: &Expr, presentation: Presentation) -> Result<(Value, String)> {
         if let Expr::List(items) = expr {
             let (mut values, mut types) = (Vec::new(), Vec::new());
             for (text, item) in items {
-                let (value, type_name) = self.print_with_type(item, as_text)?;
+                let (value, type_name) = self.print_with_type(item, presentation)?;
                 values.push((text.clone(), value));
                 types.push(type_name);
             }
@@ -39,11 +39,10 @@ impl<'a> Context<'a> {
             }
             (Err(_), _) => "unknown".to_owned(),
         };
-        Ok((self.value_of(operand, as_text)?, type_name))
+        Ok((self.value_of(operand, presentation)?, type_name))
     }
 
-    pub(super) fn value_of(&self, operand: Result<Operand<'a>>, as_text: bool) -> Result<Value> {
-        let mut snapshot = Snapshot::new(self.language, MAX_PARTS);
+    pub(super) fn value_of(&self, operand: Result<Operand<'a>>, presentation: Presentation) -> Result<Value> {
         match operand {
             Err(InspectError::Absent(Absence::OptimisedOut)) => Ok(Value::Absent(Absence::OptimisedOut)),
             Err(error) => Err(error),
@@ -51,19 +50,25 @@ impl<'a> Context<'a> {
             Ok(Operand::Object(Object { ty, place: Place::Bytes(_), .. })) if matches!(ty.kind, Kind::Void) => {
                 Ok(Value::Void)
             }
-            Ok(operand) if as_text => Snapshot::settle(self.as_text(&operand)),
-            Ok(Operand::Number(number)) => Ok(number.to_value()),
-            Ok(Operand::Array(array)) => Snapshot::settle(snapshot.array(&array, false)),
-            Ok(Operand::Object(object)) => match object.most_derived() {
-                Some(whole) => Snapshot::settle(snapshot.object(&whole)).map(|value| snapshot::named(value, &whole)),
-                None => Snapshot::settle(snapshot.object(&object)),
-            },
+            Ok(operand) if presentation.as_text => Snapshot::settle(self.as_text(&operand)),
+            Ok(operand) => Snapshot::whole_or_outline(self, Budget::PRINT, presentation, |snapshot| {
+                Snapshot::settle(match &operand {
+                    Operand::Object(object) if let Some(whole) = object.most_derived() => {
+                        snapshot.object(&whole).map(|value| snapshot::named(value, &whole))
+                    }
+                    _ => snapshot.operand(&operand),
+                })
+            }),
         }
     }
 
     pub fn is_true(&self, expr: &Expr) -> Result<bool> {
-        let work = || Ok(self.number(&self.evaluate(expr)?)?.is_true());
-        if self.can_call() { self.calls.decide(expr, work) } else { work() }
+        self.decided_once(expr, || Ok(self.number(&self.evaluate(expr)?)?.is_true()))
+    }
+
+    /// What `work` says of `test`. After a call that is what it said before, so the same branch is taken.
+    pub(super) fn decided_once(&self, test: &Expr, work: impl FnOnce() -> Result<bool>) -> Result<bool> {
+        if self.can_call() { self.calls.decide(test, work) } else { work() }
     }
 
     /// The result of `function`, which has just returned to this thread's top frame.
@@ -72,14 +77,17 @@ impl<'a> Context<'a> {
         let (registers, floats) =
             (target.registers(self.thread.tid).ok()?, target.float_registers(self.thread.tid).ok()?);
         let place = match arch::returned(&ty, &registers, &floats)? {
-            Returned::Bytes(bytes) => Place::Bytes(Bytes::known(&bytes)),
+            Returned::Bytes(bytes) => Place::Bytes(Bytes::known(bytes)),
             Returned::At(address) => Place::Memory(address),
         };
-        Some(Snapshot::new(self.language, 200).part(Ok(self.frame_home().object(ty, place))))
+        Some(Snapshot::new(self, Budget::EVENT, Presentation::default()).part(Ok(self.frame_home().object(ty, place))))
     }
 
     pub(super) fn evaluate(&self, expr: &Expr) -> Result<Operand<'a>> {
         let made = |ty, bytes: &[u8]| Ok(Operand::Object(self.computed(ty, bytes)));
+        if let Some(fetched) = self.on_another_node(expr) {
+            return fetched;
+        }
         match expr {
             &Expr::Integer { value, unsigned, long } => {
                 let fits = value <= if unsigned { u32::MAX.into() } else { i32::MAX as u64 };
@@ -101,13 +109,13 @@ impl<'a> Context<'a> {
             }
             Expr::Name(name) => self.named(name),
             Expr::Dollar(name) => self.dollar(name),
-            Expr::Elsewhere(thread, frame, name) => {
+            Expr::Elsewhere(whose, inner, _) => {
                 let neighbours =
                     self.neighbours.ok_or_else(|| "another thread's value cannot be used here".to_owned())?;
-                neighbours.context(*thread, *frame)?.named(name)
+                neighbours.context(*whose)?.evaluate(inner)
             }
-            Expr::Unary(operator, operand) => self.unary(*operator, operand),
-            Expr::Binary(operator, left, right) => self.binary(*operator, left, right),
+            Expr::Unary(operator, operand) => self.unary(*operator, operand, Reading::Value),
+            Expr::Binary(operator, left, right) => self.binary(*operator, left, right, Reading::Value),
             Expr::Conditional(parts) => self.conditional(parts),
             // By itself `$xmm0` is its lowest double.
             Expr::Member(base, name)
@@ -127,6 +135,11 @@ impl<'a> Context<'a> {
                     Expr::Apply(callee, arguments) => self.apply(callee, arguments, Some(ty.clone()))?,
                     other => self.evaluate(other)?,
                 };
+                if let Kind::Scalar(_) = ty.kind
+                    && let Some(array) = self.elements(&value)?.filter(|array| !array.decays && !value.is_string())
+                {
+                    return self.converted_elements(array, ty).map(Operand::Array);
+                }
                 let is_void = matches!(ty.kind, Kind::Void);
                 made(ty.clone(), &if is_void { Vec::new() } else { self.converted_number(&value, &ty)?.encode(&ty)? })
             }
@@ -139,6 +152,7 @@ impl<'a> Context<'a> {
             return bound;
         }
         match (self.meaning(name), name.symbol.as_str()) {
+            (ref meaning, _) if let Some(argument) = self.mpi_argument(name, meaning.is_ok()) => Ok(argument),
             (Ok(meaning), _) => self.automatic(self.object_of(&meaning)?).map(Operand::Object),
             (Err(_), "true" | "false") => Ok(Operand::Number(Number::Logical(name.symbol == "true"))),
             (Err(_), "NULL" | "nullptr") => Ok(self.pointer_to(Type::void(), Address(0))),

@@ -1,23 +1,19 @@
 //! The functions that hpd itself provides in expressions.
 
-use rustc_apfloat::Float;
-use rustc_apfloat::ieee::Quad;
-
 use super::arrays::{Array, Extent};
 use super::context::Context;
+use super::kernels::Function;
 use super::number::Number;
 use super::object::Place;
 use super::operand::Operand;
+use super::scalar_functions::scalar_function;
 use super::statistics::RunningStatistics;
-use super::value::Real;
-use super::{Absence, InspectError, Result, arithmetic, fail};
-use crate::debuginfo::{Language, RealFormat};
-use crate::inspect::expr::{Binary, Expr, Subscript, Unary};
+use super::{Absence, InspectError, Result, fail};
+use crate::debuginfo::Language;
 
-const IN_EVERY_LANGUAGE: &[&str] = &["sum", "min", "max", "isnan", "isinf", "abs", "fabs", "sqrt", "size"];
+const REDUCTIONS: &[&str] = &["sum", "min", "max", "minval", "maxval", "minloc", "maxloc", "any", "all", "count"];
+const IN_EVERY_LANGUAGE: &[&str] = &["isnan", "isinf", "abs", "fabs", "sqrt", "size", "shape", "reshape", "transpose"];
 const IN_FORTRAN: &[&str] = &[
-    "maxval",
-    "minval",
     "mod",
     "iand",
     "ior",
@@ -30,7 +26,6 @@ const IN_FORTRAN: &[&str] = &[
     "complex",
     "loc",
     "sizeof",
-    "shape",
     "lbound",
     "ubound",
     "allocated",
@@ -42,41 +37,18 @@ const IN_FORTRAN: &[&str] = &[
 
 /// In any language.
 pub fn is_intrinsic_name(name: &str) -> bool {
-    IN_EVERY_LANGUAGE.iter().chain(IN_FORTRAN).any(|known| known.eq_ignore_ascii_case(name))
+    [REDUCTIONS, IN_EVERY_LANGUAGE, IN_FORTRAN].into_iter().flatten().any(|known| known.eq_ignore_ascii_case(name))
 }
 
 impl<'a> Context<'a> {
     pub(super) fn is_intrinsic(&self, name: &str) -> bool {
-        IN_EVERY_LANGUAGE.contains(&name) || self.language == Language::Fortran && IN_FORTRAN.contains(&name)
+        REDUCTIONS.contains(&name)
+            || IN_EVERY_LANGUAGE.contains(&name)
+            || self.language == Language::Fortran && IN_FORTRAN.contains(&name)
     }
 
-    /// `None` if `callee` is not one of hpd's functions.
-    pub(super) fn intrinsic(&self, callee: &Expr, arguments: &[Subscript]) -> Option<Result<Operand<'a>>> {
-        let is_fortran = self.language == Language::Fortran;
-        let (name, receiver) = match callee {
-            Expr::Name(name) if !name.is_qualified() => {
-                let plain = name.symbol.strip_prefix("std::").unwrap_or(&name.symbol);
-                (if is_fortran { plain.to_ascii_lowercase() } else { plain.to_owned() }, None)
-            }
-            Expr::Member(container, method) if method == "size" && !is_fortran => (method.clone(), Some(&**container)),
-            _ => return None,
-        };
-        if !self.is_intrinsic(&name) {
-            return None;
-        }
-        let plain = arguments.iter().map(|argument| {
-            if let Subscript::At(expr) = argument {
-                Ok(&**expr)
-            } else {
-                fail(format!("{name} takes values, not a range"))
-            }
-        });
-        let operands =
-            receiver.map(Ok).into_iter().chain(plain).map(|expr| self.evaluate(expr?)).collect::<Result<Vec<_>>>();
-        Some(operands.and_then(|operands| self.intrinsic_on(&name, &operands)))
-    }
-
-    fn intrinsic_on(&self, name: &str, operands: &[Operand<'a>]) -> Result<Operand<'a>> {
+    /// `each` says that `isnan` of an array is to give an array, and not whether any element is NaN.
+    pub(super) fn intrinsic(&self, name: &str, operands: &[Operand<'a>], each: bool) -> Result<Operand<'a>> {
         let number = match (name, operands) {
             ("allocated" | "associated" | "present", [operand]) => Number::Logical(self.has_value(operand)?),
             ("sizeof" | "len", [operand]) => Number::long(self.size_of(operand)? as i64),
@@ -91,11 +63,26 @@ impl<'a> Context<'a> {
             ("size" | "shape" | "lbound" | "ubound", [operand, dimension @ ..]) if dimension.len() < 2 => {
                 return self.bounds(name, operand, dimension.first());
             }
-            ("sum" | "min" | "max" | "minval" | "maxval", [operand]) => {
-                self.reduce(name, &self.whole_array(name, operand)?)?
+            ("reshape", [source, counts @ ..]) => return self.reshaped(source, counts).map(Operand::Array),
+            ("transpose", [operand]) => {
+                let Array { first, mut extents, column_major, .. } = self.whole_array(name, operand)?;
+                extents.reverse();
+                return Ok(Operand::Array(Array::new(first, extents, column_major)));
             }
-            ("isnan" | "ieee_is_nan", [operand]) if self.array(operand)?.is_some() => {
+            (_, [operand]) if REDUCTIONS.contains(&name) => {
+                return self.reduce(name, self.whole_array(name, operand)?, false);
+            }
+            ("minloc" | "maxloc", [operand, dimension]) => match self.whole_array(name, operand)? {
+                array if array.extents.len() == 1 && self.number(dimension)?.truncated()? == 1 => {
+                    return self.reduce(name, array, true);
+                }
+                _ => return fail(format!("{name} takes a dimension only for an array that has one")),
+            },
+            ("isnan" | "ieee_is_nan", [operand]) if !each && self.array(operand)?.is_some() => {
                 Number::Logical(RunningStatistics::of(&self.whole_array(name, operand)?)?.nan > 0)
+            }
+            _ if let Some(array) = self.on_elements(Function::Named(name.to_owned()), operands)? => {
+                return Ok(Operand::Array(array));
             }
             _ => scalar_function(
                 name,
@@ -121,21 +108,11 @@ impl<'a> Context<'a> {
     fn whole_array(&self, function: &str, operand: &Operand<'a>) -> Result<Array<'a>> {
         let needed =
             || format!("{function} needs an array, not {}; slice a pointer first, as in p[0:9]", operand.type_name());
-        self.array(operand)?.ok_or_else(|| needed().into())
-    }
-
-    fn reduce(&self, function: &str, array: &Array<'a>) -> Result<Number> {
-        let totals = RunningStatistics::of(array)?;
-        let extreme = if function.starts_with("min") { totals.min } else { totals.max };
-        match function {
-            "sum" => Ok(totals.total()),
-            _ if totals.count > 0 && totals.nan == totals.count => Ok(Number::Real(Quad::NAN, RealFormat::Double)),
-            _ => extreme.ok_or_else(|| format!("{function} needs at least one element that has an order").into()),
-        }
+        self.array(operand)?.map_or_else(|| fail(needed()), Array::flattened)
     }
 
     fn bounds(&self, function: &str, operand: &Operand<'a>, dimension: Option<&Operand<'a>>) -> Result<Operand<'a>> {
-        let array = self.whole_array(function, operand)?;
+        let array = self.array(operand)?.map_or_else(|| self.whole_array(function, operand), Ok)?;
         // The bounds of a section, or of an empty dimension, start at 1 whatever its indices were.
         let bound = |extent: &Extent| {
             let lower = if matches!(operand, Operand::Array(_)) || extent.is_bounded && extent.axis.count == 0 {
@@ -160,84 +137,18 @@ impl<'a> Context<'a> {
                 Ok(Operand::Number(Number::long(bound(extent)?)))
             }
             None if function == "size" => Ok(Operand::Number(Number::long(array.count()? as i64))),
-            None => {
-                let bytes = array
-                    .extents
-                    .iter()
-                    .map(|extent| bound(extent).map(i64::to_le_bytes))
-                    .collect::<Result<Vec<_>>>()?;
-                let first = self.computed(Number::long(0).ty(), bytes.as_flattened());
-                Ok(Operand::Array(Array {
-                    column_major: true,
-                    ..Array::of(first, Extent::new(1, Some(bytes.len() as u64), 8))
-                }))
-            }
+            None => Ok(self.list_of(&array.extents.iter().map(bound).collect::<Result<Vec<_>>>()?)),
         }
     }
-}
 
-/// The format that a Fortran `KIND` argument asks for.
-fn real_format(kind: Option<&Number>, default: RealFormat) -> Result<RealFormat> {
-    match kind.map(|kind| kind.truncated()).transpose()? {
-        None => Ok(default),
-        Some(4) => Ok(RealFormat::Single),
-        Some(8) => Ok(RealFormat::Double),
-        Some(10) => Ok(RealFormat::Extended),
-        Some(16) => Ok(RealFormat::Quad),
-        Some(other) => fail(format!("there is no real of kind {other}")),
-    }
-}
-
-pub(super) fn scalar_function(name: &str, arguments: &[Number]) -> Result<Number> {
-    let double = |value: f64, like: Number| {
-        Number::real(
-            Real::from_f64(value).widened(),
-            like.format().unwrap_or(RealFormat::Double).min(RealFormat::Double),
-        )
-    };
-    let is = |operator, a, b| arithmetic::binary(operator, a, b).map(Number::is_true);
-    match (name, arguments) {
-        ("mod", &[a, b]) => arithmetic::binary(Binary::Remainder, a, b),
-        ("iand", &[a, b]) => arithmetic::binary(Binary::BitAnd, a, b),
-        ("ior", &[a, b]) => arithmetic::binary(Binary::BitOr, a, b),
-        ("ieor", &[a, b]) => arithmetic::binary(Binary::BitXor, a, b),
-        ("min" | "max", &[first, ref rest @ ..]) => {
-            let better = if name == "min" { Binary::Less } else { Binary::Greater };
-            rest.iter().try_fold(first, |best, &next| {
-                let (winner, loser) = if is(better, next, best)? { (next, best) } else { (best, next) };
-                Ok(arithmetic::in_common_type(winner, loser))
-            })
-        }
-        ("isnan" | "ieee_is_nan", &[a]) => Ok(Number::Logical(a.is_nan())),
-        ("isinf", &[a]) => Ok(Number::Logical(a.parts().0.is_infinite() || a.parts().1.is_infinite())),
-        ("abs" | "fabs", &[a @ Number::Complex(_, imaginary, format)]) => {
-            Ok(double(a.to_f64().hypot(Number::Real(imaginary, format).to_f64()), a))
-        }
-        ("fabs", &[a]) if a.format().is_none() => Ok(double(a.to_f64().abs(), a)),
-        ("abs" | "fabs", &[a]) if a.parts().0.is_negative() => arithmetic::unary(Unary::Negate, a),
-        ("abs" | "fabs", &[a]) => arithmetic::unary(Unary::Plus, a),
-        ("sqrt", &[a]) if !matches!(a, Number::Complex(..)) => Ok(double(a.to_f64().sqrt(), a)),
-        ("int", &[a] | &[a, _]) => Ok(Number::integer(
-            a.truncated()?,
-            if arguments.len() == 1 && i32::try_from(a.truncated()?).is_ok() { 4 } else { 8 },
-            true,
-        )),
-        ("real", &[a] | &[a, _]) => Ok(Number::real(
-            a.parts().0,
-            real_format(
-                arguments.get(1),
-                if let Number::Complex(.., format) = a { format } else { RealFormat::Single },
-            )?,
-        )),
-        ("dble", &[a]) => Ok(Number::real(a.parts().0, RealFormat::Double)),
-        ("aimag", &[Number::Complex(_, imaginary, format)]) => Ok(Number::Real(imaginary, format)),
-        ("cmplx", &[a]) => Ok(Number::complex(a.parts().0, a.parts().1, RealFormat::Single)),
-        ("cmplx", &[a, b] | &[a, b, _]) => {
-            Ok(Number::complex(a.parts().0, b.parts().0, real_format(arguments.get(2), RealFormat::Single)?))
-        }
-        ("complex", &[a, b]) => {
-            Ok(Number::complex(a.parts().0, b.parts().0, a.format().max(b.format()).unwrap_or(RealFormat::Single)))
-        }
-        _ => fail(format!("{name} does not take these arguments")),
+    /// A short array of integers, with the language's usual first index.
+    pub(super) fn list_of(&self, numbers: &[i64]) -> Operand<'a> {
+        let (first, is_fortran) =
+            (self.computed(Number::long(0).ty(), bytemuck::cast_slice(numbers)), self.language == Language::Fortran);
+        Operand::Array(Array::new(
+            first,
+            vec![Extent::new(is_fortran.into(), Some(numbers.len() as u64), 8)],
+            is_fortran,
+        ))
     }
 }

@@ -3,17 +3,21 @@
 //! Everything returns typed data, which compares equal across ranks when the answers are the same.
 
 mod activations;
+mod applying;
 mod arithmetic;
+mod array_files;
 mod arrays;
 mod assign;
 mod backtrace;
 mod calls;
 mod casts;
 mod completion;
+mod container_methods;
 mod containers;
 mod context;
 mod describe;
 mod dynamic_type;
+mod elementwise;
 mod evaluate;
 mod exceptions;
 pub mod expr;
@@ -21,7 +25,11 @@ mod globals;
 mod home;
 mod inheritance;
 mod intrinsics;
+mod kernels;
 mod lowering;
+mod member_pointers;
+mod mpi_library;
+mod mpi_objects;
 mod names;
 mod number;
 mod object;
@@ -29,41 +37,53 @@ mod openmp;
 mod operand;
 mod operand_readings;
 mod operators;
+mod other_nodes;
 mod plot;
+mod presentation;
 mod raw_memory;
 mod redirect;
+mod reductions;
 mod registers;
+mod remote_values;
+mod scalar_functions;
+mod scanning;
 mod select;
 mod snapshot;
 mod stack;
 mod statistics;
+mod strings;
 mod thread_waits;
 mod typing;
 mod user_variables;
 mod value;
 mod variables;
+mod views;
 mod watched;
 
 use serde::{Deserialize, Serialize};
 
+pub use array_files::{ArrayFormat, ArrayShape};
 pub use assign::Assignment;
 pub use backtrace::{Backtrace, FrameInfo, Level};
 pub use calls::{CallLog, CallRequest, set_source_directories};
-pub use context::{Context, Identity, Neighbours, UserValue, UserVariables};
+pub use context::{Context, Identity, Neighbours, UserValue, UserVariables, View};
 pub use describe::Declaration;
 pub use exceptions::describe_exception;
 pub use intrinsics::is_intrinsic_name;
 pub use lowering::lower;
+pub use mpi_library::{HandleKind, MpiCall, MpiObjects, Reader};
 pub use openmp::{OpenRegions, region_argument};
 pub use plot::Plot;
+pub use presentation::{Handles, Presentation};
 pub use raw_memory::{CodeLine, Examined, Unit};
+pub use remote_values::{MAX_REMOTE_BYTES, RemoteValue, RemoteValues};
 pub use stack::{Frame, StopPosition, ThreadView, TopFrame, Unstarted};
 pub use statistics::Statistics;
 pub use user_variables::is_user_variable;
 pub use value::{Axis, Real, Value};
 pub use watched::Watched;
 
-use crate::debuginfo::{DamagedType, Unavailable};
+use crate::debuginfo::{DamagedType, Language, Unavailable, without_default_arguments};
 use crate::inspect::expr::SyntaxError;
 use crate::target::TargetError;
 
@@ -103,6 +123,9 @@ pub enum InspectError {
     /// The session asks again, with a request that may run the program.
     #[error("that needs a call of a function, which cannot be made here")]
     NeedsCall,
+    /// The session fetches the value of `text` from the node of `process`, and asks again.
+    #[error("a value from another node cannot be fetched after a call; put it in a $ variable first")]
+    NeedsValue { process: u32, text: String, language: Language },
     /// A function was called, and did not return.
     #[error("{0}")]
     CallFailed(String),
@@ -116,12 +139,13 @@ pub enum InspectError {
 type Result<T> = std::result::Result<T, InspectError>;
 
 fn fail<T>(message: impl Into<String>) -> Result<T> {
-    Err(InspectError::Failed(message.into()))
+    Err(message.into().into())
 }
 
+/// The types in the message lose their default template arguments.
 impl From<String> for InspectError {
     fn from(message: String) -> Self {
-        Self::Failed(message)
+        Self::Failed(if message.contains('<') { without_default_arguments(&message) } else { message })
     }
 }
 

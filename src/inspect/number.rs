@@ -187,6 +187,21 @@ pub(super) fn wrap(value: i128, bits: u32, signed: bool) -> i128 {
 
 impl Object<'_> {
     pub fn number(&self) -> Result<Number> {
+        match self.place {
+            Place::Shown(ref value) if let Value::Integer { value, size, signed } = **value => {
+                return Ok(Number::Integer { value, size, signed });
+            }
+            Place::Shown(ref value) if let Value::Enumerator { value, .. } = **value => {
+                return Ok(Number::integer(value, 8, true));
+            }
+            Place::Shown(ref value) if let Value::Pointer { address: Some(address), .. } = **value => {
+                return Ok(Number::unsigned_long(address));
+            }
+            Place::Shown(ref value) if let Value::Real(real) = **value => {
+                return Ok(Number::Real(real.widened(), real.format));
+            }
+            _ => {}
+        }
         let mut bytes = [0; 32];
         let size = match self.ty.kind {
             Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Pointer(_) => self.ty.size.unwrap_or(0).min(32) as usize,

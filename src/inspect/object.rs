@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::home::Home;
+use super::value::Value;
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{ArrayType, Field, Kind, Property, Type, TypeRef};
 use crate::target::{Address, Target};
@@ -11,21 +12,63 @@ use crate::target::{Address, Target};
 /// Base classes and unnamed members that one search looks into.
 const MAX_SEARCHED: u32 = 2000;
 
-/// A value that is not in the program's memory. A `None` is a byte that was optimised out.
+/// A value that is not in the program's memory.
 #[derive(Clone)]
 pub(super) struct Bytes {
-    all: Rc<[Option<u8>]>,
+    all: Arc<[u8]>,
+    /// Which of them were optimised out. It is empty if none was.
+    lost: Rc<[bool]>,
     start: i64,
 }
 
 impl Bytes {
-    pub fn known(bytes: &[u8]) -> Self {
-        Self::partly_known(bytes.iter().copied().map(Some).collect())
+    pub fn known(bytes: impl Into<Arc<[u8]>>) -> Self {
+        Self { all: bytes.into(), lost: Rc::default(), start: 0 }
     }
 
-    pub fn partly_known(all: Rc<[Option<u8>]>) -> Self {
-        Self { all, start: 0 }
+    pub fn partly_known(bytes: &[Option<u8>]) -> Self {
+        let all = bytes.iter().map(|byte| byte.unwrap_or(0)).collect();
+        Self { all, lost: bytes.iter().map(Option::is_none).collect(), start: 0 }
     }
+
+    fn get(&self, length: usize) -> Option<&[u8]> {
+        let start = usize::try_from(self.start).ok()?;
+        let is_lost = self.lost.iter().skip(start).take(length).any(|&lost| lost);
+        self.all.get(start..)?.get(..length).filter(|_| !is_lost)
+    }
+}
+
+/// Stretches of memory of one size that lie anywhere, seen as if each followed the last.
+pub(super) struct Blocks {
+    pub starts: Vec<Address>,
+    pub size: u64,
+}
+
+impl Blocks {
+    pub fn address(&self, offset: i64) -> Result<Address> {
+        let start = self.starts.get((offset as u64 / self.size) as usize);
+        start.map_or_else(|| fail("there is no such element"), |it| Ok(it.plus((offset as u64 % self.size) as i64)))
+    }
+
+    fn read(&self, target: &dyn Target, mut offset: i64, mut buffer: &mut [u8]) -> Result<()> {
+        while !buffer.is_empty() {
+            let (part, rest) = buffer.split_at_mut(buffer.len().min((self.size - offset as u64 % self.size) as usize));
+            target.read(self.address(offset)?, part)?;
+            (offset, buffer) = (offset + part.len() as i64, rest);
+        }
+        Ok(())
+    }
+}
+
+/// Bytes that are worked out only when they are read.
+pub(super) trait Computation {
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
+    /// Tells the targets how much is going to be read from them, if at most `limit` bytes of the result are.
+    fn announce_scan(&self, limit: u64);
+    /// How many computations it rests on, one within the other.
+    fn depth(&self) -> u32;
+    /// Whether it reads some array across the order in which that lies in memory.
+    fn is_transposed(&self) -> bool;
 }
 
 #[derive(Clone)]
@@ -38,8 +81,12 @@ pub(super) enum Place<'a> {
     Bits(Box<Place<'a>>, u32, u32),
     /// A pointer that was optimised away, though what it pointed to is known.
     PointsTo(Box<Place<'a>>),
-    /// Elements that lie anywhere, as in a linked list. An offset counts elements.
-    Scattered(Rc<[Object<'a>]>, i64),
+    /// An offset among the nodes of a linked container, or the blocks of a deque.
+    Scattered(Rc<Blocks>, i64),
+    /// An offset in the result of arithmetic on arrays.
+    Computed(Rc<dyn Computation + 'a>, i64),
+    /// It is known only as it prints, as is a structure on another node or an argument of an MPI call.
+    Shown(Rc<Value>),
     Absent(Absence),
 }
 
@@ -47,14 +94,13 @@ impl<'a> Place<'a> {
     pub fn plus(&self, offset: i64) -> Self {
         match self {
             Self::Memory(address) => Self::Memory(address.plus(offset)),
-            Self::Scattered(elements, start) => Self::Scattered(elements.clone(), start.wrapping_add(offset)),
-            Self::Bytes(bytes) => {
-                Self::Bytes(Bytes { all: bytes.all.clone(), start: bytes.start.wrapping_add(offset) })
-            }
+            Self::Scattered(blocks, start) => Self::Scattered(blocks.clone(), start.wrapping_add(offset)),
+            Self::Computed(result, start) => Self::Computed(result.clone(), start.wrapping_add(offset)),
+            Self::Bytes(bytes) => Self::Bytes(Bytes { start: bytes.start.wrapping_add(offset), ..bytes.clone() }),
             _ if offset == 0 => self.clone(),
-            Self::Register(_, bits) => Self::Bytes(Bytes::known(&bits.to_le_bytes())).plus(offset),
+            Self::Register(_, bits) => Self::Bytes(Bytes::known(bits.to_le_bytes())).plus(offset),
             Self::Absent(why) => Self::Absent(*why),
-            Self::Bits(..) | Self::PointsTo(_) => Self::Absent(Absence::OptimisedOut),
+            Self::Bits(..) | Self::PointsTo(_) | Self::Shown(_) => Self::Absent(Absence::OptimisedOut),
         }
     }
 
@@ -64,19 +110,17 @@ impl<'a> Place<'a> {
         match self {
             Self::Memory(address) => target.read(*address, buffer)?,
             Self::Register(_, bits) => buffer.copy_from_slice(bits.to_le_bytes().get(..buffer.len()).ok_or(lost)?),
-            Self::Bytes(bytes) => {
-                let from =
-                    usize::try_from(bytes.start).ok().and_then(|start| bytes.all.get(start..)?.get(..buffer.len()));
-                let from: Option<Vec<u8>> = from.and_then(|from| from.iter().copied().collect());
-                buffer.copy_from_slice(&from.ok_or(lost)?);
-            }
+            Self::Bytes(bytes) => buffer.copy_from_slice(bytes.get(buffer.len()).ok_or(lost)?),
+            Self::Scattered(blocks, offset) => blocks.read(target, *offset, buffer)?,
+            Self::Computed(result, offset) => result.read(*offset as u64, buffer)?,
+            Self::Shown(_) => return fail("here that value can only be printed"),
             Self::Bits(holder, first, width) => {
                 let mut word = [0; 16];
                 holder.read(target, word.get_mut(..(first + width).div_ceil(8) as usize).ok_or(lost)?)?;
                 let field = u128::from_le_bytes(word) >> first & u128::MAX >> (128 - width);
                 buffer.iter_mut().zip(field.to_le_bytes()).for_each(|(to, from)| *to = from);
             }
-            Self::PointsTo(_) | Self::Scattered(..) => return Err(lost),
+            Self::PointsTo(_) => return Err(lost),
             Self::Absent(why) => return Err(InspectError::Absent(*why)),
         }
         Ok(())
@@ -91,11 +135,7 @@ pub(super) struct Object<'a> {
 }
 
 pub(super) fn text_type(length: u64) -> Arc<Type> {
-    Arc::new(Type {
-        name: format!("character(len={length})").into(),
-        size: Some(length),
-        kind: Kind::Text(Property::constant(length as i64)),
-    })
+    Type::new(format!("character(len={length})"), Some(length), Kind::Text(Property::constant(length as i64))).into()
 }
 
 impl<'a> Object<'a> {
@@ -212,6 +252,11 @@ impl<'a> Object<'a> {
 
     pub fn nested(&self, name: &str) -> Result<Self> {
         self.nested_where(name, |_| true)
+    }
+
+    /// For a field whose name depends on the release of its library.
+    pub fn nested_any(&self, names: &[&str]) -> Result<Self> {
+        names.iter().find_map(|name| self.nested(name).ok()).map_or_else(|| self.nested(names[0]), Ok)
     }
 
     fn search(

@@ -3,17 +3,20 @@
 use super::arrays::Array;
 use super::containers::Wrapped;
 use super::context::Context;
+use super::expr::Expr;
 use super::number::Number;
-use super::object::Object;
+use super::object::{Object, Place};
 use super::operand::Operand;
-use super::snapshot::{self, Snapshot};
+use super::strings;
 use super::value::Value;
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, Language, Type};
 
 impl<'a> Context<'a> {
-    /// Looks through smart pointers, `optional` and the like, and Fortran's `CLASS`.
+    /// Looks through views, smart pointers, `optional` and the like, and Fortran's `CLASS`.
     pub(super) fn unwrapped(&self, object: &Object<'a>) -> Result<Object<'a>> {
+        let viewed = self.view_of(object)?;
+        let object = if let Some(Operand::Object(inner)) = &viewed { inner } else { object };
         match object.wrapped()? {
             Some(Wrapped::Pointer(inner) | Wrapped::Value(inner)) => Ok(inner),
             Some(Wrapped::Nothing) => fail(format!("that {} is empty", object.standard_name().unwrap_or_default())),
@@ -24,7 +27,11 @@ impl<'a> Context<'a> {
     pub(super) fn array(&self, operand: &Operand<'a>) -> Result<Option<Array<'a>>> {
         match operand {
             Operand::Array(array) => Ok(Some(array.clone())),
-            Operand::Object(object) => object.class_data()?.as_ref().unwrap_or(object).array(),
+            Operand::Object(object) => match self.view_of(object)? {
+                Some(Operand::Array(array)) => Ok(Some(array)),
+                Some(Operand::Object(inner)) => Ok(inner.array()?.map(|array| Array { decays: false, ..array })),
+                _ => object.class_data()?.as_ref().unwrap_or(object).array(),
+            },
             Operand::Number(_) => Ok(None),
         }
     }
@@ -33,6 +40,9 @@ impl<'a> Context<'a> {
     pub(super) fn pointee(&self, operand: &Operand<'a>) -> Result<Option<Object<'a>>> {
         let object = match operand {
             Operand::Object(object) => self.unwrapped(object)?,
+            Operand::Array(array) if matches!(array.first.place, Place::Computed(..) | Place::Bytes(_)) => {
+                return Ok(None);
+            }
             Operand::Array(array) if self.language != Language::Fortran && array.extents.len() == 1 => {
                 return array.element_at(0).map(Some);
             }
@@ -56,7 +66,9 @@ impl<'a> Context<'a> {
                 let object = self.unwrapped(object)?;
                 Ok(object.number()?.as_operand(&object.ty, object.bit_width()))
             }
-            (Operand::Array(_), None) => fail("an array is not a number; pick an element, or use sum, min or max"),
+            (Operand::Array(_), None) => {
+                fail("an array is not a number; pick an element, or use sum, min, max, any or all")
+            }
         }
     }
 
@@ -65,6 +77,23 @@ impl<'a> Context<'a> {
         let class = if let Kind::Pointer(target) = &ty.kind { Some(target.resolve()?) } else { None };
         let moved = self.pointee(operand)?.zip(class).and_then(|(pointee, class)| pointee.cast_to(&class));
         moved.map_or_else(|| self.number(operand), |address| Ok(Number::unsigned_long(address.0)))
+    }
+
+    /// The numbers that `stats`, `plot` and `save` take. A scalar is an array with no dimensions.
+    pub(super) fn numbers_in(&self, expr: &Expr) -> Result<Array<'a>> {
+        let operand = if let Expr::Apply(..) = expr { self.evaluate(expr) } else { self.evaluate_elements(expr) }?;
+        match self.elements(&operand)? {
+            Some(array) => Ok(array),
+            None if operand.type_name().ends_with('*') => {
+                fail("that is a pointer; say how many elements it has with a slice, as in p[0:99]")
+            }
+            None => Ok(Array::new(self.holding(self.number(&operand)?)?, Vec::new(), false)),
+        }
+    }
+
+    /// An object that exists only in hpd, and has this value.
+    pub(super) fn holding(&self, number: Number) -> Result<Object<'a>> {
+        Ok(self.computed(number.ty(), &number.encode(&number.ty())?))
     }
 
     pub(super) fn size_of(&self, operand: &Operand<'a>) -> Result<u64> {
@@ -80,11 +109,14 @@ impl<'a> Context<'a> {
             |ty: &Type| ty.size == Some(1) || matches!(ty.kind, Kind::Scalar(Encoding::Character { .. }));
         match (self.array(operand)?, operand) {
             (Some(array), _) if array.extents.len() == 1 && is_character(&array.first.ty) => {
-                snapshot::text(&array, operand.is_string(), array.extents[0].is_bounded)
+                strings::text(&array, operand.is_string(), array.extents[0].is_bounded)
             }
-            (None, Operand::Object(object)) if operand.is_text() => Snapshot::new(self.language, 1).object(object),
+            (None, Operand::Object(Object { place: Place::Absent(why), .. })) if operand.is_text() => {
+                Ok(Value::Absent(*why))
+            }
+            (None, Operand::Object(object)) if operand.is_text() => strings::fixed_text(object),
             (None, Operand::Object(object)) if matches!(object.ty.kind, Kind::Pointer(_)) => {
-                snapshot::c_string(&Object { ty: Type::pointer_to(Type::char()), ..object.clone() })
+                strings::c_string(&Object { ty: Type::pointer_to(Type::char()), ..object.clone() })
             }
             _ => fail(format!("a value of type {} is not a string", operand.type_name())),
         }

@@ -1,8 +1,10 @@
 //! What operators do with pointers, arrays and strings. Plain numbers go on to `arithmetic`.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::context::Context;
+use super::kernels::Function;
 use super::number::Number;
 use super::object::{Object, Place};
 use super::operand::Operand;
@@ -10,6 +12,15 @@ use super::{Result, arithmetic, fail};
 use crate::debuginfo::{Kind, Language, Type};
 use crate::inspect::expr::{Binary, Expr, Subscript, Unary};
 use crate::target::Address;
+
+/// What a whole array of C's stands for in arithmetic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    /// A pointer, wherever C gives that a meaning.
+    Value,
+    /// Its elements, as in the argument of a reduction.
+    Elements,
+}
 
 /// Whether its size follows from its type alone, as that of a slice or an array of variable length does not.
 fn is_computed(expr: &Expr) -> bool {
@@ -24,13 +35,53 @@ fn is_computed(expr: &Expr) -> bool {
 
 impl<'a> Context<'a> {
     /// A comparison gives 1 or 0 in C, and a truth value elsewhere.
-    pub(super) fn result(&self, number: Number) -> Operand<'a> {
+    pub(super) fn truth_typed(&self, number: Number) -> Number {
         match number {
-            Number::Logical(truth) if self.language == Language::C => {
-                Operand::Number(Number::integer(truth.into(), 4, true))
-            }
-            other => Operand::Number(other),
+            Number::Logical(truth) if self.language == Language::C => Number::integer(truth.into(), 4, true),
+            other => other,
         }
+    }
+
+    pub(super) fn result(&self, number: Number) -> Operand<'a> {
+        Operand::Number(self.truth_typed(number))
+    }
+
+    /// As `evaluate`, where an array is wanted.
+    pub(super) fn evaluate_elements(&self, expr: &Expr) -> Result<Operand<'a>> {
+        match expr {
+            Expr::Unary(operator @ (Unary::Plus | Unary::Negate | Unary::Not | Unary::Complement), operand) => {
+                self.unary(*operator, operand, Reading::Elements)
+            }
+            Expr::Binary(operator, left, right) => self.binary(*operator, left, right, Reading::Elements),
+            Expr::Apply(callee, arguments) if let Expr::Name(_) = **callee => {
+                self.apply_as(callee, arguments, None, Reading::Elements)
+            }
+            _ => self.evaluate(expr),
+        }
+    }
+
+    fn read_as(&self, expr: &Expr, reading: Reading) -> Result<Operand<'a>> {
+        if reading == Reading::Elements { self.evaluate_elements(expr) } else { self.evaluate(expr) }
+    }
+
+    /// The result of working element by element. `None` if no operand is an array, or if those that are stand for
+    /// pointers. `suits_pointers` says whether C gives the operation a meaning then.
+    fn on_arrays(
+        &self,
+        function: Function,
+        operands: &[Operand<'a>],
+        suits_pointers: bool,
+    ) -> Result<Option<Operand<'a>>> {
+        let mut has_elements = false;
+        for operand in operands {
+            match self.array(operand)? {
+                Some(array) if array.decays && array.count().is_err() => return Ok(None),
+                Some(array) => has_elements |= !array.decays || !suits_pointers,
+                None if self.pointee(operand)?.is_some() => return Ok(None),
+                None => {}
+            }
+        }
+        Ok(if has_elements { self.on_elements(function, operands)?.map(Operand::Array) } else { None })
     }
 
     pub(super) fn pointer_to(&self, ty: Arc<Type>, address: Address) -> Operand<'a> {
@@ -42,7 +93,7 @@ impl<'a> Context<'a> {
         Ok(Operand::Number(Number::unsigned_long(size)))
     }
 
-    pub(super) fn unary(&self, operator: Unary, operand: &Expr) -> Result<Operand<'a>> {
+    pub(super) fn unary(&self, operator: Unary, operand: &Expr, reading: Reading) -> Result<Operand<'a>> {
         if let (Unary::SizeOf, Expr::Name(name)) = (operator, operand)
             && let (Err(_), Some(ty)) = (self.meaning(name), self.named_type(&name.symbol))
         {
@@ -54,14 +105,14 @@ impl<'a> Context<'a> {
         if let Some(result) = self.finished_call(operand) {
             return result;
         }
-        let value = [self.evaluate(operand)?];
-        self.built_in_unary(operator, value[0].clone()).or_else(|error| match operator.sign() {
+        let value = [self.read_as(operand, reading)?];
+        self.built_in_unary(operator, value[0].clone(), reading).or_else(|error| match operator.sign() {
             Some(sign) => self.or_operator(operand, sign, &value, error),
             None => Err(error),
         })
     }
 
-    fn built_in_unary(&self, operator: Unary, operand: Operand<'a>) -> Result<Operand<'a>> {
+    fn built_in_unary(&self, operator: Unary, operand: Operand<'a>, reading: Reading) -> Result<Operand<'a>> {
         match (operator, operand) {
             (Unary::SizeOf, operand) => Ok(Operand::Number(Number::unsigned_long(self.size_of(&operand)?))),
             (Unary::AddressOf, Operand::Object(object)) => Ok(self.pointer_to(object.ty.clone(), object.address()?)),
@@ -72,6 +123,11 @@ impl<'a> Context<'a> {
             (Unary::Dereference, Operand::Object(object)) if object.standard_name() == Some("optional") => {
                 self.unwrapped(&object).map(Operand::Object)
             }
+            (Unary::Dereference, Operand::Object(object)) if let Some(element) = object.iterated() => element?
+                .map_or_else(
+                    || fail("that iterator is at an end, and refers to no element"),
+                    |it| Ok(Operand::Object(it)),
+                ),
             (Unary::Dereference, operand) if self.array(&operand)?.is_some() => {
                 self.index(operand, &Subscript::At(Expr::Integer { value: 0, unsigned: false, long: false }.into()))
             }
@@ -79,22 +135,57 @@ impl<'a> Context<'a> {
                 .pointee(&operand)?
                 .map(Operand::Object)
                 .ok_or_else(|| format!("a value of type {} is not a pointer", operand.type_name()).into()),
-            (_, operand) => Ok(self.result(arithmetic::unary(operator, self.number(&operand)?)?)),
+            (_, operand) => {
+                let suits_pointers = reading == Reading::Value && matches!(operator, Unary::Not | Unary::Plus);
+                match self.on_arrays(Function::Unary(operator), std::slice::from_ref(&operand), suits_pointers)? {
+                    Some(elements) => Ok(elements),
+                    None => Ok(self.result(arithmetic::unary(operator, self.number(&operand)?)?)),
+                }
+            }
         }
     }
 
-    pub(super) fn binary(&self, operator: Binary, left: &Expr, right: &Expr) -> Result<Operand<'a>> {
-        match operator {
-            Binary::And => return Ok(self.result(Number::Logical(self.is_true(left)? && self.is_true(right)?))),
-            Binary::Or => return Ok(self.result(Number::Logical(self.is_true(left)? || self.is_true(right)?))),
-            _ => {}
+    pub(super) fn binary(&self, operator: Binary, left: &Expr, right: &Expr, reading: Reading) -> Result<Operand<'a>> {
+        if let Binary::And | Binary::Or = operator {
+            return self.logical(operator, left, right, reading);
         }
         if let Some(result) = self.finished_call(left) {
             return result;
         }
-        let operands = [self.evaluate(left)?, self.evaluate(right)?];
-        let built_in = self.built_in_binary(operator, operands.clone());
+        let operands = [self.read_as(left, reading)?, self.read_as(right, reading)?];
+        let built_in = self.built_in_binary(operator, &operands, reading);
         built_in.or_else(|error| self.or_operator(left, operator.sign(), &operands, error))
+    }
+
+    /// A truth value, or an array that has one for each element.
+    fn truths(&self, expr: &Expr, reading: Reading) -> Result<Operand<'a>> {
+        let mut elements = None;
+        let truth = self.decided_once(expr, || {
+            let operand = self.read_as(expr, reading)?;
+            elements = self.array(&operand)?.filter(|array| reading == Reading::Elements || !array.decays);
+            if elements.is_some() { fail("that is an array") } else { Ok(self.number(&operand)?.is_true()) }
+        });
+        elements.map(Operand::Array).map_or_else(|| Ok(Operand::Number(Number::Logical(truth?))), Ok)
+    }
+
+    fn logical(&self, operator: Binary, left: &Expr, right: &Expr, reading: Reading) -> Result<Operand<'a>> {
+        let first = self.truths(left, reading)?;
+        let second = match &first {
+            // The right side gives only its shape then, so it must not fail or call anything.
+            Operand::Number(truth) if truth.is_true() == (operator == Binary::Or) => {
+                let shaped = (reading == Reading::Elements)
+                    .then(|| self.clone().with_calls(&Rc::default()).truths(right, reading));
+                shaped.and_then(Result::ok).unwrap_or(first.clone())
+            }
+            _ => self.truths(right, reading)?,
+        };
+        match (
+            self.on_elements(Function::Binary(operator), &[first.clone(), second.clone()])?,
+            Function::Binary(operator),
+        ) {
+            (Some(elements), _) => Ok(Operand::Array(elements)),
+            (None, function) => Ok(self.result(function.apply(&[self.number(&first)?, self.number(&second)?])?)),
+        }
     }
 
     /// The object before a dot or an arrow. For an arrow it may be the pointer that `operator->` gives.
@@ -105,14 +196,22 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn built_in_binary(&self, operator: Binary, [left, right]: [Operand<'a>; 2]) -> Result<Operand<'a>> {
-        if [&left, &right].iter().any(|operand| operand.is_string() || operand.is_text()) {
-            let order = self.text(&left)?.cmp(&self.text(&right)?);
+    fn built_in_binary(&self, operator: Binary, operands: &[Operand<'a>; 2], reading: Reading) -> Result<Operand<'a>> {
+        let [left, right] = operands;
+        if operator == Binary::MemberAt {
+            return self.member_at(left, right);
+        }
+        if operands.iter().any(|operand| operand.is_string() || operand.is_text()) {
+            let order = self.text(left)?.cmp(&self.text(right)?);
             return arithmetic::compare(operator, Some(order))
                 .map_or_else(|| fail("strings can only be compared"), |truth| Ok(self.result(truth)));
         }
-        let (a, b) = (self.number(&left)?, self.number(&right)?);
-        match (operator, self.pointee(&left)?, self.pointee(&right)?) {
+        let suits_pointers = reading == Reading::Value && self.suits_pointers(operator, operands);
+        if let Some(elements) = self.on_arrays(Function::Binary(operator), operands, suits_pointers)? {
+            return Ok(elements);
+        }
+        let (a, b) = (self.number(left)?, self.number(right)?);
+        match (operator, self.pointee(left)?, self.pointee(right)?) {
             (Binary::Add, Some(pointee), None) => self.moved(&pointee, b, 1),
             (Binary::Add, None, Some(pointee)) => self.moved(&pointee, a, 1),
             (Binary::Subtract, Some(pointee), None) => self.moved(&pointee, b, -1),
@@ -128,6 +227,22 @@ impl<'a> Context<'a> {
                 Ok(self.result(arithmetic::binary(operator, as_base(&first, &second, a), as_base(&second, &first, b))?))
             }
             _ => Ok(self.result(arithmetic::binary(operator, a, b)?)),
+        }
+    }
+
+    /// Whether C defines this for arrays that stand for pointers. It does not for the difference of two whole ones.
+    fn suits_pointers(&self, operator: Binary, operands: &[Operand<'a>; 2]) -> bool {
+        let is_array = |operand: &Operand<'a>| matches!(self.array(operand), Ok(Some(_)));
+        let is_integer = |operand| !is_array(operand) && self.number(operand).is_ok_and(|it| it.format().is_none());
+        match (operator, operands) {
+            (Binary::Subtract, [left, right]) if is_array(right) => {
+                is_array(left) && left.kind().and(right.kind()).is_none()
+            }
+            (Binary::Add | Binary::Subtract, _) => operands.iter().any(is_integer),
+            (Binary::Equal | Binary::NotEqual, _) if operands.iter().any(is_integer) => {
+                operands.iter().any(|operand| self.number(operand).is_ok_and(|number| !number.is_true()))
+            }
+            _ => arithmetic::compare(operator, None).is_some() && operands.iter().all(is_array),
         }
     }
 

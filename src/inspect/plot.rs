@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::number::Number;
-use super::statistics::{flattened, numeric};
 use super::value::{Axis, Real};
 use super::{Result, fail};
 use crate::debuginfo::{Encoding, Kind, RealFormat};
@@ -24,27 +23,22 @@ pub struct Plot {
 
 impl Context<'_> {
     pub fn plot(&self, expr: &Expr) -> Result<Plot> {
-        let operand = self.evaluate(expr)?;
-        let Some(array) = self.array(&operand)?.as_ref().map(flattened).transpose()? else {
-            return Ok(Plot {
-                axes: Vec::new(),
-                columns: 1,
-                cells: vec![Real::from_f64(self.number(&operand)?.to_f64())],
-            });
-        };
-        let (ty, size, axes) = (numeric(&array)?, array.first.size()? as usize, array.axes());
+        let array = self.numbers_in(expr)?;
+        let (ty, size, axes) = (array.numeric()?, array.first.size()? as usize, array.axes());
         let (height, width) = match axes[..] {
             _ if array.count()? == 0 => return fail("that array is empty"),
+            [] => (1, 1),
             [only] => (1, only.count),
             [down, across] => (down.count, across.count),
             _ => return fail("plot shows one or two dimensions; take a slice"),
         };
         let (rows, columns) = (height.min(MAX_ROWS), width.min(MAX_COLUMNS));
         let (mut cells, mut position) = (vec![(0.0, 0u64); (rows * columns) as usize], 0);
+        let (order, runs_down) = (array.memory_order(), axes.len() == 2 && array.memory_order()[0] == 0);
         array.announce_scan(u64::MAX);
-        array.scan(|bytes| {
+        array.reordered(&order).scan(|bytes| {
             for element in bytes.chunks(size) {
-                let (down, across) = if array.column_major {
+                let (down, across) = if runs_down {
                     (position % height, position / height)
                 } else {
                     (position / width, position % width)

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::context::Context;
 use super::number::Number;
 use super::operand::Operand;
-use super::snapshot;
 use super::stack::ThreadView;
+use super::strings;
 use super::value::{Real, Value};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Origin, RealFormat, SourceLine, Type};
@@ -163,7 +163,7 @@ impl Context<'_> {
             Unit::Text => {
                 read(1)?;
                 let Operand::Object(pointer) = self.pointer_to(Type::char(), address) else { return fail("no string") };
-                let text = snapshot::c_string(&pointer)?;
+                let text = strings::c_string(&pointer)?;
                 let size =
                     if let Value::Text { bytes, is_cut } = &text { bytes.len() + usize::from(!is_cut) } else { 1 };
                 (text, size as u64)

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::context::Context;
 use super::number::Number;
 use super::object::{Object, Place};
-use super::snapshot::{MAX_PARTS, Snapshot};
+use super::presentation::{Budget, Presentation};
+use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Machine, RealFormat, Type};
@@ -89,7 +90,7 @@ impl<'a> Context<'a> {
             return fail(format!("there is no register {name}"));
         }
         if arch::vector_register(name).is_some() {
-            return Snapshot::new(self.language, MAX_PARTS).object(&self.vector_register(name)?);
+            return Snapshot::new(self, Budget::PRINT, Presentation::default()).object(&self.vector_register(name)?);
         }
         let (target, number) = (self.thread.target, self.register(name)?.number()?);
         let address = Address(number.truncated()? as u64);

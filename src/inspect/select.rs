@@ -1,7 +1,5 @@
 //! Picks a part of an operand: a member, an element, a slice or a substring.
 
-use std::sync::Arc;
-
 use super::arrays::{Array, Extent, Selection};
 use super::context::Context;
 use super::object::{Object, Place, text_type};
@@ -15,12 +13,14 @@ impl<'a> Context<'a> {
         let ignore_case = self.language == Language::Fortran;
         let missing = || InspectError::from(format!("{} has no member {name}", base.type_name()));
         // A component of every element, as in `particles(:)%mass`.
-        if let Some(mut array) = self
-            .array(&base)
-            .ok()
-            .flatten()
-            .filter(|array| ignore_case || matches!(base, Operand::Array(_)) && array.sliced > 0)
-        {
+        let elements = match &base {
+            Operand::Array(array) => Some(array.clone()).filter(|array| ignore_case || array.sliced > 0),
+            Operand::Object(object) if ignore_case => {
+                object.class_data()?.as_ref().unwrap_or(object).array().ok().flatten()
+            }
+            _ => None,
+        };
+        if let Some(mut array) = elements {
             array.first = array.first.member(name, ignore_case)?.ok_or_else(missing)?;
             return Ok(Operand::Array(array));
         }
@@ -51,7 +51,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    fn selection(&self, subscript: &Subscript) -> Result<Selection> {
+    pub(super) fn selection(&self, subscript: &Subscript) -> Result<Selection> {
         let optional = |expr: &Option<Box<Expr>>| expr.as_ref().map(|expr| self.integer(expr)).transpose();
         Ok(match subscript {
             Subscript::At(index) => Selection::At(self.integer(index)?),
@@ -61,7 +61,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    fn selected(&self, array: Array<'a>) -> Result<Operand<'a>> {
+    pub(super) fn selected(&self, array: Array<'a>) -> Result<Operand<'a>> {
         if array.extents.is_empty() {
             self.automatic(array.element_at(0)?).map(Operand::Object)
         } else {
@@ -75,7 +75,7 @@ impl<'a> Context<'a> {
         }
         let value = self.evaluate(base)?;
         // A container's own operator may insert a key or run past the end, where hpd's has refused.
-        let is_known = |object: &Object<'a>| !matches!((object.entries(0), object.array()), (Ok(None), Ok(None)));
+        let is_known = |object: &Object<'a>| !matches!((object.entries(0), self.array(&value)), (Ok(None), Ok(None)));
         match (self.index(value.clone(), subscript), subscript, &value) {
             (Err(error), Subscript::At(key), Operand::Object(object))
                 if object.ty.record().is_some() && !is_known(object) =>
@@ -91,6 +91,11 @@ impl<'a> Context<'a> {
             && let Some((size, pairs)) = object.entries(u64::MAX)?
         {
             return self.look_up(size, pairs, key);
+        }
+        if let (Operand::Object(object), Subscript::At(index)) = (&base, subscript)
+            && object.standard_name() == Some("tuple")
+        {
+            return self.tuple_member(object, self.integer(index)?);
         }
         let mut array = match (self.array(&base)?, &base) {
             (Some(array), _) => array,
@@ -113,6 +118,15 @@ impl<'a> Context<'a> {
         array.select(array.sliced, &selection)?;
         array.sliced += usize::from(matches!(selection, Selection::Range(..)));
         self.selected(array)
+    }
+
+    pub(super) fn tuple_member(&self, tuple: &Object<'a>, index: i64) -> Result<Operand<'a>> {
+        let members =
+            tuple.tuple_members()?.ok_or_else(|| format!("a value of type {} is not a tuple", tuple.ty.name))?;
+        let member = members
+            .get(index as usize)
+            .ok_or_else(|| format!("there is no member {index} among its {}", members.len()))?;
+        self.automatic(member.clone()).map(Operand::Object)
     }
 
     /// `first@count`: an array of `first` and what follows it in memory.
@@ -148,32 +162,8 @@ impl<'a> Context<'a> {
         fail("the map has no such key")
     }
 
-    /// A Fortran array reference or substring, one of hpd's own functions, or else one of the program's.
-    /// `assumed` is the type of the result, for a function that has no debug information.
-    pub(super) fn apply(
-        &self,
-        base: &Expr,
-        arguments: &[Subscript],
-        assumed: Option<Arc<Type>>,
-    ) -> Result<Operand<'a>> {
-        if let Some(result) = self.finished_call(base) {
-            return result;
-        }
-        let has_parts = |operand: &Operand<'a>| {
-            !matches!(self.array(operand), Ok(None))
-                || self.text(operand).is_ok()
-                || matches!(operand.kind(), Some(Kind::Text(_)))
-        };
-        let data = (self.language == Language::Fortran).then(|| self.evaluate(base).ok().filter(has_parts));
-        let Some(found) = data.flatten() else {
-            return match self.intrinsic(base, arguments) {
-                Some(Err(InspectError::Failed(_))) if self.has_own_function(base) => {
-                    self.call(base, arguments, assumed)
-                }
-                Some(result) => result,
-                None => self.call(base, arguments, assumed),
-            };
-        };
+    /// `a(i, j)`: an element or a section of an array, or a substring in Fortran.
+    pub(super) fn in_parentheses(&self, found: Operand<'a>, arguments: &[Subscript]) -> Result<Operand<'a>> {
         let mut array = match (self.array(&found)?, &found, arguments) {
             (Some(array), ..) => array,
             (None, Operand::Object(object), [range @ Subscript::Range { step: None, .. }])

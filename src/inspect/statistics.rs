@@ -11,8 +11,8 @@ use super::number::Number;
 use super::object::Place;
 use super::stack::{StopPosition, ThreadView};
 use super::value::{Axis, Real, Value};
-use super::{Result, arithmetic, fail};
-use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
+use super::{Result, arithmetic};
+use crate::debuginfo::{Encoding, Kind, RealFormat};
 use crate::inspect::expr::{Binary, Expr};
 use crate::os::workers;
 use crate::target::Tid;
@@ -31,15 +31,20 @@ pub struct Statistics {
     pub sum: Real,
     pub nan: u64,
     pub infinite: u64,
-    /// Its subscripts, as the language writes them.
+    /// Like the next two: the subscripts of the first such element, as the language writes them.
     pub first_nan: Option<String>,
+    pub min_at: Option<String>,
+    pub max_at: Option<String>,
     pub is_scalar: bool,
 }
 
+/// A number, and the first place at which it comes in the array's `memory_order`.
+type Extreme = (Number, u64);
+
 pub(super) struct RunningStatistics {
     pub count: u64,
-    pub min: Option<Number>,
-    pub max: Option<Number>,
+    pub min: Option<Extreme>,
+    pub max: Option<Extreme>,
     pub nan: u64,
     infinite: u64,
     first_nan: Option<u64>,
@@ -47,20 +52,6 @@ pub(super) struct RunningStatistics {
     sum: Number,
     /// The format of the elements, unless they are integers.
     format: Option<RealFormat>,
-}
-
-/// A `std::complex` or `std::atomic` element is laid out as what it wraps.
-pub(super) fn numeric(array: &Array<'_>) -> Result<std::sync::Arc<Type>> {
-    let inner = match array.first.standard_name() {
-        Some("complex" | "atomic") => ["_M_value", "_M_i"].iter().find_map(|name| array.first.nested(name).ok()),
-        _ => None,
-    };
-    let ty = inner.map_or(array.first.ty.clone(), |inner| inner.ty);
-    if matches!(ty.kind, Kind::Scalar(_) | Kind::Enumeration { .. }) {
-        Ok(ty)
-    } else {
-        fail(format!("elements of type {} are not numbers", ty.name))
-    }
 }
 
 impl RunningStatistics {
@@ -71,14 +62,14 @@ impl RunningStatistics {
 
     /// The parts do not depend on the number of cores, so neither does the rounding of the sum.
     pub fn of(array: &Array<'_>) -> Result<Self> {
-        let array = &flattened(array)?;
+        let array = &array.reordered(&array.memory_order());
         array.announce_scan(u64::MAX);
         let Some(parts) = array.parts(PART_BYTES) else { return Self::of_part(array) };
         let (target, ty, column_major) = (array.first.home.target(), &array.first.ty, array.column_major);
         let mut parts = workers::map(&parts, 1, |(start, extents)| {
             let home = Home::new(ThreadView::new(target, Tid(0), StopPosition::default()), None, None);
             let first = home.object(ty.clone(), Place::Memory(*start));
-            Self::of_part(&Array { first, extents: extents.clone(), column_major, sliced: 0 })
+            Self::of_part(&Array::new(first, extents.clone(), column_major))
         })
         .into_iter();
         let first = parts.next().unwrap_or_else(|| Self::of_part(array));
@@ -87,17 +78,17 @@ impl RunningStatistics {
 
     fn followed_by(mut self, next: &Self) -> Result<Self> {
         self.first_nan = self.first_nan.or(next.first_nan.map(|position| self.count + position));
-        (self.count, self.nan, self.infinite) =
-            (self.count + next.count, self.nan + next.nan, self.infinite + next.infinite);
         match next.min.zip(next.max) {
-            Some((min, max)) => self.absorb(min, max, next.sum)?,
+            Some((min, max)) => self.absorb([min.0, max.0], next.sum, |which| [min.1, max.1][which] as usize)?,
             None => self.sum = arithmetic::binary(Binary::Add, self.sum, next.sum)?,
         }
+        (self.count, self.nan, self.infinite) =
+            (self.count + next.count, self.nan + next.nan, self.infinite + next.infinite);
         Ok(self)
     }
 
     fn of_part(array: &Array<'_>) -> Result<Self> {
-        let (ty, size) = (numeric(array)?, array.first.size()? as usize);
+        let (ty, size) = (array.numeric()?, array.first.size()? as usize);
         let mut totals = Self::new(Number::decode(&ty, &vec![0; size.min(32)])?.format());
         array.scan(|bytes| {
             match (&ty.kind, size) {
@@ -143,19 +134,21 @@ impl RunningStatistics {
             self.nan += 1;
         } else {
             self.infinite += u64::from(number.parts().0.is_infinite() || number.parts().1.is_infinite());
-            self.absorb(number, number, number)?;
+            self.absorb([number; 2], number, |_| 0)?;
         }
         self.count += 1;
         Ok(())
     }
 
-    fn absorb(&mut self, min: Number, max: Number, sum: Number) -> Result<()> {
+    /// Takes the least and the greatest of the next elements. `find` gives the place of either among those.
+    fn absorb(&mut self, extremes: [Number; 2], sum: Number, find: impl Fn(usize) -> usize) -> Result<()> {
         self.sum = arithmetic::binary(Binary::Add, self.sum, sum)?;
-        for (best, candidate, better) in [(&mut self.min, min, Binary::Less), (&mut self.max, max, Binary::Greater)] {
+        for (which, best, better) in [(0, &mut self.min, Binary::Less), (1, &mut self.max, Binary::Greater)] {
+            let candidate = extremes[which];
             if !matches!(candidate, Number::Complex(..))
-                && best.map_or(Ok(true), |best| arithmetic::binary(better, candidate, best).map(Number::is_true))?
+                && best.map_or(Ok(true), |best| arithmetic::binary(better, candidate, best.0).map(Number::is_true))?
             {
-                *best = Some(candidate);
+                *best = Some((candidate, self.count + find(which) as u64));
             }
         }
         Ok(())
@@ -169,13 +162,12 @@ impl RunningStatistics {
     ) -> Result<()> {
         let values = bytes.as_chunks().0.iter().map(|&element| decode(element));
         let (min, max, sum) = values
+            .clone()
             .fold((i128::MAX, i128::MIN, 0), |(min, max, sum), value| (min.min(value), max.max(value), sum + value));
+        let find = |which: usize| values.clone().position(|value| value == [min, max][which]).unwrap_or(0);
+        self.absorb([min, max].map(|it| Number::integer(it, N as u8, signed)), Number::integer(sum, 16, true), find)?;
         self.count += (bytes.len() / N) as u64;
-        self.absorb(
-            Number::integer(min, N as u8, signed),
-            Number::integer(max, N as u8, signed),
-            Number::integer(sum, 16, true),
-        )
+        Ok(())
     }
 
     fn add_reals<const N: usize>(&mut self, bytes: &[u8], decode: impl Fn([u8; N]) -> f64 + Copy) -> Result<()> {
@@ -198,8 +190,12 @@ impl RunningStatistics {
             }
             sum = arithmetic::binary(Binary::Multiply, real(scaled, RealFormat::Quad), real(scale, RealFormat::Quad))?;
         }
+        if nan < elements.len() as u64 {
+            let find = |which: usize| elements.iter().position(|&it| decode(it) == [min, max][which]).unwrap_or(0);
+            self.absorb([real(min, format), real(max, format)], sum, find)?;
+        }
         (self.count, self.nan) = (self.count + elements.len() as u64, self.nan + nan);
-        if nan < elements.len() as u64 { self.absorb(real(min, format), real(max, format), sum) } else { Ok(()) }
+        Ok(())
     }
 }
 
@@ -227,52 +223,25 @@ fn extremes_and_sum<const N: usize>(elements: &[[u8; N]], decode: impl Fn([u8; N
     )
 }
 
-/// An array of fixed-size arrays, such as a slice of a pointer to rows, as one array.
-pub(super) fn flattened<'a>(array: &Array<'a>) -> Result<Array<'a>> {
-    let mut array = array.clone();
-    while array.extents.len() < 16
-        && array.first.address_if_any().is_some()
-        && (matches!(array.first.ty.kind, Kind::Array(_)) || array.first.standard_name() == Some("array"))
-    {
-        let Some(inner) = array.first.array()? else { break };
-        (array.first, array.extents) = (inner.first, [array.extents, inner.extents].concat());
-    }
-    Ok(array)
-}
-
 impl Context<'_> {
     pub fn statistics(&self, expr: &Expr) -> Result<Statistics> {
-        let operand = self.evaluate(expr)?;
-        let array = self.array(&operand)?.as_ref().map(flattened).transpose()?;
-        let totals = match &array {
-            Some(array) => RunningStatistics::of(array)?,
-            None if operand.type_name().ends_with('*') => {
-                return fail("that is a pointer; say how many elements it has with a slice, as in p[0:99]");
-            }
-            None => {
-                let number = self.number(&operand)?;
-                let mut totals = RunningStatistics::new(number.format());
-                totals.add(number).map(|()| totals)?
-            }
+        let array = self.numbers_in(expr)?;
+        let (totals, is_scalar) = (RunningStatistics::of(&array)?, array.extents.is_empty());
+        let subscripts = |position: u64| {
+            let indices = array.axes().into_iter().zip(array.positions(position)).map(|(axis, at)| axis.index(at));
+            (!is_scalar).then(|| Axis::written(&Vec::from_iter(indices), array.column_major))
         };
-        let first_nan = array
-            .as_ref()
-            .zip(totals.first_nan)
-            .map(|(array, position)| Axis::subscripts(&array.axes(), array.column_major, position));
-        let (min, max, sum) = (
-            totals.min.map(Number::to_value),
-            totals.max.map(Number::to_value),
-            Real::rounded(totals.sum.parts().0, RealFormat::Quad),
-        );
         Ok(Statistics {
             count: totals.count,
-            min,
-            max,
-            sum,
+            min: totals.min.map(|(number, _)| number.to_value()),
+            max: totals.max.map(|(number, _)| number.to_value()),
+            sum: Real::rounded(totals.sum.parts().0, RealFormat::Quad),
             nan: totals.nan,
             infinite: totals.infinite,
-            first_nan,
-            is_scalar: array.is_none(),
+            first_nan: totals.first_nan.and_then(subscripts),
+            min_at: totals.min.and_then(|(_, position)| subscripts(position)),
+            max_at: totals.max.and_then(|(_, position)| subscripts(position)),
+            is_scalar,
         })
     }
 }
@@ -286,8 +255,9 @@ impl Statistics {
     /// The figures over all ranks; each part counts as often as it is given.
     pub fn total<'a>(parts: impl Iterator<Item = (&'a Self, u64)>) -> Self {
         let zero = Real::rounded(Quad::ZERO, RealFormat::Quad);
+        let (min, max, first_nan, min_at, max_at) = Default::default();
         let mut total =
-            Self { count: 0, min: None, max: None, sum: zero, nan: 0, infinite: 0, first_nan: None, is_scalar: false };
+            Self { count: 0, min, max, sum: zero, nan: 0, infinite: 0, first_nan, min_at, max_at, is_scalar: false };
         let order = |a: &Value, b: &Value| match (a, b) {
             (Value::Integer { value: a, .. }, Value::Integer { value: b, .. }) => a.cmp(b),
             _ => a.to_f64().unwrap_or(0.0).total_cmp(&b.to_f64().unwrap_or(0.0)),

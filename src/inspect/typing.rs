@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::context::Context;
-use super::intrinsics::scalar_function;
 use super::number::Number;
 use super::object::{Object, Place};
 use super::operand::Operand;
+use super::scalar_functions::scalar_function;
 use super::{Absence, InspectError, Result, arithmetic, fail};
 use crate::debuginfo::{ArrayType, Kind, Language, Type};
 use crate::inspect::expr::{Binary, Expr, Subscript, Unary};
@@ -29,7 +29,7 @@ impl Object<'_> {
     /// 1, in the type that this object has in arithmetic. `None` unless it is a number.
     fn one(&self) -> Option<Number> {
         let ty = match self.standard_name() {
-            Some("complex") => self.nested("_M_value").ok()?.ty,
+            Some("complex") => self.plain_value()?.ty,
             Some("atomic" | "optional" | "reference_wrapper") => self.contained_type().ok()?,
             _ => self.ty.clone(),
         };
@@ -54,6 +54,7 @@ impl<'a> Context<'a> {
             Ok(other) => other,
             // A job may have several programs, and each rank knows the names of only one.
             Err(InspectError::Undeclared(_) | InspectError::OutOfScope(_)) => return Ok(value),
+            Err(error @ InspectError::NeedsValue { .. }) => return Err(error),
             Err(error) => return fail(format!("the other branch of ?: has no known type: {error}")),
         };
         let Some(other_one) = other.one() else {
@@ -86,11 +87,16 @@ impl<'a> Context<'a> {
     pub(super) fn typed(&self, expr: &Expr) -> Result<Object<'a>> {
         let number = |number| Ok(self.without_value(&self.result(number)));
         match expr {
+            _ if let Some(fetched) = self.on_another_node(expr) => Ok(self.without_value(&fetched?)),
             Expr::Character(_) if self.language == Language::C => number(Number::integer(1, 4, true)),
             Expr::Cast(ty, _) => Ok(self.of_type(self.spelled_type(ty)?)),
             Expr::Member(base, name) => self.typed_member(self.typed(base)?, name),
             Expr::Index(base, subscript) => {
-                let element = self.typed_element(&self.typed(base)?)?;
+                // What a view or a tuple holds is known only from the object.
+                let element = match self.typed_element(&self.typed(base)?) {
+                    Ok(element) => element,
+                    Err(error) => return self.typed_by_value(expr, error),
+                };
                 let is_slice = matches!(**subscript, Subscript::Range { .. });
                 Ok(if is_slice { self.of_type(Type::array_of(element.ty, &[0])) } else { element })
             }
@@ -129,9 +135,16 @@ impl<'a> Context<'a> {
                 Some(Ok(own)) => number(own),
                 Some(Err(error)) => self.typed_result(callee, arguments).map_err(|_| error),
                 None => self.typed_result(callee, arguments),
-            },
+            }
+            .or_else(|error| self.typed_by_value(expr, error)),
             _ => Ok(self.without_value(&self.evaluate(expr)?)),
         }
+    }
+
+    /// Evaluates it after all, but calls nothing. `error` says why its type was not found without that.
+    fn typed_by_value(&self, expr: &Expr, error: InspectError) -> Result<Object<'a>> {
+        let value = self.clone().with_calls(&Default::default()).evaluate(expr);
+        value.map(|value| self.without_value(&value)).map_err(|_| error)
     }
 
     fn typed_element(&self, base: &Object<'a>) -> Result<Object<'a>> {
@@ -168,9 +181,9 @@ impl<'a> Context<'a> {
             Subscript::Range { .. } => fail(format!("{name} takes values, not a range")),
         };
         match (name, arguments) {
-            ("size", _) => Ok(Number::long(1)),
-            ("isnan", _) => Ok(Number::Logical(true)),
-            ("sum" | "min" | "max", [array]) => {
+            ("size", _) | ("count", [_]) => Ok(Number::long(1)),
+            ("isnan" | "any" | "all", [_]) => Ok(Number::Logical(true)),
+            ("sum" | "min" | "max" | "minval" | "maxval", [array]) => {
                 let mut element = self.typed_element(&typed(array)?)?;
                 while matches!(element.ty.kind, Kind::Array(_)) {
                     element = self.typed_element(&element)?;

@@ -55,7 +55,7 @@ pub enum Value {
         actual_type: Option<String>,
         fields: Vec<(String, Value)>,
     },
-    /// Runs of equal elements, in memory order. They may stop short of the end.
+    /// Runs of equal elements, in the language's order. They may stop short of the end.
     Array {
         axes: Vec<Axis>,
         column_major: bool,
@@ -66,6 +66,8 @@ pub enum Value {
         size: u64,
         entries: Vec<(Value, Value)>,
     },
+    /// What has no parts and is best told in words, such as an MPI handle or a pointer to a member.
+    Described(String),
     /// Several expressions, each as it was typed.
     List(Vec<(String, Value)>),
     /// The result of a function that has none.
@@ -158,7 +160,7 @@ impl Axis {
         self.first.wrapping_add(self.step.wrapping_mul(position as i64))
     }
 
-    /// The indices of the element that is `position`th in memory order.
+    /// The indices of the element that is `position`th in the language's order.
     pub fn indices(axes: &[Self], column_major: bool, mut position: u64) -> Vec<i64> {
         let mut indices = vec![0; axes.len()];
         for fastest in 0..axes.len() {
@@ -171,7 +173,11 @@ impl Axis {
 
     /// The same as the language writes them: `[2][5]` or `(3,6)`.
     pub fn subscripts(axes: &[Self], column_major: bool, position: u64) -> String {
-        let indices: Vec<String> = Self::indices(axes, column_major, position).iter().map(i64::to_string).collect();
+        Self::written(&Self::indices(axes, column_major, position), column_major)
+    }
+
+    pub(super) fn written(indices: &[i64], column_major: bool) -> String {
+        let indices: Vec<String> = indices.iter().map(i64::to_string).collect();
         if column_major { format!("({})", indices.join(",")) } else { format!("[{}]", indices.join("][")) }
     }
 }

@@ -32,7 +32,7 @@ impl<'a> Home<'a> {
         Ok(match source {
             Source::Memory(address) => Place::Memory(Address(address)),
             Source::Register(number) => Place::Register(number, self.register(number)?),
-            Source::Bytes(bytes) => Place::Bytes(Bytes::known(&bytes)),
+            Source::Bytes(bytes) => Place::Bytes(Bytes::known(bytes)),
             Source::PointerTo(target, offset) => Place::PointsTo(Box::new(
                 self.hop()?
                     .variable(&target)
@@ -64,6 +64,6 @@ impl<'a> Home<'a> {
         }
         let byte =
             |bits: &[Option<bool>]| bits.iter().rev().try_fold(0, |byte, bit| Some(byte << 1 | u8::from((*bit)?)));
-        Bytes::partly_known(bits.chunks(8).map(byte).collect())
+        Bytes::partly_known(&Vec::from_iter(bits.chunks(8).map(byte)))
     }
 }

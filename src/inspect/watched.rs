@@ -10,6 +10,7 @@ use super::names::Meaning;
 use super::number::Number;
 use super::object::{Bytes, Place, text_type};
 use super::operand::Operand;
+use super::presentation::{Budget, Presentation};
 use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{Result, fail};
@@ -120,13 +121,15 @@ impl Context<'_> {
 
     /// What `watched` holds now.
     pub fn watched_value(&self, watched: &Watched) -> Value {
-        let place = Place::Memory(watched.range.start);
+        let (place, reader) = (Place::Memory(watched.range.start), Self { language: watched.language, ..self.clone() });
         let place = watched.bits.map_or(place.clone(), |(start, width)| Place::Bits(Box::new(place), start, width));
-        let (first, mut snapshot) =
-            (self.frame_home().object(watched.ty.clone(), place), Snapshot::new(watched.language, 200));
+        let (first, mut snapshot) = (
+            self.frame_home().object(watched.ty.clone(), place),
+            Snapshot::new(&reader, Budget::EVENT, Presentation::OF_COPY),
+        );
         match watched.array.clone() {
             Some((extents, column_major)) => snapshot
-                .array(&Array { first, extents, column_major, sliced: 0 }, false)
+                .array(&Array::new(first, extents, column_major), false)
                 .unwrap_or_else(|error| Value::Unreadable(error.to_string())),
             None => snapshot.part(Ok(first)),
         }
@@ -135,10 +138,14 @@ impl Context<'_> {
     /// The first part of `watched` that differs between two copies of its bytes: its path, and both values.
     pub fn change(&self, watched: &Watched, old: &[u8], new: &[u8]) -> Option<(String, Value, Value)> {
         let size = watched.bits.map_or(watched.ty.size.unwrap_or(1) as usize, |_| old.len());
+        let reader = Self { language: watched.language, ..self.clone() };
         let value = |bytes: &[u8], offset: usize| {
             let place = Place::Bytes(Bytes::known(bytes.get(offset..)?.get(..size)?));
             let place = watched.bits.map_or(place.clone(), |(start, width)| Place::Bits(Box::new(place), start, width));
-            Some(Snapshot::new(watched.language, 200).part(Ok(self.frame_home().object(watched.ty.clone(), place))))
+            Some(
+                Snapshot::new(&reader, Budget::EVENT, Presentation::OF_COPY)
+                    .part(Ok(self.frame_home().object(watched.ty.clone(), place))),
+            )
         };
         let Some((extents, column_major)) = &watched.array else {
             let (before, after) = (value(old, 0)?, value(new, 0)?);
@@ -148,12 +155,11 @@ impl Context<'_> {
                 Some(narrowed(String::new(), before, after, watched.language))
             };
         };
-        let array = Array {
-            first: self.frame_home().object(watched.ty.clone(), Place::Memory(Address(0))),
-            extents: extents.clone(),
-            column_major: *column_major,
-            sliced: 0,
-        };
+        let array = Array::new(
+            self.frame_home().object(watched.ty.clone(), Place::Memory(Address(0))),
+            extents.clone(),
+            *column_major,
+        );
         let offsets = array
             .rows()
             .ok()?

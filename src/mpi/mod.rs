@@ -1,11 +1,13 @@
 //! What hpd knows about MPI: how ranks start, what the recorder keeps in them, who waits for whom, and traces.
 
 mod deadlock;
+mod handles;
 mod recorder;
 mod start_up;
 pub mod trace;
 
 pub use deadlock::{Diagnosis, Finding, JobMpiState, Pending, STILL_ENOUGH, Slip, Stray, Version, Waiting};
+pub use handles::mpi_objects;
 pub use recorder::rank_state::{Activity, Gap, Kind, Phase, RankMpiState, Stillness};
 pub use recorder::{
     CROWDED_VARIABLE, Installed, RECORDER_IMAGE, RecorderActivity, Recording, SYNC_VARIABLE, mpich_error,

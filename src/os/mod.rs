@@ -16,7 +16,7 @@ pub use escape::{escape, escape_markup};
 pub use host::host_name;
 pub(crate) use id_type::id_type;
 pub use log::OrLog;
-pub use replace::{check_replaceable, replace_file};
+pub use replace::{Draft, check_replaceable, replace_file};
 pub use socket::{
     connect, detached_helper, helper, helper_with, inherited_link, is_own_user, listen, own_command, raise_file_limit,
     receive_streams, send_streams,

@@ -62,6 +62,27 @@ fn destination(path: &Path) -> io::Result<Destination> {
     }
 }
 
+/// A file that others write by its path, and that is removed unless it is finished. It holds no descriptor.
+pub struct Draft(tempfile::TempPath, PathBuf);
+
+impl Draft {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        match destination(path)? {
+            Destination::Draft(draft, path) => Ok(Self(draft.into_temp_path(), path)),
+            Destination::InPlace => Err(io::Error::other("its directory takes no new file")),
+            Destination::Stream => Err(io::Error::other("it is not a regular file")),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.0.persist(self.1).map_err(|failed| failed.error)
+    }
+}
+
 /// Finds what can be known to be wrong before there is anything to write.
 pub fn check_replaceable(path: &Path) -> io::Result<()> {
     destination(path).map(drop)

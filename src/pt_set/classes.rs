@@ -32,6 +32,11 @@ impl<T: Eq + Hash> Classes<T> {
         self.0.remove(answer)
     }
 
+    /// Removes the answers that `is_wanted` picks, and gives them with who had each.
+    pub fn take_where(&mut self, is_wanted: impl Fn(&T) -> bool) -> Vec<(T, PtSet)> {
+        self.0.extract_if(|answer, _| is_wanted(answer)).collect()
+    }
+
     pub fn add(&mut self, process: u32, threads: IdSet, answer: T) {
         self.0.entry(answer).or_default().add(process, threads);
     }

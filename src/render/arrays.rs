@@ -5,6 +5,8 @@ use crate::inspect::{Axis, Value};
 
 /// Fewer equal neighbours than this are simply repeated.
 const SHORTEST_RUN: u64 = 5;
+/// In a row of a matrix up to this long, equal neighbours are repeated too, so that the columns line up.
+const LONGEST_SPELLED_ROW: u64 = 32;
 const LINE_WIDTH: usize = 76;
 
 fn total(axes: &[Axis]) -> u64 {
@@ -43,24 +45,64 @@ fn span(axes: &[Axis], column_major: bool, first: u64, count: u64) -> String {
     if column_major { format!("({})", parts.join(",")) } else { format!("[{}]", parts.join("][")) }
 }
 
-/// `text` writes one element.
+fn row_length(axes: &[Axis], column_major: bool) -> u64 {
+    if column_major { axes.first() } else { axes.last() }.map_or(1, |axis| axis.count.max(1))
+}
+
+/// Equal neighbours that are shown as one, or else a single element.
+struct Stretch {
+    position: u64,
+    count: u64,
+    /// The index of its run.
+    run: usize,
+}
+
+/// A stretch of a matrix is whole rows, or lies within a row that is too long to be spelled out.
+fn stretches(axes: &[Axis], column_major: bool, runs: &[(u64, Value)]) -> Vec<Stretch> {
+    let row = if axes.len() > 1 { row_length(axes, column_major) } else { u64::MAX };
+    let (mut stretches, mut position) = (Vec::new(), 0u64);
+    for (run, (count, _)) in runs.iter().enumerate() {
+        let before = (*count).min((row - position % row) % row);
+        let rows = (count - before) / row * row;
+        for (count, is_whole_rows) in [(before, false), (rows, true), (count - before - rows, false)] {
+            if count >= SHORTEST_RUN && (is_whole_rows || row > LONGEST_SPELLED_ROW) {
+                stretches.push(Stretch { position, count, run });
+            } else {
+                stretches.extend((0..count).map(|index| Stretch {
+                    position: position.saturating_add(index),
+                    count: 1,
+                    run,
+                }));
+            }
+            position = position.saturating_add(count);
+        }
+    }
+    stretches
+}
+
+/// `text` writes one element. Each row of a matrix has its own brackets.
 pub(super) fn on_one_line(
     text: impl Fn(&Value) -> String,
     axes: &[Axis],
     column_major: bool,
     runs: &[(u64, Value)],
 ) -> String {
-    let (mut parts, mut position) = (Vec::new(), 0u64);
-    for (count, value) in runs {
-        if *count >= SHORTEST_RUN {
-            parts.push(format!("{} = {}", span(axes, column_major, position, *count), text(value)));
-        } else {
-            parts.extend(std::iter::repeat_n(text(value), *count as usize));
-        }
-        position = position.saturating_add(*count);
-    }
-    parts.extend(unshown(axes, runs).map(|left| format!("... {left} more")));
-    if column_major { format!("[{}]", parts.join(", ")) } else { format!("{{{}}}", parts.join(", ")) }
+    let (texts, row): (Vec<String>, _) =
+        (runs.iter().map(|(_, value)| text(value)).collect(), row_length(axes, column_major));
+    let enclosed = |parts: Vec<String>| {
+        if column_major { format!("[{}]", parts.join(", ")) } else { format!("{{{}}}", parts.join(", ")) }
+    };
+    let part = |&Stretch { position, count, run }: &Stretch| match count {
+        1 => texts[run].clone(),
+        _ => format!("{} = {}", span(axes, column_major, position, count), texts[run]),
+    };
+    let in_row = |stretches: &[Stretch]| match stretches {
+        [only] if axes.len() == 1 || only.count > 1 && only.count >= row => part(only),
+        _ => enclosed(stretches.iter().map(part).collect()),
+    };
+    let stretches = stretches(axes, column_major, runs);
+    let parts = stretches.chunk_by(|a, b| axes.len() > 1 && a.position / row == b.position / row).map(in_row);
+    enclosed(parts.chain(unshown(axes, runs).map(|left| format!("... {left} more"))).collect())
 }
 
 /// A round number, unless a whole row of the array fits.
@@ -81,40 +123,28 @@ pub(super) fn in_columns(
     runs: &[(u64, Value)],
 ) -> String {
     let texts: Vec<String> = runs.iter().map(|(_, value)| text(value)).collect();
-    let is_compound = |value: &Value| matches!(value, Value::Record { .. } | Value::Array { .. } | Value::Map { .. });
+    let is_compound = |value: &Value| {
+        matches!(value, Value::Record { .. } | Value::Array { .. } | Value::Map { .. } | Value::Described(_))
+    };
     let one_a_line = with_indices || runs.iter().any(|(_, value)| is_compound(value));
-    let width = runs
-        .iter()
-        .zip(&texts)
-        .filter(|(run, _)| run.0 < SHORTEST_RUN)
-        .map(|(_, text)| text.chars().count())
-        .max()
-        .unwrap_or(1)
-        .min(LINE_WIDTH);
-    let row_length = if column_major { axes.first() } else { axes.last() }.map_or(1, |axis| axis.count.max(1));
+    let (stretches, row_length) = (stretches(axes, column_major, runs), row_length(axes, column_major));
+    let singles = stretches.iter().filter(|stretch| stretch.count == 1);
+    let width = singles.map(|single| texts[single.run].chars().count()).max().unwrap_or(1).min(LINE_WIDTH);
     let label_width = Axis::subscripts(axes, column_major, total(axes).saturating_sub(1))
         .len()
         .max(Axis::subscripts(axes, column_major, 0).len());
     let per_line = cells_per_line(label_width, width, row_length);
 
     // A row's label and cells; or, with no cells, a whole line.
-    let (mut lines, mut position): (Vec<(String, Vec<&str>)>, u64) = (Vec::new(), 0);
-    for ((count, _), text) in runs.iter().zip(&texts) {
-        if *count >= SHORTEST_RUN {
-            lines.push((named_value(&span(axes, column_major, position, *count), text), Vec::new()));
+    let mut lines: Vec<(String, Vec<&str>)> = Vec::new();
+    for Stretch { position, count, run } in stretches {
+        let (text, label) = (&texts[run], || Axis::subscripts(axes, column_major, position));
+        match lines.last_mut() {
+            _ if count > 1 => lines.push((named_value(&span(axes, column_major, position, count), text), Vec::new())),
+            _ if one_a_line => lines.push((named_value(&label(), text), Vec::new())),
+            Some((_, cells)) if (1..per_line).contains(&cells.len()) && position % row_length != 0 => cells.push(text),
+            _ => lines.push((label(), vec![text])),
         }
-        for position in (position..u64::MAX).take(if *count < SHORTEST_RUN { *count as usize } else { 0 }) {
-            match lines.last_mut() {
-                _ if one_a_line => {
-                    lines.push((named_value(&Axis::subscripts(axes, column_major, position), text), Vec::new()))
-                }
-                Some((_, cells)) if (1..per_line).contains(&cells.len()) && position % row_length != 0 => {
-                    cells.push(text)
-                }
-                _ => lines.push((Axis::subscripts(axes, column_major, position), vec![text])),
-            }
-        }
-        position = position.saturating_add(*count);
     }
     lines.extend(unshown(axes, runs).map(|left| (format!("... {left} more; print a slice, or use stats"), Vec::new())));
     let line = |(label, cells): &(String, Vec<&str>)| match cells.as_slice() {
@@ -152,7 +182,14 @@ mod tests {
         );
         assert_eq!(
             shown(&[3, 4], true, &[(6, 0), (5, 1)]),
-            "(1:3,1:2) = 0\n(1,3):(2,4) = 1\n... 1 more; print a slice, or use stats"
+            "(1:3,1:2) = 0\n(1,3)  1  1  1\n(1,4)  1  1\n... 1 more; print a slice, or use stats"
         );
+    }
+
+    #[test]
+    fn no_run_breaks_a_row() {
+        let identity = [(1, 1), (5, 0), (1, 1), (3, 0)];
+        assert_eq!(shown(&[2, 5], false, &identity), "[0][0]  1  0  0  0  0\n[1][0]  0  1  0  0  0");
+        assert_eq!(shown(&[3, 40], false, &[(1, 1), (119, 0)]), "[0][0]   1\n[0][1:39] = 0\n[1:2][0:39] = 0");
     }
 }

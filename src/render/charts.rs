@@ -10,14 +10,15 @@ const NOT_FINITE: char = '!';
 const MAX_COLUMNS: usize = 64;
 
 /// Maps finite values to 0..=1.
-struct Scale {
+#[derive(Clone, Copy)]
+pub struct Scale {
     low: f64,
     high: f64,
 }
 
 impl Scale {
-    fn of(values: &[f64]) -> Self {
-        let finite = || values.iter().copied().filter(|value| value.is_finite());
+    pub fn of(values: impl Iterator<Item = f64> + Clone) -> Self {
+        let finite = || values.clone().filter(|value| value.is_finite());
         Self { low: finite().reduce(f64::min).unwrap_or(0.0), high: finite().reduce(f64::max).unwrap_or(0.0) }
     }
 
@@ -50,8 +51,8 @@ fn last_index(axis: &Axis) -> i64 {
     axis.index(axis.count - 1)
 }
 
-fn chart(values: &[f64], first: i64, last: i64) -> String {
-    let (scale, thickness) = (Scale::of(values), (MAX_COLUMNS / values.len().max(1)).clamp(1, 4));
+fn chart(values: &[f64], scale: Scale, first: i64, last: i64) -> String {
+    let thickness = (MAX_COLUMNS / values.len().max(1)).clamp(1, 4);
     let (top, bottom) = (brief(scale.high), brief(scale.low));
     let margin = top.len().max(bottom.len());
     let row = |row: usize| {
@@ -73,9 +74,8 @@ fn chart(values: &[f64], first: i64, last: i64) -> String {
     format!("{}\n{:margin$}  {}{}", rows.join("\n"), "", ends(first, last, values.len() * thickness), legend(values))
 }
 
-fn heat_map(values: &[f64], columns: usize, down: &Axis, across: &Axis) -> String {
-    let (scale, rows, thickness) =
-        (Scale::of(values), (values.len() / columns) as u64, (MAX_COLUMNS / columns).clamp(1, 2));
+fn heat_map(values: &[f64], scale: Scale, columns: usize, down: &Axis, across: &Axis) -> String {
+    let (rows, thickness) = ((values.len() / columns) as u64, (MAX_COLUMNS / columns).clamp(1, 2));
     let margin = [down.first, last_index(down)].map(|index| index.to_string().len()).into_iter().max().unwrap_or(1);
     let shade = |&value: &f64| {
         std::iter::repeat_n(
@@ -100,12 +100,12 @@ fn heat_map(values: &[f64], columns: usize, down: &Axis, across: &Axis) -> Strin
     )
 }
 
-pub fn plot(plot: &Plot) -> String {
+pub fn plot(plot: &Plot, scale: Scale) -> String {
     let values: Vec<f64> = plot.cells.iter().map(|cell| cell.to_f64()).collect();
     let elements: u64 = plot.axes.iter().map(|axis| axis.count).product();
     let picture = match &plot.axes[..] {
-        [only] => chart(&values, only.first, last_index(only)),
-        [down, across] => heat_map(&values, plot.columns, down, across),
+        [only] => chart(&values, scale, only.first, last_index(only)),
+        [down, across] => heat_map(&values, scale, plot.columns, down, across),
         _ => return values.iter().copied().map(super::numbers::double).collect(),
     };
     if elements > values.len() as u64 {
@@ -128,7 +128,7 @@ pub fn chart_across_ranks(values: &[(PtSet, f64)]) -> String {
         .map(|group| group.iter().map(|pair| pair.1).sum::<f64>() / group.len() as f64)
         .collect();
     let [first, last] = [by_process.first(), by_process.last()].map(|pair| pair.map_or(0, |pair| pair.0.into()));
-    chart(&means, first, last)
+    chart(&means, Scale::of(means.iter().copied()), first, last)
         + &if group > 1 {
             format!("\nby process; each column is the mean of {group}")
         } else {

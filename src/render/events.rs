@@ -6,7 +6,7 @@ use super::text::Text;
 use super::values::ValueStyle;
 use crate::actionpoints::ActionpointId;
 use crate::debuginfo::{Language, SourceLine};
-use crate::inspect::{FrameInfo, InspectError, Value};
+use crate::inspect::{FrameInfo, InspectError, MpiCall, Value};
 use crate::protocol::{Cause, Failure, Fault};
 use crate::pt_set::{Classes, PtSet, ThreadId};
 use crate::session::ProcessEvent;
@@ -119,6 +119,23 @@ pub fn events_text(
         lines.push(rest);
     }
     Text::lines(lines)
+}
+
+/// The calls that stopped threads are in, with their arguments. `where -args` has room for more of them.
+pub fn mpi_calls_text(calls: &[(PtSet, MpiCall)], labels: Labels) -> Text {
+    const MOST: usize = 4;
+    let line = |MpiCall { name, arguments }: &MpiCall| {
+        let argument = |(name, value): &(String, Value)| match value {
+            Value::Array { axes, .. } if axes.iter().any(|axis| axis.count > 2) => format!("{name} = ..."),
+            value => format!("{name} = {}", ValueStyle::plain(Language::C).line(value)),
+        };
+        format!("in {name}({})", arguments.iter().map(argument).collect::<Vec<_>>().join(", "))
+    };
+    let mut shown = Labels::texts(calls, line).into_sorted();
+    let rest = shown.split_off(MOST.min(shown.len()));
+    let others = labels.short(&PtSet::union_of(&rest.iter().map(|(set, _)| set).collect::<Vec<_>>()));
+    let rest = (!rest.is_empty()).then(|| format!("... where -args shows the calls of {others}").into());
+    Text::lines(shown.iter().map(|(set, call)| labels.one(set, call)).chain(rest))
 }
 
 /// For a thread other than the first that has failed. Its stack would come after those of all with lower numbers.

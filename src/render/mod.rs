@@ -34,7 +34,7 @@ mod wait_graph;
 pub use actions::export_command;
 pub use data::{ErrorKind, Problem};
 pub use diagnosis::DiagnosisText;
-pub use events::{events_text, focus_hint, log_line};
+pub use events::{events_text, focus_hint, log_line, mpi_calls_text};
 pub use json_events::{Event, Level};
 #[cfg(test)]
 pub use json_reference::json_reference;

@@ -3,11 +3,19 @@
 use rustc_apfloat::Float;
 
 use crate::debuginfo::RealFormat;
-use crate::inspect::{Real, Value};
+use crate::inspect::{HandleKind, Handles, Real, Value};
 
 const MAX_WIDTH: usize = 500;
+const HANDLES: [(&str, HandleKind); 6] = [
+    ("comm", HandleKind::Communicator),
+    ("type", HandleKind::Datatype),
+    ("datatype", HandleKind::Datatype),
+    ("request", HandleKind::Request),
+    ("op", HandleKind::Operation),
+    ("status", HandleKind::Status),
+];
 
-/// `f[w][.d]`, `e[w][.d]`, `d[w]`, `u[w]`, `x[w]`, `o[w]`, `b[w]`, `l`, `c` or `s`.
+/// `f[w][.d]`, `e[w][.d]`, `d[w]`, `u[w]`, `x[w]`, `o[w]`, `b[w]`, `l`, `c`, `s`, or a kind of MPI handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
     pub letter: char,
@@ -15,18 +23,23 @@ pub struct Format {
     digits: Option<usize>,
     /// As in C: `0xff`, `0377`.
     shows_base: bool,
+    handle: Option<HandleKind>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
     #[error(
-        "`{0}` is not a format; use f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s, with w and d up to {MAX_WIDTH}"
+        "`{0}` is not a format; use f[w][.d], e[w][.d], d[w], u[w], x[w], o[w], b[w], l, c or s, with w and d up to {MAX_WIDTH}, \
+         or comm, type, request, op or status"
     )]
     Unknown(String),
 }
 
 impl Format {
     pub fn parse(text: &str) -> Result<Self, FormatError> {
+        if let Some(&(_, kind)) = HANDLES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)) {
+            return Ok(Self { letter: 'h', width: 0, digits: None, shows_base: false, handle: Some(kind) });
+        }
         let parsed = || {
             let letter = text
                 .chars()
@@ -43,9 +56,15 @@ impl Format {
                 width: if width.is_empty() { 0 } else { number(width).filter(|_| !"lcs".contains(letter))? },
                 digits,
                 shows_base: false,
+                handle: None,
             })
         };
         parsed().ok_or_else(|| FormatError::Unknown(text.to_owned()))
+    }
+
+    /// A format for numbers shows a handle as the number that it is.
+    pub fn handles(self) -> Handles {
+        self.handle.map_or(Handles::AsNumbers, Handles::Integers)
     }
 
     pub fn with_base(self) -> Self {

@@ -18,9 +18,10 @@ fn text(value: &Value) -> String {
 pub fn statistics(figures: &Statistics) -> String {
     let [min, max] = [&figures.min, &figures.max].map(|extreme| extreme.as_ref().map_or("none".to_owned(), text));
     let mean = figures.mean().map_or("none".to_owned(), double);
-    let first_nan = figures.first_nan.as_ref().map(|at| format!(" first_nan={at}")).unwrap_or_default();
+    let places = [("first_nan", &figures.first_nan), ("min_at", &figures.min_at), ("max_at", &figures.max_at)];
+    let places: String = places.iter().filter_map(|(name, at)| Some(format!(" {name}={}", at.as_ref()?))).collect();
     format!(
-        "count={} min={min} max={max} mean={mean} nan={} inf={}{first_nan}",
+        "count={} min={min} max={max} mean={mean} nan={} inf={}{places}",
         figures.count, figures.nan, figures.infinite
     )
 }

@@ -109,7 +109,7 @@ impl ValueStyle {
                     is_fortran,
                 ),
             },
-            Value::Enumerator { name, .. } => name.clone(),
+            Value::Enumerator { name: text, .. } | Value::Described(text) => text.clone(),
             Value::Pointer { address, symbol, target } => match target.as_deref() {
                 Some(text @ Value::Text { .. }) => self.line(text),
                 Some(target) => format!("{} -> {}", pointer(*address, symbol), self.line(target)),

@@ -12,7 +12,7 @@ use crate::pbs::Layout;
 use crate::protocol::{ActionpointUsage, Answers, Outcomes, Policy, Question, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet, SetExpr};
 use crate::session::{
-    Explanation, FailureStop, JobSpec, Operation, Report, Result, RunOptions, StatusRow, Verdict, WaitEnd,
+    Explanation, FailureStop, JobSpec, Operation, Report, Result, RunOptions, SavedArrays, StatusRow, Verdict, WaitEnd,
 };
 use crate::target::Signal;
 
@@ -120,9 +120,12 @@ requests! { |op|
 
     /// `Inspect` is the typed way to send this.
     InspectAny { set: PtSet, each_thread: bool, pauses: bool, question: Question } -> Answers =
-        op.inspect(asks::Inspect { set, each_thread, samples: pauses, question }).await;
+        op.inspect(set, each_thread, pauses, question).await;
     Change { set: PtSet, each_thread: bool, change: crate::protocol::Change } -> Outcomes =
-        op.change(asks::Change { set, each_thread, change }).await;
+        op.change(set, each_thread, change).await;
+    /// `%r` in the path stands for a process's number, and gives each its own file.
+    SaveArrays { set: PtSet, expression: Source, path: PathBuf } -> SavedArrays =
+        op.save_arrays(&set, &expression, &path).await;
     /// Gives one for each MPI job that the processes are in.
     Explain { processes: IdSet } -> Vec<Explanation> = op.explain(&processes).await;
     /// Gives the failures for which processes are now stopped.

@@ -95,7 +95,7 @@ impl Tester {
     fn integers(&mut self, expression: &str) -> Vec<(IdSet, i128)> {
         let replies = self.call(of_both(queries::Print {
             expression: Source::new(expression),
-            as_text: false,
+            presentation: Default::default(),
             drops_result: false,
         }));
         let integer = |value| if let Value::Integer { value, .. } = value { value } else { panic!("{value:?}") };

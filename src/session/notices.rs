@@ -138,6 +138,7 @@ impl Session {
                     self.on_fired(id, threads);
                 }
             }
+            Notice::Warning(warning) => self.warn(warning),
             Notice::Warnings(warnings) => {
                 warnings.into_sorted().into_iter().for_each(|(set, warning)| self.warn(format!("{set} {warning}")))
             }

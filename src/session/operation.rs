@@ -63,6 +63,8 @@ pub struct Operation {
     shared: Rc<SharedSession>,
     is_cancelled: Rc<Cell<bool>>,
     progress: Rc<Cell<Option<ReadProgress>>>,
+    /// What it does now is so many bytes of the whole, after so many.
+    share: Option<(u64, ReadProgress)>,
     /// It holds `Lock::Pause`.
     pub(super) is_pausing: bool,
 }
@@ -77,7 +79,7 @@ impl Drop for LockGuard<'_> {
 
 impl Operation {
     pub fn new(shared: Rc<SharedSession>) -> Self {
-        Self { shared, is_cancelled: Rc::default(), progress: Rc::default(), is_pausing: false }
+        Self { shared, is_cancelled: Rc::default(), progress: Rc::default(), share: None, is_pausing: false }
     }
 
     /// Must not be held across an `await`, which clippy checks.
@@ -99,8 +101,18 @@ impl Operation {
         Self { is_cancelled: Rc::default(), ..self.clone() }
     }
 
+    /// The same operation, whose progress counts as that of `bytes` which follow what is done of the `whole`.
+    pub(super) fn for_part(&self, bytes: u64, whole: ReadProgress) -> Self {
+        Self { share: Some((bytes, whole)), ..self.clone() }
+    }
+
     pub(super) fn set_progress(&self, progress: ReadProgress) {
-        self.progress.set(Some(progress));
+        let within = |(bytes, whole): (u64, ReadProgress)| {
+            let done =
+                u128::from(bytes) * u128::from(progress.done.min(progress.total)) / u128::from(progress.total.max(1));
+            ReadProgress { done: whole.done.saturating_add(done as u64), ..whole }
+        };
+        self.progress.set(Some(self.share.map_or(progress, within)));
     }
 
     pub fn take_progress(&self) -> Option<ReadProgress> {

@@ -160,7 +160,11 @@ impl Operation {
             report.stacks = stacks.into_iter().map(|(set, frames)| (set, frames.backtrace)).collect();
             if with_locals {
                 let locals = paused
-                    .answers(&report.ranks_of_interest(), false, queries::Locals { only_arguments: false })
+                    .answers(
+                        &report.ranks_of_interest(),
+                        false,
+                        queries::Locals { only_arguments: false, presentation: Default::default() },
+                    )
                     .await?;
                 report.locals = locals.into_iter().map(|(set, it)| (set, it.variables, it.language)).collect();
             }
@@ -177,7 +181,8 @@ impl Operation {
                 set: PtSet::whole(among),
                 each_thread,
                 question: query.into(),
-                samples: Default::default(),
+                samples: false,
+                fetched: Default::default(),
             })
             .await?;
         Ok(answers.into_sorted().into_iter().filter_map(|(set, it)| Some((set, Q::answer(it.ok()?)?))).collect())

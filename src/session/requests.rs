@@ -71,6 +71,7 @@ impl Session {
                 Recipient::Local
             }
             AgentRequest::Save(asks::Save { process, .. })
+            | AgentRequest::SaveArray(asks::SaveArray { process, .. })
             | AgentRequest::Fetch(asks::Fetch { process, .. })
             | AgentRequest::Feed(asks::Feed { process, .. })
             | AgentRequest::CloseInput(process)

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use super::operation::{Lock, Operation};
+use super::operation::{Lock, Operation, ReadProgress};
 use crate::debuginfo::open_regular;
 use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
 use crate::protocol::asks;
@@ -55,20 +55,28 @@ impl Operation {
     async fn save(&self, process: ProcessId, path: &Path, is_full: bool) -> Result<()> {
         let Some(size) = self.ask(asks::Save { process, path: path.to_owned(), is_full }).await? else { return Ok(()) };
         let file = File::options().write(true).create_new(true).mode(0o600).open(path).map_err(Error::io)?;
-        let mut offset = 0;
+        self.fetch_file(process, size, &file).await
+    }
+
+    /// Appends the file of `size` bytes that the node of `process` keeps for fetching.
+    pub(super) async fn fetch_file(&self, process: ProcessId, size: u64, file: &File) -> Result<()> {
+        let (start, mut done) = (file.metadata().map_err(Error::io)?.len(), 0);
         while let part = self.ask(asks::Fetch { process }).await?
             && !part.is_empty()
         {
             // Zeros stay a hole.
             if part.iter().any(|&byte| byte != 0) {
-                file.write_all_at(&part, offset).map_err(Error::io)?;
+                file.write_all_at(&part, start + done).map_err(Error::io)?;
             }
-            offset += part.len() as u64;
+            done += part.len() as u64;
+            if done < size {
+                self.set_progress(ReadProgress { done, total: size });
+            }
         }
-        if offset != size {
-            return Err(Error::Io(format!("the core of process {process} came incomplete")));
+        if done != size {
+            return Err(Error::Io(format!("what process {process} gave came incomplete")));
         }
-        file.set_len(offset).map_err(Error::io)
+        file.set_len(start + size).map_err(Error::io)
     }
 
     /// `directory` appears whole or not at all. Running processes stand still meanwhile, and then go on.

@@ -35,7 +35,7 @@ fn field(line: &str, name: &str) -> u64 {
 
 #[test]
 fn an_interrupted_read_stops_and_holds_up_no_halt() {
-    for read in [format!("stats {ALL_CELLS}"), format!("plot {ALL_CELLS}"), format!("print sum({ALL_CELLS})")] {
+    for read in ["stats @", "plot @", "print sum(@)", "print count(abs(@) > 1)"].map(|it| it.replace('@', ALL_CELLS)) {
         let mut d = logged(Home::new(), &["-n", "2"]);
         d.has("[0] break @idle; run; [0] wait", &["breakpoint 0"]);
         d.send(&format!("[0] {read}"));
@@ -49,6 +49,19 @@ fn an_interrupted_read_stops_and_holds_up_no_halt() {
         d.run("[1] halt");
         d.gives("print some[1]", "[0] 1\n[1] 2");
     }
+}
+
+#[test]
+fn an_interrupted_save_leaves_no_file() {
+    let mut d = logged(Home::new(), &["-n", "1"]).at("@idle");
+    d.send(&format!("save {ALL_CELLS} cells.csv"));
+    await_log(&d, "a long read is in progress");
+    d.interrupt();
+    await_log(&d, "a long read has ended");
+    d.attempt("");
+    d.gives("print some[1]", "[0] 1");
+    let names = fs::read_dir(d.home.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(Vec::from_iter(names), ["log"]);
 }
 
 #[test]

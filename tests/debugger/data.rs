@@ -107,7 +107,7 @@ fn fortran_layout_and_absence() {
         ("LBOUND(f%u)", "-1 0"),
         ("shape(f%u)", "5 3"),
     ]);
-    d.refuses("print minloc(table)", "hpd has no such function");
+    d.refuses("print cshift(table, 1)", "hpd has no such function");
     d.has("print any; what strided; locals", &["(type(heavy))", "extra = 9", "dimension(:)", "strided = "]);
     d.refuses("print unused(1)", "not allocated");
     d.refuses("print f%u(9,0)", "outside the bounds -1:3");
@@ -168,11 +168,11 @@ fn stats_and_plot_across_ranks() {
     let mut d = Debugger::ranks(8, &plain("field.c")).at("@look");
     d.gives(
         "stats cells[0:n-1]",
-        "[0:4,6:7] count=300000 min=0 max=999 mean=499.5 nan=0 inf=0\n[5] count=300000 min=0 max=inf mean=inf nan=1 inf=1 first_nan=[271828]\ntotal count=2400000 min=0 max=inf mean=inf nan=1 inf=1",
+        "[0:4,6:7] count=300000 min=0 max=999 mean=499.5 nan=0 inf=0 min_at=[0] max_at=[999]\n[5] count=300000 min=0 max=inf mean=inf nan=1 inf=1 first_nan=[271828] min_at=[0] max_at=[3]\ntotal count=2400000 min=0 max=inf mean=inf nan=1 inf=1 max_in=[5]",
     );
     d.gives(
         "[0] stats counts[1:3:2]",
-        "[0] count=8 min=4 max=15 mean=9.5 nan=0 inf=0\ntotal count=8 min=4 max=15 mean=9.5 nan=0 inf=0",
+        "[0] count=8 min=4 max=15 mean=9.5 nan=0 inf=0 min_at=[1][0] max_at=[3][3]\ntotal count=8 min=4 max=15 mean=9.5 nan=0 inf=0",
     );
     d.gives("stats residual", "outliers: [5] 1000\ntotal count=8 min=0 max=1000 mean=127.875 nan=0 inf=0");
     d.refuses("stats cells", "slice");

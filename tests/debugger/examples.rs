@@ -61,3 +61,8 @@ fn keysearch() {
         &["[1:2] tolerance = 0\n[3] tolerance = 512\n", "[3] bytes_compared / keys_tried = 512\n", "0| key = 0x5a3c96"],
     );
 }
+
+#[test]
+fn halo() {
+    finds("halo.c", &["[1]heat[1] = 0\n", "[0]heat[8] = 100\n", "- heat[0])) = 7\n"]);
+}

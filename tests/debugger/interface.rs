@@ -25,7 +25,7 @@ fn gdbs_commands_are_refused_with_hpds_way() {
 fn verbs_are_found_by_prefix_and_mistakes_get_a_hint() {
     let mut d = Debugger::empty();
     d.gives("ec one ; ech two # comment\n  # another\necho a#b \\\nc", "one\ntwo\na#b c");
-    d.refuses("de", "detach, delete, defset");
+    d.refuses("de", "detach, delete, defview, defset");
     d.refuses("WHERE", "did you mean where?");
     d.refuses("pirnt x", "did you mean print?");
     d.refuses("where -tre3", "did you mean -tree?");

@@ -74,6 +74,12 @@ fn every_command_gives_one_reply_with_its_data() {
         ("what rank", json!({"classes": [{"declarations": [{"name": "#ring#ring.c#rank", "type": "int"}]}]})),
         ("[1] assign total = 5", json!({"set": "[1]"})),
         ("print total", json!({"classes": [{"set": "[0]", "type": "int", "value": 0}, {"set": "[1]", "value": 5}]})),
+        (
+            "save total total.npy",
+            json!({"file": "total.npy", "stacked": true, "classes": [{"set": both, "type": "int", "shape": []}]}),
+        ),
+        ("defview Grid cells", json!({"views": [{"type": "Grid", "expression": "cells"}]})),
+        ("undefview -all", json!({"views": [{"type": "Grid"}]})),
         ("defset odd -if parity", json!({"sets": [{"name": "odd", "set": "[1]", "frozen": true}]})),
         ("viewset all", json!({"sets": [{"name": "all", "set": both, "frozen": false}]})),
         ("whichsets [1]", json!({"classes": [{"set": "[1]", "names": ["all", "stopped", "runnable", "odd"]}]})),

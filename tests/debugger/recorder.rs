@@ -33,6 +33,7 @@ fn its_constants_are_those_of_the_headers() {
             ("MPI_IN_PLACE", own.in_place as i64),
             ("MPI_ROOT", own.root.into()),
             ("MPI_CART", own.cartesian.into()),
+            ("MPI_ORDER_C", own.order_c.into()),
             ("MPI_DIST_GRAPH", 3),
             ("MPI_ANY_TAG", abi::ANY_TAG.into()),
             ("MPI_UNDEFINED", abi::UNDEFINED.into()),

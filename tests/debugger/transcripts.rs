@@ -188,7 +188,21 @@ macro_rules! transcripts {
     };
 }
 
-transcripts!(actionpoints, crash, data, deadlock, everyday, fortran, interface, mpi, sets, starting, terminal, threads);
+transcripts!(
+    actionpoints,
+    arrays,
+    crash,
+    data,
+    deadlock,
+    everyday,
+    fortran,
+    interface,
+    mpi,
+    sets,
+    starting,
+    terminal,
+    threads
+);
 
 #[test]
 fn every_transcript_is_run_and_every_verb_is_in_one() {

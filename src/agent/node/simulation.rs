@@ -80,7 +80,7 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
             AgentRequest::Halt(asked) => {
                 post(Notice::Stopped(alike(
                     &asked.intersection(ranks),
-                    Stop { cause: Cause::Halted, frame: frame("usual", 10) },
+                    Stop { cause: Cause::Halted, frame: frame("usual", 10), is_in_mpi: false },
                 )))?;
             }
             AgentRequest::Kill(asked) => {

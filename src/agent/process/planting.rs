@@ -30,7 +30,7 @@ impl Process {
         if !self.has_program() {
             return;
         }
-        self.info.adopt_constants(&rules.policy);
+        self.info.adopt_definitions(&rules.policy);
         self.tracee.set_nan_traps(rules.policy.traps_nan);
         self.update_watchpoints(rules, outbox);
         let mut wanted = self.signal_call_sites(rules);

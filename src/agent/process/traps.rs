@@ -149,7 +149,8 @@ impl Process {
         let threads = self.info.label(self.info.number(context.thread.tid).into_iter().collect());
         let set = PtSet::product(&IdSet::one(self.info.id.0), &threads);
         if let Some(log) = log {
-            let value = log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, false));
+            let value =
+                log.read(context.language).map_err(Into::into).and_then(|expr| context.print(expr, Default::default()));
             outbox.post(Notice::Logged { set: set.clone(), id, value, language: context.language });
         }
         rules.spend(id, &set);

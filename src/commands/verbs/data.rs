@@ -1,14 +1,17 @@
 //! Showing the program's data.
 
 use crate::commands::failure::Outcome;
-use crate::commands::grammar::Invocation;
-use crate::commands::line::split_word;
+use crate::commands::grammar::{Invocation, path};
+use crate::commands::line::{split_word, words};
 use crate::commands::shell::Shell;
 use crate::inspect::expr::Source;
+use crate::inspect::{Handles, Presentation};
 use crate::protocol::queries;
 use crate::pt_set::PtSet;
 use crate::render::responses::data::{self as respond, Declared, Locals, Plotted, PrintStyle, Printed, Stats};
+use crate::render::responses::saving::{ArraysSaved, arrays_saved};
 use crate::render::{Format, Response};
+use crate::service::{Replies, requests};
 
 /// Pictures are large, so fewer are shown than other answers.
 const MAX_PICTURES: usize = 4;
@@ -35,14 +38,28 @@ pub(super) fn format_and_text<'a>(invocation: &Invocation<'a>) -> Outcome<(Optio
 }
 
 pub(super) fn print_query(expression: Source, format: Option<Format>) -> queries::Print {
-    queries::Print { expression, as_text: format.is_some_and(|format| format.letter == 's'), drops_result: false }
+    let as_text = format.is_some_and(|format| format.letter == 's');
+    let handles = format.map_or(Handles::ByType, Format::handles);
+    queries::Print {
+        expression,
+        presentation: Presentation { as_text, handles, ..Default::default() },
+        drops_result: false,
+    }
+}
+
+/// `usual`, changed as `-raw` and `-depth` say.
+fn presentation(invocation: &Invocation<'_>, usual: Presentation) -> Outcome<Presentation> {
+    let chosen =
+        if invocation.has("raw") { Presentation { as_text: usual.as_text, ..Presentation::RAW } } else { usual };
+    Ok(Presentation { depth: invocation.count_option("depth")?, ..chosen })
 }
 
 fn evaluate(shell: &mut Shell, invocation: &Invocation<'_>, is_call: bool) -> Outcome<Response<Printed>> {
     let (format, text) = format_and_text(invocation)?;
     let (expression, target) = (invocation.expressions(text)?, shell.target(invocation)?);
-    let mut replies =
-        shell.query(&target, queries::Print { drops_result: is_call, ..print_query(expression, format) })?;
+    let mut query = print_query(expression, format);
+    (query.presentation, query.drops_result) = (presentation(invocation, query.presentation)?, is_call);
+    let mut replies = shell.query(&target, query)?;
     let failures = shell.failures(&mut replies, invocation, text, !is_call);
     let name = invocation.has("name").then_some(text);
     let style = PrintStyle { format, with_indices: invocation.has("index"), name, hides_void: is_call };
@@ -58,8 +75,8 @@ pub fn call(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
 }
 
 pub fn locals(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Locals>> {
-    let target = shell.target(invocation)?;
-    let mut replies = shell.query(&target, queries::Locals { only_arguments: invocation.has("args") })?;
+    let (target, presentation) = (shell.target(invocation)?, presentation(invocation, Presentation::default())?);
+    let mut replies = shell.query(&target, queries::Locals { only_arguments: invocation.has("args"), presentation })?;
     let failures = shell.failures(&mut replies, invocation, "", true);
     Ok(respond::locals(replies.answers, shell.labels()).with(failures))
 }
@@ -93,4 +110,18 @@ pub fn plot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
         labels.max_classes = MAX_PICTURES;
     }
     Ok(respond::plotted(replies.answers, labels).with(failures))
+}
+
+pub fn save(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<ArraysSaved>> {
+    let object = invocation.required("an expression and a file")?;
+    let file = words(object, false).pop().unwrap_or_default();
+    let text = object[..object.len() - file.len()].trim_end();
+    if text.is_empty() {
+        return Err(invocation.misuse(&object[object.len()..], "save needs an expression and a file"));
+    }
+    let (expression, set, path) = (invocation.expression(text)?, shell.target(invocation)?, path(file));
+    let saved = shell.call(requests::SaveArrays { set, expression, path: path.clone() })?;
+    let mut replies = Replies { answers: saved.arrays, failures: saved.failures };
+    let failures = shell.failures(&mut replies, invocation, text, false);
+    Ok(arrays_saved(replies.answers, saved.is_stacked, path, shell.labels()).with(failures))
 }

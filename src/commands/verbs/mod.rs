@@ -16,3 +16,4 @@ pub(super) mod starting;
 pub(super) mod status;
 pub mod stepping;
 pub mod system_shell;
+pub mod views;

@@ -9,10 +9,11 @@ use clap_mangen::roff::{Roff, bold, roman};
 
 use super::arguments::{Arguments, Generated};
 
-const ENVIRONMENT: [(&str, &str); 6] = [
+const ENVIRONMENT: [(&str, &str); 7] = [
     ("XDG_STATE_HOME", "The history, the recorder and the records of kept jobs are in hpd/ under it."),
     ("HPD_PBS_HOME", "The directory of the embedded batch server."),
     ("HPD_DEBUG_PATH", "Directories with separate debug files."),
+    ("DEBUGINFOD_URLS", "Servers from which a missing debug file is downloaded."),
     ("HPD_LOG", "What every process of hpd logs: a level from error to trace, or a filter of the tracing crate."),
     ("HPD_LOG_FILE", "The file that the log is appended to, in place of standard error."),
     ("NO_COLOR", "Turns colour off."),

@@ -20,7 +20,7 @@ const MAX_BODIES: u32 = 10_000;
 impl<'a> Bindings<'a> {
     /// `name` in each class and namespace around the function, innermost first.
     pub fn spellings(&self, name: &str) -> Vec<String> {
-        let routine = self.routine.qualified_name();
+        let routine = self.routine.map(Routine::qualified_name).unwrap_or_default();
         routine.rmatch_indices("::").map(|(end, _)| format!("::{}::{name}", &routine[..end])).collect()
     }
 
@@ -40,10 +40,12 @@ impl<'a> Bindings<'a> {
             return this.map(|this| Ok(context.pointer_to(this.ty.clone(), this.address()?)));
         }
         let constant = || {
-            let constants = self.routine.template_constants();
+            let constants = self.routine?.template_constants();
             constants.iter().find(|it| it.name == wanted).map(|it| context.frame_home().variable(it))
         };
-        let found = this.and_then(|this| this.member(wanted, false).transpose()).or_else(constant);
+        let found = this
+            .and_then(|this| this.member(wanted, context.language == Language::Fortran).transpose())
+            .or_else(constant);
         let found = found.map(|object| context.automatic(object?).map(Operand::Object));
         let classes = this.into_iter().flat_map(Object::class_names).map(|class| format!("::{class}::{wanted}"));
         let mut scoped = classes.chain(self.spellings(wanted));
@@ -66,7 +68,7 @@ impl<'a> Context<'a> {
         let obstacle = match (has_code, &self.bindings) {
             (false, _) => "is inlined, changed by the optimiser or never compiled, so it cannot be called",
             (true, Some(_)) => "is not called unless you write the call",
-            (true, None) => "cannot be called in a core file, a condition, -log, what or watch",
+            (true, None) => "cannot be called in a core file, a condition, -log, save, what or watch",
         };
         let refusal = |why: &dyn std::fmt::Display| format!("{} {obstacle}, and {why}", callee.name);
         let routine = callee.routine.filter(|routine| routine.language() != Language::Fortran);
@@ -79,8 +81,10 @@ impl<'a> Context<'a> {
         let types = written_parameters(callee).into_iter().map(|parameter| parameter.ty.resolve());
         let values = types.zip(arguments).map(|(ty, argument)| self.initialised(&ty?, argument));
         let parameters = body.parameters.iter().cloned().zip(values.collect::<Result<Vec<_>>>()?).collect();
-        let inner =
-            self.for_body(routine.language(), Bindings { parameters, this: callee.this.clone(), routine, depth });
+        let inner = self.for_body(
+            routine.language(),
+            Bindings { parameters, this: callee.this.clone(), routine: Some(routine), depth },
+        );
         match inner.evaluate(&body.result) {
             Err(error @ (InspectError::Failed(_) | InspectError::Undeclared(_) | InspectError::OutOfScope(_)))
                 if depth == 0 =>

@@ -66,7 +66,7 @@ fn is_same_function(a: Routine, b: Routine) -> bool {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn is_variable(&self, name: &Name) -> bool {
+    pub(in crate::inspect) fn is_variable(&self, name: &Name) -> bool {
         self.bindings.as_ref().is_some_and(|bindings| bindings.has(self, name))
             || self.meaning(name).is_ok_and(|meaning| !matches!(meaning, Meaning::Function { .. }))
     }

@@ -23,13 +23,14 @@ pub use self::log::{CallLog, CallRequest};
 use super::context::Context;
 use super::object::{Bytes, Object, Place};
 use super::operand::Operand;
+use super::presentation::Presentation;
 use super::value::Value;
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{Kind, Language, Type};
 use crate::inspect::expr::{Expr, Subscript};
 use crate::target::arch::Returned;
 
-fn values(arguments: &[Subscript]) -> Result<Vec<&Expr>> {
+pub(super) fn values(arguments: &[Subscript]) -> Result<Vec<&Expr>> {
     let values = arguments.iter().map(|argument| match argument {
         Subscript::At(expr) => Ok(&**expr),
         Subscript::Range { .. } => fail("a function takes values, not a range"),
@@ -45,17 +46,17 @@ impl<'a> Context<'a> {
                 self.call(expr, &[], Some(Type::void()))
             }
             Expr::Apply(callee, arguments) => self.apply(callee, arguments, Some(Type::void())),
-            _ => return self.print_with_type(expr, false),
+            _ => return self.print_with_type(expr, Presentation::default()),
         };
         let type_name = result.as_ref().map(Operand::type_name).unwrap_or_default();
-        Ok((self.value_of(result, false)?, type_name))
+        Ok((self.value_of(result, Presentation::default())?, type_name))
     }
 
     /// The result of the call at this place in the expression, if it has been made.
     pub(super) fn finished_call<T>(&self, place: &T) -> Option<Result<Operand<'a>>> {
         let (ty, returned) = self.calls.result(Site::of(place)).filter(|_| self.can_call())?;
         let place = match returned {
-            Returned::Bytes(bytes) => Place::Bytes(Bytes::known(&bytes)),
+            Returned::Bytes(bytes) => Place::Bytes(Bytes::known(bytes)),
             Returned::At(address) => Place::Memory(address),
         };
         Some(self.automatic(self.frame_home().object(ty, place)).map(Operand::Object))
@@ -68,10 +69,19 @@ impl<'a> Context<'a> {
         arguments: &[Subscript],
         assumed: Option<Arc<Type>>,
     ) -> Result<Operand<'a>> {
-        if let Some(result) = self.finished_call(callee) {
-            return result;
-        }
-        let overloads = self.overloads(callee, &|expr| self.owner(expr))?;
+        self.finished_call(callee)
+            .unwrap_or_else(|| self.call_with(callee, &|expr| self.owner(expr), arguments, assumed))
+    }
+
+    /// `evaluate` gives the value of `callee`, and for a method that of its object.
+    pub(super) fn call_with(
+        &self,
+        callee: &Expr,
+        evaluate: &dyn Fn(&Expr) -> Result<Operand<'a>>,
+        arguments: &[Subscript],
+        assumed: Option<Arc<Type>>,
+    ) -> Result<Operand<'a>> {
+        let overloads = self.overloads(callee, evaluate)?;
         let arguments = values(arguments)?.into_iter().map(|expr| self.argument(expr)).collect::<Result<Vec<_>>>()?;
         self.invoke(Site::of(callee), self.best_overload(overloads, &arguments)?, &arguments, assumed)
     }
@@ -108,6 +118,10 @@ impl<'a> Context<'a> {
         found.is_ok_and(|found| found.candidates.iter().any(|it| it.routine.is_some()))
     }
 
+    pub(super) fn has_method(&self, object: &Object<'a>, name: &str) -> bool {
+        !self.methods(object, name).is_empty()
+    }
+
     /// Tries the C++ operator with this sign, after hpd's own has failed with `error`.
     pub(super) fn or_operator<T>(
         &self,
@@ -123,7 +137,8 @@ impl<'a> Context<'a> {
         }
         // The library's own operator would read past an empty one, where hpd's has refused.
         if let ([Operand::Object(object)], "*" | "->") = (operands, sign)
-            && matches!(object.standard_name(), Some("optional" | "unique_ptr" | "shared_ptr"))
+            && (matches!(object.standard_name(), Some("optional" | "unique_ptr" | "shared_ptr"))
+                || matches!(object.iterated(), Some(Ok(None))))
         {
             return Err(error);
         }

@@ -8,7 +8,7 @@ mod tokens;
 use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::{Language, RealFormat, Spot};
-use crate::pt_set::{IdSet, ThreadId};
+use crate::pt_set::IdSet;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -68,6 +68,16 @@ pub enum Binary {
     GreaterOrEqual,
     And,
     Or,
+    /// C++'s `.*` and `->*`.
+    MemberAt,
+}
+
+/// `[p.t#frame]`. What is left out is what a command for that process would use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Whose {
+    pub process: u32,
+    pub thread: Option<u32>,
+    pub frame: Option<usize>,
 }
 
 impl Unary {
@@ -117,8 +127,8 @@ pub enum Expr {
     Name(Name),
     /// `$rank`, `$pc`: the name without its `$`.
     Dollar(String),
-    /// `[p.t#frame]name`.
-    Elsewhere(ThreadId, usize, Name),
+    /// `[p.t#frame]name`, `[p]name` or `[p](expression)`, with all its text.
+    Elsewhere(Whose, Box<Expr>, String),
     Unary(Unary, Box<Expr>),
     Binary(Binary, Box<Expr>, Box<Expr>),
     Conditional(Box<[Expr; 3]>),
@@ -138,7 +148,7 @@ pub enum Expr {
 
 impl Expr {
     pub fn parse(text: &str, language: Language) -> Result<Self, SyntaxError> {
-        parser::Parser::new(text, language)?.list(text)
+        parser::Parser::new(text, language)?.list()
     }
 
     /// Reads `lvalue [=] expression`.
@@ -167,7 +177,7 @@ impl Expr {
     /// Every variable that is named, left to right. The first is the one that an lvalue starts from.
     pub fn names_mut(&mut self) -> Vec<&mut Name> {
         match self {
-            Self::Name(name) | Self::Elsewhere(_, _, name) => vec![name],
+            Self::Name(name) => vec![name],
             _ => self.parts_mut().into_iter().flat_map(Self::names_mut).collect(),
         }
     }
@@ -194,7 +204,7 @@ impl Expr {
 
     fn processes(&mut self) -> Vec<u32> {
         match self {
-            Self::Elsewhere(thread, ..) => vec![thread.process],
+            Self::Elsewhere(whose, ..) => vec![whose.process],
             _ => self.parts_mut().into_iter().flat_map(Self::processes).collect(),
         }
     }
@@ -202,6 +212,7 @@ impl Expr {
     fn parts_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::Unary(_, inner) | Self::Member(inner, _) | Self::Cast(_, inner) => vec![inner],
+            Self::Elsewhere(_, inner, _) => vec![inner],
             Self::Binary(_, left, right) | Self::Repeat(left, right) => vec![left, right],
             Self::List(items) => items.iter_mut().map(|(_, item)| item).collect(),
             Self::Conditional(parts) => parts.iter_mut().collect(),

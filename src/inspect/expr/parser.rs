@@ -1,7 +1,7 @@
 //! Builds an expression from its tokens, by precedence climbing.
 
 use super::tokens::{self, Kind, Token};
-use super::{Binary, Expr, Name, Subscript, SyntaxError, TypeName, Unary};
+use super::{Binary, Expr, Name, Subscript, SyntaxError, TypeName, Unary, Whose};
 use crate::debuginfo::Language;
 
 pub(super) const MAX_NESTING: usize = 64;
@@ -16,7 +16,7 @@ const SUM: u8 = 10;
 const PRODUCT: u8 = 11;
 
 /// Each sign with its operator and its precedence. C's spelling comes before Fortran's.
-pub(super) const BINARY: [(&str, Binary, u8); 22] = [
+pub(super) const BINARY: [(&str, Binary, u8); 24] = [
     ("||", Binary::Or, 2),
     ("&&", Binary::And, 3),
     ("|", Binary::BitOr, 4),
@@ -37,6 +37,8 @@ pub(super) const BINARY: [(&str, Binary, u8); 22] = [
     ("%", Binary::Remainder, PRODUCT),
     ("**", Binary::Power, 12),
     ("/=", Binary::NotEqual, COMPARISON),
+    (".*", Binary::MemberAt, 12),
+    ("->*", Binary::MemberAt, 12),
     (".eqv.", Binary::Equal, 1),
     (".neqv.", Binary::NotEqual, 1),
 ];
@@ -45,7 +47,8 @@ fn binary(sign: &str) -> Option<(Binary, u8)> {
     BINARY.iter().find(|(known, ..)| *known == sign).map(|&(_, operator, level)| (operator, level))
 }
 
-pub(super) struct Parser {
+pub(super) struct Parser<'t> {
+    text: &'t str,
     /// Ends with `Kind::End`, which is never passed.
     tokens: Vec<Token>,
     at: usize,
@@ -57,9 +60,10 @@ pub(super) struct Parser {
 
 type Parsed<T> = Result<T, SyntaxError>;
 
-impl Parser {
-    pub fn new(text: &str, language: Language) -> Parsed<Self> {
+impl<'t> Parser<'t> {
+    pub fn new(text: &'t str, language: Language) -> Parsed<Self> {
         Ok(Self {
+            text,
             tokens: tokens::split(text, language)?,
             at: 0,
             depth: 0,
@@ -68,14 +72,18 @@ impl Parser {
         })
     }
 
-    /// One expression, or several between commas. `text` is what the parser was made from.
-    pub fn list(mut self, text: &str) -> Parsed<Expr> {
+    /// One expression, or several between commas.
+    pub fn list(mut self) -> Parsed<Expr> {
         let mut items = Vec::new();
         while items.is_empty() || self.take(",") {
-            let (start, item) = (self.tokens[self.at].offset, self.expression()?);
-            items.push((text[start..self.tokens[self.at].offset].trim_end().to_owned(), item));
+            let (start, item) = (self.at, self.expression()?);
+            items.push((self.text_since(start), item));
         }
         self.end(if items.len() == 1 { items.remove(0).1 } else { Expr::List(items) })
+    }
+
+    fn text_since(&self, token: usize) -> String {
+        self.text[self.tokens[token].offset..self.tokens[self.at].offset].trim_end().to_owned()
     }
 
     fn end(&self, expr: Expr) -> Parsed<Expr> {
@@ -289,10 +297,27 @@ impl Parser {
             Kind::Operand(expr) => expr.clone(),
             Kind::Word(word) => Expr::Name(Name::plain(word)),
             Kind::Sign("(") => return self.parenthesised(),
+            Kind::Sign("[") => return self.elsewhere(),
             _ => return self.fail("expected a name, a number or `(`"),
         };
         self.at += 1;
         Ok(expr)
+    }
+
+    /// `[p]operand` or `[p.t]operand`.
+    fn elsewhere(&mut self) -> Parsed<Expr> {
+        let start = self.at;
+        let inside = self.text[self.tokens[start].offset + 1..].split(']').next().unwrap_or_default().trim();
+        let (process, thread) =
+            inside.split_once('.').map_or((inside, None), |(process, thread)| (process, Some(thread)));
+        let (Ok(process), Ok(thread), Kind::Sign("]")) =
+            (process.parse(), thread.map(str::parse).transpose(), self.ahead(2))
+        else {
+            return self.fail("expected the number of one process before a value, as in [0]x");
+        };
+        self.at += 3;
+        let operand = self.nested(Self::primary)?;
+        Ok(Expr::Elsewhere(Whose { process, thread, frame: None }, operand.into(), self.text_since(start)))
     }
 
     fn parenthesised(&mut self) -> Parsed<Expr> {

@@ -3,12 +3,12 @@
 use nom::branch::alt;
 use nom::bytes::complete::{tag, tag_no_case, take_while, take_while1};
 use nom::character::complete::{alpha1, char, digit1, hex_digit1, one_of, satisfy, space0};
-use nom::combinator::{not, opt, peek, recognize};
+use nom::combinator::{eof, not, opt, peek, recognize};
 use nom::multi::many0;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
-use super::{Expr, MalformedName, Name, SyntaxError};
+use super::{Expr, MalformedName, Name, SyntaxError, Whose};
 use crate::debuginfo::{Language, RealFormat};
 
 pub(super) const MAX_TOKENS: usize = 1000;
@@ -55,8 +55,8 @@ enum TokenError {
 }
 
 const C_SIGNS: &[&str] = &[
-    "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "<", ">", "&", "|", "^", "~", "!",
-    "?", ":", ".", ",", "(", ")", "[", "]", "#", "=", "@",
+    "->*", ".*", "->", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "<", ">", "&", "|",
+    "^", "~", "!", "?", ":", ".", ",", "(", ")", "[", "]", "#", "=", "@",
 ];
 const FORTRAN_SIGNS: &[&str] =
     &["**", "==", "/=", "<=", ">=", "+", "-", "*", "/", "%", "<", ">", ":", ",", "(", ")", "[", "]", "=", "@"];
@@ -95,8 +95,9 @@ fn token(input: &str, language: Language) -> Result<(&str, Kind), TokenError> {
     let operand = |(rest, expr)| (rest, Kind::Operand(expr));
     if let Ok((rest, (process, thread, frame, name))) = elsewhere(input) {
         let number = |digits: &str| digits.parse::<u32>().map_err(|_| TokenError::TooLarge(digits.to_owned()));
-        let thread = crate::pt_set::ThreadId { process: number(process)?, thread: number(thread.unwrap_or("0"))? };
-        return Ok(operand((rest, Expr::Elsewhere(thread, number(frame)? as usize, Name::parse(name)?))));
+        let (thread, frame) = (Some(number(thread.unwrap_or("0"))?), Some(number(frame)? as usize));
+        let (whose, text) = (Whose { process: number(process)?, thread, frame }, &input[..input.len() - rest.len()]);
+        return Ok(operand((rest, Expr::Elsewhere(whose, Expr::Name(Name::parse(name)?).into(), text.to_owned()))));
     }
     if let Ok((rest, name)) = qualified_name(input) {
         return Ok(operand((rest, Expr::Name(Name::parse(name)?))));
@@ -139,8 +140,8 @@ fn identifier(input: &str) -> IResult<&str, &str> {
 
 fn scoped_identifier(input: &str) -> IResult<&str, &str> {
     // Brackets are template arguments only where a comparison would make no sense: `Grid<int>::cells`, `(Grid<int> *)`,
-    // `twice<int>(3)`.
-    let ends_type = alt((recognize((space0, many0(char('*')), space0, char(')'))), tag("(")));
+    // `twice<int>(3)`, and a last `Grid<int>`.
+    let ends_type = alt((recognize((space0, many0(char('*')), space0, char(')'))), tag("("), eof));
     let scopes = many0((opt(template_arguments), tag("::"), identifier));
     recognize((opt(tag("::")), identifier, scopes, opt((template_arguments, peek(ends_type))))).parse(input)
 }

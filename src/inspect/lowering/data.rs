@@ -164,6 +164,12 @@ impl<'a> Context<'a> {
         self.frame_home().object(datum.ty.clone(), Place::Memory(Address(0)))
     }
 
+    /// Its name in the standard library, unless the user has given it a view.
+    fn container_name(&self, datum: &Datum) -> Option<String> {
+        let object = self.stand_in(datum);
+        object.standard_name().filter(|_| !self.has_view(&object)).map(str::to_owned)
+    }
+
     /// A part that the evaluator can find without looking at the object, and so lies at a fixed offset.
     fn part(&self, whole: &Datum, find: impl FnOnce(Object<'a>) -> Option<Object<'a>>) -> Option<Datum> {
         let part = find(self.stand_in(whole))?;
@@ -177,7 +183,7 @@ impl<'a> Context<'a> {
 
     /// The plain pointer inside a smart one; anything else as it is.
     pub(super) fn smart_pointer(&self, datum: Datum) -> Option<Datum> {
-        match self.stand_in(&datum).standard_name() {
+        match self.container_name(&datum).as_deref() {
             Some("unique_ptr" | "shared_ptr") => self.part(&datum, |object| self.unwrapped(&object).ok()),
             _ => Some(datum),
         }
@@ -194,18 +200,21 @@ impl<'a> Context<'a> {
 
     /// The first element of a `std::vector`, and how many there are.
     pub(super) fn vector_elements(&self, vector: &Datum) -> Option<(Datum, Term)> {
-        let is_vector = self.stand_in(vector).standard_name() == Some("vector");
-        let pointer = |name| self.part(vector, |object| object.nested(name).ok().filter(|_| is_vector));
-        let (first, end) = (pointer("_M_start")?.referent()?, pointer("_M_finish")?.value()?);
+        let is_vector = self.container_name(vector).as_deref() == Some("vector");
+        let ends = |object: Object<'a>| object.vector_ends().ok().filter(|_| is_vector);
+        let (first, end) = (
+            self.part(vector, |it| Some(ends(it)?.0))?.referent()?,
+            self.part(vector, |it| Some(ends(it)?.1))?.value()?,
+        );
         let count = end.elements_after(first.clone().pointer()?.value()?, first.ty.size?)?;
         Some((first, count.index()?))
     }
 
     pub(super) fn element(&self, base: Datum, indices: &[Term]) -> Option<Datum> {
         let nth = |first: Datum, index: Term| first.clone().moved(index.apply(Operator::Multiply, first.ty.size?));
-        match (&base.ty.kind, self.stand_in(&base).standard_name(), indices) {
+        match (&base.ty.kind, self.container_name(&base).as_deref(), indices) {
             (Kind::Array(array), ..) => base.array_element(array, indices),
-            (_, Some("array"), _) => self.element(self.part(&base, |object| object.nested("_M_elems").ok())?, indices),
+            (_, Some("array"), _) => self.element(self.part(&base, |object| object.array_member().ok())?, indices),
             (_, Some("vector"), [index]) => {
                 let (first, count) = self.vector_elements(&base)?;
                 nth(first, index.clone().apply(Operator::Within, count))

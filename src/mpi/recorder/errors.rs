@@ -60,7 +60,7 @@ pub fn open_mpi_error(thread: &ThreadView<'_>, pid: Pid) -> Option<String> {
         return Some(format!("error code {}", code as i32));
     };
     let given = Recording::open(thread.target, pid).ok().and_then(|recording| recording.arguments(thread));
-    let shown = given.iter().flat_map(|(call, arguments)| {
+    let shown = given.iter().flat_map(|(call, arguments, _)| {
         suspects(call, class).into_iter().map(|(name, index)| format!("{name} = {}", arguments[index] as i32))
     });
     let shown = shown.collect::<Vec<_>>().join(", ");

@@ -24,16 +24,16 @@ pub struct RecorderActivity {
     pub is_waiting: bool,
 }
 
-struct Known {
-    raw: layout::Communicator,
+pub(super) struct Known {
+    pub raw: layout::Communicator,
     /// The world rank of each member, the local group first. Empty for the world itself.
-    members: Vec<u32>,
+    pub members: Vec<u32>,
 }
 
 pub struct Recording<'a> {
-    target: &'a dyn Target,
-    header: layout::Header,
-    communicators: BTreeMap<CommunicatorId, Known>,
+    pub(super) target: &'a dyn Target,
+    pub(super) header: layout::Header,
+    pub(super) communicators: BTreeMap<CommunicatorId, Known>,
     /// What may still be read. Damaged tables could otherwise name the same memory many times over.
     allowance: RefCell<usize>,
     names: RefCell<HashMap<u64, Arc<str>>>,
@@ -56,7 +56,7 @@ fn last_call(target: &dyn Target, header: &layout::Header, thread_pointer: Addre
     (header.call_offset != 0 && call.frame != 0).then_some(call)
 }
 
-fn text(bytes: &[u8]) -> String {
+pub(super) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
@@ -103,12 +103,17 @@ impl<'a> Recording<'a> {
     }
 
     pub fn open(target: &'a dyn Target, pid: Pid) -> Result<Self, Gap> {
+        Self::open_as(target, Some(pid))
+    }
+
+    /// Without a `pid` it may be the copy in a forked child, whose handles still mean the same.
+    pub(super) fn open_as(target: &'a dyn Target, pid: Option<Pid>) -> Result<Self, Gap> {
         let header = header(target, Self::header_address(target.modules()).ok_or(Gap::NoRecorder)?)?;
         let is_static = || target.modules().executable().is_some_and(|program| program.symbol("PMPI_Init").is_some());
         match header.phase {
             phase::UNSTARTED if is_static() => return Err(Gap::NoRecorder),
             phase::UNSTARTED => {}
-            _ if header.pid != pid.0 => return Err(Gap::NoRecorder),
+            _ if pid.is_some_and(|pid| header.pid != pid.0) => return Err(Gap::NoRecorder),
             phase::UNKNOWN_LIBRARY => return Err(Gap::UnknownLibrary),
             _ => {}
         }
@@ -124,13 +129,16 @@ impl<'a> Recording<'a> {
         if self.header.updates % 2 == 1 { Gap::MidUpdate } else { gap }
     }
 
-    fn array<T: AnyBitPattern>(&self, address: u64, count: usize) -> Result<Vec<T>, Gap> {
+    pub(super) fn array<T: AnyBitPattern>(&self, address: u64, count: usize) -> Result<Vec<T>, Gap> {
         let left = self.allowance.borrow().checked_sub(count * size_of::<T>()).ok_or(Gap::Unreadable)?;
         self.allowance.replace(left);
         read(self.target, address, count)
     }
 
-    fn entries<V: AnyBitPattern>(&self, table: layout::Table) -> Result<impl Iterator<Item = Slot<V>> + use<V>, Gap> {
+    pub(super) fn entries<V: AnyBitPattern>(
+        &self,
+        table: layout::Table,
+    ) -> Result<impl Iterator<Item = Slot<V>> + use<V>, Gap> {
         Ok(self.array::<Slot<V>>(table.slots, table.capacity as usize)?.into_iter().filter(|slot| slot.key != 0))
     }
 
@@ -156,18 +164,18 @@ impl<'a> Recording<'a> {
         (rank < size && size <= MAX_RANKS).then_some((rank, size))
     }
 
-    fn name(&self, address: u64) -> Arc<str> {
+    pub(super) fn name(&self, address: u64) -> Arc<str> {
         let read =
             || read::<u8>(self.target, address, 40).map_or_else(|_| "MPI".to_owned(), |bytes| text(&bytes)).into();
         self.names.borrow_mut().entry(address).or_insert_with(read).clone()
     }
 
     /// The user's own line that a return address follows.
-    fn line(&self, site: u64) -> Option<SourceLine> {
+    pub(super) fn line(&self, site: u64) -> Option<SourceLine> {
         self.target.modules().own_line(Address(site).plus(-1))
     }
 
-    fn operation(&self, raw: &layout::Operation) -> MpiOperation {
+    pub(super) fn operation(&self, raw: &layout::Operation) -> MpiOperation {
         let known = self.communicators.get(&raw.communicator);
         let peer = known.filter(|_| raw.peer != ANY).and_then(|known| known.world_rank(raw.peer as u32));
         let kind = match raw.kind {
@@ -226,14 +234,17 @@ impl<'a> Recording<'a> {
         }
     }
 
-    fn communicator(&self, id: CommunicatorId, known: &Known) -> Result<Communicator, Gap> {
-        let raw = &known.raw;
-        let name = match (text(&raw.title), self.line(raw.site)) {
+    pub(super) fn communicator_name(&self, id: CommunicatorId, Known { raw, .. }: &Known) -> String {
+        match (text(&raw.title), self.line(raw.site)) {
             _ if id == layout::WORLD => "MPI_COMM_WORLD".to_owned(),
             (title, _) if !title.is_empty() => title,
             (_, Some(line)) => format!("the communicator from {} at {line}", self.name(raw.name)),
             (_, None) => format!("a communicator from {}", self.name(raw.name)),
-        };
+        }
+    }
+
+    fn communicator(&self, id: CommunicatorId, known: &Known) -> Result<Communicator, Gap> {
+        let (raw, name) = (&known.raw, self.communicator_name(id, known));
         let set = |skipped: u32| match raw.members {
             0 => IdSet::range(0, raw.local_size - 1),
             _ => known.members.iter().skip(skipped as usize).copied().collect(),
@@ -317,9 +328,9 @@ impl<'a> Recording<'a> {
         Some(Wait { operations, needs_only_one: call.needs_only_one != 0 })
     }
 
-    /// The name of the call that a thread is in, and what was passed to it.
-    pub(super) fn arguments(&self, thread: &ThreadView<'_>) -> Option<(Arc<str>, Vec<u64>)> {
+    /// The name of the call that a thread is in, what was passed to it, and whether its counts are `MPI_Count`s.
+    pub(in crate::mpi) fn arguments(&self, thread: &ThreadView<'_>) -> Option<(Arc<str>, Vec<u64>, bool)> {
         let call = self.call(thread)?;
-        Some((self.name(call.name), read(self.target, call.arguments, MAX_ARGUMENTS).ok()?))
+        Some((self.name(call.name), read(self.target, call.arguments, MAX_ARGUMENTS).ok()?, call.has_large_counts != 0))
     }
 }

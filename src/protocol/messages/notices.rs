@@ -118,6 +118,8 @@ pub struct Stop {
     pub cause: Cause,
     /// The innermost frame of the user's own.
     pub frame: FrameInfo,
+    /// That frame has called MPI, which has not returned.
+    pub is_in_mpi: bool,
 }
 
 /// The state of the threads of processes that run, as it is after a change.
@@ -187,6 +189,8 @@ pub enum Notice {
         language: Language,
     },
     Warnings(Classes<String>),
+    /// About no process in particular.
+    Warning(String),
     /// How many bytes this agent has read for a request that is taking long, and its estimate of the total.
     Progress {
         request: u64,

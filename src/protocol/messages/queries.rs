@@ -8,9 +8,12 @@ use super::replies::{CurrentFrame, Frames, TypedValue, Variables};
 use super::settings::Change;
 use super::table::row_struct;
 use crate::actionpoints::{Arming, Located};
-use crate::debuginfo::Location;
+use crate::debuginfo::{Language, Location};
 use crate::inspect::expr::{Expr, Source};
-use crate::inspect::{CodeLine, Declaration, Examined, InspectError, Plot, Statistics, Unit};
+use crate::inspect::{
+    ArrayShape, CodeLine, Declaration, Examined, InspectError, MpiCall, Plot, Presentation, RemoteValue, Statistics,
+    Unit,
+};
 use crate::pt_set::{Classes, IdSet};
 
 /// A row of the table below. Threads whose answers are equal form one class.
@@ -89,12 +92,18 @@ macro_rules! queries {
 
 queries! {
     /// With `drops_result` it is a statement: a bare procedure is called, and a result of unknown type is no error.
-    Print { expression: Source, as_text: bool, drops_result: bool } -> TypedValue;
+    Print { expression: Source, presentation: Presentation, drops_result: bool } -> TypedValue;
     Test { condition: Source } -> bool;
     Summarise { expression: Source } -> Box<Statistics>;
     /// Reduces an array to the cells of a plot.
     Sample { expression: Source } -> Plot;
-    Locals { only_arguments: bool } -> Variables;
+    /// What `save` would write.
+    Measure { expression: Source } -> ArrayShape;
+    /// Copies the value of each text, which starts with the name of the process, for other nodes.
+    CopyValues { process: u32, texts: Vec<(String, Language)> } -> Vec<Result<RemoteValue, InspectError>>;
+    Locals { only_arguments: bool, presentation: Presentation } -> Variables;
+    /// The MPI call that the thread is in, without the arguments that are addresses, so that ranks merge.
+    CurrentMpiCall -> Option<MpiCall>;
     /// With no names: the general registers, and with `has_vectors` those too.
     Registers { names: Vec<String>, has_vectors: bool } -> Variables;
     /// The function with this location or address in it, or else the current one.
@@ -129,12 +138,14 @@ impl Question {
             | Self::Test(Test { condition: expression })
             | Self::Summarise(Summarise { expression })
             | Self::Sample(Sample { expression })
+            | Self::Measure(Measure { expression })
             | Self::What(What { expression, .. })
             | Self::Examine(Examine { address: expression, .. })
             | Self::Disassemble(Disassemble { address: Some(expression), .. })
             | Self::FindArming(FindArming { expression, .. }) => Expr::processes_in(&expression.text),
             Self::Complete(Complete { owner, .. }) => owner.as_deref().map(Expr::processes_in).unwrap_or_default(),
-            Self::Registers(_) | Self::Disassemble(_) => IdSet::default(),
+            Self::CopyValues(CopyValues { process, .. }) => IdSet::one(*process),
+            Self::Registers(_) | Self::Disassemble(_) | Self::CurrentMpiCall(_) => IdSet::default(),
             Self::Locals(_) | Self::Stack(_) | Self::MoveFrame(_) | Self::Locate(_) => IdSet::default(),
         }
     }

@@ -10,6 +10,8 @@ use super::replies::{ActionpointUsage, Adoption, AgentError, KeptThreads, Merge,
 use super::settings::{LaunchId, Policy, Start, StepKind};
 use super::table::row_struct;
 use crate::actionpoints::{Actionpoint, ActionpointId};
+use crate::inspect::expr::Source;
+use crate::inspect::{ArrayFormat, ArrayShape, RemoteValues};
 use crate::mpi::{RankMpiState, RankVariables};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::{Pid, Signal};
@@ -110,13 +112,14 @@ requests! {
         ResumeThreads { set: PtSet } -> ();
         /// Gives the processes that run with some threads kept still.
         Keeping { processes: IdSet } -> Vec<KeptThreads>;
-        Change { set: PtSet, each_thread: bool, change: crate::protocol::Change } -> Outcomes;
+        /// With `is_trial` it only finds out whether it could.
+        Change { set: PtSet, each_thread: bool, change: crate::protocol::Change, fetched: RemoteValues, is_trial: bool } -> Outcomes;
         /// Runs the program's functions, so it is answered after later requests. It can be cancelled.
-        Call { set: PtSet, each_thread: bool, task: CallTask } -> CallOutcomes;
+        Call { set: PtSet, each_thread: bool, task: CallTask, fetched: RemoteValues } -> CallOutcomes;
         /// A long one is answered after later requests, and can be cancelled. A process that is resumed, changed or
         /// killed before it has been read answers `InspectError::Cancelled`.
         /// Without `samples`, a thread that stands still only for a pause answers that it is running.
-        Inspect { set: PtSet, each_thread: bool, samples: bool, question: Question } -> Answers;
+        Inspect { set: PtSet, each_thread: bool, samples: bool, question: Question, fetched: RemoteValues } -> Answers;
         Threads { processes: IdSet, with_details: bool } -> ThreadList;
         /// Replies once they stand still. No notice follows, and they go on at `AgentRequest::Unpause`.
         Pause { processes: IdSet } -> ();
@@ -130,6 +133,11 @@ requests! {
         /// Writes a core file. Another node keeps it in a file of its own instead, and gives its size. It is
         /// answered after later requests, and can be cancelled.
         Save { process: ProcessId, path: PathBuf, is_full: bool } -> Option<u64>;
+        /// Appends an array to a file. Another node keeps it as it does a core, and gives its size.
+        SaveArray {
+            process: ProcessId, threads: IdSet, expression: Source, fetched: RemoteValues, shape: ArrayShape,
+            format: ArrayFormat, path: PathBuf
+        } -> Option<u64>;
         /// The next part of that file, or nothing at its end.
         Fetch { process: ProcessId } -> Vec<u8>;
         /// Adds or replaces an actionpoint. One with an empty trigger set is deleted.
@@ -182,8 +190,10 @@ impl AgentRequest {
                 | Self::Unpause
                 | Self::FlushOutput(_)
         );
-        let has_failed =
-            matches!(self, Self::Change(_) | Self::Call(_) | Self::Attach(_) | Self::Save(_) | Self::Fetch(_));
+        let has_failed = matches!(
+            self,
+            Self::Change(_) | Self::Call(_) | Self::Attach(_) | Self::Save(_) | Self::SaveArray(_) | Self::Fetch(_)
+        );
         let is_poll = matches!(self, Self::Feed(feed) if feed.bytes.is_empty());
         !(is_question || is_of_the_moment || has_failed || is_poll)
     }

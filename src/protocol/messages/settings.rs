@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::debuginfo::Location;
+use crate::inspect::View;
 use crate::inspect::expr::{Expr, Source};
 use crate::mpi::trace::Tracing;
 use crate::os::id_type;
@@ -61,6 +62,8 @@ pub struct Policy {
     pub source_directories: Vec<PathBuf>,
     /// The `$` variables that every process starts with, each with its expression.
     pub constants: BTreeMap<String, String>,
+    /// What `defview` has defined, the latest last.
+    pub views: std::sync::Arc<[View]>,
     /// The job has several nodes, so no agent can tell which arrival is the one that `-count` means.
     pub counts_centrally: bool,
 }
@@ -78,6 +81,7 @@ impl Default for Policy {
             call_timeout: Duration::from_secs(10),
             source_directories: Vec::new(),
             constants: BTreeMap::new(),
+            views: Default::default(),
             counts_centrally: false,
         }
     }

@@ -104,7 +104,7 @@ impl Conversion {
             Value::Complex(parts) => json!({"real": real(parts[0]), "imaginary": real(parts[1])}),
             Value::Logical(truth) => json!(truth),
             Value::Character(code) => json!(char::from_u32(*code).unwrap_or(char::REPLACEMENT_CHARACTER)),
-            Value::Enumerator { name, .. } => json!(name),
+            Value::Enumerator { name: text, .. } | Value::Described(text) => json!(text),
             Value::Pointer { target: Some(text), .. } if matches!(**text, Value::Text { .. }) => self.value(text),
             Value::Pointer { address, symbol, target } => json!({
                 "address": address.map(|address| format!("{address:#x}")),

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::debuginfo::without_default_arguments;
 use crate::inspect::{Axis, Declaration, Plot, Real, Statistics, Value};
 use crate::protocol::{TypedValue, Variables};
 use crate::pt_set::PtSet;
-use crate::render::charts::{chart_across_ranks, plot};
+use crate::render::charts::{Scale, chart_across_ranks, plot};
 use crate::render::data::{Datum, Set, ValueBudget, Variable};
 use crate::render::labels::Labels;
 use crate::render::numbers::Format;
@@ -38,7 +39,7 @@ pub struct Printed {
 struct ValueClass {
     /// The threads.
     set: Set,
-    /// The type, as `what` spells it.
+    /// The type, with every template argument.
     r#type: String,
     /// The value.
     value: Datum,
@@ -163,14 +164,16 @@ struct TypedName {
     name: String,
     /// As the language writes it.
     r#type: String,
-    /// After `ptype`: the members of the structure that it is or points to, each as `name: type`.
+    /// For a type, or after `ptype`: the members of the structure that it is or points to, each as `name: type`.
     #[serde(skip_serializing_if = "Option::is_none")]
     members: Option<Vec<String>>,
 }
 
 pub fn declared(answers: Vec<(PtSet, Vec<Declaration>)>, labels: Labels) -> Response<Declared> {
     let line = |Declaration { name, ty, members }: &Declaration| {
-        members.iter().fold(format!("{name}: {ty}"), |text, member| format!("{text}\n  {member}"))
+        without_default_arguments(
+            &members.iter().fold(format!("{name}: {ty}"), |text, member| format!("{text}\n  {member}")),
+        )
     };
     let text = labels.each(&answers, |found| found.iter().map(line).collect::<Vec<_>>().join("\n"));
     let class = |(set, found): (PtSet, Vec<Declaration>)| DeclarationClass {
@@ -221,6 +224,10 @@ struct Figures {
     inf: u64,
     /// The subscripts of the first NaN.
     first_nan: Option<String>,
+    /// The subscripts of the first element that is the least. The total has none.
+    min_at: Option<String>,
+    /// The same for the greatest.
+    max_at: Option<String>,
 }
 
 impl From<&Statistics> for Figures {
@@ -233,6 +240,8 @@ impl From<&Statistics> for Figures {
             nan: figures.nan,
             inf: figures.infinite,
             first_nan: figures.first_nan.clone(),
+            min_at: figures.min_at.clone(),
+            max_at: figures.max_at.clone(),
         }
     }
 }
@@ -256,12 +265,25 @@ fn figures_of_each(answers: &[(PtSet, Statistics)], labels: Labels) -> Text {
     })
 }
 
+/// The first process that has each extreme of an array, unless all have it.
+fn holders(answers: &[(PtSet, Statistics)], total: &Statistics, labels: Labels) -> String {
+    let holders = |name, extreme: fn(&Statistics) -> &Option<Value>| {
+        let holds =
+            |(_, figures): &&(PtSet, Statistics)| figures.min_at.is_some() && extreme(figures) == extreme(total);
+        let sets: Vec<_> = answers.iter().filter(holds).map(|(set, _)| set).collect();
+        let first = PtSet::union_of(&sets).processes().first().filter(|_| sets.len() < answers.len());
+        first.map(|process| format!(" {name}={}", labels.label(&PtSet::process(process)))).unwrap_or_default()
+    };
+    holders("min_in", |figures| &figures.min) + &holders("max_in", |figures| &figures.max)
+}
+
 pub fn stats(answers: Vec<(PtSet, Statistics)>, labels: Labels) -> Response<Stats> {
     let is_scalar = answers.iter().all(|(_, figures)| figures.is_scalar);
     let each = if is_scalar { outliers(&answers, labels) } else { figures_of_each(&answers, labels) };
     let total = (!answers.is_empty())
         .then(|| Statistics::total(answers.iter().map(|(set, figures)| (figures, set.processes().len()))));
-    let last = total.as_ref().map(|total| format!("total {}", statistics(total))).unwrap_or_default();
+    let last = total.as_ref().map(|total| format!("total {}{}", statistics(total), holders(&answers, total, labels)));
+    let last = last.unwrap_or_default();
     Response::new(Text::lines([each, last.into()]), move || Stats {
         classes: answers
             .iter()
@@ -300,7 +322,10 @@ pub fn plotted(answers: Vec<(PtSet, Plot)>, labels: Labels) -> Response<Plotted>
             let all = PtSet::union_of(&scalars.iter().map(|(set, _)| set).collect::<Vec<_>>());
             labels.one(&all, &chart_across_ranks(&scalars))
         }
-        None => labels.each(&answers, plot),
+        None => {
+            let scale = Scale::of(answers.iter().flat_map(|(_, plot)| &plot.cells).map(|cell| cell.to_f64()));
+            labels.each(&answers, |it| plot(it, scale))
+        }
     };
     let class = |(set, plot): (PtSet, Plot)| PlotClass {
         set: (&set).into(),

@@ -33,7 +33,7 @@ fn all() -> IdSet {
 }
 
 fn stop(cause: Cause) -> Stop {
-    Stop { cause, frame: FrameInfo::default() }
+    Stop { cause, frame: FrameInfo::default(), is_in_mpi: false }
 }
 
 fn hit() -> Cause {

@@ -117,9 +117,8 @@ fn classify(ty: &Type, offset: u64, classes: &mut [Class; 2], depth: u32) -> Opt
         Kind::Scalar(Encoding::Real(RealFormat::Extended)) => [Class::X87, Class::X87Upper],
         Kind::Scalar(Encoding::Real(_)) | Kind::Array(_) => [Class::Vector, Class::VectorUpper],
         Kind::Scalar(Encoding::Complex(_)) => [Class::Vector; 2],
-        Kind::Scalar(_) | Kind::Pointer(_) | Kind::Reference(_) | Kind::Enumeration { .. } | Kind::Text(_) => {
-            [Class::Integer; 2]
-        }
+        Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Text(_) => [Class::Integer; 2],
+        Kind::Pointer(_) | Kind::Reference(_) | Kind::MemberPointer { .. } => [Class::Integer; 2],
     };
     let words = classes.get_mut((offset / 8) as usize..offset.checked_add(ty.size?)?.div_ceil(8) as usize)?;
     words.iter_mut().zip(parts).for_each(|(old, new)| raise(old, new));

@@ -141,6 +141,14 @@ impl Registers {
         self.get(ARGUMENTS[index]).unwrap_or(0)
     }
 
+    /// Any of the integer arguments, at a function's first instruction. The later ones follow the return address.
+    pub fn argument_at_entry(&self, index: usize, target: &dyn crate::target::Target) -> Option<u64> {
+        match index.checked_sub(ARGUMENTS.len()) {
+            None => Some(self.argument(index)),
+            Some(on_stack) => target.read_word(self.sp().plus(8 * (on_stack as i64 + 1))).ok(),
+        }
+    }
+
     /// An integer result, just after a function has returned.
     pub fn result(&self) -> u64 {
         self.get(RESULTS[0]).unwrap_or(0)

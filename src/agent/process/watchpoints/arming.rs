@@ -176,7 +176,8 @@ impl Process {
         let Some(actionpoint) = rules.actionpoints.get(&id).filter(is_member) else { return };
         // Frames that a longjmp or an exception left behind are gone by now.
         self.drop_returned_watchpoints(tid);
-        match arm(&self.context_on_arrival(tid, position), actionpoint) {
+        let armed = arm(&self.context_on_arrival(tid, position), actionpoint);
+        match armed {
             Ok(Some(armed)) => self.add_armed(armed, outbox),
             Err(error) if self.watchpoints.spent.insert(id) => {
                 outbox.warnings.add_process(self.info.id.0, format!("watchpoint {id} could not be armed: {error}"))

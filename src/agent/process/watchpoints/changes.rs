@@ -97,6 +97,7 @@ impl Process {
             self.react_to(tid, armed, Cause::Read { id: armed.id, value, language: context.language }, rules, outbox)
         });
         let causes = causes.collect();
+        drop(context);
         self.stop_after_access(tid, causes);
     }
 

@@ -1,0 +1,74 @@
+//! The names of the handles that MPI predefines. A test compares these with what each library's header gives.
+
+use crate::inspect::HandleKind;
+
+/// They are part of the ABI that MPICH shares with Intel MPI, MVAPICH and Cray's.
+#[rustfmt::skip]
+const MPICH_DATATYPES: &[(u64, &str)] = &[
+    (0x0c00_0000, "DATATYPE_NULL"), (0x4c00_0010, "LB"), (0x4c00_0011, "UB"), (0x4c00_0101, "CHAR"),
+    (0x4c00_0102, "UNSIGNED_CHAR"), (0x4c00_010d, "BYTE"), (0x4c00_010f, "PACKED"), (0x4c00_0118, "SIGNED_CHAR"),
+    (0x4c00_011a, "CHARACTER"), (0x4c00_012d, "INTEGER1"), (0x4c00_0133, "CXX_BOOL"), (0x4c00_0137, "INT8_T"),
+    (0x4c00_013b, "UINT8_T"), (0x4c00_013f, "C_BOOL"), (0x4c00_0203, "SHORT"), (0x4c00_0204, "UNSIGNED_SHORT"),
+    (0x4c00_022f, "INTEGER2"), (0x4c00_0238, "INT16_T"), (0x4c00_023c, "UINT16_T"), (0x4c00_0405, "INT"),
+    (0x4c00_0406, "UNSIGNED"), (0x4c00_040a, "FLOAT"), (0x4c00_040e, "WCHAR"), (0x4c00_041b, "INTEGER"),
+    (0x4c00_041c, "REAL"), (0x4c00_041d, "LOGICAL"), (0x4c00_0427, "REAL4"), (0x4c00_0430, "INTEGER4"),
+    (0x4c00_0439, "INT32_T"), (0x4c00_043d, "UINT32_T"), (0x4c00_0807, "LONG"), (0x4c00_0808, "UNSIGNED_LONG"),
+    (0x4c00_0809, "LONG_LONG_INT"), (0x4c00_080b, "DOUBLE"), (0x4c00_0816, "2INT"),
+    (0x4c00_0819, "UNSIGNED_LONG_LONG"), (0x4c00_081e, "COMPLEX"), (0x4c00_081f, "DOUBLE_PRECISION"),
+    (0x4c00_0820, "2INTEGER"), (0x4c00_0821, "2REAL"), (0x4c00_0828, "COMPLEX8"), (0x4c00_0829, "REAL8"),
+    (0x4c00_0831, "INTEGER8"), (0x4c00_0834, "CXX_FLOAT_COMPLEX"), (0x4c00_083a, "INT64_T"),
+    (0x4c00_083e, "UINT64_T"), (0x4c00_0840, "C_FLOAT_COMPLEX"), (0x4c00_0843, "AINT"), (0x4c00_0844, "OFFSET"),
+    (0x4c00_0845, "COUNT"), (0x4c00_100c, "LONG_DOUBLE"), (0x4c00_1022, "DOUBLE_COMPLEX"),
+    (0x4c00_1023, "2DOUBLE_PRECISION"), (0x4c00_102a, "COMPLEX16"), (0x4c00_102b, "REAL16"),
+    (0x4c00_1035, "CXX_DOUBLE_COMPLEX"), (0x4c00_1041, "C_DOUBLE_COMPLEX"), (0x4c00_202c, "COMPLEX32"),
+    (0x4c00_2036, "CXX_LONG_DOUBLE_COMPLEX"), (0x4c00_2042, "C_LONG_DOUBLE_COMPLEX"), (0x8c00_0000, "FLOAT_INT"),
+    (0x8c00_0001, "DOUBLE_INT"), (0x8c00_0002, "LONG_INT"), (0x8c00_0003, "SHORT_INT"),
+    (0x8c00_0004, "LONG_DOUBLE_INT"),
+];
+const MPICH_FIRST_OPERATION: u64 = 0x5800_0001;
+const MPICH_OPERATIONS: [&str; 14] =
+    ["MAX", "MIN", "SUM", "PROD", "LAND", "BAND", "LOR", "BOR", "LXOR", "BXOR", "MINLOC", "MAXLOC", "REPLACE", "NO_OP"];
+
+/// The variables whose names are not simply the standard's in lower case.
+const OPEN_MPI_SPELLINGS: [(&str, &str); 11] = [
+    ("op_null", "OP_NULL"),
+    ("longdbl_int", "LONG_DOUBLE_INT"),
+    ("dblprec", "DOUBLE_PRECISION"),
+    ("2dblprec", "2DOUBLE_PRECISION"),
+    ("cplex", "COMPLEX"),
+    ("2cplex", "2COMPLEX"),
+    ("dblcplex", "DOUBLE_COMPLEX"),
+    ("2dblcplex", "2DOUBLE_COMPLEX"),
+    ("cxx_cplex", "CXX_FLOAT_COMPLEX"),
+    ("cxx_dblcplex", "CXX_DOUBLE_COMPLEX"),
+    ("cxx_ldblcplex", "CXX_LONG_DOUBLE_COMPLEX"),
+];
+
+/// What is said of the handle that a library gives for every request that is complete from the start.
+const COMPLETE: &str = "a request that is complete";
+
+pub(super) fn in_mpich(kind: HandleKind, handle: u64) -> Option<String> {
+    let name = match (kind, handle) {
+        (HandleKind::Communicator, 0x0400_0000) => "COMM_NULL",
+        (HandleKind::Communicator, 0x4400_0000) => "COMM_WORLD",
+        (HandleKind::Communicator, 0x4400_0001) => "COMM_SELF",
+        (HandleKind::Request, 0x2c00_0000) => "REQUEST_NULL",
+        (HandleKind::Request, 0x6c00_0000..=0x6c00_00ff) => return Some(COMPLETE.to_owned()),
+        (HandleKind::Operation, 0x1800_0000) => "OP_NULL",
+        (HandleKind::Operation, _) => MPICH_OPERATIONS.get(handle.checked_sub(MPICH_FIRST_OPERATION)? as usize)?,
+        (HandleKind::Datatype, _) => MPICH_DATATYPES.iter().find(|(known, _)| *known == handle)?.1,
+        _ => return None,
+    };
+    Some(format!("MPI_{name}"))
+}
+
+/// A handle is the address of the variable with this name.
+pub(super) fn in_open_mpi(variable: &str) -> Option<String> {
+    let name = match variable {
+        "ompi_request_null" => "request_null",
+        "ompi_request_empty" => return Some(COMPLETE.to_owned()),
+        _ => variable.strip_prefix("ompi_mpi_").filter(|name| !name.contains('+'))?,
+    };
+    let spelled = OPEN_MPI_SPELLINGS.iter().find(|(own, _)| *own == name).map(|(_, standard)| *standard);
+    Some(format!("MPI_{}", spelled.unwrap_or(name.strip_prefix("op_").unwrap_or(name)).to_uppercase()))
+}
