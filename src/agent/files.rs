@@ -41,9 +41,9 @@ fn append_array(
     let (subject, tid) = chosen.filter(|(it, tid)| it.has_stopped(*tid)).ok_or(AgentError::NotStopped(ask.process))?;
     let context = subject.context(tid, Some(subjects));
     let write = || {
-        let mut file = File::options().append(true).create(is_remote).open(path)?;
+        let file = File::options().write(true).create(is_remote).truncate(false).open(path)?;
         let outcome = match ask.expression.read(context.language) {
-            Ok(expr) => context.write_array(expr, &ask.shape, ask.format, &mut file)?,
+            Ok(expr) => context.write_array(expr, &ask.shape, ask.format, &file)?,
             Err(error) => Err(error.into()),
         };
         // A network file system may tell of a full disk only now.

@@ -1,6 +1,8 @@
 //! Writes an array's elements as NumPy's `.npy` format has them, or as comma-separated text.
 
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 
 use npyz::WriterBuilder;
 use serde::{Deserialize, Serialize};
@@ -122,16 +124,18 @@ impl<'a> Context<'a> {
         self.to_be_saved(expr).map(|(_, shape)| shape)
     }
 
-    /// Fails unless the array still has `shape`. The outer error is the file's.
+    /// Appends it to `file`, and fails unless it still has `shape`. The outer error is the file's.
     pub fn write_array(
         &self,
         expr: &Expr,
         shape: &ArrayShape,
         format: ArrayFormat,
-        file: &mut dyn Write,
+        file: &File,
     ) -> io::Result<Result<()>> {
-        let mut failure = None;
-        let mut write = |bytes: &[u8]| file.write_all(bytes).map_err(|error| failure = Some(error)).is_ok();
+        let (start, mut failure) = (file.metadata()?.len(), None);
+        let mut write = |offset: u64, bytes: &[u8]| {
+            file.write_all_at(bytes, start + offset).map_err(|error| failure = Some(error)).is_ok()
+        };
         let outcome = self.to_be_saved(expr).and_then(|(array, now)| {
             if now != *shape {
                 return fail("its shape changed while it was being saved");
@@ -142,8 +146,8 @@ impl<'a> Context<'a> {
             }
             let (array, ty, size) = (array.reordered(&order), array.numeric()?, array.first.size()? as usize);
             array.announce_scan(u64::MAX);
-            let ArrayFormat::Csv { columns } = format else { return array.scan(|bytes| Ok(write(bytes))) };
-            let (mut text, mut written) = (Vec::new(), 0u64);
+            let ArrayFormat::Csv { columns } = format else { return array.scan_in_any_order(write) };
+            let (mut text, mut written, mut end) = (Vec::new(), 0u64, 0);
             array.scan(|bytes| {
                 text.clear();
                 for element in bytes.chunks(size) {
@@ -157,7 +161,8 @@ impl<'a> Context<'a> {
                     written += 1;
                     text.push(if written.is_multiple_of(columns) { b'\n' } else { b',' });
                 }
-                Ok(write(&text))
+                end += text.len() as u64;
+                Ok(write(end - text.len() as u64, &text))
             })
         });
         failure.map_or(Ok(outcome), Err)

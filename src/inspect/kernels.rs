@@ -157,7 +157,7 @@ fn in_reals(function: &Function, a: &mut [f64], b: &[f64], result: &Type) -> boo
         Function::Cast(_) if matches!(result.kind, Kind::Scalar(Encoding::Real(_))) => {}
         Function::Named(name) if name == "abs" || name == "fabs" => map(a, f64::abs),
         Function::Named(name) if name == "sqrt" => map(a, f64::sqrt),
-        Function::Named(name) if name == "dble" => {}
+        Function::Named(name) if name == "dble" || name == "real" => {}
         Function::Named(name) if name == "isnan" || name == "ieee_is_nan" => map(a, |a| a.is_nan().into()),
         Function::Named(name) if name == "isinf" => map(a, |a| a.is_infinite().into()),
         _ => return in_any_type(function, a, b),
@@ -189,7 +189,8 @@ fn natively(function: &Function, inputs: &[Input<'_>], start: u64, ty: &Type, re
         return Ok(false);
     }
     let (count, common) = (result.len() / size as usize, arithmetic::in_common_type(ones[0], ones[ones.len() - 1]));
-    if let Number::Integer { size: common_size, signed, .. } = common {
+    let real_result = if let Kind::Scalar(Encoding::Real(format)) = ty.kind { Some(format) } else { None };
+    if let (Number::Integer { size: common_size, signed, .. }, None) = (common, real_result) {
         let load = |input: &Input<'_>| {
             let mut values = input.integers(start, count)?;
             map(&mut values, |value| wrap(value, 8 * u32::from(common_size), signed));
@@ -200,7 +201,8 @@ fn natively(function: &Function, inputs: &[Input<'_>], start: u64, ty: &Type, re
         store_integers(&a, result, size, |value| value as u64);
         return Ok(is_done);
     }
-    let load = |input: &Input<'_>| input.reals(start, count, common.format().unwrap_or(RealFormat::Double));
+    let load =
+        |input: &Input<'_>| input.reals(start, count, common.format().or(real_result).unwrap_or(RealFormat::Double));
     let is_complex = |number: &Number| matches!(number, Number::Complex(..));
     let (a, is_done) = match function {
         Function::Named(name) if name == "abs" && is_complex(&common) => {
@@ -280,8 +282,17 @@ mod tests {
         use Binary::*;
         let binary =
             [Add, Subtract, Multiply, Divide, Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual, And, Or];
-        let named =
-            [("abs", 1), ("fabs", 1), ("sqrt", 1), ("dble", 1), ("isnan", 1), ("isinf", 1), ("min", 2), ("max", 2)];
+        let named = [
+            ("abs", 1),
+            ("fabs", 1),
+            ("sqrt", 1),
+            ("dble", 1),
+            ("real", 1),
+            ("isnan", 1),
+            ("isinf", 1),
+            ("min", 2),
+            ("max", 2),
+        ];
         let unary = [Function::Unary(Unary::Negate), Function::Unary(Unary::Not), Function::Cast(cast)];
         let named = named.map(|(name, arity)| (Function::Named(name.to_owned()), arity));
         binary.map(|it| (Function::Binary(it), 2)).into_iter().chain(unary.map(|it| (it, 1))).chain(named).collect()

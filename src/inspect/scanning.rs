@@ -1,7 +1,8 @@
 //! Reads the elements of an array of any size and any strides, packed, in pieces.
 
-use super::arrays::{Array, Extent, fastest_first};
+use super::arrays::{Array, Extent, fastest_first, packed};
 use super::object::Place;
+use super::value::Axis;
 use super::{Result, fail};
 
 /// Read at a time, which bounds memory and stays in the cache.
@@ -10,6 +11,8 @@ const CHUNK_BYTES: u64 = 256 << 10;
 const FIRST_CHUNK_BYTES: u64 = 4 << 10;
 /// Across the order in memory a piece must hold many rows, or each read would bring only a few elements.
 pub(super) const TRANSPOSED_CHUNK_BYTES: u64 = 16 << 20;
+/// In elements. It is no power of two, whose rows would compete for the same lines of the cache.
+const TILE_SIDE: u64 = 1000;
 /// Close elements are read with the gaps between them, in one call.
 const MAX_GAP: usize = 1024;
 
@@ -39,6 +42,25 @@ fn sides(extents: impl Iterator<Item = Extent>, size: usize) -> Vec<Side> {
         continues
     });
     sides
+}
+
+/// Along each dimension, where the tiles start. The extents are in the order of the copy, from the fastest.
+fn tiles(extents: &[Extent]) -> Vec<Axis> {
+    let (mut lengths, mut in_memory) = (vec![1; extents.len()], Vec::from_iter(0..extents.len()));
+    in_memory.sort_by_key(|&dimension| extents[dimension].stride.unsigned_abs());
+    for order in [Vec::from_iter(0..extents.len()), in_memory] {
+        let mut wanted = TILE_SIDE;
+        for dimension in order {
+            let length = extents[dimension].axis.count.min(wanted);
+            (lengths[dimension], wanted) = (length.max(lengths[dimension]), wanted / length);
+        }
+    }
+    let corners = |(extent, length): (&Extent, u64)| Axis {
+        first: 0,
+        step: length as i64,
+        count: extent.axis.count.div_ceil(length),
+    };
+    extents.iter().zip(lengths).map(corners).collect()
 }
 
 impl Array<'_> {
@@ -93,6 +115,43 @@ impl Array<'_> {
         Ok(())
     }
 
+    /// As `scan`, but each piece comes with its offset among all the bytes. A transposed array is then read in tiles
+    /// that are long in both orders, so that neither the reads nor the pieces are small.
+    pub fn scan_in_any_order(&self, mut visit: impl FnMut(u64, &[u8]) -> bool) -> Result<()> {
+        let (size, extents, mut done) = (self.first.size()?, Vec::from_iter(self.in_order()), 0);
+        let is_mixed = matches!(&self.first.place, Place::Computed(result, _) if result.is_transposed());
+        if !self.is_transposed() || is_mixed || self.count()? == 0 {
+            return self.scan(|bytes| {
+                done += bytes.len() as u64;
+                Ok(visit(done - bytes.len() as u64, bytes))
+            });
+        }
+        let whole = Array::new(self.first.clone(), extents, true);
+        let target = packed(&whole.axes(), size, 0..whole.extents.len()).ok_or_else(|| "it is too large".to_owned())?;
+        let (corners, mut buffer) = (tiles(&whole.extents), Vec::new());
+        for tile in 0..corners.iter().map(|axis| axis.count).product() {
+            let (mut from, mut to, mut offset) =
+                (whole.clone(), Array::new(self.first.clone(), target.clone(), true), 0);
+            for (dimension, first) in Axis::indices(&corners, true, tile).into_iter().enumerate() {
+                let count = (corners[dimension].step as u64).min(target[dimension].axis.count - first as u64);
+                (from.extents[dimension].axis.count, to.extents[dimension].axis.count) = (count, count);
+                from.first.place = from.first.place.plus(first.wrapping_mul(from.extents[dimension].stride));
+                offset += first * target[dimension].stride;
+            }
+            buffer.resize(from.size()? as usize, 0);
+            from.read_packed(0, &mut buffer)?;
+            let mut rest = &buffer[..];
+            for (start, count, _) in to.rows()? {
+                let (row, after) = rest.split_at((count * size) as usize);
+                if !visit((offset + start) as u64, row) {
+                    return Ok(());
+                }
+                rest = after;
+            }
+        }
+        Ok(())
+    }
+
     /// Fills `buffer` with the elements from the `start`th on, in the language's order. They must be there.
     pub fn read_packed(&self, start: u64, buffer: &mut [u8]) -> Result<()> {
         self.read_range(&Vec::from_iter(self.in_order()), 0, start, buffer, self.first.size()? as usize)
@@ -139,8 +198,12 @@ impl Array<'_> {
                 for done in (0..only.count).step_by(batch) {
                     scratch.resize((batch.min(only.count - done) - 1) * stride + size, 0);
                     self.read_at(at(only, done), scratch)?;
-                    for (to, from) in copy[done * only.packed..].chunks_mut(only.packed).zip(scratch.chunks(stride)) {
-                        to[..size].copy_from_slice(&from[..size]);
+                    let pairs = copy[done * only.packed..].chunks_mut(only.packed).zip(scratch.chunks(stride));
+                    // A size that the compiler knows saves a call for each element.
+                    match size {
+                        8 => pairs.for_each(|(to, from)| to[..8].copy_from_slice(&from[..8])),
+                        4 => pairs.for_each(|(to, from)| to[..4].copy_from_slice(&from[..4])),
+                        _ => pairs.for_each(|(to, from)| to[..size].copy_from_slice(&from[..size])),
                     }
                 }
                 Ok(())
@@ -153,5 +216,42 @@ impl Array<'_> {
 
     fn read_at(&self, offset: i64, buffer: &mut [u8]) -> Result<()> {
         self.first.place.plus(offset).read(self.first.home.target(), buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::inspect::number::Number;
+    use crate::inspect::{Context, Identity, Unstarted};
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(48))]
+
+        #[test]
+        fn every_way_of_reading_gives_the_elements_in_order(
+            counts in prop_oneof![prop::collection::vec(1u64..7, 1..5), Just(vec![1003, 3, 2]), Just(vec![2, 1, 1100])],
+            order in Just(vec![0, 1, 2, 3]).prop_shuffle(),
+            gap in 1u64..3,
+        ) {
+            let program = Unstarted(Default::default());
+            let memory = Vec::from_iter(0..(counts.iter().product::<u64>() * gap) as u32);
+            let first = Context::frameless(&program, Identity::default()).computed(Number::integer(0, 4, false).ty(), bytemuck::cast_slice(&memory));
+            let axes = Vec::from_iter(counts.iter().map(|&count| Axis { first: 0, step: 1, count }));
+            let array = Array::new(first, packed(&axes, 4 * gap, order.into_iter().filter(|&it| it < counts.len())).unwrap(), false);
+            let wanted: Vec<u8> = array.elements().unwrap().flat_map(|it| (it.unwrap().count().unwrap() as u32).to_le_bytes()).collect();
+            let (mut scanned, mut placed) = (Vec::new(), vec![0; wanted.len()]);
+            array.scan(|bytes| {
+                scanned.extend_from_slice(bytes);
+                Ok(true)
+            }).unwrap();
+            array.scan_in_any_order(|offset, bytes| {
+                placed[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+                true
+            }).unwrap();
+            prop_assert!(scanned == wanted && placed == wanted);
+        }
     }
 }

@@ -128,7 +128,7 @@ impl Operation {
             let (format, draft) = begin().map_err(|error| failed(&plan.path, Error::io(error)))?;
             for &process in &plan.processes {
                 let (shape, threads) =
-                    (shapes[&process].clone(), set.threads_of(process.0).cloned().unwrap_or_default());
+                    (Box::new(shapes[&process].clone()), set.threads_of(process.0).cloned().unwrap_or_default());
                 let (part, path) = (self.for_part(shape.bytes, progress), draft.path().to_owned());
                 progress.done = progress.done.saturating_add(shape.bytes);
                 let (expression, fetched) = (expression.clone(), fetched.clone());

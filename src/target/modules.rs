@@ -247,6 +247,16 @@ impl ModuleMap {
         self.named("libc.so").or_else(|| self.named("libc-2."))
     }
 
+    /// The address and the size. The executable comes first: it has its own copy of any of the library's variables that
+    /// it uses.
+    pub fn mpi_symbol(&self, name: &str) -> Option<(Address, u64)> {
+        let libraries = self.0.iter().filter(|mapped| mapped.file.name.starts_with("libmpi"));
+        self.executable().into_iter().chain(libraries).find_map(|mapped| {
+            let symbol = mapped.file.module()?.symbols().named(name)?;
+            Some((mapped.to_loaded(symbol.address), symbol.size))
+        })
+    }
+
     pub fn recorder(&self) -> Option<&Mapped> {
         self.0.iter().find(|mapped| mapped.file.is_recorder())
     }

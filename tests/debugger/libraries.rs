@@ -149,6 +149,7 @@ fn libcxx_containers() {
 fn containers_from_the_other_compilers() {
     WITH_LIBSTDCXX[1..].iter().for_each(|compiler| containers(compiler));
     containers(&format!("{LIBCXX} -O2"));
+    std::env::var("HPD_TEST_CXX").iter().for_each(|compiler| containers(compiler));
 }
 
 #[test]

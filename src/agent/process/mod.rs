@@ -115,11 +115,8 @@ impl Process {
         matches!(self.phase, Phase::Running)
     }
 
-    /// The executable comes first: it has its own copy of any of the library's variables that it uses.
     pub fn mpi_symbol(&self, name: &str) -> Option<Address> {
-        let modules = self.tracee.modules();
-        let libraries = modules.0.iter().filter(|mapped| mapped.file.name.starts_with("libmpi"));
-        modules.executable().into_iter().chain(libraries).find_map(|mapped| mapped.symbol(name))
+        self.tracee.modules().mpi_symbol(name).map(|(address, _)| address)
     }
 
     /// Whether it stands still as far as the session knows, or for a pause.

@@ -24,9 +24,10 @@ const OWNERS: i64 = 8;
 
 pub(super) struct Libcxx;
 
-/// The first of these fields that is there, or the first half of it if it is a compressed pair.
+/// The first of these members that is there, or the first half of it if it is a compressed pair.
 fn field<'a>(object: &Object<'a>, names: &[&str]) -> Result<Object<'a>> {
-    let found = object.nested_any(names)?;
+    let own = names.iter().find_map(|name| object.member(name, false).ok().flatten());
+    let found = own.map_or_else(|| object.nested_any(names), Ok)?;
     if found.standard_name() == Some("__compressed_pair") { found.nested("__value_") } else { Ok(found) }
 }
 
@@ -92,7 +93,7 @@ impl Layout for Libcxx {
             let starts = table.chain((head.address()?, Address(0)), 0, Some(size), limit)?;
             return Ok(Nodes { size, starts, links: HASH_LINKS });
         }
-        let size = field(container, &["__pair3_", "__size_"])?.count()?;
+        let size = field(&container.nested("__tree_")?, &["__pair3_", "__size_"])?.count()?;
         let root = container.nested_any(&["__pair1_", "__end_node_"])?.pointer()?;
         Ok(Nodes { size, starts: container.tree(root, 0, size, limit)?, links: TREE_LINKS })
     }

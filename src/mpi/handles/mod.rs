@@ -7,7 +7,6 @@ use std::cell::OnceCell;
 
 use super::recorder::RecordedHandles;
 use super::recorder::abi::{self, Abi};
-use crate::debuginfo::{Origin, Symbol};
 use crate::inspect::{HandleKind, InspectError, MpiCall, MpiObjects, Reader, ThreadView, Value};
 use crate::target::{Address, Target};
 
@@ -21,22 +20,12 @@ struct Library<'a> {
     recorded: OnceCell<Option<RecordedHandles<'a>>>,
 }
 
-/// The executable comes first: it has its own copy of any of the library's variables that it uses.
-fn symbol(target: &dyn Target, name: &str) -> Option<(Address, Symbol)> {
-    let modules = target.modules();
-    let libraries = modules.0.iter().filter(|it| it.file.origin == Origin::Mpi && it.file.name.starts_with("libmpi"));
-    modules.executable().into_iter().chain(libraries).find_map(|mapped| {
-        let symbol = mapped.file.module()?.symbols().named(name)?;
-        Some((mapped.to_loaded(symbol.address), symbol))
-    })
-}
-
 /// `None` if the process has no MPI, or one of neither family. The standard ABI of MPI 5 has other handles again.
 pub fn mpi_objects(target: &dyn Target) -> Option<Box<dyn MpiObjects + '_>> {
-    let abi = match symbol(target, "ompi_mpi_comm_world") {
+    let abi = match target.modules().mpi_symbol("ompi_mpi_comm_world") {
         _ if target.modules().named("libmpi_abi").is_some() => return None,
         Some(_) => abi::OPEN_MPI,
-        None => symbol(target, "MPIR_Dup_fn").map(|_| abi::MPICH)?,
+        None => target.modules().mpi_symbol("MPIR_Dup_fn").map(|_| abi::MPICH)?,
     };
     Some(Box::new(Library { target, abi, recorded: OnceCell::new() }))
 }
@@ -61,14 +50,14 @@ impl<'a> Library<'a> {
 
     /// The C handle for one of Open MPI's Fortran ones, which are indices.
     fn c_handle(&self, kind: HandleKind, index: u32) -> Option<u64> {
-        let table = |name| symbol(self.target, &format!("ompi_{name}_f_to_c_table"));
+        let table = |name| self.target.modules().mpi_symbol(&format!("ompi_{name}_f_to_c_table"));
         let start = match kind {
             HandleKind::Communicator => table("comm")?.0,
             HandleKind::Request => table("request")?.0,
             HandleKind::Operation => Address(self.target.read_word(table("op")?.0).ok()?),
             HandleKind::Datatype | HandleKind::Status => table("datatype")?.0,
         };
-        let end = start.plus(table("datatype")?.1.size as i64);
+        let end = start.plus(table("datatype")?.1 as i64);
         let [size, array] =
             [SIZE_FROM_END, ARRAY_FROM_END].map(|distance| self.target.read_word(end.plus(-distance)).ok());
         (index < size? as u32).then_some(())?;

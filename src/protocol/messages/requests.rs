@@ -135,7 +135,7 @@ requests! {
         Save { process: ProcessId, path: PathBuf, is_full: bool } -> Option<u64>;
         /// Appends an array to a file. Another node keeps it as it does a core, and gives its size.
         SaveArray {
-            process: ProcessId, threads: IdSet, expression: Source, fetched: RemoteValues, shape: ArrayShape,
+            process: ProcessId, threads: IdSet, expression: Source, fetched: RemoteValues, shape: Box<ArrayShape>,
             format: ArrayFormat, path: PathBuf
         } -> Option<u64>;
         /// The next part of that file, or nothing at its end.
