@@ -71,7 +71,7 @@ impl<'a> Context<'a> {
 
     /// Whether hpd may answer for this method. A class of the user's own that has it keeps its meaning.
     pub(super) fn stands_in_for(&self, object: &Object<'a>, method: &str) -> bool {
-        object.standard_name().is_some() || object.has_library_view() || !self.has_method(object, method)
+        object.is_from_library() || !self.has_method(object, method)
     }
 
     /// hpd's own function comes first, and then the program's of that name if hpd's refuses the arguments.

@@ -110,9 +110,11 @@ impl<'a> Context<'a> {
             array = self.converted_elements(array, Number::Logical(true).ty())?;
         }
         let (ty, rank) = (array.numeric()?, array.extents.len());
+        let zero = Number::decode(&ty, &vec![0; array.first.size()? as usize])?;
         let shape = ArrayShape {
-            dtype: dtype(Number::decode(&ty, &vec![0; array.first.size()? as usize])?),
-            type_name: ty.name.to_string(),
+            dtype: dtype(zero),
+            // A library's typedef for its elements can fill lines.
+            type_name: if ty.name.contains("::") { zero.ty() } else { ty }.name.to_string(),
             counts: array.axes().iter().map(|axis| axis.count).collect(),
             is_column_major: rank > 1 && array.memory_order().into_iter().eq(0..rank),
             bytes: array.size()?,

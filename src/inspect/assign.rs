@@ -98,7 +98,15 @@ impl<'a> Context<'a> {
         if let Some(name) = target.as_user_variable() {
             return Ok(Assignment(Plan::UserVariable(name.to_owned(), self.copy_of(&self.evaluate(value)?)?)));
         }
+        let elsewhere =
+            || fail("that is in another process; put its number before the command, as in [1] assign x = 2");
+        if self.on_another_node(target).is_some() {
+            return elsewhere();
+        }
         let (target, value) = (self.evaluate(target)?, self.evaluate(value)?);
+        if target.object().is_some_and(|object| !self.is_here(object)) {
+            return elsewhere();
+        }
         let is_character = |ty: &Type| matches!(ty.kind, Kind::Scalar(Encoding::Character { .. }));
         match (self.array(&target)?, target) {
             (Some(array), target) if value.is_text() && is_character(&array.first.ty) => {
@@ -129,8 +137,8 @@ impl<'a> Context<'a> {
     }
 
     fn array_assignment(&self, array: &Array<'a>, value: &Operand<'a>, force: bool) -> Result<Plan> {
-        let array = array.clone().flattened()?;
-        let source = self.array(value)?.map(Array::flattened).transpose()?;
+        let array = array.clone().flattened();
+        let source = self.array(value)?.map(Array::flattened);
         if let (None, Place::Memory(start)) = (&source, &array.first.place) {
             return Ok(Plan::Fill(*start, Box::new(array.rows()?), self.converted(value, &array.first, force)?));
         }

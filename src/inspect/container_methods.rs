@@ -74,9 +74,7 @@ impl<'a> Context<'a> {
             ("extent", extents, Some(Subscript::At(dimension))) => number(Number::long(
                 extents.get(self.integer(dimension)? as usize).map_or(1, |it| it.axis.count as i64),
             )),
-            ("data" | "c_str", ..) => {
-                Ok(array.first.address().ok().map(|address| self.pointer_to(array.first.ty, address)))
-            }
+            ("data" | "c_str", ..) => Ok(array.first.pointer_to_it().ok().map(Operand::Object)),
             ("front" | "back" | "top", [_], _) if count == 0 => fail(format!("it is empty, so it has no {name}")),
             ("front" | "back" | "top", [only], _) => {
                 let is_last = name == "back" || container == Some("stack");

@@ -129,7 +129,8 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn for_body(&self, language: Language, bindings: Bindings<'a>) -> Self {
-        Self { frame: None, language, neighbours: None, bindings: Some(bindings.into()), ..self.clone() }
+        let thread = bindings.this.as_ref().map_or(&self.thread, |this| &this.home.thread).clone();
+        Self { thread, frame: None, language, neighbours: None, bindings: Some(bindings.into()), ..self.clone() }
     }
 
     /// For what can be answered without a thread: names, types and globals.
@@ -148,6 +149,11 @@ impl<'a> Context<'a> {
             self.frame.as_ref().map(|frame| frame.depth),
             self.frame.as_ref().and_then(|frame| frame.mapped),
         )
+    }
+
+    /// Whether its addresses are this process's, which those of `[p]x` are not.
+    pub(super) fn is_here(&self, object: &Object<'a>) -> bool {
+        std::ptr::eq(object.home.target().modules(), self.thread.target.modules())
     }
 
     /// An object that exists only in hpd.

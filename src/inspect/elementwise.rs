@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::arrays::{Array, packed};
+use super::arrays::{Array, MAX_RANK, packed};
 use super::context::Context;
 use super::kernels::{self, Function, Input};
 use super::number::Number;
@@ -11,7 +11,7 @@ use super::object::{Computation, Place};
 use super::operand::Operand;
 use super::scanning::TRANSPOSED_CHUNK_BYTES;
 use super::{Result, fail};
-use crate::debuginfo::{Kind, Type};
+use crate::debuginfo::{Encoding, Kind, Type};
 
 /// Each operation reads through those inside it, on the stack.
 const MAX_OPERATIONS: u32 = 64;
@@ -72,21 +72,29 @@ impl<'a> Array<'a> {
     pub fn numeric(&self) -> Result<Arc<Type>> {
         let ty = self.first.plain_value().map_or(self.first.ty.clone(), |inner| inner.ty);
         match (&ty.kind, ty.size) {
+            // C promotes such a bit field to int, whatever its sign.
+            (Kind::Scalar(Encoding::Integer { .. }), Some(4))
+                if self.first.bit_width().is_some_and(|width| width < 32) =>
+            {
+                Ok(Number::integer(0, 4, true).ty())
+            }
             (Kind::Scalar(_) | Kind::Enumeration { .. }, Some(1..=32)) if ty.size == self.first.ty.size => Ok(ty),
             _ => fail(format!("elements of type {} are not numbers", ty.name)),
         }
     }
 
+    /// If each element is an array that holds its own elements, adds its dimensions to this one's. It is an error if
+    /// they lie elsewhere, since they are then not evenly spaced.
+    pub fn absorb_elements(&mut self) -> Result<bool> {
+        let Some(inner) = self.first.inner_elements()? else { return Ok(false) };
+        (self.first, self.extents) = (inner.first, [&self.extents[..], &inner.extents].concat());
+        Ok(true)
+    }
+
     /// An array of fixed-size arrays, such as a slice of a pointer to rows, as one array.
-    pub fn flattened(mut self) -> Result<Self> {
-        while self.extents.len() < 16
-            && !matches!(self.first.place, Place::Absent(_))
-            && (matches!(self.first.ty.kind, Kind::Array(_)) || self.first.standard_name() == Some("array"))
-        {
-            let Some(inner) = self.first.array()? else { break };
-            (self.first, self.extents) = (inner.first, [self.extents, inner.extents].concat());
-        }
-        Ok(self)
+    pub fn flattened(mut self) -> Self {
+        while self.extents.len() <= MAX_RANK && self.absorb_elements().unwrap_or(false) {}
+        self
     }
 
     /// `2 x 3`.
@@ -104,7 +112,7 @@ impl<'a> Array<'a> {
 impl<'a> Context<'a> {
     /// The operand's elements, however they are nested.
     pub(super) fn elements(&self, operand: &Operand<'a>) -> Result<Option<Array<'a>>> {
-        self.array(operand)?.filter(|array| !array.extents.is_empty()).map(Array::flattened).transpose()
+        Ok(self.array(operand)?.filter(|array| !array.extents.is_empty()).map(Array::flattened))
     }
 
     /// Applies `function` to each element, or gives `None` if no operand is an array. The others must be numbers, or

@@ -1,5 +1,7 @@
 //! Evaluates an expression in one frame of one thread.
 
+use std::sync::Arc;
+
 use super::context::Context;
 use super::number::Number;
 use super::object::{Bytes, Object, Place, text_type};
@@ -63,7 +65,12 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_true(&self, expr: &Expr) -> Result<bool> {
-        self.decided_once(expr, || Ok(self.number(&self.evaluate(expr)?)?.is_true()))
+        self.decided_once(expr, || match self.evaluate(expr)? {
+            operand if self.array(&operand)?.is_some_and(|array| !array.decays) => {
+                fail("an array is not one truth value; use any or all")
+            }
+            operand => Ok(self.number(&operand)?.is_true()),
+        })
     }
 
     /// What `work` says of `test`. After a call that is what it said before, so the same branch is taken.
@@ -140,11 +147,18 @@ impl<'a> Context<'a> {
                 {
                     return self.converted_elements(array, ty).map(Operand::Array);
                 }
-                let is_void = matches!(ty.kind, Kind::Void);
-                made(ty.clone(), &if is_void { Vec::new() } else { self.converted_number(&value, &ty)?.encode(&ty)? })
+                self.cast(&value, ty)
             }
             Expr::SizeOfType(ty) => self.size_of_type(self.spelled_type(ty)?),
         }
+    }
+
+    /// A pointer from another process still leads into that.
+    pub(super) fn cast(&self, value: &Operand<'a>, ty: Arc<Type>) -> Result<Operand<'a>> {
+        let is_void = matches!(ty.kind, Kind::Void);
+        let bytes = if is_void { Vec::new() } else { self.converted_number(value, &ty)?.encode(&ty)? };
+        let home = self.pointee(value)?.filter(|it| !self.is_here(it)).map_or(self.frame_home(), |it| it.home);
+        Ok(Operand::Object(home.object(ty, Place::Bytes(Bytes::known(bytes)))))
     }
 
     pub(super) fn named(&self, name: &Name) -> Result<Operand<'a>> {
@@ -158,7 +172,7 @@ impl<'a> Context<'a> {
             (Err(_), "NULL" | "nullptr") => Ok(self.pointer_to(Type::void(), Address(0))),
             (Err(_), "NAN") => Ok(Operand::Number(Number::double(f64::NAN))),
             (Err(_), "INFINITY") => Ok(Operand::Number(Number::double(f64::INFINITY))),
-            (Err(error), _) => Err(error),
+            (Err(error), symbol) => self.mpi_constant(symbol).ok_or(error),
         }
     }
 

@@ -108,7 +108,7 @@ impl<'a> Context<'a> {
     fn whole_array(&self, function: &str, operand: &Operand<'a>) -> Result<Array<'a>> {
         let needed =
             || format!("{function} needs an array, not {}; slice a pointer first, as in p[0:9]", operand.type_name());
-        self.array(operand)?.map_or_else(|| fail(needed()), Array::flattened)
+        self.array(operand)?.map(Array::flattened).ok_or_else(|| needed().into())
     }
 
     fn bounds(&self, function: &str, operand: &Operand<'a>, dimension: Option<&Operand<'a>>) -> Result<Operand<'a>> {

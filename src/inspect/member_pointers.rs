@@ -46,8 +46,8 @@ impl<'a> Context<'a> {
             return fail(format!("a value of type {} is not a pointer to a member", pointer.type_name()));
         };
         let (class, member, offset) = (class.resolve()?, member.resolve()?, pointer.pointer()?.0 as i64);
-        let own = if let Operand::Object(own) = object { Some(own.clone()) } else { None };
-        let part = self.pointee(object)?.or(own).and_then(|whole| Some((whole.upcast(&class)?, whole.home)));
+        let part_of = |whole: Object<'a>| Some((whole.upcast(&class)?, whole.home));
+        let part = object.object().cloned().and_then(part_of).or_else(|| self.pointee(object).ok()?.and_then(part_of));
         match part {
             _ if matches!(member.kind, Kind::Function(_)) => {
                 fail("call the method by its name; print shows which it is")

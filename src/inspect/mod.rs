@@ -71,7 +71,7 @@ pub use describe::Declaration;
 pub use exceptions::describe_exception;
 pub use intrinsics::is_intrinsic_name;
 pub use lowering::lower;
-pub use mpi_library::{HandleKind, MpiCall, MpiObjects, Reader};
+pub use mpi_library::{Constant, HandleKind, MpiCall, MpiObjects, Reader};
 pub use openmp::{OpenRegions, region_argument};
 pub use plot::Plot;
 pub use presentation::{Handles, Presentation};

@@ -23,6 +23,13 @@ pub struct MpiCall {
     pub arguments: Vec<(String, Value)>,
 }
 
+/// A value of the C interface.
+pub enum Constant {
+    /// With its size in bytes.
+    Handle(HandleKind, u64, usize),
+    Integer(i32),
+}
+
 /// Fills a buffer from the start of an object.
 pub type Reader<'r> = &'r dyn Fn(&mut [u8]) -> Result<()>;
 
@@ -32,6 +39,10 @@ pub trait MpiObjects {
     fn value_of(&self, kind: HandleKind, read: Reader<'_>, size: Option<u64>) -> Result<Option<Value>>;
     /// `None` if the thread is in no call, or its arguments are not known.
     fn call(&self, thread: &ThreadView<'_>) -> Option<MpiCall>;
+    /// The argument of that call with this name, if it is a handle.
+    fn handle_argument(&self, thread: &ThreadView<'_>, name: &str) -> Option<Constant>;
+    /// What the header defines a name such as `MPI_COMM_WORLD` or `MPI_ANY_TAG` as.
+    fn constant(&self, name: &str) -> Option<Constant>;
 }
 
 /// Gives `None` for a process with no MPI that hpd knows.

@@ -3,14 +3,15 @@
 use super::arrays::Array;
 use super::context::Context;
 use super::expr::Name;
-use super::mpi_library::{HandleKind, MpiCall, MpiObjects};
+use super::mpi_library::{Constant, HandleKind, MpiCall, MpiObjects};
+use super::number::Number;
 use super::object::{Object, Place};
 use super::operand::Operand;
 use super::presentation::Handles;
 use super::stack::ThreadView;
 use super::value::Value;
-use crate::debuginfo::{Encoding, Kind, Type};
-use crate::target::Target;
+use crate::debuginfo::{Encoding, Kind, Language, Type};
+use crate::target::{Address, Target};
 
 /// Each kind with the name of its type, and of the structure behind that in Open MPI.
 const TYPES: [(HandleKind, &str, &str); 5] = [
@@ -85,8 +86,33 @@ impl<'a> Context<'a> {
     pub(super) fn mpi_argument(&self, name: &Name, is_declared: bool) -> Option<Operand<'a>> {
         let arguments =
             (!name.is_qualified() && (!is_declared || self.is_in_mpi_frame())).then(|| self.mpi_arguments())??;
-        let (_, value) = arguments.into_iter().find(|(own, _)| own.eq_ignore_ascii_case(&name.symbol))?;
-        Some(self.shown("an argument of an MPI call", value))
+        let (name, value) = arguments.into_iter().find(|(own, _)| own.eq_ignore_ascii_case(&name.symbol))?;
+        let handle = self.mpi_objects(self.thread.target)?.handle_argument(&self.thread, &name);
+        Some(match value {
+            _ if let Some(handle) = handle.and_then(|handle| self.operand_for(handle)) => handle,
+            Value::Pointer { address: Some(address), .. } => self.pointer_to(Type::void(), Address(address)),
+            Value::Integer { value, size, signed } => Operand::Number(Number::Integer { value, size, signed }),
+            Value::Enumerator { .. } => self.shown("int", value),
+            _ => self.shown("unknown", value),
+        })
+    }
+
+    /// C has these as macros, which the debug information lacks.
+    pub(super) fn mpi_constant(&self, name: &str) -> Option<Operand<'a>> {
+        self.operand_for(name.starts_with("MPI_").then(|| self.mpi_objects(self.thread.target))??.constant(name)?)
+    }
+
+    /// `None` for a handle that Fortran would not have, since its own are other numbers then.
+    fn operand_for(&self, constant: Constant) -> Option<Operand<'a>> {
+        match constant {
+            Constant::Integer(value) => Some(Operand::Number(Number::integer(value.into(), 4, true))),
+            Constant::Handle(_, _, 8) if self.language == Language::Fortran => None,
+            Constant::Handle(kind, word, size) => {
+                let name = TYPES.iter().find(|(own, ..)| *own == kind)?.1;
+                let ty = Type::scalar(name, size as u64, Encoding::Integer { signed: size == 4 });
+                Some(Operand::Object(self.computed(ty, &word.to_le_bytes()[..size])))
+            }
+        }
     }
 
     pub(super) fn shown(&self, type_name: &str, value: Value) -> Operand<'a> {

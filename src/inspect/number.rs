@@ -194,12 +194,10 @@ impl Object<'_> {
             Place::Shown(ref value) if let Value::Enumerator { value, .. } = **value => {
                 return Ok(Number::integer(value, 8, true));
             }
-            Place::Shown(ref value) if let Value::Pointer { address: Some(address), .. } = **value => {
-                return Ok(Number::unsigned_long(address));
-            }
             Place::Shown(ref value) if let Value::Real(real) = **value => {
                 return Ok(Number::Real(real.widened(), real.format));
             }
+            Place::Shown(_) => return fail("here that value can only be printed"),
             _ => {}
         }
         let mut bytes = [0; 32];

@@ -97,10 +97,11 @@ impl<'a> Place<'a> {
             Self::Scattered(blocks, start) => Self::Scattered(blocks.clone(), start.wrapping_add(offset)),
             Self::Computed(result, start) => Self::Computed(result.clone(), start.wrapping_add(offset)),
             Self::Bytes(bytes) => Self::Bytes(Bytes { start: bytes.start.wrapping_add(offset), ..bytes.clone() }),
+            Self::Bits(holder, first, width) => Self::Bits(holder.plus(offset).into(), *first, *width),
             _ if offset == 0 => self.clone(),
             Self::Register(_, bits) => Self::Bytes(Bytes::known(bits.to_le_bytes())).plus(offset),
             Self::Absent(why) => Self::Absent(*why),
-            Self::Bits(..) | Self::PointsTo(_) | Self::Shown(_) => Self::Absent(Absence::OptimisedOut),
+            Self::PointsTo(_) | Self::Shown(_) => Self::Absent(Absence::OptimisedOut),
         }
     }
 
@@ -146,6 +147,12 @@ impl<'a> Object<'a> {
     /// Another object in the same process.
     pub fn at(&self, ty: Arc<Type>, address: Address) -> Self {
         self.home.object(ty, Place::Memory(address))
+    }
+
+    /// A pointer to it, which leads into the same process.
+    pub fn pointer_to_it(&self) -> Result<Self> {
+        let bytes = Bytes::known(self.address()?.0.to_le_bytes());
+        Ok(self.home.object(Type::pointer_to(self.ty.clone()), Place::Bytes(bytes)))
     }
 
     pub fn address(&self) -> Result<Address> {

@@ -13,10 +13,18 @@ pub(super) enum Operand<'a> {
     Array(Array<'a>),
 }
 
-impl Operand<'_> {
+impl<'a> Operand<'a> {
     /// `None` for a number that was computed, or a slice.
     pub fn kind(&self) -> Option<&Kind> {
         if let Self::Object(object) = self { Some(&object.ty.kind) } else { None }
+    }
+
+    /// The object, or an array's first element.
+    pub fn object(&self) -> Option<&Object<'a>> {
+        match self {
+            Self::Number(_) => None,
+            Self::Object(object) | Self::Array(Array { first: object, .. }) => Some(object),
+        }
     }
 
     /// Whether it is a string literal or a Fortran `CHARACTER`.

@@ -24,20 +24,29 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// One that is named with `[p]` never stands for a pointer, since it may have come from another node.
     pub(super) fn array(&self, operand: &Operand<'a>) -> Result<Option<Array<'a>>> {
-        match operand {
-            Operand::Array(array) => Ok(Some(array.clone())),
+        let (array, is_viewed) = match operand {
+            Operand::Array(array) => (Some(array.clone()), false),
             Operand::Object(object) => match self.view_of(object)? {
-                Some(Operand::Array(array)) => Ok(Some(array)),
-                Some(Operand::Object(inner)) => Ok(inner.array()?.map(|array| Array { decays: false, ..array })),
-                _ => object.class_data()?.as_ref().unwrap_or(object).array(),
+                Some(Operand::Array(array)) => (Some(array), true),
+                Some(Operand::Object(inner)) => (inner.array()?, true),
+                _ => (object.class_data()?.as_ref().unwrap_or(object).array()?, false),
             },
-            Operand::Number(_) => Ok(None),
-        }
+            Operand::Number(_) => return Ok(None),
+        };
+        let is_own = |array: &Array<'a>| std::ptr::addr_eq(array.first.home.target(), self.thread.target);
+        Ok(array.map(|array| Array { decays: array.decays && !is_viewed && is_own(&array), ..array }))
     }
 
-    /// What a pointer points to, or the first element of a C array.
+    /// What a pointer points to, or the first element or row of a C array.
     pub(super) fn pointee(&self, operand: &Operand<'a>) -> Result<Option<Object<'a>>> {
+        let first_row = |Array { first, extents, .. }: Array<'a>| match Vec::from_iter(
+            extents.iter().skip(1).map(|it| it.axis.count),
+        ) {
+            counts if counts.is_empty() => first,
+            counts => Object { ty: Type::array_of(first.ty.clone(), &counts), ..first },
+        };
         let object = match operand {
             Operand::Object(object) => self.unwrapped(object)?,
             Operand::Array(array) if matches!(array.first.place, Place::Computed(..) | Place::Bytes(_)) => {
@@ -46,11 +55,12 @@ impl<'a> Context<'a> {
             Operand::Array(array) if self.language != Language::Fortran && array.extents.len() == 1 => {
                 return array.element_at(0).map(Some);
             }
-            _ => return Ok(None),
+            Operand::Array(array) => return Ok(array.decays.then(|| first_row(array.clone()))),
+            Operand::Number(_) => return Ok(None),
         };
         match object.ty.kind {
             Kind::Pointer(_) => object.referent().map(Some),
-            Kind::Array(_) if self.language != Language::Fortran => Ok(object.array()?.map(|array| array.first)),
+            Kind::Array(_) if self.language != Language::Fortran => Ok(object.array()?.map(first_row)),
             Kind::Function(_) => Ok(Some(object)),
             _ => Ok(None),
         }

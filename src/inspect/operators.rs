@@ -100,25 +100,49 @@ impl<'a> Context<'a> {
             return self.size_of_type(ty);
         }
         if operator == Unary::SizeOf && is_computed(operand) {
-            return self.size_of_type(self.typed(operand)?.ty);
+            // The size of a computed array is known only from its operands.
+            return match self.clone().with_calls(&Rc::default()).evaluate(operand) {
+                Ok(Operand::Array(array)) => Ok(Operand::Number(Number::unsigned_long(array.size()?))),
+                _ => self.size_of_type(self.typed(operand)?.ty),
+            };
         }
         if let Some(result) = self.finished_call(operand) {
             return result;
         }
-        let value = [self.read_as(operand, reading)?];
-        self.built_in_unary(operator, value[0].clone(), reading).or_else(|error| match operator.sign() {
-            Some(sign) => self.or_operator(operand, sign, &value, error),
-            None => Err(error),
-        })
+        self.unary_on(operator, operand, self.read_as(operand, reading)?, reading)
+    }
+
+    /// `value` is that of `operand`.
+    fn unary_on(&self, operator: Unary, operand: &Expr, value: Operand<'a>, reading: Reading) -> Result<Operand<'a>> {
+        let built_in = || self.built_in_unary(operator, value.clone(), reading);
+        match operator.sign() {
+            Some(sign) => self.own_or_programs(operand, sign, std::slice::from_ref(&value), reading, built_in),
+            None => built_in(),
+        }
+    }
+
+    /// hpd's own operator comes first, but a view does not hide an operator that the user wrote for the class.
+    fn own_or_programs(
+        &self,
+        place: &Expr,
+        sign: &str,
+        operands: &[Operand<'a>],
+        reading: Reading,
+        built_in: impl FnOnce() -> Result<Operand<'a>>,
+    ) -> Result<Operand<'a>> {
+        let is_users = |it: &Operand<'a>| matches!(it, Operand::Object(object) if !object.is_from_library() && self.has_view(object));
+        let prefers_program = reading == Reading::Value && operands.iter().any(is_users);
+        match prefers_program.then(|| self.program_operator(place, sign, operands)) {
+            Some(Ok(result)) => result,
+            _ => built_in().or_else(|error| self.or_operator(place, sign, operands, error)),
+        }
     }
 
     fn built_in_unary(&self, operator: Unary, operand: Operand<'a>, reading: Reading) -> Result<Operand<'a>> {
         match (operator, operand) {
             (Unary::SizeOf, operand) => Ok(Operand::Number(Number::unsigned_long(self.size_of(&operand)?))),
-            (Unary::AddressOf, Operand::Object(object)) => Ok(self.pointer_to(object.ty.clone(), object.address()?)),
-            (Unary::AddressOf, Operand::Array(array)) => {
-                Ok(self.pointer_to(array.first.ty.clone(), array.element_at(0)?.address()?))
-            }
+            (Unary::AddressOf, Operand::Object(object)) => object.pointer_to_it().map(Operand::Object),
+            (Unary::AddressOf, Operand::Array(array)) => array.element_at(0)?.pointer_to_it().map(Operand::Object),
             (Unary::AddressOf, Operand::Number(_)) => fail("a computed value has no address"),
             (Unary::Dereference, Operand::Object(object)) if object.standard_name() == Some("optional") => {
                 self.unwrapped(&object).map(Operand::Object)
@@ -153,8 +177,9 @@ impl<'a> Context<'a> {
             return result;
         }
         let operands = [self.read_as(left, reading)?, self.read_as(right, reading)?];
-        let built_in = self.built_in_binary(operator, &operands, reading);
-        built_in.or_else(|error| self.or_operator(left, operator.sign(), &operands, error))
+        self.own_or_programs(left, operator.sign(), &operands, reading, || {
+            self.built_in_binary(operator, &operands, reading)
+        })
     }
 
     /// A truth value, or an array that has one for each element.
@@ -191,8 +216,12 @@ impl<'a> Context<'a> {
     /// The object before a dot or an arrow. For an arrow it may be the pointer that `operator->` gives.
     pub(super) fn owner(&self, arrow: &Expr) -> Result<Operand<'a>> {
         let Expr::Unary(Unary::Dereference, base) = arrow else { return self.evaluate(arrow) };
-        self.finished_call(arrow).unwrap_or_else(|| {
-            self.evaluate(arrow).or_else(|error| self.or_operator(arrow, "->", &[self.evaluate(base)?], error))
+        let known =
+            self.finished_call(arrow).or_else(|| self.finished_call(&**base)).or_else(|| self.on_another_node(arrow));
+        known.unwrap_or_else(|| {
+            let pointer = self.evaluate(base)?;
+            let followed = self.unary_on(Unary::Dereference, base, pointer.clone(), Reading::Value);
+            followed.or_else(|error| self.or_operator(arrow, "->", &[pointer], error))
         })
     }
 
@@ -206,12 +235,18 @@ impl<'a> Context<'a> {
             return arithmetic::compare(operator, Some(order))
                 .map_or_else(|| fail("strings can only be compared"), |truth| Ok(self.result(truth)));
         }
+        if reading == Reading::Value
+            && let Some(answer) = self.containers_compared(operator, operands)
+        {
+            return answer.map(|truth| self.result(Number::Logical(truth)));
+        }
         let suits_pointers = reading == Reading::Value && self.suits_pointers(operator, operands);
         if let Some(elements) = self.on_arrays(Function::Binary(operator), operands, suits_pointers)? {
             return Ok(elements);
         }
         let (a, b) = (self.number(left)?, self.number(right)?);
         match (operator, self.pointee(left)?, self.pointee(right)?) {
+            (Binary::Add, Some(_), Some(_)) => fail("a pointer cannot be added to a pointer or an array"),
             (Binary::Add, Some(pointee), None) => self.moved(&pointee, b, 1),
             (Binary::Add, None, Some(pointee)) => self.moved(&pointee, a, 1),
             (Binary::Subtract, Some(pointee), None) => self.moved(&pointee, b, -1),
@@ -228,6 +263,29 @@ impl<'a> Context<'a> {
             }
             _ => Ok(self.result(arithmetic::binary(operator, a, b)?)),
         }
+    }
+
+    /// C++ compares two standard containers as wholes. `None` if this is no such comparison.
+    fn containers_compared(&self, operator: Binary, operands: &[Operand<'a>; 2]) -> Option<Result<bool>> {
+        let name = |operand: &Operand<'a>| operand.kind().and(operand.object())?.standard_name().map(str::to_owned);
+        let name = name(&operands[0]).filter(|own| Some(own) == name(&operands[1]).as_ref() && own != "valarray")?;
+        arithmetic::compare(operator, None)?;
+        let [left, right] = [self.elements(&operands[0]).ok()??, self.elements(&operands[1]).ok()??];
+        let are_equal = || {
+            let pairs = [left.clone(), right.clone()].map(Operand::Array);
+            let equal =
+                (left.count()? == right.count()?).then(|| self.on_elements(Function::Binary(Binary::Equal), &pairs));
+            equal
+                .transpose()?
+                .flatten()
+                .map_or(Ok(false), |each| Ok(self.number(&self.reduce("all", each, false)?)?.is_true()))
+        };
+        Some(match operator {
+            Binary::Equal | Binary::NotEqual if !name.starts_with("unordered") => {
+                are_equal().map(|is_equal| is_equal == (operator == Binary::Equal))
+            }
+            _ => fail("the program has no such comparison of whole containers; for their elements, write a[:]"),
+        })
     }
 
     /// Whether C defines this for arrays that stand for pointers. It does not for the difference of two whole ones.
@@ -253,6 +311,6 @@ impl<'a> Context<'a> {
         };
         let size = if matches!(pointee.ty.kind, Kind::Void) { 1 } else { pointee.size()? as i64 };
         let offset = (value as i64).wrapping_mul(size).wrapping_mul(sign);
-        Ok(self.pointer_to(pointee.ty.clone(), pointee.address()?.plus(offset)))
+        pointee.at(pointee.ty.clone(), pointee.address()?.plus(offset)).pointer_to_it().map(Operand::Object)
     }
 }

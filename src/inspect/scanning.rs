@@ -215,7 +215,14 @@ impl Array<'_> {
     }
 
     fn read_at(&self, offset: i64, buffer: &mut [u8]) -> Result<()> {
-        self.first.place.plus(offset).read(self.first.home.target(), buffer)
+        if self.first.bit_width().is_none() {
+            return self.first.place.plus(offset).read(self.first.home.target(), buffer);
+        }
+        let size = self.first.size()?.max(1) as usize;
+        for (offset, element) in (offset..).step_by(size).zip(buffer.chunks_exact_mut(size)) {
+            element.copy_from_slice(&self.element_at(offset)?.number()?.encode(&self.first.ty)?);
+        }
+        Ok(())
     }
 }
 

@@ -104,12 +104,8 @@ impl<'a> Context<'a> {
             }
             (None, _) => return fail(format!("a value of type {} cannot be indexed", base.type_name())),
         };
-        if array.sliced == array.extents.len() {
-            // After a slice, the next subscript goes to its elements if they are arrays.
-            match array.first.array()?.filter(|_| matches!(array.first.ty.kind, Kind::Array(_))) {
-                Some(inner) => (array.first, array.extents) = (inner.first, [array.extents, inner.extents].concat()),
-                None => array.sliced = 0,
-            }
+        if array.sliced == array.extents.len() && !array.absorb_elements()? {
+            array.sliced = 0;
         }
         if array.extents.is_empty() {
             return fail(format!("a value of type {} cannot be indexed", base.type_name()));
@@ -175,11 +171,24 @@ impl<'a> Context<'a> {
             }
             _ => return fail(format!("a value of type {} is not an array", found.type_name())),
         };
-        if arguments.len() != array.extents.len() {
-            return fail(format!("that array has {} dimensions, not {}", array.extents.len(), arguments.len()));
+        // In `cells(:)%v(2)` and `names(:)(1:3)` the subscripts go to each element.
+        let is_section =
+            matches!(found, Operand::Array(_)) && (array.column_major || array.sliced == array.extents.len());
+        if is_section && matches!(array.first.ty.kind, Kind::Text(_)) {
+            let first = self.in_parentheses(Operand::Object(array.first.clone()), arguments)?.object().cloned();
+            return Ok(Operand::Array(Array { first: first.unwrap_or(array.first), ..array }));
+        }
+        let outer = array.extents.len();
+        let skipped = if is_section && array.absorb_elements()? { outer } else { 0 };
+        if skipped + arguments.len() != array.extents.len() {
+            return fail(format!(
+                "that array has {} dimensions, not {}",
+                array.extents.len() - skipped,
+                arguments.len()
+            ));
         }
         for (dimension, subscript) in arguments.iter().enumerate().rev() {
-            array.select(dimension, &self.selection(subscript)?)?;
+            array.select(skipped + dimension, &self.selection(subscript)?)?;
         }
         self.selected(array)
     }

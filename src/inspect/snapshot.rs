@@ -339,7 +339,10 @@ impl<'c, 'a> Snapshot<'c, 'a> {
             return self.array(&statuses, false);
         }
         let is_scalar = matches!(array.first.ty.kind, Kind::Scalar(_))
-            && matches!(array.first.place, Place::Memory(_) | Place::Computed(..) | Place::Scattered(..));
+            && matches!(
+                array.first.place,
+                Place::Memory(_) | Place::Computed(..) | Place::Scattered(..) | Place::Bits(..)
+            );
         let row = match (&array.extents[..], array.column_major) {
             ([fastest, _, ..], true) | ([.., _, fastest], false) => fastest.axis.count.max(1),
             _ => 1,

@@ -27,6 +27,8 @@ fn check_values_of_other_ranks(d: &mut Debugger) {
         ("[0] print [3]grid[1][:] * 2", "[0] 8 18 6"),
         ("[0] print [3]cells[1:2].mass", "[0] 1.5 3"),
         ("[0] print [3]cells[0]", "[0]\n  id = 1\n  mass = 0.5"),
+        ("[0] print grid == [3]grid", "[0]\n  [0][0]  1  1  1\n  [1][0]  1  1  0"),
+        ("[0] print twice([3]n)", "[0] 8"),
         ("[0] print n ? 1 : [3]u[0]", "[0] 1"),
         ("[3] print count(many[0:299999] != [0]many[0:299999])", "[3] 300000"),
     ] {
@@ -34,6 +36,7 @@ fn check_values_of_other_ranks(d: &mut Debugger) {
     }
     d.refuses("[0] print [3]u[8]", "outside the bounds");
     d.refuses("[0] print [9]n", "no process 9");
+    d.refuses("[0] assign [3]u[0] = 5", "in another process");
     // Every rank gets the value from before the assignment.
     d.run(
         "assign n = [0]n + [3]n; [3] assign halo = [2]edge; save u - [3]u apart.npy; save many[0:299999] many.%r.npy",
@@ -51,6 +54,10 @@ for rank in range(4): assert (np.load(f'many.{rank}.npy') == (np.arange(300000) 
 fn a_value_can_come_from_another_rank() {
     let mut d = halos(4);
     check_values_of_other_ranks(&mut d);
+    d.gives(
+        "[0] print *([3]many + 1) + ((double *)[3]many)[0] + *&[3]u[0] + first([3]u)",
+        "[0] 7961\nnot called, but evaluated from its source: first at halos.c:12",
+    );
     d.run("[0] go");
     d.refuses("[1] print [0]n", "process 0 is running");
 }
@@ -61,6 +68,7 @@ fn a_value_can_come_from_another_node() {
     let command = home.hpd(&["--listen", "127.0.0.1", "--launcher", "./launch", &program.path]);
     let mut d = Debugger::spawn(home, command, Some(&program)).at("@look");
     check_values_of_other_ranks(&mut d);
+    d.refuses("[3] print [0]many + 1", "can only be printed");
     d.refuses("[3] print sum([0]many[0:99999999])", "at most 32 MiB");
     d.run("[0] go");
     d.refuses("[3] print [0]n", "process 0 is running");
@@ -95,6 +103,9 @@ fn operators_and_functions_work_element_by_element() {
         // A whole array keeps its meaning as a pointer.
         ("*(u + 2) + (&u[3] - u) + (grid[1] - grid[0]) + (u == 0)", "8"),
         ("sum(u + 1)", "36"),
+        ("*(grid + 1)", "4 9 0"),
+        ("packed[:].high, packed[:].low - 2", "packed[:].high = {-2, 3, -9}, packed[:].low - 2 = {-1, 5, 0}"),
+        ("sizeof(u[0:3] * 2)", "32"),
     ]);
     d.has("stats odd", &["first_nan=[1] min_at=[2] max_at=[3]"]);
     d.has("stats edge - halo", &["min=9.5 max=10", "min_at=[2] max_at=[0]"]);
@@ -103,6 +114,7 @@ fn operators_and_functions_work_element_by_element() {
     d.refuses("print u[0:2] + u[0:3]", "differ in shape: 3 and 4");
     d.refuses("print 1 / grid[1][:]", "division by zero");
     d.refuses("defset odd -if u[0:3] > 1", "any or all");
+    d.refuses("print u[0:0] ? 1 : 2", "any or all");
     d.refuses("print cells[:] + 1", "not numbers");
     d.refuses(&format!("print u[:]{}", " + 1".repeat(100)), "at most 64");
 }
@@ -129,9 +141,13 @@ assert np.load('wet.npy').tolist() == [[True, False, True]] * 2",
             "maxloc(a), maxloc(line), maxloc(line, dim=1)",
             "maxloc(a) = [2, 3], maxloc(line) = [3], maxloc(line, dim=1) = 3",
         ),
+        ("swarm(:)%v(2)", "2 20 200"),
+        ("swarm(1:2)%name(2:3)", "'nt' 'ee'"),
         ("mod(line, 2)", "1 1 1 1 0"),
         ("maxval([1]a - a)", "100"),
     ]);
+    d.refuses("print meshes(:)%cells(2)", "keeps its elements apart");
+    d.refuses("print sum(meshes%cells)", "not numbers");
     d.has("stats a - b", &["min_at=(0,-1) max_at=(1,1)"]);
 }
 

@@ -65,6 +65,18 @@ fn predefined_handles_have_the_headers_names_without_the_recorder() {
             let shown = d.run(&format!("print {array}"));
             assert_eq!(&Vec::from_iter(shown.lines().filter_map(|line| line.split(" = ").nth(1))), names);
         }
+        d.gives(
+            &format!(
+                "print {}",
+                types
+                    .iter()
+                    .enumerate()
+                    .map(|(at, name)| format!("types[{at}] == {name}"))
+                    .collect::<Vec<_>>()
+                    .join(" && ")
+            ),
+            "[0:1] 1",
+        );
         d.has("[0] print world, half", &["world = MPI_COMM_WORLD, half = unknown communicator (0x", "no recorder"]);
         d.has("break MPI_Waitall; cont", &["in MPI_Waitall(count = 3"]);
     }
@@ -94,13 +106,17 @@ fn fortran_says_which_handle_an_integer_is() {
 fn a_stop_in_a_call_shows_its_arguments() {
     for mpi in MPIS {
         let mut d = Debugger::ranks(2, &with_mpi("handles.c", mpi));
-        let stop = d.run("break MPI_Sendrecv -if sendtag == 9; break MPI_Allreduce; run; wait");
+        let stop = d.run("break MPI_Sendrecv -if sendtag == 9 && source == MPI_ANY_SOURCE; break MPI_Allreduce -if comm == MPI_COMM_WORLD && op != MPI_SUM; run; wait");
         assert_has(
             &stop,
             &["[1] in MPI_Sendrecv(sendcount = 3, sendtype = MPI_INT, dest = 1, sendtag = 9, recvcount = 5"],
         );
         d.has("[1] where -args", &["source = MPI_ANY_SOURCE", "recvtag = MPI_ANY_TAG", "comm = MPI_COMM_WORLD"]);
         d.has("cont", &["[0:1] in MPI_Allreduce(sendbuf = MPI_IN_PLACE, count = 2, datatype = MPI_INT, op = MPI_MAX"]);
+        d.gives(
+            "print comm == half, datatype, idle == MPI_REQUEST_NULL, *(int *)recvbuf",
+            "[0:1] comm == half = 0, datatype = MPI_INT, idle == MPI_REQUEST_NULL = 0, *(int *)recvbuf = 0",
+        );
         d.has("frame 0; locals; print count + 1", &["recvbuf = 0x", "[0:1] 3"]);
         d.has("cont", &["deadlock"]);
         d.has("[0] where -args", &["array_of_requests", "MPI_Irecv from any rank, tag 7"]);

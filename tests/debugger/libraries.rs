@@ -17,6 +17,8 @@ fn containers(compiler: &str) {
         ("field.empty() + 2 * none.empty()", "2"),
         ("field.data()[2]", "4"),
         ("none", "{}"),
+        ("field == field && field != none && !(primes != primes)", "true"),
+        ("pairs[:][1]", "2 4"),
         ("flags", "true false true"),
         ("three", "7 8 9"),
         ("std::get<1>(three)", "8"),
@@ -62,6 +64,7 @@ fn containers(compiler: &str) {
     d.has("print in_map", &["-> {first = \"bee\", second = 2}"]);
     d.has("stats ring", &["count=6000 min=-2999 max=2999", "min_at=[0] max_at=[5999]"]);
     d.refuses("print *no_age", "at an end");
+    d.refuses("print *unmade.iterator", "not be constructed");
     d.refuses("print none.front()", "empty");
     d.refuses("print std::get<0>(either)", "holds alternative 1");
     d.refuses("print ages.height", "std::map<std::string, int> has no member height");
@@ -90,6 +93,7 @@ fn eigen(compiler: &str) {
         ("v", "0 1 2 3 4"),
         ("v(3) + row[2]", "6"),
         ("abs(waves)", "5 5"),
+        ("points[:][1], sum(points)", "points[:][1] = {2, 5}, sum(points) = 21"),
         ("mapped[1]", "1 4 7 10"),
         ("evens", "0 2 4"),
         ("padded[1]", "1 6"),
@@ -126,6 +130,7 @@ fn kokkos(compiler: &str) {
         ("left.extent(1), shape(right)", "left.extent(1) = 3, shape(right) = {2, 3, 4}"),
         ("all(left == right)", "true"),
         ("scalar", "2.5"),
+        ("abs(waves)", "5"),
         ("plane[1]", "111 112"),
         ("rows[1]", "200 210"),
         ("columns[1]", "110 120"),

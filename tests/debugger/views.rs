@@ -29,6 +29,7 @@ fn a_view_prints_indexes_and_feeds_the_other_commands() {
     d.run("assign grid[0] = 7; defview Money cents / 100.0; defview Point x, x * y");
     d.prints(&[("grid.cells[2]", "7"), ("price", "2.5"), ("price * 2", "5")]);
     d.gives("print corner", "[0]\n  x = 4\n  x * y = 24");
+    d.prints(&[("-grid", "42"), ("sum(-grid[1])", "-33"), ("shape[1][0]", "10"), ("corner.*ordinate", "6")]);
     d.run("undefview Field<*>; undefview Point; defview Money cents");
     d.gives("defview", "defview Grid reshape(cells, rows, columns)\ndefview Money cents");
     d.has("print field", &["rows = 2"]);
@@ -41,6 +42,7 @@ fn a_view_works_in_fortran_and_on_cores() {
     let mut d = Debugger::ranks(1, &program).at("@look");
     d.run("defview MESH reshape(cells, nx, ny); snapshot saved -full; kill; core saved");
     d.has("[1] print flat(2, 3) + sum(flat(:, 1))", &["] 9"]);
+    d.has("[1] print some(2, 3) + sum(some)", &["] 27"]);
 }
 
 #[test]

@@ -34,6 +34,7 @@ int main() {
   std::vector<double> field{1.5, -2, 4}, none;
   std::vector<bool> flags{true, false, true};
   std::array<int, 3> three{7, 8, 9};
+  std::vector<std::array<int, 2>> pairs{{1, 2}, {3, 4}};
   std::string brief = "ice", lengthy(30, 'x');
   std::wstring wide = L"sea";
   std::string_view part = std::string_view(brief).substr(1);
@@ -77,6 +78,7 @@ int main() {
     union { std::map<int, int> map; };
     union { std::unordered_set<int> hash; };
     union { std::variant<int, double> variant; };
+    union { std::set<int>::iterator iterator; };
     Unmade() { std::memset((void *)this, 0x5b, sizeof *this); }
     ~Unmade() {}
   } unmade;
@@ -84,7 +86,7 @@ int main() {
   std::map<int, int> real_map{{1, 1}};
   std::unordered_set<int> real_hash{1};
   std::variant<int, double> real_variant;
-#define ALL field, none, flags, three, brief, lengthy, wide, part, window, weights, ring, path, chain, primes, seen, ages, \
+#define ALL field, none, flags, three, pairs, brief, lengthy, wide, part, window, weights, ring, path, chain, primes, seen, ages, \
     tiny, sparse, pile, line, owned, shared, alive, dead, some, nothing, either, number, record, wave, waves, hits, \
     samples, in_vector, backwards, in_deque, in_list, in_chain, in_set, no_prime, in_map, no_age, in_hash, no_entry, \
     in_seen, unmade, real_list, real_map, real_hash, real_variant

@@ -1,6 +1,7 @@
 // Eigen's dense types. Element (i, j) of each matrix is 10 i + j.
 #include <Eigen/Core>
 #include <cstring>
+#include <vector>
 
 using namespace Eigen;
 
@@ -38,9 +39,10 @@ int main() {
   Ref<MatrixXd> referred = m.bottomRows(2);
   Ref<const VectorXd> column = m.col(2);
   Solver solver{m};
+  std::vector<Vector3d> points{{1, 2, 3}, {4, 5, 6}};
   union Unmade { MatrixXd m; Unmade() { std::memset((void *)this, 0x5b, sizeof *this); } ~Unmade() {} } unmade;
 #define ALL m, large, empty, by_rows, large_by_rows, fixed, tall, bounded, cells, v, row, waves, raw, mapped, evens, padded, \
-    block, second_row, tail, flipped, referred, column, solver, unmade
+    block, second_row, tail, flipped, referred, column, solver, points, unmade
   keep(ALL);
   asm volatile("nop"); // @look
   keep(ALL);

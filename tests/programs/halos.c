@@ -6,6 +6,10 @@
 
 #define MANY 300000
 struct cell { int id; double mass; };
+struct flags { unsigned low : 3; int high : 5; } packed[3] = {{1, -2}, {7, 3}, {2, -9}};
+
+int twice(int n) { return 2 * n; }
+double first(double *cells) { return cells[0]; }
 
 int main(void) {
   int rank = atoi(getenv("PMI_RANK"));

@@ -6,7 +6,13 @@ program halos
     integer :: nx = 2, ny = 3
     real(8), allocatable :: cells(:)
   end type
-  type(mesh) :: flat
+  type particle
+    integer :: v(2)
+    character(3) :: name
+  end type
+  type(mesh) :: flat, meshes(2)
+  class(mesh), allocatable :: some
+  type(particle) :: swarm(3)
   real(8), allocatable :: a(:, :), cube(:, :, :)
   real(8) :: b(2, 3)
   integer :: rank, ierr, i, j, k, line(0:4) = [5, 1, 9, 9, 2]
@@ -19,6 +25,9 @@ program halos
   b = 1
   if (.not. wet(1)) print *, line
   flat%cells = [1, 2, 3, 4, 5, 6]
+  meshes = flat
+  some = flat
+  swarm = [particle([1, 2], 'ant'), particle([10, 20], 'bee'), particle([100, 200], 'cod')]
   call MPI_Barrier(MPI_COMM_WORLD, ierr) ! @look
   call MPI_Finalize(ierr)
 end program

@@ -25,11 +25,13 @@ int main(int argc, char **argv) {
   View<double> scalar("scalar");
   fill(line), fill(right), fill(left), fill(fixed), fill(tall), fill(broad);
   scalar() = 2.5;
+  View<complex<double> *> waves("waves", 1);
+  waves(0) = complex<double>(3, 4);
   auto plane = subview(right, Kokkos::ALL, 1, make_pair(1, 3));
   auto rows = subview(tall, make_pair(1, 3), Kokkos::ALL);
   auto columns = subview(broad, Kokkos::ALL, make_pair(1, 3));
   View<const double *, MemoryTraits<Atomic>> atomic = line;
-#define EACH line, unallocated, right, left, fixed, scalar, plane, rows, columns, atomic
+#define EACH line, unallocated, right, left, fixed, scalar, plane, rows, columns, atomic, waves
   keep(EACH);
   asm volatile("nop"); // @look
   keep(EACH);

@@ -17,6 +17,7 @@ struct Grid : Shape {
   long rows = 2, columns = 3;
   double *cells = new double[6]{0, 1, 2, 10, 11, 12};
   double operator()(int row, int column) const { return -1; }
+  int operator-() const { return 42; }
 };
 struct Money { long cents = 250; };
 struct Link { Link *next; int value; };
@@ -34,6 +35,7 @@ int main() {
   mesh::Field<double> field;
   mesh::Field<int> counts;
   Grid grid;
+  Shape &shape = grid;
   std::vector<Grid> grids(2);
   Money price;
   Link loop{&loop, 1}, links[20];
@@ -49,5 +51,5 @@ int main() {
   int identity[6][6] = {};
   for (int i = 0; i < 6; i++) identity[i][i] = 1;
   int small[2][2] = {{1, 2}, {3, 4}};
-  return field.height() + grid(0, 0) - 1; // @look
+  return field.height() + grid(0, 0) + -grid - 43; // @look
 }

@@ -99,7 +99,9 @@ fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source,
     let language = found.lines.first().and_then(|(line, _)| language_of_file(line.file_name()));
     let Some(Ok(mut expr)) = language.map(|language| expression.read(language).cloned()) else { return Ok(()) };
     let (Some(one), names) = (processes.first(), expr.names_mut()) else { return Ok(()) };
-    for name in names.into_iter().filter(|name| !name.is_qualified() && !is_intrinsic_name(&name.symbol)) {
+    // MPI's constants are known only once the library is loaded.
+    let is_built_in = |symbol: &str| is_intrinsic_name(symbol) || symbol.to_uppercase().starts_with("MPI_");
+    for name in names.into_iter().filter(|name| !name.is_qualified() && !is_built_in(&name.symbol)) {
         let query = queries::What { expression: Source::new(&name.symbol), everywhere: false, with_members: false };
         let failures = shell.query_processes(&PtSet::process(one.process), query)?.failures;
         if failures.has(&InspectError::Undeclared(name.symbol.clone())) {

@@ -37,7 +37,7 @@ impl<'a> Bindings<'a> {
         }
         let this = self.this.as_ref();
         if wanted == "this" {
-            return this.map(|this| Ok(context.pointer_to(this.ty.clone(), this.address()?)));
+            return this.map(|this| this.pointer_to_it().map(Operand::Object));
         }
         let constant = || {
             let constants = self.routine?.template_constants();
@@ -68,6 +68,15 @@ impl<'a> Context<'a> {
         let obstacle = match (has_code, &self.bindings) {
             (false, _) => "is inlined, changed by the optimiser or never compiled, so it cannot be called",
             (true, Some(_)) => "is not called unless you write the call",
+            (true, None)
+                if callee
+                    .this
+                    .iter()
+                    .chain(arguments.iter().filter_map(Operand::object))
+                    .any(|it| !self.is_here(it)) =>
+            {
+                "cannot be called on what is in another process"
+            }
             (true, None) => "cannot be called in a core file, a condition, -log, save, what or watch",
         };
         let refusal = |why: &dyn std::fmt::Display| format!("{} {obstacle}, and {why}", callee.name);
@@ -130,9 +139,7 @@ impl<'a> Context<'a> {
                 None => self.initialised(&target.resolve()?, value),
             },
             Kind::Pointer(_) | Kind::Record(_) if value.is_text() => Ok(value.clone()),
-            Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Pointer(_) => {
-                Ok(Operand::Object(self.computed(ty.clone(), &self.converted_number(value, ty)?.encode(ty)?)))
-            }
+            Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Pointer(_) => self.cast(value, ty.clone()),
             _ => match self.bindable(ty, value) {
                 Some(object) => Ok(Operand::Object(object)),
                 None => fail(format!("hpd cannot make a {} of a {}", ty.name, value.type_name())),

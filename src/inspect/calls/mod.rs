@@ -96,7 +96,16 @@ impl<'a> Context<'a> {
             {
                 Ok(Operand::Object(self.frame_home().object(Type::void(), Place::Absent(Absence::NotPresent))))
             }
-            _ => self.evaluate(expr),
+            // A number from another process is passed as a copy.
+            _ => match self.evaluate(expr)? {
+                Operand::Object(object)
+                    if matches!(object.ty.kind, Kind::Scalar(_) | Kind::Enumeration { .. })
+                        && !self.is_here(&object) =>
+                {
+                    Ok(Operand::Object(self.computed(object.ty.clone(), &object.number()?.encode(&object.ty)?)))
+                }
+                operand => Ok(operand),
+            },
         }
     }
 
@@ -138,10 +147,20 @@ impl<'a> Context<'a> {
         // The library's own operator would read past an empty one, where hpd's has refused.
         if let ([Operand::Object(object)], "*" | "->") = (operands, sign)
             && (matches!(object.standard_name(), Some("optional" | "unique_ptr" | "shared_ptr"))
-                || matches!(object.iterated(), Some(Ok(None))))
+                || object.is_iterator_to_nothing())
         {
             return Err(error);
         }
+        self.program_operator(place, sign, operands).unwrap_or_else(|mismatch| Err(mismatch.unwrap_or(error)))
+    }
+
+    /// The outer error says that the program has no such operator, and why the class's own does not fit if it has one.
+    pub(super) fn program_operator<T>(
+        &self,
+        place: &T,
+        sign: &str,
+        operands: &[Operand<'a>],
+    ) -> std::result::Result<Result<Operand<'a>>, Option<InspectError>> {
         let name = format!("operator{sign}");
         let as_method = match &operands[0] {
             Operand::Object(object) => self.methods(object, &name),
@@ -153,11 +172,10 @@ impl<'a> Context<'a> {
         let (callee, arguments) = match choose(as_method, &operands[1..]) {
             Ok(method) => (method, &operands[1..]),
             Err(mismatch) => {
-                let error = if has_method { mismatch } else { error };
-                (choose(self.functions_spelled(&name), operands).map_err(|_| error)?, operands)
+                (choose(self.functions_spelled(&name), operands).map_err(|_| has_method.then_some(mismatch))?, operands)
             }
         };
-        self.invoke(Site::of(place), callee, arguments, None)
+        Ok(self.invoke(Site::of(place), callee, arguments, None))
     }
 
     pub(super) fn can_call(&self) -> bool {
@@ -171,8 +189,9 @@ impl<'a> Context<'a> {
         arguments: &[Operand<'a>],
         assumed: Option<Arc<Type>>,
     ) -> Result<Operand<'a>> {
-        let entry = self.entry_of(&callee);
-        match entry.filter(|_| self.can_call()) {
+        let (entry, mut objects) =
+            (self.entry_of(&callee), callee.this.iter().chain(arguments.iter().filter_map(Operand::object)));
+        match entry.filter(|_| self.can_call() && objects.all(|object| self.is_here(object))) {
             Some(entry) => Err(CallBuilder::new(self, site).request(&callee, entry, arguments, assumed)?),
             None => self.evaluate_accessor(&self.overridden(callee), arguments, entry.is_some()),
         }

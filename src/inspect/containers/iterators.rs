@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::layout::value_offset;
+use super::layout::{unconstructed, value_offset};
 use super::{libcxx, libstdcxx};
 use crate::debuginfo::{Kind, Type};
 use crate::inspect::object::Object;
@@ -67,16 +67,22 @@ impl<'a> Object<'a> {
             let address = match position {
                 Position::Reversed => inner.previous(&ty)?,
                 Position::Contiguous | Position::Element => Some(inner.pointer()?),
-                Position::Node(links) => self.value_in(inner.pointer()?, links, &ty),
+                Position::Node(links) => self.value_in(inner.pointer()?, links, &ty)?,
             };
             Ok(address.filter(|address| address.0 != 0).map(|address| self.at(ty, address)))
         };
         Some(element())
     }
 
+    /// Whether it is at an end, or holds junk.
+    pub fn is_iterator_to_nothing(&self) -> bool {
+        self.iterated()
+            .is_some_and(|element| element.map_or_else(|it| Err(it) == unconstructed::<()>(), |it| it.is_none()))
+    }
+
     /// The end of a tree is a part of the container that looks like a node.
-    fn value_in(&self, node: Address, links: u64, ty: &Type) -> Option<Address> {
-        let word = |at: Address, offset| self.link(at.plus(offset)).ok();
+    fn value_in(&self, node: Address, links: u64, ty: &Type) -> Result<Option<Address>> {
+        let word = |at: Address, offset| self.link(at.plus(offset));
         let is_end = match links {
             _ if node.0 == 0 => true,
             // The root is its parent's parent too, but is black.
@@ -84,13 +90,14 @@ impl<'a> Object<'a> {
                 let above = word(node, libstdcxx::TREE_PARENT)?;
                 word(node, 0)?.0 as u32 == 0 && (above.0 == 0 || word(above, libstdcxx::TREE_PARENT)? == node)
             }
+            // The end has no parent, so that word is whatever follows it.
             libcxx::TREE_LINKS => {
                 let above = word(node, libcxx::TREE_PARENT)?;
-                word(above, 0) != Some(node) && word(above, 8) != Some(node)
+                word(above, 0) != Ok(node) && word(above, 8) != Ok(node)
             }
             _ => false,
         };
-        (!is_end).then(|| node.plus(value_offset(links, ty)))
+        Ok((!is_end).then(|| node.plus(value_offset(links, ty))))
     }
 
     /// The address of the element before that of this iterator or pointer.

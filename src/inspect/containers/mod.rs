@@ -174,13 +174,15 @@ impl<'a> Object<'a> {
 
     /// A `complex` or an `atomic`, as the built-in type that it is laid out like.
     pub fn plain_value(&self) -> Option<Self> {
-        match (self.standard_name()?, self.own_member("__re_").ok().flatten().map(|part| part.ty.kind.clone())) {
-            ("complex", Some(Kind::Scalar(Encoding::Real(format)))) => {
-                let ty = Type::scalar(&self.ty.name, 2 * format.size(), Encoding::Complex(format));
-                Some(Self { ty, ..self.clone() })
-            }
-            ("complex" | "atomic", _) => self.nested_any(&["_M_value", "_M_i", "_M_fp", "_M_p", "__a_value"]).ok(),
-            _ => None,
+        let is_from_kokkos =
+            || self.ty.record().is_some_and(|it| it.name.starts_with("Kokkos::complex<")).then_some("complex");
+        let name = self.standard_name().or_else(is_from_kokkos).filter(|name| ["complex", "atomic"].contains(name))?;
+        match self.nested_any(&["__re_", "re_"]).ok().filter(|_| name == "complex").map(|part| part.ty.kind.clone()) {
+            Some(Kind::Scalar(Encoding::Real(format))) => Some(Self {
+                ty: Type::scalar(&self.ty.name, 2 * format.size(), Encoding::Complex(format)),
+                ..self.clone()
+            }),
+            _ => self.nested_any(&["_M_value", "_M_i", "_M_fp", "_M_p", "__a_value"]).ok(),
         }
     }
 }

@@ -313,7 +313,9 @@ impl<'t> Parser<'t> {
         let (Ok(process), Ok(thread), Kind::Sign("]")) =
             (process.parse(), thread.map(str::parse).transpose(), self.ahead(2))
         else {
-            return self.fail("expected the number of one process before a value, as in [0]x");
+            let hint =
+                if self.is_fortran { "; hpd has no array constructors, and writes reshape(a, 4, 6)" } else { "" };
+            return self.fail(&format!("expected the number of one process before a value, as in [0]x{hint}"));
         };
         self.at += 3;
         let operand = self.nested(Self::primary)?;

@@ -2,7 +2,7 @@
 //!
 //! What is fixed at compile time is in the names of their types, and the rest in their private fields.
 
-use crate::debuginfo::{Kind, Template};
+use crate::debuginfo::{Kind, Template, Type};
 use crate::inspect::arrays::{Array, Extent};
 use crate::inspect::object::Object;
 use crate::inspect::{Result, fail};
@@ -42,6 +42,15 @@ fn variable(owner: &Object<'_>, name: &str) -> Result<i64> {
 fn plain_type(name: &str) -> Option<([i64; 2], bool)> {
     let template = Template::of(name.trim_start_matches("const ").trim_end_matches(" const"))?;
     Some(([template.number(1)?, template.number(2)?], template.number(3)? & ROW_MAJOR != 0))
+}
+
+/// Whether it is a `Matrix` or an `Array` whose counts are both part of its type.
+pub(super) fn is_fixed(ty: &Type) -> bool {
+    let name = ty
+        .record()
+        .map(|record| &record.name)
+        .filter(|name| name.starts_with("Eigen::Matrix<") || name.starts_with("Eigen::Array<"));
+    name.and_then(|name| plain_type(name)).is_some_and(|(counts, _)| !counts.contains(&DYNAMIC))
 }
 
 /// An outer stride of 0 means that the rows or columns follow one another.

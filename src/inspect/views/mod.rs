@@ -51,8 +51,28 @@ impl<'a> Object<'a> {
         self.field(base).ok().filter(|_| base.is_base)
     }
 
-    pub(super) fn has_library_view(&self) -> bool {
+    fn has_library_view(&self) -> bool {
         self.ty.record().is_some_and(|it| it.name.starts_with("Eigen::") || it.name.starts_with("Kokkos::"))
+    }
+
+    /// Whether its class is the standard library's, Eigen's or Kokkos's.
+    pub(super) fn is_from_library(&self) -> bool {
+        self.standard_name().is_some() || self.has_library_view()
+    }
+
+    /// Its elements, if they lie inside it and every object of its type has as many. `None` if it is no array.
+    pub(super) fn inner_elements(&self) -> Result<Option<Array<'a>>> {
+        let is_fixed = match &self.ty.kind {
+            _ if matches!(self.place, Place::Absent(_)) => return Ok(None),
+            Kind::Array(array) => array.data.is_none(),
+            _ => self.standard_name() == Some("array") || eigen::is_fixed(&self.ty),
+        };
+        match self.array().transpose().or_else(|| self.library_view().transpose()) {
+            Some(_) if !is_fixed => {
+                fail(format!("each {} keeps its elements apart; pick one of them first", self.ty.name))
+            }
+            elements => elements.transpose(),
+        }
     }
 
     fn library_view(&self) -> Result<Option<Array<'a>>> {
@@ -67,13 +87,19 @@ impl<'a> Object<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn user_view(&self, ty: &Type) -> Option<&View> {
-        self.identity.views.iter().rev().find(|view| view.applies_to(ty, self.language))
+    /// That of the type that a polymorphic object really has comes before that of its declared type.
+    fn with_user_view(&self, object: &Object<'a>) -> Option<(Object<'a>, &View)> {
+        let views = Some(&self.identity.views).filter(|views| !views.is_empty())?;
+        let real = object.class_data().ok().flatten().or_else(|| object.most_derived());
+        let view = |object: Object<'a>| {
+            views.iter().rev().find(|view| view.applies_to(&object.ty, self.language)).map(|view| (object, view))
+        };
+        real.and_then(view).or_else(|| view(object.clone()))
     }
 
     /// Even if it cannot be evaluated.
     pub(super) fn has_view(&self, object: &Object<'a>) -> bool {
-        self.user_view(&object.ty).is_some()
+        self.with_user_view(object).is_some()
             || object.standard_name().is_none() && !matches!(object.library_view(), Ok(None))
     }
 
@@ -86,7 +112,7 @@ impl<'a> Context<'a> {
         if object.ty.record().is_none() || matches!(object.place, Place::Absent(_)) {
             return Ok(None);
         }
-        let Some(view) = self.user_view(&object.ty) else {
+        let Some((ref object, view)) = self.with_user_view(object) else {
             let array = if object.standard_name().is_none() { object.library_view()? } else { None };
             return array.map(|array| self.selected(array).map(Viewed::As)).transpose();
         };

@@ -2,7 +2,7 @@
 
 use super::{Library, int};
 use crate::debuginfo::mpi_call_name;
-use crate::inspect::{Axis, HandleKind, MpiCall, ThreadView, Value};
+use crate::inspect::{Axis, Constant, HandleKind, MpiCall, ThreadView, Value};
 use crate::target::Address;
 
 /// Of an array of requests.
@@ -54,7 +54,20 @@ fn parameters(call: &str) -> Option<&'static str> {
     Some(of(name).or_else(|| of(name.strip_prefix('I').or(name.strip_suffix("_init"))?))?.1)
 }
 
+fn handle_kind(parameter: &str) -> Option<HandleKind> {
+    match parameter {
+        "op" => Some(HandleKind::Operation),
+        _ if parameter.contains("comm") => Some(HandleKind::Communicator),
+        _ => (parameter.ends_with("type") && parameter != "split_type").then_some(HandleKind::Datatype),
+    }
+}
+
 impl Library<'_> {
+    /// The upper half of a register that holds an `int` is rubbish.
+    fn in_register(&self, handle: u64) -> u64 {
+        if self.is_mpich() { handle & u64::from(u32::MAX) } else { handle }
+    }
+
     /// At the first instruction of a function of the C interface, its arguments are where the ABI puts them.
     fn at_entry(&self, thread: &ThreadView<'_>) -> Option<(String, Vec<u64>, bool)> {
         let (top, registers) = (thread.frames().next()?, self.target.registers(thread.tid).ok()?);
@@ -77,11 +90,10 @@ impl Library<'_> {
 
     /// A parameter's name says what kind it is. `first` is the call's first argument.
     fn argument(&self, name: &str, word: u64, first: u64, has_large_counts: bool) -> Value {
-        let handle = |kind| self.handle(kind, if self.is_mpich() { word & u64::from(u32::MAX) } else { word }, false);
         let long = Value::Integer { value: (word as i64).into(), size: 8, signed: true };
         match name {
             "dest" | "source" | "root" | "target_rank" => self.rank(word as i32),
-            "op" => handle(HandleKind::Operation),
+            _ if let Some(kind) = handle_kind(name) => self.handle(kind, self.in_register(word), false),
             "request" => self.handle_at(HandleKind::Request, word, 0),
             "array_of_requests" => {
                 let (count, request) =
@@ -90,9 +102,7 @@ impl Library<'_> {
                 Value::Array { axes, column_major: false, runs: (0..count.min(MOST_REQUESTS)).map(request).collect() }
             }
             "target_disp" => long,
-            "split_type" | "ndims" => int(word as i32),
-            _ if name.contains("comm") => handle(HandleKind::Communicator),
-            _ if name.ends_with("type") => handle(HandleKind::Datatype),
+            "ndims" => int(word as i32),
             _ if name.ends_with("tag") => self.tag(word as i32),
             _ if name.ends_with("count") && has_large_counts => long,
             _ if name.ends_with("buf") && word == self.abi.in_place as u64 => {
@@ -106,10 +116,19 @@ impl Library<'_> {
     }
 
     /// The recorder has the program's own call, even where the library makes another one for it.
-    pub(super) fn call_of(&self, thread: &ThreadView<'_>) -> Option<MpiCall> {
+    fn passed(&self, thread: &ThreadView<'_>) -> Option<(String, Vec<u64>, bool)> {
         let recorded = self.recorded().and_then(|it| it.recording.arguments(thread));
-        let (name, words, has_large_counts) =
-            recorded.map(|(name, words, large)| (name.to_string(), words, large)).or_else(|| self.at_entry(thread))?;
+        recorded.map(|(name, words, large)| (name.to_string(), words, large)).or_else(|| self.at_entry(thread))
+    }
+
+    pub(super) fn handle_passed(&self, thread: &ThreadView<'_>, parameter: &str) -> Option<Constant> {
+        let (call, words, _) = self.passed(thread)?;
+        let (_, word) = parameters(&call)?.split(' ').zip(words).find(|(name, _)| *name == parameter)?;
+        Some(Constant::Handle(handle_kind(parameter)?, self.in_register(word), self.abi.handle_size))
+    }
+
+    pub(super) fn call_of(&self, thread: &ThreadView<'_>) -> Option<MpiCall> {
+        let (name, words, has_large_counts) = self.passed(thread)?;
         let argument =
             |(name, &word): (&str, &u64)| (name.to_owned(), self.argument(name, word, words[0], has_large_counts));
         Some(MpiCall { arguments: parameters(&name)?.split(' ').zip(&words).map(argument).collect(), name })

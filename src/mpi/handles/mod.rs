@@ -7,12 +7,14 @@ use std::cell::OnceCell;
 
 use super::recorder::RecordedHandles;
 use super::recorder::abi::{self, Abi};
-use crate::inspect::{HandleKind, InspectError, MpiCall, MpiObjects, Reader, ThreadView, Value};
+use crate::inspect::{Constant, HandleKind, InspectError, MpiCall, MpiObjects, Reader, ThreadView, Value};
 use crate::target::{Address, Target};
 
 /// Open MPI's tables of Fortran handles start with a lock whose size varies, so their fields are found from the end.
 const SIZE_FROM_END: i64 = 32;
 const ARRAY_FROM_END: i64 = 8;
+
+const SPECIAL_TAGS: [(i32, &str); 1] = [(abi::ANY_TAG, "MPI_ANY_TAG")];
 
 struct Library<'a> {
     target: &'a dyn Target,
@@ -80,30 +82,26 @@ impl<'a> Library<'a> {
     /// `is_fortran` matters only in Open MPI.
     fn handle(&self, kind: HandleKind, word: u64, is_fortran: bool) -> Value {
         let handle = if is_fortran && !self.is_mpich() { self.c_handle(kind, word as u32) } else { Some(word) };
-        let noun = match kind {
-            HandleKind::Communicator => "communicator",
-            HandleKind::Datatype => "datatype",
-            HandleKind::Request => "request",
-            HandleKind::Operation | HandleKind::Status => "operation",
+        let cause = if self.recorded().is_some() { "" } else { "; no recorder" };
+        let unknown = || match kind {
+            HandleKind::Communicator => format!("unknown communicator ({word:#x}{cause})"),
+            HandleKind::Datatype => format!("unknown datatype ({word:#x}{cause})"),
+            HandleKind::Request => format!("unknown request ({word:#x}{cause})"),
+            HandleKind::Operation | HandleKind::Status => format!("an operation that is not predefined ({word:#x})"),
         };
-        let unknown =
-            || format!("unknown {noun} ({word:#x}{})", if self.recorded().is_some() { "" } else { "; no recorder" });
         Value::Described(handle.and_then(|handle| self.handle_text(kind, handle)).unwrap_or_else(unknown))
     }
 
+    fn special_ranks(&self) -> [(i32, &'static str); 3] {
+        [(self.abi.any_source, "MPI_ANY_SOURCE"), (self.abi.proc_null, "MPI_PROC_NULL"), (self.abi.root, "MPI_ROOT")]
+    }
+
     fn rank(&self, rank: i32) -> Value {
-        named_or_int(
-            rank,
-            &[
-                (self.abi.any_source, "MPI_ANY_SOURCE"),
-                (self.abi.proc_null, "MPI_PROC_NULL"),
-                (self.abi.root, "MPI_ROOT"),
-            ],
-        )
+        named_or_int(rank, &self.special_ranks())
     }
 
     fn tag(&self, tag: i32) -> Value {
-        named_or_int(tag, &[(abi::ANY_TAG, "MPI_ANY_TAG")])
+        named_or_int(tag, &SPECIAL_TAGS)
     }
 
     /// The standard's three fields, and what `MPI_Get_count` and `MPI_Test_cancelled` would find.
@@ -145,5 +143,18 @@ impl MpiObjects for Library<'_> {
 
     fn call(&self, thread: &ThreadView<'_>) -> Option<MpiCall> {
         self.call_of(thread)
+    }
+
+    fn handle_argument(&self, thread: &ThreadView<'_>, name: &str) -> Option<Constant> {
+        self.handle_passed(thread, name)
+    }
+
+    fn constant(&self, name: &str) -> Option<Constant> {
+        let mut integers = self.special_ranks().into_iter().chain(SPECIAL_TAGS);
+        integers.find(|(_, own)| *own == name).map(|(value, _)| Constant::Integer(value)).or_else(|| {
+            let (kind, in_mpich, variable) = predefined::named(name)?;
+            let handle = if self.is_mpich() { in_mpich } else { self.target.modules().mpi_symbol(&variable)?.0.0 };
+            Some(Constant::Handle(kind, handle, self.abi.handle_size))
+        })
     }
 }

@@ -25,6 +25,14 @@ const MPICH_DATATYPES: &[(u64, &str)] = &[
     (0x8c00_0001, "DOUBLE_INT"), (0x8c00_0002, "LONG_INT"), (0x8c00_0003, "SHORT_INT"),
     (0x8c00_0004, "LONG_DOUBLE_INT"),
 ];
+const MPICH_OTHERS: [(HandleKind, u64, &str); 5] = [
+    (HandleKind::Communicator, 0x0400_0000, "COMM_NULL"),
+    (HandleKind::Communicator, 0x4400_0000, "COMM_WORLD"),
+    (HandleKind::Communicator, 0x4400_0001, "COMM_SELF"),
+    (HandleKind::Request, 0x2c00_0000, "REQUEST_NULL"),
+    (HandleKind::Operation, 0x1800_0000, "OP_NULL"),
+];
+const MPICH_COMPLETE: std::ops::Range<u64> = 0x6c00_0000..0x6c00_0100;
 const MPICH_FIRST_OPERATION: u64 = 0x5800_0001;
 const MPICH_OPERATIONS: [&str; 14] =
     ["MAX", "MIN", "SUM", "PROD", "LAND", "BAND", "LOR", "BOR", "LXOR", "BXOR", "MINLOC", "MAXLOC", "REPLACE", "NO_OP"];
@@ -47,19 +55,31 @@ const OPEN_MPI_SPELLINGS: [(&str, &str); 11] = [
 /// What is said of the handle that a library gives for every request that is complete from the start.
 const COMPLETE: &str = "a request that is complete";
 
-pub(super) fn in_mpich(kind: HandleKind, handle: u64) -> Option<String> {
-    let name = match (kind, handle) {
-        (HandleKind::Communicator, 0x0400_0000) => "COMM_NULL",
-        (HandleKind::Communicator, 0x4400_0000) => "COMM_WORLD",
-        (HandleKind::Communicator, 0x4400_0001) => "COMM_SELF",
-        (HandleKind::Request, 0x2c00_0000) => "REQUEST_NULL",
-        (HandleKind::Request, 0x6c00_0000..=0x6c00_00ff) => return Some(COMPLETE.to_owned()),
-        (HandleKind::Operation, 0x1800_0000) => "OP_NULL",
-        (HandleKind::Operation, _) => MPICH_OPERATIONS.get(handle.checked_sub(MPICH_FIRST_OPERATION)? as usize)?,
-        (HandleKind::Datatype, _) => MPICH_DATATYPES.iter().find(|(known, _)| *known == handle)?.1,
-        _ => return None,
+/// Each with its value in MPICH, and its name without `MPI_`.
+fn all() -> impl Iterator<Item = (HandleKind, u64, &'static str)> {
+    let datatypes = MPICH_DATATYPES.iter().map(|&(handle, name)| (HandleKind::Datatype, handle, name));
+    let operations =
+        (MPICH_FIRST_OPERATION..).zip(MPICH_OPERATIONS).map(|(handle, name)| (HandleKind::Operation, handle, name));
+    MPICH_OTHERS.into_iter().chain(datatypes).chain(operations)
+}
+
+/// The kind of a predefined handle, its value in MPICH, and its variable in Open MPI.
+pub(super) fn named(name: &str) -> Option<(HandleKind, u64, String)> {
+    let (kind, handle, name) = all().find(|(.., own)| name.strip_prefix("MPI_") == Some(own))?;
+    let variable = match (OPEN_MPI_SPELLINGS.iter().find(|(_, standard)| *standard == name), kind) {
+        (Some((own, _)), _) => format!("ompi_mpi_{own}"),
+        (None, HandleKind::Request) => format!("ompi_{name}"),
+        (None, HandleKind::Operation) => format!("ompi_mpi_op_{name}"),
+        (None, _) => format!("ompi_mpi_{name}"),
     };
-    Some(format!("MPI_{name}"))
+    Some((kind, handle, variable.to_lowercase()))
+}
+
+pub(super) fn in_mpich(kind: HandleKind, handle: u64) -> Option<String> {
+    if kind == HandleKind::Request && MPICH_COMPLETE.contains(&handle) {
+        return Some(COMPLETE.to_owned());
+    }
+    all().find(|&(own, value, _)| (own, value) == (kind, handle)).map(|(.., name)| format!("MPI_{name}"))
 }
 
 /// A handle is the address of the variable with this name.
