@@ -125,9 +125,13 @@ fn unpack(pattern: &str, home: &Home) -> PathBuf {
     fs::read_dir(home.path("")).unwrap().next().unwrap().unwrap().path()
 }
 
-/// With every header of the machine hidden, MPI's among them.
+/// With every header of the machine hidden, MPI's among them, but for the C library's, which the TLS crate needs.
 fn cargo_install(source: &[&str], home: &Home) -> PathBuf {
-    let hide = r#"for it in /usr/include /usr/lib/*/openmpi; do mount -t tmpfs none "$it" || exit; done; exec "$@""#;
+    let hide = r#"set -e
+        dpkg -L libc6-dev linux-libc-dev | grep '^/usr/include/.*\.h$' | tar -cPf libc.tar -T -
+        for it in /usr/include /usr/lib/*/openmpi; do mount -t tmpfs none "$it"; done
+        tar --no-same-owner -xPf libc.tar
+        exec "$@""#;
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", hide, "sh", env!("CARGO"), "install", "--locked"]);
     command.args(source).args(["--debug", "--config", r#"profile.dev.package."*".opt-level=0"#, "--target-dir"]);
