@@ -133,6 +133,15 @@ impl Shell {
         self.finish(&ticket)
     }
 
+    /// As `call`, for a request that writes all of its files or none.
+    pub fn call_to_save<C: Call>(&mut self, request: C) -> Outcome<C::Reply> {
+        self.call(request).inspect_err(|failure| {
+            if matches!(failure, Failure::Interrupted) {
+                self.warn("interrupted; nothing was saved");
+            }
+        })
+    }
+
     pub fn finish<C: Call>(&mut self, ticket: &Ticket<C>) -> Outcome<C::Reply> {
         let mut is_cancelled = false;
         loop {

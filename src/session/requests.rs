@@ -147,10 +147,12 @@ impl Operation {
     /// As `ask`, for a request that must be wound up. Cancelling is passed on, and the reply is still waited for.
     pub(super) async fn ask_to_the_end<A: Ask>(&self, ask: A) -> Result<A::Reply> {
         let (number, recipient) = self.session().tell_and_await(None, ask.into());
-        let has_ended = |session: &Session| {
-            session.agent.is_lost || session.requests.awaited.get(&number).is_none_or(|it| it.reply.is_some())
+        let has_ended = |session: &mut Session| {
+            self.pass_on_progress(session, number);
+            let has_reply = session.requests.awaited.get(&number).is_none_or(|it| it.reply.is_some());
+            (has_reply || session.agent.is_lost).then_some(())
         };
-        if self.until(Duration::MAX, has_ended).await.is_err() {
+        if self.wait_for(Duration::MAX, has_ended).await.is_err() {
             self.session().tell(AgentRequest::Cancel(number));
         }
         A::reply(self.uninterrupted().await_reply(number, recipient, None).await?).ok_or(Error::UnexpectedReply)
@@ -167,15 +169,20 @@ impl Operation {
         self.await_reply(number, recipient, query).await
     }
 
+    fn pass_on_progress(&self, session: &mut Session, number: u64) {
+        if let Some(progress) = session.requests.awaited.get_mut(&number).and_then(Awaited::take_progress) {
+            self.set_progress(progress);
+        }
+    }
+
     /// `query` names a long read, which is cancelled if the wait is.
     async fn await_reply(&self, number: u64, recipient: Recipient, query: Option<&str>) -> Result<AgentReply> {
         let check = |session: &mut Session| {
             if session.agent.is_lost {
                 return Some(Err(Error::AgentEnded));
             }
-            let awaited = session.requests.awaited.get_mut(&number)?;
-            awaited.take_progress().into_iter().for_each(|progress| self.set_progress(progress));
-            awaited.reply.take().map(Ok)
+            self.pass_on_progress(session, number);
+            session.requests.awaited.get_mut(&number)?.reply.take().map(Ok)
         };
         let outcome = self.wait_for(Duration::MAX, check).await;
         let mut session = self.session();

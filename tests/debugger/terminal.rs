@@ -247,6 +247,23 @@ fn a_failing_script_asks_whether_to_go_on() {
 }
 
 #[test]
+fn a_long_reduction_or_save_shows_how_far_it_has_come() {
+    let (home, vast, cells) = (Home::new(), plain("vast.c"), "cells[0:137000000000]");
+    let mut t = Terminal::plain(&home, &["-n", "1", &vast.path]);
+    t.command(&vast.expand("set ERROR_CHECKS = MIN; break @idle; run; wait"));
+    for (command, ending) in
+        [("print maxval(abs(@))", "[all]> "), ("save @ cells.csv", "interrupted; nothing was saved")]
+    {
+        t.enter(&command.replace('@', cells));
+        t.sees(" of 1096001 MB; Ctrl-C interrupts");
+        t.keys("\x03");
+        t.sees(ending);
+    }
+    t.sees("[all]> ");
+    t.quit();
+}
+
+#[test]
 fn a_long_wait_shows_progress_and_takes_it_away() {
     let (home, idle) = (Home::new(), plain("idle.c"));
     let mut t = Terminal::plain(&home, &["-n", "3", &idle.path]);

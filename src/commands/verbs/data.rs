@@ -120,7 +120,7 @@ pub fn save(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
         return Err(invocation.misuse(&object[object.len()..], "save needs an expression and a file"));
     }
     let (expression, set, path) = (invocation.expression(text)?, shell.target(invocation)?, path(file));
-    let saved = shell.call(requests::SaveArrays { set, expression, path: path.clone() })?;
+    let saved = shell.call_to_save(requests::SaveArrays { set, expression, path: path.clone() })?;
     let mut replies = Replies { answers: saved.arrays, failures: saved.failures };
     let failures = shell.failures(&mut replies, invocation, text, false);
     Ok(arrays_saved(replies.answers, saved.is_stacked, path, shell.labels()).with(failures))

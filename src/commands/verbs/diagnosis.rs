@@ -43,7 +43,7 @@ pub fn snapshot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respo
     let (directory, processes) = (path(invocation.required("a directory")?), target(shell, invocation)?);
     shell.without_cores(&processes, "snapshot")?;
     let live = processes.intersection(&shell.overview().live());
-    shell.call(requests::Snapshot {
+    shell.call_to_save(requests::Snapshot {
         processes: live.clone(),
         directory: directory.clone(),
         is_full: invocation.has("full"),
