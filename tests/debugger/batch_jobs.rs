@@ -2,7 +2,7 @@
 
 use crate::batch_server::Pbs;
 use crate::programs::{MPIS, with_mpi};
-use crate::session::{PATIENCE, assert_has, is_alive};
+use crate::session::{PATIENCE, assert_has, is_alive, without_open_mpis_setpgid_warning};
 
 #[test]
 fn a_job_gets_its_environment_and_its_files() {
@@ -141,7 +141,8 @@ fn both_mpis_and_hpd_start_their_ranks_here() {
             [format!("mpiexec.{mpi}"), format!("mpiexec.{mpi} -machinefile $PBS_NODEFILE -n 4"), "hpd check".into()];
         let script: String = starts.iter().map(|start| format!("{start} '{ring}' || exit\n")).collect();
         let allowed = "-v OMPI_ALLOW_RUN_AS_ROOT,OMPI_ALLOW_RUN_AS_ROOT_CONFIRM";
-        assert_eq!(pbs.output(&format!("-l nodes=2:ppn=2 {allowed}"), &script), "token=30 odd=2\n".repeat(3));
+        let printed = pbs.output(&format!("-l nodes=2:ppn=2 {allowed}"), &script);
+        assert_eq!(without_open_mpis_setpgid_warning(&printed), "token=30 odd=2\n".repeat(3));
     }
 }
 

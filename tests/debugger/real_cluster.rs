@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::attach::Job;
 use crate::programs::{Program, tool, with_mpi};
-use crate::session::{Debugger, HPD, Home, assert_has, eventually, finish};
+use crate::session::{Debugger, HPD, Home, assert_has, eventually, finish, without_open_mpis_setpgid_warning};
 
 /// Each puts ranks 0 and 1 on h1, and the other two on h2.
 const LAUNCHERS: [(&str, &str); 4] = [
@@ -91,7 +91,8 @@ fn check_under_each_launcher() {
         let ended = finish(command(&home, &format!("hpd check {launcher}")).args([&program.path, mode]), b"");
         assert_eq!(ended.status, status, "{launcher} {mode}: {}", ended.err);
         assert_has(&ended.err, &[clue]);
-        assert_eq!((ended.out == "finished\n", ended.err.is_empty()), (status == 0, status == 0), "{}", ended.err);
+        let is_quiet = without_open_mpis_setpgid_warning(&ended.err).is_empty();
+        assert_eq!((ended.out == "finished\n", is_quiet), (status == 0, status == 0), "{}", ended.err);
     }
     assert_hosts_are_clean();
 }

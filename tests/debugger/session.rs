@@ -141,6 +141,12 @@ pub fn finish_with_panics(command: &mut Command, input: &[u8]) -> Ended {
     Ended { status: output.status.code().unwrap_or(-1), out, err }
 }
 
+/// Open MPI's `mpirun` races with the child that starts each remote daemon, and warns when the child execs first.
+pub fn without_open_mpis_setpgid_warning(text: &str) -> String {
+    let is_warning = |line: &str| line.contains("Warning: setpgid(") && line.contains("errno=Permission denied");
+    text.split_inclusive('\n').filter(|line| !is_warning(line)).collect()
+}
+
 pub fn signal(pid: u32, signal: Signal) {
     _ = kill(Pid::from_raw(pid as i32), signal);
 }
