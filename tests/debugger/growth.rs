@@ -3,6 +3,7 @@
 use crate::session::Debugger;
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn thousands_of_threads() {
     let mut d = Debugger::of("growth.c");
     d.has("break gathered; run threads 5000; wait; status", &["0.1:5000"]);
@@ -10,6 +11,7 @@ fn thousands_of_threads() {
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_watched_local_in_a_recursion_that_makes_the_stack_grow() {
     let mut d = Debugger::of("growth.c");
     d.run("break descend -if depth == 6000; run depth 6000; wait; delete 0; break @return -if depth == 6000");
@@ -18,6 +20,7 @@ fn a_watched_local_in_a_recursion_that_makes_the_stack_grow() {
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_thousand_conditions_in_a_running_program() {
     let mut d = Debugger::of("growth.c");
     d.run("break main; run depth 5; wait");

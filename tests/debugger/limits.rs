@@ -21,6 +21,7 @@ fn shell(home: &Home, line: &str) -> Ended {
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_command_past_a_limit_is_refused_by_name() {
     let (home, program) = (Home::new(), plain("c_values.c"));
     let command = capped(&home, &format!("exec \"$HPD\" '{}'", program.path));
@@ -50,6 +51,7 @@ fn a_command_past_a_limit_is_refused_by_name() {
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_file_or_an_argument_past_a_limit_is_refused_by_name() {
     let home = Home::new();
     let damaged =
@@ -74,12 +76,14 @@ fn a_file_or_an_argument_past_a_limit_is_refused_by_name() {
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_key_beyond_the_entries_that_are_followed_is_not_called_absent() {
     let mut d = Debugger::of("large_map.cpp").at("@filled");
     d.refuses("print doubled[1099999]", "the first 1048576 of the map's 1100000 entries");
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn endless_output_with_no_line_end_comes_in_pieces() {
     let ended = shell(
         &Home::new(),
@@ -128,11 +132,13 @@ fn ends_cleanly_with(output: impl Fn() -> Stdio, complaint: &str) {
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_full_disk_under_the_output_ends_hpd_cleanly() {
     ends_cleanly_with(|| File::create("/dev/full").unwrap().into(), "No space left");
 }
 
 #[test]
+#[ignore = "make test-limits runs it"]
 fn a_closed_pipe_ends_hpd_cleanly() {
     let closed = || {
         // Not just by dropping the reader, which another test's fork may be holding.

@@ -16,6 +16,7 @@ fn runs_clean(home: &Home, job: &[&str]) -> String {
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn hpc_challenge() {
     let home = Home::new();
     home.write("hpccinf.txt", fs::read("/usr/share/doc/hpcc/examples/_hpccinf.txt").unwrap());
@@ -24,12 +25,14 @@ fn hpc_challenge() {
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn lammps() {
     let printed = runs_clean(&Home::new(), &["-n", "4", "lmp", "-in", "/usr/share/lammps/examples/melt/in.melt"]);
     assert_has(&printed, &["for 250 steps with 4000 atoms"]);
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn netpipe() {
     let home = Home::new();
     runs_clean(&home, &["-n", "2", "NPmpich2", "-n", "5", "-p", "0", "-u", "1048576", "-a"]);
@@ -37,6 +40,7 @@ fn netpipe() {
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn the_examples_of_mpich() {
     let examples =
         [("cpi.c", "pi is approximately 3.14159"), ("hellow.c", "process 2 of 3"), ("srtest.c", "hello there")];
@@ -47,6 +51,7 @@ fn the_examples_of_mpich() {
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn mpi4py() {
     let script = project().join("tests/programs/exchange.py");
     let job = ["--mpi", "openmpi", "-n", "3", "/usr/bin/python3", script.to_str().unwrap()];
@@ -57,6 +62,7 @@ fn mpi4py() {
 
 /// Every byte that the trace has sent, another reader finds received.
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn hpc_challenge_and_lammps_are_traced_whole() {
     let home = Home::new();
     home.write("hpccinf.txt", fs::read("/usr/share/doc/hpcc/examples/_hpccinf.txt").unwrap());

@@ -50,11 +50,13 @@ fn run_all(mpi: &str) {
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn under_mpich() {
     run_all("mpich");
 }
 
 #[test]
+#[ignore = "make test-corpus runs it"]
 fn under_open_mpi() {
     run_all("openmpi");
 }
