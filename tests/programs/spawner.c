@@ -1,0 +1,70 @@
+// Two parents spawn two children of this program. The argument is fine, multiple, crash, hang, merged or missing.
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+
+static char *how;
+
+static int is(const char *name) { return strcmp(how, name) == 0; }
+
+static int spawn(char *program, MPI_Comm *children) {
+  if (is("multiple")) {
+    char *programs[] = {program, program}, *first[] = {how, "first", NULL}, *second[] = {how, "second", "one", NULL};
+    return MPI_Comm_spawn_multiple(2, programs, (char **[]){first, second}, (int[]){1, 1}, /* @spawns_multiple */
+                                   (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0, MPI_COMM_WORLD, children,
+                                   MPI_ERRCODES_IGNORE);
+  }
+  if (is("missing")) {
+    program = "./no_such_program";
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  }
+  char *arguments[] = {how, NULL};
+  return MPI_Comm_spawn(program, arguments, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, children, /* @spawns */
+                        MPI_ERRCODES_IGNORE);
+}
+
+int main(int argc, char **argv) {
+  int rank, word, sum;
+  MPI_Comm other, merged;
+  MPI_Init(&argc, &argv);
+  how = argc > 1 ? argv[1] : "fine";
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_get_parent(&other);
+  const int is_child = other != MPI_COMM_NULL;
+  if (!is_child && spawn(argv[0], &other) != MPI_SUCCESS) {
+    if (rank == 0)
+      printf("spawn failed\n");
+    return MPI_Finalize();
+  }
+  if (is_child) {
+    if (is("multiple")) {
+      char line[256];
+      int length = snprintf(line, sizeof line, "child %d:", rank);
+      for (int i = 1; i < argc; i++)
+        length += snprintf(line + length, sizeof line - 1 - length, " %s", argv[i]);
+      // In one write, so that the children's lines do not mix.
+      fputs(strcat(line, "\n"), stdout);
+      fflush(stdout);
+    }
+    if (is("crash") && rank == 1)
+      *(volatile int *)NULL = 1; /* @crashes */
+    MPI_Recv(&word, 1, MPI_INT, rank, 7, other, MPI_STATUS_IGNORE); /* @child_waits */
+    word *= 10;
+    MPI_Send(&word, 1, MPI_INT, rank, 8, other);
+  } else {
+    word = rank + 1;
+    if (!is("hang") || rank != 0)
+      MPI_Send(&word, 1, MPI_INT, rank, 7, other);
+    MPI_Recv(&word, 1, MPI_INT, rank, 8, other, MPI_STATUS_IGNORE); /* @parent_waits */
+  }
+  MPI_Intercomm_merge(other, is_child, &merged); /* @merges */
+  if (is("merged") && is_child && rank == 1)
+    MPI_Recv(&sum, 1, MPI_INT, 0, 9, merged, MPI_STATUS_IGNORE); /* @stray */
+  else
+    MPI_Allreduce(&word, &sum, 1, MPI_INT, MPI_SUM, merged); /* @reduces */
+  MPI_Comm_free(&merged);
+  MPI_Comm_disconnect(&other);
+  if (!is_child && rank == 0)
+    printf("sum %d\n", sum);
+  return MPI_Finalize();
+}
