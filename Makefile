@@ -2,7 +2,7 @@ MPICC ?= $(firstword $(shell command -v mpicc.mpich mpicc) mpicc)
 MPIFORT ?= $(firstword $(shell command -v mpif90.mpich mpif90) mpif90)
 EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(wildcard examples/*.hpd)) target/examples/topology
 
-.PHONY: build dist demo test test-corpus test-limits test-libraries test-cluster test-release soak fuzz bench lint docs examples
+.PHONY: build dist demo test test-corpus test-matrix test-limits test-libraries test-cluster test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -24,7 +24,13 @@ test:
 
 test-corpus:
 	@scripts/setup test
-	cargo test --locked --test debugger -- --ignored corpus:: transparency:: real_programs::
+	cargo test --locked --test debugger -- --ignored corpus:: transparency:: stalls:: real_programs::
+
+# The newer MPIs, after the same tests on Debian's. It needs micromamba.
+test-matrix: test-corpus
+	@scripts/fetch-mpis
+	cargo test --locked --test debugger -- recorder:: stalls::
+	PATH="$$PATH:$(CURDIR)/target/mpis/bin" cargo test --locked --test debugger -- --ignored matrix::
 
 test-limits:
 	@scripts/setup test

@@ -1,13 +1,67 @@
 //! Compiles the recorder in shim/, without and with its tracer. The binary embeds both.
 
+#[expect(dead_code, reason = "the recorder has the rest in use")]
+#[path = "shim/calls/mod.rs"]
+mod calls;
+
 use std::env;
 use std::path::Path;
 use std::process::Command;
 
+use calls::roles::MessageShape;
+use calls::{Call, Flow, Kind, Role, Timing};
+
 fn main() {
     println!("cargo::rerun-if-changed=shim");
+    let list = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("entry_points.rs");
+    std::fs::write(list, entry_points()).expect("OUT_DIR can be written");
     compile("libhpd_recorder.so", &[]);
     compile("libhpd_tracer.so", &["--cfg=tracer"]);
+}
+
+/// Both C names are needed, since Fortran bindings mostly call the second.
+fn c_names(call: &Call) -> Vec<(String, bool)> {
+    let forms = [("", false), ("_c", true)].into_iter().filter(|(_, is_large)| call.has_large_form || !is_large);
+    forms.flat_map(|(suffix, is_large)| ["", "P"].map(|p| (format!("{p}{}{suffix}", call.name()), is_large))).collect()
+}
+
+/// They serve only to find the caller's line, so a call whose line is never kept has none.
+fn fortran_names(call: &Call) -> Vec<String> {
+    let takes_any_type = call.parameters.iter().any(|it| it.kind.is_buffer() || it.kind == Kind::Memory);
+    let suffixes = [
+        ("_", true),
+        ("_f08_", true),
+        ("_f08ts_", takes_any_type),
+        ("_f08_large_", call.has_large_form && !takes_any_type || call.index_of("baseptr").is_some()),
+        ("_f08ts_large_", call.has_large_form && takes_any_type),
+        ("_cptr_", call.index_of("baseptr").is_some()),
+    ];
+    let keeps_line = !matches!(call.role, Role::Local) || call.handle_with(Flow::Made).is_some();
+    let wanted = suffixes.into_iter().filter(|(_, exists)| *exists && keeps_line);
+    wanted.map(|(suffix, _)| call.name().to_lowercase() + suffix).collect()
+}
+
+/// For shim/entry_points.rs to include.
+fn entry_points() -> String {
+    let mut text = String::new();
+    for (chapter, calls) in calls::CHAPTERS.iter().enumerate() {
+        for (row, call) in calls.iter().enumerate().filter(|(_, call)| !matches!(call.role, Role::Unwrapped)) {
+            // The last argument of `c_call!` gives a blocking send or receive its short way.
+            let repeats = match call.role {
+                Role::Message(MessageShape::Send(_)) if call.timing() == Timing::Blocking => ", false",
+                Role::Message(MessageShape::Receive) if call.timing() == Timing::Blocking => ", true",
+                _ => "",
+            };
+            let place = format!("&CHAPTERS[{chapter}][{row}]");
+            text.extend(
+                c_names(call)
+                    .iter()
+                    .map(|(name, is_large)| format!("c_call!({name:?}, {place}, {is_large}{repeats});\n")),
+            );
+            text.extend(fortran_names(call).iter().map(|name| format!("fortran_call!({name:?}, {place});\n")));
+        }
+    }
+    text
 }
 
 fn compile(file: &str, options: &[&str]) {

@@ -264,7 +264,7 @@ fn recorder() {
         "8-byte ping-pong with the recorder: times bare",
         &format!("bare {bare:.0} ns, hpd {ours:.0} ns"),
         ours / bare,
-        1.25,
+        1.15,
     );
 }
 

@@ -1,9 +1,20 @@
-//! Where the two families of MPI library differ. A test compares these with their headers.
+//! Where the three binary interfaces of MPI differ. A test compares these with the libraries' headers.
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    /// With Intel MPI, MVAPICH and Cray's.
+    Mpich,
+    OpenMpi,
+    /// The standard ABI of MPI 5, for which any library can be built.
+    Standard,
+}
 
 #[derive(Clone, Copy)]
 pub struct Abi {
+    pub family: Family,
     pub handle_size: usize,
     pub any_source: i32,
+    pub any_tag: i32,
     pub proc_null: i32,
     pub status_size: usize,
     /// The tag follows the source.
@@ -11,46 +22,85 @@ pub struct Abi {
     pub status_ignore: usize,
     pub in_place: usize,
     pub root: i32,
+    pub thread_multiple: i32,
     pub cartesian: i32,
+    pub distributed_graph: i32,
     pub order_c: i32,
+    pub lock_shared: i32,
+    pub mode_no_check: i32,
+    pub mode_no_precede: i32,
 }
 
-pub const ANY_TAG: i32 = -1;
 pub const UNDEFINED: i32 = -32766;
-pub const THREAD_MULTIPLE: i32 = 3;
 
 pub const MPICH: Abi = Abi {
+    family: Family::Mpich,
     handle_size: 4,
     any_source: -2,
+    any_tag: -1,
     proc_null: -1,
     status_size: 20,
     source_offset: 8,
     status_ignore: 1,
     in_place: usize::MAX,
     root: -3,
+    thread_multiple: 3,
     cartesian: 2,
+    distributed_graph: 3,
     order_c: 56,
+    lock_shared: 235,
+    mode_no_check: 1024,
+    mode_no_precede: 8192,
 };
 
 pub const OPEN_MPI: Abi = Abi {
+    family: Family::OpenMpi,
     handle_size: 8,
     any_source: -1,
+    any_tag: -1,
     proc_null: -2,
     status_size: 24,
     source_offset: 0,
     status_ignore: 0,
     in_place: 1,
     root: -4,
+    thread_multiple: 3,
     cartesian: 1,
+    distributed_graph: 3,
     order_c: 0,
+    lock_shared: 2,
+    mode_no_check: 1,
+    mode_no_precede: 2,
 };
 
-/// The handles that the recorder needs: MPICH's value, and the variable whose address is Open MPI's.
-pub const HANDLES: [(usize, &core::ffi::CStr); 6] = [
-    (0x4400_0000, c"ompi_mpi_comm_world"),
-    (0x4400_0001, c"ompi_mpi_comm_self"),
-    (0x0400_0000, c"ompi_mpi_comm_null"),
-    (0x0c00_0000, c"ompi_mpi_datatype_null"),
-    (0x2c00_0000, c"ompi_request_null"),
-    (0x4c00_010d, c"ompi_mpi_byte"),
+pub const STANDARD: Abi = Abi {
+    family: Family::Standard,
+    handle_size: 8,
+    any_source: -1,
+    any_tag: -2,
+    proc_null: -3,
+    status_size: 32,
+    source_offset: 0,
+    status_ignore: 0,
+    in_place: 1,
+    root: -4,
+    thread_multiple: 4096,
+    cartesian: 211,
+    distributed_graph: 213,
+    order_c: 12,
+    lock_shared: 302,
+    mode_no_check: 1024,
+    mode_no_precede: 2048,
+};
+
+/// The handles that the recorder needs: MPICH's value, the variable whose address is Open MPI's, and the standard's.
+pub const HANDLES: [(usize, &core::ffi::CStr, usize); 8] = [
+    (0x4400_0000, c"ompi_mpi_comm_world", 0x101),
+    (0x4400_0001, c"ompi_mpi_comm_self", 0x102),
+    (0x0400_0000, c"ompi_mpi_comm_null", 0x100),
+    (0x0c00_0000, c"ompi_mpi_datatype_null", 0x200),
+    (0x2c00_0000, c"ompi_request_null", 0x180),
+    (0x4c00_010d, c"ompi_mpi_byte", 0x247),
+    (0x1c00_0000, c"ompi_mpi_info_null", 0x130),
+    (0x0800_0000, c"ompi_mpi_group_null", 0x108),
 ];

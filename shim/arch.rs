@@ -2,7 +2,7 @@
 
 use core::arch::{asm, global_asm, naked_asm};
 
-use crate::layout::Call;
+use crate::layout::ThreadRecord;
 
 /// What `enter` leaves on the stack.
 #[repr(C)]
@@ -18,7 +18,9 @@ pub struct Frame {
 pub struct Thread {
     /// Set on the way through a Fortran binding or a wrapper, whose own return address would be of no use.
     pub real_caller: usize,
-    pub call: Call,
+    /// The address of the table's row for that binding's call, or 0 for a wrapper.
+    pub bound_call: usize,
+    pub record: ThreadRecord,
     /// The tracer's stream, and how many MPI calls the thread is in.
     pub stream: usize,
     pub depth: usize,
@@ -42,15 +44,19 @@ fn thread_offset() -> isize {
     offset
 }
 
-pub fn this_thread() -> *mut Thread {
+pub fn thread_pointer() -> usize {
     let pointer: usize;
     // SAFETY: the first word of a thread's control block is its own address.
     unsafe { asm!("mov {}, fs:0", out(reg) pointer, options(nostack, pure, readonly)) };
-    pointer.wrapping_add_signed(thread_offset()) as *mut Thread
+    pointer
+}
+
+pub fn this_thread() -> *mut Thread {
+    thread_pointer().wrapping_add_signed(thread_offset()) as *mut Thread
 }
 
 pub fn call_offset() -> i64 {
-    (thread_offset() + core::mem::offset_of!(Thread, call) as isize) as i64
+    (thread_offset() + core::mem::offset_of!(Thread, record) as isize) as i64
 }
 
 /// Defines a function with the call's name, which stays on the stack to show what the thread is in.
@@ -62,6 +68,21 @@ macro_rules! c_entry_point {
             core::arch::naked_asm!(
                 ".cfi_startproc", "lea r11, [rip + {}]", "call {}", "ret", ".cfi_endproc",
                 sym $entry, sym $crate::arch::enter,
+            )
+        }
+    };
+    // It builds the `Frame` itself, which saves each message a call.
+    ($symbol:expr, $entry:ident, $dispatch:path) => {
+        #[unsafe(naked)]
+        #[unsafe(export_name = $symbol)]
+        extern "C" fn entry_point() {
+            core::arch::naked_asm!(
+                ".cfi_startproc", "sub rsp, 56", ".cfi_adjust_cfa_offset 56",
+                "mov [rsp], rdi", "mov [rsp + 8], rsi", "mov [rsp + 16], rdx",
+                "mov [rsp + 24], rcx", "mov [rsp + 32], r8", "mov [rsp + 40], r9",
+                "lea rdi, [rip + {}]", "mov rsi, rsp", "call {}",
+                "add rsp, 56", ".cfi_adjust_cfa_offset -56", "ret", ".cfi_endproc",
+                sym $entry, sym $dispatch,
             )
         }
     };
@@ -103,7 +124,18 @@ macro_rules! caller_entry_point {
     };
 }
 
-pub(crate) use {c_entry_point, caller_entry_point, fortran_entry_point, jump_through};
+/// Defines a function of at most five arguments, which passes its return address to `$function` as the sixth.
+macro_rules! sited_entry_point {
+    ($symbol:expr, $function:ident) => {
+        #[unsafe(naked)]
+        #[unsafe(export_name = $symbol)]
+        extern "C" fn entry_point() {
+            core::arch::naked_asm!(".cfi_startproc", "mov r9, [rsp]", "jmp {}", ".cfi_endproc", sym $function)
+        }
+    };
+}
+
+pub(crate) use {c_entry_point, caller_entry_point, fortran_entry_point, jump_through, sited_entry_point};
 
 /// Builds a `Frame`, and calls `$function` with r11 and that.
 macro_rules! call_with_frame {
@@ -123,14 +155,14 @@ macro_rules! call_with_frame {
 
 #[unsafe(naked)]
 pub extern "C" fn enter() {
-    call_with_frame!("0", crate::invocation::dispatch, "add rsp, 48", ".cfi_adjust_cfa_offset -48", "ret")
+    call_with_frame!("0", crate::dispatch::dispatch, "add rsp, 48", ".cfi_adjust_cfa_offset -48", "ret")
 }
 
 #[unsafe(naked)]
 pub extern "C" fn enter_from_fortran() {
     call_with_frame!(
         "8",
-        crate::invocation::note_fortran_caller,
+        crate::dispatch::note_fortran_caller,
         "mov rdi, [rsp]",
         "mov rsi, [rsp + 8]",
         "mov rdx, [rsp + 16]",

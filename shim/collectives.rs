@@ -1,70 +1,39 @@
 //! Collective calls. Every member must make them in the same order, so a count says who has not come yet.
 
-use crate::calls::Timing;
+use crate::calls::roles::{Amount, CollectiveShape, Input};
+use crate::calls::{Kind, Length, Timing};
 use crate::invocation::Invocation;
-use crate::layout::{ANY, Operation, kind, sources};
+use crate::layout::{ANY, Operation, kind, scope, sources};
 use crate::library::function;
-use crate::requests;
 use crate::state::{State, update, with_state};
+use crate::{requests, topology};
 
-/// Which arguments say how much each member gives or gets. The others may be rubbish on this rank.
-#[derive(Clone, Copy)]
-pub enum Amount {
-    Unknown,
-    /// The index of a count, which its datatype follows.
-    At(usize),
-    /// The index of a buffer that such a count follows, and of the count to use if that is MPI_IN_PLACE.
-    UnlessInPlace(usize, usize),
+pub fn record(call: &Invocation<'_>, shape: CollectiveShape) -> i32 {
+    let handle = call.handle_of(Kind::Comm).unwrap_or(0);
+    take_part(call, handle, &mut describe(call, shape, handle))
 }
 
-/// Whose data a member of a `LOOSE` collective must wait for. The numbers are indices of arguments.
-#[derive(Clone, Copy)]
-pub enum Input {
-    Unknown,
-    LowerRanks,
-    /// The root's, if the count here, which its datatype follows, is not empty.
-    Root(usize),
-    /// Of counts and their datatype: that of each member whose count is not 0. With a root, only that one waits.
-    Counted(usize, usize),
-    /// The same: everyone's, if its own count is not 0.
-    AllIfCounted(usize, usize),
-}
-
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub kind: u8,
-    pub amount: Amount,
-    pub input: Input,
-    pub has_root: bool,
-}
-
-/// The communicator is the last argument but for a request, and the root comes before it.
-#[inline(never)]
-pub fn record(call: &Invocation<'_>, shape: Shape, timing: Timing) -> i32 {
-    let communicator = call.counted_back(usize::from(timing != Timing::Blocking));
-    #[cfg(tracer)]
-    return crate::trace::collective(call, communicator, || run(call, shape, timing, communicator));
-    #[cfg(not(tracer))]
-    run(call, shape, timing, communicator)
-}
-
-fn run(call: &Invocation<'_>, shape: Shape, timing: Timing, communicator: usize) -> i32 {
-    let (handle, mut operation) = (call.handle(communicator), describe(call, shape, communicator));
-    if timing == Timing::Blocking {
-        return wait_in(call, handle, &mut operation);
+/// Counts the operation in the communicator, window or file with this handle, and makes the call.
+pub fn take_part(call: &Invocation<'_>, handle: usize, operation: &mut Operation) -> i32 {
+    match call.entry.timing {
+        Timing::Blocking => wait_in(call, handle, core::slice::from_mut(operation)),
+        timing => {
+            update(|state| state.post(operation));
+            let unstarted = Operation { is_persistent: 1, is_active: 0, tag: 0, ..*operation };
+            requests::make(call, if timing == Timing::Persistent { unstarted } else { *operation })
+        }
     }
-    update(|state| state.post(&mut operation));
-    requests::make(call, operation)
 }
 
-pub fn describe(call: &Invocation<'_>, shape: Shape, communicator: usize) -> Operation {
-    let (id, is_intra) = with_state(|state| {
-        let id = state.id_of(call.handle(communicator));
-        (id, state.communicators().get(id).is_some_and(|known| known.remote_size == 0))
+pub fn describe(call: &Invocation<'_>, shape: CollectiveShape, handle: usize) -> Operation {
+    let (id, place) = with_state(|state| {
+        let intra = state.communicator_of(handle).filter(|known| known.remote_size == 0);
+        let place = intra.map(|known| (known.own_rank as i32, known.local_size as i32));
+        (state.id_of(handle), place)
     });
     let mut operation = Operation { communicator: id, ..call.operation(kind::LOOSE) };
-    if is_intra {
-        operation.peer = if shape.has_root { call.int(communicator - 1) } else { ANY };
+    if let Some(place) = place {
+        operation.peer = shape.has_root.then(|| call.int_of(Kind::Root)).flatten().unwrap_or(ANY);
         operation.bytes = match shape.amount {
             Amount::Unknown => 0,
             Amount::At(count) => call.bytes(count),
@@ -75,7 +44,7 @@ pub fn describe(call: &Invocation<'_>, shape: Shape, communicator: usize) -> Ope
         // With nothing to move, a library may return at once.
         if operation.bytes > 0 || matches!(shape.amount, Amount::Unknown) {
             operation.kind = shape.kind;
-            describe_input(call, shape, call.handle(communicator), &mut operation);
+            describe_input(call, shape, handle, place, &mut operation);
         }
     } else if id != 0 && shape.kind == kind::AMONG_ALL && matches!(shape.amount, Amount::Unknown) {
         operation.sources = sources::REMOTE_GROUP;
@@ -83,37 +52,103 @@ pub fn describe(call: &Invocation<'_>, shape: Shape, communicator: usize) -> Ope
     operation
 }
 
+/// The arguments that say how much comes from each peer. Either may be one value for all, or an array.
+#[derive(Clone, Copy)]
+struct Shares<'a> {
+    call: &'a Invocation<'a>,
+    counts: usize,
+    datatypes: usize,
+}
+
+impl Shares<'_> {
+    fn is_array(self, argument: usize) -> bool {
+        self.call.entry.call.parameters[argument].length != Length::One
+    }
+
+    fn is_counted(self, index: i32) -> bool {
+        match self.is_array(self.counts) {
+            true => self.call.arguments[self.counts] != 0 && self.call.count_in(self.counts, index) > 0,
+            false => self.call.count(self.counts) > 0,
+        }
+    }
+
+    /// Whether a count that is not 0 means data, for each of these peers.
+    fn have_sizes(self, mut indices: impl Iterator<Item = i32>) -> bool {
+        let (library, datatypes) = (self.call.library, self.call.arguments[self.datatypes]);
+        let has_size = |index: i32| library.bytes(1, library.handle_at(datatypes, index as usize)) > 0;
+        match self.is_array(self.datatypes) {
+            _ if self.is_array(self.counts) && self.call.arguments[self.counts] == 0 => false,
+            true => datatypes != 0 && indices.all(|index| !self.is_counted(index) || has_size(index)),
+            false => library.bytes(1, datatypes) > 0,
+        }
+    }
+
+    fn describe(self, sources: u8, operation: &mut Operation) {
+        (operation.sources, operation.counts_argument) = (sources, self.counts as u8);
+        operation.has_large_counts = self.call.entry.has_large_counts.into();
+    }
+}
+
 /// Reads only the arguments that MPI says are significant on this rank.
-fn describe_input(call: &Invocation<'_>, shape: Shape, communicator: usize, operation: &mut Operation) {
-    let (rank, root) = (|| function!("PMPI_Comm_rank").ask(communicator), operation.peer);
-    let has_data = |counts: usize, datatype: usize| {
-        call.arguments[counts] != 0 && call.library.bytes(1, call.arguments[datatype]) > 0
-    };
+fn describe_input(
+    call: &Invocation<'_>,
+    shape: CollectiveShape,
+    handle: usize,
+    (rank, size): (i32, i32),
+    operation: &mut Operation,
+) {
+    let (root, shares) = (operation.peer, |counts, datatypes| Shares { call, counts, datatypes });
     match shape.input {
         Input::LowerRanks => operation.sources = sources::LOWER_RANKS,
-        Input::Root(count) if rank() != root && call.bytes(count) > 0 => operation.kind = kind::FROM_ROOT,
-        Input::Counted(counts, datatype) if (!shape.has_root || rank() == root) && has_data(counts, datatype) => {
-            (operation.sources, operation.counts_argument) = (sources::COUNTED, counts as u8);
-            operation.has_large_counts = call.entry.has_large_counts.into();
+        Input::Root(count) if rank != root && call.bytes(count) > 0 => operation.kind = kind::FROM_ROOT,
+        Input::Counted(counts, datatypes) if !shape.has_root || rank == root => {
+            let shares = shares(counts, datatypes);
+            if !shares.have_sizes(0..size) {
+                return;
+            }
+            if call.entry.timing == Timing::Blocking {
+                shares.describe(sources::COUNTED, operation);
+            } else if (0..size).all(|member| member == rank || shares.is_counted(member)) {
+                // The counts need not outlast the call.
+                operation.sources = sources::ALL_MISSING;
+            }
         }
-        Input::AllIfCounted(counts, datatype) if has_data(counts, datatype) && call.count_in(counts, rank()) > 0 => {
-            operation.kind = kind::AMONG_ALL;
+        Input::AllIfCounted(counts, datatypes) => {
+            let shares = shares(counts, datatypes);
+            if shares.have_sizes(0..0) && shares.is_counted(rank) {
+                operation.kind = kind::AMONG_ALL;
+            }
+        }
+        Input::Neighbours(counts, datatypes) => {
+            let (shares, neighbours) = (shares(counts, datatypes), topology::sources(call.library, handle));
+            let mut real = (0..).zip(neighbours).filter(|(_, rank)| **rank >= 0).map(|(index, _)| index);
+            if neighbours.is_empty() || !shares.have_sizes(real.clone()) {
+                return;
+            }
+            if real.all(|index| shares.is_counted(index)) {
+                operation.sources = sources::NEIGHBOURS;
+            } else if shares.is_array(counts) {
+                shares.describe(sources::COUNTED_NEIGHBOURS, operation);
+            }
         }
         _ => {}
     }
 }
 
-pub fn wait_in(call: &Invocation<'_>, communicator: usize, operation: &mut Operation) -> i32 {
-    update(|state| {
-        let is_intra = state.communicators().get(operation.communicator).is_some_and(|it| it.remote_size == 0);
-        if call.library.synchronises && is_intra {
-            operation.kind = kind::AMONG_ALL;
+/// The first of `operations` is the collective, and any other is a gathering that the call needs too.
+pub fn wait_in(call: &Invocation<'_>, handle: usize, operations: &mut [Operation]) -> i32 {
+    let synchronises = update(|state| {
+        let known = state.communicators().get(operations[0].communicator).filter(|it| it.scope == scope::COMMUNICATOR);
+        let is_intra = known.filter(|_| call.library.synchronises).map(|it| it.remote_size == 0);
+        if is_intra == Some(true) {
+            operations[0].kind = kind::AMONG_ALL;
         }
-        state.post(operation);
-        state.begin_wait(core::slice::from_ref(operation), false);
+        operations.iter_mut().for_each(|operation| state.post(operation));
+        state.begin_wait(operations, false);
+        is_intra.is_some()
     });
-    if call.library.synchronises && operation.communicator != 0 {
-        function!("PMPI_Barrier").call(&[communicator]);
+    if synchronises {
+        function!("PMPI_Barrier").call(&[handle]);
     }
     let result = call.forward();
     update(State::end_wait);

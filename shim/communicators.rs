@@ -1,191 +1,244 @@
-//! Gives each communicator an id that all its members work out alike, with no message between them.
+//! Gives each communicator, window and file an id that all its members work out alike, with no message between them.
 
-use crate::collectives::{self, Amount, Input, Shape};
-use crate::invocation::{Invocation, SUCCESS};
-use crate::layout::{Communicator, Operation, kind};
-use crate::library::{Function, Library, function};
-use crate::state::{KEPT_AFTER_FREE, NO_SHORTCUTS, State, update, with_state};
-use crate::{requests, system};
+use core::ffi::CStr;
 
-/// How a call makes one. The parent is its first argument, and the new one its last but for a request.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Way {
-    /// Together with the parent's other members, in a collective of this `kind`.
-    FromParent(u8),
-    /// The same, but it returns before the copy can be asked anything.
-    CopyLater,
-    /// Together with the other members of a group, under the tag in the third argument.
-    FromGroup,
-    /// Together with the members of two parents.
-    Bridge,
-}
-
-/// World ranks, in memory from `system::map`.
-struct Members {
-    ranks: u64,
-    local_size: u32,
-    remote_size: u32,
-}
-
-fn mix(a: u64, b: u64) -> u64 {
-    let product = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xd1b5_4a32_d192_ed03);
-    // Never 0, nor the world's id.
-    (product as u64 ^ (product >> 64) as u64) | 2
-}
-
-fn group_of(function: &Function, communicator: usize) -> usize {
-    let mut group = 0usize;
-    function.call(&[communicator, &raw mut group as usize]);
-    group
-}
-
-impl Members {
-    /// `None` if there is no memory, or if a member is from another job.
-    fn of(library: &Library, communicator: usize) -> Option<Self> {
-        const AT_ONCE: usize = 256;
-        let is_inter = function!("PMPI_Comm_test_inter").ask(communicator) != 0;
-        let local_size = function!("PMPI_Comm_size").ask(communicator) as u32;
-        let remote_size = if is_inter { function!("PMPI_Comm_remote_size").ask(communicator) as u32 } else { 0 };
-        let members = Self { ranks: system::map((local_size + remote_size) as usize * 4)?, local_size, remote_size };
-        let mut world = group_of(function!("PMPI_Comm_group"), library.world);
-        let sides = [
-            (function!("PMPI_Comm_group"), 0, local_size),
-            (function!("PMPI_Comm_remote_group"), local_size, remote_size),
-        ];
-        for (getter, start, size) in sides.into_iter().filter(|side| side.2 > 0) {
-            let mut group = group_of(getter, communicator);
-            for first in (0..size as usize).step_by(AT_ONCE) {
-                let own: [i32; AT_ONCE] = core::array::from_fn(|index| (first + index) as i32);
-                let (count, place) =
-                    (AT_ONCE.min(size as usize - first), members.ranks as usize + 4 * (start as usize + first));
-                function!("PMPI_Group_translate_ranks").call(&[group, count, own.as_ptr() as usize, world, place]);
-            }
-            function!("PMPI_Group_free").call(&[&raw mut group as usize]);
-        }
-        function!("PMPI_Group_free").call(&[&raw mut world as usize]);
-        Some(members).filter(|members| members.all().iter().all(|&rank| rank >= 0))
-    }
-
-    fn all(&self) -> &[i32] {
-        // SAFETY: the memory has room for both groups.
-        unsafe { core::slice::from_raw_parts(self.ranks as *const i32, (self.local_size + self.remote_size) as usize) }
-    }
-
-    /// The same from both sides of an intercommunicator.
-    fn digest(&self) -> u64 {
-        let digest = |group: &[i32]| group.iter().fold(0, |digest, &rank| mix(digest, rank as u64));
-        let (local, remote) = self.all().split_at(self.local_size as usize);
-        digest(local).wrapping_add(digest(remote))
-    }
-}
-
-impl Drop for Members {
-    fn drop(&mut self) {
-        // SAFETY: the memory is this value's own.
-        unsafe { system::unmap(self.ranks, (self.local_size + self.remote_size) as usize * 4) };
-    }
-}
+use crate::calls::roles::{Way, plain};
+use crate::calls::{Flow, Kind};
+use crate::invocation::{Invocation, SUCCESS, show};
+use crate::layout::{Communicator, FOREIGN, MAX_GATHERINGS, Operation, TAG_CLASSES, kind, scope};
+use crate::library::Library;
+use crate::members::{self, Group, Members};
+use crate::state::{KEPT_AFTER_FREE, State, update, with_state};
+use crate::system::Numbers;
+use crate::table::{digest, mix};
+use crate::{collectives, spawn, windows};
 
 impl State {
     /// Without memory the communicator stays unknown, and so does everything that waits on it.
-    pub fn add_communicator(&mut self, handle: usize, id: u64, size: u32) -> Option<&mut Communicator> {
-        self.shortcuts = NO_SHORTCUTS;
-        self.communicators().get_or_add(id)?.local_size = size;
+    pub fn add_communicator(&mut self, handle: usize, id: u64, (rank, size): (u32, u32)) -> Option<&mut Communicator> {
+        self.forget_look_ups();
+        let new = self.communicators().get_or_add(id)?;
+        (new.own_rank, new.local_size) = (rank, size);
         *self.handles().get_or_add(handle as u64)? = id;
         self.communicators().get(id)
     }
 
-    fn adopt(&mut self, handle: usize, id: u64, members: Members, maker: &Operation) -> Option<()> {
-        let new = self.add_communicator(handle, id, members.local_size)?;
-        (new.name, new.site, new.members, new.remote_size) =
-            (maker.name, maker.site, members.ranks, members.remote_size);
-        core::mem::forget(members);
+    pub fn adopt(&mut self, handle: usize, id: u64, members: Members) -> Option<&mut Communicator> {
+        let new = self.add_communicator(handle, id, (members.own_rank, members.local_size as u32))?;
+        new.remote_size = (members.ranks.len() - members.local_size) as u32;
+        (new.has_foreigners, new.members) = (members.has_foreigners().into(), members.ranks.into_address());
+        Some(new)
+    }
+
+    /// The record stays for a while, since a peer may still wait on it.
+    pub fn retire(&mut self, handle: usize) -> Option<()> {
+        let id = self.handles().remove(handle as u64)?;
+        self.forget_look_ups();
+        self.times_freed += 1;
+        let oldest = core::mem::replace(&mut self.freed[self.times_freed % KEPT_AFTER_FREE], id);
+        self.remove(oldest)
+    }
+
+    pub fn forget(&mut self, handle: usize) -> Option<()> {
+        let id = self.handles().remove(handle as u64)?;
+        self.forget_look_ups();
+        self.remove(id)
+    }
+
+    fn remove(&mut self, id: u64) -> Option<()> {
+        let mut gone = self.communicators().remove(id)?;
+        gone.message_counts().clear();
+        gone.rounds().clear();
+        // SAFETY: the record was the only one to know the two lists.
+        unsafe {
+            Numbers::free(gone.members, (gone.local_size + gone.remote_size) as usize);
+            Numbers::free(gone.neighbours, gone.neighbour_count as usize);
+        }
         Some(())
     }
 
-    fn retire(&mut self, handle: usize) -> Option<()> {
-        let id = self.handles().remove(handle as u64)?;
-        self.shortcuts = NO_SHORTCUTS;
-        self.times_freed += 1;
-        let oldest = core::mem::replace(&mut self.freed[self.times_freed % KEPT_AFTER_FREE], id);
-        let mut gone = self.communicators().remove(oldest)?;
-        gone.message_counts().clear();
-        drop(Members { ranks: gone.members, local_size: gone.local_size, remote_size: gone.remote_size });
-        Some(())
+    /// Counts this rank in. `None` if some of `ranks` are of another world, or if there is no room.
+    fn gather(&mut self, call: &Invocation<'_>, occasion: u64, ranks: &[i32]) -> Option<Operation> {
+        let key = mix(occasion, members::digest(ranks));
+        let count = self.gatherings().get_or_add_within(key, MAX_GATHERINGS).filter(|_| !ranks.contains(&FOREIGN))?;
+        *count += 1;
+        show!(gathered: ranks.as_ptr() as u64, gathered_count: ranks.len() as u64);
+        Some(Operation { communicator: key, position: *count, ..call.operation(kind::GATHERING) })
+    }
+
+    fn birth(&mut self, members: &Members) -> Option<u64> {
+        let births = self.births().get_or_add_within(members.digest() | 1, MAX_GATHERINGS)?;
+        *births += 1;
+        Some(mix(members.digest(), *births))
+    }
+
+    /// The world rank of a rank that messages in this communicator can go to.
+    fn world_rank(&mut self, handle: usize, peer: i32) -> Option<i32> {
+        let known = self.communicator_of(handle)?;
+        let (skipped, size) =
+            if known.remote_size > 0 { (known.local_size, known.remote_size) } else { (0, known.local_size) };
+        let index = skipped + u32::try_from(peer).ok().filter(|&peer| peer < size)?;
+        // SAFETY: the list has so many members.
+        Some(if known.members == 0 { peer } else { unsafe { *(known.members as *const i32).add(index as usize) } })
     }
 }
 
-pub fn add_self(library: &Library, rank: i32) {
-    let title = b"MPI_COMM_SELF";
-    let Some(members) = Members::of(library, library.comm_self) else { return };
+pub fn add_self(library: &Library, rank: i32) -> Option<()> {
+    let (title, members) = (b"MPI_COMM_SELF", Members::of(library, library.comm_self)?);
     update(|state| {
-        if let Some(new) = state.add_communicator(library.comm_self, mix(0, rank as u64), 1) {
-            new.title[..title.len()].copy_from_slice(title);
-            new.members = core::mem::ManuallyDrop::new(members).ranks;
+        state.adopt(library.comm_self, mix(0, rank as u64), members)?.title[..title.len()].copy_from_slice(title);
+        Some(())
+    })
+}
+
+/// Libraries keep meetings with different tags apart, and so must their counts be.
+fn tag_class(call: &Invocation<'_>) -> u64 {
+    call.int_of(Kind::Tag).map_or(0, |tag| 1 + u64::from(tag as u32 % TAG_CLASSES))
+}
+
+fn made_handle(call: &Invocation<'_>) -> Option<usize> {
+    Some(call.handle(call.entry.call.handle_with(Flow::Made)?)).filter(|&handle| handle != call.library.comm_null)
+}
+
+fn add(call: &Invocation<'_>, handle: usize, id: u64, members: Members, fill: impl FnOnce(&mut Communicator)) {
+    update(|state| {
+        if let Some(new) = state.adopt(handle, id, members) {
+            (new.name, new.site) = (call.name(), call.site as u64);
+            fill(new);
         }
     });
 }
 
-#[inline(never)]
-pub fn make(call: &Invocation<'_>, way: Way) -> i32 {
-    let kind = if let Way::FromParent(kind) = way { kind } else { kind::LOOSE };
-    let shape = Shape { kind, amount: Amount::Unknown, input: Input::Unknown, has_root: false };
-    let mut maker = collectives::describe(call, shape, 0);
+pub fn make(call: &mut Invocation<'_>, way: Way) -> i32 {
+    if way == Way::FromGroup {
+        return make_from_group(call);
+    }
+    // In every family the members of the parent must all agree on a context before any returns.
+    let kind = if let Way::FromParent(kind) = way { kind } else { kind::AMONG_ALL };
+    let parent = call.handle_of(Kind::Comm).unwrap_or(0);
+    let mut maker = collectives::describe(call, plain(kind), parent);
     let result = match way {
-        Way::FromParent(_) | Way::Bridge => collectives::wait_in(call, call.handle(0), &mut maker),
-        Way::FromGroup => call.forward(),
-        Way::CopyLater => {
-            update(|state| state.post(&mut maker));
-            requests::make(call, maker)
-        }
+        Way::Bridge => meet_other_leader(call, maker),
+        Way::Spawn => return spawn::record(call, parent, maker, identify_link),
+        _ => collectives::take_part(call, parent, &mut maker),
     };
-    if result == SUCCESS {
-        identify(call, way, &maker);
+    if result == SUCCESS && way != Way::Connect {
+        identify(call, way, parent, &maker);
     }
     result
 }
 
-fn identify(call: &Invocation<'_>, way: Way, maker: &Operation) -> Option<()> {
-    let new = call.library.handle_at(call.arguments[call.counted_back(usize::from(way == Way::CopyLater))], 0);
-    if new == call.library.comm_null || maker.communicator == 0 && way != Way::Bridge {
-        return None;
+/// MPI_Intercomm_create is a collective in each group, and a meeting of their two leaders.
+fn meet_other_leader(call: &Invocation<'_>, maker: Operation) -> i32 {
+    let (local, mut leaders) = (call.handle(0), [0; 2]);
+    let meeting = update(|state| {
+        state.communicator_of(local).filter(|known| known.own_rank == call.int(1) as u32)?;
+        let (own, other) = (state.header.rank, state.world_rank(call.handle(2), call.int(3))?);
+        leaders = [own.min(other), own.max(other)];
+        state.gather(call, mix(0, tag_class(call)), &leaders)
+    });
+    match meeting {
+        Some(meeting) => collectives::wait_in(call, local, &mut [maker, meeting]),
+        None => collectives::wait_in(call, local, &mut [maker]),
     }
-    let members = Members::of(call.library, if way == Way::CopyLater { call.handle(0) } else { new })?;
-    let birth = |occasion: u64| {
-        let occasion = mix(occasion, members.digest());
-        with_state(|state| {
-            let births = state.births().get_or_add(occasion)?;
-            *births += 1;
-            Some(mix(occasion, *births))
-        })
+}
+
+fn make_from_group(call: &Invocation<'_>) -> i32 {
+    let group = call.handle_of(Kind::Group).unwrap_or(0);
+    // A bad handle is for the program's own call to find.
+    let ranks = Group::world(call.library).filter(|_| call.library.is_group(group)).and_then(|it| it.ranks_of(group));
+    let gathering = update(|state| {
+        let ranks = ranks.as_ref().filter(|ranks| ranks.contains(&state.header.rank))?;
+        let mut gathering = state.gather(call, tag_class(call), ranks)?;
+        state.activate(&mut gathering);
+        Some(gathering)
+    });
+    let result = call.forward_waiting(gathering.as_slice());
+    if result == SUCCESS
+        && let Some((gathering, new)) = gathering.zip(made_handle(call))
+        && let Some(members) = Members::of(call.library, new).filter(|members| !members.has_foreigners())
+    {
+        // SAFETY: MPI has just read the string.
+        let text = |index| digest(unsafe { CStr::from_ptr(call.arguments[index] as _) }.to_bytes());
+        let tag = call.entry.call.first(Kind::Text).map_or_else(|| call.int_of(Kind::Tag).unwrap_or(0) as u64, text);
+        let id = match members.ranks.len() == members.local_size {
+            true => Some(mix(gathering.communicator, gathering.position)),
+            false => with_state(|state| state.birth(&members)),
+        };
+        id.into_iter().zip(Some(members)).for_each(|(id, members)| add(call, new, mix(id, tag), members, |_| ()));
+    }
+    result
+}
+
+fn identify(call: &Invocation<'_>, way: Way, parent: usize, maker: &Operation) -> Option<()> {
+    let new = made_handle(call)?;
+    let members = Members::of(call.library, if way == Way::CopyLater { parent } else { new })?;
+    if way == Way::Bridge {
+        let id = with_state(|state| state.birth(&members)).filter(|_| !members.has_foreigners())?;
+        add(call, new, id, members, |_| ());
+        return Some(());
+    }
+    let (side, size) = with_state(|state| {
+        state.communicator_of(parent).map(|known| (known.side, (known.local_size + known.remote_size) as usize))
+    })?;
+    // Worlds number each other's processes differently, so something else must tell the parts of a parent apart.
+    let part = match members.has_foreigners() {
+        false => members.digest(),
+        true if members.ranks.len() == size => 0,
+        true => call.int_of(Kind::Color)? as u64 + 1,
     };
-    let id = match way {
-        Way::FromParent(_) | Way::CopyLater => mix(mix(maker.communicator, maker.position), members.digest()),
-        Way::FromGroup => birth(mix(maker.communicator, call.int(2) as u64))?,
-        Way::Bridge => birth(0)?,
-    };
-    update(|state| state.adopt(new, id, members, maker))
+    add(call, new, mix(mix(maker.communicator, maker.position), part), members, |new| new.side = side);
+    Some(())
+}
+
+/// For the communicator with the children of a spawn.
+fn identify_link(call: &Invocation<'_>, id: u64) -> Option<()> {
+    let new = made_handle(call)?;
+    add(call, new, id, Members::of(call.library, new)?, |_| ());
+    Some(())
+}
+
+/// Makes a window or a file, for which the library copies the communicator.
+pub fn open(call: &Invocation<'_>) -> i32 {
+    let parent = call.handle_of(Kind::Comm).unwrap_or(0);
+    let mut maker = collectives::describe(call, plain(kind::AMONG_ALL), parent);
+    let result = collectives::take_part(call, parent, &mut maker);
+    if result == SUCCESS
+        && maker.communicator != 0
+        && let Some((new, members)) = made_handle(call).zip(Members::of(call.library, parent))
+    {
+        let is_window = call.entry.call.first(Kind::Window).is_some();
+        let is_eager = is_window && windows::opens_epochs_eagerly(call.library);
+        add(call, new, mix(maker.communicator, maker.position), members, |new| {
+            new.scope = if is_window { scope::WINDOW } else { scope::FILE };
+            new.has_hints = (call.handle_of(Kind::Info) != Some(call.library.info_null)).into();
+            new.opens_epochs_eagerly = is_eager.into();
+        });
+    }
+    result
+}
+
+pub fn close(call: &Invocation<'_>, kind: u8) -> i32 {
+    let handle = call.handle(0);
+    let has_hints = with_state(|state| state.communicator_of(handle).is_some_and(|known| known.has_hints != 0));
+    let mut operation = collectives::describe(call, plain(if has_hints { kind::LOOSE } else { kind }), handle);
+    update(|state| state.retire(handle));
+    collectives::take_part(call, handle, &mut operation)
 }
 
 /// Before the library does it, since another thread may then get the same handle.
-pub fn free(library: &Library, next: &Function, place: usize) -> i32 {
-    if place != 0 {
-        update(|state| state.retire(library.handle_at(place, 0)));
-    }
-    next.call(&[place])
+pub fn free(call: &Invocation<'_>) -> i32 {
+    update(|state| state.retire(call.handle(0)));
+    call.forward()
 }
 
 pub fn set_name(call: &Invocation<'_>) -> i32 {
     let result = call.forward();
     if result == SUCCESS {
         // SAFETY: MPI has just read the string.
-        let name = unsafe { core::ffi::CStr::from_ptr(call.arguments[1] as _) }.to_bytes();
-        update(|state| {
-            let id = state.id_of(call.handle(0));
-            if let Some(named) = state.communicators().get(id) {
-                named.title = core::array::from_fn(|index| name.get(index).copied().unwrap_or(0));
-            }
-        });
+        let name = unsafe { CStr::from_ptr(call.arguments[1] as _) }.to_bytes();
+        let title = core::array::from_fn(|index| name.get(index).copied().unwrap_or(0));
+        update(|state| state.communicator_of(call.handle(0)).map(|named| named.title = title));
     }
     result
 }

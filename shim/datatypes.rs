@@ -3,25 +3,18 @@
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
 
+use crate::calls::roles::DatatypeAction as Action;
+use crate::calls::{Flow, Kind, Length};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::layout::{Datatype, MAX_DATATYPES, Table};
 use crate::library::function;
-use crate::state::with_state;
+use crate::state::{State, with_state};
 use crate::table::{EMPTY, Map};
 
 /// Of each array among a constructor's arguments.
 const MOST_SHOWN: i64 = 6;
 /// MPI_MAX_OBJECT_NAME is at most this.
 const MAX_NAME: usize = 128;
-
-#[derive(Clone, Copy)]
-pub enum Action {
-    /// A letter for each argument but the new type: `i` an int, `c` a count, `a` an address, `t` a type, `o` an
-    /// order, and `_` one that is not shown. A capital is an array, whose length is the count `n` or the int `d`.
-    Make(&'static [u8]),
-    Name,
-    Forget,
-}
 
 #[repr(transparent)]
 struct Shared(UnsafeCell<Table>);
@@ -32,14 +25,9 @@ unsafe impl Sync for Shared {}
 #[unsafe(export_name = "hpd_recorder_datatypes")]
 static DATATYPES: Shared = Shared(UnsafeCell::new(EMPTY));
 
-/// `work` also gets the number of entries.
-fn with_table<T>(work: impl FnOnce(Map<'_, Datatype>, u32) -> T) -> T {
+fn with_table<T>(work: impl FnOnce(Map<'_, Datatype>) -> T) -> T {
     // SAFETY: `with_state` lets one thread in at a time, and this is the table's only use.
-    with_state(|_| unsafe {
-        let table = &mut *DATATYPES.0.get();
-        let length = table.length;
-        work(Map::of(table), length)
-    })
+    with_state(|_| work(unsafe { Map::of(&mut *DATATYPES.0.get()) }))
 }
 
 fn until_nul(bytes: &[u8]) -> &[u8] {
@@ -66,7 +54,7 @@ impl Text {
     }
 
     fn push_type(&mut self, handle: usize) {
-        if let Some(known) = with_table(|table, _| table.get(handle as u64).copied()) {
+        if let Some(known) = with_table(|table| table.get(handle as u64).copied()) {
             return self.push(until_nul(if known.title[0] == 0 { &known.make_up } else { &known.title }));
         }
         let (mut name, mut length) = ([0u8; MAX_NAME + 1], 0i32);
@@ -74,65 +62,68 @@ impl Text {
         self.push(if name[0] == 0 { b"an unknown type" } else { until_nul(&name) });
     }
 
-    fn push_array(&mut self, call: &Invocation<'_>, letter: u8, argument: usize, length: i64) {
+    fn push_array(&mut self, call: &Invocation<'_>, kind: Kind, argument: usize, length: i64) {
         self.push(b"{");
-        for index in 0..length.min(MOST_SHOWN) as usize {
+        for index in 0..length.clamp(0, MOST_SHOWN) as usize {
             self.push(if index > 0 { b", " } else { b"" });
-            match letter {
-                b'C' => self.push_number(call.count_in(argument, index as i32)),
-                b'I' => self.push_number(call.output(argument, index).into()),
+            match kind {
+                Kind::Datatype => self.push_type(call.library.handle_at(call.arguments[argument], index)),
+                Kind::Count | Kind::Displacement => self.push_number(call.count_in(argument, index as i32)),
                 // SAFETY: MPI has just read the same element.
-                b'A' => self.push_number(unsafe { *(call.arguments[argument] as *const i64).add(index) }),
-                _ => self.push_type(call.library.handle_at(call.arguments[argument], index)),
+                Kind::Address => self.push_number(unsafe { *(call.arguments[argument] as *const i64).add(index) }),
+                _ => self.push_number(call.output(argument, index).into()),
             }
         }
         self.push(if length > MOST_SHOWN { b", ...}" } else { b"}" });
     }
 }
 
-fn make_up(call: &Invocation<'_>, letters: &[u8]) -> [u8; 256] {
-    let (mut text, mut length) = (Text([0; 256], 0), 0);
-    text.push(until_nul(call.entry.name.as_bytes()));
-    for (argument, &letter) in letters.iter().enumerate() {
+fn make_up(call: &Invocation<'_>) -> [u8; 256] {
+    let (mut text, row) = (Text([0; 256], 0), call.entry.call);
+    let number = |argument: usize| match row.parameters[argument].kind {
+        Kind::Count | Kind::Displacement => call.count(argument),
+        Kind::Address => call.arguments[argument] as i64,
+        _ => call.int(argument).into(),
+    };
+    text.push(row.name().as_bytes());
+    for (argument, parameter) in row.parameters.iter().enumerate().filter(|(_, it)| it.flow == Flow::In) {
         text.push(if argument == 0 { b"(" } else { b", " });
-        let is_wide = letter == b'a' || call.entry.has_large_counts && b"cn".contains(&letter);
-        let number = if is_wide { call.arguments[argument] as i64 } else { call.int(argument).into() };
-        length = if b"nd".contains(&letter) { number } else { length };
-        match letter {
-            b'_' => text.push(b"..."),
-            b't' => text.push_type(call.handle(argument)),
-            b'o' if call.int(argument) == call.library.abi.order_c => text.push(b"MPI_ORDER_C"),
-            b'o' => text.push(b"MPI_ORDER_FORTRAN"),
-            b'A'..=b'Z' => text.push_array(call, letter, argument, length.max(0)),
-            _ => text.push_number(number),
+        match (parameter.kind, parameter.length) {
+            (Kind::Distribution, _) => text.push(b"..."),
+            (kind, Length::Of(length)) => text.push_array(call, kind, argument, row.index_of(length).map_or(0, number)),
+            (Kind::Datatype, _) => text.push_type(call.handle(argument)),
+            (Kind::Order, _) if call.int(argument) == call.library.abi.order_c => text.push(b"MPI_ORDER_C"),
+            (Kind::Order, _) => text.push(b"MPI_ORDER_FORTRAN"),
+            _ => text.push_number(number(argument)),
         }
     }
     text.push(b")");
     text.0
 }
 
-#[inline(never)]
 pub fn record(call: &Invocation<'_>, action: Action) -> i32 {
     // Before the library frees it, since another thread may then get the same handle.
-    if let (Action::Forget, place @ 1..) = (action, call.arguments[0]) {
-        with_table(|table, _| table.remove(call.library.handle_at(place, 0) as u64));
+    if let Action::Forget = action {
+        with_table(|table| table.remove(call.handle(0) as u64));
+        with_state(State::forget_look_ups);
     }
     let result = call.forward();
     match action {
-        Action::Make(letters) if result == SUCCESS => {
-            let handle = call.library.handle_at(call.arguments[letters.len()], 0);
-            let (bytes, make_up) = (call.library.bytes(1, handle), make_up(call, letters));
-            with_table(|table, length| {
-                let slot =
-                    if length < MAX_DATATYPES { table.get_or_add(handle as u64) } else { table.get(handle as u64) };
-                slot.map(|slot| *slot = Datatype { site: call.site as u64, bytes, title: [0; 64], make_up })
-            });
+        Action::Make if result == SUCCESS => {
+            let handle = call.handle(call.counted_back(0));
+            let new = Datatype {
+                site: call.site as u64,
+                bytes: call.library.bytes(1, handle),
+                title: [0; 64],
+                make_up: make_up(call),
+            };
+            with_table(|table| table.get_or_add_within(handle as u64, MAX_DATATYPES).map(|slot| *slot = new));
         }
-        Action::Name if result == SUCCESS => {
+        Action::SetName if result == SUCCESS => {
             // SAFETY: MPI has just read the string.
             let name = unsafe { CStr::from_ptr(call.arguments[1] as _) }.to_bytes();
             let title = core::array::from_fn(|index| name.get(index).copied().unwrap_or(0));
-            with_table(|table, _| table.get(call.handle(0) as u64).map(|named| named.title = title));
+            with_table(|table| table.get(call.handle(0) as u64).map(|named| named.title = title));
         }
         _ => {}
     }

@@ -7,9 +7,10 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::arch::{caller_entry_point, relocation};
+use crate::arch::{self, caller_entry_point, relocation};
 use crate::objects::{self, Definitions, Object, Relocation, Symbol, Symbols};
-use crate::system;
+use crate::state::with_state;
+use crate::{openmp, system};
 
 const LOCAL: u8 = 0;
 const GLOBAL: u8 = 1;
@@ -73,6 +74,7 @@ extern "C" fn on_library_start(caller: usize) {
     LOADS.store(loads, Relaxed);
     if before == 0 {
         follow_libraries();
+        with_state(|state| state.header.call_offset = arch::call_offset());
     }
     let Some((recorder, own)) = objects::recorder().and_then(|it| Some((it, it.definitions()?))) else { return };
     objects::for_each(|number, object| {
@@ -97,6 +99,10 @@ fn rebind(
     // SAFETY: the loader has used the same number.
     let name = unsafe { symbols.name(reference.symbol) };
     let hidden = own.named(name).filter(|&symbol| binding(symbol) == LOCAL)?;
+    // Libraries that are loaded privately may each bring an OpenMP run-time of their own.
+    if openmp::is_lock_function(name) && (!at_start || reference.kind == relocation::CALL) {
+        return None;
+    }
     // A definition in front of the recorder, such as the program's own, wins.
     if system::global(name) != system::next_global(name) {
         return None;

@@ -3,11 +3,11 @@
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
 use core::sync::atomic::{
-    AtomicBool, AtomicUsize,
+    AtomicBool, AtomicPtr, AtomicUsize,
     Ordering::{Acquire, Relaxed, Release},
 };
 
-use crate::abi::{self, Abi};
+use crate::abi::{self, Abi, Family};
 use crate::objects::{self, Object};
 use crate::system;
 
@@ -29,8 +29,6 @@ macro_rules! function {
 pub(crate) use function;
 
 type W = usize;
-
-pub const MAX_ARGUMENTS: usize = 12;
 
 impl Function {
     /// `name` ends in a NUL.
@@ -65,19 +63,28 @@ impl Function {
         let word = |index: usize| arguments.get(index).copied().unwrap_or(0);
         // SAFETY: the caller passes what the function takes.
         unsafe {
-            let function: extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W) -> i32 =
+            let function: extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W) -> i32 =
                 core::mem::transmute(self.address());
-            let [a, b, c, d, e, f, g, h, i, j, k, l] = core::array::from_fn(word);
-            function(a, b, c, d, e, f, g, h, i, j, k, l)
+            let [a, b, c, d, e, f, g, h, i, j, k, l, m] = core::array::from_fn(word);
+            function(a, b, c, d, e, f, g, h, i, j, k, l, m)
         }
     }
 
     /// Cheaper, and enough for a send or a receive.
     #[inline(always)]
-    pub fn call_with_seven(&self, &[a, b, c, d, e, f, g, ..]: &[usize; MAX_ARGUMENTS]) -> i32 {
+    pub fn call_with_seven(&self, &[a, b, c, d, e, f, g]: &[usize; 7]) -> i32 {
         // SAFETY: as in `call`.
         let function: extern "C" fn(W, W, W, W, W, W, W) -> i32 = unsafe { core::mem::transmute(self.address()) };
         function(a, b, c, d, e, f, g)
+    }
+
+    /// Calls it with a place for a handle after `arguments`, of which there are at most two.
+    pub fn make(&self, arguments: &[usize]) -> usize {
+        let (mut all, mut handle) = ([0; 3], 0usize);
+        all[..arguments.len()].copy_from_slice(arguments);
+        all[arguments.len()] = &raw mut handle as usize;
+        self.call(&all);
+        handle
     }
 
     /// Calls it with a place for an integer after `handle`.
@@ -90,6 +97,8 @@ impl Function {
 
 #[derive(Clone, Copy)]
 pub struct Library {
+    /// If not, nothing else here means anything.
+    pub is_known: bool,
     pub abi: Abi,
     pub world: usize,
     pub comm_self: usize,
@@ -97,64 +106,124 @@ pub struct Library {
     datatype_null: usize,
     pub request_null: usize,
     pub byte: usize,
+    pub info_null: usize,
+    group_null: usize,
     /// Open MPI's one handle for all requests that are complete from the start.
     request_empty: usize,
     /// Standard sends are to be synchronous, and collectives synchronising.
     pub synchronises: bool,
     /// The library's file, and the recorder's.
-    files: [Object; 2],
+    files: [Option<Object>; 2],
 }
 
-struct Shared(UnsafeCell<Option<Library>>);
+struct Shared(UnsafeCell<Library>);
 
-// SAFETY: it is written once, in MPI_Init, before which no other thread may make a recorded call.
+// SAFETY: it is written once, while MPI starts, and only then does `CURRENT` point to it.
 unsafe impl Sync for Shared {}
 
-static LIBRARY: Shared = Shared(UnsafeCell::new(None));
+const UNKNOWN: Library = Library {
+    is_known: false,
+    abi: abi::MPICH,
+    world: 0,
+    comm_self: 0,
+    comm_null: 0,
+    datatype_null: 0,
+    request_null: 0,
+    byte: 0,
+    info_null: 0,
+    group_null: 0,
+    request_empty: 0,
+    synchronises: false,
+    files: [None; 2],
+};
+
+static UNSTARTED: Shared = Shared(UnsafeCell::new(UNKNOWN));
+static RECOGNISED: Shared = Shared(UnsafeCell::new(UNKNOWN));
+static CURRENT: AtomicPtr<Library> = AtomicPtr::new(UNSTARTED.0.get());
+
+fn contains(text: &[u8], wanted: &[u8]) -> bool {
+    text.windows(wanted.len()).any(|part| part == wanted)
+}
+
+/// `init` is the address of the library's PMPI_Init.
+fn abi_of(init: usize) -> Option<Abi> {
+    // The standard gives this ABI's file its name.
+    if system::file_name_of(init).starts_with(b"libmpi_abi") {
+        Some(abi::STANDARD)
+    } else if system::variable(abi::HANDLES[0].1).is_some() {
+        Some(abi::OPEN_MPI)
+    } else {
+        system::next_function(c"MPIR_Dup_fn").map(|_| abi::MPICH)
+    }
+}
 
 impl Library {
-    /// `None` before MPI_Init, and for a library of another family.
-    pub fn get() -> Option<&'static Self> {
+    #[inline(always)]
+    pub fn get() -> &'static Self {
         // SAFETY: see `Shared`.
-        unsafe { &*LIBRARY.0.get() }.as_ref()
+        unsafe { &*CURRENT.load(Acquire) }
     }
 
     pub fn recognise() -> Option<&'static Self> {
-        let is_open_mpi = system::variable(abi::HANDLES[0].1).is_some();
-        // Either family can also be built with the standard ABI of MPI 5, whose constants are different again.
-        let init = system::next_function(c"PMPI_Init")?;
-        let file = system::file_of(init);
-        if !is_open_mpi && system::next_function(c"MPIR_Dup_fn").is_none()
-            || file.windows(7).any(|part| part == b"mpi_abi")
-        {
-            return None;
+        if Self::get().is_known {
+            return Some(Self::get());
         }
-        let handle = |(mpich, name)| if is_open_mpi { system::variable(name) } else { Some(mpich) };
-        let [world, comm_self, comm_null, datatype_null, request_null, byte] = abi::HANDLES.map(handle);
+        let init = system::next_function(c"PMPI_Init")?;
+        let abi = abi_of(init)?;
+        let handle = |(mpich, name, standard)| match abi.family {
+            Family::Mpich => Some(mpich),
+            Family::OpenMpi => system::variable(name),
+            Family::Standard => Some(standard),
+        };
+        let [world, comm_self, comm_null, datatype_null, request_null, byte, info_null, group_null] =
+            abi::HANDLES.map(handle);
         let library = Self {
-            abi: if is_open_mpi { abi::OPEN_MPI } else { abi::MPICH },
+            is_known: true,
+            abi,
             world: world?,
             comm_self: comm_self?,
             comm_null: comm_null?,
             datatype_null: datatype_null?,
             request_null: request_null?,
             byte: byte?,
-            request_empty: handle((0, c"ompi_request_empty")).unwrap_or(0),
+            info_null: info_null?,
+            group_null: group_null?,
+            request_empty: handle((0, c"ompi_request_empty", 0)).unwrap_or(0),
             synchronises: system::is_set(c"HPD_SYNC"),
-            files: [objects::holding(init)?, objects::recorder()?],
+            files: [objects::holding(init), objects::recorder()],
         };
         // SAFETY: see `Shared`.
-        unsafe { *LIBRARY.0.get() = Some(library) };
-        Self::get()
+        unsafe { *RECOGNISED.0.get() = library };
+        CURRENT.store(RECOGNISED.0.get(), Release);
+        Some(Self::get())
     }
 
-    /// Whether a call that returns to this address was made by the library itself.
+    /// Whether a call that returns to this address was made by the library itself, or by one of Open MPI's components.
     pub fn has_made_call(&self, return_address: usize) -> bool {
-        self.files.iter().any(|file| file.holds(return_address))
+        self.files.iter().flatten().any(|file| file.holds(return_address))
+            || objects::holding(return_address).is_some_and(|it| it.file_name().starts_with(b"mca_io_"))
     }
 
+    /// Whether its account of itself has one of these words.
+    pub fn calls_itself(&self, words: &[&[u8]]) -> bool {
+        const MAX_VERSION: usize = 8192;
+        let (text, mut length) = (system::malloc(MAX_VERSION), 0i32);
+        if text.is_null() {
+            return false;
+        }
+        function!("PMPI_Get_library_version").call(&[text as usize, &raw mut length as usize]);
+        // SAFETY: MPI has written so many bytes there, and the memory is not used again.
+        unsafe {
+            let version = core::slice::from_raw_parts(text.cast(), (length.max(0) as usize).min(MAX_VERSION));
+            let is_said = words.iter().any(|word| contains(version, word));
+            system::free(text);
+            is_said
+        }
+    }
+
+    #[inline(always)]
     pub fn is_mpich(&self) -> bool {
-        self.abi.handle_size == 4
+        self.abi.family == Family::Mpich
     }
 
     /// The upper half of a register that holds an `int` is rubbish.
@@ -169,9 +238,19 @@ impl Library {
         unsafe { if self.is_mpich() { *(address as *const u32) as usize } else { *(address as *const usize) } }
     }
 
+    /// Whether the library can be asked about this group without an error of its own.
+    pub fn is_group(&self, group: usize) -> bool {
+        group != 0 && group != self.group_null
+    }
+
     /// Whether this handle is shared by many requests, which are all complete.
     pub fn is_born_complete(&self, request: usize) -> bool {
-        if self.is_mpich() { request >> 30 == 1 } else { request == self.request_empty }
+        match self.abi.family {
+            Family::Mpich => request >> 30 == 1,
+            Family::OpenMpi => request == self.request_empty,
+            // MPICH keeps its own numbers there too. No library's pointers are in this range.
+            Family::Standard => request >> 8 == 0x6c_0000,
+        }
     }
 
     #[inline(always)]
@@ -193,7 +272,11 @@ impl Library {
     pub fn bytes_in(&self, status: usize) -> u64 {
         // SAFETY: MPI has just written the status.
         let word = |index: usize| u64::from(unsafe { *(status as *const u32).add(index) });
-        if self.is_mpich() { word(0) | word(1) >> 1 << 32 } else { word(4) | word(5) << 32 }
+        match self.abi.family {
+            Family::Mpich => word(0) | word(1) >> 1 << 32,
+            Family::OpenMpi => word(4) | word(5) << 32,
+            Family::Standard => function!("PMPI_Get_count_c").make(&[status, self.byte]) as u64,
+        }
     }
 
     pub fn source_and_tag(&self, status: usize) -> [i32; 2] {

@@ -1,44 +1,35 @@
 //! Point-to-point calls.
 
-use crate::abi::ANY_TAG;
 use crate::calls::Timing;
-use crate::invocation::{Invocation, SUCCESS};
+use crate::calls::roles::MessageShape as Shape;
+use crate::invocation::{Invocation, SUCCESS, show};
 use crate::layout::{ANY, Operation, doubt, kind};
 use crate::library::{Function, Library, function};
-use crate::requests;
-use crate::state::{State, update};
+use crate::state::{State, update, with_state};
+use crate::tools::{ActiveTool, Tool};
+use crate::{rendezvous, repeats, requests};
 
-/// Room for either library's status.
-pub type Status = [u64; 3];
-
-#[derive(Clone, Copy)]
-pub enum Shape {
-    /// With its `kind`.
-    Send(u8),
-    Receive,
-    SendAndReceive,
-    SendAndReplace,
-    Probe,
-    /// Takes the message that it finds.
-    MatchingProbe,
-}
+/// Room for any library's status.
+pub type Status = [u64; 4];
 
 /// `tag` follows `peer`.
 #[inline(always)]
-fn message(call: &Invocation<'_>, kind: u8, bytes: u64, peer: usize) -> Operation {
+pub fn message(call: &Invocation<'_>, kind: u8, bytes: u64, peer: usize) -> Operation {
     let (peer, tag, abi) = (call.int(peer), call.int(peer + 1), &call.library.abi);
     let is_taking = matches!(kind, kind::RECEIVE | kind::PROBE);
     Operation {
         bytes,
         peer: if is_taking && peer == abi.any_source { ANY } else { peer },
-        tag: if is_taking && tag == ANY_TAG { ANY } else { tag },
+        tag: if is_taking && tag == abi.any_tag { ANY } else { tag },
         ..call.operation(if peer == abi.proc_null { kind::LOCAL } else { kind })
     }
 }
 
 #[inline(always)]
-pub fn record(call: &mut Invocation<'_>, shape: Shape, timing: Timing) -> i32 {
+pub fn record(call: &mut Invocation<'_>, shape: Shape) -> i32 {
+    let timing = call.entry.timing;
     match shape {
+        Shape::Send(kind::BUFFERED_SEND) if timing != Timing::Persistent => send_buffered(call),
         Shape::Send(mut kind) => {
             if kind == kind::SEND && call.library.synchronises {
                 (kind, call.next) = (kind::SYNCHRONOUS_SEND, synchronous_send(timing, call.entry.has_large_counts));
@@ -55,11 +46,22 @@ pub fn record(call: &mut Invocation<'_>, shape: Shape, timing: Timing) -> i32 {
             run(call, timing, 7, both)
         }
         Shape::Probe => run(call, timing, 2, [message(call, kind::PROBE, 0, 0)]),
-        Shape::MatchingProbe if timing == Timing::Blocking => {
-            run(call, timing, 2, [message(call, kind::RECEIVE, 0, 0)])
-        }
-        Shape::MatchingProbe => poll_for_match(call),
+        Shape::MatchingProbe => run(call, timing, 2, [message(call, kind::RECEIVE, 0, 0)]),
+        Shape::Poll => poll(call, false),
+        Shape::MatchingPoll => poll(call, true),
     }
+}
+
+#[inline(never)]
+fn send_buffered(call: &mut Invocation<'_>) -> i32 {
+    let mut send = [message(call, kind::BUFFERED_SEND, call.bytes(1), 3)];
+    show!(buffered_bytes: send[0].bytes);
+    let result = run_on(call, call.entry.timing, 5, &mut send);
+    show!(buffered_bytes: 0);
+    if result == SUCCESS {
+        with_state(|state| state.note_buffered(&send[0], rendezvous::has_begun()));
+    }
+    result
 }
 
 fn synchronous_send(timing: Timing, has_large_counts: bool) -> &'static Function {
@@ -73,34 +75,39 @@ fn synchronous_send(timing: Timing, has_large_counts: bool) -> &'static Function
     }
 }
 
+#[inline(always)]
+fn run<const N: usize>(call: &mut Invocation<'_>, timing: Timing, communicator: usize, mut all: [Operation; N]) -> i32 {
+    run_on(call, timing, communicator, &mut all)
+}
+
 /// The call's last argument is its request, or the status of the last of `operations` if that receives.
 #[inline(always)]
-fn run<const N: usize>(
+fn run_on<const N: usize>(
     call: &mut Invocation<'_>,
     timing: Timing,
     communicator: usize,
-    mut operations: [Operation; N],
+    operations: &mut [Operation; N],
 ) -> i32 {
-    let (handle, mut spare) = (call.handle(communicator), Status::default());
+    let (handle, mut spare) = (call.library.handle(call.arguments[communicator]), Status::default());
     update(
         #[inline(always)]
         |state| {
             let id = state.id_of(handle);
-            for operation in &mut operations {
+            for operation in operations.iter_mut() {
                 operation.communicator = id;
                 if timing != Timing::Persistent {
                     state.post(operation);
                 }
             }
             if timing == Timing::Blocking {
-                state.begin_wait(&operations, false);
+                state.begin_wait(operations, false);
             }
         },
     );
     let last = &operations[N - 1];
-    tracing!(for (index, operation) in operations.iter().enumerate().filter(|_| timing != Timing::Persistent) {
-        crate::trace::posted(operation, timing == Timing::Nonblocking && index == N - 1);
-    });
+    for (index, operation) in operations.iter().enumerate().filter(|_| timing != Timing::Persistent) {
+        ActiveTool::on_posted(operation, timing == Timing::Nonblocking && index == N - 1);
+    }
     if timing != Timing::Blocking {
         // MPICH does not fill in the status of MPI_Isendrecv.
         if N > 1 && last.is_wildcard() {
@@ -109,7 +116,7 @@ fn run<const N: usize>(
         let (is_persistent, lacks_status) = ((timing == Timing::Persistent).into(), (N > 1).into());
         return requests::make(call, Operation { is_persistent, lacks_status, ..*last });
     }
-    let needs_status = last.kind == kind::RECEIVE && (cfg!(tracer) || last.is_wildcard());
+    let needs_status = last.kind == kind::RECEIVE && (ActiveTool::READS_STATUSES || last.is_wildcard());
     let status = if needs_status { insist_on_status(call, &mut spare) } else { 0 };
     let result = call.forward();
     update(
@@ -118,25 +125,41 @@ fn run<const N: usize>(
             state.end_wait();
             if result == SUCCESS {
                 state.count_if_receive(call.library, last, status);
+                if call.entry.may_repeat {
+                    repeats::remember(state, call, last);
+                }
             }
         },
     );
-    tracing!(if result == SUCCESS {
-        crate::trace::completed(call, last, status, false)
-    });
+    if result == SUCCESS {
+        ActiveTool::on_completed(call, last, status, false);
+    }
     result
 }
 
-fn poll_for_match(call: &mut Invocation<'_>) -> i32 {
+#[inline(never)]
+fn poll(call: &mut Invocation<'_>, takes: bool) -> i32 {
     let mut spare = Status::default();
-    let (status, result) = (insist_on_status(call, &mut spare), call.forward());
-    if result == SUCCESS && call.output(3, 0) != 0 {
-        let mut taken = message(call, kind::RECEIVE, 0, 0);
-        update(|state| {
-            taken.communicator = state.id_of(call.handle(2));
-            state.count_if_receive(call.library, &taken, status);
+    let status = if takes { insist_on_status(call, &mut spare) } else { 0 };
+    let (result, handle) = (call.forward(), call.handle(2));
+    if result != SUCCESS {
+        return result;
+    }
+    let wanted = |state: &mut State, kind| Operation { communicator: state.id_of(handle), ..message(call, kind, 0, 0) };
+    if call.output(3, 0) == 0 {
+        with_state(|state| {
+            let probe = Operation { is_active: 1, ..wanted(state, kind::PROBE) };
+            state.note_vain_poll(call, &[probe], false);
         });
-        tracing!(crate::trace::completed(call, &taken, status, false));
+    } else if takes {
+        let taken = update(|state| {
+            let taken = wanted(state, kind::RECEIVE);
+            state.count_if_receive(call.library, &taken, status);
+            taken
+        });
+        ActiveTool::on_completed(call, &taken, status, false);
+    } else {
+        update(|_| ());
     }
     result
 }

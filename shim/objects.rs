@@ -127,6 +127,11 @@ impl Object {
         })
     }
 
+    pub fn file_name(&self) -> &[u8] {
+        // SAFETY: the name is the loader's.
+        crate::system::last_part(unsafe { CStr::from_ptr(self.name) }.to_bytes())
+    }
+
     pub fn holds(&self, address: usize) -> bool {
         self.segments(LOAD).any(|(range, _)| range.contains(&address))
     }

@@ -40,19 +40,20 @@ fn send(real: &Function, [a, buffer, c, d, e, f]: [W; 6]) -> usize {
     let real: extern "C" fn(W, W, W, W, W, W) -> usize = unsafe { core::mem::transmute(real.address()) };
     let request = real(a, buffer, c, d, e, f);
     if (1..FIRST_ERROR).contains(&request) {
-        note(request, buffer);
+        note(request, buffer, c);
     }
     request
 }
 
 #[cold]
-fn note(request: usize, buffer: usize) {
+fn note(request: usize, buffer: usize, count: usize) {
     // SAFETY: the storage is this thread's own, a call's arguments are there while it has a frame, and the request is
     // the caller's until it frees it.
     unsafe {
-        let call = &raw mut (*this_thread()).call;
-        // The library may send other things from inside the program's call.
-        if (*call).frame == 0 || buffer == 0 || *((*call).arguments as *const usize) != buffer {
+        let call = &raw mut (*this_thread()).record.call;
+        // The library may send other things from inside the program's call. A buffered send goes from a copy.
+        let is_own = || *((*call).arguments as *const usize) == buffer || (*call).buffered_bytes == count as u64;
+        if (*call).frame == 0 || buffer == 0 || count == 0 || !is_own() {
             return;
         }
         let (words, announcers) = ((request as *const [usize; REQUEST_WORDS]).sub(1).read_unaligned(), announcers());
@@ -65,7 +66,7 @@ fn note(request: usize, buffer: usize) {
 /// Whether the call that this thread is in has made such a send.
 pub fn has_begun() -> bool {
     // SAFETY: the storage is this thread's own.
-    unsafe { (&raw const (*this_thread()).call.sends_by_rendezvous).read_volatile() != 0 }
+    unsafe { (&raw const (*this_thread()).record.call.sends_by_rendezvous).read_volatile() != 0 }
 }
 
 #[unsafe(no_mangle)]

@@ -3,32 +3,18 @@
 use core::mem::MaybeUninit;
 
 use crate::abi::UNDEFINED;
+use crate::calls::Kind;
+use crate::calls::roles::{RequestAction as Action, Requests};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::layout::{Operation, doubt, kind, sources};
 use crate::library::function;
 use crate::messages::{Status, insist_on_status};
 use crate::state::{State, update, with_state};
+use crate::tools::{ActiveTool, Tool};
 use crate::{rendezvous, system};
 
 /// A call with more requests than this takes its scratch space from the heap.
 const FEW: usize = 16;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Amount {
-    One,
-    All,
-    Any,
-    Several,
-}
-
-#[derive(Clone, Copy)]
-pub enum Action {
-    Wait(Amount),
-    Test(Amount),
-    Start(Amount),
-    Cancel,
-    Free,
-}
 
 /// Passes on a call whose last argument receives a request for `operation`.
 pub fn make(call: &Invocation<'_>, mut operation: Operation) -> i32 {
@@ -41,18 +27,15 @@ pub fn make(call: &Invocation<'_>, mut operation: Operation) -> i32 {
         let request = call.library.handle_at(variable, 0);
         update(|state| {
             if !call.library.is_born_complete(request) {
-                match state.requests().get_or_add(request as u64) {
-                    Some(slot) => *slot = operation,
-                    None => state.header.doubt = doubt::OUT_OF_MEMORY,
-                }
+                state.add_request(request as u64, operation);
             } else if operation.is_active != 0 {
                 state.count_without_status(call, &operation);
                 state.unwaited.add(variable, &operation);
             }
         });
-        tracing!(if call.library.is_born_complete(request) && operation.is_active != 0 {
-            crate::trace::completed(call, &operation, 0, true)
-        });
+        if call.library.is_born_complete(request) && operation.is_active != 0 {
+            ActiveTool::on_completed(call, &operation, 0, true);
+        }
     }
     result
 }
@@ -60,9 +43,13 @@ pub fn make(call: &Invocation<'_>, mut operation: Operation) -> i32 {
 #[inline(never)]
 pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
     let (array, count) = match action {
-        Action::Wait(amount) | Action::Test(amount) | Action::Start(amount) if amount != Amount::One => {
+        Action::Wait(amount) | Action::Test(amount) | Action::Peek(amount) | Action::Start(amount)
+            if amount != Requests::One =>
+        {
             (call.arguments[1], call.int(0).max(0) as usize)
         }
+        // It is given the handle itself.
+        Action::Peek(_) => (call.arguments.as_ptr() as usize, 1),
         _ => (call.arguments[0], 1),
     };
     if array == 0 {
@@ -73,8 +60,9 @@ pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
     match action {
         Action::Wait(amount) => return complete(call, amount, true, array, handles),
         Action::Test(amount) => return complete(call, amount, false, array, handles),
-        Action::Start(_) => handles.filter_map(|request| update(|state| state.start(request))).for_each(|_operation| {
-            tracing!(crate::trace::posted(&_operation, true));
+        Action::Peek(amount) => return peek(call, amount, handles),
+        Action::Start(_) => handles.filter_map(|request| update(|state| state.start(request))).for_each(|operation| {
+            ActiveTool::on_posted(&operation, true);
         }),
         Action::Cancel => update(|state| {
             handles.for_each(|request| state.requests().get(request).into_iter().for_each(|it| it.is_cancelled = 1));
@@ -84,6 +72,7 @@ pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
                 if library.is_born_complete(request as usize) {
                     state.unwaited.remove(array);
                 }
+                state.partitions().remove(request);
                 let freed = state.requests().remove(request).filter(|operation| operation.is_active != 0);
                 freed.iter().for_each(|operation| state.count_without_status(call, operation));
             }
@@ -92,10 +81,30 @@ pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
     call.forward()
 }
 
+fn needs_only_one(amount: Requests) -> bool {
+    matches!(amount, Requests::Any | Requests::Several)
+}
+
+fn peek(call: &Invocation<'_>, amount: Requests, handles: impl Iterator<Item = u64>) -> i32 {
+    let result = call.forward();
+    // The `Several` form has a count in place of the flag.
+    if result != SUCCESS || call.output(call.entry.call.first(Kind::Flag).unwrap_or(2), 0) != 0 {
+        update(|_| ());
+        return result;
+    }
+    with_state(|state| {
+        for request in handles {
+            let copy = state.copy_of(call, request);
+            state.note_vain_poll(call, &[copy], needs_only_one(amount));
+        }
+    });
+    result
+}
+
 /// Works on copies: once the library has finished with a handle, another thread may get the same one.
 fn complete(
     call: &mut Invocation<'_>,
-    amount: Amount,
+    amount: Requests,
     waits: bool,
     array: usize,
     handles: impl ExactSizeIterator<Item = u64>,
@@ -121,21 +130,21 @@ fn complete(
         }
     });
     if waits {
-        update(|state| state.begin_wait(copies, matches!(amount, Amount::Any | Amount::Several)));
+        update(|state| state.begin_wait(copies, needs_only_one(amount)));
     }
     let result = call.forward();
     let finished = match amount {
         _ if result != SUCCESS => 0,
-        Amount::Several => call.output(2, 0).max(0) as usize,
+        Requests::Several => call.output(2, 0).max(0) as usize,
         _ if !waits && call.output(call.counted_back(1), 0) == 0 => 0,
-        Amount::Any => usize::from(call.output(2, 0) != UNDEFINED),
-        Amount::One | Amount::All => count,
+        Requests::Any => usize::from(call.output(2, 0) != UNDEFINED),
+        Requests::One | Requests::All => count,
     };
     for number in 0..finished {
         let index = match amount {
-            Amount::Any => call.output(2, 0) as usize,
-            Amount::Several => call.output(3, number) as usize,
-            Amount::One | Amount::All => number,
+            Requests::Any => call.output(2, 0) as usize,
+            Requests::Several => call.output(3, number) as usize,
+            Requests::One | Requests::All => number,
         };
         if let Some((operation, &request)) = copies.get(index).zip(requests.get(index)) {
             if library.is_born_complete(request as usize) {
@@ -146,6 +155,8 @@ fn complete(
     }
     if waits {
         update(State::end_wait);
+    } else if finished == 0 && result == SUCCESS {
+        with_state(|state| state.note_vain_poll(call, copies, needs_only_one(amount)));
     }
     if count > FEW {
         // SAFETY: it came from `malloc`, and is not used again.
@@ -155,20 +166,23 @@ fn complete(
 }
 
 fn finish(call: &Invocation<'_>, operation: &Operation, request: u64, status: usize) {
-    if operation.is_active == 0 || operation.serial == 0 {
+    if operation.is_active == 0 {
         return;
+    } else if operation.serial == 0 {
+        return update(|_| ());
     }
     // Another thread may have cancelled it since the copy was made.
     let may_be_cancelled =
         with_state(|state| state.header.is_threaded != 0 && (operation.is_send() || operation.kind == kind::RECEIVE));
     let was_cancelled =
         (operation.is_cancelled != 0 || may_be_cancelled) && function!("PMPI_Test_cancelled").ask(status) != 0;
-    tracing!(match was_cancelled {
-        true => crate::trace::cancelled(operation),
-        false => crate::trace::completed(call, operation, if operation.lacks_status == 0 { status } else { 0 }, true),
-    });
+    match was_cancelled {
+        true => ActiveTool::on_cancelled(operation),
+        false => ActiveTool::on_completed(call, operation, if operation.lacks_status == 0 { status } else { 0 }, true),
+    }
     update(|state| {
         match was_cancelled {
+            false if operation.kind == kind::PARTITIONED_RECEIVE => _ = state.finish_partitioned(operation),
             false => state.count_if_receive(call.library, operation, status),
             true if operation.is_send() => state.header.doubt = doubt::UNSEEN_MATCH,
             true => {}
@@ -191,7 +205,19 @@ impl State {
 
     fn start(&mut self, request: u64) -> Option<Operation> {
         let mut operation = *self.requests().get(request)?;
-        self.post(&mut operation);
+        match operation.kind {
+            kind::PARTITIONED_SEND | kind::PARTITIONED_RECEIVE => {
+                self.activate(&mut operation);
+                self.start_partitioned(request, &mut operation);
+            }
+            // It took its place among the communicator's collectives when it was made.
+            _ if operation.is_collective() => {
+                self.activate(&mut operation);
+                operation.tag = operation.tag.saturating_add(1);
+            }
+            _ => self.post(&mut operation),
+        }
+        self.note_buffered(&operation, false);
         *self.requests().get(request)? = operation;
         Some(operation)
     }

@@ -20,13 +20,18 @@ unsafe extern "C" {
     pub fn free(memory: *mut c_void);
     fn getenv(name: *const c_char) -> *const c_char;
     pub safe fn getpid() -> i32;
+    pub safe fn calloc(count: usize, size: usize) -> *mut c_void;
     pub safe fn malloc(size: usize) -> *mut c_void;
     fn mmap(hint: *mut c_void, size: usize, protection: i32, flags: i32, file: i32, offset: i64) -> isize;
     fn munmap(memory: usize, size: usize) -> i32;
     pub fn pthread_mutex_lock(mutex: *mut Mutex) -> i32;
     pub fn pthread_mutex_unlock(mutex: *mut Mutex) -> i32;
     pub safe fn sched_yield() -> i32;
-
+    fn access(path: *const c_char, mode: i32) -> i32;
+    fn clock_gettime(clock: i32, time: &mut [u64; 2]) -> i32;
+    fn opendir(path: *const c_char) -> usize;
+    fn readdir64(directory: usize) -> *const c_char;
+    fn closedir(directory: usize) -> i32;
 }
 
 /// A `pthread_mutex_t`, which starts as zeros. ThreadSanitizer understands it, as it would not a lock of our own.
@@ -57,6 +62,90 @@ pub unsafe fn unmap(memory: u64, size: usize) {
         // SAFETY: the caller's promise.
         unsafe { munmap(memory as usize, size) };
     }
+}
+
+/// A list of `i32` in memory from `map`, which stays where it is when the list moves.
+pub struct Numbers {
+    address: u64,
+    length: usize,
+}
+
+impl Numbers {
+    pub fn zeros(length: usize) -> Option<Self> {
+        Some(Self { address: map(4 * length.max(1))?, length })
+    }
+
+    /// # Safety
+    /// The address is 0, or came from `into_address` of a list of this length and is not used again.
+    pub unsafe fn free(address: u64, length: usize) {
+        drop(Self { address, length });
+    }
+
+    pub fn into_address(self) -> u64 {
+        core::mem::ManuallyDrop::new(self).address
+    }
+}
+
+impl core::ops::Deref for Numbers {
+    type Target = [i32];
+
+    fn deref(&self) -> &[i32] {
+        // SAFETY: the memory is this value's own.
+        unsafe { core::slice::from_raw_parts(self.address as _, self.length) }
+    }
+}
+
+impl core::ops::DerefMut for Numbers {
+    fn deref_mut(&mut self) -> &mut [i32] {
+        // SAFETY: as above.
+        unsafe { core::slice::from_raw_parts_mut(self.address as _, self.length) }
+    }
+}
+
+impl Drop for Numbers {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { unmap(self.address, 4 * self.length.max(1)) };
+    }
+}
+
+/// In nanoseconds, as of the kernel's last tick, which costs far less to read than the exact time.
+pub fn coarse_time() -> u64 {
+    const MONOTONIC_COARSE: i32 = 6;
+    time_of(MONOTONIC_COARSE)
+}
+
+#[inline(always)]
+pub fn time_of(clock: i32) -> u64 {
+    let mut time = [0; 2];
+    // SAFETY: a `timespec` is two words.
+    unsafe { clock_gettime(clock, &mut time) };
+    time[0] * 1_000_000_000 + time[1]
+}
+
+pub fn can_run(path: &CStr) -> bool {
+    // SAFETY: it is a C string.
+    unsafe { access(path.as_ptr(), 1) == 0 }
+}
+
+pub fn each_thread(mut visit: impl FnMut(i32)) {
+    const NAME_OFFSET: usize = 19;
+    // SAFETY: each entry has a C string at that offset, and the directory is not used once it is closed.
+    unsafe {
+        let directory @ 1.. = opendir(c"/proc/self/task".as_ptr()) else { return };
+        while let Some(entry) = Some(readdir64(directory)).filter(|entry| !entry.is_null()) {
+            CStr::from_ptr(entry.add(NAME_OFFSET)).to_str().ok().and_then(|name| name.parse().ok()).map(&mut visit);
+        }
+        closedir(directory);
+    }
+}
+
+pub fn last_part(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
+pub fn file_name_of(address: usize) -> &'static [u8] {
+    last_part(file_of(address))
 }
 
 pub fn environment(variable: &CStr) -> Option<&'static [u8]> {

@@ -9,6 +9,16 @@ const FIRST_CAPACITY: u32 = 32;
 
 pub const EMPTY: Table = Table { slots: 0, capacity: 0, length: 0 };
 
+/// Spreads two numbers over a key that is never 0, nor the world's id.
+pub fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x9e37_79b9_7f4a_7c15) * u128::from(b ^ 0xd1b5_4a32_d192_ed03);
+    (product as u64 ^ (product >> 64) as u64) | 2
+}
+
+pub fn digest(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0, |digest, &byte| mix(digest, byte.into()))
+}
+
 /// A table seen as holding `V`, for which all zeros must be a value. Keys are never 0.
 pub struct Map<'a, V>(&'a mut Table, PhantomData<V>);
 
@@ -102,6 +112,22 @@ impl<'a, V: Copy> Map<'a, V> {
             self.0.length -= 1;
             Some(value)
         }
+    }
+
+    pub fn for_each(self, mut visit: impl FnMut(&mut V)) {
+        for index in (0..self.0.capacity as usize).filter(|&index| self.key_at(index) != 0) {
+            // SAFETY: the slot is inside the table.
+            visit(unsafe { &mut (*self.slot(index)).value });
+        }
+    }
+
+    pub fn len(&self) -> u32 {
+        self.0.length
+    }
+
+    /// As `get_or_add`, but adds nothing to a table that has `limit` entries.
+    pub fn get_or_add_within(self, key: u64, limit: u32) -> Option<&'a mut V> {
+        if self.len() < limit { self.get_or_add(key) } else { self.get(key) }
     }
 
     pub fn clear(self) {

@@ -16,9 +16,6 @@ pub struct Unwaited {
     named_count: usize,
 }
 
-// SAFETY: it holds only numbers and a flag.
-pub const NO_UNWAITED: Unwaited = unsafe { core::mem::zeroed() };
-
 impl Unwaited {
     pub fn add(&mut self, variable: usize, operation: &Operation) {
         self.count += 1;

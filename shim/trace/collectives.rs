@@ -2,10 +2,11 @@
 
 use super::layout::{NO_ROOT, kind};
 use super::{pair, stream};
+use crate::calls::Kind;
 use crate::invocation::{Invocation, SUCCESS};
 use crate::library::function;
 use crate::state::with_state;
-use crate::system;
+use crate::topology;
 
 /// In the order of OTF2's numbers.
 const OPERATIONS: [&str; 17] = [
@@ -29,8 +30,8 @@ const OPERATIONS: [&str; 17] = [
 ];
 
 /// OTF2's number for a call such as `MPI_Ineighbor_alltoall`, and whether it is among neighbours.
-pub const fn classify(name: &str) -> (u8, bool) {
-    let (mut name, mut number) = (name.as_bytes(), 0);
+fn classify(name: &str) -> (u8, bool) {
+    let (mut name, mut number) = (&name.as_bytes()["MPI_".len()..], 0);
     if name[0] == b'I' {
         name = name.split_at(1).1;
     }
@@ -131,64 +132,35 @@ fn shares(call: &Invocation<'_>, name: &str, root: i32, place: &Place) -> (u32, 
     (NO_ROOT, sent, received)
 }
 
-/// Gives `visit` each rank that this one sends to in a topology, in the order of the buffers.
-fn each_neighbour(call: &Invocation<'_>, handle: usize, rank: u32, mut visit: impl FnMut(u32, i32)) {
-    const DISTRIBUTED_GRAPH: i32 = 3;
-    let (topology, mut counts) = (function!("PMPI_Topo_test").ask(handle), [0i32; 3]);
-    let [first, second, third] = counts.each_mut().map(|count| count as *mut i32 as usize);
-    if topology == call.library.abi.cartesian {
-        for dimension in 0..function!("PMPI_Cartdim_get").ask(handle) as u32 {
-            function!("PMPI_Cart_shift").call(&[handle, dimension as usize, 1, first, second]);
-            (0..2).for_each(|side| visit(2 * dimension + side, counts[side as usize]));
-        }
-        return;
-    }
-    match topology {
-        DISTRIBUTED_GRAPH => function!("PMPI_Dist_graph_neighbors_count").call(&[handle, first, second, third]),
-        _ => function!("PMPI_Graph_neighbors_count").call(&[handle, rank as usize, second]),
-    };
-    let [sources, destinations, _] = counts.map(|count| count as usize);
-    let room = 4 * sources.max(destinations).max(1);
-    let Some(space) = Some(system::malloc(4 * room) as usize).filter(|&space| space != 0) else { return };
-    match topology {
-        DISTRIBUTED_GRAPH => function!("PMPI_Dist_graph_neighbors").call(&[
-            handle,
-            sources,
-            space + room,
-            space + 2 * room,
-            destinations,
-            space,
-            space + 3 * room,
-        ]),
-        _ => function!("PMPI_Graph_neighbors").call(&[handle, rank as usize, destinations, space]),
-    };
-    // SAFETY: MPI has written so many ranks there, and the space is not used again.
-    unsafe {
-        (0..destinations).for_each(|index| visit(index as u32, *(space as *const i32).add(index)));
-        system::free(space as _);
-    }
+/// A collective that is under way.
+pub struct Begun {
+    id: u32,
+    local: u32,
+    remote: u32,
 }
 
-/// `act` makes the call, whose communicator is the argument with this index.
-pub fn collective(call: &Invocation<'_>, communicator: usize, act: impl FnOnce() -> i32) -> i32 {
-    let (handle, (number, is_among_neighbours)) = (call.handle(communicator), call.entry.collective);
+pub fn begin(call: &Invocation<'_>) -> Option<Begun> {
+    let handle = call.handle_of(Kind::Comm)?;
     let (key, sizes) = with_state(|state| {
-        let key = state.id_of(handle);
-        (key, state.communicators().get(key).map(|known| (known.local_size, known.remote_size)))
+        (state.id_of(handle), state.communicator_of(handle).map(|known| (known.local_size, known.remote_size)))
     });
-    let Some((id, (local, remote))) = stream::with(|stream| stream.communicator_id(key)).flatten().zip(sizes) else {
-        return act();
-    };
-    if !is_among_neighbours {
+    let (id, (local, remote)) = stream::with(|stream| stream.communicator_id(key)).flatten().zip(sizes)?;
+    if !classify(call.entry.call.name()).1 {
         stream::with(|stream| stream.put(kind::COLLECTIVE_BEGIN, id, []));
     }
-    let (result, name) = (act(), OPERATIONS[usize::from(number)]);
+    Some(Begun { id, local, remote })
+}
+
+pub fn end(call: &Invocation<'_>, &Begun { id, local, remote }: &Begun, result: i32) {
+    let (handle, (number, is_among_neighbours)) =
+        (call.handle_of(Kind::Comm).unwrap_or(0), classify(call.entry.call.name()));
+    let name = OPERATIONS[usize::from(number)];
     let place = Place {
         rank: function!("PMPI_Comm_rank").ask(handle) as u32,
         peers: if remote > 0 { remote } else { local },
         is_inter: remote > 0,
     };
-    let root = call.int(communicator.saturating_sub(1));
+    let root = call.int_of(Kind::Root).unwrap_or(0);
     let (root, sent, received) =
         if result == SUCCESS { shares(call, name, root, &place) } else { (NO_ROOT, Share::Nothing, Share::Nothing) };
     let flow = |index: u32, peer: i32| {
@@ -196,8 +168,12 @@ pub fn collective(call: &Invocation<'_>, communicator: usize, act: impl FnOnce()
         (bytes > 0).then(|| stream::with(|stream| stream.put_result(kind::FLOW, id, [peer as u64, bytes])));
     };
     if is_among_neighbours {
-        (result == SUCCESS).then(|| each_neighbour(call, handle, place.rank, flow));
-        return result;
+        if let Some([_, destinations]) =
+            (result == SUCCESS).then(|| topology::neighbours(call.library, handle)).flatten()
+        {
+            (0..).zip(destinations.iter()).for_each(|(index, &peer)| flow(index, peer));
+        }
+        return;
     }
     if place.is_inter || matches!(name, "alltoallv" | "alltoallw" | "reduce_scatter") {
         (0..place.peers).for_each(|peer| flow(peer, peer as i32));
@@ -209,5 +185,4 @@ pub fn collective(call: &Invocation<'_>, communicator: usize, act: impl FnOnce()
     stream::with(|stream| {
         stream.put_result(kind::COLLECTIVE_END, id, [pair(number.into(), root as i32), sent, received])
     });
-    result
 }

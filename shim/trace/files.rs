@@ -7,17 +7,11 @@ use super::layout::{kind, thing};
 use super::settings;
 use super::stream::{self, Space};
 use crate::arch::{ArgumentList, this_thread, variadic_entry_point};
-use crate::invocation::{Invocation, SUCCESS};
+use crate::calls::{Kind, Role};
+use crate::invocation::Invocation;
 use crate::library::{Function, function};
 use crate::state::with_state;
-
-/// What an MPI call does to a file. The number is the index of its count, which the datatype follows.
-#[derive(Clone, Copy)]
-pub enum Access {
-    Open,
-    Read(usize),
-    Write(usize),
-}
+use crate::table::digest;
 
 unsafe extern "C" {
     fn fileno(stream: usize) -> i32;
@@ -29,32 +23,22 @@ pub fn name_of(descriptor: usize) -> Text {
 }
 
 /// The bytes are those that were asked for, since a nonblocking call cannot say more.
-pub fn mpi_file(call: &Invocation<'_>, access: Access) -> i32 {
-    let result = call.forward();
-    let (kind, count) = match access {
-        _ if result != SUCCESS => return result,
-        Access::Read(count) => (kind::READ, count),
-        Access::Write(count) => (kind::WRITE, count),
-        Access::Open => {
-            // SAFETY: MPI has just read the name, and written the handle, which is a pointer in both families.
-            let (name, handle) =
-                unsafe { (CStr::from_ptr(call.arguments[1] as _).to_bytes(), *(call.arguments[4] as *const u64)) };
-            let digest =
-                name.iter().fold(0u64, |digest, &byte| (digest ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)) | 1;
-            with_state(|state| state.files().get_or_add(handle).map(|slot| *slot = digest));
-            stream::with(|stream| {
-                stream.id(Space::File, digest, |stream, id| stream.define_file(id, &name[..name.len().min(4096)]))
-            });
-            return result;
-        }
-    };
-    let (digest, bytes) =
-        (with_state(|state| state.files().get(call.arguments[0] as u64).map_or(1, |it| *it)), call.bytes(count));
+pub fn mpi_file(call: &Invocation<'_>) -> Option<()> {
+    let (row, handle) = (call.entry.call, call.handle_of(Kind::File)? as u64);
+    if let Role::Open = row.role {
+        // SAFETY: MPI has just read the name.
+        let name = unsafe { CStr::from_ptr(call.arguments[row.first(Kind::Text)?] as _) }.to_bytes();
+        with_state(|state| state.files().get_or_add(handle).map(|slot| *slot = digest(name)));
+        let define = |stream: &mut stream::Stream, id| stream.define_file(id, &name[..name.len().min(4096)]);
+        return stream::with(|stream| _ = stream.id(Space::File, digest(name), define));
+    }
+    let bytes = call.bytes(row.first(Kind::Count)?);
+    let kind = if row.first(Kind::SendBuffer).is_some() { kind::WRITE } else { kind::READ };
+    let digest = with_state(|state| state.files().get(handle).map_or(1, |it| *it));
     stream::with(|stream| {
         let file = stream.id(Space::File, digest, |stream, id| stream.define_file(id, b"(opened by another thread)"));
         file.map(|file| stream.put_result(kind, file, [bytes]))
-    });
-    result
+    })?
 }
 
 impl stream::Stream {

@@ -11,16 +11,10 @@ pub const READ_WRITE: usize = 2;
 pub const CREATE_NEW: usize = READ_WRITE | 0o300;
 pub const EXISTS: isize = -17;
 
-unsafe extern "C" {
-    safe fn clock_gettime(clock: i32, time: &mut [u64; 2]) -> i32;
-}
-
 #[inline(always)]
 pub fn now() -> u64 {
     const MONOTONIC: i32 = 1;
-    let mut time = [0; 2];
-    clock_gettime(MONOTONIC, &mut time);
-    time[0] * 1_000_000_000 + time[1]
+    crate::system::time_of(MONOTONIC)
 }
 
 /// A path that is being put together. What does not fit is dropped.

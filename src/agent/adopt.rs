@@ -7,6 +7,7 @@ use super::process::explain;
 use super::process::{Phase, Process};
 use super::process_info::ProcessInfo;
 use super::run_state::Goal;
+use super::snapshots::spawned_id;
 use crate::mpi::RankVariables;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::{Adopted, Adoption, Cause, Failure, Fault};
@@ -24,19 +25,20 @@ fn choose_ids(ranks: &[Option<u32>], mut taken: IdSet) -> Vec<u32> {
     own.into_iter().map(|id| id.or_else(|| free.next()).unwrap_or(0)).collect()
 }
 
-/// The infos of processes with these environments and process ids.
+/// The infos of processes with these environments, process ids, and ids if they had one apart from their rank.
 fn infos(
-    found: impl Iterator<Item = (Vec<u8>, Pid)>,
+    found: impl Iterator<Item = (Vec<u8>, Pid, Option<u32>)>,
     variables: &RankVariables,
     taken: IdSet,
 ) -> Vec<(ProcessInfo, Option<u32>)> {
-    let read: Vec<_> =
-        found.map(|(environment, pid)| (variables.read(|name| procfs::variable(&environment, name)), pid)).collect();
-    let ids = choose_ids(&read.iter().map(|((rank, _), _)| *rank).collect::<Vec<_>>(), taken);
+    let read: Vec<_> = found
+        .map(|(environment, pid, id)| (variables.read(|name| procfs::variable(&environment, name)), pid, id))
+        .collect();
+    let ids = choose_ids(&read.iter().map(|((rank, _), _, id)| id.or(*rank)).collect::<Vec<_>>(), taken);
     let count = read.len() as u32;
     ids.into_iter()
         .zip(read)
-        .map(|(id, ((rank, size), pid))| {
+        .map(|(id, ((rank, size), pid, _))| {
             (ProcessInfo::new(ProcessId(id), rank.unwrap_or(id), size.unwrap_or(count), pid), rank)
         })
         .collect()
@@ -53,8 +55,11 @@ impl Agent {
                 Err(error) => errors.push(error.to_string()),
             }
         }
-        let infos =
-            infos(tracees.iter().map(|tracee| (procfs::environment(tracee.any_tid()), tracee.pid())), variables, taken);
+        let infos = infos(
+            tracees.iter().map(|tracee| (procfs::environment(tracee.any_tid()), tracee.pid(), None)),
+            variables,
+            taken,
+        );
         for (tracee, (info, rank)) in tracees.into_iter().zip(infos) {
             processes.push(Adopted {
                 process: info.id,
@@ -99,7 +104,8 @@ impl Agent {
                 Err(error) => errors.push((error.to_string(), path)),
             }
         }
-        let infos = infos(cores.iter().map(|core| (core.environment(), core.pid())), variables, taken);
+        let infos =
+            infos(cores.iter().map(|core| (core.environment(), core.pid(), spawned_id(core))), variables, taken);
         for (core, (mut info, rank)) in cores.into_iter().zip(infos) {
             let executable = core.modules().executable().map(|mapped| mapped.file.path.clone()).unwrap_or_default();
             processes.push(Adopted { process: info.id, pid: core.pid(), rank, executable });

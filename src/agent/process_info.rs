@@ -29,6 +29,8 @@ pub(super) struct ProcessInfo {
     pub rank: u32,
     pub size: u32,
     pub pid: Pid,
+    /// It is a child of MPI_Comm_spawn, so its rank is not its id.
+    pub is_spawned: bool,
     /// It is no core file.
     pub is_alive: bool,
     pub threads: BTreeMap<Tid, ThreadState>,
@@ -53,6 +55,7 @@ impl ProcessInfo {
             rank,
             size,
             pid,
+            is_spawned: false,
             is_alive: false,
             threads: BTreeMap::from([(pid.main_thread(), main)]),
             still: BTreeSet::new(),

@@ -44,7 +44,11 @@ impl Agent {
                     ask.taken,
                 )));
             }
+            AgentRequest::Adopt { pid, process } if self.stubs.spawned.contains_key(&pid) => {
+                self.adopt_spawned(pid, process)
+            }
             AgentRequest::Adopt { pid, process } => self.adopt_child(pid, process),
+            AgentRequest::Disown { parent } => self.stubs.spawned.retain(|_, (hello, _)| hello.parent != Some(parent)),
             AgentRequest::Resume(processes) => {
                 self.for_each_live(&processes, |process, _, outbox| process.resume(&IdSet::all(), outbox))
             }

@@ -24,6 +24,13 @@ struct Note {
     failure: Option<Failure>,
     #[serde(rename = "survey")]
     mpi_state: RankMpiState,
+    /// The id of a spawned process, which its rank does not give.
+    #[serde(default)]
+    spawned_as: Option<u32>,
+}
+
+pub(super) fn spawned_id(core: &Core) -> Option<u32> {
+    serde_json::from_slice::<Note>(core.own_note()?).ok()?.spawned_as
 }
 
 impl Agent {
@@ -35,7 +42,8 @@ impl Agent {
             return Some(AgentReply::Failed(AgentError::NotStopped(ask.process)));
         };
         let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.position.clone())).collect();
-        let note = Note { threads, failure: info.failure.clone(), mpi_state: self.mpi_state(info, tracee) };
+        let (failure, spawned_as) = (info.failure.clone(), info.is_spawned.then_some(info.id.0));
+        let note = Note { threads, failure, mpi_state: self.mpi_state(info, tracee), spawned_as };
         let (info, frozen, is_remote) = (info.clone(), tracee.freeze(), self.is_remote);
         self.long_reads.start(request, 1, move |meter| {
             let target = Metered::new(&frozen, meter);

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use nix::time::{clock_getcpuclockid, clock_gettime};
+use nix::time::{ClockId, clock_getcpuclockid, clock_gettime};
 
 use super::Agent;
-use crate::mpi::{RecorderActivity, STILL_ENOUGH, Stillness};
+use crate::mpi::{Gap, RecorderActivity, STILL_ENOUGH, Stillness};
 use crate::pt_set::IdSet;
 use crate::target::live::Tracee;
 use crate::target::{Address, procfs};
@@ -24,17 +24,33 @@ pub(super) struct StallDetector {
     length: Duration,
     last_ran: Instant,
     processor_time: Option<Duration>,
+    /// When it was last seen running, or else was attached to, by `monotonic_time`.
+    pub last_seen: Duration,
+}
+
+/// The clock of the recorder's polls.
+pub(super) fn monotonic_time() -> Duration {
+    clock_gettime(ClockId::CLOCK_MONOTONIC).map_or(Duration::ZERO, Duration::from)
 }
 
 impl StallDetector {
     pub fn new(header: Address) -> Self {
         let (now, progress) = (Instant::now(), RecorderActivity::default());
-        Self { header, progress, since: now, length: Duration::ZERO, last_ran: now, processor_time: None }
+        Self {
+            header,
+            progress,
+            since: now,
+            length: Duration::ZERO,
+            last_ran: now,
+            processor_time: None,
+            last_seen: monotonic_time(),
+        }
     }
 
     /// Returns whether the rank is waiting where it was before.
     fn catch_up(&mut self, tracee: &Tracee) -> bool {
-        let progress = RecorderActivity::read(tracee, self.header).unwrap_or_default();
+        self.last_seen = monotonic_time();
+        let progress = RecorderActivity::read(tracee, self.header, self.last_seen).unwrap_or_default();
         if progress != self.progress || !progress.is_waiting {
             *self = Self { progress, ..Self::new(self.header) };
             return false;
@@ -55,7 +71,7 @@ impl StallDetector {
     }
 
     pub fn stillness(&self, tracee: &Tracee) -> Stillness {
-        let is_current = RecorderActivity::read(tracee, self.header) == Some(self.progress);
+        let is_current = RecorderActivity::read(tracee, self.header, self.last_seen) == Some(self.progress);
         Stillness { length: if is_current { self.length } else { Duration::ZERO }, age: self.last_ran.elapsed() }
     }
 }
@@ -66,10 +82,14 @@ impl Agent {
         let now = Instant::now();
         if now >= self.next_stall_check.0 {
             for process in self.live.values_mut().filter(|process| !process.tracee.is_stopped()) {
-                process
-                    .stall_detector
-                    .iter_mut()
-                    .for_each(|stall_detector| stall_detector.look(&process.tracee, self.next_stall_check.1));
+                let Some(detector) = &mut process.stall_detector else { continue };
+                let was_unknown = detector.progress.has_unknown_library;
+                detector.look(&process.tracee, self.next_stall_check.1);
+                if detector.progress.has_unknown_library && !was_unknown {
+                    self.outbox
+                        .warnings
+                        .add_process(process.info.id.0, format!("has no record: {}", Gap::UnknownLibrary));
+                }
             }
             let interval = INTERVAL.max(now.elapsed() * DUTY).min(10 * INTERVAL);
             self.next_stall_check = (Instant::now() + interval, interval);
@@ -77,15 +97,18 @@ impl Agent {
         self.next_stall_check.0.saturating_duration_since(now)
     }
 
-    /// The running processes that have been in one MPI call for a while.
-    pub(super) fn stalled(&self) -> IdSet {
+    /// The running processes that have been in one MPI call for a while, or whose threads have waited for each other.
+    pub(super) fn stalled(&mut self) -> IdSet {
         let is_stalled = |stall_detector: &StallDetector| {
             stall_detector.progress.is_waiting && stall_detector.last_ran - stall_detector.since >= STILL_ENOUGH
         };
-        let running = self.live.iter().filter(|(_, process)| !process.tracee.is_stopped());
-        running
-            .filter(|(_, process)| process.stall_detector.as_ref().is_some_and(is_stalled))
-            .map(|(&id, _)| id)
-            .collect()
+        let mut stalled = IdSet::default();
+        for (id, process) in self.live.iter_mut().filter(|(_, process)| !process.tracee.is_stopped()) {
+            process.look_at_locks();
+            if process.seems_locked() || process.stall_detector.as_ref().is_some_and(is_stalled) {
+                stalled.insert(id.0);
+            }
+        }
+        stalled
     }
 }

@@ -51,6 +51,8 @@ pub(super) struct Stubs {
     /// Connections that have not said hello yet, by descriptor.
     unidentified: HashMap<u64, (UnixStream, Pid)>,
     launches: HashMap<LaunchId, Launch>,
+    /// Spawned children that wait for their ids.
+    pub spawned: HashMap<Pid, (Hello, UnixStream)>,
     nothing: File,
     cores: usize,
 }
@@ -66,7 +68,7 @@ fn open_redirection(path: &Path, options: &mut std::fs::OpenOptions, flags: OFla
 
 /// Why a stub cannot become a rank.
 #[derive(Debug, thiserror::Error)]
-enum StubError {
+pub(super) enum StubError {
     #[error("the launcher gave a process rank {rank} in a job of size {size}; check --rank-env and --size-env")]
     BadRank { rank: u32, size: u32 },
     #[error("the launcher gives its processes no rank that hpd knows; name its variable with --rank-env")]
@@ -79,7 +81,7 @@ enum StubError {
     Untraceable(#[from] TraceError),
 }
 
-fn rank_and_size(hello: &Hello) -> Result<(u32, u32), StubError> {
+pub(super) fn rank_and_size(hello: &Hello) -> Result<(u32, u32), StubError> {
     match (hello.rank, hello.size) {
         (Some(rank), Some(size)) if rank < size && size <= MAX_RANKS => Ok((rank, size)),
         (None, None | Some(1)) => Ok((0, 1)),
@@ -99,18 +101,15 @@ impl Release {
         let (start, ranks) = (&self.start, self.ranks_on_node(info) as usize);
         let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
         let crowding = (ranks > cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
+        let (arguments, pbs) =
+            if info.is_spawned { (None, None) } else { (start.arguments.as_ref(), start.pbs.as_ref()) };
         let tracing = start.tracing.as_ref().map(|it| it.variable(info.pid.0, info.rank, info.size));
         Go {
-            arguments: start.arguments.as_ref().and_then(|arguments| arguments.get(program as usize).cloned()),
-            environment: start
-                .pbs
-                .iter()
-                .flat_map(|pbs| pbs.for_rank(info.rank))
-                .chain(crowding)
-                .chain(tracing)
-                .collect(),
+            arguments: arguments.and_then(|arguments| arguments.get(program as usize).cloned()),
+            environment: pbs.iter().flat_map(|pbs| pbs.for_rank(info.rank)).chain(crowding).chain(tracing).collect(),
             additions: start.additions.iter().cloned().chain(recorder).collect(),
             is_redirected: [self.input.is_some(), start.output.is_some(), false],
+            follows_spawns: start.recorder.is_some() && start.tracing.is_none(),
             is_nice: ranks > RANKS_PER_CORE_BEFORE_NICE * cores,
         }
     }
@@ -126,6 +125,7 @@ impl Release {
     ) -> io::Result<()> {
         let is_small = self.ranks_on_node(info) <= MAX_RANKS_WITH_TERMINALS;
         let typed = match self.start.input {
+            _ if info.is_spawned => None,
             ProgramInput::Typed { to_any_rank } if info.rank == 0 || to_any_rank && is_small => {
                 Some(output.open_input(info.id, to_any_rank)?)
             }
@@ -133,7 +133,7 @@ impl Release {
         };
         let reads = match (&typed, &self.input) {
             (Some(typed), _) => typed.as_fd(),
-            (None, Some(Ok(file))) if info.rank == 0 => file.as_fd(),
+            (None, Some(Ok(file))) if info.rank == 0 && !info.is_spawned => file.as_fd(),
             (None, _) => nothing.as_fd(),
         };
         let writes: OwnedFd = match &self.output {
@@ -158,6 +158,7 @@ impl Stubs {
             socket_name,
             unidentified: HashMap::new(),
             launches: HashMap::new(),
+            spawned: HashMap::new(),
             nothing: File::open("/dev/null")?,
             cores,
         })
@@ -209,6 +210,10 @@ impl Agent {
             } else if let Some((hello, link, pid)) = self.stubs.hello_from(event.data())
                 && let Some(launch) = self.stubs.launches.get(&hello.launch)
             {
+                if hello.parent.is_some() {
+                    self.announce_spawned(hello, link, pid);
+                    continue;
+                }
                 let seized = self.seize(launch.first, &hello, link, pid);
                 tracing::debug!(%pid, rank = hello.rank, ?seized, "a stub has called");
                 self.outbox.post(Notice::Arrived {
@@ -267,13 +272,14 @@ impl Agent {
     }
 
     /// Lets a held stub become its program, if its launch has been released.
-    fn let_go(&mut self, id: ProcessId) {
+    pub(super) fn let_go(&mut self, id: ProcessId) {
         let Some(process) = self.live.get_mut(&id) else { return };
         let Phase::Held { link, launch, program } = &process.phase else { return };
         let Some(release) = self.stubs.launches.get(launch).and_then(|launch| launch.release.as_ref()) else {
             return;
         };
         if process.info.rank == 0
+            && !process.info.is_spawned
             && let Some(Err(failure)) = &release.input
         {
             let host = os::host_name();

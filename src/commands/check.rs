@@ -17,9 +17,13 @@ use crate::rm_client::process_tree;
 use crate::service::{JobSpec, OWN_FAILURE, Report, RunOptions, Verdict, prepare_snapshot, requests};
 use crate::target::Signal;
 
+/// A job that was already running is watched for so long, which shows who stands still and who polls.
+const FIRST_LOOK: Duration = Duration::from_secs(1);
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Check {
     pub timeout: Option<Duration>,
+    pub stall: Option<Duration>,
     pub json: Option<PathBuf>,
     pub html: Option<PathBuf>,
     pub snapshot: Option<PathBuf>,
@@ -95,7 +99,7 @@ impl Shell {
             .zip(recording.as_ref())
             .map(|(tracing, recording)| Tracing { directory: recording.directory().to_owned(), ..tracing });
         let is_attached = matches!(job, JobSpec::Attach { .. });
-        let deadline = check.timeout.or(is_attached.then_some(Duration::ZERO)).map(|limit| Instant::now() + limit);
+        let deadline = check.timeout.map(|limit| Instant::now() + limit);
         self.open_job(job)?;
         let all = self.overview().all.clone();
         if all.is_empty() {
@@ -116,7 +120,11 @@ impl Shell {
             })?;
         }
         let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        let why_ended = match self.block(requests::Supervise { timeout }, all.first().filter(|_| !is_attached)) {
+        let timeout =
+            timeout.or(is_attached.then(|| FIRST_LOOK + check.stall.map_or(Duration::ZERO, |it| it + FIRST_LOOK)));
+        let why_ended = match self
+            .block(requests::Supervise { timeout, stall: check.stall }, all.first().filter(|_| !is_attached))
+        {
             Ok(Some(verdict)) => return Ok(verdict),
             Ok(None) => match check.timeout {
                 Some(limit) => format!("the job has not ended after {} s", limit.as_secs_f64()),
@@ -128,6 +136,7 @@ impl Shell {
             }
             Err(failure) => return Err(failure),
         };
+        let all = self.overview().all.clone();
         Ok(Verdict::deadlock(self.call(requests::Explain { processes: all })?).unwrap_or(Verdict::Timeout(why_ended)))
     }
 }

@@ -224,8 +224,8 @@ impl Screen {
         }
     }
 
-    fn probable_hang(&mut self, explanations: &[Explanation]) {
-        self.warn("the job seems to hang; hpd cannot prove that, so it goes on waiting (hpd check --sync may)");
+    fn unproven_hang(&mut self, explanations: &[Explanation], hint: &str) {
+        self.warn(&format!("the job seems to hang; hpd cannot prove that, so it goes on waiting ({hint})"));
         for view in explanations.iter().map(|explanation| DiagnosisText::new(explanation, self.settings.labels())) {
             self.urgent_event(&view.why(&IdSet::all()), || Event::hang(view, false));
         }
@@ -260,7 +260,8 @@ impl Screen {
                     self.watched.insert(actionpoint.id, expression.text);
                 }
             }
-            SessionEvent::ProbableHang(explanations) => self.probable_hang(&explanations),
+            SessionEvent::ProbableHang(explanations) => self.unproven_hang(&explanations, "hpd check --sync may"),
+            SessionEvent::Stall(explanations) => self.unproven_hang(&explanations, "hpd check --stall ends it"),
             SessionEvent::BatchJobEnding => self.interrupt.set(true),
             SessionEvent::Warning(message) => self.warn(&message),
             SessionEvent::Error(message) => self.error(&message),

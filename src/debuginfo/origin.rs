@@ -46,9 +46,14 @@ const MPI_LIBRARIES: &[&str] = &[
 /// Not `libmpi_` alone, which users' own libraries start with too.
 #[rustfmt::skip]
 const MPI_PREFIXES: &[&str] = &[
-    "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_java", "libmpi_abi", "libmpi_ilp64", "libmpi_ibm",
-    "libmpi_gnu", "libmpi_cray", "libmpi_intel", "libmpi_nvidia", "libmpi_amd", "libmpi_aocc", "libmpi_gtl",
-    "mca_", "libmca_", "libuct_", "libucs_", "libucm_",
+    "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_java", "libmpi_ilp64", "libmpi_ibm", "libmpi_gtl",
+    "libmpifort_", "libmpichf90_", "libmpichcxx_", "mca_", "libmca_", "libuct_", "libucs_", "libucm_",
+];
+/// Other names of MPICH's own file: Cray has one for each compiler, and the last is that of MPI 5's standard ABI.
+#[rustfmt::skip]
+const MPICH_PREFIXES: &[&str] = &[
+    "libmpi_gnu", "libmpi_cray", "libmpi_intel", "libmpi_nvidia", "libmpi_amd", "libmpi_aocc",
+    "libmpich_gnu", "libmpich_cray", "libmpich_intel", "libmpich_pgi", "libmpi_abi",
 ];
 pub const RECORDER_PREFIX: &str = "libhpd_recorder";
 const RUN_TIME_LIBRARIES: &[&str] = &[
@@ -104,7 +109,7 @@ impl Origin {
         let stem = stem(path);
         if recorder_name(path).is_some()
             || MPI_LIBRARIES.contains(&stem)
-            || MPI_PREFIXES.iter().any(|prefix| stem.starts_with(prefix))
+            || MPI_PREFIXES.iter().chain(MPICH_PREFIXES).any(|prefix| stem.starts_with(prefix))
         {
             Self::Mpi
         } else if RUN_TIME_LIBRARIES.contains(&stem)
@@ -125,7 +130,9 @@ impl MpiFlavour {
         if stems.contains(&"libopen-pal") {
             Some(Self::OpenMpi)
         } else {
-            let is_mpi = |stem: &&str| ["libmpi", "libmpich"].contains(stem) || stem.starts_with("libmpi_gnu");
+            let is_mpi = |stem: &&str| {
+                ["libmpi", "libmpich"].contains(stem) || MPICH_PREFIXES.iter().any(|it| stem.starts_with(it))
+            };
             stems.iter().any(is_mpi).then_some(Self::Mpich)
         }
     }
@@ -148,7 +155,10 @@ pub(super) fn is_system_source(path: &str) -> bool {
 pub fn mpi_call_name(symbol: &str) -> Option<String> {
     let lower = symbol.to_ascii_lowercase();
     let call = ["mpi_", "pmpi_"].iter().find_map(|prefix| lower.strip_prefix(prefix))?.trim_end_matches('_');
-    let call = ["_f08ts", "_f08", "_f", "_c"].iter().find_map(|suffix| call.strip_suffix(suffix)).unwrap_or(call);
+    let call = ["_f08ts_large", "_f08_large", "_f08ts", "_f08", "_cptr", "_f", "_c"]
+        .iter()
+        .find_map(|suffix| call.strip_suffix(suffix))
+        .unwrap_or(call);
     let first = call.chars().next().filter(char::is_ascii_alphabetic)?;
     Some(format!("MPI_{}{}", first.to_ascii_uppercase(), &call[1..]))
 }

@@ -71,7 +71,7 @@ impl Frame {
     }
 
     fn origin(&self) -> Option<Origin> {
-        self.mapped.map(|mapped| mapped.file.origin)
+        self.mapped.map(|mapped| if self.is_openmp_runtime() { Origin::System } else { mapped.file.origin })
     }
 
     /// In the MPI library, whether that is shared or linked into the program.

@@ -25,6 +25,10 @@ fn is_runtime(mapped: Option<Mapped>) -> bool {
     mapped.is_some_and(|mapped| mapped.file.is_openmp_runtime())
 }
 
+fn is_recorder(mapped: Option<Mapped>) -> bool {
+    mapped.is_some_and(|mapped| mapped.file.is_recorder())
+}
+
 /// The code that starts a thread, and that the run-time library waits in.
 fn is_c_library(mapped: Option<Mapped>) -> bool {
     let names = ["libc.", "libc-", "libpthread", "[vdso]", "ld-"];
@@ -50,8 +54,10 @@ impl OpenRegions {
 }
 
 impl Frame {
+    /// Also the recorder's stand-ins for the library's locks.
     pub fn is_openmp_runtime(&self) -> bool {
-        is_runtime(self.mapped)
+        let is_stand_in = || self.symbol().is_some_and(|symbol| symbol.name.contains("openmp_lock_call"));
+        is_runtime(self.mapped) || is_recorder(self.mapped) && is_stand_in()
     }
 
     pub fn is_region(&self) -> bool {
@@ -79,8 +85,9 @@ impl ThreadView<'_> {
 
     /// The function of the run-time library that `caller` has called. It may have left by a tail call.
     pub(super) fn runtime_call(&self, callee: &MachineFrame, caller: &MachineFrame) -> Option<&'static str> {
-        let (mapped, address) =
-            callee.position().filter(|_| is_runtime(callee.mapped) && !is_runtime(caller.mapped))?;
+        let (mapped, address) = callee
+            .position()
+            .filter(|_| (is_runtime(callee.mapped) || is_recorder(callee.mapped)) && !is_runtime(caller.mapped))?;
         let imported = Instruction::call_before(self.target, caller.pc).and_then(|call| call.import(self.target));
         imported.or_else(|| Some(mapped.file.module()?.symbols().at(address)?.name))
     }

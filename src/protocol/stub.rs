@@ -20,6 +20,8 @@ pub struct Hello {
     pub offer: Offer,
     /// A tool such as valgrind, inside which a wrapper has run the stub.
     pub tool: Option<String>,
+    /// For a child of MPI_Comm_spawn: a number that all children of that call have.
+    pub parent: Option<u64>,
 }
 
 impl Hello {
@@ -42,6 +44,8 @@ pub struct Go {
     /// As in `Start`.
     pub additions: Vec<(OsString, OsString)>,
     pub is_nice: bool,
+    /// The children that it spawns are to start as stubs too.
+    pub follows_spawns: bool,
     /// The standard streams for which the user named a file.
     pub is_redirected: [bool; 3],
 }

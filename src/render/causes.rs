@@ -2,10 +2,10 @@
 
 use super::diagnosis::{DiagnosisText, MAX_DETAILS};
 use super::events::place;
-use super::operations::{line_or_unknown, tag};
+use super::operations::{line_or_unknown, tag, window_lock};
 use super::style::{plural, the_rest};
 use crate::inspect::FrameInfo;
-use crate::mpi::{Finding, Pending, Slip, Stray, Version};
+use crate::mpi::{Finding, Kind, Pending, Slip, Stray, Version};
 
 fn source(peer: Option<u32>) -> String {
     peer.map_or("any rank".to_owned(), |peer| format!("rank {peer}"))
@@ -36,15 +36,31 @@ fn near_miss(slip: Slip, stray: &Stray, rank: u32, receive: &Pending) -> String 
     }
 }
 
+/// The call that an epoch waits for.
+fn step(kind: Kind) -> &'static str {
+    if kind == Kind::AccessEpoch { "the MPI_Win_post" } else { "the MPI_Win_complete" }
+}
+
+fn ring(numbers: &[u32]) -> String {
+    let (head, rest) = numbers.split_at(numbers.len().min(2 * MAX_DETAILS));
+    let steps = head.iter().map(u32::to_string).chain(rest.last().map(|last| format!("... -> {last}")));
+    steps.chain(numbers.first().map(u32::to_string)).collect::<Vec<_>>().join(" -> ")
+}
+
+fn thread_cycle(threads: &[u32]) -> String {
+    match threads {
+        [] => "every thread is asleep, and only another could wake it".to_owned(),
+        [only] => format!("thread {only} waits for a lock that it holds itself"),
+        _ => format!("each thread waits for the next in the cycle {}", ring(threads)),
+    }
+}
+
 fn cycle(ranks: &[u32], has_standard_send: bool) -> String {
     let hint = if has_standard_send { "; a send need not return before its receive is posted" } else { "" };
     if let [only] = ranks {
         return format!("rank {only} waits for itself{hint}");
     }
-    let (head, rest) = ranks.split_at(ranks.len().min(2 * MAX_DETAILS));
-    let steps = head.iter().map(u32::to_string).chain(rest.last().map(|last| format!("... -> {last}")));
-    let path: Vec<_> = steps.chain([ranks[0].to_string()]).collect();
-    format!("each rank waits for the next in the cycle {}{hint}", path.join(" -> "))
+    format!("each rank waits for the next in the cycle {}{hint}", ring(ranks))
 }
 
 impl DiagnosisText<'_> {
@@ -66,13 +82,49 @@ impl DiagnosisText<'_> {
             Finding::Finalized { ranks, waiters, operation } => {
                 let gone = format!("{} gone on to MPI_Finalize without", self.subject(ranks, " has", " have"));
                 match operation.kind {
-                    kind if kind.is_collective() => {
+                    kind if kind.is_joint() => {
                         format!("{} called {}, but {gone} doing so", self.who(waiters), operation.call)
                     }
-                    kind if kind.is_send() => format!("{gone} receiving what {} sent", self.who(waiters)),
+                    kind if kind.is_lock() => {
+                        format!("{gone} releasing the lock that {}", self.subject(waiters, " needs", " need"))
+                    }
+                    kind if !kind.is_message() => {
+                        format!("{gone} {} that {} for", step(kind), self.subject(waiters, " waits", " wait"))
+                    }
+                    kind if kind.is_outgoing() => format!("{gone} receiving what {} sent", self.who(waiters)),
                     _ => format!("{gone} sending what {} for", self.subject(waiters, " waits", " wait")),
                 }
             }
+            Finding::Skipped { ranks, call, frame, waiters, operation } => {
+                let (strayed, place) = (self.subject(ranks, " is", " are"), doing(call.as_deref(), frame));
+                let line = line_or_unknown(&operation.line);
+                match operation.kind.is_joint() {
+                    true => format!(
+                        "{} called {} ({line}), but {strayed} {place} instead",
+                        self.who(waiters),
+                        operation.call
+                    ),
+                    false => {
+                        let waits = self.subject(waiters, " waits", " wait");
+                        format!("{strayed} {place}, without {} that {waits} for ({line})", step(operation.kind))
+                    }
+                }
+            }
+            Finding::HeldLock { ranks, lock, call, frame, waiters } => format!(
+                "{} {} ({}) and {} {}, while {} that lock",
+                self.subject(ranks, " has taken", " have taken"),
+                window_lock(lock),
+                line_or_unknown(&lock.line),
+                if ranks.len() == 1 { "is" } else { "are" },
+                doing(call.as_deref(), frame),
+                self.subject(waiters, " needs", " need"),
+            ),
+            Finding::Unready { ranks, operation } => format!(
+                "{} not called MPI_Pready for every partition of the send from {}",
+                self.subject(ranks, " has", " have"),
+                line_or_unknown(&operation.line)
+            ),
+            Finding::ThreadCycle { ranks, threads } => format!("in {}, {}", self.who(ranks), thread_cycle(threads)),
             Finding::Cycle { ranks, has_standard_send } => cycle(ranks, *has_standard_send),
             Finding::Straggler { ranks, call, frame } => {
                 let is_stopped = ranks.is_subset(&self.explanation.diagnosis.stopped);

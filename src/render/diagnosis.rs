@@ -1,7 +1,9 @@
 //! `why` as text: what each rank waits for.
 
+use std::time::Duration;
+
 use super::labels::Labels;
-use super::operations::{arguments, request_name, stray};
+use super::operations::{arguments, lock_wait, request_name, stray};
 use super::style::{indent, table, the_rest};
 use crate::debuginfo::SourceLine;
 use crate::inspect::FrameInfo;
@@ -20,6 +22,11 @@ pub struct DiagnosisText<'a> {
 
 fn spot(frame: &FrameInfo) -> String {
     frame.line.as_ref().map_or_else(String::new, SourceLine::to_string)
+}
+
+pub(super) fn stall_headline(time: Duration) -> String {
+    let seconds = if time.as_secs() > 0 { time.as_secs().to_string() } else { format!("{:.1}", time.as_secs_f64()) };
+    format!("stall: every rank has been blocked or polling in vain for {seconds} s")
 }
 
 impl<'a> DiagnosisText<'a> {
@@ -61,7 +68,12 @@ impl<'a> DiagnosisText<'a> {
             format!("deadlock: {} can never proceed", self.who(&diagnosis.deadlocked))
         } else if !diagnosis.probably_deadlocked.is_empty() {
             let waiters = self.subject(&diagnosis.probably_deadlocked, " has", " have");
-            format!("probable deadlock: {waiters} stood still for a while in calls that the library could still finish")
+            let has_locks = diagnosis.findings.iter().any(|it| matches!(it, Finding::ThreadCycle { .. }));
+            let rescue = if has_locks { "another thread could still end" } else { "the library could still finish" };
+            format!("probable deadlock: {waiters} stood still for a while in calls that {rescue}")
+        } else if let Some(time) = diagnosis.stalled_for.filter(|_| !waiters.is_empty() && diagnosis.held_up.is_empty())
+        {
+            stall_headline(time)
         } else if !diagnosis.held_up.is_empty() {
             let (waiters, stopped) = (self.who(&diagnosis.held_up), self.subject(&diagnosis.stopped, " is", " are"));
             format!("waiting: {waiters} cannot proceed while {stopped} stopped")
@@ -75,16 +87,32 @@ impl<'a> DiagnosisText<'a> {
     }
 
     pub(super) fn activity(self, waiting: &Waiting) -> String {
+        let doing = self.doing(waiting);
+        match waiting.thread {
+            Some(thread) if waiting.call.is_none() && waiting.lock.is_none() => format!("thread {thread} {doing}"),
+            Some(thread) => format!("thread {thread} in {doing}"),
+            None => doing,
+        }
+    }
+
+    fn doing(self, waiting: &Waiting) -> String {
+        if let Some(lock) = &waiting.lock {
+            return lock_wait(lock);
+        }
         let Some(call) = &waiting.call else {
             return format!("outside MPI, in {}", waiting.frame.function);
         };
         let own = waiting.operations.first().filter(|only| waiting.operations.len() == 1 && only.call == *call);
-        let names_its_peer = own.is_some_and(|own| !own.kind.is_collective() && own.lacks_something());
+        let names_its_peer = own.is_some_and(|own| own.kind.is_message() && own.lacks_something());
+        let verb = if waiting.is_polling { "polling" } else { "waiting" };
         let outlook = match &waiting.waits_for {
+            _ if names_its_peer && waiting.is_polling => ", polling".to_owned(),
             _ if names_its_peer => String::new(),
             Some(ranks) if ranks.is_empty() => ", which has what it needs".to_owned(),
-            Some(ranks) if waiting.needs_only_one => format!(", waiting for any of {}", self.label(ranks)),
-            Some(ranks) => format!(", waiting for {}", self.label(ranks)),
+            Some(ranks) if own.is_some_and(|own| own.kind == Kind::Lock) => format!(", held by {}", self.label(ranks)),
+            Some(ranks) if waiting.needs_only_one => format!(", {verb} for any of {}", self.label(ranks)),
+            Some(ranks) => format!(", {verb} for {}", self.label(ranks)),
+            None if waiting.is_polling => ", polling".to_owned(),
             None => String::new(),
         };
         format!("{call}{}{outlook}", own.map(arguments).unwrap_or_default())
@@ -93,13 +121,16 @@ impl<'a> DiagnosisText<'a> {
     /// The operations of a call that has several, or that waits for requests, each with its own line.
     pub(super) fn details(waiting: &Waiting) -> Vec<(String, String)> {
         let is_own = matches!(waiting.operations.as_slice(), [only] if Some(&only.call) == waiting.call.as_ref());
-        let open = |it: &&Pending| !is_own && (it.lacks_something() || it.missing.is_none());
+        // A leader's own collective says nothing that the call's row does not.
+        let is_shown = |it: &Pending| !is_own && !(it.kind.is_collective() && Some(&it.call) == waiting.call.as_ref());
+        let open = |it: &&Pending| is_shown(it) && (it.lacks_something() || it.missing.is_none());
         let describe = |operation: &Pending| {
             let name = match operation.kind {
                 _ if Some(&operation.call) != waiting.call.as_ref() || operation.kind == Kind::Unknown => {
                     request_name(operation)
                 }
                 Kind::Send => "its send",
+                Kind::Gathering => "its meeting with the other leader",
                 _ => "its receive",
             };
             let line = operation.line.as_ref().filter(|_| operation.line != waiting.frame.line);
@@ -112,11 +143,10 @@ impl<'a> DiagnosisText<'a> {
 
     pub(super) fn gaps(self) -> Vec<String> {
         let note = |(ranks, gap): &(IdSet, Gap)| {
-            let is_blind = matches!(gap, Gap::NoRecorder | Gap::UnknownLibrary | Gap::Unreadable);
             format!(
                 "note: {} {gap}{}",
                 self.label(ranks),
-                if is_blind { "; the stacks are all that hpd knows" } else { "" }
+                if gap.is_total() { "; the stacks are all that hpd knows" } else { "" }
             )
         };
         self.explanation.diagnosis.gaps.iter().map(note).collect()
@@ -131,7 +161,7 @@ impl<'a> DiagnosisText<'a> {
             let mut places = diagnosis.places.iter().filter(|(ranks, _)| ranks.contains(stray.from));
             diagnosis.findings.iter().any(is_cause) || places.any(|(_, place)| place.operations.iter().any(is_its_send))
         };
-        let stuck = diagnosis.stuck();
+        let stuck = diagnosis.hanging();
         let strays =
             diagnosis.strays.iter().filter(|it| (stuck.contains(it.to) || stuck.contains(it.from)) && !is_told(it));
         let mut lines: Vec<_> = strays.take(MAX_DETAILS).map(|it| format!("not received: {}", stray(it))).collect();
@@ -141,6 +171,10 @@ impl<'a> DiagnosisText<'a> {
 
     /// The rows are only those of `among`.
     pub fn why(self, among: &IdSet) -> String {
+        self.why_under(self.headline(), among)
+    }
+
+    pub(super) fn why_under(self, headline: String, among: &IdSet) -> String {
         let (diagnosis, among, mut rows) = (&self.explanation.diagnosis, self.explanation.ranks(among), Vec::new());
         let places = diagnosis.places.iter().map(|(ranks, place)| (ranks.intersection(&among), place));
         let places: Vec<_> = places.filter(|(ranks, _)| !ranks.is_empty()).collect();
@@ -154,7 +188,7 @@ impl<'a> DiagnosisText<'a> {
         rows.extend(ended.map(|ranks| vec![self.label(&ranks), "ended, after MPI_Finalize".to_owned()]));
         let rest = the_rest(places.len(), self.labels.max_classes)
             .map(|rest| format!("  {rest}; set MAX_CLASSES to see them"));
-        let body = [self.headline(), indent(&table(&rows))]
+        let body = [headline, indent(&table(&rows))]
             .into_iter()
             .chain(rest)
             .chain(self.causes())

@@ -26,6 +26,7 @@ pub(super) fn place(frame: &FrameInfo) -> String {
 fn event_line(event: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -> String {
     let stop = match event {
         ProcessEvent::Forked { child, pid } => return format!("forked process {child} (pid {pid})"),
+        ProcessEvent::Spawned(path) => return format!("spawned, and runs {}", path.display()),
         ProcessEvent::Replaced(path) => return format!("now runs {}", path.display()),
         ProcessEvent::BarrierSatisfied(id, frame) => return format!("barrier {id} satisfied {}", place(frame)),
         ProcessEvent::StoppedAlong(frame) => return format!("stopped {}", place(frame)),

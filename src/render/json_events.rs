@@ -61,6 +61,13 @@ pub enum Event {
         /// Its process id.
         pid: i32,
     },
+    /// Children of MPI_Comm_spawn have joined the session.
+    Spawned {
+        /// The new processes.
+        set: Set,
+        /// The program that they run.
+        executable: String,
+    },
     /// Processes now run another program.
     Exec {
         /// Who does.
@@ -303,6 +310,7 @@ impl Event {
             }
             ProcessEvent::Forked { child, pid } => Self::Forked { set, child: child.0, pid: pid.0 },
             ProcessEvent::Replaced(path) => Self::Exec { set, executable: path.display().to_string() },
+            ProcessEvent::Spawned(path) => Self::Spawned { set, executable: path.display().to_string() },
             ProcessEvent::Killed => Self::Killed { set },
             ProcessEvent::Detached => Self::Detached { set },
             ProcessEvent::Rejoined => Self::Rejoined { set },

@@ -15,9 +15,10 @@ impl DiagnosisText<'_> {
     fn queue_row(self, operation: &Pending) -> Vec<String> {
         let state = match &operation.missing {
             _ if operation.is_cancelled => "cancelled".to_owned(),
+            _ if operation.kind == Kind::HeldLock => "held".to_owned(),
             None => "unknown".to_owned(),
             Some(ranks) if ranks.is_empty() => "matched".to_owned(),
-            Some(ranks) if operation.kind.is_collective() => format!("waiting for {}", self.label(ranks)),
+            Some(ranks) if !operation.kind.is_message() => format!("waiting for {}", self.label(ranks)),
             Some(_) => "unmatched".to_owned(),
         };
         let is_in_world = operation.kind.is_collective() && operation.communicator.as_deref() == Some("MPI_COMM_WORLD");
@@ -27,7 +28,7 @@ impl DiagnosisText<'_> {
             arguments(operation),
             if is_in_world { " in MPI_COMM_WORLD" } else { "" }
         );
-        let size = if operation.bytes == 0 && operation.kind.is_collective() {
+        let size = if operation.bytes == 0 && !operation.kind.is_message() {
             String::new()
         } else {
             plural(operation.bytes, "byte")

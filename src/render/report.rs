@@ -1,6 +1,6 @@
 //! The report of `hpd check` as text.
 
-use super::diagnosis::DiagnosisText;
+use super::diagnosis::{DiagnosisText, stall_headline};
 use super::events::{failure, place};
 use super::labels::Labels;
 use super::stacks::{backtrace, stack_tree};
@@ -22,7 +22,7 @@ pub(super) fn diagnosis_of(report: &Report, labels: Labels) -> Option<DiagnosisT
 
 /// Whether the report is about ranks that wait.
 pub(super) fn is_hang(report: &Report) -> bool {
-    matches!(report.verdict, Verdict::Deadlock(_) | Verdict::Timeout(_))
+    matches!(report.verdict, Verdict::Deadlock(_) | Verdict::Stall(_) | Verdict::Timeout(_))
 }
 
 /// One line, which starts with the verdict.
@@ -34,6 +34,7 @@ pub(super) fn headline(report: &Report, labels: Labels) -> String {
         Verdict::Deserted(ranks) => format!("{ranks} ended before MPI_Finalize, so the launcher killed the others"),
         Verdict::Failed(all) => format!("{} {} {}", labels.label(&all[0].0), failure(&all[0].1), place(&all[0].2)),
         Verdict::Deadlock(_) => return diagnosis_of(report, labels).map(DiagnosisText::headline).unwrap_or_default(),
+        Verdict::Stall(it) => return stall_headline(it.diagnosis.stalled_for.unwrap_or_default()),
         Verdict::Timeout(why) | Verdict::Error(why) => why.clone(),
     };
     format!("{}: {what}", report.verdict.name_and_status().0)
@@ -71,6 +72,7 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
     match &report.verdict {
         Verdict::Ok => parts.clear(),
         Verdict::Deadlock(_) => parts = Vec::from_iter(why),
+        Verdict::Stall(it) => parts = vec![DiagnosisText::new(it, labels).why_under(parts.remove(0), &IdSet::all())],
         Verdict::Timeout(_) if !report.stacks.is_empty() => {
             let tree = stack_tree(&report.stacks, labels, report.programs.len() > 1).to_string();
             let mut lines: Vec<&str> = tree.lines().take(MAX_TREE_LINES + 1).collect();

@@ -36,7 +36,8 @@ fn addressing(operation: &Pending) -> Value {
     let or_any = |number: Option<u32>| number.map_or(json!("any"), |number| json!(number));
     let own = match operation.kind {
         kind if kind.is_collective() => json!({"root": operation.peer}),
-        kind if kind.is_send() || kind.takes_message() => {
+        kind if kind.is_lock() => json!({"peer": or_any(operation.peer), "shared": operation.is_shared}),
+        kind if kind.is_message() => {
             json!({"peer": or_any(operation.peer), "tag": or_any(operation.tag)})
         }
         _ => Value::Null,
@@ -53,8 +54,10 @@ fn operation(operation: &Pending) -> Value {
 fn wait((ranks, waiting): &(IdSet, Waiting)) -> Value {
     let waits_for = waiting.waits_for.as_ref().map(IdSet::to_string);
     let operations = waiting.waits_for.as_ref().map(|_| waiting.operations.iter().map(operation).collect::<Vec<_>>());
+    let lock = waiting.lock.as_ref().map(|lock| json!({"call": lock.call, "lock": lock.name, "holder": lock.holder}));
     joined([
-        json!({"ranks": ranks.to_string(), "call": waiting.call}),
+        json!({"ranks": ranks.to_string(), "thread": waiting.thread, "call": waiting.call, "polling": waiting.is_polling.then_some(true)}),
+        json!(lock),
         json!(waiting.operations.first().map(addressing)),
         json!({"any_of": waits_for.as_ref().map(|_| waiting.needs_only_one), "waits_for": waits_for}),
         frame(&waiting.frame),
@@ -100,7 +103,10 @@ pub fn report_json(report: &Report, labels: Labels) -> String {
         _ => Value::Null,
     };
     let diagnosis = report.explanation.as_ref().map(|explanation| &explanation.diagnosis);
-    let waits = diagnosis.iter().flat_map(|it| &it.places).filter(|(_, waiting)| waiting.call.is_some());
+    let waits = diagnosis
+        .iter()
+        .flat_map(|it| &it.places)
+        .filter(|(_, waiting)| waiting.call.is_some() || waiting.lock.is_some());
     // Where a record is missing, an empty list would claim that there are none.
     let strays = diagnosis.filter(|it| !it.strays.is_empty() || it.gaps.is_empty()).map(|it| &it.strays);
     let whole = joined([json!({

@@ -119,6 +119,7 @@ fn start_rank(
     let pmi = os::connect(pmi_socket)?;
     fcntl(&pmi, FcntlArg::F_SETFD(FdFlag::empty()))?;
     let hello = Hello {
+        parent: None,
         launch: plan.address.launch,
         program,
         rank: Some(rank),

@@ -2,17 +2,19 @@
 //!
 //! This needs nothing from the launcher, and today's MPIs no longer have MPIR.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use nix::sys::personality::{self, Persona};
 use serde::{Deserialize, Serialize};
 
-use crate::mpi::{Offer, RankVariables};
+use crate::debuginfo::recorder_name;
+use crate::mpi::{Offer, PARENT_VARIABLE, RankVariables, SPAWN_VARIABLE};
 use crate::os;
 use crate::protocol::network::{Contact, KEY_VARIABLE};
 use crate::protocol::secure::Key;
@@ -50,6 +52,9 @@ pub struct Stub {
     /// The number of ranks that the launcher was asked for, in case it does not tell them
     #[arg(long)]
     pub size: Option<u32>,
+    /// Given to the children of one MPI_Comm_spawn
+    #[arg(long, value_parser = |text: &str| u64::from_str_radix(text, 16))]
+    pub parent: Option<u64>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
     pub command: Vec<OsString>,
@@ -102,18 +107,53 @@ fn enclosing_tool() -> Option<String> {
     (!is_ours).then(|| name.to_string_lossy().into_owned())
 }
 
+/// Launchers look for a spawned program in the working directory too.
+fn spawned_program(named: PathBuf) -> PathBuf {
+    let mut directories =
+        Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())).into_iter();
+    let is_found = named.components().count() > 1 || directories.any(|directory| directory.join(&named).is_file());
+    if is_found { named } else { Path::new(".").join(named) }
+}
+
+/// A job script may carry a recorder of its own, and a rank must have only one.
+fn without_recorders(preloaded: &OsStr) -> OsString {
+    let files = preloaded.as_bytes().split(|byte| b": ".contains(byte)).map(OsStr::from_bytes);
+    files.filter(|file| recorder_name(Path::new(file)).is_none()).collect::<Vec<_>>().join(":".as_ref())
+}
+
 impl Stub {
     /// Returns only if it fails.
     pub fn run(self) -> io::Error {
         let (rank, size) = self.address.variables.read_expecting(self.size, |name| std::env::var(name).ok());
         let offer = Offer::read(|name| std::env::var_os(name).is_some());
-        let hello =
-            Hello { launch: self.address.launch, program: self.index, rank, size, offer, tool: enclosing_tool() };
+        let hello = Hello {
+            launch: self.address.launch,
+            program: self.index,
+            rank,
+            size,
+            offer,
+            tool: enclosing_tool(),
+            parent: self.parent,
+        };
         // A file, unlike a launcher's pipe or terminal, is one that a wrapper chose.
         let is_file =
             |stream: i32| std::fs::metadata(format!("/proc/self/fd/{stream}")).is_ok_and(|about| about.is_file());
         let kept = [0, 1, 2].map(|stream| is_file(stream) || stream > 0 && self.address.keeps_output);
-        become_program(&self.address, &hello, PathBuf::from(&self.command[0]), &self.command[1..], &[], kept)
+        let parent = self.parent.map(|id| (PARENT_VARIABLE, format!("{id:x}")));
+        let environment: Vec<_> =
+            self.own_command().map(|words| (SPAWN_VARIABLE, words)).into_iter().chain(parent).collect();
+        let (named, arguments) = (PathBuf::from(&self.command[0]), &self.command[1..]);
+        let program = if self.parent.is_some() { spawned_program(named) } else { named };
+        let error = become_program(&self.address, &hello, program.clone(), arguments, &environment, kept);
+        // A job that hpd has let go of must still be able to spawn.
+        if self.parent.is_some() { Command::new(program).args(arguments).exec() } else { error }
+    }
+
+    /// A word to a line.
+    fn own_command(&self) -> Option<String> {
+        let words = [std::env::current_exe().ok()?.into()].into_iter().chain(self.address.arguments(0, None));
+        let words = words.map(|word: OsString| word.into_string().ok().filter(|word| !word.contains('\n')));
+        Some(words.collect::<Option<Vec<_>>>()?.join("\n"))
     }
 }
 
@@ -148,9 +188,11 @@ pub(super) fn become_program(
             .args(go.arguments.as_deref().unwrap_or(arguments))
             .env_remove(KEY_VARIABLE)
             .envs(go.environment)
-            .envs(environment.iter().cloned());
+            .envs(environment.iter().filter(|(name, _)| go.follows_spawns || *name != SPAWN_VARIABLE).cloned());
         for (name, value) in go.additions {
-            let present = std::env::var_os(&name).filter(|present| !present.is_empty());
+            let present =
+                std::env::var_os(&name).map(|it| if name == "LD_PRELOAD" { without_recorders(&it) } else { it });
+            let present = present.filter(|present| !present.is_empty());
             command.env(name, present.into_iter().chain([value]).collect::<Vec<_>>().join(":".as_ref()));
         }
         let choose = |index: usize, ours: OwnedFd| {

@@ -93,7 +93,7 @@ requests! { |op|
     Wait { targets: PtSet, any: bool, timeout: Option<Duration> } -> WaitEnd = op.wait(&targets, any, timeout).await;
     WaitForEnd { process: ProcessId } -> () = op.wait_for_end(process).await;
     /// Waits until the job ends, fails or deadlocks. Gives `None` at the timeout.
-    Supervise { timeout: Option<Duration> } -> Option<Verdict> = op.supervise(timeout).await;
+    Supervise { timeout: Option<Duration>, stall: Option<Duration> } -> Option<Verdict> = op.supervise(timeout, stall).await;
     SetPolicy { policy: Policy } -> () = op.set_policy(policy).await;
     /// Sends it to each launched process.
     PassSignal { signal: Signal } -> () = { op.session().pass_signal(signal); Ok(()) };

@@ -8,7 +8,7 @@ use super::error::Result;
 use super::events::SessionEvent;
 use super::explanation::Explanation;
 use super::operation::{Lock, Operation};
-use crate::mpi::{Diagnosis, JobMpiState, RankMpiState};
+use crate::mpi::{Diagnosis, JobMpiState, RankMpiState, join_worlds};
 use crate::protocol::{AgentRequest, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 
@@ -17,10 +17,14 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(200);
 const DUTY: u32 = 20;
 /// When some ranks are deadlocked, the others get so long to run into it too, so that one report has them all.
 const SPREAD: Duration = Duration::from_secs(2);
+/// A stall is told once it has lasted so long.
+const LONG_STALL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct HangChecks {
     pub schedule: Schedule,
+    /// A stall that lasts so long ends a wait, as a deadlock does.
+    pub stall_limit: Option<Duration>,
     /// What each rank recorded up to MPI_Finalize, which stays true when it has ended.
     pub finalized: BTreeMap<ProcessId, RankMpiState>,
 }
@@ -33,11 +37,12 @@ pub(super) struct Schedule {
     partial_since: Option<Instant>,
     /// Since when one has been probable, and whether that has been told.
     probable_since: Option<(Instant, bool)>,
+    is_stall_told: bool,
 }
 
 impl Default for Schedule {
     fn default() -> Self {
-        Self { next: Instant::now(), partial_since: None, probable_since: None }
+        Self { next: Instant::now(), partial_since: None, probable_since: None, is_stall_told: false }
     }
 }
 
@@ -48,6 +53,12 @@ fn among(explanations: &[Explanation], part: impl Fn(&Diagnosis) -> IdSet) -> Id
 
 fn blocked(diagnosis: &Diagnosis) -> IdSet {
     diagnosis.stuck().union(&diagnosis.held_up)
+}
+
+/// For how long all of `running` have been blocked or polling in vain.
+fn stalled_for(explanations: &[Explanation], running: &IdSet) -> Option<Duration> {
+    let stalled = among(explanations, |it| it.stalled_for.map(|_| it.hanging()).unwrap_or_default());
+    explanations.iter().filter_map(|it| it.diagnosis.stalled_for).min().filter(|_| running.is_subset(&stalled))
 }
 
 impl Operation {
@@ -98,8 +109,9 @@ impl Operation {
         stuck: &IdSet,
         schedule: &mut Schedule,
     ) -> Result<Option<Vec<Explanation>>> {
+        let started = Instant::now();
         let stalled = self.ask(asks::Stalled).await?;
-        let (started, job, mut found) = (Instant::now(), self.session().job_around(targets), Vec::new());
+        let (job, mut found) = (self.session().job_around(targets), Vec::new());
         let at_rest = self.session().at_rest().union(stuck).intersection(&job);
         if stalled.intersects(targets) {
             let idle = stalled.intersection(&job).union(&at_rest);
@@ -109,9 +121,20 @@ impl Operation {
         let is_probable = |found: &[Explanation]| among(found, |it| it.probably_deadlocked.clone()).intersects(targets);
         let is_news = schedule.probable_since.is_some_and(|(since, is_told)| !is_told && since.elapsed() >= SPREAD);
         let extent = |found: &[Explanation]| self.session().extent(found, &targets.difference(stuck), any);
-        let is_worth_a_stop = |found: &[Explanation]| extent(found) != Extent::Nobody || is_news && is_probable(found);
+        let running = job.intersection(&self.session().table().running());
+        let limit = self.session().hang_checks.stall_limit;
+        let has_stalled =
+            |found: &[Explanation], time| stalled_for(found, &running).zip(time).is_some_and(|(it, time)| it >= time);
+        let is_told = schedule.is_stall_told || schedule.probable_since.is_some_and(|(_, is_told)| is_told);
+        let is_long_stall = |found: &[Explanation]| !is_told && has_stalled(found, Some(LONG_STALL));
+        let is_worth_a_stop = |found: &[Explanation]| {
+            extent(found) != Extent::Nobody
+                || is_news && is_probable(found)
+                || is_long_stall(found)
+                || has_stalled(found, limit)
+        };
         if is_worth_a_stop(&found) {
-            let involved = among(&found, |it| blocked(it).union(&it.finalizing)).union(&at_rest);
+            let involved = among(&found, |it| blocked(it).union(&it.hanging()).union(&it.finalizing)).union(&at_rest);
             tracing::debug!(%involved, "pausing ranks that seem to hang");
             found = self.explain_only(&involved, stuck).await?;
             if involved != job && is_worth_a_stop(&found) {
@@ -122,8 +145,16 @@ impl Operation {
         schedule.partial_since = (extent == Extent::Part).then(|| schedule.partial_since.unwrap_or(started));
         schedule.next = Instant::now()
             + PROBE_INTERVAL.max(started.elapsed() * DUTY).min(5 * PROBE_INTERVAL + 3 * started.elapsed());
-        if extent == Extent::All || schedule.partial_since.is_some_and(|since| since.elapsed() >= SPREAD) {
+        let has_spread = schedule.partial_since.is_some_and(|since| since.elapsed() >= SPREAD);
+        if extent == Extent::All || has_spread || has_stalled(&found, limit) {
             return Ok(Some(found));
+        }
+        // A look that finds no stall may only have come at a bad moment. A new one always starts as a short one.
+        schedule.is_stall_told &= stalled_for(&found, &running).is_none_or(|time| time >= LONG_STALL);
+        if is_long_stall(&found) {
+            schedule.is_stall_told = true;
+            self.session().announce(SessionEvent::Stall(found));
+            return Ok(None);
         }
         let is_told_now = is_news && extent == Extent::Nobody && is_probable(&found);
         let (since, is_told) = schedule.probable_since.unwrap_or((started, false));
@@ -142,9 +173,10 @@ impl Session {
 
     /// Every rank that these can exchange messages with.
     fn job_around(&self, processes: &IdSet) -> IdSet {
+        let processes = &processes.intersection(&self.table().all());
         let cores = Some(self.table().cores()).filter(|cores| cores.intersects(processes));
         let members = self.table().whole_job_of(processes, &self.job_members()).union(&cores.unwrap_or_default());
-        members.difference(&self.table().forked_from(&members))
+        members.difference(&self.table().forked_from(&members).difference(&self.spawns.processes()))
     }
 
     fn diagnose(&self, processes: &IdSet, stuck: &IdSet, states: Vec<(ProcessId, RankMpiState)>) -> Vec<Explanation> {
@@ -159,7 +191,7 @@ impl Session {
             }
             job.ranks.insert(state.rank, state);
         }
-        jobs.into_iter().map(|(offset, job)| Explanation { diagnosis: job.diagnose(), offset }).collect()
+        join_worlds(jobs).into_iter().map(|(offset, job)| Explanation { diagnosis: job.diagnose(), offset }).collect()
     }
 
     fn extent(&self, explanations: &[Explanation], targets: &IdSet, any: bool) -> Extent {

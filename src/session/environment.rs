@@ -37,6 +37,11 @@ impl Session {
         if checks_leaks && !self.jobs[job].has_run {
             self.warn("AddressSanitizer's leak check cannot work under a debugger, so it is switched off".to_owned());
         }
+        if is_static && self.options.records && !self.jobs[job].has_run {
+            self.warn(
+                "the program's MPI is linked statically, so there is no record, and no hang in it is proven".to_owned(),
+            );
+        }
         if is_static && self.options.synchronises {
             self.warn("--sync has no effect, since the program's MPI is linked statically".to_owned());
         }

@@ -40,6 +40,8 @@ pub enum SessionEvent {
     },
     /// The job seems to hang, but that is not proven, so the wait goes on. It is told once.
     ProbableHang(Vec<Explanation>),
+    /// Every rank has been blocked or polling in vain for a long time.
+    Stall(Vec<Explanation>),
     /// A line from a launcher or a wrapper.
     Launcher(String),
     /// The batch system is ending a job that runs unattended, so little time is left to report on it.

@@ -254,6 +254,8 @@ impl Operation {
         let live = own.union(&children).intersection(&self.session().table().live());
         self.kill_quietly(&live).await?;
         self.session().run_state.table.forget(&children);
+        self.session().spawns.forget(&children);
+        self.session().hang_checks.finalized.retain(|process, _| !children.contains(process.0));
         for (job, members) in jobs {
             let mut start = self.session().prepare_run(job, &members, options)?;
             if self.session().jobs[job].outside.is_some() {

@@ -32,6 +32,7 @@ mod run_state;
 mod saving;
 mod sets;
 mod snapshots;
+mod spawns;
 mod status;
 mod submission;
 mod supervision;
@@ -66,6 +67,7 @@ pub struct Session {
     hang_checks: diagnosis::HangChecks,
     files: environment::Files,
     launches: launches::Launches,
+    spawns: spawns::Spawns,
     batch: submission::Batch,
     agent: agent_link::AgentLink,
     cluster: cluster::Cluster,
@@ -89,6 +91,7 @@ impl Session {
             hang_checks: Default::default(),
             files: Default::default(),
             launches: Default::default(),
+            spawns: Default::default(),
             batch: Default::default(),
             agent: agent_link::AgentLink::start(inbox.sender())?,
             cluster: cluster::Cluster::new(inbox.sender()),

@@ -117,6 +117,8 @@ impl Session {
             Notice::Alone(process) => self.on_alone(process),
             Notice::Finalizing(process, state) => drop(self.hang_checks.finalized.insert(process, *state)),
             Notice::Forked { parent, pid, executable } => self.on_fork(parent, pid, &executable, node),
+            Notice::Spawned { hello, pid } => self.on_spawned(&hello, pid, node),
+            Notice::SpawnStarted { process, executable } => self.on_spawn_started(process, executable),
             Notice::Threads(states) => self.coordinate(Transition::Threads(states)),
             Notice::Stopped(stops) => self.coordinate(Transition::Stopped(stops)),
             Notice::Exited(exits) => {

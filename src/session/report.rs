@@ -37,6 +37,8 @@ pub enum Verdict {
     Failed(Vec<FailureStop>),
     /// With the proof, since a second look might find a rank in the middle of something else.
     Deadlock(Arc<Explanation>),
+    /// Every rank was blocked or polling in vain for as long as the user allowed.
+    Stall(Arc<Explanation>),
     /// With why hpd stopped waiting.
     Timeout(String),
     /// hpd's own.
@@ -67,6 +69,11 @@ impl Verdict {
             .map(|proof| Self::Deadlock(proof.into()))
     }
 
+    /// `None` unless one of these has every rank blocked or polling in vain.
+    pub(super) fn stall(explanations: Vec<Explanation>) -> Option<Self> {
+        explanations.into_iter().find(|it| it.diagnosis.stalled_for.is_some()).map(|it| Self::Stall(it.into()))
+    }
+
     pub fn name_and_status(&self) -> (&'static str, u8) {
         match self {
             Self::Ok => ("ok", 0),
@@ -80,6 +87,7 @@ impl Verdict {
                 Fault::FortranError(status) => ("exit", status as u8),
             },
             Self::Deadlock(_) => ("deadlock", TIMED_OUT),
+            Self::Stall(_) => ("stall", TIMED_OUT),
             Self::Timeout(_) => ("timeout", TIMED_OUT),
             Self::Error(_) => ("error", OWN_FAILURE),
         }
@@ -106,7 +114,7 @@ impl Report {
         match &self.verdict {
             Verdict::Ended(ranks, _) | Verdict::Deserted(ranks) => ranks.clone(),
             Verdict::Failed(failures) => failures.iter().fold(IdSet::default(), |all, it| all.union(&it.0.processes())),
-            Verdict::Deadlock(_) | Verdict::Timeout(_) => {
+            Verdict::Deadlock(_) | Verdict::Stall(_) | Verdict::Timeout(_) => {
                 self.explanation.as_ref().map(|it| it.diagnosis.suspects.clone()).unwrap_or_default()
             }
             Verdict::Ok | Verdict::Error(_) => IdSet::default(),
@@ -151,7 +159,7 @@ impl Operation {
         (report.programs, report.size) = (names.map(|name| name.display().to_string()).collect(), overview.all.len());
         let fill_in = async |paused: &Self| {
             report.explanation = match &report.verdict {
-                Verdict::Deadlock(proof) => Some(proof.clone()),
+                Verdict::Deadlock(proof) | Verdict::Stall(proof) => Some(proof.clone()),
                 _ => paused.explain(&overview.all).await?.into_iter().max_by_key(|it| it.diagnosis.size).map(Arc::new),
             };
             let live = paused.session().table().live();

@@ -38,18 +38,22 @@ impl Session {
             _ if !failures.is_empty() => Some(Verdict::Failed(failures)),
             WaitEnd::TimedOut => None,
             _ if self.table().live().is_empty() => Some(self.ending()),
-            WaitEnd::Hang(explanations) => Some(Verdict::deadlock(explanations)?),
+            WaitEnd::Hang(explanations) => {
+                let stall = || self.hang_checks.stall_limit.and_then(|_| Verdict::stall(explanations.clone()));
+                Some(Verdict::deadlock(explanations.clone()).or_else(stall)?)
+            }
             WaitEnd::Settled | WaitEnd::WaitsForKept { .. } => return None,
         }))
     }
 }
 
 impl Operation {
-    /// Gives `None` after `timeout`, and leaves the job running.
-    pub async fn supervise(&self, timeout: Option<Duration>) -> Result<Option<Verdict>> {
+    /// Gives `None` after `timeout`, and leaves the job running. A stall is a verdict once it has lasted for `stall`.
+    pub async fn supervise(&self, timeout: Option<Duration>, stall: Option<Duration>) -> Result<Option<Verdict>> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let all = self.session().table().all();
-        let threads = PtSet::whole(&all);
+        self.session().hang_checks.stall_limit = stall;
+        // Processes may yet be spawned.
+        let threads = PtSet::whole(&IdSet::all());
         let is_over = |session: &Session| {
             session.run_state.has_settled(&threads, false)
                 && (session.table().unreachable().is_empty() || !session.run_state.failures().is_empty())
@@ -65,6 +69,7 @@ impl Operation {
                 if self.session().run_state.exits().is_empty() {
                     self.until(SIGNAL_SPREAD, |_| false).await?;
                 }
+                let all = self.session().table().all();
                 if self.session().resume(&all).is_empty() {
                     // What is left is held at a barrier, which only another client can delete.
                     self.until(SIGNAL_SPREAD, |_| false).await?;

@@ -73,7 +73,19 @@ pub fn with_mpi(source: &str, mpi: &str) -> Program {
         Some("cpp") => ("mpicxx", ""),
         _ => ("mpicc", ""),
     };
-    compile(source, &format!("{wrapper}.{mpi}{flags}"))
+    compile(source, &format!("{wrapper}.{mpi}{flags}{}", own_flags(source)))
+}
+
+/// The values of a program's opening comments of the form `key: value`.
+pub fn fields(source: &str, key: &str) -> Vec<String> {
+    let text = fs::read(project().join("tests/programs").join(source)).unwrap();
+    let value = |line: &str| Some(line.split_once(' ')?.1.strip_prefix(key)?.strip_prefix(": ")?.to_owned());
+    String::from_utf8_lossy(&text).lines().filter_map(value).collect()
+}
+
+/// Each with a blank before it.
+pub fn own_flags(source: &str) -> String {
+    fields(source, "flags").iter().map(|flag| format!(" {flag}")).collect()
 }
 
 impl Program {

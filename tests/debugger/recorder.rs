@@ -2,11 +2,16 @@
 
 #[path = "../../shim/abi.rs"]
 mod abi;
+#[expect(dead_code, reason = "the recorder has the rest in use")]
+#[path = "../../shim/calls/mod.rs"]
+mod calls;
 
+use std::collections::BTreeMap;
 use std::fs;
 
-use crate::programs::{MPIS, compile, project, with_mpi};
+use crate::programs::{MPIS, compile, with_mpi};
 use crate::session::{Debugger, Home, assert_has, finish};
+use calls::{Kind, Length, Parameter};
 
 /// Preprocesses, or with `-fsyntax-only` checks, a C file that includes mpi.h.
 fn with_header(mpi: &str, flag: &str, text: &str) -> String {
@@ -17,59 +22,132 @@ fn with_header(mpi: &str, flag: &str, text: &str) -> String {
     ended.out
 }
 
-#[test]
-fn its_constants_are_those_of_the_headers() {
-    for (mpi, own) in MPIS.into_iter().zip([abi::MPICH, abi::OPEN_MPI]) {
-        let mut facts = vec![
-            ("sizeof(MPI_Request)", own.handle_size as i64),
-            ("sizeof(MPI_Comm)", own.handle_size as i64),
-            ("MPI_ANY_SOURCE", own.any_source.into()),
-            ("MPI_PROC_NULL", own.proc_null.into()),
-            ("sizeof(MPI_Status)", own.status_size as i64),
-            ("offsetof(MPI_Status, MPI_SOURCE)", own.source_offset as i64),
-            ("offsetof(MPI_Status, MPI_TAG) - 4", own.source_offset as i64),
-            ("MPI_STATUS_IGNORE", own.status_ignore as i64),
-            ("MPI_STATUSES_IGNORE", own.status_ignore as i64),
-            ("MPI_IN_PLACE", own.in_place as i64),
-            ("MPI_ROOT", own.root.into()),
-            ("MPI_CART", own.cartesian.into()),
-            ("MPI_ORDER_C", own.order_c.into()),
-            ("MPI_DIST_GRAPH", 3),
-            ("MPI_ANY_TAG", abi::ANY_TAG.into()),
-            ("MPI_UNDEFINED", abi::UNDEFINED.into()),
-            ("MPI_THREAD_MULTIPLE", abi::THREAD_MULTIPLE.into()),
-        ];
-        let names =
-            ["MPI_COMM_WORLD", "MPI_COMM_SELF", "MPI_COMM_NULL", "MPI_DATATYPE_NULL", "MPI_REQUEST_NULL", "MPI_BYTE"];
-        for (name, (value, variable)) in names.into_iter().zip(abi::HANDLES) {
-            match mpi {
-                "mpich" => facts.push((name, value as i64)),
-                _ => assert_has(
-                    with_header(mpi, "-E", name).trim().lines().last().unwrap(),
-                    &[variable.to_str().unwrap()],
-                ),
+pub fn check_constants(mpi: &str) {
+    let own = match mpi {
+        "openmpi" | "openmpi5" => abi::OPEN_MPI,
+        "abi" => abi::STANDARD,
+        _ => abi::MPICH,
+    };
+    let mut facts = vec![
+        ("sizeof(MPI_Request)", own.handle_size as i64),
+        ("sizeof(MPI_Comm)", own.handle_size as i64),
+        ("sizeof(MPI_Win)", own.handle_size as i64),
+        ("sizeof(MPI_File)", 8),
+        ("MPI_ANY_SOURCE", own.any_source.into()),
+        ("MPI_PROC_NULL", own.proc_null.into()),
+        ("sizeof(MPI_Status)", own.status_size as i64),
+        ("offsetof(MPI_Status, MPI_SOURCE)", own.source_offset as i64),
+        ("offsetof(MPI_Status, MPI_TAG) - 4", own.source_offset as i64),
+        ("MPI_STATUS_IGNORE", own.status_ignore as i64),
+        ("MPI_STATUSES_IGNORE", own.status_ignore as i64),
+        ("MPI_IN_PLACE", own.in_place as i64),
+        ("MPI_ROOT", own.root.into()),
+        ("MPI_CART", own.cartesian.into()),
+        ("MPI_ORDER_C", own.order_c.into()),
+        ("MPI_DIST_GRAPH", own.distributed_graph.into()),
+        ("MPI_ANY_TAG", own.any_tag.into()),
+        ("MPI_UNDEFINED", abi::UNDEFINED.into()),
+        ("MPI_THREAD_MULTIPLE", own.thread_multiple.into()),
+        ("MPI_LOCK_SHARED", own.lock_shared.into()),
+        ("MPI_MODE_NOCHECK", own.mode_no_check.into()),
+        ("MPI_MODE_NOPRECEDE", own.mode_no_precede.into()),
+    ];
+    let names = "MPI_COMM_WORLD MPI_COMM_SELF MPI_COMM_NULL MPI_DATATYPE_NULL MPI_REQUEST_NULL MPI_BYTE MPI_INFO_NULL MPI_GROUP_NULL";
+    assert_eq!(names.split(' ').count(), abi::HANDLES.len());
+    for (name, (in_mpich, variable, standard)) in names.split(' ').zip(abi::HANDLES) {
+        match own.family {
+            abi::Family::Mpich => facts.push((name, in_mpich as i64)),
+            abi::Family::Standard => facts.push((name, standard as i64)),
+            abi::Family::OpenMpi => {
+                assert_has(with_header(mpi, "-E", name).trim().lines().last().unwrap(), &[variable.to_str().unwrap()])
             }
         }
-        let assertion = |(what, value): &(&str, i64)| format!("_Static_assert((long)({what}) == {value}, \"{what}\");");
-        with_header(mpi, "-fsyntax-only", &facts.iter().map(assertion).collect::<String>());
     }
+    let assertion = |(what, value): &(&str, i64)| format!("_Static_assert((long)({what}) == {value}, \"{what}\");");
+    with_header(mpi, "-fsyntax-only", &facts.iter().map(assertion).collect::<String>());
 }
 
 #[test]
-fn it_passes_on_as_many_arguments_as_each_call_has() {
-    let table = fs::read_to_string(project().join("shim/calls.rs")).unwrap();
-    let (header, mut count) = (with_header("mpich", "-E", ""), 0);
-    for row in table.lines().filter(|line| line.trim().starts_with('"')) {
-        let words: Vec<_> = row.split_whitespace().map(|word| word.trim_matches('"')).collect();
-        let arity = |suffix: &str| {
-            let parameters = header.split_once(&format!(" MPI_{}{suffix}(", words[0]))?.1.split(')').next()?;
-            Some(if parameters == "void" { 0 } else { parameters.split(',').count() }.to_string())
+fn its_constants_are_those_of_the_headers() {
+    MPIS.into_iter().for_each(check_constants);
+}
+
+/// The parameters of each function that the header declares.
+fn declarations(mpi: &str) -> BTreeMap<String, Vec<String>> {
+    let header = with_header(mpi, "-E", "");
+    let text = header.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
+    let declared = |statement: &str| {
+        let (before, rest) = statement.split_once(" MPI_").filter(|(before, _)| !before.contains("typedef"))?;
+        // The first name may be that of the result's type.
+        let (name, parameters) = rest.split_once('(')?;
+        let name = name.trim().rsplit(' ').next()?;
+        let is_call = !name.starts_with("PMPI") && !before.contains(" PMPI") && !name.contains(['*', ',']);
+        let name = if name.starts_with("MPI_") { name.to_owned() } else { format!("MPI_{name}") };
+        let parameters =
+            parameters.split(')').next()?.split(',').map(str::trim).filter(|it| !["void", "..."].contains(it));
+        let is_function =
+            before.matches('(').count() == before.matches(')').count() && name.contains(char::is_lowercase);
+        (is_call && is_function && !name.contains("_MPI") && !name.contains("QMPI"))
+            .then(|| (name, parameters.map(str::to_owned).collect()))
+    };
+    text.split(';').filter_map(declared).filter(|(name, _)| !name.contains("MPIX") && !name.contains("MPIO")).collect()
+}
+
+/// Whether a parameter of the table is passed as the header says, and is as wide.
+fn fits(parameter: &Parameter, declared: &str, is_large: bool) -> bool {
+    let plain = declared.replace("const ", "");
+    let (base, is_pointer) = (plain.split([' ', '*']).next().unwrap(), declared.contains(['*', '[']));
+    let types: &[&str] = match parameter.kind {
+        Kind::Callback => return base.contains("_function") || base.ends_with("_fn"),
+        Kind::Memory => return is_pointer,
+        Kind::ToolHandle => return base.starts_with("MPI_T_") && is_pointer == parameter.is_pointer(),
+        Kind::SendBuffer | Kind::ReceiveBuffer | Kind::Buffer => &["void"],
+        Kind::Text => &["char"],
+        Kind::Window => &["MPI_Win"],
+        kind if kind.is_handle() || kind == Kind::Status => &[&format!("MPI_{kind:?}")],
+        Kind::Count | Kind::Displacement | Kind::Address if is_large => &["MPI_Count", "MPI_Aint"],
+        Kind::Address => &["MPI_Aint"],
+        Kind::LargeCount => &["MPI_Count"],
+        Kind::Offset => &["MPI_Offset"],
+        _ => &["int", "MPI_Fint", "MPI_T_cb_safety", "MPI_T_source_order"],
+    };
+    types.contains(&base) && is_pointer == parameter.is_pointer()
+}
+
+pub fn check_table(mpi: &str) {
+    let (declared, mut faults) = (declarations(mpi), Vec::new());
+    assert!(declared.len() > 380, "{}", declared.len());
+    for (name, theirs) in &declared {
+        let large = name.strip_suffix("_c").and_then(calls::named).filter(|call| call.has_large_form);
+        let Some(call) = calls::named(name).or(large) else {
+            faults.push(format!("{name} is not in the table"));
+            continue;
         };
-        assert_eq!((words[0].to_lowercase().as_str(), arity("").as_deref()), (words[1], Some(words[2])), "{row}");
-        assert_eq!(arity("_c").as_deref(), (words[3] == "large").then_some(words[2]), "{row}");
-        count += 1;
+        let is_alike = call.parameters.iter().zip(theirs).all(|(ours, theirs)| fits(ours, theirs, large.is_some()));
+        if !is_alike || theirs.len() != call.parameters.len() {
+            faults.push(format!("{name} has {theirs:?}"));
+        }
     }
-    assert!(count > 90, "{count}");
+    assert!(faults.is_empty(), "{mpi}:\n{}", faults.join("\n"));
+}
+
+#[test]
+fn the_table_has_each_call_of_the_headers_with_its_types() {
+    MPIS.into_iter().for_each(check_table);
+}
+
+#[test]
+fn the_table_is_sound() {
+    for call in calls::all() {
+        assert!(std::ptr::eq(calls::named(call.name()).unwrap(), call), "{} is there twice", call.name());
+        assert!(call.parameters.len() <= calls::MAX_ARGUMENTS, "{}", call.name());
+        for (index, parameter) in call.parameters.iter().enumerate() {
+            if let Length::Of(length) = parameter.length {
+                assert!(!call.parameters[call.index_of(length).unwrap()].is_pointer(), "{}", call.name());
+            }
+            assert!(!parameter.kind.is_buffer() || call.first_from(index, Kind::Datatype).is_some(), "{}", call.name());
+        }
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use nix::sys::signal::{SigHandler, Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::programs::{Program, plain, with_mpi};
+use crate::programs::{Program, plain, project, with_mpi};
 
 pub const HPD: &str = env!("CARGO_BIN_EXE_hpd");
 /// Reached only when something hangs.
@@ -20,13 +20,27 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 const END_MARK: &str = "-- done --";
 
 /// A home, working and temporary directory in one, and an environment in which both MPIs run anywhere.
-pub struct Home(TempDir);
+pub struct Home(TempDir, Vec<(String, String)>);
 
 impl Home {
     pub fn new() -> Self {
-        let home = Self(tempfile::tempdir().unwrap());
+        let home = Self(tempfile::tempdir().unwrap(), Vec::new());
         ["work", "tmp"].iter().for_each(|name| fs::create_dir(home.0.path().join(name)).unwrap());
         home
+    }
+
+    /// With the variables that `scripts/fetch-mpis` has noted for this MPI, if it is one of those.
+    pub fn for_mpi(mpi: &str) -> Self {
+        let noted = fs::read_to_string(project().join(format!("target/mpis/{mpi}.env"))).unwrap_or_default();
+        noted
+            .lines()
+            .filter_map(|line| line.split_once('='))
+            .fold(Self::new(), |home, (name, value)| home.with(name, value))
+    }
+
+    pub fn with(mut self, variable: &str, value: &str) -> Self {
+        self.1.push((variable.to_owned(), value.to_owned()));
+        self
     }
 
     /// Relative to the working directory.
@@ -83,7 +97,7 @@ impl Home {
             ]
             .map(|name| (name, "1")),
         );
-        command.env("OMPI_MCA_oob_tcp_if_include", "lo").env("OMPI_MCA_btl", "self,vader");
+        command.env("OMPI_MCA_oob_tcp_if_include", "lo").env("OMPI_MCA_btl", "self,vader").envs(self.1.clone());
         command
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::programs::{MPIS, Program, compile, project};
+use crate::programs::{MPIS, Program, compile, own_flags, project};
 use crate::session::{Ended, Home, assert_has, finish};
 
 /// With debug information, and as a site would ship a program.
@@ -17,7 +17,7 @@ fn outcome(ended: &Ended) -> (i32, Vec<&str>) {
 
 /// `job` is a program and its arguments. Returns what differs.
 fn difference(mpi: &str, job: &[&str], bare: &Ended) -> Option<String> {
-    let (ended, report) = Home::new().check(&[&[&format!("mpiexec.{mpi}"), "-n", "2"], job].concat());
+    let (ended, report) = Home::for_mpi(mpi).check(&[&[&format!("mpiexec.{mpi}"), "-n", "2"], job].concat());
     let is_alike = outcome(&ended) == outcome(bare) && ["ok", "exit"].contains(&report["verdict"].as_str().unwrap());
     (!is_alike || ended.err.contains("deadlock"))
         .then(|| format!("{job:?} gave {:?}, not {:?}:\n{}", outcome(&ended), outcome(bare), ended.err))
@@ -25,7 +25,7 @@ fn difference(mpi: &str, job: &[&str], bare: &Ended) -> Option<String> {
 
 fn without_hpd(mpi: &str, job: &[&str]) -> Ended {
     // A launcher may tear the ranks' lines.
-    let (home, to_file) = (Home::new(), ["-n", "2", "sh", "-c", r#"exec "$@" > out.$$"#, "sh"]);
+    let (home, to_file) = (Home::for_mpi(mpi), ["-n", "2", "sh", "-c", r#"exec "$@" > out.$$"#, "sh"]);
     let mut bare = finish(home.command(format!("mpiexec.{mpi}")).args(to_file).args(job), b"");
     bare.out = finish(home.command("sh").args(["-c", "cat out.*"]), b"").out;
     assert!(!bare.out.is_empty(), "{job:?} is not healthy:\n{}", bare.err);
@@ -40,11 +40,12 @@ fn differences(mpi: &str, builds: &[Program]) -> Vec<String> {
     })
 }
 
-fn run_all(mpi: &str) {
+pub fn run_all(mpi: &str) {
     let entries = fs::read_dir(project().join("tests/programs/healthy")).unwrap();
     let sources: Vec<_> = entries.map(|entry| format!("healthy/{}", entry.unwrap().file_name().display())).collect();
-    assert!(sources.len() >= 12);
-    let builds = |source: &String| BUILDS.map(|flags| compile(source, &format!("mpicc.{mpi}{flags}")));
+    assert!(sources.len() >= 20);
+    let builds =
+        |source: &String| BUILDS.map(|flags| compile(source, &format!("mpicc.{mpi}{flags}{}", own_flags(source))));
     let faults: Vec<_> = sources.iter().flat_map(|source| differences(mpi, &builds(source))).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -67,6 +67,7 @@ fn serve(link: &UnixStream, ranks: &IdSet, size: u32) -> io::Result<()> {
         match request {
             AgentRequest::Expect { launch, .. } => ranks.iter().try_for_each(|rank| {
                 let hello = Hello {
+                    parent: None,
                     launch,
                     program: 0,
                     rank: Some(rank),

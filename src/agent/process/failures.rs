@@ -7,7 +7,7 @@ use super::Process;
 use crate::actionpoints::{FailureHook, Reason};
 use crate::debuginfo::MpiFlavour;
 use crate::inspect::{Frame, ThreadView};
-use crate::mpi::{mpich_error, open_mpi_error};
+use crate::mpi::{live_handles, mpich_error, open_mpi_error};
 use crate::protocol::{Cause, Failure, Fault};
 use crate::target::arch::{Instruction, RED_ZONE};
 use crate::target::{Address, Target, Tid};
@@ -63,7 +63,10 @@ impl Process {
         let argument = |index| Some(self.tracee.registers(tid).ok()?.argument(index) as i32);
         let mpi_error = |message: Option<String>| Failure {
             fault: Fault::MpiError(view.mpi_call().map(|call| call.to_string())),
-            message: message.map(|message| shortened(&message)),
+            message: [message.map(|message| shortened(&message)), live_handles(&view, self.info.pid)]
+                .into_iter()
+                .flatten()
+                .reduce(|error, handles| format!("{error}; {handles}")),
         };
         match hook {
             FailureHook::Abort => Some(Fault::Abort(argument(1)?).into()),

@@ -72,6 +72,8 @@ pub(super) struct Process {
     pub run: RunState,
     /// If it has the recorder.
     pub stall_detector: Option<StallDetector>,
+    /// Since when its threads have seemed to wait for each other.
+    pub locked_since: Option<std::time::Instant>,
     signals: Signals,
     signal_calls: SignalCalls,
     maths_calls: Vec<MathsCall>,
@@ -101,6 +103,7 @@ impl Process {
             has_step_sites: false,
             run: RunState::default(),
             stall_detector: None,
+            locked_since: None,
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
             maths_calls: Vec::new(),
@@ -150,6 +153,10 @@ impl Process {
 
     pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
         match std::mem::replace(&mut self.phase, Phase::Running) {
+            Phase::Starting if self.info.is_spawned => outbox.post(Notice::SpawnStarted {
+                process: self.info.id,
+                executable: procfs::executable(self.tracee.pid()).unwrap_or_default(),
+            }),
             Phase::Starting => outbox.started.insert(self.info.id.0),
             _ => outbox.post(Notice::Replaced {
                 process: self.info.id,

@@ -52,7 +52,7 @@ impl Process {
                     self.check_size(tid, outbox);
                 }
                 Reason::Finalizing => {
-                    let mpi_state = self.info.mpi_state(&self.tracee, Stillness::default());
+                    let mpi_state = self.info.mpi_state(&self.tracee, Stillness::default(), None);
                     outbox.post(Notice::Finalizing(self.info.id, mpi_state.into()));
                 }
                 Reason::MathsCallEnds => self.end_maths_call(tid),

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use super::repl;
 use crate::agent::{self, node};
 use crate::rm_client::{guard, mom};
-use crate::{batch, commands, os, pbs};
+use crate::{batch, commands, mpi, os, pbs};
 use arguments::{Arguments, Subcommand};
 
 /// What a shell gives for a program that could not be run.
@@ -53,6 +53,7 @@ fn run(words: Vec<OsString>) -> u8 {
         Some(Subcommand::Guard) => (guard::run().map(|()| 0), 1),
         Some(Subcommand::Mom) => (mom::run().map(|()| 0), 1),
         Some(Subcommand::Profile(profile)) => (profile.run().map(|()| 0), 1),
+        Some(Subcommand::Preload) => (print_recorder_path().map(|()| 0), 1),
         Some(Subcommand::Pbs(command)) => (command.run().map(|()| 0), 1),
         Some(Subcommand::PbsServer { nodes }) => {
             let nodes = nodes.and_then(|list| pbs::parse_nodes(&list).ok());
@@ -84,6 +85,10 @@ fn run(words: Vec<OsString>) -> u8 {
         }
     };
     outcome.unwrap_or_else(|error| complain(&error, failure_status))
+}
+
+fn print_recorder_path() -> io::Result<()> {
+    io::stdout().write_all(&[mpi::install_for_good()?.as_os_str().as_encoded_bytes(), b"\n"].concat())
 }
 
 /// Returns `status`. A reader that has stopped, as `head` does, needs no word of that.

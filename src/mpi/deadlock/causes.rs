@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::diagnosis::{Diagnosis, Finding, Pending, Slip, Waiting};
 use super::matching::Stray;
+use super::threads;
 use super::waits::Analysis;
 use crate::mpi::recorder::rank_state::{Kind, Phase};
 use crate::pt_set::IdSet;
@@ -13,10 +14,14 @@ const MAX_COMPARED: usize = 2000;
 
 /// The first kind of explanation that fits. Those after it would mostly describe its consequences.
 pub(super) fn find(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
-    let searches: [&dyn Fn() -> Vec<Finding>; 6] = [
+    let searches: [&dyn Fn() -> Vec<Finding>; 10] = [
+        &|| thread_cycles(analysis, diagnosis),
         &|| mismatches(analysis),
         &|| weigh(near_misses(diagnosis), analysis, diagnosis),
+        &|| unready(diagnosis),
         &|| finalized(analysis, diagnosis),
+        &|| held_locks(diagnosis),
+        &|| skipped(analysis, diagnosis),
         &|| Vec::from_iter(cycle(diagnosis)),
         &|| stragglers(diagnosis),
         &|| odd_ones_out(diagnosis),
@@ -34,7 +39,8 @@ fn mismatches(analysis: &Analysis<'_>) -> Vec<Finding> {
     }
     let mut found = Vec::new();
     for (id, (communicator, positions)) in remembered {
-        let mut meetings = positions.into_iter().map(|position| analysis.meeting(id, &communicator.members, position));
+        let mut meetings =
+            positions.into_iter().map(|position| analysis.meeting(id, &communicator.members, position, 0));
         // Programs get away with different sizes, so those count only where someone is waiting.
         let first = meetings.find(|meeting| match meeting.versions.as_slice() {
             [first, others @ ..] if !others.is_empty() => {
@@ -62,7 +68,7 @@ fn slip(stray: &Stray, rank: u32, receive: &Pending) -> Option<Slip> {
 }
 
 fn near_misses(diagnosis: &Diagnosis) -> Vec<Finding> {
-    let (mut receives, stuck) = (Vec::new(), diagnosis.stuck());
+    let (mut receives, stuck) = (Vec::new(), diagnosis.hanging());
     for (ranks, queue) in &diagnosis.queues {
         for rank in ranks.intersection(&stuck).iter().take(MAX_COMPARED) {
             receives
@@ -108,7 +114,7 @@ fn weigh(mut near_misses: Vec<Finding>, analysis: &Analysis<'_>, diagnosis: &Dia
 }
 
 fn deadlocked_places(diagnosis: &Diagnosis) -> impl Iterator<Item = (IdSet, &Waiting)> {
-    let stuck = diagnosis.stuck();
+    let stuck = diagnosis.hanging();
     let places = diagnosis.places.iter().map(move |(ranks, place)| (ranks.intersection(&stuck), place));
     places.filter(|(ranks, place)| !ranks.is_empty() && !place.operations.is_empty())
 }
@@ -119,12 +125,98 @@ fn finalized(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
         let deserters = |operation: &Pending| {
             let missing = operation.missing.as_ref()?;
             let ranks = missing.intersection(&gone);
-            let is_decisive = !ranks.is_empty() && (operation.kind.is_collective() || ranks == *missing);
+            let is_decisive = !ranks.is_empty() && (!operation.kind.is_message() || ranks == *missing);
             is_decisive.then(|| Finding::Finalized { ranks, waiters: waiters.clone(), operation: operation.clone() })
         };
         place.operations.iter().find_map(deserters)
     };
     deadlocked_places(diagnosis).filter_map(finding).collect()
+}
+
+fn thread_cycles(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
+    let (stuck, mut found) = (diagnosis.stuck(), BTreeMap::<Vec<u32>, IdSet>::new());
+    let states = analysis.job.ranks.values().filter(|state| stuck.contains(state.rank));
+    for state in states.filter(|state| threads::waits_on_itself(&state.threads)) {
+        let cycle = threads::cycle(&state.threads).unwrap_or_default();
+        found.entry(cycle.iter().filter_map(|thread| thread.thread).collect()).or_default().insert(state.rank);
+    }
+    found.into_iter().map(|(threads, ranks)| Finding::ThreadCycle { ranks, threads }).collect()
+}
+
+fn unready(diagnosis: &Diagnosis) -> Vec<Finding> {
+    let finding = |(ranks, place): (IdSet, &Waiting)| {
+        let waits_for_itself = |it: &&Pending| it.missing.as_ref().is_some_and(|missing| missing.intersects(&ranks));
+        let operation = place.operations.iter().filter(|it| it.kind == Kind::PartitionedSend).find(waits_for_itself)?;
+        Some(Finding::Unready { operation: operation.clone(), ranks })
+    };
+    deadlocked_places(diagnosis).filter_map(finding).collect()
+}
+
+/// Only holders that wait for no lock themselves. Those that do are in a cycle, or behind such a holder.
+fn held_locks(diagnosis: &Diagnosis) -> Vec<Finding> {
+    let wants_lock = |place: &Waiting| place.operations.iter().any(|it| it.kind == Kind::Lock && it.lacks_something());
+    let (queued, others): (Vec<_>, Vec<_>) = deadlocked_places(diagnosis).partition(|(_, place)| wants_lock(place));
+    let mut found = Vec::new();
+    for (holders, place) in others.iter().take(MAX_COMPARED) {
+        let is_held_up =
+            |(_, theirs): &&(IdSet, &Waiting)| theirs.waits_for.as_ref().is_some_and(|it| it.intersects(holders));
+        let held_up: Vec<_> = queued.iter().take(MAX_COMPARED).filter(is_held_up).collect();
+        let Some(wanted) = held_up.first().map(|(_, theirs)| &theirs.operations[0]) else { continue };
+        let ranks = wanted.missing.as_ref().map(|missing| missing.intersection(holders)).unwrap_or_default();
+        let queues = diagnosis.queues.iter().filter(|(owners, _)| owners.intersects(&ranks));
+        let locks = queues.flat_map(|(_, queue)| queue).filter(|it| it.kind == Kind::HeldLock);
+        let locks = locks.filter(|it| it.communicator_id == wanted.communicator_id);
+        found.extend(locks.max_by_key(|it| it.peer == wanted.peer).map(|lock| Finding::HeldLock {
+            ranks,
+            lock: lock.clone(),
+            call: place.call.clone(),
+            frame: place.frame.clone(),
+            waiters: IdSet::union_of(held_up.iter().map(|(waiters, _)| waiters)),
+        }));
+    }
+    found
+}
+
+/// Where collectives wait for each other, the few have strayed from the many. So has a rank that is in a collective
+/// while its part in an epoch or a persistent operation is still to do.
+fn skipped(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
+    let places: Vec<_> = deadlocked_places(diagnosis).take(MAX_COMPARED).collect();
+    let is_joint = |place: &Waiting| place.operations.iter().all(|it| it.kind.is_joint());
+    let mut found = BTreeMap::new();
+    for (waiters, place) in &places {
+        let Some(operation) = place.operations.first() else { continue };
+        let Some(missing) = operation.missing.as_ref().filter(|_| operation.lacks_something()) else { continue };
+        let is_right = match operation.kind {
+            Kind::AccessEpoch | Kind::ExposureEpoch => true,
+            kind => {
+                kind.is_joint() && analysis.participants(waiters, operation).union(missing).len() > 2 * missing.len()
+            }
+        };
+        for (index, (strayed, theirs)) in places.iter().enumerate().filter(|(_, it)| is_right && is_joint(it.1)) {
+            let ranks = strayed.intersection(missing);
+            let (call, frame, operation) = (theirs.call.clone(), theirs.frame.clone(), operation.clone());
+            if !ranks.is_empty() {
+                let new = Finding::Skipped { ranks, call, frame, waiters: IdSet::default(), operation };
+                if let Finding::Skipped { waiters: all, .. } = found.entry(index).or_insert(new) {
+                    *all = all.union(waiters);
+                }
+            }
+        }
+    }
+    found.into_values().collect()
+}
+
+impl Analysis<'_> {
+    /// Everyone who must take part in an operation that `waiters` are in.
+    fn participants(&self, waiters: &IdSet, operation: &Pending) -> IdSet {
+        let members = || {
+            let state = self.job.ranks.get(&waiters.first()?)?;
+            let own = state.trusted()?.communicators.get(&operation.communicator_id).map(|it| it.members.clone());
+            let mut waits = state.waits().flat_map(|wait| &wait.operations);
+            own.or_else(|| waits.find(|it| it.kind == Kind::Gathering).map(|it| it.sources.clone()))
+        };
+        members().unwrap_or_default()
+    }
 }
 
 fn cycle(diagnosis: &Diagnosis) -> Option<Finding> {

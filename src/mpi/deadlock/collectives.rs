@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::outlook::Outlook;
 use crate::debuginfo::SourceLine;
 use crate::mpi::recorder::layout::RECENT_COLLECTIVES;
-use crate::mpi::recorder::rank_state::{CommunicatorId, MpiOperation, RankMpiState};
+use crate::mpi::recorder::rank_state::{CommunicatorId, Kind, MpiOperation, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// What some members take a collective to be.
@@ -32,27 +33,46 @@ pub(super) struct Meeting {
     pub is_uncertain: bool,
     /// The most common first. Members that have gone too far past it are in none.
     pub versions: Vec<Version>,
+    /// What a member that is inside waits for besides, in the same call.
+    pub leaders_gathering: Option<MpiOperation>,
     /// The members whose calls from here on are all known.
     described: IdSet,
     /// By call and root: the members that have made it here or since.
     callers: HashMap<(Arc<str>, Option<u32>), IdSet>,
 }
 
+/// Libraries carry out all collective reads of a file alike, and all writes, so members may mix their forms.
+fn family(call: &Arc<str>) -> Arc<str> {
+    match call.strip_prefix("MPI_File_").filter(|rest| rest.contains("_all")) {
+        Some(rest) if rest.contains("read") => "MPI_File_read_all".into(),
+        Some(_) => "MPI_File_write_all".into(),
+        None => call.clone(),
+    }
+}
+
 impl Version {
     fn describes(&self, operation: &MpiOperation) -> bool {
-        (&self.call, self.root, self.bytes) == (&operation.call, operation.peer, operation.bytes)
+        (family(&self.call), self.root, self.bytes) == (family(&operation.call), operation.peer, operation.bytes)
     }
 }
 
 impl Meeting {
-    pub fn new(ranks: &BTreeMap<u32, RankMpiState>, id: CommunicatorId, members: &IdSet, position: u64) -> Self {
+    /// A `round` other than 0 is a start of the persistent collective that was made at `position`.
+    pub fn new(
+        ranks: &BTreeMap<u32, RankMpiState>,
+        id: CommunicatorId,
+        members: &IdSet,
+        position: u64,
+        round: u32,
+    ) -> Self {
         let mut meeting = Self { members: members.clone(), ..Self::default() };
         let states = members.ranges().iter().flat_map(|&(first, last)| ranks.range(first..=last));
         let known = states.filter_map(|(&rank, state)| Some((rank, state, state.trusted()?.communicators.get(&id)?)));
         let mut count = 0;
         for (rank, state, communicator) in known {
             count += 1;
-            if communicator.collectives < position {
+            let mut starts = state.trusted().into_iter().flat_map(|record| &record.starts);
+            if communicator.collectives < position || starts.any(|it| (it.0, it.1) == (id, position) && it.2 < round) {
                 meeting.absent.insert(rank);
             }
             let is_this = |operation: &MpiOperation| {
@@ -61,13 +81,16 @@ impl Meeting {
             let pending = state.pending().into_iter().find(|operation| is_this(operation));
             if pending.is_some() {
                 meeting.inside.insert(rank);
+                let own = state.waits().filter(|wait| wait.operations.first().is_some_and(is_this));
+                let mut gathering = own.flat_map(|wait| &wait.operations).filter(|it| it.kind == Kind::Gathering);
+                meeting.leaders_gathering = meeting.leaders_gathering.take().or_else(|| gathering.next().cloned());
             }
             if let Some(operation) = pending.or_else(|| communicator.recent.iter().find(|operation| is_this(operation)))
             {
                 meeting.add(rank, operation);
                 let later = communicator.recent.iter().filter(|later| later.position > position);
                 for made in later.chain([operation]) {
-                    meeting.callers.entry((made.call.clone(), made.peer)).or_default().insert(rank);
+                    meeting.callers.entry((family(&made.call), made.peer)).or_default().insert(rank);
                 }
                 if communicator.collectives.saturating_sub(position) < RECENT_COLLECTIVES as u64 {
                     meeting.described.insert(rank);
@@ -94,14 +117,37 @@ impl Meeting {
 
     /// The members that have yet to make `operation`'s call with its root. One that made another call in its place is
     /// among them, unless it has made this one since: libraries pair such calls up, and programs get away with that.
-    pub fn outstanding(&self, operation: &MpiOperation) -> IdSet {
-        let callers = self.callers.get(&(operation.call.clone(), operation.peer));
+    fn outstanding(&self, operation: &MpiOperation) -> IdSet {
+        let callers = self.callers.get(&(family(&operation.call), operation.peer));
         self.absent.union(&self.described.difference(callers.unwrap_or(&IdSet::default())))
     }
 
     /// The members that take it for something else than `operation`.
-    pub fn dissenters(&self, operation: &MpiOperation) -> IdSet {
+    fn dissenters(&self, operation: &MpiOperation) -> IdSet {
         let others = self.versions.iter().filter(|version| !version.describes(operation));
         others.fold(IdSet::default(), |all, version| all.union(&version.ranks))
+    }
+
+    pub fn outlook(&self, rank: u32, operation: &MpiOperation) -> Outlook {
+        let dissenters = self.dissenters(operation);
+        let needed = match (operation.kind, operation.peer) {
+            _ if operation.needs_all => self.members.clone(),
+            (Kind::AmongAll, _) => self.members.clone(),
+            (Kind::ToRoot, Some(root)) if root == rank => self.members.clone(),
+            (Kind::FromRoot, Some(root)) => IdSet::one(root),
+            _ => operation.sources.clone(),
+        };
+        let (essential, missing) = (self.outstanding(operation).intersection(&needed), self.absent.union(&dissenters));
+        let is_among_neighbours = operation.call.contains("eighbor_") && missing.intersects(&needed);
+        Outlook {
+            is_unknown: self.is_uncertain,
+            missing: if is_among_neighbours { missing.intersection(&needed) } else { missing },
+            needs_only_one: false,
+            essential,
+            involved: self.members.clone(),
+            engaged: self.inside.clone(),
+            // The members may share one link. Among those that disagree, a wait for the data would only delay the truth.
+            bytes: if dissenters.is_empty() { operation.bytes.saturating_mul(self.inside.len()) } else { 0 },
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! Makes a diagnosis from the analysis of a job's waits.
 
-use super::causes;
 use super::diagnosis::{Diagnosis, Pending, Waiting};
-use super::waits::{Analysis, Certainty, JobMpiState, Outlook};
+use super::outlook::Outlook;
+use super::waits::{Analysis, Certainty, JobMpiState, STILL_ENOUGH};
+use super::{causes, threads};
 use crate::mpi::recorder::rank_state::{Activity, Kind, MpiOperation, Phase, RankMpiState};
 use crate::pt_set::{Classes, IdSet};
 
@@ -26,6 +27,7 @@ impl Pending {
             communicator: communicator.map(|communicator| communicator.name.clone()),
             missing: missing(state.rank, outlook),
             is_cancelled: operation.is_cancelled,
+            is_shared: operation.is_shared,
         }
     }
 }
@@ -40,7 +42,7 @@ impl Analysis<'_> {
     fn waiting(&self, state: &RankMpiState, thread: &Activity) -> Waiting {
         let (call, frame) = (thread.call.clone(), thread.frame.clone());
         let Some(need) = self.need(state.rank, thread) else {
-            return Waiting { call, frame, operations: Vec::new(), waits_for: None, needs_only_one: false };
+            return Waiting { call, frame, lock: thread.lock.clone(), ..Waiting::default() };
         };
         let operations = thread.wait.iter().flat_map(|wait| &wait.operations).zip(&need.outlooks);
         let mut operations: Vec<_> =
@@ -56,19 +58,30 @@ impl Analysis<'_> {
             operations,
             needs_only_one: waits_for.len() > 1 && (need.needs_only_one || lacking.all(|it| it.needs_only_one)),
             waits_for: Some(waits_for).filter(|ranks| !ranks.is_empty() || known.len() == need.outlooks.len()),
+            is_polling: thread.is_polling(),
+            ..Waiting::default()
         }
     }
 
-    /// The threads that are in MPI; or else one that stands for the rank.
+    /// The threads that are in MPI, or that wait for a lock or hold one that is wanted; or else one for the rank.
     fn places(&self, state: &RankMpiState) -> Vec<Waiting> {
         let is_threaded = state.record.as_ref().is_ok_and(|record| record.is_threaded);
-        let matters =
-            |thread: &&Activity| !thread.seems_idle && (thread.call.is_some() || is_threaded && !thread.is_asleep);
+        let locks = || state.threads.iter().filter_map(|thread| thread.lock.as_ref());
+        let holders: IdSet = locks().filter(|lock| !lock.is_join).filter_map(|lock| lock.holder).collect();
+        let shows_joins = threads::waits_on_itself(&state.threads);
+        let matters = |thread: &&Activity| {
+            !thread.seems_idle && (thread.call.is_some() || is_threaded && !thread.is_asleep)
+                || thread.lock.as_ref().is_some_and(|lock| !lock.is_join || shows_joins)
+                || thread.thread.is_some_and(|number| holders.contains(number))
+                || shows_joins && thread.thread.is_some() && !thread.seems_idle
+        };
         let mut threads: Vec<_> = state.threads.iter().filter(matters).collect();
         if threads.is_empty() {
             threads.extend(state.threads.first());
         }
-        threads.into_iter().map(|thread| self.waiting(state, thread)).collect()
+        let is_numbered = threads.iter().any(|thread| thread.lock.is_some());
+        let place = |it: &Activity| Waiting { thread: it.thread.filter(|_| is_numbered), ..self.waiting(state, it) };
+        threads.into_iter().map(place).collect()
     }
 }
 
@@ -81,7 +94,9 @@ impl JobMpiState {
             if self.stopped.is_empty() { IdSet::default() } else { analysis.stuck(&self.stopped, Certainty::Probable) };
         let places = states().flat_map(|state| analysis.places(state).into_iter().map(|place| (state.rank, place)));
         let mut places = by_rank(places);
-        places.sort_by_key(|(ranks, place)| (place.call.is_none(), ranks.len()));
+        places.sort_by_key(|(ranks, place)| {
+            (place.call.is_none() && place.thread.is_none(), ranks.len(), place.thread.map(|it| (ranks.first(), it)))
+        });
         let queue = |state: &RankMpiState| {
             let pending = |operation| Pending::new(state, operation, &analysis.outlook(state.rank, operation));
             state.record.is_ok().then(|| (state.rank, state.pending().into_iter().map(pending).collect()))
@@ -95,6 +110,7 @@ impl JobMpiState {
             probably_deadlocked: stuck.difference(&deadlocked),
             deadlocked,
             stopped: self.stopped.clone(),
+            stalled_for: analysis.stalled_for().filter(|&time| time >= STILL_ENOUGH),
             ended: states().filter(|state| state.threads.is_empty()).map(|state| state.rank).collect(),
             finalizing: analysis.in_phases(Phase::InFinalize..),
             unstarted: analysis.in_phases(..=Phase::Unstarted),

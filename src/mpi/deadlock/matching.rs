@@ -119,7 +119,8 @@ impl<'a> Matching<'a> {
         for receive in state.pending().into_iter().filter(|operation| operation.kind.takes_message()) {
             let Some(communicator) = state.trusted()?.communicators.get(&receive.communicator) else { continue };
             let sources = receive.peer.map_or_else(|| communicator.peers.clone(), IdSet::one);
-            let are_sources_known = self.is_trusted(receive.communicator, &sources);
+            let are_sources_known =
+                self.is_trusted(receive.communicator, &sources) && !(communicator.is_partial && receive.peer.is_none());
             let (first, last) = receive.peer.map_or((0, u32::MAX), |peer| (peer, peer));
             let inbox = self.inboxes.entry((rank, receive.communicator)).or_default();
             let fits = |((_, class), flight): &(&(u32, u32), &mut Flight<'_>)| match flight.tag {

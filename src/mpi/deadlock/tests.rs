@@ -57,8 +57,7 @@ impl Rank {
                 (true, Some(peer), Some(tag)) => self.message_counts[&(true, peer, tag % TAG_CLASSES)].count,
                 _ => self.barriers,
             },
-            is_cancelled: false,
-            sources: IdSet::default(),
+            ..MpiOperation::default()
         });
         let message_counts =
             |is_send| self.message_counts.iter().filter(|it| it.0.0 == is_send).map(|it| it.1.clone()).collect();
@@ -68,11 +67,11 @@ impl Rank {
         let phase = if self.done == self.program.len() { Phase::Finalized } else { Phase::Working };
         let thread = Activity {
             call: operation.as_ref().map(|operation| operation.call.clone()),
-            wait: operation.map(|operation| Wait { operations: vec![operation], needs_only_one: false }),
+            wait: operation.map(|operation| Wait { operations: vec![operation], ..Wait::default() }),
             ..Activity::default()
         };
         let record = Ok(Record { phase, communicators: [(WORLD, world)].into(), ..Record::default() });
-        RankMpiState { rank, size: SIZE, threads: vec![thread], record, stillness: Stillness::default() }
+        RankMpiState { rank, size: SIZE, first: 0, threads: vec![thread], record, stillness: Stillness::default() }
     }
 }
 

@@ -10,14 +10,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::collectives::Meeting;
+use super::epochs::Epochs;
 use super::matching::{Match, Matching};
+use super::outlook::{Need, Outlook};
+use super::threads;
 use crate::mpi::recorder::rank_state::{Activity, CommunicatorId, Kind, MpiOperation, Phase, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// A call that the library could finish alone is probably blocked once it has stood still for this long.
 pub const STILL_ENOUGH: Duration = Duration::from_millis(400);
-/// Transfers that may be under way first get the time that they would need at this rate, which scattered bytes reach.
-const BYTES_PER_SECOND: u64 = 10_000_000;
 /// Ranks that last ran this close together count as having stood still side by side.
 const SAME_MOMENT: Duration = Duration::from_millis(300);
 
@@ -36,35 +37,13 @@ pub(super) enum Certainty {
     Probable,
 }
 
-/// What stands between one operation and its end.
-#[derive(Clone, Default)]
-pub(super) struct Outlook {
-    pub is_unknown: bool,
-    /// The ranks that have not done their part.
-    pub missing: IdSet,
-    /// Any one of them would do.
-    pub needs_only_one: bool,
-    /// Those of them without which it cannot end, however the library buffers.
-    essential: IdSet,
-    /// Every rank whose activity could end it.
-    involved: IdSet,
-    /// Those that have done their part, but may have to run for the data to move.
-    engaged: IdSet,
-    /// What may be in transit.
-    bytes: u64,
-}
-
-/// What one thread waits for.
-pub(super) struct Need {
-    pub outlooks: Vec<Outlook>,
-    pub needs_only_one: bool,
-}
-
 pub(super) struct Analysis<'a> {
     pub job: &'a JobMpiState,
     pub size: u32,
     pub matching: Matching<'a>,
-    meetings: RefCell<HashMap<(CommunicatorId, u64), Rc<Meeting>>>,
+    epochs: Epochs<'a>,
+    /// By communicator, position and round.
+    meetings: RefCell<HashMap<(CommunicatorId, u64, u32), Rc<Meeting>>>,
     by_phase: BTreeMap<Phase, IdSet>,
 }
 
@@ -87,7 +66,12 @@ fn departed(ranks: &BTreeMap<u32, RankMpiState>) -> IdSet {
     let is_finalizing = |state: &&RankMpiState| state.phase() == Some(Phase::InFinalize);
     // The recorder takes the program's callbacks to be over by then. One that is not may run in any rank.
     let calls_back = ranks.values().filter(is_finalizing).any(|state| state.waits().next().is_some());
+    // A program that has sessions may open another after it has closed everything.
+    let may_return = ranks.values().any(|state| state.record.as_ref().is_ok_and(|record| record.uses_sessions));
     let has_left = |state: &&RankMpiState| {
+        if may_return {
+            return state.threads.is_empty();
+        }
         let is_in_library = || state.threads.iter().any(|it| it.call.as_deref() == Some("MPI_Finalize"));
         state.phase() == Some(Phase::Finalized) || is_finalizing(state) && !calls_back && is_in_library()
     };
@@ -146,8 +130,7 @@ impl Search<'_> {
 
     fn is_stuck(&self, rank: u32, need: &Need) -> bool {
         let outlooks = || need.outlooks.iter();
-        let in_transit = outlooks().fold(0u64, |sum, outlook| sum.saturating_add(outlook.bytes));
-        let patience = STILL_ENOUGH + Duration::from_millis(in_transit / (BYTES_PER_SECOND / 1000));
+        let patience = STILL_ENOUGH + need.transit_time();
         let stands_still =
             self.certainty == Certainty::Probable && self.stillness_of(&IdSet::one(rank)) >= STILL_ENOUGH;
         let lacks_someone = |outlook: &Outlook| !outlook.missing.is_empty() || outlook.engaged.intersects(self.held);
@@ -168,39 +151,51 @@ impl<'a> Analysis<'a> {
         for (&rank, phase) in job.ranks.iter().filter_map(|(rank, state)| Some((rank, state.phase()?))) {
             by_phase.entry(phase).or_default().insert(rank);
         }
-        let size = job.ranks.values().map(|state| state.size.max(state.rank.saturating_add(1))).max().unwrap_or(0);
-        Self { job, size, matching: Matching::new(&job.ranks), meetings: RefCell::default(), by_phase }
+        let end = |state: &RankMpiState| state.first.saturating_add(state.size).max(state.rank.saturating_add(1));
+        let (size, epochs) = (job.ranks.values().map(end).max().unwrap_or(0), Epochs::new(&job.ranks));
+        Self { job, size, matching: Matching::new(&job.ranks), epochs, meetings: RefCell::default(), by_phase }
     }
 
     pub fn in_phases(&self, phases: impl std::ops::RangeBounds<Phase>) -> IdSet {
         self.by_phase.range(phases).fold(IdSet::default(), |all, (_, ranks)| all.union(ranks))
     }
 
-    pub fn meeting(&self, id: CommunicatorId, members: &IdSet, position: u64) -> Rc<Meeting> {
-        let make = || Meeting::new(&self.job.ranks, id, members, position).into();
-        self.meetings.borrow_mut().entry((id, position)).or_insert_with(make).clone()
+    pub fn meeting(&self, id: CommunicatorId, members: &IdSet, position: u64, round: u32) -> Rc<Meeting> {
+        let make = || Meeting::new(&self.job.ranks, id, members, position, round).into();
+        self.meetings.borrow_mut().entry((id, position, round)).or_insert_with(make).clone()
     }
 
     pub fn outlook(&self, rank: u32, operation: &MpiOperation) -> Outlook {
-        let unknown = Outlook { is_unknown: true, ..Outlook::default() };
-        if operation.is_cancelled || matches!(operation.kind, Kind::Local | Kind::BufferedSend) {
+        if operation.is_cancelled || matches!(operation.kind, Kind::Local | Kind::BufferedSend | Kind::HeldLock) {
             return Outlook::default();
         }
         let record = self.job.ranks.get(&rank).and_then(RankMpiState::trusted);
+        if record.is_some() && operation.kind == Kind::Gathering {
+            return self.epochs.gathering(operation);
+        }
         let Some(communicator) = record.and_then(|record| record.communicators.get(&operation.communicator)) else {
-            return unknown;
+            return Outlook::unknown();
         };
         let found = match operation.kind {
             kind if kind.is_collective() => {
-                let meeting = self.meeting(operation.communicator, &communicator.members, operation.position);
-                return collective_outlook(rank, operation, &meeting);
+                let MpiOperation { communicator: id, position, round, .. } = *operation;
+                let meeting = self.meeting(id, &communicator.members, position, round);
+                let mut outlook = meeting.outlook(rank, operation);
+                outlook.is_unknown |= communicator.is_partial;
+                // The members of MPI_Intercomm_create need whom their leader needs.
+                if let Some(beyond) = meeting.leaders_gathering.as_ref().map(|it| self.epochs.gathering(it).missing) {
+                    for set in [&mut outlook.missing, &mut outlook.essential, &mut outlook.involved] {
+                        *set = set.union(&beyond);
+                    }
+                }
+                return outlook;
             }
             kind if kind.is_send() => self.matching.of_send(rank, operation),
             kind if kind.takes_message() => self.matching.of_receive(rank, operation),
-            _ => Match::Unknown,
+            _ => return self.epochs.outlook(rank, operation, communicator),
         };
         match found {
-            Match::Unknown => unknown,
+            Match::Unknown => Outlook::unknown(),
             Match::Missing => {
                 let missing = operation.peer.map_or_else(|| communicator.peers.clone(), IdSet::one);
                 let essential = if operation.kind == Kind::Send { &operation.sources } else { &missing }.clone();
@@ -236,17 +231,18 @@ impl<'a> Analysis<'a> {
             return Some(Need { outlooks, needs_only_one: wait.needs_only_one });
         }
         // Both are barriers in practice, though neither has to be.
-        let phase = match (self.job.ranks.get(&rank)?.phase()?, thread.call.as_deref()?) {
-            (phase @ Phase::InInit, "MPI_Init" | "MPI_Init_thread") | (phase @ Phase::InFinalize, "MPI_Finalize") => {
-                phase
-            }
+        let state = self.job.ranks.get(&rank)?;
+        let phase = match (state.phase()?, thread.call.as_deref()?) {
+            (phase @ Phase::InInit, "MPI_Init" | "MPI_Init_thread" | "MPI_Session_init")
+            | (phase @ Phase::InFinalize, "MPI_Finalize" | "MPI_Session_finalize") => phase,
             _ => return None,
         };
-        let (missing, engaged) = (self.in_phases(..phase), self.in_phases(phase..=phase));
-        let involved = IdSet::range(0, self.size - 1).difference(&self.in_phases(phase..)).union(&engaged);
+        let [missing, engaged] =
+            [self.in_phases(..phase), self.in_phases(phase..=phase)].map(|it| it.intersection(&state.world()));
+        let involved = state.world().difference(&self.in_phases(phase..)).union(&engaged);
         let meeting = Outlook { missing, involved, engaged, ..Outlook::default() };
         // MPICH does not finish while a send that it has not buffered lacks a receive.
-        let sends = self.job.ranks.get(&rank)?.pending().into_iter().filter(|operation| operation.kind.is_send());
+        let sends = state.pending().into_iter().filter(|operation| operation.kind.is_send());
         let unmatched = sends.map(|send| self.outlook(rank, send)).filter(|outlook| !outlook.missing.is_empty());
         let unmatched = unmatched.map(|outlook| Outlook { essential: IdSet::default(), ..outlook });
         Some(Need { outlooks: [meeting].into_iter().chain(unmatched).collect(), needs_only_one: false })
@@ -254,9 +250,14 @@ impl<'a> Analysis<'a> {
 
     /// `None` if some thread of the rank could still make an MPI call of its own accord.
     fn needs(&self, rank: u32, state: &RankMpiState, certainty: Certainty) -> Option<Vec<Need>> {
+        if threads::is_stuck(&state.threads, certainty == Certainty::Probable) {
+            return Some(Vec::new());
+        }
         let (is_threaded, mut needs) = (state.trusted()?.is_threaded, Vec::new());
         for thread in &state.threads {
             match self.need(rank, thread) {
+                // It may give up.
+                Some(_) if thread.is_polling() => return None,
                 Some(need) => needs.push(need),
                 None if thread.seems_idle && certainty == Certainty::Probable => {}
                 None if is_threaded && !thread.is_asleep => return None,
@@ -293,27 +294,8 @@ impl<'a> Analysis<'a> {
                 stuck.insert(*rank);
             }
         }
-        stuck
-    }
-}
-
-fn collective_outlook(rank: u32, operation: &MpiOperation, meeting: &Meeting) -> Outlook {
-    let dissenters = meeting.dissenters(operation);
-    let needed = match (operation.kind, operation.peer) {
-        (Kind::AmongAll, _) => meeting.members.clone(),
-        (Kind::ToRoot, Some(root)) if root == rank => meeting.members.clone(),
-        (Kind::FromRoot, Some(root)) => IdSet::one(root),
-        _ => operation.sources.clone(),
-    };
-    let essential = meeting.outstanding(operation).intersection(&needed);
-    Outlook {
-        is_unknown: meeting.is_uncertain,
-        missing: meeting.absent.union(&dissenters),
-        needs_only_one: false,
-        essential,
-        involved: meeting.members.clone(),
-        engaged: meeting.inside.clone(),
-        // The members may share one link. Among those that disagree, a wait for the data would only delay the truth.
-        bytes: if dissenters.is_empty() { operation.bytes.saturating_mul(meeting.inside.len()) } else { 0 },
+        // The other threads of such a rank may still do their part, so nobody else's wait rests on it.
+        let has_cycle = |(_, state): &(&u32, &RankMpiState)| threads::has_lock_order_cycle(&state.threads);
+        stuck.union(&ranks.iter().filter(has_cycle).map(|(&rank, _)| rank).collect::<IdSet>().difference(held))
     }
 }

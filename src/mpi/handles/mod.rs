@@ -6,7 +6,7 @@ mod predefined;
 use std::cell::OnceCell;
 
 use super::recorder::RecordedHandles;
-use super::recorder::abi::{self, Abi};
+use super::recorder::abi::{self, Abi, Family};
 use crate::inspect::{Constant, HandleKind, InspectError, MpiCall, MpiObjects, Reader, ThreadView, Value};
 use crate::target::{Address, Target};
 
@@ -14,18 +14,16 @@ use crate::target::{Address, Target};
 const SIZE_FROM_END: i64 = 32;
 const ARRAY_FROM_END: i64 = 8;
 
-const SPECIAL_TAGS: [(i32, &str); 1] = [(abi::ANY_TAG, "MPI_ANY_TAG")];
-
 struct Library<'a> {
     target: &'a dyn Target,
     abi: Abi,
     recorded: OnceCell<Option<RecordedHandles<'a>>>,
 }
 
-/// `None` if the process has no MPI, or one of neither family. The standard ABI of MPI 5 has other handles again.
+/// `None` if the process has no MPI, or one whose ABI is unknown.
 pub fn mpi_objects(target: &dyn Target) -> Option<Box<dyn MpiObjects + '_>> {
     let abi = match target.modules().mpi_symbol("ompi_mpi_comm_world") {
-        _ if target.modules().named("libmpi_abi").is_some() => return None,
+        _ if target.modules().named("libmpi_abi").is_some() => abi::STANDARD,
         Some(_) => abi::OPEN_MPI,
         None => target.modules().mpi_symbol("MPIR_Dup_fn").map(|_| abi::MPICH)?,
     };
@@ -43,7 +41,7 @@ fn named_or_int(value: i32, names: &[(i32, &str)]) -> Value {
 
 impl<'a> Library<'a> {
     fn is_mpich(&self) -> bool {
-        self.abi.handle_size == 4
+        self.abi.family == Family::Mpich
     }
 
     fn recorded(&self) -> Option<&RecordedHandles<'a>> {
@@ -73,15 +71,20 @@ impl<'a> Library<'a> {
             HandleKind::Request => recorded.request(handle),
             HandleKind::Operation | HandleKind::Status => None,
         });
-        recorded.or_else(|| match self.is_mpich() {
-            true => predefined::in_mpich(kind, handle),
-            false => predefined::in_open_mpi(&self.target.modules().name_of(Address(handle))?),
+        recorded.or_else(|| match self.abi.family {
+            Family::Mpich => predefined::in_mpich(kind, handle),
+            Family::Standard => predefined::in_standard(kind, handle),
+            Family::OpenMpi => predefined::in_open_mpi(&self.target.modules().name_of(Address(handle))?),
         })
     }
 
     /// `is_fortran` matters only in Open MPI.
     fn handle(&self, kind: HandleKind, word: u64, is_fortran: bool) -> Value {
-        let handle = if is_fortran && !self.is_mpich() { self.c_handle(kind, word as u32) } else { Some(word) };
+        let handle = if is_fortran && self.abi.family == Family::OpenMpi {
+            self.c_handle(kind, word as u32)
+        } else {
+            Some(word)
+        };
         let cause = if self.recorded().is_some() { "" } else { "; no recorder" };
         let unknown = || match kind {
             HandleKind::Communicator => format!("unknown communicator ({word:#x}{cause})"),
@@ -96,31 +99,37 @@ impl<'a> Library<'a> {
         [(self.abi.any_source, "MPI_ANY_SOURCE"), (self.abi.proc_null, "MPI_PROC_NULL"), (self.abi.root, "MPI_ROOT")]
     }
 
+    fn special_tags(&self) -> [(i32, &'static str); 1] {
+        [(self.abi.any_tag, "MPI_ANY_TAG")]
+    }
+
     fn rank(&self, rank: i32) -> Value {
         named_or_int(rank, &self.special_ranks())
     }
 
     fn tag(&self, tag: i32) -> Value {
-        named_or_int(tag, &SPECIAL_TAGS)
+        named_or_int(tag, &self.special_tags())
     }
 
     /// The standard's three fields, and what `MPI_Get_count` and `MPI_Test_cancelled` would find.
     fn status(&self, read: Reader<'_>) -> Result<Value, InspectError> {
-        let mut words = [0u32; 6];
+        let mut words = [0u32; 8];
         read(&mut bytemuck::cast_slice_mut(&mut words)[..self.abi.status_size])?;
         let (public, joined) =
             (&words[self.abi.source_offset / 4..], |low: u32, high: u32| u64::from(high) << 32 | u64::from(low));
-        let (bytes, is_cancelled) = match self.is_mpich() {
-            true => (joined(words[0], words[1] >> 1), words[1] & 1 == 1),
-            false => (joined(words[4], words[5]), words[3] != 0),
+        let (bytes, is_cancelled) = match self.abi.family {
+            Family::Mpich => (Some(joined(words[0], words[1] >> 1)), words[1] & 1 == 1),
+            Family::OpenMpi => (Some(joined(words[4], words[5])), words[3] != 0),
+            // Each library lays out the rest in its own way.
+            Family::Standard => (None, false),
         };
         let fields = [
             ("MPI_SOURCE", self.rank(public[0] as i32)),
             ("MPI_TAG", self.tag(public[1] as i32)),
             ("MPI_ERROR", int(public[2] as i32)),
-            ("bytes", Value::Integer { value: bytes.into(), size: 8, signed: false }),
         ];
-        let fields = fields.into_iter().chain(is_cancelled.then_some(("cancelled", Value::Logical(true))));
+        let bytes = bytes.map(|bytes| ("bytes", Value::Integer { value: bytes.into(), size: 8, signed: false }));
+        let fields = fields.into_iter().chain(bytes).chain(is_cancelled.then_some(("cancelled", Value::Logical(true))));
         Ok(Value::Record { actual_type: None, fields: fields.map(|(name, value)| (name.to_owned(), value)).collect() })
     }
 }
@@ -150,10 +159,14 @@ impl MpiObjects for Library<'_> {
     }
 
     fn constant(&self, name: &str) -> Option<Constant> {
-        let mut integers = self.special_ranks().into_iter().chain(SPECIAL_TAGS);
+        let mut integers = self.special_ranks().into_iter().chain(self.special_tags());
         integers.find(|(_, own)| *own == name).map(|(value, _)| Constant::Integer(value)).or_else(|| {
             let (kind, in_mpich, variable) = predefined::named(name)?;
-            let handle = if self.is_mpich() { in_mpich } else { self.target.modules().mpi_symbol(&variable)?.0.0 };
+            let handle = match self.abi.family {
+                Family::Mpich => in_mpich,
+                Family::OpenMpi => self.target.modules().mpi_symbol(&variable)?.0.0,
+                Family::Standard => predefined::standard_value(name)?,
+            };
             Some(Constant::Handle(kind, handle, self.abi.handle_size))
         })
     }

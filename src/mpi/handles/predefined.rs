@@ -37,6 +37,29 @@ const MPICH_FIRST_OPERATION: u64 = 0x5800_0001;
 const MPICH_OPERATIONS: [&str; 14] =
     ["MAX", "MIN", "SUM", "PROD", "LAND", "BAND", "LOR", "BOR", "LXOR", "BXOR", "MINLOC", "MAXLOC", "REPLACE", "NO_OP"];
 
+/// Their values in the standard ABI of MPI 5, where no two kinds share one.
+#[rustfmt::skip]
+const STANDARD: &[(u64, &str)] = &[
+    (0x20, "OP_NULL"), (0x21, "SUM"), (0x22, "MIN"), (0x23, "MAX"), (0x24, "PROD"), (0x28, "BAND"), (0x29, "BOR"),
+    (0x2a, "BXOR"), (0x30, "LAND"), (0x31, "LOR"), (0x32, "LXOR"), (0x38, "MINLOC"), (0x39, "MAXLOC"),
+    (0x3c, "REPLACE"), (0x3d, "NO_OP"), (0x100, "COMM_NULL"), (0x101, "COMM_WORLD"), (0x102, "COMM_SELF"),
+    (0x180, "REQUEST_NULL"), (0x200, "DATATYPE_NULL"), (0x201, "AINT"), (0x202, "COUNT"), (0x203, "OFFSET"),
+    (0x207, "PACKED"), (0x208, "SHORT"), (0x209, "INT"), (0x20a, "LONG"), (0x20b, "LONG_LONG_INT"),
+    (0x20c, "UNSIGNED_SHORT"), (0x20d, "UNSIGNED"), (0x20e, "UNSIGNED_LONG"), (0x20f, "UNSIGNED_LONG_LONG"),
+    (0x210, "FLOAT"), (0x212, "C_FLOAT_COMPLEX"), (0x213, "CXX_FLOAT_COMPLEX"), (0x214, "DOUBLE"),
+    (0x216, "C_DOUBLE_COMPLEX"), (0x217, "CXX_DOUBLE_COMPLEX"), (0x218, "LOGICAL"), (0x219, "INTEGER"),
+    (0x21a, "REAL"), (0x21b, "COMPLEX"), (0x21c, "DOUBLE_PRECISION"), (0x21d, "DOUBLE_COMPLEX"),
+    (0x21e, "CHARACTER"), (0x220, "LONG_DOUBLE"), (0x224, "C_LONG_DOUBLE_COMPLEX"),
+    (0x225, "CXX_LONG_DOUBLE_COMPLEX"), (0x228, "FLOAT_INT"), (0x229, "DOUBLE_INT"), (0x22a, "LONG_INT"),
+    (0x22b, "2INT"), (0x22c, "SHORT_INT"), (0x22d, "LONG_DOUBLE_INT"), (0x230, "2REAL"),
+    (0x231, "2DOUBLE_PRECISION"), (0x232, "2INTEGER"), (0x238, "C_BOOL"), (0x239, "CXX_BOOL"), (0x23c, "WCHAR"),
+    (0x240, "INT8_T"), (0x241, "UINT8_T"), (0x243, "CHAR"), (0x244, "SIGNED_CHAR"), (0x245, "UNSIGNED_CHAR"),
+    (0x247, "BYTE"), (0x248, "INT16_T"), (0x249, "UINT16_T"), (0x250, "INT32_T"), (0x251, "UINT32_T"),
+    (0x258, "INT64_T"), (0x259, "UINT64_T"), (0x2c1, "INTEGER1"), (0x2c9, "INTEGER2"), (0x2d1, "INTEGER4"),
+    (0x2d2, "REAL4"), (0x2d9, "INTEGER8"), (0x2da, "REAL8"), (0x2db, "COMPLEX8"), (0x2e2, "REAL16"),
+    (0x2e3, "COMPLEX16"), (0x2eb, "COMPLEX32"),
+];
+
 /// The variables whose names are not simply the standard's in lower case.
 const OPEN_MPI_SPELLINGS: [(&str, &str); 11] = [
     ("op_null", "OP_NULL"),
@@ -80,6 +103,17 @@ pub(super) fn in_mpich(kind: HandleKind, handle: u64) -> Option<String> {
         return Some(COMPLETE.to_owned());
     }
     all().find(|&(own, value, _)| (own, value) == (kind, handle)).map(|(.., name)| format!("MPI_{name}"))
+}
+
+pub(super) fn in_standard(kind: HandleKind, handle: u64) -> Option<String> {
+    let name = STANDARD.iter().find(|(value, name)| *value == handle && all().any(|it| (it.0, it.2) == (kind, name)));
+    // MPICH keeps its own number for a complete request there too.
+    name.map(|(_, name)| format!("MPI_{name}"))
+        .or_else(|| MPICH_COMPLETE.contains(&handle).then(|| COMPLETE.to_owned()))
+}
+
+pub(super) fn standard_value(name: &str) -> Option<u64> {
+    STANDARD.iter().find(|(_, own)| name.strip_prefix("MPI_") == Some(own)).map(|(value, _)| *value)
 }
 
 /// A handle is the address of the variable with this name.

@@ -1,70 +1,69 @@
 //! Says what a fatal MPI error is about, from a thread that is stopped in the library's handler.
 
+use super::calls::{self, Kind};
 use super::reader::Recording;
+use super::thread_reader::Passed;
 use crate::inspect::ThreadView;
 use crate::target::arch::PAGE_SIZE;
 use crate::target::{Address, Pid};
 
-/// From class 1.
-const OPEN_MPI_CLASSES: [&str; 19] = [
-    "invalid buffer",
-    "invalid count",
-    "invalid datatype",
-    "invalid tag",
-    "invalid communicator",
-    "invalid rank",
-    "invalid request",
-    "invalid root",
-    "invalid group",
-    "invalid operation",
-    "invalid topology",
-    "invalid dimensions",
-    "invalid argument",
-    "unknown error",
-    "message truncated",
-    "other error",
-    "internal error",
-    "error in a status",
-    "pending request",
+/// Each with Open MPI's number, and the kinds of argument that it may be about.
+const OPEN_MPI_CLASSES: [(u32, &str, &[Kind]); 35] = [
+    (1, "invalid buffer", &[]),
+    (2, "invalid count", &[Kind::Count, Kind::Length]),
+    (3, "invalid datatype", &[]),
+    (4, "invalid tag", &[Kind::Tag, Kind::ReceiveTag]),
+    (5, "invalid communicator", &[]),
+    (6, "invalid rank", &[Kind::Destination, Kind::Source, Kind::Target, Kind::Rank]),
+    (7, "invalid request", &[]),
+    (8, "invalid root", &[Kind::Root]),
+    (9, "invalid group", &[]),
+    (10, "invalid operation", &[]),
+    (11, "invalid topology", &[]),
+    (12, "invalid dimensions", &[Kind::Length, Kind::Dimension]),
+    (13, "invalid argument", &[Kind::Color, Kind::Length, Kind::Dimension, Kind::Count, Kind::Int]),
+    (14, "unknown error", &[]),
+    (15, "message truncated", &[Kind::Count]),
+    (16, "other error", &[]),
+    (17, "internal error", &[]),
+    (18, "error in a status", &[]),
+    (19, "pending request", &[]),
+    (20, "permission denied", &[]),
+    (21, "invalid access mode", &[Kind::Int]),
+    (22, "invalid assertion", &[Kind::Assertion]),
+    (23, "invalid file name", &[]),
+    (26, "invalid displacement", &[Kind::Address]),
+    (30, "invalid file", &[]),
+    (34, "invalid info object", &[]),
+    (35, "input or output error", &[]),
+    (36, "invalid attribute key", &[Kind::Keyval]),
+    (37, "invalid lock type", &[Kind::LockType]),
+    (39, "out of memory", &[]),
+    (42, "no such file", &[]),
+    (47, "one-sided call outside its epoch", &[Kind::Target]),
+    (49, "invalid size", &[Kind::Address]),
+    (50, "cannot spawn", &[]),
+    (53, "invalid window", &[]),
 ];
 
-/// The arguments of `call` that an error of this class may be about, by name and index.
-fn suspects(call: &str, class: &str) -> Vec<(&'static str, usize)> {
-    let call = call.to_lowercase();
-    let has = |part| call.contains(part);
-    // Each message's peer, where that is, and where its count is. The tag follows the peer.
-    let messages: &[_] = match () {
-        () if has("sendrecv_replace") => &[("dest", 3, 1), ("source", 5, 1)],
-        () if has("sendrecv") => &[("dest", 3, 1), ("source", 8, 6)],
-        () if has("send") => &[("dest", 3, 1)],
-        () if has("recv") => &[("source", 3, 1)],
-        () if has("probe") => &[("source", 0, 0)],
-        () => &[],
-    };
-    let roots = [("bcast", 3), ("reduce", 5), ("gatherv", 7), ("scatterv", 7), ("gather", 6), ("scatter", 6)];
-    match class {
-        "invalid rank" => messages.iter().map(|&(name, peer, _)| (name, peer)).collect(),
-        "invalid tag" => messages.iter().map(|&(_, peer, _)| ("tag", peer + 1)).collect(),
-        "invalid root" => Vec::from_iter(roots.iter().find(|root| has(root.0)).map(|root| ("root", root.1))),
-        "invalid count" if has("bcast") => vec![("count", 1)],
-        "invalid count" if call.ends_with("reduce") || has("scan") => vec![("count", 2)],
-        "invalid count" | "message truncated" => messages.iter().map(|&(.., count)| ("count", count)).collect(),
-        _ => Vec::new(),
-    }
+/// The plain numbers of these kinds among a call's arguments.
+fn suspects(passed: &Passed, kinds: &[Kind]) -> Option<String> {
+    let parameters = calls::named(&passed.name)?.parameters.iter().zip(&passed.words);
+    let shown = parameters.filter(|(it, _)| kinds.contains(&it.kind) && !it.is_pointer()).map(|(it, &word)| {
+        let is_wide = it.kind == Kind::Address || it.kind == Kind::Count && passed.has_large_counts;
+        format!("{} = {}", it.name, if is_wide { word as i64 } else { (word as i32).into() })
+    });
+    Some(shown.collect::<Vec<_>>().join(", ")).filter(|shown| !shown.is_empty())
 }
 
 /// At the first instruction of one of its fatal handlers, whose second argument points at the error.
 pub fn open_mpi_error(thread: &ThreadView<'_>, pid: Pid) -> Option<String> {
     let code = thread.target.read_word(Address(thread.target.registers(thread.tid).ok()?.argument(1))).ok()? as u32;
-    let Some(class) = OPEN_MPI_CLASSES.get((code as usize).wrapping_sub(1)) else {
+    let Some((_, class, kinds)) = OPEN_MPI_CLASSES.iter().find(|class| class.0 == code) else {
         return Some(format!("error code {}", code as i32));
     };
-    let given = Recording::open(thread.target, pid).ok().and_then(|recording| recording.arguments(thread));
-    let shown = given.iter().flat_map(|(call, arguments, _)| {
-        suspects(call, class).into_iter().map(|(name, index)| format!("{name} = {}", arguments[index] as i32))
-    });
-    let shown = shown.collect::<Vec<_>>().join(", ");
-    Some(if shown.is_empty() { (*class).to_owned() } else { format!("{class}: {shown}") })
+    let passed = Recording::open(thread.target, pid).ok().and_then(|recording| recording.arguments(thread));
+    Some(passed.and_then(|it| suspects(&it, kinds)).map_or((*class).to_owned(), |shown| format!("{class}: {shown}")))
 }
 
 /// MPICH has composed its message on the stack by the time that it flushes. The last line is the root of it.

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use bytemuck::AnyBitPattern;
 
 use super::layout::{self, Table};
-use super::rank_state::Kind;
+use super::rank_state::{FIRST_FOREIGN, Kind};
 use super::reader::{Recording, text};
 use crate::os::escape;
 use crate::pt_set::IdSet;
@@ -25,6 +25,11 @@ pub struct RecordedHandles<'a> {
 
 /// `[1,3]`, which can be pasted back as a set.
 fn group(ranks: &[u32]) -> String {
+    let (own, foreign): (Vec<u32>, Vec<u32>) = ranks.iter().partition(|&&rank| rank < FIRST_FOREIGN);
+    if !foreign.is_empty() {
+        let own = if own.is_empty() { String::new() } else { group(&own) + " and " };
+        return format!("{own}{} of another world", foreign.len());
+    }
     let set = ranks.iter().copied().collect::<IdSet>().to_string();
     if ranks.is_sorted() {
         return set;
@@ -45,8 +50,8 @@ impl<'a> RecordedHandles<'a> {
         Some(Self { recording, communicators, requests, datatypes })
     }
 
-    fn by_handle<V: AnyBitPattern>(&self, table: Option<Table>) -> HashMap<u64, V> {
-        let slots = table.and_then(|table| self.recording.entries(table).ok());
+    fn by_handle<V: AnyBitPattern>(&self, table: Table) -> HashMap<u64, V> {
+        let slots = self.recording.entries(table).ok();
         slots.into_iter().flatten().map(|slot| (slot.key, slot.value)).collect()
     }
 
@@ -56,8 +61,7 @@ impl<'a> RecordedHandles<'a> {
 
     /// Its members are ranks of the world.
     pub fn communicator(&self, handle: u64) -> Option<String> {
-        let id =
-            *self.communicators.get_or_init(|| self.by_handle(Some(self.recording.header.handles))).get(&handle)?;
+        let id = *self.communicators.get_or_init(|| self.by_handle(self.recording.header.handles)).get(&handle)?;
         let known = self.recording.communicators.get(&id)?;
         let (raw, title) = (&known.raw, escape(&text(&known.raw.title)).into_owned());
         let members = match known.members.split_at_checked(raw.local_size as usize) {
@@ -73,7 +77,7 @@ impl<'a> RecordedHandles<'a> {
     }
 
     pub fn request(&self, handle: u64) -> Option<String> {
-        let raw = self.requests.get_or_init(|| self.by_handle(Some(self.recording.header.requests))).get(&handle)?;
+        let raw = self.requests.get_or_init(|| self.by_handle(self.recording.header.requests)).get(&handle)?;
         let (recording, operation) = (&self.recording, self.recording.operation(raw));
         let place =
             recording.communicators.get(&raw.communicator).map(|it| recording.communicator_name(raw.communicator, it));
@@ -86,7 +90,7 @@ impl<'a> RecordedHandles<'a> {
             (kind, Some(place)) => {
                 format!(
                     " {} {rank}, {tag}, {}, in {place}",
-                    if kind.is_send() { "to" } else { "from" },
+                    if kind.is_outgoing() { "to" } else { "from" },
                     bytes(raw.bytes)
                 )
             }
@@ -98,13 +102,8 @@ impl<'a> RecordedHandles<'a> {
     }
 
     pub fn datatype(&self, handle: u64) -> Option<String> {
-        let table = || {
-            self.recording
-                .array(self.recording.target.modules().recorder()?.symbol("hpd_recorder_datatypes")?.0, 1)
-                .ok()?
-                .pop()
-        };
-        let raw = self.datatypes.get_or_init(|| self.by_handle(table())).get(&handle)?;
+        let table = || self.recording.exported("hpd_recorder_datatypes").into_iter().flatten();
+        let raw = self.datatypes.get_or_init(|| table().map(|slot| (slot.key, slot.value)).collect()).get(&handle)?;
         let name = Some(text(&raw.title)).filter(|title| !title.is_empty()).map(|title| format!("\"{title}\", "));
         let made = format!(
             "{}{}, from {}{}",

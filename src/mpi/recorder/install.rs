@@ -19,6 +19,10 @@ pub const SYNC_VARIABLE: &str = "HPD_SYNC";
 
 /// Makes it give up the core while it waits.
 pub const CROWDED_VARIABLE: &str = "HPD_CROWDED";
+/// Has the stub's command line, a word to a line, which the recorder puts before each program that is spawned.
+pub const SPAWN_VARIABLE: &str = "HPD_SPAWN";
+/// Tells the recorder in a spawned process the id of the communicator with its parents.
+pub const PARENT_VARIABLE: &str = "HPD_PARENT";
 
 pub struct Installed {
     pub path: PathBuf,
@@ -56,6 +60,21 @@ fn install_in(directory: &Path, image: &[u8]) -> io::Result<PathBuf> {
         fresh.persist(&path)?;
     }
     Ok(path)
+}
+
+/// For a job that outlives this process. Returns the recorder's path.
+pub fn install_for_good() -> io::Result<PathBuf> {
+    let directory =
+        state_directory().ok_or_else(|| io::Error::other("there is no home directory; set XDG_STATE_HOME"))?;
+    install_in(&directory, RECORDER_IMAGE).map_err(|error| {
+        let cause = match error.kind() {
+            io::ErrorKind::Unsupported => {
+                "others can write there, programs cannot run from there, or its name has a blank, ':' or '$'".to_owned()
+            }
+            kind => kind.to_string(),
+        };
+        io::Error::other(format!("cannot keep the recorder in {}: {cause}; set XDG_STATE_HOME", directory.display()))
+    })
 }
 
 impl Installed {

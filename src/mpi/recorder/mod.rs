@@ -3,16 +3,25 @@
 #[expect(dead_code, reason = "the recorder has the rest in use")]
 #[path = "../../../shim/abi.rs"]
 pub(super) mod abi;
+#[expect(dead_code, reason = "the recorder has the rest in use")]
+#[path = "../../../shim/calls/mod.rs"]
+pub(super) mod calls;
 mod eager_limit;
 mod errors;
 mod handles;
 mod install;
 #[path = "../../../shim/layout.rs"]
 pub(super) mod layout;
+mod leaks;
 pub(super) mod rank_state;
 mod reader;
+mod thread_reader;
 
 pub use errors::{mpich_error, open_mpi_error};
 pub(super) use handles::RecordedHandles;
-pub use install::{CROWDED_VARIABLE, Installed, RECORDER_IMAGE, SYNC_VARIABLE, recorder_file_name, state_directory};
+pub use install::{CROWDED_VARIABLE, Installed, PARENT_VARIABLE, RECORDER_IMAGE, SPAWN_VARIABLE, SYNC_VARIABLE};
+pub use install::{install_for_good, recorder_file_name, state_directory};
+pub use leaks::live_handles;
 pub use reader::{RecorderActivity, Recording};
+pub use thread_reader::OpenMpLocks;
+pub(super) use thread_reader::Passed;

@@ -1,4 +1,4 @@
-//! One rank's part in the job at one moment. Ranks are those of MPI_COMM_WORLD.
+//! One rank's part in the job at one moment. Ranks are those of MPI_COMM_WORLD, until worlds are joined.
 //!
 //! Snapshots store this as JSON, so a field may be added, with a default, but never renamed.
 
@@ -15,10 +15,17 @@ use crate::pt_set::IdSet;
 /// The same in every member.
 pub type CommunicatorId = u64;
 
+/// A member of another world has this number plus its `Communicator::slot`, until the worlds are joined.
+pub(in crate::mpi) const FIRST_FOREIGN: u32 = 1 << 30;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankMpiState {
     pub rank: u32,
+    /// Of its own world.
     pub size: u32,
+    /// The number of that world's first rank.
+    #[serde(default)]
+    pub first: u32,
     pub threads: Vec<Activity>,
     pub record: Result<Record, Gap>,
     pub stillness: Stillness,
@@ -44,19 +51,45 @@ pub struct Activity {
     /// It looks like one of the MPI library's own, or asleep, but that is not certain.
     #[serde(default)]
     pub seems_idle: bool,
+    /// Its number, if it has one.
+    #[serde(default)]
+    pub thread: Option<u32>,
+    #[serde(default)]
+    pub lock: Option<LockWait>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A thread's wait for a lock, or for the end of another thread.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct LockWait {
+    pub call: Arc<str>,
+    pub is_join: bool,
+    /// The variable that the lock is in.
+    pub name: Option<Arc<str>>,
+    /// The thread that holds it, or that is to end.
+    pub holder: Option<u32>,
+    pub taken_at: Option<SourceLine>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wait {
     pub operations: Vec<MpiOperation>,
     pub needs_only_one: bool,
+    /// If it only polls: for how long it has found nothing.
+    #[serde(default)]
+    pub polled_for: Option<Duration>,
 }
 
 /// Why hpd knows less about a rank than it could.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 pub enum Gap {
-    #[error("no recorder: hpd did not start it with one, or its MPI is linked statically")]
+    #[error("no recorder: it was started without one, which hpd preload can give it")]
     NoRecorder,
+    #[error("no record: its MPI is linked statically")]
+    StaticMpi,
+    #[error("no record: it is a forked copy of a rank")]
+    Forked,
+    #[error("no record: MPI was started past the recorder, as through dlsym")]
+    StartedUnseen,
     #[error("the recorder does not know this MPI library")]
     UnknownLibrary,
     #[error("the record is damaged, or from another release of hpd")]
@@ -95,10 +128,20 @@ pub struct Record {
     /// Those that are active.
     pub requests: Vec<MpiOperation>,
     pub communicators: BTreeMap<CommunicatorId, Communicator>,
+    /// It may start MPI again after it has finalized.
+    #[serde(default)]
+    pub uses_sessions: bool,
+    /// How many of each `Gathering` it has come to. `None` if it has stopped counting.
+    #[serde(default)]
+    pub gatherings: Option<BTreeMap<u64, u64>>,
+    /// For each persistent collective that it has: the communicator, the position, and how often it was started.
+    #[serde(default)]
+    pub starts: Vec<(CommunicatorId, u64, u32)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
+    #[default]
     Unknown,
     /// Needs no other rank.
     Local,
@@ -114,9 +157,28 @@ pub enum Kind {
     ToRoot,
     /// A collective that any member may leave early.
     Loose,
+    /// It needs a window's lock on `peer`, or with none on all members.
+    Lock,
+    HeldLock,
+    /// It needs the posts of the targets that it has started an epoch on.
+    AccessEpoch,
+    /// It needs the origins that it has posted to to complete.
+    ExposureEpoch,
+    PartitionedSend,
+    PartitionedReceive,
+    /// A meeting of `sources`, which have no communicator for it. Its `communicator` is a key for that set.
+    Gathering,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scope {
+    #[default]
+    Communicator,
+    Window,
+    File,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct MpiOperation {
     /// Rises in the order of posting.
     pub serial: u64,
@@ -134,6 +196,15 @@ pub struct MpiOperation {
     /// For a `Loose` collective or a `Send` that a thread waits for: the ranks that it is known not to end without.
     #[serde(default)]
     pub sources: IdSet,
+    /// For a `Loose` collective, a `Lock` or an epoch: it cannot end without any rank that has not done its part.
+    #[serde(default)]
+    pub needs_all: bool,
+    /// Of a lock.
+    #[serde(default)]
+    pub is_shared: bool,
+    /// How often a persistent collective has been started. 0 for any other.
+    #[serde(default)]
+    pub round: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -148,6 +219,26 @@ pub struct Communicator {
     pub recent: Vec<MpiOperation>,
     pub sent: Vec<MessageCounts>,
     pub received: Vec<MessageCounts>,
+    #[serde(default)]
+    pub scope: Scope,
+    #[serde(default)]
+    pub rounds: Vec<Rounds>,
+    /// If it reaches into another world: this rank's place in it, by which the members there know it.
+    #[serde(default)]
+    pub slot: Option<u32>,
+    /// Some of its members are of a world that hpd does not see, and are in no set here.
+    #[serde(default)]
+    pub is_partial: bool,
+}
+
+/// As in the recorder's layout, with one peer and one class of tags. They are in the order of those two.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rounds {
+    pub peer: u32,
+    pub class: u32,
+    pub offered: u64,
+    pub started: u64,
+    pub completed: u64,
 }
 
 /// The messages to or from one peer whose tags are of one class.
@@ -171,12 +262,55 @@ impl Kind {
         matches!(self, Self::Receive | Self::Probe)
     }
 
+    /// Whether it has a peer and a tag.
+    pub fn is_message(self) -> bool {
+        self.is_send() || self.takes_message() || matches!(self, Self::PartitionedSend | Self::PartitionedReceive)
+    }
+
+    pub fn is_outgoing(self) -> bool {
+        self.is_send() || self == Self::PartitionedSend
+    }
+
+    pub fn is_lock(self) -> bool {
+        matches!(self, Self::Lock | Self::HeldLock)
+    }
+
+    /// Whether a known set of ranks must each make the same call.
+    pub fn is_joint(self) -> bool {
+        self.is_collective() || self == Self::Gathering
+    }
+
     pub fn is_collective(self) -> bool {
         matches!(self, Self::AmongAll | Self::FromRoot | Self::ToRoot | Self::Loose)
     }
 }
 
+impl Gap {
+    /// Whether there is no record at all, as against one that is in doubt.
+    pub fn is_total(self) -> bool {
+        use Gap::{Forked, NoRecorder, StartedUnseen, StaticMpi, UnknownLibrary, Unreadable};
+        matches!(self, NoRecorder | StaticMpi | Forked | StartedUnseen | UnknownLibrary | Unreadable)
+    }
+}
+
+impl Communicator {
+    pub(in crate::mpi) fn rounds_with(&self, peer: u32, class: u32) -> Rounds {
+        let found = self.rounds.binary_search_by_key(&(peer, class), |rounds| (rounds.peer, rounds.class));
+        found.map(|index| self.rounds[index]).unwrap_or_default()
+    }
+}
+
+impl Activity {
+    pub fn is_polling(&self) -> bool {
+        self.wait.as_ref().is_some_and(|wait| wait.polled_for.is_some())
+    }
+}
+
 impl RankMpiState {
+    pub(in crate::mpi) fn world(&self) -> IdSet {
+        IdSet::range(self.first, self.first.saturating_add(self.size.saturating_sub(1)))
+    }
+
     pub fn phase(&self) -> Option<Phase> {
         self.record.as_ref().ok().map(|record| record.phase)
     }

@@ -2,26 +2,28 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
+use std::mem::offset_of;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytemuck::AnyBitPattern;
 
-use super::eager_limit;
-use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase, sources};
-use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, MessageCounts, MpiOperation, Phase, Record, Wait};
+use super::calls;
+use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase, scope, sources};
+use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, MessageCounts, MpiOperation, Phase, Record};
+use super::rank_state::{FIRST_FOREIGN, Rounds, Scope};
 use crate::debuginfo::SourceLine;
-use crate::inspect::ThreadView;
 use crate::pbs::MAX_RANKS;
 use crate::pt_set::IdSet;
 use crate::target::{Address, ModuleMap, Pid, Target};
-
-const MAX_ARGUMENTS: usize = 12;
 
 /// What can be told from the header alone, while the rank runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RecorderActivity {
     pub updates: u64,
+    /// It is blocked, or has polled in vain a moment ago.
     pub is_waiting: bool,
+    pub has_unknown_library: bool,
 }
 
 pub(super) struct Known {
@@ -37,23 +39,37 @@ pub struct Recording<'a> {
     /// What may still be read. Damaged tables could otherwise name the same memory many times over.
     allowance: RefCell<usize>,
     names: RefCell<HashMap<u64, Arc<str>>>,
-    eager_limit: OnceCell<Option<u64>>,
+    pub(super) eager_limit: OnceCell<Option<u64>>,
 }
 
-fn read<T: AnyBitPattern>(target: &dyn Target, address: u64, count: usize) -> Result<Vec<T>, Gap> {
-    let mut bytes = vec![0; count * size_of::<T>()];
+pub(super) fn read<T: AnyBitPattern>(target: &dyn Target, address: u64, count: usize) -> Result<Vec<T>, Gap> {
+    read_short(target, address, count, size_of::<T>())
+}
+
+/// Reads values that an earlier version kept with only their first `size` bytes. The later fields are zeros.
+pub(super) fn read_short<T: AnyBitPattern>(
+    target: &dyn Target,
+    address: u64,
+    count: usize,
+    size: usize,
+) -> Result<Vec<T>, Gap> {
+    let (mut bytes, mut whole) = (vec![0; count * size], vec![0; size_of::<T>()]);
     target.read(Address(address), &mut bytes).map_err(|_| Gap::Unreadable)?;
-    Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
+    let widened = |part: &[u8]| {
+        whole[..size].copy_from_slice(part);
+        bytemuck::pod_read_unaligned(&whole)
+    };
+    Ok(bytes.chunks_exact(size).map(widened).collect())
 }
 
-fn header(target: &dyn Target, address: Address) -> Result<layout::Header, Gap> {
-    let header = read::<layout::Header>(target, address.0, 1)?.pop();
-    header.filter(|header| (header.magic, header.version) == (layout::MAGIC, layout::VERSION)).ok_or(Gap::Unreadable)
-}
-
-fn last_call(target: &dyn Target, header: &layout::Header, thread_pointer: Address) -> Option<layout::Call> {
-    let call = read::<layout::Call>(target, thread_pointer.plus(header.call_offset).0, 1).ok()?.pop()?;
-    (header.call_offset != 0 && call.frame != 0).then_some(call)
+pub(super) fn header(target: &dyn Target, address: Address) -> Result<layout::Header, Gap> {
+    let header_of = |size| read_short::<layout::Header>(target, address.0, 1, size)?.pop().ok_or(Gap::Unreadable);
+    match header_of(size_of::<layout::Header>())? {
+        header if header.magic != layout::MAGIC => Err(Gap::Unreadable),
+        header if header.version == layout::VERSION => Ok(header),
+        header if header.version == 1 => header_of(offset_of!(layout::Header, uses_sessions)),
+        _ => Err(Gap::Unreadable),
+    }
 }
 
 pub(super) fn text(bytes: &[u8]) -> String {
@@ -61,15 +77,37 @@ pub(super) fn text(bytes: &[u8]) -> String {
 }
 
 impl RecorderActivity {
-    pub fn read(target: &dyn Target, address: Address) -> Option<Self> {
+    /// `now` is the time of the monotonic clock.
+    pub fn read(target: &dyn Target, address: Address, now: Duration) -> Option<Self> {
         let header = header(target, address).ok()?;
-        let is_waiting = header.blocked > 0 || [phase::IN_INIT, phase::IN_FINALIZE].contains(&header.phase);
-        Some(Self { updates: header.updates, is_waiting })
+        let is_waiting = header.blocked > 0
+            || [phase::IN_INIT, phase::IN_FINALIZE].contains(&header.phase)
+            || header.since_last_poll(now).is_some_and(|gap| gap <= Duration::from_nanos(layout::POLL_GAP));
+        let has_unknown_library = header.phase == phase::UNKNOWN_LIBRARY;
+        Some(Self { updates: header.updates, is_waiting, has_unknown_library })
+    }
+}
+
+impl layout::Header {
+    /// `None` unless it has polled again and again since its last progress.
+    pub(super) fn since_last_poll(&self, now: Duration) -> Option<Duration> {
+        let polling = &self.polling;
+        (polling.updates == self.updates && polling.last_time > polling.first_time)
+            .then(|| now.saturating_sub(Duration::from_nanos(polling.last_time)))
+    }
+}
+
+/// The same number from both sides of an intercommunicator, for the member with this index in the list of members.
+fn slot(raw: &layout::Communicator, index: u32) -> u32 {
+    match (raw.remote_size, index.checked_sub(raw.local_size)) {
+        (0, _) => index,
+        (_, None) => u32::from(raw.side != 0) * MAX_RANKS + index,
+        (_, Some(index)) => u32::from(raw.side == 0) * MAX_RANKS + index,
     }
 }
 
 impl Known {
-    fn world_rank(&self, peer: u32) -> Option<u32> {
+    pub fn world_rank(&self, peer: u32) -> Option<u32> {
         let layout::Communicator { local_size, remote_size, members, .. } = self.raw;
         match (members, remote_size) {
             (0, _) => Some(peer).filter(|&peer| peer < local_size),
@@ -84,19 +122,16 @@ impl<'a> Recording<'a> {
         modules.recorder()?.symbol("hpd_recorder")
     }
 
-    /// Whether this thread is inside the library's MPI_Init, where no code of the program's runs.
-    pub fn is_in_init(target: &dyn Target, thread_pointer: Address) -> bool {
-        let header = Self::header_address(target.modules()).and_then(|address| header(target, address).ok());
-        header.is_some_and(|it| it.phase == phase::IN_INIT && last_call(target, &it, thread_pointer).is_some())
-    }
-
     /// Whether one of the program's libraries is bound to the MPI library itself for a call that is recorded.
     pub fn is_bypassed(target: &dyn Target) -> bool {
         let modules = target.modules();
         let Some(recorder) = modules.recorder() else { return false };
         let mut libraries = modules.own().skip(1).filter_map(|mapped| Some((mapped, mapped.file.module()?)));
         libraries.any(|(mapped, module)| {
-            let recorded = module.import_slots("MPI_").filter(|(_, name)| recorder.symbol(name).is_some());
+            let recorded = module.import_slots("MPI_").filter(|(_, name)| {
+                let call = calls::named(name.strip_suffix("_c").unwrap_or(name));
+                call.is_some_and(calls::Call::takes_part_in_waits) && recorder.symbol(name).is_some()
+            });
             let mut bound = recorded.filter_map(|(slot, _)| target.read_word(mapped.to_loaded(slot)).ok());
             bound.any(|address| modules.at(Address(address)).is_some_and(|it| it.is_mpi_library()))
         })
@@ -108,20 +143,29 @@ impl<'a> Recording<'a> {
 
     /// Without a `pid` it may be the copy in a forked child, whose handles still mean the same.
     pub(super) fn open_as(target: &'a dyn Target, pid: Option<Pid>) -> Result<Self, Gap> {
-        let header = header(target, Self::header_address(target.modules()).ok_or(Gap::NoRecorder)?)?;
         let is_static = || target.modules().executable().is_some_and(|program| program.symbol("PMPI_Init").is_some());
+        let absence = || if is_static() { Gap::StaticMpi } else { Gap::NoRecorder };
+        let header = header(target, Self::header_address(target.modules()).ok_or_else(absence)?)?;
         match header.phase {
-            phase::UNSTARTED if is_static() => return Err(Gap::NoRecorder),
+            phase::UNSTARTED if is_static() => return Err(Gap::StaticMpi),
             phase::UNSTARTED => {}
-            _ if pid.is_some_and(|pid| header.pid != pid.0) => return Err(Gap::NoRecorder),
+            _ if pid.is_some_and(|pid| header.pid != pid.0) => return Err(Gap::Forked),
             phase::UNKNOWN_LIBRARY => return Err(Gap::UnknownLibrary),
             _ => {}
         }
-        let (communicators, names, eager_limit) = Default::default();
-        let mut recording =
-            Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names, eager_limit };
+        let mut recording = Self::without_tables(target, header);
         recording.communicators = recording.read_communicators().map_err(|gap| recording.excuse(gap))?;
         Ok(recording)
+    }
+
+    /// Reads only the header, which is enough for what is kept for each thread.
+    pub fn of_threads(target: &'a dyn Target) -> Option<Self> {
+        Some(Self::without_tables(target, header(target, Self::header_address(target.modules())?).ok()?))
+    }
+
+    fn without_tables(target: &'a dyn Target, header: layout::Header) -> Self {
+        let (communicators, names, eager_limit) = Default::default();
+        Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names, eager_limit }
     }
 
     /// Half-way through an update a table may make no sense.
@@ -130,9 +174,19 @@ impl<'a> Recording<'a> {
     }
 
     pub(super) fn array<T: AnyBitPattern>(&self, address: u64, count: usize) -> Result<Vec<T>, Gap> {
-        let left = self.allowance.borrow().checked_sub(count * size_of::<T>()).ok_or(Gap::Unreadable)?;
+        self.short_array(address, count, size_of::<T>())
+    }
+
+    fn short_array<T: AnyBitPattern>(&self, address: u64, count: usize, size: usize) -> Result<Vec<T>, Gap> {
+        let left = self.allowance.borrow().checked_sub(count.saturating_mul(size_of::<T>())).ok_or(Gap::Unreadable)?;
         self.allowance.replace(left);
-        read(self.target, address, count)
+        read_short(self.target, address, count, size)
+    }
+
+    /// The entries of a table that the recorder exports under a name of its own.
+    pub(super) fn exported<V: AnyBitPattern>(&self, name: &str) -> Option<impl Iterator<Item = Slot<V>> + use<V>> {
+        let table = self.array(self.target.modules().recorder()?.symbol(name)?.0, 1).ok()?.pop()?;
+        self.entries(table).ok()
     }
 
     pub(super) fn entries<V: AnyBitPattern>(
@@ -145,8 +199,14 @@ impl<'a> Recording<'a> {
     fn read_communicators(&self) -> Result<BTreeMap<CommunicatorId, Known>, Gap> {
         let known = |Slot { key, value: raw }: Slot<layout::Communicator>| {
             let count = if raw.members == 0 { 0 } else { raw.local_size as usize + raw.remote_size as usize };
-            let members: Vec<u32> = self.array(raw.members, count)?;
-            let is_sound = (1..=MAX_RANKS).contains(&raw.local_size) && members.iter().all(|&rank| rank < MAX_RANKS);
+            let mut members: Vec<u32> = self.array(raw.members, count)?;
+            let is_foreign = |rank: u32| raw.has_foreigners != 0 && rank as i32 == layout::FOREIGN;
+            let is_sound = (1..=MAX_RANKS).contains(&raw.local_size)
+                && raw.remote_size <= MAX_RANKS
+                && members.iter().all(|&rank| rank < MAX_RANKS || is_foreign(rank));
+            for (index, rank) in (0..).zip(&mut members).filter(|(_, rank)| is_foreign(**rank)) {
+                *rank = FIRST_FOREIGN + slot(&raw, index);
+            }
             if is_sound { Ok((key, Known { raw, members })) } else { Err(Gap::Unreadable) }
         };
         // The library's own, as for MPI-IO, are used inside recorded calls too, so their counts would be wrong.
@@ -154,8 +214,11 @@ impl<'a> Recording<'a> {
             let maker = self.target.modules().at(Address(site));
             maker.is_some_and(|it| it.is_mpi_library() || it.file.name.starts_with("mca_"))
         };
-        let all = self.entries::<layout::Communicator>(self.header.communicators)?;
-        all.filter(|slot| !is_internal(slot.value.site)).map(known).collect()
+        type Entry = Slot<layout::Communicator>;
+        let (table, is_old) = (self.header.communicators, self.header.version == 1);
+        let size = if is_old { offset_of!(Entry, value.scope) } else { size_of::<Entry>() };
+        let all = self.short_array::<Entry>(table.slots, table.capacity as usize, size)?.into_iter();
+        all.filter(|slot| slot.key != 0 && !is_internal(slot.value.site)).map(known).collect()
     }
 
     /// The rank and the job's size, once MPI has said.
@@ -181,6 +244,7 @@ impl<'a> Recording<'a> {
         let kind = match raw.kind {
             kind::UNKNOWN => Kind::Unknown,
             kind::LOCAL => Kind::Local,
+            kind::GATHERING => Kind::Gathering,
             _ if known.is_none() || raw.peer != ANY && peer.is_none() || raw.tag < 0 && raw.tag != ANY => Kind::Unknown,
             kind::SEND => Kind::Send,
             kind::SYNCHRONOUS_SEND => Kind::SynchronousSend,
@@ -191,8 +255,15 @@ impl<'a> Recording<'a> {
             kind::FROM_ROOT => Kind::FromRoot,
             kind::TO_ROOT => Kind::ToRoot,
             kind::LOOSE => Kind::Loose,
+            kind::LOCK => Kind::Lock,
+            kind::HELD_LOCK => Kind::HeldLock,
+            kind::ACCESS_EPOCH => Kind::AccessEpoch,
+            kind::EXPOSURE_EPOCH => Kind::ExposureEpoch,
+            kind::PARTITIONED_SEND => Kind::PartitionedSend,
+            kind::PARTITIONED_RECEIVE => Kind::PartitionedReceive,
             _ => Kind::Unknown,
         };
+        let tag = u32::try_from(raw.tag).ok();
         MpiOperation {
             serial: raw.serial,
             kind,
@@ -200,46 +271,28 @@ impl<'a> Recording<'a> {
             line: self.line(raw.site),
             communicator: raw.communicator,
             peer,
-            tag: u32::try_from(raw.tag).ok(),
+            tag: tag.filter(|_| kind.is_message() || kind == Kind::Unknown),
             bytes: raw.bytes,
             position: raw.position,
             is_cancelled: raw.is_cancelled != 0,
             sources: IdSet::default(),
-        }
-    }
-
-    /// `call` is the one that waits for the operation. `None` if nobody is known to be needed.
-    fn sources(&self, raw: &layout::Operation, call: &layout::Call) -> Option<IdSet> {
-        let known = self.communicators.get(&raw.communicator)?;
-        let members = (0..).map_while(|member| known.world_rank(member));
-        let is_rendezvous = || {
-            let limit = *self.eager_limit.get_or_init(|| eager_limit::of_open_mpi(self.target));
-            raw.name == call.name && call.sends_by_rendezvous != 0 || limit.is_some_and(|limit| raw.bytes > limit)
-        };
-        match raw.sources {
-            sources::NONE if raw.kind != kind::SEND || !is_rendezvous() => None,
-            sources::NONE | sources::RECEIVER => known.world_rank(raw.peer as u32).map(IdSet::one),
-            sources::LOWER_RANKS => Some(members.take_while(|&rank| rank != self.header.rank as u32).collect()),
-            sources::REMOTE_GROUP => Some(members.collect()),
-            // The arguments of a call that has returned are gone.
-            sources::COUNTED if raw.name == call.name => {
-                let array =
-                    *self.array::<u64>(call.arguments, MAX_ARGUMENTS).ok()?.get(usize::from(raw.counts_argument))?;
-                let size = if raw.has_large_counts != 0 { 8 } else { 4 };
-                let counts = self.array::<u8>(array, size * known.raw.local_size as usize).ok()?;
-                let has_data = counts.chunks(size).map(|count| count.iter().any(|&byte| byte != 0));
-                Some(members.zip(has_data).filter_map(|(rank, has_data)| has_data.then_some(rank)).collect())
-            }
-            _ => None,
+            needs_all: raw.sources == sources::ALL_MISSING,
+            is_shared: kind.is_lock() && tag == Some(1),
+            round: tag.filter(|_| kind.is_collective()).unwrap_or(0),
         }
     }
 
     pub(super) fn communicator_name(&self, id: CommunicatorId, Known { raw, .. }: &Known) -> String {
+        let thing = match raw.scope {
+            scope::WINDOW => "window",
+            scope::FILE => "file",
+            _ => "communicator",
+        };
         match (text(&raw.title), self.line(raw.site)) {
             _ if id == layout::WORLD => "MPI_COMM_WORLD".to_owned(),
             (title, _) if !title.is_empty() => title,
-            (_, Some(line)) => format!("the communicator from {} at {line}", self.name(raw.name)),
-            (_, None) => format!("a communicator from {}", self.name(raw.name)),
+            (_, Some(line)) => format!("the {thing} from {} at {line}", self.name(raw.name)),
+            (_, None) => format!("a {thing} from {}", self.name(raw.name)),
         }
     }
 
@@ -255,8 +308,20 @@ impl<'a> Recording<'a> {
             peers: set(if raw.remote_size > 0 { raw.local_size } else { 0 }),
             collectives: raw.collectives,
             recent: raw.recent.iter().filter(|raw| raw.position > 0).map(|raw| self.operation(raw)).collect(),
+            scope: match raw.scope {
+                scope::WINDOW => Scope::Window,
+                scope::FILE => Scope::File,
+                _ => Scope::Communicator,
+            },
+            slot: (raw.has_foreigners != 0).then(|| slot(raw, raw.own_rank.min(raw.local_size - 1))),
             ..Communicator::default()
         };
+        for Slot { key, value } in self.entries::<layout::Rounds>(raw.rounds)? {
+            let (layout::Rounds { offered, started, completed }, class) = (value, (key >> 32) as u16 as u32);
+            let rounds = |peer| Rounds { peer, class, offered, started, completed };
+            communicator.rounds.extend(known.world_rank(key as u32).map(rounds));
+        }
+        communicator.rounds.sort_by_key(|rounds| (rounds.peer, rounds.class));
         for Slot { key, value } in self.entries::<layout::MessageCounts>(raw.message_counts)? {
             let (Some(peer), last_tag) = (known.world_rank(key as u32), value.last_tag as u32) else { continue };
             let is_send = key == layout::counts_key(true, key as u32, last_tag);
@@ -273,9 +338,17 @@ impl<'a> Recording<'a> {
         Ok(communicator)
     }
 
+    /// Inactive ones too, and the window locks that are held.
+    pub(super) fn requests(&self) -> Result<Vec<layout::Operation>, Gap> {
+        Ok(self.entries(self.header.requests).map_err(|gap| self.excuse(gap))?.map(|slot| slot.value).collect())
+    }
+
     pub fn record(&self) -> Result<Record, Gap> {
         let header = &self.header;
-        let requests = self.entries::<layout::Operation>(header.requests).map_err(|gap| self.excuse(gap))?;
+        let requests = self.requests()?;
+        let is_collective = |it: &&layout::Operation| (kind::AMONG_ALL..=kind::LOOSE).contains(&it.kind);
+        let persistent = requests.iter().filter(|it| it.is_persistent != 0).filter(is_collective);
+        let gatherings = self.entries::<u64>(header.gatherings).map_err(|gap| self.excuse(gap))?;
         let communicators = self.communicators.iter().map(|(&id, known)| Ok((id, self.communicator(id, known)?)));
         Ok(Record {
             phase: match header.phase {
@@ -295,42 +368,12 @@ impl<'a> Recording<'a> {
                 _ => return Err(Gap::Unreadable),
             },
             is_threaded: header.is_threaded != 0,
-            requests: requests
-                .filter(|slot| slot.value.is_active != 0)
-                .map(|slot| self.operation(&slot.value))
-                .collect(),
+            requests: requests.iter().filter(|it| it.is_active != 0).map(|it| self.operation(it)).collect(),
+            uses_sessions: header.uses_sessions != 0,
+            gatherings: (header.gatherings.length < layout::MAX_GATHERINGS)
+                .then(|| gatherings.map(|slot| (slot.key, slot.value)).collect()),
+            starts: persistent.map(|it| (it.communicator, it.position, it.tag as u32)).collect(),
             communicators: communicators.collect::<Result<_, _>>().map_err(|gap| self.excuse(gap))?,
         })
-    }
-
-    /// The recorded call that a thread is in, unless that has called the program back or was left by an exception.
-    fn call(&self, thread: &ThreadView<'_>) -> Option<layout::Call> {
-        let call = last_call(self.target, &self.header, self.target.registers(thread.tid).ok()?.thread_pointer())?;
-        let mut inner = thread.frames().take_while(|frame| !frame.is_own());
-        inner.any(|frame| frame.frame_address == Some(Address(call.frame))).then_some(call)
-    }
-
-    pub fn wait(&self, thread: &ThreadView<'_>) -> Option<Wait> {
-        self.wait_in(&self.call(thread)?)
-    }
-
-    /// What the thread last began to wait for. Only its stack can show that it still does.
-    pub fn unconfirmed_wait(&self, thread_pointer: Address) -> Option<Wait> {
-        self.wait_in(&last_call(self.target, &self.header, thread_pointer)?)
-    }
-
-    fn wait_in(&self, call: &layout::Call) -> Option<Wait> {
-        let address = Some(call.operations).filter(|&address| address != 0)?;
-        let all = self.array::<layout::Operation>(address, call.count as usize).ok()?;
-        let operation =
-            |raw| MpiOperation { sources: self.sources(raw, call).unwrap_or_default(), ..self.operation(raw) };
-        let operations = all.iter().filter(|raw| raw.is_active != 0).map(operation).collect();
-        Some(Wait { operations, needs_only_one: call.needs_only_one != 0 })
-    }
-
-    /// The name of the call that a thread is in, what was passed to it, and whether its counts are `MPI_Count`s.
-    pub(in crate::mpi) fn arguments(&self, thread: &ThreadView<'_>) -> Option<(Arc<str>, Vec<u64>, bool)> {
-        let call = self.call(thread)?;
-        Some((self.name(call.name), read(self.target, call.arguments, MAX_ARGUMENTS).ok()?, call.has_large_counts != 0))
     }
 }

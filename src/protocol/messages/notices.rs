@@ -170,6 +170,16 @@ pub enum Notice {
         pid: Pid,
         executable: PathBuf,
     },
+    /// The stub of a child of MPI_Comm_spawn waits for `AgentRequest::Adopt` or `AgentRequest::Disown`.
+    Spawned {
+        hello: Hello,
+        pid: Pid,
+    },
+    /// Such a child now runs its program.
+    SpawnStarted {
+        process: ProcessId,
+        executable: PathBuf,
+    },
     /// Once any thread of a process has been started or stopped alone, this follows each change but a whole stop.
     Threads(Box<ThreadStates>),
     /// Every thread of these processes stands still. The sets hold the threads that caused it.

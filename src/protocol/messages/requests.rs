@@ -152,8 +152,10 @@ requests! {
         Own(PathBuf),
         /// Stubs of this launch are welcome; rank r becomes process `first + r`.
         Expect { launch: LaunchId, first: ProcessId },
-        /// Gives an id to the child that `Notice::Forked` announced.
+        /// Gives an id to the child that `Notice::Forked` or `Notice::Spawned` announced.
         Adopt { pid: Pid, process: ProcessId },
+        /// The spawned children with this `Hello::parent` are to run without hpd.
+        Disown { parent: u64 },
         /// Does nothing to a process whose stop has not been reported.
         Resume(IdSet),
         /// Like the next two, this returns at once; a notice follows for each process.

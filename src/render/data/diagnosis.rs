@@ -19,6 +19,8 @@ pub struct Diagnosis {
     probably_deadlocked: Set,
     /// Cannot go on until stopped processes are resumed.
     held_up: Set,
+    /// For how many seconds every rank has been blocked or polling in vain, if all have.
+    stalled_for: Option<f64>,
     /// Ended, after MPI_Finalize.
     ended: Set,
     /// The processes to look at first.
@@ -44,10 +46,27 @@ struct Wait {
     waits_for: Option<Set>,
     /// Whether any one of those would do.
     any_of: bool,
+    /// Whether they only poll, and so may give up.
+    polling: bool,
+    /// The thread's number, in processes whose threads wait for each other.
+    thread: Option<u32>,
+    /// What that thread waits for outside MPI.
+    lock: Option<Lock>,
     #[serde(flatten)]
     frame: Frame,
     /// What the call waits to complete.
     operations: Vec<Operation>,
+}
+
+/// A thread's wait for a lock, or for the end of another thread.
+#[derive(Serialize, JsonSchema)]
+struct Lock {
+    /// The function that it is in.
+    call: String,
+    /// The variable that the lock is in.
+    name: Option<String>,
+    /// The thread that holds the lock, or that is to end.
+    holder: Option<u32>,
 }
 
 /// A send, receive or collective that has not completed.
@@ -100,6 +119,13 @@ impl Diagnosis {
             call: waiting.call.as_deref().map(str::to_owned),
             waits_for: waiting.waits_for.as_ref().map(set),
             any_of: waiting.needs_only_one,
+            thread: waiting.thread,
+            polling: waiting.is_polling,
+            lock: waiting.lock.as_ref().map(|lock| Lock {
+                call: lock.call.to_string(),
+                name: lock.name.as_deref().map(str::to_owned),
+                holder: lock.holder,
+            }),
             frame: (&waiting.frame).into(),
             operations: waiting.operations.iter().map(|operation| Operation::new(view, operation)).collect(),
         };
@@ -108,6 +134,7 @@ impl Diagnosis {
             deadlocked: set(&diagnosis.deadlocked),
             probably_deadlocked: set(&diagnosis.probably_deadlocked),
             held_up: set(&diagnosis.held_up),
+            stalled_for: diagnosis.stalled_for.map(|time| time.as_secs_f64()),
             ended: set(&diagnosis.ended),
             suspects: set(&diagnosis.suspects),
             waits: diagnosis.places.iter().filter(|(ranks, _)| ranks.intersects(&among)).map(wait).collect(),

@@ -57,6 +57,14 @@ impl Launches {
         self.all.get(&id).is_some_and(|launch| !launch.is_abandoned)
     }
 
+    pub fn processes(&self, id: LaunchId) -> IdSet {
+        self.all
+            .get(&id)
+            .filter(|launch| !launch.is_abandoned)
+            .map(|launch| launch.expected.clone())
+            .unwrap_or_default()
+    }
+
     /// What an agent must be told to take part in a launch: to expect it, and perhaps to release it.
     pub fn orders(&self, id: LaunchId) -> Option<(AgentRequest, Option<AgentRequest>)> {
         let launch = self.all.get(&id)?;

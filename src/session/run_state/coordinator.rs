@@ -131,6 +131,7 @@ impl Coordinator {
                 self.table.add_child(child, parent);
                 self.set_going(&child.into(), ProcessState::Running);
             }
+            Transition::Spawned(child) => self.set_going(&child.into(), ProcessState::Starting),
             Transition::Resumed(processes) => self.set_going(&processes, ProcessState::Running),
             Transition::NotResumed(processes) => {
                 self.table.set_state(&processes.intersection(&self.table.running()), ProcessState::Stopped);

@@ -18,6 +18,8 @@ pub enum ProcessEvent {
         pid: Pid,
     },
     Replaced(PathBuf),
+    /// It is a child of MPI_Comm_spawn, and has started this program.
+    Spawned(PathBuf),
     BarrierSatisfied(ActionpointId, FrameInfo),
     Stopped(Stop),
     /// Stopped only by a stop set, or by another rank's failure.
@@ -34,7 +36,7 @@ impl ProcessEvent {
     /// Events that happen to one process at once are told in this order.
     pub(in crate::session) fn order(&self) -> u8 {
         match self {
-            Self::Rejoined | Self::Forked { .. } | Self::Replaced(_) => 0,
+            Self::Rejoined | Self::Forked { .. } | Self::Spawned(_) | Self::Replaced(_) => 0,
             Self::BarrierSatisfied(..) => 1,
             Self::Stopped(_) | Self::StoppedAlong(_) => 2,
             Self::Exited(_) | Self::Killed | Self::Detached => 3,

@@ -119,7 +119,7 @@ pub struct ProcessTable {
     pub(super) statuses: Partition<ProcessStatus>,
     executables: Partition<PathBuf>,
     records: HashMap<ProcessId, ProcessRecord>,
-    /// For each forked process, the launched or attached one that it descends from.
+    /// For each forked or spawned process, the launched or attached one that it descends from.
     ancestors: HashMap<ProcessId, ProcessId>,
     pub(super) attached: IdSet,
     /// The threads that stand still in processes that run.
@@ -276,7 +276,7 @@ impl ProcessTable {
         }
     }
 
-    pub(super) fn add_child(&mut self, child: ProcessId, parent: ProcessId) {
+    pub fn add_child(&mut self, child: ProcessId, parent: ProcessId) {
         self.ancestors.insert(child, self.ancestor_of(parent));
         if self.attached.contains(parent.0) {
             self.attached.insert(child.0);
@@ -287,7 +287,7 @@ impl ProcessTable {
         self.ancestors.get(&process).copied().unwrap_or(process)
     }
 
-    /// The children that these processes forked and hpd follows.
+    /// The children that these processes forked or spawned, and that hpd follows.
     pub fn forked_from(&self, processes: &IdSet) -> IdSet {
         self.ancestors.iter().filter(|(_, ancestor)| processes.contains(ancestor.0)).map(|(&child, _)| child).collect()
     }

@@ -21,6 +21,8 @@ pub enum Transition {
         parent: ProcessId,
         child: ProcessId,
     },
+    /// A child of MPI_Comm_spawn has come as a stub.
+    Spawned(ProcessId),
     /// They are about to be resumed or stepped.
     Resumed(IdSet),
     /// Their step could not start.

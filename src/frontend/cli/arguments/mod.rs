@@ -30,6 +30,7 @@ pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG
        hpd check [OPTIONS] JOB|--pid PID
        hpd trace [OPTIONS] JOB
        hpd profile [OPTIONS] [DIR]
+       hpd preload
        hpd pbs start|stop|links|events|provider|qsub|qstat|...";
 
 /// A parallel debugger for MPI programs. At its prompt, `help` lists the commands.
@@ -110,6 +111,8 @@ pub(super) enum Subcommand {
     Trace(TraceArguments),
     /// Sum up a trace: times, imbalance, who sends to whom, and where ranks should go
     Profile(ProfileArguments),
+    /// Print the recorder's path, for LD_PRELOAD in a job that hpd may have to explain later
+    Preload,
     /// Run PBS job scripts on this machine, with a small batch system
     #[command(subcommand)]
     Pbs(ServerCommand),
@@ -148,6 +151,9 @@ pub(super) struct CheckArguments {
     /// Report and end the job if it has not ended by then
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Report and end the job once every rank has been blocked or polling in vain for so long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with = "no_record")]
+    stall: Option<Duration>,
     /// Make standard sends synchronous and collectives synchronising, to expose reliance on buffering
     #[arg(long, conflicts_with_all = ["no_record", "pid"])]
     sync: bool,

@@ -66,11 +66,11 @@ fn is_terminal() -> bool {
 
 impl CheckArguments {
     fn into_startup(self, tracing: Option<Tracing>) -> Result<Startup, clap::Error> {
-        let Self { timeout, sync, json, html, snapshot, pid, reach, job } = self;
+        let Self { timeout, stall, sync, json, html, snapshot, pid, reach, job } = self;
         Ok(Startup {
             options: JobOptions { synchronises: sync, is_unattended: true, ..job.options(reach) },
             job: if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach { pids: pid, program: None } },
-            check: Some(Check { timeout, json, html, snapshot, tracing }),
+            check: Some(Check { timeout, stall, json, html, snapshot, tracing }),
             reads_init_files: false,
             keep: None,
             visit: Visit {
@@ -87,11 +87,11 @@ impl CheckArguments {
 impl TraceArguments {
     fn into_startup(self) -> Result<Startup, clap::Error> {
         let Self { directory, format, exclude, max_size, timeout, reach, job } = self;
-        let (sync, json, html, snapshot, pid) = Default::default();
+        let (stall, sync, json, html, snapshot, pid) = Default::default();
 
         let limit = max_size.map(|megabytes| u64::from(megabytes) * 1_000_000);
         let tracing = Tracing { directory, format, excluded: exclude, limit };
-        CheckArguments { timeout, sync, json, html, snapshot, pid, reach, job }.into_startup(Some(tracing))
+        CheckArguments { timeout, stall, sync, json, html, snapshot, pid, reach, job }.into_startup(Some(tracing))
     }
 }
 

@@ -1,0 +1,62 @@
+//! Starting and ending, sessions, errors, info objects, names and clocks.
+
+use super::Role::{EndSession, Finalize, Init, StartSession, Unwrapped};
+
+calls! {
+    Abort (comm: Comm, errorcode: Int);
+    Add_error_class (errorclass: Int out);
+    Add_error_code (errorclass: Int, errorcode: Int out);
+    Add_error_string (errorcode: Int, string: Text);
+    Alloc_mem (size: Address, info: Info, baseptr: Memory);
+    Close_port (port_name: Text);
+    Errhandler_create (comm_errhandler_fn: Callback, errhandler: Errhandler made);
+    Errhandler_free (errhandler: Errhandler freed);
+    Errhandler_get (comm: Comm, errhandler: Errhandler made);
+    Errhandler_set (comm: Comm, errhandler: Errhandler);
+    Error_class (errorcode: Int, errorclass: Int out);
+    Error_string (errorcode: Int, string: Text out, resultlen: Int out);
+    Finalize () => Finalize;
+    Finalized (flag: Flag out);
+    Free_mem (base: Memory);
+    Get_hw_resource_info (hw_info: Info made);
+    Get_library_version (version: Text out, resultlen: Int out);
+    Get_processor_name (name: Text out, resultlen: Int out);
+    Get_version (version: Int out, subversion: Int out);
+    Info_create (info: Info made);
+    Info_create_env (argc: Int, argv: Memory, info: Info made);
+    Info_delete (info: Info, key: Text);
+    Info_dup (info: Info, newinfo: Info made);
+    Info_free (info: Info freed);
+    Info_get (info: Info, key: Text, valuelen: Int, value: Text out, flag: Flag out);
+    Info_get_nkeys (info: Info, nkeys: Int out);
+    Info_get_nthkey (info: Info, n: Length, key: Text out);
+    Info_get_string (info: Info, key: Text, buflen: Int inout, value: Text out, flag: Flag out);
+    Info_get_valuelen (info: Info, key: Text, valuelen: Int out, flag: Flag out);
+    Info_set (info: Info, key: Text, value: Text);
+    Init (argc: Int inout, argv: Memory) => Init;
+    Init_thread (argc: Int inout, argv: Memory, required: ThreadLevel, provided: ThreadLevel out) => Init;
+    Initialized (flag: Flag out);
+    Is_thread_main (flag: Flag out);
+    Lookup_name (service_name: Text, info: Info, port_name: Text out);
+    Open_port (info: Info, port_name: Text out);
+    Pcontrol (level: Int) => Unwrapped;
+    Publish_name (service_name: Text, info: Info, port_name: Text);
+    Query_thread (provided: ThreadLevel out);
+    Remove_error_class (errorclass: Int);
+    Remove_error_code (errorcode: Int);
+    Remove_error_string (errorcode: Int);
+    Session_call_errhandler (session: Session, errorcode: Int);
+    Session_create_errhandler (session_errhandler_fn: Callback, errhandler: Errhandler made);
+    Session_finalize (session: Session freed) => EndSession;
+    Session_get_errhandler (session: Session, errhandler: Errhandler made);
+    Session_get_info (session: Session, info_used: Info made);
+    Session_get_nth_pset (session: Session, info: Info, n: Length, pset_len: Int inout, pset_name: Text out);
+    Session_get_num_psets (session: Session, info: Info, npset_names: Int out);
+    Session_get_pset_info (session: Session, pset_name: Text, info: Info made);
+    Session_init (info: Info, errhandler: Errhandler, session: Session made) => StartSession;
+    Session_set_errhandler (session: Session, errhandler: Errhandler);
+    Session_set_info (session: Session, info: Info);
+    Unpublish_name (service_name: Text, info: Info, port_name: Text);
+    Wtick () => Unwrapped;
+    Wtime () => Unwrapped;
+}

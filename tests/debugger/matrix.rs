@@ -1,0 +1,48 @@
+//! The tests of the recorder and of hangs, on the MPIs that `scripts/fetch-mpis` installs.
+
+use crate::programs::fields;
+use crate::{corpus, recorder, stalls, transparency};
+
+/// Libraries word their errors differently, and only hangs are the same in all.
+fn is_hang(_: usize, source: &str) -> bool {
+    ["deadlock", "stall"].contains(&fields(source, "verdict")[0].as_str())
+}
+
+macro_rules! matrix {
+    ($($mpi:ident $($python:literal)?),*) => {$(
+        mod $mpi {
+            use super::*;
+
+            const MPI: &str = stringify!($mpi);
+
+            #[test]
+            #[ignore = "make test-matrix runs it"]
+            fn has_the_calls_and_constants_of_the_table() {
+                recorder::check_constants(MPI);
+                recorder::check_table(MPI);
+            }
+
+            #[test]
+            #[ignore = "make test-matrix runs it"]
+            fn hangs_are_explained() {
+                corpus::run_chosen(MPI, is_hang);
+                $(stalls::check_python(MPI, $python);)?
+            }
+
+            #[test]
+            #[ignore = "make test-matrix runs it"]
+            fn healthy_jobs_are_left_alone() {
+                stalls::check_assumptions(MPI);
+                transparency::run_all(MPI);
+            }
+
+            #[test]
+            #[ignore = "make test-matrix runs it"]
+            fn spawned_children_join_the_session() {
+                stalls::check_spawning(MPI);
+            }
+        }
+    )*};
+}
+
+matrix!(mpich5 "python.mpich5", openmpi5 "python.openmpi5", intel "python.intel", abi);
