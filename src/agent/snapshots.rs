@@ -11,7 +11,7 @@ use super::meter::Metered;
 use super::process::Process;
 use super::process_info::ProcessInfo;
 use crate::inspect::StopPosition;
-use crate::mpi::RankMpiState;
+use crate::mpi::{RankMpiState, Recording};
 use crate::protocol::{AgentError, AgentReply, Cause, Failure, Fault, asks};
 use crate::target::core::{Core, Dump};
 use crate::target::{Target, Tid};
@@ -66,7 +66,8 @@ fn write_core(
     let signal =
         info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
     let note = serde_json::to_vec(note).map_err(AgentError::io)?;
-    Dump { target, pid: info.pid, tids, signal, note, is_full }.write(path).map_err(AgentError::io)
+    let extra = Recording::memory(target);
+    Dump { target, pid: info.pid, tids, signal, note, extra, is_full }.write(path).map_err(AgentError::io)
 }
 
 impl ProcessInfo {

@@ -7,7 +7,7 @@ use bytemuck::AnyBitPattern;
 
 use super::layout::{self, Table};
 use super::rank_state::{FIRST_FOREIGN, Kind};
-use super::reader::{Recording, text};
+use super::reader::{DATATYPES, Recording, text};
 use crate::os::escape;
 use crate::pt_set::IdSet;
 use crate::target::Target;
@@ -102,7 +102,7 @@ impl<'a> RecordedHandles<'a> {
     }
 
     pub fn datatype(&self, handle: u64) -> Option<String> {
-        let table = || self.recording.exported("hpd_recorder_datatypes").into_iter().flatten();
+        let table = || self.recording.exported(DATATYPES).into_iter().flatten();
         let raw = self.datatypes.get_or_init(|| table().map(|slot| (slot.key, slot.value)).collect()).get(&handle)?;
         let name = Some(text(&raw.title)).filter(|title| !title.is_empty()).map(|title| format!("\"{title}\", "));
         let made = format!(

@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ use crate::debuginfo::SourceLine;
 use crate::pbs::MAX_RANKS;
 use crate::pt_set::IdSet;
 use crate::target::{Address, ModuleMap, Pid, Target};
+
+pub(super) const DATATYPES: &str = "hpd_recorder_datatypes";
 
 /// What can be told from the header alone, while the rank runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -168,6 +171,28 @@ impl<'a> Recording<'a> {
         Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names, eager_limit }
     }
 
+    /// What a core needs so that handles and arguments can be shown.
+    pub fn memory(target: &'a dyn Target) -> Vec<Range<u64>> {
+        let Some((recorder, recording)) = target.modules().recorder().zip(Self::open_as(target, None).ok()) else {
+            return Vec::new();
+        };
+        let around = |start: u64, length: u64| start..start.saturating_add(length.min(MAX_MEMORY as u64));
+        let of_table = |table: layout::Table, slot: usize| around(table.slots, u64::from(table.capacity) * slot as u64);
+        let variables = ["hpd_recorder", DATATYPES].into_iter().filter_map(|name| {
+            let symbol = recorder.file.module()?.symbols().named(name)?;
+            Some(around(recorder.to_loaded(symbol.address).0, symbol.size))
+        });
+        let (header, known) = (&recording.header, recording.communicators.values());
+        let tables = [
+            of_table(header.communicators, size_of::<Slot<layout::Communicator>>()),
+            of_table(header.requests, size_of::<Slot<layout::Operation>>()),
+            of_table(header.handles, size_of::<Slot<u64>>()),
+        ];
+        let datatypes = recording.exported_table(DATATYPES).map(|it| of_table(it, size_of::<Slot<layout::Datatype>>()));
+        let members = known.map(|it| around(it.raw.members, 4 * it.members.len() as u64));
+        variables.chain(tables).chain(datatypes).chain(members).collect()
+    }
+
     /// Half-way through an update a table may make no sense.
     fn excuse(&self, gap: Gap) -> Gap {
         if self.header.updates % 2 == 1 { Gap::MidUpdate } else { gap }
@@ -185,8 +210,11 @@ impl<'a> Recording<'a> {
 
     /// The entries of a table that the recorder exports under a name of its own.
     pub(super) fn exported<V: AnyBitPattern>(&self, name: &str) -> Option<impl Iterator<Item = Slot<V>> + use<V>> {
-        let table = self.array(self.target.modules().recorder()?.symbol(name)?.0, 1).ok()?.pop()?;
-        self.entries(table).ok()
+        self.entries(self.exported_table(name)?).ok()
+    }
+
+    fn exported_table(&self, name: &str) -> Option<layout::Table> {
+        self.array(self.target.modules().recorder()?.symbol(name)?.0, 1).ok()?.pop()
     }
 
     pub(super) fn entries<V: AnyBitPattern>(
@@ -375,5 +403,18 @@ impl<'a> Recording<'a> {
             starts: persistent.map(|it| (it.communicator, it.position, it.tag as u32)).collect(),
             communicators: communicators.collect::<Result<_, _>>().map_err(|gap| self.excuse(gap))?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_structs_of_version_1_keep_their_sizes() {
+        assert_eq!(offset_of!(layout::Header, uses_sessions), 96);
+        assert_eq!(offset_of!(layout::Call, gathered), 40);
+        assert_eq!(offset_of!(layout::Communicator, scope), 600);
+        assert_eq!(size_of::<layout::Operation>(), 64);
     }
 }

@@ -28,6 +28,8 @@ pub struct Dump<'a> {
     pub signal: Option<SignalInfo>,
     /// What `Core::own_note` gives back.
     pub note: Vec<u8>,
+    /// Memory to save besides stacks and globals.
+    pub extra: Vec<Range<u64>>,
     /// All memory, not only stacks and globals.
     pub is_full: bool,
 }
@@ -78,7 +80,7 @@ impl Dump<'_> {
     pub fn write(&self, path: &Path) -> io::Result<()> {
         let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
         let mappings = procfs::detailed_mappings(self.tids.first().copied().unwrap_or(self.pid.main_thread()));
-        let (pieces, left_out) = select(self.target, self.pid, &self.tids, &mappings, self.is_full);
+        let (pieces, left_out) = select(self.target, self.pid, &self.tids, &mappings, &self.extra, self.is_full);
         let (mut stored, mut end) = (Vec::new(), PAGE_SIZE);
         let touched = pieces.iter().filter(|piece| !piece.is_untouched);
         self.target.expect_to_read(touched.map(|piece| piece.range.end - piece.range.start).sum());

@@ -63,16 +63,6 @@ fn globals(mapped: &Mapped) -> Option<Range<u64>> {
     Some(around(mapped.start.0, mapped.file.module().filter(|_| is_needed)?.span()))
 }
 
-/// The recorder's tables start from these. The rest of its variables are the same in every rank.
-fn recorder_roots(target: &dyn Target) -> Vec<Range<u64>> {
-    let root = |name| {
-        let recorder = target.modules().recorder()?;
-        let symbol = recorder.file.module()?.symbols().named(name)?;
-        Some(around(recorder.to_loaded(symbol.address).0, symbol.size))
-    };
-    ["hpd_recorder", "hpd_recorder_datatypes"].into_iter().filter_map(root).collect()
-}
-
 /// Whole pages, in order and not overlapping.
 fn tidied(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges.sort_by_key(|range| range.start);
@@ -93,10 +83,11 @@ pub(super) fn select(
     pid: Pid,
     tids: &[Tid],
     mappings: &[Mapping],
+    extra: &[Range<u64>],
     is_full: bool,
 ) -> (Vec<Piece>, Vec<Range<u64>>) {
     let modules = target.modules();
-    let mut wanted = [link_map(target), recorder_roots(target), thread_memory(target, pid, tids, mappings)].concat();
+    let mut wanted = [extra.to_vec(), link_map(target), thread_memory(target, pid, tids, mappings)].concat();
     wanted.extend(modules.0.iter().filter_map(globals));
     let (wanted, mut pieces, mut left_out) = (tidied(wanted), Vec::new(), Vec::new());
     for mapping in mappings.iter().filter(|mapping| mapping.protection != 0 && !mapping.is_undumpable) {
