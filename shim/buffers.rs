@@ -8,8 +8,10 @@ use crate::state::{State, with_state};
 use crate::system;
 use crate::table::mix;
 
-/// Libraries send a smaller message at once, so it need not hide an earlier one that is still in the buffer.
+/// Libraries send a smaller message at once.
 const LEAST_HELD: u64 = 256;
+/// They may send a smaller one at once, so it does not take the place of a larger one of its kind.
+const USUALLY_HELD: u64 = 64 << 10;
 /// A send of a further kind is not waited for.
 const MAX_KINDS: u32 = 1024;
 
@@ -23,6 +25,7 @@ impl State {
         if send.kind == kind::BUFFERED_SEND
             && send.bytes >= LEAST_HELD
             && let Some(slot) = self.buffered().get_or_add_within(key(send), MAX_KINDS)
+            && send.bytes >= slot.bytes.min(USUALLY_HELD)
         {
             let sources = if is_by_rendezvous { sources::RECEIVER } else { sources::NONE };
             *slot = Operation { kind: kind::SEND, sources, ..*send };

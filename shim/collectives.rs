@@ -139,6 +139,8 @@ fn describe_input(
 pub fn wait_in(call: &Invocation<'_>, handle: usize, operations: &mut [Operation]) -> i32 {
     let synchronises = update(|state| {
         let known = state.communicators().get(operations[0].communicator).filter(|it| it.scope == scope::COMMUNICATOR);
+        // The processes of another world may run without the recorder, and would make no barrier.
+        let known = known.filter(|it| it.has_foreigners == 0);
         let is_intra = known.filter(|_| call.library.synchronises).map(|it| it.remote_size == 0);
         if is_intra == Some(true) {
             operations[0].kind = kind::AMONG_ALL;

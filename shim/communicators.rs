@@ -91,9 +91,18 @@ pub fn add_self(library: &Library, rank: i32) -> Option<()> {
     })
 }
 
-/// Libraries keep meetings with different tags apart, and so must their counts be.
-fn tag_class(call: &Invocation<'_>) -> u64 {
-    call.int_of(Kind::Tag).map_or(0, |tag| 1 + u64::from(tag as u32 % TAG_CLASSES))
+/// The number or the text by which a call keeps its meeting apart from others.
+fn tag_of(call: &Invocation<'_>) -> u64 {
+    match call.entry.call.first(Kind::Text).map(|index| call.arguments[index]) {
+        // SAFETY: MPI is about to read the string.
+        Some(text @ 1..) => digest(unsafe { CStr::from_ptr(text as _) }.to_bytes()),
+        _ => call.int_of(Kind::Tag).unwrap_or(0) as u64,
+    }
+}
+
+/// Meetings are counted by their communicator and their class of tags, so that ever new tags need no more memory.
+fn occasion(call: &Invocation<'_>, communicator: u64) -> u64 {
+    mix(communicator, tag_of(call) % u64::from(TAG_CLASSES))
 }
 
 fn made_handle(call: &Invocation<'_>) -> Option<usize> {
@@ -118,12 +127,32 @@ pub fn make(call: &mut Invocation<'_>, way: Way) -> i32 {
     let parent = call.handle_of(Kind::Comm).unwrap_or(0);
     let mut maker = collectives::describe(call, plain(kind), parent);
     let result = match way {
-        Way::Bridge => meet_other_leader(call, maker),
+        Way::Bridge => return make_bridge(call, maker),
         Way::Spawn => return spawn::record(call, parent, maker, identify_link),
         _ => collectives::take_part(call, parent, &mut maker),
     };
     if result == SUCCESS && way != Way::Connect {
         identify(call, way, parent, &maker);
+    }
+    result
+}
+
+/// Its id comes from the order of such calls, which two threads that overlap may not share with the other members.
+fn make_bridge(call: &Invocation<'_>, maker: Operation) -> i32 {
+    let (begun, ended) = with_state(|state| {
+        state.bridges.0 += 1;
+        state.bridges
+    });
+    let result = meet_other_leader(call, maker);
+    let made = (result == SUCCESS).then(|| made_handle(call)).flatten();
+    let made = made.and_then(|new| Some((new, Members::of(call.library, new)?)));
+    let id = with_state(|state| {
+        let was_alone = begun == ended + 1 && state.bridges.0 == begun;
+        state.bridges.1 += 1;
+        state.birth(&made.as_ref()?.1).filter(|_| was_alone)
+    });
+    if let Some((id, (new, members))) = id.zip(made).filter(|(_, (_, members))| !members.has_foreigners()) {
+        add(call, new, id, members, |_| ());
     }
     result
 }
@@ -135,7 +164,8 @@ fn meet_other_leader(call: &Invocation<'_>, maker: Operation) -> i32 {
         state.communicator_of(local).filter(|known| known.own_rank == call.int(1) as u32)?;
         let (own, other) = (state.header.rank, state.world_rank(call.handle(2), call.int(3))?);
         leaders = [own.min(other), own.max(other)];
-        state.gather(call, mix(0, tag_class(call)), &leaders)
+        let through = state.id_of(call.handle(2));
+        state.gather(call, occasion(call, through), &leaders)
     });
     match meeting {
         Some(meeting) => collectives::wait_in(call, local, &mut [maker, meeting]),
@@ -149,7 +179,11 @@ fn make_from_group(call: &Invocation<'_>) -> i32 {
     let ranks = Group::world(call.library).filter(|_| call.library.is_group(group)).and_then(|it| it.ranks_of(group));
     let gathering = update(|state| {
         let ranks = ranks.as_ref().filter(|ranks| ranks.contains(&state.header.rank))?;
-        let mut gathering = state.gather(call, tag_class(call), ranks)?;
+        let parent = match call.entry.call.index_of("comm") {
+            Some(index) => Some(state.id_of(call.handle(index))).filter(|&id| id != 0)?,
+            None => 0,
+        };
+        let mut gathering = state.gather(call, occasion(call, parent), ranks)?;
         state.activate(&mut gathering);
         Some(gathering)
     });
@@ -158,14 +192,13 @@ fn make_from_group(call: &Invocation<'_>) -> i32 {
         && let Some((gathering, new)) = gathering.zip(made_handle(call))
         && let Some(members) = Members::of(call.library, new).filter(|members| !members.has_foreigners())
     {
-        // SAFETY: MPI has just read the string.
-        let text = |index| digest(unsafe { CStr::from_ptr(call.arguments[index] as _) }.to_bytes());
-        let tag = call.entry.call.first(Kind::Text).map_or_else(|| call.int_of(Kind::Tag).unwrap_or(0) as u64, text);
         let id = match members.ranks.len() == members.local_size {
             true => Some(mix(gathering.communicator, gathering.position)),
             false => with_state(|state| state.birth(&members)),
         };
-        id.into_iter().zip(Some(members)).for_each(|(id, members)| add(call, new, mix(id, tag), members, |_| ()));
+        id.into_iter()
+            .zip(Some(members))
+            .for_each(|(id, members)| add(call, new, mix(id, tag_of(call)), members, |_| ()));
     }
     result
 }
@@ -173,11 +206,6 @@ fn make_from_group(call: &Invocation<'_>) -> i32 {
 fn identify(call: &Invocation<'_>, way: Way, parent: usize, maker: &Operation) -> Option<()> {
     let new = made_handle(call)?;
     let members = Members::of(call.library, if way == Way::CopyLater { parent } else { new })?;
-    if way == Way::Bridge {
-        let id = with_state(|state| state.birth(&members)).filter(|_| !members.has_foreigners())?;
-        add(call, new, id, members, |_| ());
-        return Some(());
-    }
     let (side, size) = with_state(|state| {
         state.communicator_of(parent).map(|known| (known.side, (known.local_size + known.remote_size) as usize))
     })?;

@@ -146,20 +146,19 @@ fn poll(call: &mut Invocation<'_>, takes: bool) -> i32 {
         return result;
     }
     let wanted = |state: &mut State, kind| Operation { communicator: state.id_of(handle), ..message(call, kind, 0, 0) };
-    if call.output(3, 0) == 0 {
+    // Finding a message is no progress until the program takes it.
+    if call.output(3, 0) == 0 || !takes {
         with_state(|state| {
             let probe = Operation { is_active: 1, ..wanted(state, kind::PROBE) };
             state.note_vain_poll(call, &[probe], false);
         });
-    } else if takes {
+    } else {
         let taken = update(|state| {
             let taken = wanted(state, kind::RECEIVE);
             state.count_if_receive(call.library, &taken, status);
             taken
         });
         ActiveTool::on_completed(call, &taken, status, false);
-    } else {
-        update(|_| ());
     }
     result
 }

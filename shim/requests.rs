@@ -73,7 +73,9 @@ pub fn record(call: &mut Invocation<'_>, action: Action) -> i32 {
                     state.unwaited.remove(array);
                 }
                 state.partitions().remove(request);
-                let freed = state.requests().remove(request).filter(|operation| operation.is_active != 0);
+                let freed = state.requests().remove(request);
+                freed.iter().for_each(|operation| _ = state.keep_starts(operation));
+                let freed = freed.filter(|operation| operation.is_active != 0);
                 freed.iter().for_each(|operation| state.count_without_status(call, operation));
             }
         }),
@@ -220,6 +222,14 @@ impl State {
         self.note_buffered(&operation, false);
         *self.requests().get(request)? = operation;
         Some(operation)
+    }
+
+    /// Other members may still wait for a start of a persistent collective that this rank frees.
+    fn keep_starts(&mut self, freed: &Operation) -> Option<()> {
+        let communicator = self.communicators().get(freed.communicator).filter(|_| freed.is_collective())?;
+        let made = communicator.recent.iter_mut().find(|it| it.position == freed.position)?;
+        (made.is_persistent, made.tag) = (freed.is_persistent, freed.tag);
+        Some(())
     }
 
     /// A receive that nobody will wait for still takes the next message that fits.

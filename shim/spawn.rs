@@ -13,6 +13,8 @@ use crate::table::{digest, mix};
 use crate::{collectives, system};
 
 const MAX_PATH: usize = 4096;
+/// No library allows a longer value to be asked for.
+const MAX_HINT: usize = 256;
 
 type Word = *const c_char;
 
@@ -48,15 +50,37 @@ impl Drop for Blocks {
     }
 }
 
-/// A spawn of a program that is not there must fail as it would without hpd.
-fn can_find(command: &CStr) -> bool {
+/// The value of a hint, in `place`.
+fn hint<'a>(library: &Library, info: usize, key: &CStr, place: &'a mut [u8; MAX_HINT]) -> Option<&'a [u8]> {
+    let mut is_set = 0i32;
+    if info != library.info_null && info != 0 {
+        let arguments =
+            [info, key.as_ptr() as usize, MAX_HINT - 1, place.as_mut_ptr() as usize, &raw mut is_set as usize];
+        function!("PMPI_Info_get").call(&arguments);
+    }
+    CStr::from_bytes_until_nul(place).ok().filter(|_| is_set != 0).map(CStr::to_bytes)
+}
+
+/// Whether the stub will find the program, and the launcher the stub. Otherwise the spawn goes as without hpd.
+fn can_redirect(library: &Library, command: &CStr, info: usize) -> bool {
+    let mut place = [0; MAX_HINT];
+    // Launchers apply these to the command that they are given, which would be the stub.
+    if [c"path", c"ompi_preload_binary"].iter().any(|key| hint(library, info, key, &mut place).is_some()) {
+        return false;
+    }
     let is_in = |directory: &[u8]| {
         let (mut path, parts) = ([0; MAX_PATH], [directory, b"/", command.to_bytes()]);
         path.iter_mut().zip(parts.into_iter().flatten()).for_each(|(to, from)| *to = *from);
         CStr::from_bytes_until_nul(&path).is_ok_and(system::can_run)
     };
     let mut directories = system::environment(c"PATH").unwrap_or_default().split(|&byte| byte == b':');
-    system::can_run(command) || !command.to_bytes().contains(&b'/') && directories.any(is_in)
+    match command.to_bytes() {
+        [b'/', ..] => system::can_run(command),
+        name => {
+            is_in(hint(library, info, c"wdir", &mut place).unwrap_or(b"."))
+                || !name.contains(&b'/') && directories.any(is_in)
+        }
+    }
 }
 
 /// The stub's command and arguments for one program.
@@ -66,13 +90,14 @@ fn can_find(command: &CStr) -> bool {
 unsafe fn behind_stub(
     blocks: &mut Blocks,
     id: u64,
+    info: usize,
     command: Word,
     arguments: *const Word,
 ) -> Option<(Word, *const Word)> {
     let mut stub = system::environment(SPAWN_VARIABLE)?.split(|&byte| byte == b'\n');
     // SAFETY: the caller's promise.
     let own = unsafe {
-        (!command.is_null() && can_find(CStr::from_ptr(command))).then_some(())?;
+        (!command.is_null() && can_redirect(Library::get(), CStr::from_ptr(command), info)).then_some(())?;
         (0..).map_while(move |index| (!arguments.is_null()).then(|| *arguments.add(index)).filter(|it| !it.is_null()))
     };
     let (program, digits) =
@@ -91,18 +116,25 @@ unsafe fn behind_stub(
 fn redirect(call: &mut Invocation<'_>, id: u64, blocks: &mut Blocks) -> Option<()> {
     let Some(count) = call.int_of(Kind::Length).filter(|_| call.entry.call.index_of("command").is_none()) else {
         // SAFETY: MPI is about to read the same.
-        let (command, arguments) = unsafe { behind_stub(blocks, id, call.arguments[0] as _, call.arguments[1] as _)? };
+        let (command, arguments) =
+            unsafe { behind_stub(blocks, id, call.handle(3), call.arguments[0] as _, call.arguments[1] as _)? };
         (call.arguments[0], call.arguments[1]) = (command as usize, arguments as usize);
         return Some(());
     };
-    let count = usize::try_from(count).ok().filter(|_| call.arguments[1] != 0)?;
+    let count = usize::try_from(count).ok().filter(|_| call.arguments[1] != 0 && call.arguments[4] != 0)?;
     let (commands, lists) = (blocks.add::<Word>(count)?, blocks.add::<*const Word>(count)?);
     let (own_commands, own_lists) = (call.arguments[1] as *const Word, call.arguments[2] as *const *const Word);
     for index in 0..count {
         // SAFETY: as above.
         (commands[index], lists[index]) = unsafe {
             let arguments = if own_lists.is_null() { null() } else { *own_lists.add(index) };
-            behind_stub(blocks, id, *own_commands.add(index), arguments)?
+            behind_stub(
+                blocks,
+                id,
+                call.library.handle_at(call.arguments[4], index),
+                *own_commands.add(index),
+                arguments,
+            )?
         };
     }
     (call.arguments[1], call.arguments[2]) = (commands.as_ptr() as usize, lists.as_ptr() as usize);

@@ -32,6 +32,8 @@ pub struct State {
     pub generation: u64,
     pub repeats: Repeats,
     pub unwaited: Unwaited,
+    /// How many calls of MPI_Intercomm_create have begun, and how many have ended.
+    pub bridges: (u64, u64),
     /// MPI_Init has returned, and MPI_Finalize has not been called.
     pub has_world: bool,
     /// The handles of the first few open sessions. Unused places are 0.

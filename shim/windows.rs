@@ -38,6 +38,10 @@ pub fn record(call: &Invocation<'_>, action: WindowAction) -> i32 {
             let kind = if asserts(abi.mode_no_precede) { kind::LOOSE } else { kind::AMONG_ALL };
             collectives::take_part(call, handle, &mut collectives::describe(call, plain(kind), handle))
         }
+        WindowAction::Hint => {
+            with_state(|state| state.communicator_of(handle).map(|known| known.has_hints = 1));
+            collectives::take_part(call, handle, &mut collectives::describe(call, plain(kind::LOOSE), handle))
+        }
         _ if id == 0 => call.forward_as_progress(),
         WindowAction::Post => {
             count_for_group(call, handle, id, |rounds| rounds.offered += 1);

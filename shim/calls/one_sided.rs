@@ -2,7 +2,7 @@
 
 use super::AMONG_ALL;
 use super::Role::{Close, Name, Open, Transfer, Window};
-use super::roles::WindowAction::{Complete, Fence, Flush, Lock, Post, Start, Test, Unlock, Wait};
+use super::roles::WindowAction::{Complete, Fence, Flush, Hint, Lock, Post, Start, Test, Unlock, Wait};
 
 calls! {
     Accumulate large (origin_addr: SendBuffer, origin_count: Count, origin_datatype: Datatype, target_rank: Target,
@@ -62,7 +62,7 @@ calls! {
     Win_post (group: Group, assert: Assertion, win: Window) => Window(Post);
     Win_set_attr (win: Window, win_keyval: Keyval, attribute_val: Memory);
     Win_set_errhandler (win: Window, errhandler: Errhandler);
-    Win_set_info (win: Window, info: Info);
+    Win_set_info (win: Window, info: Info) => Window(Hint);
     Win_set_name (win: Window, win_name: Text) => Name;
     Win_shared_query large (win: Window, rank: Target, size: Address out, disp_unit: Count out, baseptr: Memory);
     Win_start (group: Group, assert: Assertion, win: Window) => Window(Start);

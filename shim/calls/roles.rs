@@ -108,6 +108,8 @@ pub enum DatatypeAction {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WindowAction {
     Fence,
+    /// All members change its hints together.
+    Hint,
     Post,
     Start,
     Complete,

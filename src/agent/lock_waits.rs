@@ -91,25 +91,37 @@ impl<'a> Locks<'a> {
         if let Some(wait) = self.recorded_wait(tid) {
             return Some(wait);
         }
-        let (futex, (is_private, value)) = (Address(system_call?.arguments[0]), system_call?.endless_futex_wait()?);
+        let call = |prefixes: &[&'static str]| stack.map_or(Some(prefixes[0]), |view| library_call(view, prefixes));
+        let futex = Address(system_call?.arguments[0]);
+        let mutex = |is_private: bool| {
+            let (name, owner) = (call(&["pthread_mutex_lock"])?, Tid(self.word(futex.plus(MUTEX_OWNER))?));
+            // One that is shared may be held by another process, which is at work for all that hpd knows.
+            (self.info.threads.contains_key(&owner) || is_private && owner.0 > 0).then_some(())?;
+            self.wait(name, Some(futex), Some(owner))
+        };
+        if system_call?.is_endless_priority_lock() {
+            return mutex(false);
+        }
+        let (is_private, value) = system_call?.endless_futex_wait()?;
         // Otherwise it is about to wake.
         (self.word(futex)? == value).then_some(())?;
-        let call = |prefixes: &[&'static str]| stack.map_or(Some(prefixes[0]), |view| library_call(view, prefixes));
+        // When the kernel finds a cycle of mutexes that pass priority on, glibc sleeps on a word of its own.
+        let unowned = || {
+            let name = library_call(stack?, &["pthread_rwlock_rdlock", "pthread_rwlock_wrlock"])
+                .or_else(|| library_call(stack?, &["pthread_mutex_lock"]).filter(|_| value == 0))?;
+            Some(LockWait { name: None, ..self.wait(name, Some(futex), None)? })
+        };
         match (is_private, value) {
             // A join waits on a word that holds the other thread's id, and is not marked private.
             (false, other) if self.info.threads.contains_key(&Tid(other)) => {
                 self.wait("pthread_join", None, Some(Tid(other)))
             }
+            // A robust mutex has its owner's id in the word, and the top bit set.
+            (false, MUTEX_CONTENDED | ..0) => mutex(false),
             (false, _) => None,
             (true, GOMP_CONTENDED) => self.wait(call(&["omp_set_", "GOMP_critical"])?, Some(futex), None),
-            (true, MUTEX_CONTENDED) if let Some(name) = call(&["pthread_mutex_lock"]) => {
-                let owner = Some(Tid(self.word(futex.plus(MUTEX_OWNER))?)).filter(|owner| owner.0 > 0)?;
-                self.wait(name, Some(futex), Some(owner))
-            }
-            (true, _) => {
-                let name = library_call(stack?, &["pthread_rwlock_rdlock", "pthread_rwlock_wrlock"])?;
-                Some(LockWait { name: None, ..self.wait(name, Some(futex), None)? })
-            }
+            (true, MUTEX_CONTENDED) => mutex(true).or_else(unowned),
+            (true, _) => unowned(),
         }
     }
 }
@@ -143,7 +155,9 @@ impl Process {
     pub fn look_at_locks(&mut self) {
         let is_locked = self.info.threads.len() > 1 && {
             let main = self.info.pid.main_thread();
-            let sleeps = procfs::system_call(main).flatten().is_some_and(|call| call.endless_futex_wait().is_some());
+            let sleeps = procfs::system_call(main)
+                .flatten()
+                .is_some_and(|call| call.endless_futex_wait().is_some() || call.is_endless_priority_lock());
             let may_spin = has_openmp(&self.tracee) && self.stall_detector.is_some();
             let recording = (sleeps || may_spin).then(|| Recording::of_threads(&self.tracee)).flatten();
             let spins = || {

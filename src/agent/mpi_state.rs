@@ -9,7 +9,7 @@ use super::process::Process;
 use super::process_info::{ProcessInfo, ThreadState};
 use super::stall_detector::monotonic_time;
 use crate::inspect::{Frame, ThreadView};
-use crate::mpi::{Activity, Gap, Kind, Phase, RankMpiState, Recording, Stillness};
+use crate::mpi::{Activity, Gap, Kind, Phase, RankMpiState, Record, Recording, Stillness};
 use crate::protocol::{Failure, Fault};
 use crate::pt_set::{IdSet, ProcessId};
 use crate::target::{Target, Tid, procfs};
@@ -32,19 +32,26 @@ impl Agent {
 
     pub(super) fn mpi_state(&self, info: &ProcessInfo, target: &dyn Target) -> RankMpiState {
         let live = self.live.get(&info.id);
-        let stillness = live.and_then(|process| Some(process.stall_detector.as_ref()?.stillness(&process.tracee)));
+        let stillness = live.map(Process::stillness);
         let last_ran = live.and_then(|process| Some(process.stall_detector.as_ref()?.last_seen));
         info.saved_mpi_state.clone().unwrap_or_else(|| info.mpi_state(target, stillness.unwrap_or_default(), last_ran))
     }
 }
 
 impl Process {
+    fn stillness(&self) -> Stillness {
+        match self.locked_since.filter(|_| self.seems_locked()) {
+            Some(since) => Stillness { length: since.elapsed(), age: Duration::ZERO },
+            None => self.stall_detector.as_ref().map(|it| it.stillness(&self.tracee)).unwrap_or_default(),
+        }
+    }
+
     /// A stop is never wholly invisible to a program, so this is how hpd finds out whether a look at the stacks is worth one.
     fn rough_mpi_state(&self) -> Option<RankMpiState> {
         let recording = Recording::open(&self.tracee, self.info.pid).ok();
         let (rank, size) = recording.as_ref().and_then(Recording::place).unwrap_or((self.info.rank, self.info.size));
         let record = recording.as_ref().and_then(|recording| recording.record().ok());
-        let stillness = self.stall_detector.as_ref().map(|it| it.stillness(&self.tracee)).unwrap_or_default();
+        let stillness = self.stillness();
         if self.seems_locked() {
             let (threads, record) = (self.rough_lock_waits(recording.as_ref()), record.ok_or(Gap::NoRecorder));
             return Some(RankMpiState { rank, size, first: 0, threads, record, stillness });
@@ -153,6 +160,10 @@ impl ProcessInfo {
         if let Some(record) = record.as_mut().ok().filter(|it| it.doubt.is_none() && Recording::is_bypassed(target)) {
             record.doubt = Some(Gap::Bypassed);
         }
+        // The loader has yet to come to the recorder.
+        if record.is_err() && target.modules().named("ld-").is_some() && target.modules().libc().is_none() {
+            record = Ok(Record::default());
+        }
         let is_communicating = |call: &str| {
             ["MPI_Wait", "MPI_Recv", "MPI_Send", "MPI_Barrier", "MPI_All"].iter().any(|it| call.starts_with(it))
         };
@@ -207,6 +218,7 @@ impl ProcessInfo {
             wait,
             lock,
             thread: None,
+            is_parked: futex.is_some(),
             call,
             is_asleep,
             seems_idle: !is_asleep && futex.is_some_and(|(is_private, _)| is_private) && !waits_on_semaphore(view),

@@ -9,7 +9,7 @@ pub mod trace;
 pub use deadlock::{Diagnosis, Finding, JobMpiState, Pending, STILL_ENOUGH, Slip, Stray, Version, Waiting};
 pub use deadlock::{join_worlds, waits_on_itself};
 pub use handles::mpi_objects;
-pub use recorder::rank_state::{Activity, Gap, Kind, LockWait, Phase, RankMpiState, Stillness};
+pub use recorder::rank_state::{Activity, Gap, Kind, LockWait, Phase, RankMpiState, Record, Stillness};
 pub use recorder::{
     CROWDED_VARIABLE, Installed, OpenMpLocks, PARENT_VARIABLE, RECORDER_IMAGE, RecorderActivity, Recording,
     SPAWN_VARIABLE, SYNC_VARIABLE, install_for_good, live_handles, mpich_error, open_mpi_error, recorder_file_name,

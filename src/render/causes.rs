@@ -82,6 +82,13 @@ impl DiagnosisText<'_> {
             Finding::Finalized { ranks, waiters, operation } => {
                 let gone = format!("{} gone on to MPI_Finalize without", self.subject(ranks, " has", " have"));
                 match operation.kind {
+                    kind if kind.is_joint() && operation.call.ends_with("_init") => {
+                        format!(
+                            "{} started the request from {}, but {gone} doing so",
+                            self.who(waiters),
+                            operation.call
+                        )
+                    }
                     kind if kind.is_joint() => {
                         format!("{} called {}, but {gone} doing so", self.who(waiters), operation.call)
                     }
@@ -99,6 +106,14 @@ impl DiagnosisText<'_> {
                 let (strayed, place) = (self.subject(ranks, " is", " are"), doing(call.as_deref(), frame));
                 let line = line_or_unknown(&operation.line);
                 match operation.kind.is_joint() {
+                    true if call.as_ref() == Some(&operation.call) => {
+                        let what = if operation.kind == Kind::Gathering {
+                            "tag, group or communicator"
+                        } else {
+                            "communicator, window or file"
+                        };
+                        format!("{strayed} {place}, with another {what} than {} ({line})", self.who(waiters))
+                    }
                     true => format!(
                         "{} called {} ({line}), but {strayed} {place} instead",
                         self.who(waiters),

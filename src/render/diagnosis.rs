@@ -122,7 +122,7 @@ impl<'a> DiagnosisText<'a> {
     pub(super) fn details(waiting: &Waiting) -> Vec<(String, String)> {
         let is_own = matches!(waiting.operations.as_slice(), [only] if Some(&only.call) == waiting.call.as_ref());
         // A leader's own collective says nothing that the call's row does not.
-        let is_shown = |it: &Pending| !is_own && !(it.kind.is_collective() && Some(&it.call) == waiting.call.as_ref());
+        let is_shown = |it: &Pending| !(is_own || it.kind.is_collective() && Some(&it.call) == waiting.call.as_ref());
         let open = |it: &&Pending| is_shown(it) && (it.lacks_something() || it.missing.is_none());
         let describe = |operation: &Pending| {
             let name = match operation.kind {

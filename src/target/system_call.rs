@@ -16,6 +16,12 @@ impl SystemCall {
             .then_some((operation as i32 & libc::FUTEX_PRIVATE_FLAG != 0, value as i32))
     }
 
+    /// Whether it waits with no time limit for a mutex that passes its priority on.
+    pub fn is_endless_priority_lock(&self) -> bool {
+        let [_, operation, _, limit, ..] = self.arguments;
+        self.number == libc::SYS_futex && operation as i32 & libc::FUTEX_CMD_MASK == libc::FUTEX_LOCK_PI && limit == 0
+    }
+
     /// Whether it waits under a signal mask of its own, which the kernel drops once the thread runs other code.
     pub fn has_own_signal_mask(&self) -> bool {
         match self.number {

@@ -30,7 +30,11 @@ fn faults_of(name: &str, mpi: &str) -> Vec<String> {
         return Vec::new();
     }
     let (program, field) = (with_mpi(&source, mpi), |key| fields(&source, key));
-    let job = [field("options"), vec!["-n".to_owned(), field("ranks").remove(0), program.path.clone()]].concat();
+    let job = [
+        field("options"),
+        vec!["--timeout=60".to_owned(), "-n".to_owned(), field("ranks").remove(0), program.path.clone()],
+    ]
+    .concat();
     let job: Vec<&str> = job.iter().map(String::as_str).collect();
     let ((ended, report), mut faults) = (Home::for_mpi(mpi).check(&job), Vec::new());
     if report["verdict"] != field("verdict")[0] || report["status"] != ended.status {

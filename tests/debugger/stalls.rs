@@ -27,8 +27,12 @@ fn no_call_that_a_proof_rests_on_returns_early() {
 
 pub fn check_python(mpi: &str, python: &str) {
     let script = project().join("tests/programs/stalls.py").display().to_string();
-    let check =
-        |case| Home::for_mpi(mpi).check(&["--stall=1", &format!("mpiexec.{mpi}"), "-n", "3", python, &script, case]);
+    // hpd wants the interpreter itself, where `python` is a script that sets its libraries' path.
+    let question = "import os, sys; print(sys.executable, os.environ.get('LD_LIBRARY_PATH', ''), end='')";
+    let answer = finish(Home::new().command(python).args(["-c", question]), b"").out;
+    let ((python, libraries), launcher) = (answer.split_once(' ').unwrap(), format!("mpiexec.{mpi}"));
+    let home = || Home::for_mpi(mpi).with("LD_LIBRARY_PATH", libraries);
+    let check = |case| home().check(&["--stall=1", &launcher, "-n", "3", python, &script, case]);
     for (case, verdict, words) in [
         ("fine", "ok", ""),
         ("fence", "deadlock", "called MPI_Win_fence"),
@@ -60,6 +64,12 @@ pub fn check_spawning(mpi: &str) {
         let (ended, report) = check(case);
         assert_eq!((&report["verdict"], &report["size"]), (&"ok".into(), &4.into()), "{}", ended.err);
         assert_has(&ended.out, &["sum 60"]);
+    }
+    // Children that run without hpd are neither waited for in a barrier of hpd's, nor taken for stalled.
+    for (hint, size) in [("wdir", 4), ("path", 2)] {
+        let job = ["--sync", "--stall=1", &format!("mpiexec.{mpi}"), "-n", "2", &program.path, hint];
+        let (ended, report) = spawning_home(mpi).check(&job);
+        assert_eq!((&report["verdict"], &report["size"]), (&"ok".into(), &size.into()), "{}", ended.err);
     }
     let (ended, report) = check("crash");
     assert_eq!(report["failure"]["rank"], 3, "{}", ended.err);
@@ -117,8 +127,18 @@ fn llvms_openmp_locks_have_holders_too() {
 #[test]
 fn a_program_without_mpi_deadlocks_on_its_mutexes() {
     let program = crate::programs::plain("lock_order.c");
-    for (argument, verdict) in [("alone", "deadlock"), ("watched", "deadlock"), ("rescued", "ok")] {
-        let (ended, report) = Home::new().check(&[&program.path, argument]);
+    for (argument, verdict) in [
+        ("alone", "deadlock"),
+        ("watched", "deadlock"),
+        ("shared", "deadlock"),
+        ("robust", "deadlock"),
+        ("inheriting", "deadlock"),
+        ("semaphore", "stall"),
+        ("rescued", "ok"),
+    ] {
+        let limit = if verdict == "stall" { "--stall=1" } else { "--timeout=60" };
+        let (ended, report) = Home::new().check(&[limit, &program.path, argument]);
+        assert_eq!(ended.err.contains("likely cause: in rank 0"), verdict != "ok", "{argument}: {}", ended.err);
         assert_eq!(report["verdict"], verdict, "{argument}: {}", ended.err);
     }
     let mut d = Debugger::with(&[&program.path, "alone"], Some(&program));

@@ -1,7 +1,9 @@
-// Two parents spawn two children of this program. The argument is fine, multiple, crash, hang, merged or missing.
+// Two parents spawn two children of this program. The argument is fine, multiple, crash, hang or merged; or wdir or
+// path, which is a hint that finds the program, and makes the children slow.
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static char *how;
 
@@ -14,12 +16,17 @@ static int spawn(char *program, MPI_Comm *children) {
                                    (MPI_Info[]){MPI_INFO_NULL, MPI_INFO_NULL}, 0, MPI_COMM_WORLD, children,
                                    MPI_ERRCODES_IGNORE);
   }
-  if (is("missing")) {
-    program = "./no_such_program";
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Info hints = MPI_INFO_NULL;
+  if (is("wdir") || is("path")) {
+    char *name = strrchr(program, '/');
+    *name = 0;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, how, program);
+    MPI_Info_set(hints, "wdir", program);
+    program = is("path") ? name + 1 : "./spawner";
   }
   char *arguments[] = {how, NULL};
-  return MPI_Comm_spawn(program, arguments, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, children, /* @spawns */
+  return MPI_Comm_spawn(program, arguments, 2, hints, 0, MPI_COMM_WORLD, children, /* @spawns */
                         MPI_ERRCODES_IGNORE);
 }
 
@@ -31,12 +38,11 @@ int main(int argc, char **argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_get_parent(&other);
   const int is_child = other != MPI_COMM_NULL;
-  if (!is_child && spawn(argv[0], &other) != MPI_SUCCESS) {
-    if (rank == 0)
-      printf("spawn failed\n");
-    return MPI_Finalize();
-  }
+  if (!is_child)
+    spawn(argv[0], &other);
   if (is_child) {
+    if (is("path"))
+      sleep(2);
     if (is("multiple")) {
       char line[256];
       int length = snprintf(line, sizeof line, "child %d:", rank);

@@ -61,12 +61,11 @@ impl Process {
             frame.symbol().is_some_and(|symbol| prefixes.iter().any(|prefix| symbol.name.starts_with(prefix)))
         };
         let argument = |index| Some(self.tracee.registers(tid).ok()?.argument(index) as i32);
-        let mpi_error = |message: Option<String>| Failure {
-            fault: Fault::MpiError(view.mpi_call().map(|call| call.to_string())),
-            message: [message.map(|message| shortened(&message)), live_handles(&view, self.info.pid)]
-                .into_iter()
-                .flatten()
-                .reduce(|error, handles| format!("{error}; {handles}")),
+        let mpi_error = |message: Option<String>| {
+            let handles = live_handles(&view, self.info.pid, message.as_deref().unwrap_or_default());
+            let parts = message.map(|message| shortened(&message)).into_iter().chain(handles);
+            let fault = Fault::MpiError(view.mpi_call().map(|call| call.to_string()));
+            Failure { fault, message: parts.reduce(|error, handles| format!("{error}; {handles}")) }
         };
         match hook {
             FailureHook::Abort => Some(Fault::Abort(argument(1)?).into()),

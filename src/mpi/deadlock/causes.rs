@@ -6,7 +6,7 @@ use super::diagnosis::{Diagnosis, Finding, Pending, Slip, Waiting};
 use super::matching::Stray;
 use super::threads;
 use super::waits::Analysis;
-use crate::mpi::recorder::rank_state::{Kind, Phase};
+use crate::mpi::recorder::rank_state::{Kind, Phase, RankMpiState};
 use crate::pt_set::IdSet;
 
 /// Each stray message is compared with each waiting receive, so both are cut off here.
@@ -135,8 +135,12 @@ fn finalized(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
 
 fn thread_cycles(analysis: &Analysis<'_>, diagnosis: &Diagnosis) -> Vec<Finding> {
     let (stuck, mut found) = (diagnosis.stuck(), BTreeMap::<Vec<u32>, IdSet>::new());
-    let states = analysis.job.ranks.values().filter(|state| stuck.contains(state.rank));
-    for state in states.filter(|state| threads::waits_on_itself(&state.threads)) {
+    // In a rank that waits in MPI, a cycle among other threads need not be what holds the job up.
+    let is_cause = |state: &&RankMpiState| match threads::waits_on_itself(&state.threads) {
+        true => stuck.contains(state.rank),
+        false => state.waits().next().is_none() && threads::cycle(&state.threads).is_some(),
+    };
+    for state in analysis.job.ranks.values().filter(is_cause) {
         let cycle = threads::cycle(&state.threads).unwrap_or_default();
         found.entry(cycle.iter().filter_map(|thread| thread.thread).collect()).or_default().insert(state.rank);
     }
@@ -246,7 +250,15 @@ fn stragglers(diagnosis: &Diagnosis) -> Vec<Finding> {
         let ranks = Some(ranks.intersection(&awaited)).filter(|ranks| !ranks.is_empty())?;
         Some(Finding::Straggler { ranks, call: place.call.clone(), frame: place.frame.clone() })
     };
-    at_work.filter_map(finding).collect()
+    // A rank with several threads to show is named once.
+    let mut named = IdSet::default();
+    let is_new = |found: &Finding| {
+        let ranks = found.suspects();
+        let is_new = !ranks.is_subset(&named);
+        named = named.union(&ranks);
+        is_new
+    };
+    at_work.filter_map(finding).filter(is_new).collect()
 }
 
 /// Ranks outside MPI if most are inside, or else the few that are in another call than most.

@@ -72,8 +72,11 @@ impl Meeting {
         for (rank, state, communicator) in known {
             count += 1;
             let mut starts = state.trusted().into_iter().flat_map(|record| &record.starts);
-            if communicator.collectives < position || starts.any(|it| (it.0, it.1) == (id, position) && it.2 < round) {
+            let started = starts.find(|it| (it.0, it.1) == (id, position)).map(|it| it.2);
+            if communicator.collectives < position || started.is_some_and(|started| started < round) {
                 meeting.absent.insert(rank);
+            } else if round > 0 && started.is_none() {
+                meeting.is_uncertain = true;
             }
             let is_this = |operation: &MpiOperation| {
                 operation.kind.is_collective() && (operation.communicator, operation.position) == (id, position)
@@ -97,7 +100,7 @@ impl Meeting {
                 }
             }
         }
-        meeting.is_uncertain = count < members.len();
+        meeting.is_uncertain |= count < members.len();
         meeting.versions.sort_by_key(|version| std::cmp::Reverse(version.ranks.len()));
         meeting
     }

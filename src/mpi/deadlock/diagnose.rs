@@ -101,9 +101,7 @@ impl JobMpiState {
             let pending = |operation| Pending::new(state, operation, &analysis.outlook(state.rank, operation));
             state.record.is_ok().then(|| (state.rank, state.pending().into_iter().map(pending).collect()))
         };
-        let gap = |state: &RankMpiState| {
-            Some((state.rank, state.record.as_ref().map_or_else(|gap| Some(*gap), |it| it.doubt)?))
-        };
+        let gap = |state: &RankMpiState| Some((state.rank, state.gap()?));
         let mut diagnosis = Diagnosis {
             size: analysis.size,
             held_up: held_up.difference(&stuck),

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use super::threads;
 use super::waits::Analysis;
-use crate::mpi::recorder::rank_state::{Activity, RankMpiState};
+use crate::mpi::recorder::rank_state::{Activity, Gap, RankMpiState};
 
 impl Analysis<'_> {
     /// `None` if some rank is at work, or has no state.
@@ -14,6 +15,11 @@ impl Analysis<'_> {
     }
 
     fn rank_stalled_for(&self, state: &RankMpiState) -> Option<Duration> {
+        if threads::waits_on_itself(&state.threads) {
+            return Some(state.stillness.length);
+        } else if state.gap() == Some(Gap::UnseenChildren) {
+            return None;
+        }
         let (is_threaded, mut least) = (state.record.as_ref().ok()?.is_threaded, None);
         for thread in &state.threads {
             match self.thread_stalled_for(state, thread) {

@@ -37,9 +37,12 @@ fn plural(kind: Kind) -> &'static str {
 }
 
 /// For a thread that is stopped at a fatal error of the library's.
-pub fn live_handles(thread: &ThreadView<'_>, pid: Pid) -> Option<String> {
+pub fn live_handles(thread: &ThreadView<'_>, pid: Pid, error: &str) -> Option<String> {
     let recording = Recording::open(thread.target, pid).ok()?;
-    let wanted = pool(made_by(&thread.mpi_call()?)?);
+    let call = thread.mpi_call()?;
+    // The error of MPI_Comm_idup comes in the wait for it.
+    let is_late = error.contains("communicator") && ["MPI_Wait", "MPI_Test"].iter().any(|it| call.starts_with(it));
+    let wanted = if is_late { Kind::Comm } else { pool(made_by(&call)?) };
     let makers: Vec<_> = match wanted {
         Kind::Request => {
             let requests = recording.requests().ok()?.into_iter();

@@ -51,6 +51,9 @@ pub struct Activity {
     /// It looks like one of the MPI library's own, or asleep, but that is not certain.
     #[serde(default)]
     pub seems_idle: bool,
+    /// It sleeps with no time limit, though a signal handler or another process might wake it.
+    #[serde(default)]
+    pub is_parked: bool,
     /// Its number, if it has one.
     #[serde(default)]
     pub thread: Option<u32>,
@@ -106,6 +109,8 @@ pub enum Gap {
     NestedCall,
     #[error("a library calls MPI past the recorder, as with RTLD_DEEPBIND, so the counts may be wrong")]
     Bypassed,
+    #[error("it has spawned processes that run without hpd, or behind a wrapper that does not exec")]
+    UnseenChildren,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -134,7 +139,7 @@ pub struct Record {
     /// How many of each `Gathering` it has come to. `None` if it has stopped counting.
     #[serde(default)]
     pub gatherings: Option<BTreeMap<u64, u64>>,
-    /// For each persistent collective that it has: the communicator, the position, and how often it was started.
+    /// For each persistent collective that it has, or has just freed: the communicator, the position, and how often it was started.
     #[serde(default)]
     pub starts: Vec<(CommunicatorId, u64, u32)>,
 }
@@ -307,6 +312,14 @@ impl Activity {
 }
 
 impl RankMpiState {
+    pub(in crate::mpi) fn gap(&self) -> Option<Gap> {
+        let record = match &self.record {
+            Ok(record) => record,
+            Err(gap) => return Some(*gap),
+        };
+        record.doubt.or(record.communicators.values().any(|it| it.is_partial).then_some(Gap::UnseenChildren))
+    }
+
     pub(in crate::mpi) fn world(&self) -> IdSet {
         IdSet::range(self.first, self.first.saturating_add(self.size.saturating_sub(1)))
     }

@@ -375,7 +375,8 @@ impl<'a> Recording<'a> {
         let header = &self.header;
         let requests = self.requests()?;
         let is_collective = |it: &&layout::Operation| (kind::AMONG_ALL..=kind::LOOSE).contains(&it.kind);
-        let persistent = requests.iter().filter(|it| it.is_persistent != 0).filter(is_collective);
+        let freed = self.communicators.values().flat_map(|known| &known.raw.recent);
+        let persistent = requests.iter().chain(freed).filter(|it| it.is_persistent != 0).filter(is_collective);
         let gatherings = self.entries::<u64>(header.gatherings).map_err(|gap| self.excuse(gap))?;
         let communicators = self.communicators.iter().map(|(&id, known)| Ok((id, self.communicator(id, known)?)));
         Ok(Record {

@@ -1,6 +1,7 @@
 // Both ranks send 8 MB, too much to be buffered, before they receive.
 // ranks: 2
 // verdict: deadlock
+// needs: rendezvous
 // says: MPI_Send
 // says: at waits
 #include <mpi.h>
