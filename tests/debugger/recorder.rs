@@ -49,6 +49,7 @@ pub fn check_constants(mpi: &str) {
         ("MPI_UNDEFINED", abi::UNDEFINED.into()),
         ("MPI_THREAD_MULTIPLE", own.thread_multiple.into()),
         ("MPI_LOCK_SHARED", own.lock_shared.into()),
+        ("MPI_LOCK_EXCLUSIVE + 1", own.lock_shared.into()),
         ("MPI_MODE_NOCHECK", own.mode_no_check.into()),
         ("MPI_MODE_NOPRECEDE", own.mode_no_precede.into()),
     ];
@@ -172,7 +173,7 @@ fn threads_tags_and_communicators_come_and_go_in_bounded_memory() {
     for mpi in MPIS {
         let program = with_mpi("churn.c", mpi);
         let (ended, report) = Home::new().check(&["-n", "2", &program.path, "hang"]);
-        // A thousand communicators, and a quarter of a million messages.
+        // A thousand communicators, 300 windows and files, and a quarter of a million messages.
         let growth: i64 = ended.out.split(' ').nth(1).unwrap().parse().unwrap();
         assert!(growth < 2000, "{}", ended.out);
         assert_has(&ended.err, &["deadlock", &program.expand("with tag 3 (@stray), but rank 1 expects tag 4")]);

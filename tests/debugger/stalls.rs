@@ -199,3 +199,29 @@ fn mpich_is_known_under_crays_name_for_it() {
     let (ended, report) = home.check(&["-n", "3", "./fences"]);
     assert_eq!((&report["verdict"], &report["suspects"]), (&"deadlock".into(), &"[2]".into()), "{}", ended.err);
 }
+
+#[test]
+fn a_job_with_no_record_is_told_why() {
+    let (home, library) = (Home::new(), compile("own_mpi.c", "gcc -shared -fPIC -DLIBRARY"));
+    fs::copy(&library.path, home.path("libmpi.so")).unwrap();
+    tool(home.command("gcc").args(["-DPROGRAM", "-o", "dynamic"]).arg(&library.source).args([
+        "-L.",
+        "-lmpi",
+        "-Wl,-rpath,$ORIGIN",
+    ]));
+    let linked = compile("own_mpi.c", "gcc -DLIBRARY -DPROGRAM");
+    for (program, cause) in [("./dynamic", "does not know this MPI library"), (&linked.path, "linked statically")] {
+        let (ended, report) = home.check(&["-n", "1", program]);
+        assert_eq!(report["verdict"], "ok", "{}", ended.err);
+        assert_has(&ended.err, &["no record", cause]);
+    }
+}
+
+#[test]
+fn a_wait_for_a_window_lock_shows_its_arguments_and_the_holder() {
+    let mut d = Debugger::ranks(3, &with_mpi("corpus/window_lock_across_barrier.c", "mpich"));
+    d.send("run; wait");
+    d.until("likely cause: rank 0 has taken an exclusive lock");
+    d.has("[0] queues", &["MPI_Win_lock, an exclusive lock on rank 0", "held"]);
+    d.has("halt", &["lock_type = MPI_LOCK_EXCLUSIVE, rank = 0, assert = 0, win = window [0:2], from MPI_Win_allocate"]);
+}

@@ -1,5 +1,5 @@
-// Threads exchange messages under ever new tags, in ever new communicators. It prints how much its mappings grew.
-// With an argument it then hangs on a wrong tag.
+// Threads exchange messages under ever new tags, in ever new communicators, and then windows, files and groups come and
+// go. It prints how much its mappings grew. With an argument it then hangs on a wrong tag.
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -39,6 +39,31 @@ static void *exchange(void *parent) {
   return NULL;
 }
 
+static void use_and_free_handles(int rounds) {
+  static int tag;
+  for (int round = 0; round < rounds; round++) {
+    MPI_Group group;
+    MPI_Comm own;
+    MPI_Win window;
+    MPI_File file;
+    int *cell;
+    MPI_Comm_group(MPI_COMM_WORLD, &group);
+    MPI_Comm_create_group(MPI_COMM_WORLD, group, tag++, &own);
+    MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, own, &cell, &window);
+    MPI_Win_post(group, 0, window);
+    MPI_Win_start(group, 0, window);
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+    MPI_Win_unlock(0, window);
+    MPI_Win_free(&window);
+    MPI_File_open(own, "churned", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_close(&file);
+    MPI_Comm_free(&own);
+    MPI_Group_free(&group);
+  }
+}
+
 int main(int argc, char **argv) {
   int level, word;
   pthread_t threads[THREADS];
@@ -52,9 +77,11 @@ int main(int argc, char **argv) {
     pthread_join(threads[i], NULL);
 
   exchange(parents);
+  use_and_free_handles(30);
   long before = anonymous_kilobytes();
   for (int i = 0; i < 10; i++)
     exchange(parents);
+  use_and_free_handles(300);
   if (rank == 0)
     printf("grew %ld kB\n", anonymous_kilobytes() - before), fflush(stdout);
 

@@ -1,6 +1,6 @@
 //! The arguments of an MPI call, by the names that the standard gives them.
 
-use super::{Library, int};
+use super::{Library, int, named_or_int};
 use crate::debuginfo::mpi_call_name;
 use crate::inspect::{Axis, Constant, HandleKind, MpiCall, ThreadView, Value};
 use crate::mpi::recorder::Passed;
@@ -68,7 +68,18 @@ impl Library<'_> {
                 Value::Described("MPI_IN_PLACE".to_owned())
             }
             _ if parameter.is_pointer() => pointer,
-            (kind, ..) if kind.is_handle() && (kind == Kind::File || !self.is_mpich()) => pointer,
+            (kind, ..) if kind.is_handle() => {
+                let handle = if kind == Kind::File { word } else { self.in_register(word) };
+                let recorded = self.recorded().filter(|_| matches!(kind, Kind::Window | Kind::File));
+                Value::Described(
+                    recorded.and_then(|it| it.communicator(handle)).unwrap_or_else(|| format!("{handle:#x}")),
+                )
+            }
+            (Kind::LockType, ..) => {
+                let shared = self.abi.lock_shared;
+                // In each ABI the exclusive one comes just before.
+                named_or_int(word as i32, &[(shared, "MPI_LOCK_SHARED"), (shared - 1, "MPI_LOCK_EXCLUSIVE")])
+            }
             (Kind::Destination | Kind::Source | Kind::Root | Kind::Target, ..) => self.rank(word as i32),
             (Kind::Tag | Kind::ReceiveTag, ..) => self.tag(word as i32),
             (Kind::Address | Kind::Offset | Kind::LargeCount, ..) => long,

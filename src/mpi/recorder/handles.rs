@@ -72,7 +72,7 @@ impl<'a> RecordedHandles<'a> {
             Some((local, [])) => group(local),
             groups => format!("{} facing {}", group(groups?.0), group(groups?.1)),
         };
-        let name = if title.is_empty() { "communicator".to_owned() } else { format!("\"{title}\"") };
+        let name = if title.is_empty() { known.noun().to_owned() } else { format!("\"{title}\"") };
         Some(format!("{name} {members}, from {}{}", escape(&self.recording.name(raw.name)), self.at(raw.site)))
     }
 

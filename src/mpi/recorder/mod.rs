@@ -15,6 +15,7 @@ pub(super) mod layout;
 mod leaks;
 pub(super) mod rank_state;
 mod reader;
+mod saved_memory;
 mod thread_reader;
 
 pub use errors::{mpich_error, open_mpi_error};

@@ -3,7 +3,6 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::mem::offset_of;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -110,6 +109,14 @@ fn slot(raw: &layout::Communicator, index: u32) -> u32 {
 }
 
 impl Known {
+    pub fn noun(&self) -> &'static str {
+        match self.raw.scope {
+            scope::WINDOW => "window",
+            scope::FILE => "file",
+            _ => "communicator",
+        }
+    }
+
     pub fn world_rank(&self, peer: u32) -> Option<u32> {
         let layout::Communicator { local_size, remote_size, members, .. } = self.raw;
         match (members, remote_size) {
@@ -171,28 +178,6 @@ impl<'a> Recording<'a> {
         Self { target, header, communicators, allowance: (2 * MAX_MEMORY).into(), names, eager_limit }
     }
 
-    /// What a core needs so that handles and arguments can be shown.
-    pub fn memory(target: &'a dyn Target) -> Vec<Range<u64>> {
-        let Some((recorder, recording)) = target.modules().recorder().zip(Self::open_as(target, None).ok()) else {
-            return Vec::new();
-        };
-        let around = |start: u64, length: u64| start..start.saturating_add(length.min(MAX_MEMORY as u64));
-        let of_table = |table: layout::Table, slot: usize| around(table.slots, u64::from(table.capacity) * slot as u64);
-        let variables = ["hpd_recorder", DATATYPES].into_iter().filter_map(|name| {
-            let symbol = recorder.file.module()?.symbols().named(name)?;
-            Some(around(recorder.to_loaded(symbol.address).0, symbol.size))
-        });
-        let (header, known) = (&recording.header, recording.communicators.values());
-        let tables = [
-            of_table(header.communicators, size_of::<Slot<layout::Communicator>>()),
-            of_table(header.requests, size_of::<Slot<layout::Operation>>()),
-            of_table(header.handles, size_of::<Slot<u64>>()),
-        ];
-        let datatypes = recording.exported_table(DATATYPES).map(|it| of_table(it, size_of::<Slot<layout::Datatype>>()));
-        let members = known.map(|it| around(it.raw.members, 4 * it.members.len() as u64));
-        variables.chain(tables).chain(datatypes).chain(members).collect()
-    }
-
     /// Half-way through an update a table may make no sense.
     fn excuse(&self, gap: Gap) -> Gap {
         if self.header.updates % 2 == 1 { Gap::MidUpdate } else { gap }
@@ -213,7 +198,7 @@ impl<'a> Recording<'a> {
         self.entries(self.exported_table(name)?).ok()
     }
 
-    fn exported_table(&self, name: &str) -> Option<layout::Table> {
+    pub(super) fn exported_table(&self, name: &str) -> Option<layout::Table> {
         self.array(self.target.modules().recorder()?.symbol(name)?.0, 1).ok()?.pop()
     }
 
@@ -310,12 +295,8 @@ impl<'a> Recording<'a> {
         }
     }
 
-    pub(super) fn communicator_name(&self, id: CommunicatorId, Known { raw, .. }: &Known) -> String {
-        let thing = match raw.scope {
-            scope::WINDOW => "window",
-            scope::FILE => "file",
-            _ => "communicator",
-        };
+    pub(super) fn communicator_name(&self, id: CommunicatorId, known: &Known) -> String {
+        let (raw, thing) = (&known.raw, known.noun());
         match (text(&raw.title), self.line(raw.site)) {
             _ if id == layout::WORLD => "MPI_COMM_WORLD".to_owned(),
             (title, _) if !title.is_empty() => title,
