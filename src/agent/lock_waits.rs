@@ -1,7 +1,7 @@
 //! Finds the lock or the thread that a thread waits for, and who holds that lock.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::process::Process;
 use super::process_info::ProcessInfo;
@@ -166,10 +166,12 @@ impl Process {
             };
             (sleeps || spins()) && waits_on_itself(&self.rough_lock_waits(recording.as_ref()))
         };
-        self.locked_since = is_locked.then(|| self.locked_since.unwrap_or_else(Instant::now));
+        let now = Instant::now();
+        self.seen_locked = is_locked.then(|| self.seen_locked.as_ref().map_or(now, |seen| seen.start)..now);
     }
 
-    pub fn seems_locked(&self) -> bool {
-        self.locked_since.is_some_and(|since| since.elapsed() >= STILL_ENOUGH)
+    /// How long its threads have seemed to wait for each other, if that is long enough to tell.
+    pub fn locked_for(&self) -> Option<Duration> {
+        self.seen_locked.as_ref().map(|seen| seen.end - seen.start).filter(|&length| length >= STILL_ENOUGH)
     }
 }

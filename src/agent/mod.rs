@@ -77,6 +77,7 @@ struct Agent {
     calling: Option<calls::CallingRequest>,
     /// When to look at the ranks next, and how long that is after the last time.
     next_stall_check: (Instant, Duration),
+    next_lock_check: Instant,
 }
 
 impl Agent {
@@ -101,6 +102,7 @@ impl Agent {
             pauses: Vec::new(),
             calling: None,
             next_stall_check: (Instant::now(), Duration::ZERO),
+            next_lock_check: Instant::now(),
         })
     }
 

@@ -40,8 +40,8 @@ impl Agent {
 
 impl Process {
     fn stillness(&self) -> Stillness {
-        match self.locked_since.filter(|_| self.seems_locked()) {
-            Some(since) => Stillness { length: since.elapsed(), age: Duration::ZERO },
+        match self.locked_for() {
+            Some(length) => Stillness { length, age: Duration::ZERO },
             None => self.stall_detector.as_ref().map(|it| it.stillness(&self.tracee)).unwrap_or_default(),
         }
     }
@@ -52,7 +52,7 @@ impl Process {
         let (rank, size) = recording.as_ref().and_then(Recording::place).unwrap_or((self.info.rank, self.info.size));
         let record = recording.as_ref().and_then(|recording| recording.record().ok());
         let stillness = self.stillness();
-        if self.seems_locked() {
+        if self.locked_for().is_some() {
             let (threads, record) = (self.rough_lock_waits(recording.as_ref()), record.ok_or(Gap::NoRecorder));
             return Some(RankMpiState { rank, size, first: 0, threads, record, stillness });
         }

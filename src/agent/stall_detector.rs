@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use nix::time::{ClockId, clock_getcpuclockid, clock_gettime};
 
 use super::Agent;
+use super::process::Process;
 use crate::mpi::{Gap, RecorderActivity, STILL_ENOUGH, Stillness};
 use crate::pt_set::IdSet;
 use crate::target::live::Tracee;
@@ -97,15 +98,24 @@ impl Agent {
         self.next_stall_check.0.saturating_duration_since(now)
     }
 
+    /// A look can cost a read for every thread, so the time until the next one grows with it.
+    fn check_locks(&mut self) {
+        let now = Instant::now();
+        if now >= self.next_lock_check {
+            self.live.values_mut().filter(|process| !process.tracee.is_stopped()).for_each(Process::look_at_locks);
+            self.next_lock_check = Instant::now() + now.elapsed() * DUTY;
+        }
+    }
+
     /// The running processes that have been in one MPI call for a while, or whose threads have waited for each other.
     pub(super) fn stalled(&mut self) -> IdSet {
         let is_stalled = |stall_detector: &StallDetector| {
             stall_detector.progress.is_waiting && stall_detector.last_ran - stall_detector.since >= STILL_ENOUGH
         };
+        self.check_locks();
         let mut stalled = IdSet::default();
-        for (id, process) in self.live.iter_mut().filter(|(_, process)| !process.tracee.is_stopped()) {
-            process.look_at_locks();
-            if process.seems_locked() || process.stall_detector.as_ref().is_some_and(is_stalled) {
+        for (id, process) in self.live.iter().filter(|(_, process)| !process.tracee.is_stopped()) {
+            if process.locked_for().is_some() || process.stall_detector.as_ref().is_some_and(is_stalled) {
                 stalled.insert(id.0);
             }
         }

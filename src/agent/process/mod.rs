@@ -72,8 +72,8 @@ pub(super) struct Process {
     pub run: RunState,
     /// If it has the recorder.
     pub stall_detector: Option<StallDetector>,
-    /// Since when its threads have seemed to wait for each other.
-    pub locked_since: Option<std::time::Instant>,
+    /// From the first to the last of the looks in a row at which its threads seemed to wait for each other.
+    pub seen_locked: Option<std::ops::Range<std::time::Instant>>,
     signals: Signals,
     signal_calls: SignalCalls,
     maths_calls: Vec<MathsCall>,
@@ -103,7 +103,7 @@ impl Process {
             has_step_sites: false,
             run: RunState::default(),
             stall_detector: None,
-            locked_since: None,
+            seen_locked: None,
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
             maths_calls: Vec::new(),
