@@ -169,6 +169,16 @@ impl<'a> DiagnosisText<'a> {
         lines
     }
 
+    /// For those of `ranks` that have ended: who, what, and where they called MPI_Finalize.
+    pub(super) fn ended_rows(self, ranks: &IdSet) -> Vec<[String; 3]> {
+        let row = |(ended, line): &(IdSet, Option<SourceLine>)| {
+            let ended = Some(ended.intersection(ranks)).filter(|ended| !ended.is_empty())?;
+            let line = line.as_ref().map_or_else(String::new, SourceLine::to_string);
+            Some([self.label(&ended), "ended, after MPI_Finalize".to_owned(), line])
+        };
+        self.explanation.diagnosis.finalized_at.iter().filter_map(row).collect()
+    }
+
     /// The rows are only those of `among`.
     pub fn why(self, among: &IdSet) -> String {
         self.why_under(self.headline(), among)
@@ -184,8 +194,7 @@ impl<'a> DiagnosisText<'a> {
                 Self::details(waiting).into_iter().map(|(what, line)| vec![String::new(), format!("  {what}"), line]),
             );
         }
-        let ended = Some(diagnosis.ended.intersection(&among)).filter(|ranks| !ranks.is_empty());
-        rows.extend(ended.map(|ranks| vec![self.label(&ranks), "ended, after MPI_Finalize".to_owned()]));
+        rows.extend(self.ended_rows(&among).into_iter().map(Vec::from));
         let rest = the_rest(places.len(), self.labels.max_classes)
             .map(|rest| format!("  {rest}; set MAX_CLASSES to see them"));
         let body = [headline, indent(&table(&rows))]

@@ -45,7 +45,9 @@ fn spot(frame: &FrameInfo) -> String {
 }
 
 fn waits(view: DiagnosisText<'_>) -> Html {
-    table(view.explanation.diagnosis.places.iter().map(|(ranks, waiting)| {
+    let diagnosis = &view.explanation.diagnosis;
+    let ended = |[who, what, line]: [String; 3]| html!("<tr><th>{}</th><td>{}</td><td>{}</td></tr>", who, what, line);
+    let places = diagnosis.places.iter().map(|(ranks, waiting)| {
         let details = DiagnosisText::details(waiting)
             .into_iter()
             .map(|(what, line)| html!("<li>{} <span>{}</span></li>", what, line));
@@ -57,7 +59,9 @@ fn waits(view: DiagnosisText<'_>) -> Html {
             details.collect::<Html>(),
             spot(&waiting.frame)
         )
-    }))
+    });
+    let rows: Vec<_> = places.chain(view.ended_rows(&diagnosis.ended).into_iter().map(ended)).collect();
+    table(rows.into_iter())
 }
 
 fn tree(all: &[Branch<'_>], depth: usize, labels: Labels) -> Html {

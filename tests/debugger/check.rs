@@ -129,6 +129,20 @@ fn an_error_in_finalize_comes_with_what_was_never_received() {
 }
 
 #[test]
+fn a_rank_that_has_ended_is_shown_where_it_finalized() {
+    let (home, program) = (Home::for_mpi("openmpi"), with_mpi("corpus/skipped_barrier.c", "openmpi"));
+    let mut check = home.hpd(&["check", "--html", "page", "-n", "3", &program.path]);
+    // With this, as in MPICH 5, MPI_Finalize does not wait for the others.
+    let ended = finish(check.env("OMPI_MCA_async_mpi_finalize", "1"), b"");
+    let line = program.expand("@leaves");
+    assert_has(
+        &ended.err.split_whitespace().collect::<Vec<_>>().join(" "),
+        &[&format!("[2] ended, after MPI_Finalize {line}")],
+    );
+    assert_has(&home.read("page"), &[&format!("ended, after MPI_Finalize</td><td>{line}")]);
+}
+
+#[test]
 fn failures_are_explained_where_libc_has_its_release_in_its_name() {
     let home = Home::new();
     let lay_out = "cp $(gcc -print-file-name=libc.so.6) libc-2.28.so && ln -s libc-2.28.so libc.so.6";

@@ -102,6 +102,8 @@ impl JobMpiState {
             state.record.is_ok().then(|| (state.rank, state.pending().into_iter().map(pending).collect()))
         };
         let gap = |state: &RankMpiState| Some((state.rank, state.gap()?));
+        let ended = || states().filter(|state| state.threads.is_empty());
+        let last_line = |state: &RankMpiState| state.record.as_ref().ok()?.finalized_at.clone();
         let mut diagnosis = Diagnosis {
             size: analysis.size,
             held_up: held_up.difference(&stuck),
@@ -109,7 +111,8 @@ impl JobMpiState {
             deadlocked,
             stopped: self.stopped.clone(),
             stalled_for: analysis.stalled_for().filter(|&time| time >= STILL_ENOUGH),
-            ended: states().filter(|state| state.threads.is_empty()).map(|state| state.rank).collect(),
+            ended: ended().map(|state| state.rank).collect(),
+            finalized_at: by_rank(ended().map(|state| (state.rank, last_line(state)))),
             finalizing: analysis.in_phases(Phase::InFinalize..),
             unstarted: analysis.in_phases(..=Phase::Unstarted),
             places,

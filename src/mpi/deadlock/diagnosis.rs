@@ -61,6 +61,9 @@ pub struct Diagnosis {
     pub stalled_for: Option<Duration>,
     /// Have ended, after MPI_Finalize.
     pub ended: IdSet,
+    /// Where those called it.
+    #[serde(default)]
+    pub finalized_at: Vec<(IdSet, Option<SourceLine>)>,
     /// Are in MPI_Finalize, or past it.
     pub finalizing: IdSet,
     /// The recorder has not seen them call MPI_Init.

@@ -142,6 +142,9 @@ pub struct Record {
     /// For each persistent collective that it has, or has just freed: the communicator, the position, and how often it was started.
     #[serde(default)]
     pub starts: Vec<(CommunicatorId, u64, u32)>,
+    /// Where a rank that has ended called MPI_Finalize.
+    #[serde(default)]
+    pub finalized_at: Option<SourceLine>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -359,8 +362,11 @@ impl RankMpiState {
 
     /// What is still true of a rank that has ended after this was taken in MPI_Finalize.
     pub fn after_exit(mut self) -> Self {
-        self.threads.clear();
-        self.record.iter_mut().for_each(|record| record.phase = Phase::Finalized);
+        let finalizes = |it: &Activity| matches!(it.call.as_deref(), Some("MPI_Finalize" | "MPI_Session_finalize"));
+        let line = std::mem::take(&mut self.threads).into_iter().find(finalizes).and_then(|thread| thread.frame.line);
+        if let Ok(record) = &mut self.record {
+            (record.phase, record.finalized_at) = (Phase::Finalized, line);
+        }
         self
     }
 }

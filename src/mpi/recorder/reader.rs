@@ -383,6 +383,7 @@ impl<'a> Recording<'a> {
             gatherings: (header.gatherings.length < layout::MAX_GATHERINGS)
                 .then(|| gatherings.map(|slot| (slot.key, slot.value)).collect()),
             starts: persistent.map(|it| (it.communicator, it.position, it.tag as u32)).collect(),
+            finalized_at: None,
             communicators: communicators.collect::<Result<_, _>>().map_err(|gap| self.excuse(gap))?,
         })
     }

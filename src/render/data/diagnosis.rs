@@ -23,6 +23,8 @@ pub struct Diagnosis {
     stalled_for: Option<f64>,
     /// Ended, after MPI_Finalize.
     ended: Set,
+    /// Where those called it.
+    finalized_at: Vec<Finalized>,
     /// The processes to look at first.
     suspects: Set,
     /// Where the target processes are, the rarest place first.
@@ -33,6 +35,15 @@ pub struct Diagnosis {
     causes: Vec<String>,
     /// What hpd could not find out, as sentences.
     notes: Vec<String>,
+}
+
+/// Processes that called MPI_Finalize at one line, and have ended.
+#[derive(Serialize, JsonSchema)]
+struct Finalized {
+    /// Who they are.
+    set: Set,
+    #[serde(flatten)]
+    line: Line,
 }
 
 /// Processes that are at one place and wait for the same thing.
@@ -136,6 +147,11 @@ impl Diagnosis {
             held_up: set(&diagnosis.held_up),
             stalled_for: diagnosis.stalled_for.map(|time| time.as_secs_f64()),
             ended: set(&diagnosis.ended),
+            finalized_at: diagnosis
+                .finalized_at
+                .iter()
+                .map(|(ranks, line)| Finalized { set: set(ranks), line: line.as_ref().into() })
+                .collect(),
             suspects: set(&diagnosis.suspects),
             waits: diagnosis.places.iter().filter(|(ranks, _)| ranks.intersects(&among)).map(wait).collect(),
             unmatched: diagnosis.strays.iter().map(Message::from).collect(),

@@ -16,6 +16,8 @@ int main(int argc, char **argv) {
     MPI_Bsend(&word, 1, MPI_INT, 1, tag, MPI_COMM_WORLD);
   for (int tag = fixed ? 599 : 600; tag >= 0 && rank == 1; tag--)
     MPI_Recv(&word, 1, MPI_INT, 0, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @waits */
+  void *detached;
+  MPI_Buffer_detach(&detached, &word);
   MPI_Finalize();
   return 0;
 }
