@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use nix::time::{ClockId, clock_getcpuclockid, clock_gettime};
 
 use super::Agent;
-use super::process::Process;
 use crate::mpi::{Gap, RecorderActivity, STILL_ENOUGH, Stillness};
 use crate::pt_set::IdSet;
 use crate::target::live::Tracee;
@@ -102,7 +101,9 @@ impl Agent {
     fn check_locks(&mut self) {
         let now = Instant::now();
         if now >= self.next_lock_check {
-            self.live.values_mut().filter(|process| !process.tracee.is_stopped()).for_each(Process::look_at_locks);
+            for process in self.live.values_mut().filter(|process| !process.tracee.is_stopped()) {
+                process.look_at_locks();
+            }
             self.next_lock_check = Instant::now() + now.elapsed() * DUTY;
         }
     }
