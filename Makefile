@@ -68,7 +68,7 @@ bench:
 lint:
 	@scripts/setup lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 shim/lib.rs fuzz/parsers.rs
+	rustfmt --check --edition 2024 shim/lib.rs shim/heap/lib.rs fuzz/parsers.rs
 	cargo check --locked
 	cargo clippy --locked --all-targets -- -D warnings
 	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json src/render/profile.js

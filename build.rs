@@ -1,4 +1,4 @@
-//! Compiles the recorder in shim/, without and with its tracer. The binary embeds both.
+//! Compiles the libraries in shim/: the recorder, without and with its tracer, and the heap checker. The binary embeds them.
 
 #[expect(dead_code, reason = "the recorder has the rest in use")]
 #[path = "shim/calls/mod.rs"]
@@ -15,8 +15,13 @@ fn main() {
     println!("cargo::rerun-if-changed=shim");
     let list = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("entry_points.rs");
     std::fs::write(list, entry_points()).expect("OUT_DIR can be written");
-    compile("libhpd_recorder.so", &[]);
-    compile("libhpd_tracer.so", &["--cfg=tracer"]);
+    let recorder = ["shim/lib.rs", "--crate-name=hpd_recorder", "--cfg=recorder"];
+    compile("libhpd_recorder.so", &recorder);
+    compile("libhpd_tracer.so", &[&recorder[..], &["--cfg=tracer"]].concat());
+    compile(
+        "libhpd_heap.so",
+        &["shim/heap/lib.rs", "--crate-name=hpd_heap", "--cfg=heap", "-Clink-arg=-Wl,-Bsymbolic"],
+    );
 }
 
 /// Both C names are needed, since Fortran bindings mostly call the second.
@@ -77,7 +82,7 @@ fn compile(file: &str, options: &[&str]) {
         },
     );
     compiler
-        .args(["shim/lib.rs", "--edition=2024", "--crate-type=cdylib", "--crate-name=hpd_recorder", "--cfg=recorder"])
+        .args(["--edition=2024", "--crate-type=cdylib"])
         .args(["-Copt-level=3", "-Clto", "-Cpanic=abort", "-Cforce-unwind-tables", "-Cstrip=debuginfo"])
         // Wide loads of narrow stores would stall on the path of every message.
         .arg("-Cno-vectorize-slp")
@@ -89,5 +94,5 @@ fn compile(file: &str, options: &[&str]) {
         .arg(variable("TARGET"))
         .arg("-o")
         .arg(Path::new(&variable("OUT_DIR")).join(file));
-    assert!(compiler.status().is_ok_and(|status| status.success()), "the recorder did not compile: {compiler:?}");
+    assert!(compiler.status().is_ok_and(|status| status.success()), "{file} did not compile: {compiler:?}");
 }

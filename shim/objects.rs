@@ -3,11 +3,15 @@
 use core::ffi::{CStr, c_char};
 use core::ops::Range;
 
-use crate::arch::{number, system_call};
-use crate::system::PAGE_SIZE;
+#[cfg(recorder)]
+use crate::{
+    arch::{number, system_call},
+    system::PAGE_SIZE,
+};
 
 const LOAD: u32 = 1;
 const DYNAMIC: u32 = 2;
+const UNWIND_TABLE: u32 = 0x6474_e550;
 const READ_ONLY_AFTER_RELOCATION: u32 = 0x6474_e552;
 const READABLE: usize = 1;
 const WRITABLE: usize = 2;
@@ -34,6 +38,7 @@ pub struct Object {
     segment_count: u16,
     /// How many objects the process has loaded so far, those that have gone again included.
     pub loads: u64,
+    pub unloads: u64,
 }
 
 #[repr(C)]
@@ -127,9 +132,18 @@ impl Object {
         })
     }
 
-    pub fn file_name(&self) -> &[u8] {
+    pub fn path(&self) -> &[u8] {
         // SAFETY: the name is the loader's.
-        crate::system::last_part(unsafe { CStr::from_ptr(self.name) }.to_bytes())
+        unsafe { CStr::from_ptr(self.name) }.to_bytes()
+    }
+
+    pub fn file_name(&self) -> &[u8] {
+        self.path().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+    }
+
+    /// Where `.eh_frame_hdr` is.
+    pub fn unwind_table(&self) -> Option<usize> {
+        self.segments(UNWIND_TABLE).next().map(|(range, _)| range.start)
     }
 
     pub fn holds(&self, address: usize) -> bool {
@@ -173,6 +187,7 @@ impl Object {
     }
 
     /// Runs `write` while `bytes`, which lie in one segment, are writable. It does not run if the kernel refuses.
+    #[cfg(recorder)]
     pub fn with_writable(&self, bytes: Range<usize>, write: impl FnOnce()) {
         let Some((_, flags)) = self.segments(LOAD).find(|(range, _)| range.contains(&bytes.start)) else { return };
         let page = |address: usize| address & !(PAGE_SIZE - 1);
@@ -187,6 +202,13 @@ impl Object {
             write();
             protect(usual);
         }
+    }
+}
+
+impl Symbol {
+    /// An executable also lists the functions of libraries whose addresses it takes.
+    pub fn is_defined(&self) -> bool {
+        self.section != 0
     }
 }
 

@@ -5,6 +5,7 @@
 mod actionpoints;
 mod agent;
 mod batch;
+mod checks;
 mod commands;
 mod debuginfo;
 mod frontend;

@@ -26,10 +26,20 @@ pub enum Reason {
     Finalizing,
     /// A call of the maths library whose trap has been reported returns here.
     MathsCallEnds,
+    Heap(HeapHook),
     SetsSignalAction,
     SetsSignalMask,
     Step,
     Call(CallHook),
+}
+
+/// A place at which `--memory` has something to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeapHook {
+    /// The heap checker has started, or found a fault.
+    Report,
+    Finalize,
+    Exit,
 }
 
 /// A way out of a function that the user has called.
@@ -55,6 +65,8 @@ pub enum FailureHook {
     Flush,
     /// Trapped only in a program with Fortran or MPICH in it.
     Exit,
+    /// A sanitizer has printed a report.
+    Sanitizer,
 }
 
 #[derive(Default)]

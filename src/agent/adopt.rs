@@ -8,6 +8,7 @@ use super::process::{Phase, Process};
 use super::process_info::ProcessInfo;
 use super::run_state::Goal;
 use super::snapshots::spawned_id;
+use crate::checks::Findings;
 use crate::mpi::RankVariables;
 use crate::pbs::MAX_RANKS;
 use crate::protocol::{Adopted, Adoption, Cause, Failure, Fault};
@@ -113,6 +114,7 @@ impl Agent {
             info.adopt_definitions(&self.rules.policy);
             let failed_thread = core.tids().next().unwrap_or(core.pid().main_thread());
             let saved = info.restore(&core);
+            self.outbox.findings.merge(Findings::clone(&info.findings));
             let died = || {
                 let mut failure = Failure::from(Fault::Signal(core.signal()?));
                 explain(&mut failure, &info.view(&core, failed_thread), "");

@@ -2,14 +2,15 @@
 
 use super::process;
 use crate::actionpoints::{self, Arming, Located};
+use crate::checks::{BlockInfo, Finding, HeapUsage, damaged_blocks, leaks};
 use crate::debuginfo::Language;
 use crate::inspect::{
-    ArrayShape, CodeLine, Context, Declaration, Examined, Frame, InspectError, MAX_REMOTE_BYTES, MpiCall, Plot,
+    ArrayShape, CodeLine, Context, Declaration, Examined, Frame, Heap, InspectError, MAX_REMOTE_BYTES, MpiCall, Plot,
     RemoteValue, Statistics, Value,
 };
 use crate::protocol::queries::{
-    Complete, CopyValues, CurrentMpiCall, Disassemble, Examine, FindArming, Locals, Locate, Measure, MoveFrame, Print,
-    Registers, Sample, Stack, Summarise, Test, What,
+    Complete, CopyValues, CurrentMpiCall, Disassemble, Examine, FindArming, FindBlock, Locals, Locate, Measure,
+    MeasureHeap, MoveFrame, Print, Registers, Sample, ScanHeap, Stack, Summarise, Test, What,
 };
 use crate::protocol::{CurrentFrame, Frames, Respond, TypedValue, Variables};
 
@@ -152,6 +153,28 @@ impl Respond<MoveFrame> for Context<'_> {
             was_clamped: number as i64 != wanted,
             details: details.collect(),
         })
+    }
+}
+
+impl Respond<MeasureHeap> for Context<'_> {
+    fn respond(&self, _: &MeasureHeap) -> Result<HeapUsage> {
+        HeapUsage::of(&Heap::open(self.thread.target)?)
+    }
+}
+
+impl Respond<FindBlock> for Context<'_> {
+    fn respond(&self, query: &FindBlock) -> Result<Option<BlockInfo>> {
+        BlockInfo::at(&Heap::open(self.thread.target)?, self.address_in(query.pointer.read(self.language)?)?)
+    }
+}
+
+impl Respond<ScanHeap> for Context<'_> {
+    fn respond(&self, query: &ScanHeap) -> Result<Vec<Finding>> {
+        let heap = Heap::open(self.thread.target)?;
+        let damage = if query.damage { damaged_blocks(&heap)? } else { Vec::new() };
+        let all =
+            damage.into_iter().map(|(_, found)| found).chain(if query.leaks { leaks(&heap)? } else { Vec::new() });
+        Ok(all.filter(|found| !query.checks.suppresses(found)).map(|found| found.finding).collect())
     }
 }
 

@@ -11,7 +11,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 
 use super::Agent;
 use super::stubs::Stubs;
-use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
+use crate::mpi::Preload;
 use crate::os::{self, OrLog};
 use crate::protocol::{self, ToAgent};
 use crate::pt_set::IdSet;
@@ -47,7 +47,9 @@ pub fn run_on_node(link: UnixStream, listener: Option<UnixListener>) -> io::Resu
 
 fn run_with(link: UnixStream, stubs: Stubs, is_remote: bool) -> io::Result<()> {
     os::raise_file_limit();
-    ModuleFile::set_recorder(&recorder_file_name(), RECORDER_IMAGE);
+    for library in [Preload::Recorder, Preload::HeapChecker] {
+        ModuleFile::add_embedded(&library.file_name(), library.image());
+    }
     let signals = SignalFd::with_flags(&block_signals()?, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     let mut agent = Agent::new(&Linux, link.try_clone()?, stubs, is_remote)?;
     // Even a bug of ours must not leave a job with traps in it.

@@ -11,18 +11,26 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::meter::Meter;
 use super::outbox::Outbox;
+use crate::checks::{DamagedZone, Found};
 use crate::os::OrLog;
 use crate::protocol::{AgentError, AgentReply, Notice};
+use crate::pt_set::ProcessId;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(250);
 /// As much as the main thread has, since a worker runs the same code.
 const STACK_SIZE: usize = 8 << 20;
+/// Requests are numbered from 1.
+const NO_REQUEST: u64 = 0;
 
 pub(super) enum Finished {
     Reply(AgentReply),
     /// A file for the session to fetch, and the reply that tells it so.
     Unfetched(std::fs::File, AgentReply),
+    /// It answers no request.
+    HeapScan(ProcessId, Option<HeapScan>),
 }
+
+pub(super) type HeapScan = Vec<(Option<DamagedZone>, Found)>;
 
 struct LongRead {
     meter: Arc<Meter>,
@@ -59,12 +67,8 @@ impl LongReads {
     ) -> Option<AgentReply> {
         tracing::debug!(request, processes, "a long read goes on in a worker");
         let meter = Arc::new(Meter::unlimited(processes));
-        let (own_meter, results, wake) = (meter.clone(), self.from_workers.clone(), self.wake.clone());
-        let spawned = thread::Builder::new().name("long read".into()).stack_size(STACK_SIZE).spawn(move || {
-            results.send((request, work(&own_meter))).or_log("hand over the result of a long read");
-            wake.write(1).or_log("wake the agent");
-        });
-        match spawned {
+        let own_meter = meter.clone();
+        match self.spawn(request, move || work(&own_meter)) {
             Ok(worker) => {
                 self.running
                     .insert(request, LongRead { meter, worker, next_progress: Instant::now() + PROGRESS_INTERVAL });
@@ -72,6 +76,23 @@ impl LongReads {
             }
             Err(error) => Some(AgentReply::Failed(AgentError::io(format!("cannot start a thread: {error}")))),
         }
+    }
+
+    /// For work that nobody has asked for, and that ends when its process moves.
+    pub fn start_unasked(&self, work: impl FnOnce() -> Finished + Send + 'static) -> io::Result<()> {
+        self.spawn(NO_REQUEST, work).map(drop)
+    }
+
+    fn spawn(
+        &self,
+        request: u64,
+        work: impl FnOnce() -> Finished + Send + 'static,
+    ) -> io::Result<thread::JoinHandle<()>> {
+        let (results, wake) = (self.from_workers.clone(), self.wake.clone());
+        thread::Builder::new().name("long read".into()).stack_size(STACK_SIZE).spawn(move || {
+            results.send((request, work())).or_log("hand over the result of a long read");
+            wake.write(1).or_log("wake the agent");
+        })
     }
 
     pub fn cancel(&self, request: u64) {
@@ -85,7 +106,7 @@ impl LongReads {
     pub fn take_finished(&mut self) -> Vec<(u64, Finished)> {
         self.wake.read().or_log("reset the count of finished reads");
         let finished: Vec<_> = self.results.try_iter().collect();
-        for (request, _) in &finished {
+        for (request, _) in finished.iter().filter(|(request, _)| *request != NO_REQUEST) {
             let (done, total) = self.running.remove(request).map(|read| read.meter.progress()).unwrap_or_default();
             tracing::debug!(request, done, total, "a long read has ended");
         }

@@ -117,6 +117,10 @@ impl Target for Metered<'_> {
         self.target.modules()
     }
 
+    fn live_thread(&self) -> Option<Tid> {
+        self.target.live_thread()
+    }
+
     fn real_pc(&self, pc: Address) -> Address {
         self.target.real_pc(pc)
     }

@@ -10,6 +10,7 @@ mod changes;
 mod event_loop;
 mod exits;
 mod files;
+mod heap_scans;
 mod lock_waits;
 mod long_reads;
 mod meter;
@@ -72,6 +73,9 @@ struct Agent {
     /// A core file that the session is fetching.
     unfetched: Option<std::fs::File>,
     long_reads: long_reads::LongReads,
+    heap_scans: heap_scans::HeapScans,
+    /// How many processes the kernel had killed for memory when the latest ranks came.
+    out_of_memory_kills: Option<u64>,
     pauses: Vec<pauses::PendingPause>,
     /// The session sends one such request at a time.
     calling: Option<calls::CallingRequest>,
@@ -99,6 +103,8 @@ impl Agent {
             unfetched: None,
             directories: Vec::new(),
             long_reads: long_reads::LongReads::new()?,
+            heap_scans: Default::default(),
+            out_of_memory_kills: crate::target::procfs::out_of_memory_kills(),
             pauses: Vec::new(),
             calling: None,
             next_stall_check: (Instant::now(), Duration::ZERO),

@@ -4,6 +4,7 @@ use std::io::{BufWriter, Write};
 use std::mem::take;
 use std::os::unix::net::UnixStream;
 
+use crate::checks::Findings;
 use crate::debuginfo::take_download_failures;
 use crate::os::OrLog;
 use crate::protocol::{self, AgentError, AgentReply, FromAgent, Notice, Stop, ThreadStates};
@@ -22,6 +23,7 @@ pub(super) struct Outbox {
     pub exits: Classes<Exit>,
     pub detached: IdSet,
     pub warnings: Classes<String>,
+    pub findings: Findings,
 }
 
 impl Outbox {
@@ -36,6 +38,7 @@ impl Outbox {
             exits: Classes::default(),
             detached: IdSet::default(),
             warnings: Classes::default(),
+            findings: Findings::default(),
         }
     }
 
@@ -78,6 +81,7 @@ impl Outbox {
         let merged = [
             (!self.started.is_empty()).then(|| Notice::Started(take(&mut self.started))),
             (!self.warnings.is_empty()).then(|| Notice::Warnings(take(&mut self.warnings))),
+            (!self.findings.is_empty()).then(|| Notice::Findings(take(&mut self.findings).into())),
             // Within one turn a process can go from this to a whole stop, but not back.
             (!self.threads.processes.is_empty()).then(|| Notice::Threads(take(&mut self.threads).into())),
             (!self.stops.is_empty()).then(|| Notice::Stopped(take(&mut self.stops))),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::checks::Findings;
 use crate::inspect::{
     Context, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables, View,
 };
@@ -41,6 +42,8 @@ pub(super) struct ProcessInfo {
     pub current: Tid,
     /// What that was for, if the process failed.
     pub failure: Option<Failure>,
+    /// Its own, for a snapshot.
+    pub findings: Arc<Findings>,
     pub variables: Arc<UserVariables>,
     pub views: Arc<[View]>,
     /// For a core from a snapshot.
@@ -62,6 +65,7 @@ impl ProcessInfo {
             next_number: 1,
             current: pid.main_thread(),
             failure: None,
+            findings: Arc::default(),
             variables: Arc::default(),
             views: Arc::default(),
             saved_mpi_state: None,
@@ -72,6 +76,7 @@ impl ProcessInfo {
     pub fn keep_only_main_thread(&mut self) {
         *self = Self {
             is_alive: self.is_alive,
+            findings: self.findings.clone(),
             variables: self.variables.clone(),
             views: self.views.clone(),
             ..Self::new(self.id, self.rank, self.size, self.pid)

@@ -83,6 +83,7 @@ impl Agent {
                 self.pause(number, &processes);
                 return None;
             }
+            AgentRequest::KnownErrors(keys) => self.rules.known_errors = keys.into_iter().collect(),
             AgentRequest::Unpause => self.unpause(),
             AgentRequest::Call(ask) => return self.start_calls(number, ask),
             AgentRequest::Cancel(request) => {
@@ -134,6 +135,10 @@ impl Agent {
     pub(super) fn answer_finished_reads(&mut self) {
         for (request, finished) in self.long_reads.take_finished() {
             let reply = match finished {
+                Finished::HeapScan(process, scan) => {
+                    self.on_heap_scanned(process, scan);
+                    continue;
+                }
                 Finished::Reply(reply) => reply,
                 Finished::Unfetched(file, reply) => {
                     self.unfetched = Some(file);

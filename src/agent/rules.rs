@@ -1,8 +1,9 @@
 //! What the user has asked for, in every process: actionpoints, and what to do about signals and forks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::actionpoints::{Actionpoint, ActionpointId};
+use crate::checks::FindingKey;
 use crate::protocol::Policy;
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 
@@ -16,6 +17,8 @@ struct Hits {
 pub(super) struct Rules {
     pub actionpoints: BTreeMap<ActionpointId, Actionpoint>,
     pub policy: Policy,
+    /// They do not stop the job again.
+    pub known_errors: HashSet<FindingKey>,
     hits: HashMap<ActionpointId, Hits>,
 }
 

@@ -9,8 +9,8 @@ use crate::inspect::InspectError;
 use crate::os::OrLog;
 use crate::protocol::{Cause, Notice, Outcomes, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
-use crate::target::live::{Status, TraceeEvent};
-use crate::target::{Target, Tid, procfs};
+use crate::target::live::{Exit, Status, TraceeEvent};
+use crate::target::{Signal, Target, Tid, procfs};
 
 impl Agent {
     pub(super) fn admit(&mut self, process: Process) {
@@ -36,6 +36,14 @@ impl Agent {
         let Some((id, process)) = self.owners.get(&tid).and_then(|&id| Some((id, self.live.get_mut(&id)?))) else {
             return self.waiter.stray(tid, status);
         };
+        if status == Status::Exiting
+            && self.waiter.kernel().coming_exit(tid) == Some(Exit::Killed(Signal(libc::SIGKILL)))
+        {
+            let has_run_out = || procfs::out_of_memory_kills() > self.out_of_memory_kills;
+            if let Some(seen) = process.last_look(tid, has_run_out) {
+                self.outbox.post(Notice::Killed(id, seen.into()));
+            }
+        }
         // An exec ends the other threads, whose last statuses then come as strays.
         if status == Status::Exec && tid == process.tracee.pid().main_thread() {
             for other in process.tracee.tids().filter(|&other| other != tid) {
@@ -124,6 +132,9 @@ impl Agent {
             TraceeEvent::Trouble(message) => self.outbox.warnings.add_process(id.0, message),
             TraceeEvent::Exited(exit) => {
                 tracing::debug!(process = %id, ?exit, "exited");
+                if matches!(exit, Exit::Status(_)) {
+                    process.report_missed_scan(&mut self.outbox);
+                }
                 self.output.drain(id, true, &mut self.outbox);
                 for (id, exit) in self.exit_order.note_end(id, exit) {
                     self.outbox.exits.add_process(id.0, exit);
@@ -149,12 +160,14 @@ impl Agent {
             process.arm_thread_locals(&self.rules, &mut self.outbox);
             process.report_unexplained_changes(&mut self.rules, &mut self.outbox);
         }
+        process.report_heap_counts(&mut self.outbox);
         let goal = process.run.goal();
         match process.run.next(process.is_stepping()) {
             Next::Resume => {
                 process.answer_halts(&mut self.outbox);
                 process.run_on();
             }
+            Next::Wait if process.run.awaits_scan() => self.scan_heap(id),
             Next::Wait if process.run.awaits_verdict() => {}
             Next::Wait => process.answer_halts(&mut self.outbox),
             Next::Report(causes) => self.report_stop(id, causes, goal),
@@ -286,6 +299,7 @@ impl Agent {
                 segments.extend(shared_memory_of(process.tracee.any_tid()));
             }
             process.run.end_pause();
+            process.is_being_killed = true;
             process.tracee.kill(&family);
         }
         for segment in segments {

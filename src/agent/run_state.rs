@@ -14,6 +14,8 @@ enum StopReason {
     AwaitsVerdict(ActionpointId, StopPosition),
     /// A watched value changed during its system call. Another thread's trap may still explain that.
     SuspectedWrite,
+    /// It is at MPI_Finalize or exit, and the heap has not been scanned yet.
+    AwaitsScan,
 }
 
 /// What the session wants of the whole process. A later variant overrides an earlier one, never the reverse.
@@ -35,7 +37,7 @@ pub(super) enum Goal {
 #[derive(Debug, PartialEq)]
 pub(super) enum Next {
     Resume,
-    /// For a verdict, or for the end of a pause.
+    /// For a verdict or a scan, or for the end of a pause.
     Wait,
     /// With no causes, it was simply halted.
     Report(Vec<(Tid, Cause)>),
@@ -83,6 +85,24 @@ impl RunState {
         self.reasons.iter().any(|(_, reason)| matches!(reason, StopReason::AwaitsVerdict(..)))
     }
 
+    pub fn await_scan(&mut self, tid: Tid) {
+        self.reasons.push((tid, StopReason::AwaitsScan));
+    }
+
+    pub fn awaits_scan(&self) -> bool {
+        self.reasons.iter().any(|(_, reason)| *reason == StopReason::AwaitsScan)
+    }
+
+    /// Returns a thread that was waiting for it.
+    pub fn end_scan(&mut self) -> Option<Tid> {
+        self.reasons.extract_if(.., |(_, reason)| *reason == StopReason::AwaitsScan).last().map(|(tid, _)| tid)
+    }
+
+    /// Whether nothing can be reported before a verdict or a scan.
+    pub fn is_held_up(&self) -> bool {
+        self.awaits_verdict() || self.awaits_scan()
+    }
+
     /// Verdicts come in the order of the hits.
     pub fn take_oldest_hit(&mut self) -> Option<(Tid, ActionpointId, StopPosition)> {
         match self.reasons.extract_if(.., |(_, reason)| matches!(reason, StopReason::AwaitsVerdict(..))).next()? {
@@ -118,9 +138,9 @@ impl RunState {
         self.reasons.retain(|(_, reason)| matches!(reason, StopReason::AwaitsVerdict(..)));
     }
 
-    /// Whether `next` is certain to give `Detach`, or to wait for a verdict.
+    /// Whether `next` is certain to give `Detach`, or to be held up.
     pub fn is_decided(&self) -> bool {
-        self.goal == Goal::Detach || self.awaits_verdict()
+        self.goal == Goal::Detach || self.is_held_up()
     }
 
     pub fn has_news(&self) -> bool {
@@ -136,7 +156,7 @@ impl RunState {
     pub fn next(&mut self, others_step: bool) -> Next {
         match self.goal {
             Goal::Detach => return Next::Detach,
-            _ if self.awaits_verdict() => return Next::Wait,
+            _ if self.is_held_up() => return Next::Wait,
             _ => {}
         }
         let can_wait =

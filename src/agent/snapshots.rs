@@ -10,6 +10,7 @@ use super::long_reads::Finished;
 use super::meter::Metered;
 use super::process::Process;
 use super::process_info::ProcessInfo;
+use crate::checks::Findings;
 use crate::inspect::StopPosition;
 use crate::mpi::{RankMpiState, Recording};
 use crate::protocol::{AgentError, AgentReply, Cause, Failure, Fault, asks};
@@ -27,6 +28,8 @@ struct Note {
     /// The id of a spawned process, which its rank does not give.
     #[serde(default)]
     spawned_as: Option<u32>,
+    #[serde(default, skip_serializing_if = "Findings::is_empty")]
+    findings: Findings,
 }
 
 pub(super) fn spawned_id(core: &Core) -> Option<u32> {
@@ -43,7 +46,8 @@ impl Agent {
         };
         let threads = info.threads.iter().map(|(&tid, thread)| (tid, thread.number, thread.position.clone())).collect();
         let (failure, spawned_as) = (info.failure.clone(), info.is_spawned.then_some(info.id.0));
-        let note = Note { threads, failure, mpi_state: self.mpi_state(info, tracee), spawned_as };
+        let findings = Findings::clone(&info.findings);
+        let note = Note { threads, failure, mpi_state: self.mpi_state(info, tracee), spawned_as, findings };
         let (info, frozen, is_remote) = (info.clone(), tracee.freeze(), self.is_remote);
         self.long_reads.start(request, 1, move |meter| {
             let target = Metered::new(&frozen, meter);
@@ -78,6 +82,7 @@ impl ProcessInfo {
             self.threads.entry(tid).and_modify(|thread| (thread.number, thread.position) = (number, position));
         }
         self.saved_mpi_state = Some(note.mpi_state);
+        self.findings = note.findings.renumbered(self.id).into();
         Some(note.failure.map_or(Cause::Halted, Cause::Failed))
     }
 }

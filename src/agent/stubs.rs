@@ -23,7 +23,7 @@ use crate::protocol::stub::{self, Go, Hello};
 use crate::protocol::{self, AgentError, LaunchId, Notice, ProgramInput, Start, Stream};
 use crate::pt_set::{IdSet, ProcessId};
 use crate::target::live::{TraceError, Tracee};
-use crate::target::{ModuleFile, Pid};
+use crate::target::{ModuleFile, Pid, procfs};
 
 const LISTENER: u64 = u64::MAX;
 /// Larger jobs write to pipes: terminals are few, and shared with the whole machine.
@@ -54,7 +54,7 @@ pub(super) struct Stubs {
     /// Spawned children that wait for their ids.
     pub spawned: HashMap<Pid, (Hello, UnixStream)>,
     nothing: File,
-    cores: usize,
+    pub cores: usize,
 }
 
 /// Opens without waiting for the other end of a named pipe.
@@ -99,15 +99,24 @@ impl Release {
     /// What the stub in this info must know to become its `program`.
     fn go(&self, info: &ProcessInfo, program: u32, cores: usize) -> Go {
         let (start, ranks) = (&self.start, self.ranks_on_node(info) as usize);
-        let recorder = start.recorder.clone().map(|path| ("LD_PRELOAD".into(), path.into()));
+        let libraries = start.recorder.iter().chain(start.heap_checker.as_ref().map(|(path, _)| path));
+        let libraries: Vec<_> = libraries.map(|path| path.as_os_str()).collect();
+        let preload = (!libraries.is_empty()).then(|| ("LD_PRELOAD".into(), libraries.join(":".as_ref())));
+        let heap = start.heap_checker.as_ref().map(|(_, guards)| guards.variable(info.pid));
         let crowding = (ranks > cores).then(|| (CROWDED_VARIABLE.into(), "1".into()));
         let (arguments, pbs) =
             if info.is_spawned { (None, None) } else { (start.arguments.as_ref(), start.pbs.as_ref()) };
         let tracing = start.tracing.as_ref().map(|it| it.variable(info.pid.0, info.rank, info.size));
         Go {
             arguments: arguments.and_then(|arguments| arguments.get(program as usize).cloned()),
-            environment: pbs.iter().flat_map(|pbs| pbs.for_rank(info.rank)).chain(crowding).chain(tracing).collect(),
-            additions: start.additions.iter().cloned().chain(recorder).collect(),
+            environment: pbs
+                .iter()
+                .flat_map(|pbs| pbs.for_rank(info.rank))
+                .chain(crowding)
+                .chain(tracing)
+                .chain(heap)
+                .collect(),
+            additions: start.additions.iter().cloned().chain(preload).collect(),
             is_redirected: [self.input.is_some(), start.output.is_some(), false],
             follows_spawns: start.recorder.is_some() && start.tracing.is_none(),
             is_nice: ranks > RANKS_PER_CORE_BEFORE_NICE * cores,
@@ -265,6 +274,7 @@ impl Agent {
             .transpose()?;
         self.stubs.launches.entry(launch).and_modify(|it| it.release = Some(Release { start, input, output, held }));
         ModuleFile::expect_changes();
+        self.out_of_memory_kills = procfs::out_of_memory_kills();
         for id in self.live_among(&IdSet::all()) {
             self.let_go(id);
         }

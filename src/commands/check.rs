@@ -26,6 +26,8 @@ pub struct Check {
     pub stall: Option<Duration>,
     pub json: Option<PathBuf>,
     pub html: Option<PathBuf>,
+    pub sarif: Option<PathBuf>,
+    pub fails_on_warning: bool,
     pub snapshot: Option<PathBuf>,
     /// For `hpd trace`.
     pub tracing: Option<Tracing>,
@@ -52,7 +54,7 @@ impl Shell {
         if report.is_err() {
             recording.iter_mut().for_each(|it| it.mark_failed("hpd did not run the job to its end"));
         }
-        let report = report.unwrap_or_else(|failure| match failure {
+        let mut report = report.unwrap_or_else(|failure| match failure {
             Failure::Interrupted => {
                 Report::bare(Verdict::Timeout("hpd was told to end before the job had started".to_owned()))
             }
@@ -60,13 +62,21 @@ impl Shell {
                 Report::bare(Verdict::Error(other.text().unwrap_or_else(|| "the job could not be run".to_owned())))
             }
         });
+        report.fails_on_warning = check.fails_on_warning;
         self.interrupt.set(false);
         let labels = self.labels();
         render::report_warnings(&report, labels).iter().for_each(|warning| self.warn(warning));
         if !matches!(report.verdict, Verdict::Error(_)) || self.screen().errors == 0 {
             self.screen().report(&render::report_text(&report, labels));
         }
-        let files = [(&check.json, render::report_json as fn(&Report, _) -> _), (&check.html, render::report_page)];
+        let sarif = |report: &Report, labels| {
+            render::report_sarif(report, labels, &std::env::current_dir().unwrap_or("/".into()))
+        };
+        let files = [
+            (&check.json, render::report_json as fn(&Report, _) -> _),
+            (&check.html, render::report_page),
+            (&check.sarif, sarif),
+        ];
         let mut errors: Vec<String> = files
             .iter()
             .filter_map(|(path, view)| write_report(path.as_ref()?, &view(&report, labels)).err()?.text())
@@ -80,12 +90,12 @@ impl Shell {
         }
         let is_news = |error: &&String| !matches!(&report.verdict, Verdict::Error(told) if told == *error);
         errors.iter().filter(is_news).for_each(|error| self.error(error));
-        if errors.is_empty() { report.verdict.name_and_status().1 } else { OWN_FAILURE }
+        if errors.is_empty() { report.status() } else { OWN_FAILURE }
     }
 
     fn watch_over(&mut self, job: JobSpec, check: &Check, recording: &mut Option<Recording>) -> Outcome<Verdict> {
         // A mistyped name should not cost a whole run.
-        for path in check.json.iter().chain(&check.html) {
+        for path in check.json.iter().chain(&check.html).chain(&check.sarif) {
             check_replaceable(path).map_err(|error| unwritable(path, &error))?;
         }
         check.snapshot.as_deref().map(prepare_snapshot).transpose()?;

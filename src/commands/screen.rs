@@ -10,6 +10,7 @@ use super::logs::Logs;
 use super::piece::{InJson, Piece};
 use super::settings::Settings;
 use crate::actionpoints::{ActionpointId, Kind};
+use crate::checks::Findings;
 use crate::debuginfo::{SourceLine, Sources};
 use crate::protocol::Stream;
 use crate::protocol::console::ToFront;
@@ -262,9 +263,21 @@ impl Screen {
             }
             SessionEvent::ProbableHang(explanations) => self.unproven_hang(&explanations, "hpd check --sync may"),
             SessionEvent::Stall(explanations) => self.unproven_hang(&explanations, "hpd check --stall ends it"),
+            SessionEvent::Findings(findings) => self.findings(&findings),
+            SessionEvent::LastSeen(process, seen) => self.warn(&format!("[{process}] {}", render::last_seen(&seen))),
             SessionEvent::BatchJobEnding => self.interrupt.set(true),
             SessionEvent::Warning(message) => self.warn(&message),
             SessionEvent::Error(message) => self.error(&message),
+        }
+    }
+
+    fn findings(&mut self, findings: &Findings) {
+        let (labels, json) = (self.settings.labels(), self.as_events(|| Event::of_findings(findings)));
+        let text = render::findings_text(findings, (labels, labels.max_classes), |line| self.source_line(line));
+        self.show(&text, Channel::Out(Verbosity::Errors), json);
+        let unchecked = render::unchecked_line(findings, labels);
+        if !unchecked.is_empty() {
+            self.warn(&unchecked);
         }
     }
 
@@ -318,14 +331,17 @@ impl Screen {
         }
     }
 
+    pub fn source_line(&mut self, line: &SourceLine) -> Option<String> {
+        self.sources.line(line, &self.settings.all_source_directories())
+    }
+
     pub fn source_text(&mut self, line: &SourceLine) -> Option<String> {
         source_text(&mut self.sources, &self.settings, line)
     }
 }
 
 fn source_text(sources: &mut Sources, settings: &Settings, line: &SourceLine) -> Option<String> {
-    let file = sources.open(&line.path, &settings.all_source_directories()).ok()?;
-    Some(render::numbered_line(line.line, file.lines.get(line.line.checked_sub(1)? as usize)?))
+    Some(render::numbered_line(line.line, &sources.line(line, &settings.all_source_directories())?))
 }
 
 fn pieces(text: &str) -> Vec<String> {

@@ -3,8 +3,8 @@
 use super::command::{Command, Object, Options, Takes};
 use super::shell::Table;
 use super::verbs::{
-    actionpoints, changes, data, diagnosis, displays, execution, interface, listing, machine, sets, signals, stack,
-    starting, status, stepping, system_shell, views,
+    actionpoints, changes, checks, data, diagnosis, displays, execution, interface, listing, machine, sets, signals,
+    stack, starting, status, stepping, system_shell, views,
 };
 
 const fn flag(name: &'static str) -> (&'static str, Takes) {
@@ -305,6 +305,19 @@ pub(super) const COMMANDS: Table = &[
         summary: "List pending sends, receives and collectives", example: "[0] queues",
         details: "Each has its peer, tag, size, communicator and line. Messages that no receive has been posted for \
                   are listed under the rank that they were sent to.",
+    }),
+    (&checks::findings, Command {
+        group: LOOKING, name: "findings", object: Object::Nothing,
+        usage: "findings", options: &[],
+        summary: "List the errors and warnings that --memory has found", example: "findings",
+        details: "They are those of the latest run, or of a snapshot. The last line says what could not be checked.",
+    }),
+    (&checks::heap, Command {
+        group: LOOKING, name: "heap", object: Object::Expression,
+        usage: "heap [pointer | -leaks | -check]", options: &[flag("leaks"), flag("check")],
+        summary: "Show what is on the heap, or the block that a pointer is in", example: "heap cells",
+        details: "It needs --memory. Alone, it shows the bytes in use, the peak, the outliers and the lines that hold \
+                  most. -leaks looks for blocks that nothing points to, and -check for writes outside a block.",
     }),
     (&stack::up, Command {
         group: LOOKING, name: "up", object: Object::Words,

@@ -10,6 +10,8 @@ mod dwarf;
 mod expression;
 mod functions;
 mod index;
+#[path = "../../shim/library_names.rs"]
+mod library_names;
 mod lines;
 mod linkage;
 mod location;
@@ -45,9 +47,11 @@ pub use linkage::TlsSlot;
 pub use location::{Piece, Source, Storage};
 pub use location_terms::{Setting, Whereabouts};
 pub use module::{Module, open_regular};
-pub use origin::{MpiFlavour, Origin, RECORDER_PREFIX, is_maths_library, mpi_call_name, recorder_name};
+pub use origin::{
+    HEAP_CHECKER_PREFIX, MpiFlavour, Origin, RECORDER_PREFIX, is_maths_library, mpi_call_name, preloaded_name,
+};
 pub use places::{Location, Place, Spot};
-pub use program::{Program, ProgramError};
+pub use program::{HEAP_SANITIZERS, Program, ProgramError};
 pub use property::Property;
 pub use routines::{Parameter, Routine};
 pub use sources::{SourceError, SourceFile, Sources};

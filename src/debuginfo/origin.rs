@@ -6,12 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Origin {
-    User,
-    Mpi,
-    System,
-}
+use super::library_names::{self, MPICH_PREFIXES};
+pub use super::library_names::{HEAP_CHECKER_PREFIX, Origin, RECORDER_PREFIX};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MpiFlavour {
@@ -21,83 +17,17 @@ pub enum MpiFlavour {
     OpenMpi,
 }
 
-const MPI_LIBRARIES: &[&str] = &[
-    "libmpi",
-    "libmpich",
-    "libmpichcxx",
-    "libmpichfort",
-    "libmpicxx",
-    "libmpifort",
-    "libopen-pal",
-    "libopen-rte",
-    "libpmi",
-    "libpmi2",
-    "libpmix",
-    "libprrte",
-    "libucp",
-    "libucs",
-    "libuct",
-    "libucm",
-    "libucc",
-    "libfabric",
-    "libpsm2",
-    "libhwloc",
-];
-/// Not `libmpi_` alone, which users' own libraries start with too.
-#[rustfmt::skip]
-const MPI_PREFIXES: &[&str] = &[
-    "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpi_java", "libmpi_ilp64", "libmpi_ibm", "libmpi_gtl",
-    "libmpifort_", "libmpichf90_", "libmpichcxx_", "mca_", "libmca_", "libuct_", "libucs_", "libucm_",
-];
-/// Other names of MPICH's own file: Cray has one for each compiler, and the last is that of MPI 5's standard ABI.
-#[rustfmt::skip]
-const MPICH_PREFIXES: &[&str] = &[
-    "libmpi_gnu", "libmpi_cray", "libmpi_intel", "libmpi_nvidia", "libmpi_amd", "libmpi_aocc",
-    "libmpich_gnu", "libmpich_cray", "libmpich_intel", "libmpich_pgi", "libmpi_abi",
-];
-pub const RECORDER_PREFIX: &str = "libhpd_recorder";
-const RUN_TIME_LIBRARIES: &[&str] = &[
-    "libc",
-    "libm",
-    "libmvec",
-    "libdl",
-    "librt",
-    "libpthread",
-    "libstdc++",
-    "libc++",
-    "libc++abi",
-    "libgcc_s",
-    "libgfortran",
-    "libquadmath",
-    "libgomp",
-    "libomp",
-    "libiomp5",
-    "libasan",
-    "libtsan",
-    "libubsan",
-    "liblsan",
-    "libunwind",
-    "libatomic",
-    "ld",
-    "ld-linux-x86-64",
-];
-/// What an MPI from conda or Spack brings with it, outside the system's directories and often with debug information.
-const SUPPORT_PREFIXES: &[&str] = &["libevent_", "libibverbs", "librdmacm", "libefa", "libnl-", "libnuma", "libxpmem"];
 /// Those that do arithmetic for the program: the maths libraries, and the run-times that call them.
 const MATHS_LIBRARIES: &[&str] = &["libm", "libmvec", "libquadmath", "libgfortran", "libgcc_s", "libstdc++", "libc++"];
-const SYSTEM_DIRECTORIES: &[&str] = &["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
-/// `libmpi` for `/usr/lib/libmpi.so.40.30.4`.
 fn stem(library: &Path) -> &str {
-    let name = library.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-    let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
-    // Before 2.34, glibc's files are named as `libm-2.28.so` is.
-    stem.split_once("-2.").map_or(stem, |(bare, _)| bare)
+    library_names::stem(library.file_name().and_then(|name| name.to_str()).unwrap_or_default())
 }
 
-/// If this is hpd's recorder: the name of its file, even if that is only in memory.
-pub fn recorder_name(library: &Path) -> Option<&str> {
-    Some(library.file_name()?.to_str()?.trim_start_matches("memfd:")).filter(|name| name.starts_with(RECORDER_PREFIX))
+/// If hpd preloads this library: the name of its file, even if that is only in memory.
+pub fn preloaded_name(library: &Path) -> Option<&str> {
+    let name = library.file_name()?.to_str()?.trim_start_matches("memfd:");
+    [RECORDER_PREFIX, HEAP_CHECKER_PREFIX].iter().any(|prefix| name.starts_with(prefix)).then_some(name)
 }
 
 pub fn is_maths_library(path: &Path) -> bool {
@@ -106,20 +36,7 @@ pub fn is_maths_library(path: &Path) -> bool {
 
 impl Origin {
     pub fn of_library(path: &Path) -> Self {
-        let stem = stem(path);
-        if recorder_name(path).is_some()
-            || MPI_LIBRARIES.contains(&stem)
-            || MPI_PREFIXES.iter().chain(MPICH_PREFIXES).any(|prefix| stem.starts_with(prefix))
-        {
-            Self::Mpi
-        } else if RUN_TIME_LIBRARIES.contains(&stem)
-            || SUPPORT_PREFIXES.iter().any(|prefix| stem.starts_with(prefix))
-            || SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
-        {
-            Self::System
-        } else {
-            Self::User
-        }
+        Self::of_path(&path.to_string_lossy())
     }
 }
 
@@ -148,7 +65,9 @@ impl MpiFlavour {
 /// Whether code compiled from `path` belongs to the system even when it is part of the user's program.
 pub(super) fn is_system_source(path: &str) -> bool {
     ["/usr/include/", "/usr/lib/", "/usr/lib64/"].iter().any(|directory| path.starts_with(directory))
-        || ["/include/c++/", "/lib/gcc/", "/lib/clang/", "/libsanitizer/"].iter().any(|part| path.contains(part))
+        || ["/include/c++/", "/lib/gcc/", "/lib/clang/", "/libsanitizer/", "/compiler-rt/"]
+            .iter()
+            .any(|part| path.contains(part))
 }
 
 /// `MPI_Recv` for any of its entry points: `PMPI_Recv`, `mpi_recv_`, `pmpi_recv_f08ts_`, `MPI_RECV`.

@@ -13,6 +13,9 @@ use object::{Architecture, LittleEndian as LE, Object, ObjectKind, ObjectSymbol}
 use super::module::{map, open_regular};
 use super::origin::MpiFlavour;
 
+/// A symbol of each sanitizer that replaces `malloc`.
+pub const HEAP_SANITIZERS: [&str; 4] = ["__asan_init", "__tsan_init", "__msan_init", "__lsan_init"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
     pub path: PathBuf,
@@ -21,6 +24,10 @@ pub struct Program {
     pub missing: Vec<String>,
     pub mpi: Option<MpiFlavour>,
     pub has_address_sanitizer: bool,
+    /// It has a sanitizer that replaces `malloc`, as that one does.
+    pub has_heap_sanitizer: bool,
+    /// UBSan is linked into it, as clang does that.
+    pub has_ub_sanitizer: bool,
 }
 
 /// What is wrong with a file and what to do about it. The message follows the name of the file.
@@ -75,9 +82,20 @@ impl Program {
         check_kind(&elf)?;
         access(path, AccessFlags::X_OK).map_err(|_| ProgramError::NotExecutable)?;
 
-        let has_address_sanitizer = elf.dynamic_symbols().any(|symbol| symbol.name() == Ok("__asan_init"));
+        let names =
+            |wanted: &[&str]| elf.dynamic_symbols().any(|it| it.name().is_ok_and(|name| wanted.contains(&name)));
+        let (has_address_sanitizer, has_heap_sanitizer) = (names(&HEAP_SANITIZERS[..1]), names(&HEAP_SANITIZERS));
+        let has_ub_sanitizer = names(&["__ubsan_on_report"]);
         let (libraries, missing) = Default::default();
-        let mut program = Self { path: path.to_owned(), libraries, missing, mpi: None, has_address_sanitizer };
+        let mut program = Self {
+            path: path.to_owned(),
+            libraries,
+            missing,
+            mpi: None,
+            has_address_sanitizer,
+            has_heap_sanitizer,
+            has_ub_sanitizer,
+        };
         let loader = elf.elf_program_headers().iter().find_map(|segment| segment.interpreter(LE, &*image).ok()?);
         if let Some(loader) = loader {
             program.list_libraries(Path::new(OsStr::from_bytes(loader)))?;

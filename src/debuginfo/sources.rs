@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use super::SourceLine;
 use super::module::open_regular;
 use crate::os::text::Lines;
 
@@ -31,6 +32,11 @@ pub struct SourceFile {
 pub struct Sources(Option<Rc<SourceFile>>);
 
 impl Sources {
+    /// The text of one line, if its file can be read.
+    pub fn line(&mut self, line: &SourceLine, directories: &[PathBuf]) -> Option<String> {
+        self.open(&line.path, directories).ok()?.lines.get(line.line.checked_sub(1)? as usize).cloned()
+    }
+
     /// `recorded` is the path in the debug information. In each of `directories`, any tail of it will do.
     pub fn open(&mut self, recorded: &str, directories: &[PathBuf]) -> Result<Rc<SourceFile>, SourceError> {
         let parts: Vec<_> = Path::new(recorded).iter().filter(|part| *part != "/").collect();

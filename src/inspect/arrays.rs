@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::heap::bytes_to_end_of_block;
 use super::object::{Object, Place, text_type};
 use super::value::Axis;
 use super::{Absence, InspectError, Result, fail};
@@ -244,6 +245,18 @@ impl<'a> Array<'a> {
             place => place,
         };
         Ok(Object { place, ..self.first.clone() })
+    }
+
+    /// Gives a pointer or a flexible member as many elements as its heap block has room for, if that is known.
+    pub fn bound_by_heap_block(&mut self) -> Result<()> {
+        if let Some(extent) =
+            self.extents.first_mut().filter(|it| !it.is_bounded && it.stride > 0 && !self.column_major)
+            && let Some(start) = self.first.address_if_any()
+            && let Some(bytes) = bytes_to_end_of_block(self.first.home.target(), Address(start))?
+        {
+            *extent = Extent::new(extent.axis.first, Some(bytes / extent.stride as u64), extent.stride);
+        }
+        Ok(())
     }
 
     /// Applies a subscript to one dimension. An index removes the dimension.

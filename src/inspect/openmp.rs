@@ -70,14 +70,14 @@ impl ThreadView<'_> {
         (0..).map_while(|depth| self.machine_frame(depth)).collect()
     }
 
-    fn has_runtime(&self) -> bool {
+    pub fn has_openmp_runtime(&self) -> bool {
         self.target.modules().0.iter().any(|mapped| mapped.file.is_openmp_runtime())
     }
 
     /// Whether it is a worker that runs none of the program's code: between regions, or at the end of one.
     pub fn is_idle_worker(&self) -> bool {
         let frames = || (0..).map_while(|depth| self.machine_frame(depth));
-        self.has_runtime()
+        self.has_openmp_runtime()
             && frames().all(|frame| is_runtime(frame.mapped) || is_c_library(frame.mapped))
             && frames().any(|frame| is_runtime(frame.mapped))
             && !self.is_broken()
@@ -100,7 +100,7 @@ impl ThreadView<'_> {
 
     /// Continues a worker's stack into the frames that opened its region, if it is certain which those are.
     pub fn join_opener(&self, regions: &OpenRegions) {
-        for _ in 0..if self.has_runtime() { MAX_NESTING } else { 0 } {
+        for _ in 0..if self.has_openmp_runtime() { MAX_NESTING } else { 0 } {
             let Some((length, opener)) = self.opener(regions) else { return };
             self.replace_frames_from(length, opener);
         }

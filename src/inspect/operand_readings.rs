@@ -95,7 +95,11 @@ impl<'a> Context<'a> {
         match self.elements(&operand)? {
             Some(array) => Ok(array),
             None if operand.type_name().ends_with('*') => {
-                fail("that is a pointer; say how many elements it has with a slice, as in p[0:99]")
+                let pointed = operand.object().and_then(|pointer| pointer.pointed_array().ok());
+                match pointed.map(|mut array| array.bound_by_heap_block().map(|()| array)).transpose()? {
+                    Some(array) if array.extents[0].is_bounded => Ok(array),
+                    _ => fail("that is a pointer; say how many elements it has with a slice, as in p[0:99]"),
+                }
             }
             None => Ok(Array::new(self.holding(self.number(&operand)?)?, Vec::new(), false)),
         }

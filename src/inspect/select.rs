@@ -111,6 +111,9 @@ impl<'a> Context<'a> {
             return fail(format!("a value of type {} cannot be indexed", base.type_name()));
         }
         let selection = self.selection(subscript)?;
+        if matches!(selection, Selection::Range(_, None, _)) {
+            array.bound_by_heap_block()?;
+        }
         array.select(array.sliced, &selection)?;
         array.sliced += usize::from(matches!(selection, Selection::Range(..)));
         self.selected(array)

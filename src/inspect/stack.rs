@@ -75,6 +75,14 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// The frames of a call that was made earlier, of which only the return address is known.
+    pub(super) fn returned_to(target: &dyn Target, pc: Address) -> Vec<Self> {
+        let mapped = target.modules().at(pc.plus(-1)).copied();
+        let sources = source_frames(mapped.map(|mapped| (mapped, mapped.to_file(pc.plus(-1)))));
+        let frame = |source| Self { tid: Tid(0), depth: 1, pc, frame_address: None, mapped, source };
+        sources.into_iter().map(frame).collect()
+    }
+
     /// Whether this is the user's own code.
     pub fn is_own(&self) -> bool {
         self.source.as_ref().is_some_and(SourceFrame::is_own_source)
@@ -84,6 +92,14 @@ impl Frame {
     pub fn is_in(&self, function: &Function) -> bool {
         self.source.as_ref().is_some_and(|source| std::ptr::eq(source.function, function))
     }
+}
+
+/// One for each call that is inlined there, innermost first; or else `None` alone.
+fn source_frames(position: Option<(Mapped, FileAddress)>) -> Vec<Option<SourceFrame>> {
+    let own = position.filter(|(mapped, _)| mapped.file.origin == Origin::User);
+    let sources = own.and_then(|(mapped, address)| Some(mapped.debug()?.frames_at(address)));
+    let sources: Vec<_> = sources.iter().flat_map(|sources| sources.iter().cloned().map(Some)).collect();
+    if sources.is_empty() { vec![None] } else { sources }
 }
 
 pub struct ThreadView<'a> {
@@ -139,12 +155,8 @@ impl<'a> ThreadView<'a> {
     /// Innermost first.
     pub fn frames(&self) -> impl Iterator<Item = Frame> + '_ {
         (0..).map_while(|depth| Some((depth, self.machine_frame(depth)?))).flat_map(|(depth, machine)| {
-            let own = machine.position().filter(|(mapped, _)| mapped.file.origin == Origin::User);
-            let sources = own.and_then(|(mapped, address)| Some(mapped.debug()?.frames_at(address)));
-            let mut sources: Vec<_> = sources.iter().flat_map(|sources| sources.iter().cloned().map(Some)).collect();
-            if sources.is_empty() {
-                sources.push(None);
-            } else if depth == 0 {
+            let mut sources = source_frames(machine.position());
+            if depth == 0 {
                 sources.drain(..self.position.hidden_inlines.min(sources.len() - 1));
                 if let (Some(Some(top)), Some(line)) = (sources.first_mut(), &self.position.line) {
                     top.line = Some(line.clone());
@@ -191,7 +203,7 @@ impl<'a> ThreadView<'a> {
     }
 
     /// Whether unwinding ended because it could not go on, rather than at the thread's first frame.
-    pub(super) fn is_broken(&self) -> bool {
+    pub fn is_broken(&self) -> bool {
         let frames = self.frames.borrow();
         self.is_complete.get()
             && frames.last().is_none_or(|last| {

@@ -11,8 +11,7 @@ pub use deadlock::{join_worlds, waits_on_itself};
 pub use handles::mpi_objects;
 pub use recorder::rank_state::{Activity, Gap, Kind, LockWait, Phase, RankMpiState, Record, Stillness};
 pub use recorder::{
-    CROWDED_VARIABLE, Installed, OpenMpLocks, PARENT_VARIABLE, RECORDER_IMAGE, RecorderActivity, Recording,
-    SPAWN_VARIABLE, SYNC_VARIABLE, install_for_good, live_handles, mpich_error, open_mpi_error, recorder_file_name,
-    state_directory,
+    CROWDED_VARIABLE, Installed, OpenMpLocks, PARENT_VARIABLE, Preload, RecorderActivity, Recording, SPAWN_VARIABLE,
+    SYNC_VARIABLE, install_for_good, live_handles, mpich_error, open_mpi_error, state_directory,
 };
 pub use start_up::{Offer, RankVariables};

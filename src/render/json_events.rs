@@ -3,10 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::data::{Datum, Diagnosis, ErrorKind, Frame, Problem, Set, ValueBudget, json_line};
+use super::data::{Datum, Diagnosis, ErrorKind, Finding, Frame, Problem, Set, ValueBudget, json_line};
 use super::diagnosis::DiagnosisText;
 use super::events::{failure, watched_part};
+use super::findings;
 use crate::actionpoints::ActionpointId;
+use crate::checks::Findings;
 use crate::inspect::{FrameInfo, Value};
 use crate::protocol::{Cause, Fault, Stream};
 use crate::pt_set::{IdSet, PtSet};
@@ -113,6 +115,11 @@ pub enum Event {
         certain: bool,
         #[serde(flatten)]
         diagnosis: Box<Diagnosis>,
+    },
+    /// A check has found a fault, or found it in more processes.
+    Finding {
+        #[serde(flatten)]
+        finding: Box<Finding>,
     },
     /// Anything else that hpd has to say.
     Message {
@@ -232,6 +239,16 @@ pub enum StopReason {
         /// For people.
         message: String,
     },
+    /// A check has found an error, which a `finding` event has just described.
+    Finding {
+        /// Such as `overflow`.
+        kind: String,
+    },
+    /// AddressSanitizer or UBSan has printed a report.
+    Sanitizer {
+        /// For people.
+        message: String,
+    },
     /// A stop set, or another rank's failure, stopped them.
     WithOthers,
 }
@@ -287,6 +304,8 @@ impl StopReason {
                     Fault::Abort(code) => Self::Abort { code: *code, message },
                     Fault::MpiError(call) => Self::MpiError { call: call.clone(), message },
                     Fault::FortranError(code) => Self::FortranError { code: *code, message },
+                    Fault::Finding(kind) => Self::Finding { kind: kind.to_string() },
+                    Fault::Sanitizer(_) => Self::Sanitizer { message },
                 }
             }
         }
@@ -344,6 +363,11 @@ impl Event {
 
     pub fn hang(view: DiagnosisText<'_>, certain: bool) -> Self {
         Self::Hang { certain, diagnosis: Box::new(Diagnosis::new(view, &IdSet::all())) }
+    }
+
+    pub fn of_findings(findings: &Findings) -> Vec<Self> {
+        let event = |merged| Self::Finding { finding: Finding::new(merged, findings::message(merged)).into() };
+        findings.sorted().into_iter().map(event).collect()
     }
 
     pub fn message(level: Level, text: &str) -> Self {

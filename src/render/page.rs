@@ -2,14 +2,16 @@
 
 use super::diagnosis::DiagnosisText;
 use super::events::{failure, place};
+use super::findings;
 use super::labels::Labels;
 use super::markup::{Html, html};
 use super::operations::stray;
 use super::report::{causes, diagnosis_of, headline, is_hang, report_warnings};
 use super::stacks::{Branch, branches};
-use super::style::plural;
+use super::style::{plural, the_rest};
 use super::values::ValueStyle;
 use super::wait_graph::wait_graph;
+use crate::checks::MergedFinding;
 use crate::debuginfo::SourceLine;
 use crate::debuginfo::Sources;
 use crate::inspect::FrameInfo;
@@ -82,6 +84,8 @@ fn named_lines(report: &Report, labels: Labels) -> Vec<(SourceLine, String)> {
     if let Verdict::Failed(failures) = &report.verdict {
         let caption = |set: &PtSet, what| format!("{} {}", labels.short(set), failure(what));
         lines.extend(failures.iter().filter_map(|(set, what, frame)| Some((frame.line.clone()?, caption(set, what)))));
+    } else if let Some((process, seen)) = &report.last_seen {
+        lines.extend(seen.place.line.clone().zip(Some(format!("[{process}] {}", findings::last_seen(seen)))));
     } else if let Some(view) = diagnosis_of(report, labels) {
         let diagnosis = &view.explanation.diagnosis;
         for (ranks, waiting) in diagnosis.places.iter().take(MAX_EXCERPTS) {
@@ -120,6 +124,30 @@ fn excerpt(sources: &mut Sources, line: &SourceLine, caption: &str) -> Html {
     html!("<figure><figcaption><b>{}</b> {}</figcaption><div class=\"code\">{}</div></figure>", line, caption, body)
 }
 
+fn findings(report: &Report, labels: Labels, sources: &mut Sources) -> Html {
+    let all = report.findings.sorted();
+    let mut show = |place: &FrameInfo, caption: &str| match &place.line {
+        Some(line) => excerpt(sources, line, caption),
+        None => html!("<p><b>{}</b> {}</p>", findings::spot(place), caption),
+    };
+    let article = |(index, merged): (usize, &&MergedFinding)| {
+        let (finding, open) = (&merged.finding, if index < MAX_EXCERPTS / 2 { "open" } else { "" });
+        let lines =
+            [(&finding.place, "")].into_iter().chain(finding.related.iter().map(|it| (&it.place, it.message.as_str())));
+        html!(
+            "<details class=\"finding {}\" {}><summary><b>{}: {}:</b> {}</summary>{}</details>",
+            finding.severity.name(),
+            open,
+            findings::spot(&finding.place),
+            finding.severity.name(),
+            findings::statement(merged, labels),
+            lines.map(|(place, caption)| show(place, caption)).collect::<Html>()
+        )
+    };
+    let rest = paragraphs("hint", Vec::from_iter(the_rest(all.len(), MAX_ROWS)));
+    all.iter().take(MAX_ROWS).enumerate().map(article).chain([rest]).collect()
+}
+
 fn locals(report: &Report, labels: Labels) -> Html {
     let suspects = report.suspects();
     let block = |(set, variables, language): &(PtSet, Vec<_>, _)| {
@@ -154,6 +182,7 @@ pub fn report_page(report: &Report, labels: Labels) -> String {
         paragraphs("cause", causes(report, labels)),
         paragraphs("cause", report_warnings(report, labels)),
         paragraphs("hint", gaps),
+        section("Findings", findings(report, labels, &mut sources)),
         section("Who waits for whom", hang.map(wait_graph).unwrap_or_default()),
         section("Where each rank is", view.map(waits).unwrap_or_default()),
         section("Sent and not received", strays.unwrap_or_default()),
@@ -163,8 +192,9 @@ pub fn report_page(report: &Report, labels: Labels) -> String {
         ),
         section("Stacks", tree(&stacks, 0, labels)),
         section("Local variables", locals(report, labels)),
+        section("Not checked", paragraphs("hint", findings::unchecked(&report.findings, labels))),
     ];
-    let ((verdict, status), programs) = (report.verdict.name_and_status(), report.programs.join(", "));
+    let (verdict, status, programs) = (report.verdict.name_and_status().0, report.status(), report.programs.join(", "));
     let page = html!(
         "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\

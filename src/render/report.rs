@@ -2,10 +2,12 @@
 
 use super::diagnosis::{DiagnosisText, stall_headline};
 use super::events::{failure, place};
+use super::findings::{findings_text, last_seen, spot, tally, unchecked_line};
 use super::labels::Labels;
 use super::stacks::{backtrace, stack_tree};
 use super::style::indent;
-use crate::debuginfo::Language;
+use super::text::Text;
+use crate::debuginfo::{Language, Sources};
 use crate::inspect::{Backtrace, FrameInfo};
 use crate::protocol::Failure;
 use crate::pt_set::{IdSet, PtSet};
@@ -13,6 +15,7 @@ use crate::session::{Report, Verdict};
 use crate::target::live::Exit;
 
 const MAX_FAILURES: usize = 8;
+const MAX_FINDINGS: usize = 100;
 const MAX_STACK_LINES: usize = 20;
 const MAX_TREE_LINES: usize = 60;
 
@@ -28,9 +31,23 @@ pub(super) fn is_hang(report: &Report) -> bool {
 /// One line, which starts with the verdict.
 pub(super) fn headline(report: &Report, labels: Labels) -> String {
     let what = match &report.verdict {
-        Verdict::Ok => "every rank exited with status 0".to_owned(),
+        Verdict::Ok if report.findings.sorted().is_empty() => "every rank exited with status 0".to_owned(),
+        Verdict::Ok => format!("every rank exited with status 0, with {}", tally(&report.findings)),
         Verdict::Ended(ranks, Exit::Status(status)) => format!("{ranks} exited with status {status}"),
-        Verdict::Ended(ranks, Exit::Killed(signal)) => format!("{ranks} was killed by {signal}"),
+        Verdict::Ended(ranks, Exit::Killed(signal)) => {
+            let who = |id: u32| if ranks.len() == 1 { "it".to_owned() } else { format!("rank {id}") };
+            let seen =
+                report.last_seen.as_ref().map(|(process, seen)| format!("; {} {}", who(process.0), last_seen(seen)));
+            format!("{ranks} was killed by {signal}{}", seen.unwrap_or_default())
+        }
+        Verdict::MemoryError => {
+            let first = report
+                .findings
+                .sorted()
+                .first()
+                .map(|it| format!("{} at {}", it.finding.kind, spot(&it.finding.place)));
+            format!("{}; the first is {}", tally(&report.findings), first.unwrap_or_default())
+        }
         Verdict::Deserted(ranks) => format!("{ranks} ended before MPI_Finalize, so the launcher killed the others"),
         Verdict::Failed(all) => format!("{} {} {}", labels.label(&all[0].0), failure(&all[0].1), place(&all[0].2)),
         Verdict::Deadlock(_) => return diagnosis_of(report, labels).map(DiagnosisText::headline).unwrap_or_default(),
@@ -47,7 +64,7 @@ pub(super) fn causes(report: &Report, labels: Labels) -> Vec<String> {
 pub fn report_warnings(report: &Report, labels: Labels) -> Vec<String> {
     let is_at_end = match &report.verdict {
         Verdict::Failed(failures) => failures[0].1.fault.is_in_finalize(),
-        verdict => matches!(verdict, Verdict::Ok),
+        verdict => matches!(verdict, Verdict::Ok | Verdict::MemoryError),
     };
     diagnosis_of(report, labels).filter(|_| is_at_end).map(DiagnosisText::loose_ends).unwrap_or_default()
 }
@@ -70,7 +87,7 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
     let why = diagnosis_of(report, labels).map(|view| view.why(&IdSet::all()));
     let mut parts = vec![headline(report, labels)];
     match &report.verdict {
-        Verdict::Ok => parts.clear(),
+        Verdict::Ok if report.findings.sorted().is_empty() => parts.clear(),
         Verdict::Deadlock(_) => parts = Vec::from_iter(why),
         Verdict::Stall(it) => parts = vec![DiagnosisText::new(it, labels).why_under(parts.remove(0), &IdSet::all())],
         Verdict::Timeout(_) if !report.stacks.is_empty() => {
@@ -101,5 +118,7 @@ pub fn report_text(report: &Report, labels: Labels) -> String {
     {
         parts.push("note: there are no lines without debug information; compile with -g, and do not strip".to_owned());
     }
-    parts.join("\n")
+    let mut sources = Sources::default();
+    let findings = findings_text(&report.findings, (labels, MAX_FINDINGS), |line| sources.line(line, &[]));
+    Text::lines([findings, parts.join("\n").into(), unchecked_line(&report.findings, labels).into()]).to_string()
 }

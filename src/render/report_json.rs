@@ -2,7 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
+use super::data::Finding;
 use super::events::failure;
+use super::findings::{message, unchecked};
 use super::labels::Labels;
 use super::report::{causes, headline, is_hang, report_warnings};
 use super::stacks::{Branch, branches};
@@ -79,9 +81,20 @@ fn failed((set, what, place): &(PtSet, Failure, FrameInfo)) -> Value {
         Fault::Abort(code) => json!({"call": "MPI_Abort", "code": code}),
         Fault::MpiError(call) => json!({"call": call}),
         Fault::FortranError(status) => json!({"code": status}),
+        Fault::Finding(_) => Value::Null,
+        Fault::Sanitizer(name) => json!({"sanitizer": name}),
     };
     let who = json!({"rank": set.first().map(|id| id.process), "ranks": set.processes().to_string()});
     joined([who, own, json!({"message": failure(what)}), frame(place)])
+}
+
+fn findings(report: &Report) -> Vec<Value> {
+    let convert = |merged| {
+        let mut finding = joined([json!(Finding::new(merged, message(merged)))]);
+        finding["related"].as_array_mut().into_iter().flatten().for_each(|related| *related = joined([related.take()]));
+        finding
+    };
+    report.findings.sorted().into_iter().map(convert).collect()
 }
 
 fn tree(all: &[Branch<'_>], depth: usize) -> Vec<Value> {
@@ -93,12 +106,18 @@ fn tree(all: &[Branch<'_>], depth: usize) -> Vec<Value> {
 }
 
 pub fn report_json(report: &Report, labels: Labels) -> String {
-    let (verdict, status) = report.verdict.name_and_status();
+    let (verdict, status) = (report.verdict.name_and_status().0, report.status());
     let summary = [headline(report, labels)].into_iter().chain(causes(report, labels).into_iter().take(1));
     let failure = match &report.verdict {
         Verdict::Failed(failures) => failed(&failures[0]),
         Verdict::Ended(ranks, Exit::Killed(signal)) => {
-            json!({"rank": ranks.first(), "ranks": ranks.to_string(), "signal": signal.to_string(), "message": format!("killed by {signal}")})
+            let rank = report.last_seen.as_ref().map(|(process, _)| process.0).or(ranks.first());
+            let seen = report.last_seen.as_ref().map(|(_, seen)| {
+                let memory = json!({"resident_bytes": seen.resident, "peak_bytes": seen.peak});
+                joined([frame(&seen.place), memory, json!({"out_of_memory": seen.has_node_run_out.then_some(true)})])
+            });
+            let who = json!({"rank": rank, "ranks": ranks.to_string()});
+            joined([who, json!({"signal": signal.to_string(), "message": format!("killed by {signal}")}), json!(seen)])
         }
         _ => Value::Null,
     };
@@ -122,6 +141,8 @@ pub fn report_json(report: &Report, labels: Labels) -> String {
         "unmatched": strays.map(|strays| strays.iter().map(unmatched).collect::<Vec<_>>()),
         "failure": failure,
         "warnings": report_warnings(report, labels),
+        "findings": Some(findings(report)).filter(|all| !all.is_empty()),
+        "unchecked": Some(unchecked(&report.findings, labels)).filter(|all| !all.is_empty()),
         "stacks": tree(&branches(&report.stacks), 0),
     })]);
     format!("{whole:#}\n")

@@ -36,9 +36,13 @@ fn median(mut weighted: Vec<(f64, u64)>) -> Option<f64> {
     })
 }
 
-/// What is not finite, and what lies far from the rest, furthest first.
 pub fn spread(values: &[(&PtSet, &Value)], labels: Labels) -> Option<String> {
     let numbers: Vec<_> = values.iter().filter_map(|&(set, value)| Some((set, value, value.to_f64()?))).collect();
+    outliers(&numbers, |value| text(value), labels)
+}
+
+/// What is not finite, and what lies far from the rest, furthest first. Each answer comes with its number.
+pub(super) fn outliers<T>(numbers: &[(&PtSet, T, f64)], text: impl Fn(&T) -> String, labels: Labels) -> Option<String> {
     let finite =
         || numbers.iter().filter(|number| number.2.is_finite()).map(|number| (number.2, number.0.processes().len()));
     let middle = median(finite().collect()).unwrap_or(0.0);
@@ -51,7 +55,7 @@ pub fn spread(values: &[(&PtSet, &Value)], labels: Labels) -> Option<String> {
     let mut odd: Vec<_> = numbers.iter().filter(|number| is_odd(number.0, number.2)).collect();
     odd.sort_by(|a, b| (b.2 - middle).abs().total_cmp(&(a.2 - middle).abs()));
     let shown: Vec<_> =
-        odd.iter().take(MAX_OUTLIERS).map(|number| format!("{} {}", labels.short(number.0), text(number.1))).collect();
+        odd.iter().take(MAX_OUTLIERS).map(|number| format!("{} {}", labels.short(number.0), text(&number.1))).collect();
     let more = odd
         .len()
         .checked_sub(MAX_OUTLIERS)

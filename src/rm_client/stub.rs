@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use nix::sys::personality::{self, Persona};
 use serde::{Deserialize, Serialize};
 
-use crate::debuginfo::recorder_name;
+use crate::debuginfo::preloaded_name;
 use crate::mpi::{Offer, PARENT_VARIABLE, RankVariables, SPAWN_VARIABLE};
 use crate::os;
 use crate::protocol::network::{Contact, KEY_VARIABLE};
@@ -118,7 +118,7 @@ fn spawned_program(named: PathBuf) -> PathBuf {
 /// A job script may carry a recorder of its own, and a rank must have only one.
 fn without_recorders(preloaded: &OsStr) -> OsString {
     let files = preloaded.as_bytes().split(|byte| b": ".contains(byte)).map(OsStr::from_bytes);
-    files.filter(|file| recorder_name(Path::new(file)).is_none()).collect::<Vec<_>>().join(":".as_ref())
+    files.filter(|file| preloaded_name(Path::new(file)).is_none()).collect::<Vec<_>>().join(":".as_ref())
 }
 
 impl Stub {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reaction};
+use crate::checks::Findings;
 use crate::inspect::expr::Source;
 use crate::pbs::Layout;
 use crate::protocol::{ActionpointUsage, Answers, Outcomes, Policy, Question, StepKind, asks};
@@ -130,6 +131,8 @@ requests! { |op|
     Explain { processes: IdSet } -> Vec<Explanation> = op.explain(&processes).await;
     /// Gives the failures for which processes are now stopped.
     ListFailures {} -> Vec<FailureStop> = Ok(op.session().failures().to_vec());
+    /// Gives those of the latest run that any of the processes has.
+    ListFindings { processes: IdSet } -> Findings = Ok(op.session().findings(&processes));
     MakeReport { verdict: Verdict, with_locals: bool } -> Report = op.final_report(verdict, with_locals).await;
     Snapshot { processes: IdSet, directory: PathBuf, is_full: bool } -> () =
         op.snapshot(&processes, &directory, is_full).await;

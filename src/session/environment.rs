@@ -1,18 +1,19 @@
 //! What hpd adds to the environment of the ranks that it starts.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::Session;
 use super::error::{Error, Result};
+use crate::debuginfo::Program;
 use crate::mpi::trace::Tracing;
-use crate::mpi::{Installed, SYNC_VARIABLE, state_directory};
+use crate::mpi::{Installed, Preload, SYNC_VARIABLE, state_directory};
 use crate::protocol::{AgentRequest, Start};
 
 /// What the session has put on disk for its ranks.
 #[derive(Default)]
 pub(super) struct Files {
-    /// With whether it is the build that traces.
-    recorder: Option<(Installed, bool)>,
+    installed: HashMap<Preload, Installed>,
     directory: Option<tempfile::TempDir>,
 }
 
@@ -21,7 +22,7 @@ impl Session {
     pub(super) fn additions_to_environment(&mut self, job: usize, tracing: Option<Tracing>) -> Result<Start> {
         let (mut additions, mut sanitizer, mut recorder) = (Vec::new(), Vec::new(), None);
         if self.options.records && self.jobs[job].is_mpi(&self.options) || tracing.is_some() {
-            recorder = Some(self.recorder(tracing.is_some())?);
+            recorder = Some(self.install(Preload::recorder(tracing.is_some()))?);
             additions.extend(self.options.synchronises.then(|| (SYNC_VARIABLE.into(), "1".into())));
             // AddressSanitizer insists on being loaded first, in case of a library that replaces what it does.
             sanitizer.push("verify_asan_link_order=0");
@@ -31,9 +32,13 @@ impl Session {
             libraries.any(|library| library.to_string_lossy().contains(name))
         };
         let is_static = !has_library("/libmpi") && self.jobs[job].parts.iter().any(|part| part.program.mpi.is_some());
+        let has = |test: fn(&Program) -> bool| self.jobs[job].parts.iter().any(|part| test(&part.program));
+        let (has_address_sanitizer, has_heap_sanitizer) =
+            (has(|it| it.has_address_sanitizer), has(|it| it.has_heap_sanitizer));
+        let has_ub_sanitizer = has_library("/libubsan") || has(|it| it.has_ub_sanitizer);
         // The leak checker traces the process itself, which it cannot while we do.
-        let checks_leaks = self.jobs[job].parts.iter().any(|part| part.program.has_address_sanitizer)
-            && !std::env::var("ASAN_OPTIONS").is_ok_and(|own| own.contains("detect_leaks"));
+        let checks_leaks =
+            has_address_sanitizer && !std::env::var("ASAN_OPTIONS").is_ok_and(|own| own.contains("detect_leaks"));
         if checks_leaks && !self.jobs[job].has_run {
             self.warn("AddressSanitizer's leak check cannot work under a debugger, so it is switched off".to_owned());
         }
@@ -46,8 +51,13 @@ impl Session {
             self.warn("--sync has no effect, since the program's MPI is linked statically".to_owned());
         }
         sanitizer.extend(checks_leaks.then_some("detect_leaks=0"));
+        // The agent notices a report by its last line.
+        sanitizer.extend(has_address_sanitizer.then_some("print_summary=1"));
         additions.extend((!sanitizer.is_empty()).then(|| ("ASAN_OPTIONS".into(), sanitizer.join(":").into())));
-        Ok(Start { additions, recorder, tracing, ..Start::default() })
+        additions.extend(has_ub_sanitizer.then(|| ("UBSAN_OPTIONS".into(), "print_summary=1".into())));
+        let guards = self.policy.checks.memory.filter(|_| !has_heap_sanitizer);
+        let heap_checker = guards.map(|_| self.install(Preload::HeapChecker)).transpose()?.zip(guards);
+        Ok(Start { additions, recorder, heap_checker, tracing, ..Start::default() })
     }
 
     /// It goes when the session does.
@@ -63,16 +73,18 @@ impl Session {
         Ok(self.files.directory.insert(made).path().to_owned())
     }
 
-    /// The state directory comes first, so that a core file can still find the recorder later.
-    fn recorder(&mut self, traces: bool) -> Result<PathBuf> {
-        if let Some((installed, _)) = self.files.recorder.as_ref().filter(|it| it.1 == traces && it.0.path.exists()) {
+    /// The state directory comes first, so that a core file can still find the library later.
+    fn install(&mut self, library: Preload) -> Result<PathBuf> {
+        if let Some(installed) = self.files.installed.get(&library).filter(|it| it.path.exists()) {
             return Ok(installed.path.clone());
         }
 
         let private = std::iter::once_with(|| self.private_directory().ok());
-        let installed = Installed::somewhere(state_directory().into_iter().chain(private.flatten()), traces);
-        let installed =
-            installed.map_err(|error| Error::Io(format!("cannot set up the recorder: {error}; try --no-record")))?;
-        Ok(self.files.recorder.insert((installed, traces)).0.path.clone())
+        let installed = Installed::somewhere(state_directory().into_iter().chain(private.flatten()), library);
+        let installed = installed.map_err(|error| match library {
+            Preload::HeapChecker => Error::Io(format!("cannot set up the heap checker: {error}")),
+            _ => Error::Io(format!("cannot set up the recorder: {error}; try --no-record")),
+        })?;
+        Ok(self.files.installed.entry(library).insert_entry(installed).get().path.clone())
     }
 }

@@ -8,10 +8,11 @@ use super::Session;
 use super::explanation::Explanation;
 use super::run_state::ProcessEvent;
 use crate::actionpoints::{Actionpoint, ActionpointId};
+use crate::checks::Findings;
 use crate::debuginfo::Language;
 use crate::inspect::{InspectError, Value};
-use crate::protocol::Stream;
 use crate::protocol::network::NodeId;
+use crate::protocol::{LastSeen, Stream};
 use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 
 /// While ranks are running, process events wait for this much quiet, but never longer than `LONGEST_HOLD`.
@@ -42,6 +43,10 @@ pub enum SessionEvent {
     ProbableHang(Vec<Explanation>),
     /// Every rank has been blocked or polling in vain for a long time.
     Stall(Vec<Explanation>),
+    /// What is new among the findings. It comes before the stop that an error causes.
+    Findings(Box<Findings>),
+    /// About the first rank to be killed.
+    LastSeen(ProcessId, LastSeen),
     /// A line from a launcher or a wrapper.
     Launcher(String),
     /// The batch system is ending a job that runs unattended, so little time is left to report on it.
@@ -66,6 +71,7 @@ pub enum Outgoing {
 pub(super) struct EventQueue {
     pub ready: Vec<Outgoing>,
     held: Classes<ProcessEvent>,
+    held_findings: Findings,
     /// When the first and the last of the held events came.
     times: Option<(Instant, Instant)>,
     pub has_told_error: bool,
@@ -75,8 +81,19 @@ impl EventQueue {
     pub fn hold(&mut self, set: &PtSet, event: ProcessEvent) {
         if !set.is_empty() {
             self.held.add_set(set, event);
-            self.times = Some((self.times.map_or_else(Instant::now, |times| times.0), Instant::now()));
+            self.note_held();
         }
+    }
+
+    pub fn hold_findings(&mut self, news: Findings) {
+        if !news.is_empty() {
+            self.held_findings.merge(news);
+            self.note_held();
+        }
+    }
+
+    fn note_held(&mut self) {
+        self.times = Some((self.times.map_or_else(Instant::now, |times| times.0), Instant::now()));
     }
 
     /// When the held events must be told.
@@ -107,9 +124,15 @@ impl Session {
     /// Tells the held events now.
     pub fn flush_events(&mut self) {
         if self.events.times.take().is_some() {
+            let findings = std::mem::take(&mut self.events.held_findings);
+            if !findings.is_empty() {
+                self.announce(SessionEvent::Findings(findings.into()));
+            }
             let mut events = std::mem::take(&mut self.events.held).into_sorted();
             events.sort_by_key(|(set, event)| (event.order(), set.first()));
-            self.announce(SessionEvent::Processes(events));
+            if !events.is_empty() {
+                self.announce(SessionEvent::Processes(events));
+            }
         }
     }
 

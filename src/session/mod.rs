@@ -14,6 +14,7 @@ mod environment;
 mod error;
 mod events;
 mod explanation;
+mod findings;
 mod inbox;
 mod inspection;
 mod jobs;
@@ -55,7 +56,7 @@ pub use snapshots::prepare_snapshot;
 pub use status::StatusRow;
 pub use waiting::WaitEnd;
 
-use crate::protocol::Policy;
+use crate::protocol::{AgentRequest, Policy, asks};
 
 pub struct Session {
     options: JobOptions,
@@ -65,6 +66,7 @@ pub struct Session {
     sets: sets::Sets,
     actionpoints: actionpoints::Actionpoints,
     hang_checks: diagnosis::HangChecks,
+    findings: findings::RunFindings,
     files: environment::Files,
     launches: launches::Launches,
     spawns: spawns::Spawns,
@@ -81,9 +83,10 @@ impl Session {
         // Whatever a rank or a launcher leaves behind then becomes our child, and ends with us.
         nix::sys::prctl::set_child_subreaper(true)?;
         let inbox = inbox::Inbox::new(Instant::now());
-        Ok(Self {
+        let mut session = Self {
+            policy: Policy { checks: options.checks.clone(), ..Policy::default() },
             options,
-            policy: Policy::default(),
+            findings: Default::default(),
             run_state: Default::default(),
             jobs: Vec::new(),
             sets: Default::default(),
@@ -98,7 +101,11 @@ impl Session {
             requests: Default::default(),
             inbox,
             events: Default::default(),
-        })
+        };
+        if session.policy != Policy::default() {
+            session.tell(AgentRequest::Configure(asks::Configure { policy: session.policy.clone() }));
+        }
+        Ok(session)
     }
 
     fn table(&self) -> &run_state::ProcessTable {

@@ -74,6 +74,9 @@ impl Session {
             // An earlier stop must not be merged with the next one.
             self.flush_events();
         }
+        if matches!(transition, Transition::Launched(_)) && self.table().live().is_empty() {
+            self.forget_findings();
+        }
         let definitions = Definitions {
             actionpoints: &self.actionpoints.all,
             jobs: &self.job_members(),
@@ -88,6 +91,7 @@ impl Session {
                 Decision::Report(set, event) => {
                     if matches!(*event, ProcessEvent::Exited(Exit::Killed(_))) {
                         self.explain_end_after_loss(&set.processes());
+                        self.tell_of_first_killed(&set.processes());
                     }
                     self.events.hold(&set, *event);
                 }
@@ -140,6 +144,8 @@ impl Session {
                     self.on_fired(id, threads);
                 }
             }
+            Notice::Findings(findings) => self.on_findings(*findings),
+            Notice::Killed(process, seen) => drop(self.findings.last_seen.insert(process, *seen)),
             Notice::Warning(warning) => self.warn(warning),
             Notice::Warnings(warnings) => {
                 warnings.into_sorted().into_iter().for_each(|(set, warning)| self.warn(format!("{set} {warning}")))

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checks::Checks;
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::RankVariables;
 use crate::mpi::trace::Tracing;
@@ -56,6 +57,7 @@ pub struct JobOptions {
     pub synchronises: bool,
     /// Nobody will type commands, so a healthy job needs no debug information.
     pub is_unattended: bool,
+    pub checks: Checks,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

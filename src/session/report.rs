@@ -10,10 +10,11 @@ use super::error::Result;
 use super::explanation::Explanation;
 use super::operation::Operation;
 use super::run_state::FailureStop;
+use crate::checks::{Findings, Severity};
 use crate::debuginfo::Language;
 use crate::inspect::{Backtrace, Value};
-use crate::protocol::{Fault, Query, asks, queries};
-use crate::pt_set::{IdSet, PtSet};
+use crate::protocol::{Fault, LastSeen, Query, asks, queries};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::Signal;
 use crate::target::live::Exit;
 
@@ -29,6 +30,8 @@ type Variables = Vec<(String, Value)>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Verdict {
     Ok,
+    /// The job ended well, but `--memory` has found errors.
+    MemoryError,
     /// The first ranks to end badly, and how.
     Ended(IdSet, Exit),
     /// These ended with status 0 and no MPI_Finalize, for which the launcher killed the others.
@@ -54,6 +57,10 @@ pub struct Report {
     pub stacks: Vec<(PtSet, Backtrace)>,
     /// Of the ranks to look at first, and one for each other place.
     pub locals: Vec<(PtSet, Variables, Language)>,
+    pub findings: Findings,
+    /// If the verdict is that ranks were killed.
+    pub last_seen: Option<(ProcessId, LastSeen)>,
+    pub fails_on_warning: bool,
 }
 
 fn by_signal(signal: Signal) -> (&'static str, u8) {
@@ -77,6 +84,7 @@ impl Verdict {
     pub fn name_and_status(&self) -> (&'static str, u8) {
         match self {
             Self::Ok => ("ok", 0),
+            Self::MemoryError => ("memory-error", 1),
             Self::Ended(_, Exit::Status(status)) => ("exit", *status as u8),
             Self::Ended(_, Exit::Killed(signal)) => by_signal(*signal),
             Self::Deserted(_) => ("exit", 1),
@@ -85,6 +93,8 @@ impl Verdict {
                 Fault::Abort(code) => ("abort", code as u8),
                 Fault::MpiError(_) => ("mpi-error", 1),
                 Fault::FortranError(status) => ("exit", status as u8),
+                Fault::Sanitizer(ref name) if name.starts_with("Undefined") => ("crash", 1),
+                Fault::Sanitizer(_) | Fault::Finding(_) => Self::MemoryError.name_and_status(),
             },
             Self::Deadlock(_) => ("deadlock", TIMED_OUT),
             Self::Stall(_) => ("stall", TIMED_OUT),
@@ -96,7 +106,13 @@ impl Verdict {
 
 impl Report {
     pub fn bare(verdict: Verdict) -> Self {
-        Self { verdict, programs: Vec::new(), size: 0, explanation: None, stacks: Vec::new(), locals: Vec::new() }
+        let (programs, size, explanation, stacks, locals, findings, last_seen, fails_on_warning) = Default::default();
+        Self { verdict, programs, size, explanation, stacks, locals, findings, last_seen, fails_on_warning }
+    }
+
+    pub fn status(&self) -> u8 {
+        let fails = self.fails_on_warning && self.findings.count(Severity::Warning) > 0;
+        if matches!(self.verdict, Verdict::Ok) { fails.into() } else { self.verdict.name_and_status().1 }
     }
 
     /// Some suspects, and then one rank for each stack.
@@ -116,6 +132,10 @@ impl Report {
             Verdict::Failed(failures) => failures.iter().fold(IdSet::default(), |all, it| all.union(&it.0.processes())),
             Verdict::Deadlock(_) | Verdict::Stall(_) | Verdict::Timeout(_) => {
                 self.explanation.as_ref().map(|it| it.diagnosis.suspects.clone()).unwrap_or_default()
+            }
+            Verdict::MemoryError => {
+                let errors = self.findings.sorted().into_iter().filter(|it| it.finding.severity == Severity::Error);
+                IdSet::union_of(errors.map(|merged| merged.ranks.clone()))
             }
             Verdict::Ok | Verdict::Error(_) => IdSet::default(),
         }
@@ -179,6 +199,12 @@ impl Operation {
             Ok(())
         };
         self.uninterrupted().paused(&overview.all, fill_in).await?;
+        report.findings = self.session().findings(&IdSet::all());
+        match &report.verdict {
+            Verdict::Ok if report.findings.count(Severity::Error) > 0 => report.verdict = Verdict::MemoryError,
+            Verdict::Ended(ranks, Exit::Killed(_)) => report.last_seen = self.session().last_seen(ranks),
+            _ => {}
+        }
         Ok(report)
     }
 

@@ -1,4 +1,4 @@
-//! A snapshot is a directory: a core for each rank, the recorder that their stacks pass through, and a manifest.
+//! A snapshot is a directory: a core for each rank, the libraries of hpd that their stacks pass through, and a manifest.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::error::{Error, Result};
 use super::operation::{Lock, Operation, ReadProgress};
 use crate::debuginfo::open_regular;
-use crate::mpi::{RECORDER_IMAGE, recorder_file_name};
+use crate::mpi::Preload;
 use crate::protocol::asks;
 use crate::pt_set::{IdSet, ProcessId};
 
@@ -102,7 +102,10 @@ impl Operation {
         let finish = || {
             let manifest = Manifest { version: VERSION, processes: processes.to_string(), full: is_full };
             std::fs::write(draft.path().join(MANIFEST), serde_json::to_string(&manifest)? + "\n")?;
-            std::fs::write(draft.path().join(recorder_file_name()), RECORDER_IMAGE)?;
+            let checker = self.session().policy.checks.memory.map(|_| Preload::HeapChecker);
+            for library in [Preload::Recorder].into_iter().chain(checker) {
+                std::fs::write(draft.path().join(library.file_name()), library.image())?;
+            }
             std::fs::rename(draft.path(), directory)
         };
         finish().map_err(|error| failed(&error))?;

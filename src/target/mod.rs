@@ -77,6 +77,11 @@ pub trait Target: Sync {
         pc
     }
 
+    /// A thread by which /proc tells of the process. `None` for a core file.
+    fn live_thread(&self) -> Option<Tid> {
+        None
+    }
+
     /// Announces a long series of reads, so that its progress can be shown.
     fn expect_to_read(&self, _bytes: u64) {}
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Address, Tid, procfs};
-use crate::debuginfo::{DebugInfo, FileAddress, Module, MpiFlavour, Origin, is_maths_library, recorder_name};
+use crate::debuginfo::{DebugInfo, FileAddress, Module, MpiFlavour, Origin, is_maths_library, preloaded_name};
 use crate::os::OrLog;
 
 /// One version of a file, shared by every process that maps it and opened when first needed.
@@ -24,8 +24,8 @@ struct Registry {
     versions: HashMap<(PathBuf, u64, i64, i64), &'static ModuleFile>,
     /// By path and the inode in /proc/PID/maps, which spares a `stat` for each library of each rank.
     recent: HashMap<(PathBuf, u64), &'static ModuleFile>,
-    /// This build's recorder, for when the file that a process loaded is gone.
-    recorder: Option<&'static ModuleFile>,
+    /// The libraries that this build preloads, for when the file that a process loaded is gone.
+    embedded: Vec<&'static ModuleFile>,
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
@@ -65,18 +65,23 @@ impl ModuleFile {
         registry().versions.entry((path.to_owned(), crc32fast::hash(image).into(), 0, 0)).or_insert_with(make)
     }
 
-    pub fn set_recorder(name: &str, image: &'static [u8]) {
+    pub fn add_embedded(name: &str, image: &'static [u8]) {
         let path = Path::new(name);
-        registry().recorder = Some(Self::new(path, path, Origin::Mpi, Module::from_image(path, image).ok().into()));
+        let file = Self::new(path, path, Origin::of_library(path), Module::from_image(path, image).ok().into());
+        registry().embedded.push(file);
     }
 
-    /// If `path` names this build's recorder, wherever that was installed.
-    pub(super) fn own_recorder(path: &Path) -> Option<&'static Self> {
-        registry().recorder.filter(|own| recorder_name(path) == Some(&own.name))
+    /// If `path` names a library that this build preloads, wherever that was installed.
+    pub(super) fn embedded(path: &Path) -> Option<&'static Self> {
+        registry().embedded.iter().copied().find(|own| preloaded_name(path) == Some(&own.name))
     }
 
     pub fn is_recorder(&self) -> bool {
-        self.origin == Origin::Mpi && recorder_name(&self.path).is_some()
+        self.origin == Origin::Mpi && preloaded_name(&self.path).is_some()
+    }
+
+    pub fn is_heap_checker(&self) -> bool {
+        self.origin == Origin::System && preloaded_name(&self.path).is_some()
     }
 
     pub fn is_openmp_runtime(&self) -> bool {
@@ -261,6 +266,17 @@ impl ModuleMap {
         self.0.iter().find(|mapped| mapped.file.is_recorder())
     }
 
+    /// The modules that may hold a sanitizer's run-time. clang links that into the executable.
+    pub fn sanitizers(&self) -> impl Iterator<Item = &Mapped> {
+        let names = ["libasan.", "libubsan.", "libtsan.", "liblsan.", "libclang_rt."];
+        let is_one = move |mapped: &&Mapped| names.iter().any(|name| mapped.file.name.starts_with(name));
+        self.executable().into_iter().chain(self.0.iter().filter(is_one))
+    }
+
+    pub fn heap_checker(&self) -> Option<&Mapped> {
+        self.0.iter().find(|mapped| mapped.file.is_heap_checker())
+    }
+
     pub fn mpi(&self) -> Option<MpiFlavour> {
         MpiFlavour::of_libraries(
             self.0.iter().filter(|mapped| mapped.file.origin == Origin::Mpi).map(|mapped| mapped.file.path.as_path()),
@@ -273,8 +289,8 @@ fn mapped_file(tid: Tid, mapping: &procfs::Mapping, is_executable: bool) -> &'st
     if let Some(known) = registry().recent.get(&key) {
         return known;
     }
-    let file = if let Some(recorder) = ModuleFile::own_recorder(&mapping.path) {
-        recorder
+    let file = if let Some(own) = ModuleFile::embedded(&mapping.path) {
+        own
     } else if mapping.is_deleted {
         // The path now names another build, or nothing. Open the real one while the process is there.
         let name = if is_executable {

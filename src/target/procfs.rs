@@ -7,9 +7,11 @@ use std::fmt::Display;
 use std::fs;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use super::arch::PAGE_SIZE;
 use super::{Pid, Signal, SystemCall, Tid};
 
 /// What has a directory in /proc. A thread's answers for its process, even after the main thread has ended.
@@ -74,6 +76,36 @@ pub fn detailed_mappings(task: impl Task) -> Vec<Mapping> {
         }
     }
     all
+}
+
+/// The parts of `range` whose pages are in memory or in swap. `None` if the kernel will not say.
+pub fn touched_parts(task: impl Task, range: Range<u64>) -> Option<Vec<Range<u64>>> {
+    const PAGES_AT_ONCE: u64 = 1 << 16;
+    let (file, mut parts) = (fs::File::open(format!("/proc/{task}/pagemap")).ok()?, Vec::<Range<u64>>::new());
+    let pages = range.start / PAGE_SIZE..range.end.div_ceil(PAGE_SIZE);
+    for first in pages.clone().step_by(PAGES_AT_ONCE as usize) {
+        let mut entries = vec![0u64; PAGES_AT_ONCE.min(pages.end - first) as usize];
+        file.read_exact_at(bytemuck::cast_slice_mut(&mut entries), 8 * first).ok()?;
+        for (page, _) in (first..).zip(entries).filter(|(_, entry)| entry >> 62 != 0) {
+            let part = range.start.max(page * PAGE_SIZE)..range.end.min((page + 1) * PAGE_SIZE);
+            match parts.last_mut().filter(|last| last.end == part.start) {
+                Some(last) => last.end = part.end,
+                None => parts.push(part),
+            }
+        }
+    }
+    Some(parts)
+}
+
+/// `ulimit -s`, in bytes, unless it is unlimited.
+pub fn stack_limit(task: impl Task) -> Option<u64> {
+    let limits = fs::read_to_string(format!("/proc/{task}/limits")).ok()?;
+    limits.lines().find_map(|line| line.strip_prefix("Max stack size"))?.split_whitespace().next()?.parse().ok()
+}
+
+/// How many processes the kernel has killed for memory since it started.
+pub fn out_of_memory_kills() -> Option<u64> {
+    fs::read_to_string("/proc/vmstat").ok()?.lines().find_map(|line| line.strip_prefix("oom_kill "))?.parse().ok()
 }
 
 pub fn executable(task: impl Task) -> Option<PathBuf> {

@@ -1,16 +1,18 @@
 //! Keeps a node's agent in touch with the session, over one link after another. The agent notices none of that.
 
-use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, UnexpectedEof};
 use std::net::{Shutdown, SocketAddr};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
-use crate::mpi::{Installed, state_directory};
+use crate::mpi::{Installed, Preload, state_directory};
 use crate::os::OrLog;
 use crate::protocol::network::{Contact, Down, Found, HOLD, Introduction, Up};
 use crate::protocol::relay::{self, Ending, Hub, Link, NodeListener};
@@ -46,7 +48,7 @@ struct Uplink {
     agent: UnixStream,
     hub: Hub,
     listener: Option<NodeListener>,
-    recorder: Option<Installed>,
+    installed: HashMap<Preload, Installed>,
     is_ending: bool,
     inputs: Sender<UplinkEvent>,
 }
@@ -92,7 +94,7 @@ pub(super) fn start(channel: Channel, key: Key, own: Introduction, agent: UnixSt
         agent,
         hub: Hub::new(move |event| _ = from_below.send(UplinkEvent::Below(event))),
         listener: None,
-        recorder: None,
+        installed: HashMap::new(),
         is_ending: false,
         inputs,
     };
@@ -178,18 +180,22 @@ impl Uplink {
         Vec::new()
     }
 
-    /// The session's files may not be on this node, so it has a recorder of its own, and sends its output there.
+    /// The session's files may not be on this node, so it has libraries of its own to preload, and sends its output there.
     fn tell_agent(&mut self, number: u64, mut request: AgentRequest) {
-        if let AgentRequest::Release(asks::Release { start, .. }) = &mut request
-            && start.recorder.is_some()
-        {
-            if self.recorder.is_none() {
-                self.recorder = Installed::somewhere(state_directory().into_iter(), start.tracing.is_some())
-                    .or_log("install the recorder");
-            }
-            start.recorder = self.recorder.as_ref().map(|installed| installed.path.clone());
+        if let AgentRequest::Release(asks::Release { start, .. }) = &mut request {
+            start.recorder =
+                start.recorder.take().and_then(|_| self.install(Preload::recorder(start.tracing.is_some())));
+            start.heap_checker =
+                start.heap_checker.take().and_then(|it| self.install(Preload::HeapChecker).zip(Some(it.1)));
         }
         protocol::send(&self.agent, &ToAgent::Request(number, request)).or_log("pass a request to the agent");
+    }
+
+    fn install(&mut self, library: Preload) -> Option<PathBuf> {
+        if let Entry::Vacant(entry) = self.installed.entry(library) {
+            entry.insert(Installed::somewhere(state_directory().into_iter(), library).or_log("install a library")?);
+        }
+        Some(self.installed.get(&library)?.path.clone())
     }
 
     fn forget_notices(&mut self, seen: u64) {

@@ -1,15 +1,17 @@
 //! Failures that come without a signal, and what a failing program had to say.
 //!
-//! MPI_Abort, fatal MPI errors and Fortran run-time errors are each caught inside their library, before the
-//! launcher hears of them.
+//! MPI_Abort, fatal MPI errors, Fortran run-time errors and sanitizers' reports are each caught inside their library,
+//! before the launcher hears of them.
 
 use super::Process;
+use super::stack_overflow::stack_overflow;
 use crate::actionpoints::{FailureHook, Reason};
+use crate::checks::explain_address;
 use crate::debuginfo::MpiFlavour;
 use crate::inspect::{Frame, ThreadView};
 use crate::mpi::{live_handles, mpich_error, open_mpi_error};
 use crate::protocol::{Cause, Failure, Fault};
-use crate::target::arch::{Instruction, RED_ZONE};
+use crate::target::arch::Instruction;
 use crate::target::{Address, Target, Tid};
 
 const MPI_FAILURE_HOOKS: [(&str, FailureHook); 6] = [
@@ -36,9 +38,11 @@ impl Process {
         ];
         let in_libc =
             in_libc.map(|(name, hook, is_wanted)| Some((modules.libc().filter(|_| is_wanted)?.symbol(name)?, hook)));
+        let summaries = modules.sanitizers().map(|it| it.symbol("__sanitizer_report_error_summary"));
         in_mpi
             .into_iter()
             .chain(in_libc)
+            .chain(summaries.map(|address| address.zip(Some(FailureHook::Sanitizer))))
             .flatten()
             .map(|(address, hook)| (address, Reason::FailureHook(hook)))
             .collect()
@@ -49,7 +53,8 @@ impl Process {
             self.set_sites(|_| false, self.hooks());
         }
         if let Some(failure) = self.failure_at(tid, hook) {
-            self.has_failed |= !self.is_calling();
+            // A program goes on after a report of UBSan's.
+            self.has_failed |= !self.is_calling() && hook != FailureHook::Sanitizer;
             self.stop_for(tid, Cause::Failed(failure));
         }
     }
@@ -68,6 +73,9 @@ impl Process {
             Failure { fault, message: parts.reduce(|error, handles| format!("{error}; {handles}")) }
         };
         match hook {
+            FailureHook::Sanitizer => {
+                sanitizer_failure(&start_of_text(&self.tracee, Address(self.tracee.registers(tid).ok()?.argument(0))))
+            }
             FailureHook::Abort => Some(Fault::Abort(argument(1)?).into()),
             FailureHook::FatalHandler => Some(mpi_error(open_mpi_error(&view, self.info.pid))),
             // MPICH's fatal handler has no symbol, but it flushes the program's output before it tells the launcher.
@@ -125,12 +133,21 @@ fn fortran_error(last_errors: &str) -> Option<String> {
     })
 }
 
-fn is_in_top_frame(thread: &ThreadView<'_>, address: Address) -> bool {
-    let bottom = thread.target.registers(thread.tid).ok().map(|registers| registers.sp().plus(-RED_ZONE));
-    let top = thread.frames().next().and_then(|frame| frame.frame_address);
-    // A frame pointer that was written over could make anything look so, but the stack's end is unmapped too.
-    let is_past_end = |bottom: Address| thread.target.read(bottom, &mut [0]).is_err();
-    bottom.zip(top).is_some_and(|(bottom, top)| (bottom..top).contains(&address) && is_past_end(bottom))
+/// `summary` is the last line of a report. Those of other sanitizers are left to end the program, or not.
+fn sanitizer_failure(summary: &str) -> Option<Failure> {
+    let (name, rest) = summary.strip_prefix("SUMMARY: ")?.split_once(": ")?;
+    let message = rest.split_whitespace().next().map(str::to_owned);
+    let is_known = ["AddressSanitizer", "UndefinedBehaviorSanitizer"].contains(&name);
+    is_known.then(|| Failure { fault: Fault::Sanitizer(name.to_owned()), message })
+}
+
+/// As much of the C string as a sanitizer's summary needs to name itself and the fault.
+fn start_of_text(target: &dyn Target, address: Address) -> String {
+    let byte = |offset| {
+        let mut byte = [0];
+        target.read(address.plus(offset), &mut byte).ok().map(|()| byte[0]).filter(|&byte| byte != 0)
+    };
+    String::from_utf8_lossy(&Vec::from_iter((0..100).map_while(byte))).into_owned()
 }
 
 /// Adds what the run-time library said as it failed. `last_errors` is the end of the process's standard error.
@@ -139,10 +156,15 @@ pub(in crate::agent) fn explain(failure: &mut Failure, thread: &ThreadView<'_>, 
         Fault::Signal(info) if info.signal.0 == libc::SIGABRT => {
             abort_message(thread.target).or_else(|| uncaught_exception(last_errors))
         }
-        Fault::Signal(info) if info.signal.0 == libc::SIGSEGV => info
-            .address
-            .filter(|&address| is_in_top_frame(thread, Address(address)))
-            .map(|_| "stack overflow".to_owned()),
+        Fault::Signal(info) if info.signal.0 == libc::SIGSEGV && info.is_fault() => {
+            let overflow = info.address.and_then(|address| stack_overflow(thread, Address(address)));
+            overflow.or_else(|| explain_address(thread, info.address))
+        }
+        Fault::Sanitizer(ref name) if name.starts_with("Undefined") => {
+            let said =
+                last_errors.lines().rev().find_map(|line| Some(line.split_once("runtime error: ")?.1.to_owned()));
+            said.or(failure.message.take())
+        }
         Fault::MpiError(_) if failure.message.is_none() => {
             last_errors.lines().next_back().filter(|line| line.contains("MPI routine")).map(str::to_owned)
         }

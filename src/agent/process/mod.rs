@@ -3,12 +3,16 @@
 mod calls;
 mod conditions;
 mod failures;
+mod findings;
+mod heap_checks;
+mod last_look;
 mod nan_traps;
 mod planting;
 mod signal_calls;
 mod signals;
 mod single_threads;
 mod singleton;
+mod stack_overflow;
 mod step_plan;
 mod stepping;
 mod steps;
@@ -24,6 +28,7 @@ use std::os::unix::net::UnixStream;
 
 use self::calls::Calls;
 use self::conditions::Conditions;
+use self::heap_checks::HeapChecks;
 use self::nan_traps::MathsCall;
 use self::signal_calls::SignalCalls;
 use self::signals::Signals;
@@ -83,6 +88,9 @@ pub(super) struct Process {
     has_had_mpich_error: bool,
     /// A failure without a signal has been reported.
     has_failed: bool,
+    heap: HeapChecks,
+    /// hpd has killed it, or has told of its being killed.
+    pub is_being_killed: bool,
 }
 
 impl Process {
@@ -111,6 +119,8 @@ impl Process {
             size_check,
             has_had_mpich_error: false,
             has_failed: false,
+            heap: HeapChecks::default(),
+            is_being_killed: false,
         }
     }
 
@@ -124,7 +134,7 @@ impl Process {
 
     /// Whether it stands still as far as the session knows, or for a pause.
     pub fn is_at_rest(&self) -> bool {
-        self.tracee.is_stopped() && !self.run.awaits_verdict() && !self.is_calling()
+        self.tracee.is_stopped() && !self.run.is_held_up() && !self.is_calling()
     }
 
     pub fn stop_for(&mut self, tid: Tid, cause: Cause) {
@@ -165,7 +175,7 @@ impl Process {
         }
         self.info.keep_only_main_thread();
         self.run.on_exec();
-        (self.sites, self.steps, self.stall_detector) = Default::default();
+        (self.sites, self.steps, self.stall_detector, self.heap) = Default::default();
         (self.signals, self.signal_calls, self.maths_calls, self.calls) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);

@@ -6,6 +6,7 @@ use crate::agent::rules::Rules;
 use crate::debuginfo::Origin;
 use crate::inspect::Frame;
 use crate::protocol::Cause;
+use crate::target::arch::FloatTraps;
 use crate::target::{Address, SignalInfo, Tid};
 
 /// A call of the maths library that has been reported. It may trap several times for one result.
@@ -16,6 +17,14 @@ pub(super) struct MathsCall {
 }
 
 impl Process {
+    pub fn update_float_traps(&mut self, rules: &Rules) {
+        self.tracee.set_float_traps(match rules.policy.traps_nan {
+            true => FloatTraps::NanAndInfinity,
+            false if self.heap.wants_traps() => FloatTraps::InvalidOperation,
+            false => FloatTraps::None,
+        });
+    }
+
     pub fn on_nan_trap(&mut self, tid: Tid, info: SignalInfo, rules: &Rules) {
         if !rules.policy.traps_nan || self.maths_calls.iter().any(|call| call.tid == tid) {
             return;

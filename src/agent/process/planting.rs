@@ -31,7 +31,8 @@ impl Process {
             return;
         }
         self.info.adopt_definitions(&rules.policy);
-        self.tracee.set_nan_traps(rules.policy.traps_nan);
+        let heap_sites = self.heap_sites(rules, outbox);
+        self.update_float_traps(rules);
         self.update_watchpoints(rules, outbox);
         let mut wanted = self.signal_call_sites(rules);
         let modules = self.tracee.modules();
@@ -44,6 +45,7 @@ impl Process {
             modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
         );
         wanted.extend(self.hooks().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
+        wanted.extend(heap_sites);
         self.conditions = Default::default();
         for actionpoint in rules.enabled_in(self.info.id) {
             wanted.extend(self.sites_of(actionpoint, rules));

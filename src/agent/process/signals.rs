@@ -33,10 +33,11 @@ impl Process {
     pub fn on_signal(&mut self, tid: Tid, info: SignalInfo, rules: &Rules, waiter: &mut Waiter, outbox: &mut Outbox) {
         if info.is_floating_point_trap() && self.tracee.undo_nan_trap(tid, info.code, waiter) {
             return if !self.is_calling() {
+                self.check_operands(tid, rules, outbox);
                 self.on_nan_trap(tid, info, rules)
             };
         }
-        if self.on_signal_in_call(tid, info) {
+        if self.on_guard_fault(tid, info, rules, waiter, outbox) || self.on_signal_in_call(tid, info) {
             return;
         }
         let is_deadly =

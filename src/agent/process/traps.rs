@@ -47,6 +47,7 @@ impl Process {
                 Reason::WatchedFrameEnds => self.drop_returned_watchpoints(tid),
                 Reason::Loader => self.on_libraries_changed(rules, outbox),
                 Reason::FailureHook(hook) => self.on_failure_hook(tid, *hook),
+                Reason::Heap(hook) => self.on_heap_hook(tid, *hook, rules, outbox),
                 Reason::WrongMpiStarts(flavour) => self.on_wrong_mpi(*flavour, outbox),
                 Reason::SizeCheck => {
                     self.check_size(tid, outbox);

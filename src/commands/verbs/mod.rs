@@ -2,6 +2,7 @@
 
 pub(super) mod actionpoints;
 pub mod changes;
+pub(super) mod checks;
 pub(super) mod data;
 pub(super) mod diagnosis;
 pub(super) mod displays;

@@ -1,4 +1,4 @@
-//! The embedded recorder, and putting it where ranks can preload it.
+//! The embedded libraries, and putting them where ranks can preload them.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::statvfs::{FsFlags, statvfs};
 
-use crate::debuginfo::RECORDER_PREFIX;
+use crate::debuginfo::{HEAP_CHECKER_PREFIX, RECORDER_PREFIX};
 
-pub const RECORDER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_recorder.so"));
-const TRACER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_tracer.so"));
+static RECORDER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_recorder.so"));
+static TRACER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_tracer.so"));
+static HEAP_CHECKER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_heap.so"));
 /// In a rank's environment, makes the recorder synchronise.
 pub const SYNC_VARIABLE: &str = "HPD_SYNC";
 
@@ -36,18 +37,38 @@ pub fn state_directory() -> Option<PathBuf> {
     Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("hpd"))
 }
 
-pub fn recorder_file_name() -> String {
-    file_name(RECORDER_IMAGE)
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Preload {
+    Recorder,
+    /// The build of the recorder that also traces.
+    Tracer,
+    HeapChecker,
 }
 
-fn file_name(image: &[u8]) -> String {
-    format!("{RECORDER_PREFIX}-{:08x}.so", crc32fast::hash(image))
+impl Preload {
+    pub fn recorder(traces: bool) -> Self {
+        if traces { Self::Tracer } else { Self::Recorder }
+    }
+
+    pub fn image(self) -> &'static [u8] {
+        match self {
+            Self::Recorder => RECORDER_IMAGE,
+            Self::Tracer => TRACER_IMAGE,
+            Self::HeapChecker => HEAP_CHECKER_IMAGE,
+        }
+    }
+
+    pub fn file_name(self) -> String {
+        let prefix = if self == Self::HeapChecker { HEAP_CHECKER_PREFIX } else { RECORDER_PREFIX };
+        format!("{prefix}-{:08x}.so", crc32fast::hash(self.image()))
+    }
 }
 
 /// Whoever can write there could run code as the user.
-fn install_in(directory: &Path, image: &[u8]) -> io::Result<PathBuf> {
+fn install_in(directory: &Path, library: Preload) -> io::Result<PathBuf> {
+    let image = library.image();
     DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-    let (about, path) = (directory.metadata()?, directory.canonicalize()?.join(file_name(image)));
+    let (about, path) = (directory.metadata()?, directory.canonicalize()?.join(library.file_name()));
     let is_private = about.uid() == nix::unistd::geteuid().as_raw() && about.mode() & 0o022 == 0;
     // LD_PRELOAD is split at the first two, and the loader expands the third.
     let can_be_named = !path.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte));
@@ -66,7 +87,7 @@ fn install_in(directory: &Path, image: &[u8]) -> io::Result<PathBuf> {
 pub fn install_for_good() -> io::Result<PathBuf> {
     let directory =
         state_directory().ok_or_else(|| io::Error::other("there is no home directory; set XDG_STATE_HOME"))?;
-    install_in(&directory, RECORDER_IMAGE).map_err(|error| {
+    install_in(&directory, Preload::Recorder).map_err(|error| {
         let cause = match error.kind() {
             io::ErrorKind::Unsupported => {
                 "others can write there, programs cannot run from there, or its name has a blank, ':' or '$'".to_owned()
@@ -79,13 +100,12 @@ pub fn install_for_good() -> io::Result<PathBuf> {
 
 impl Installed {
     /// In the first of `directories` that will do, or else in this process's memory.
-    pub fn somewhere(mut directories: impl Iterator<Item = PathBuf>, traces: bool) -> io::Result<Self> {
-        let image = if traces { TRACER_IMAGE } else { RECORDER_IMAGE };
-        if let Some(path) = directories.find_map(|directory| install_in(&directory, image).ok()) {
+    pub fn somewhere(mut directories: impl Iterator<Item = PathBuf>, library: Preload) -> io::Result<Self> {
+        if let Some(path) = directories.find_map(|directory| install_in(&directory, library).ok()) {
             return Ok(Self { path, _memory: None });
         }
-        let mut memory = File::from(memfd_create(file_name(image).as_str(), MFdFlags::MFD_CLOEXEC)?);
-        memory.write_all(image)?;
+        let mut memory = File::from(memfd_create(library.file_name().as_str(), MFdFlags::MFD_CLOEXEC)?);
+        memory.write_all(library.image())?;
         // Not /proc/self, which would mean something else in a rank's children and in a debugger.
         Ok(Self {
             path: format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()).into(),

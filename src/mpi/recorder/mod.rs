@@ -20,8 +20,8 @@ mod thread_reader;
 
 pub use errors::{mpich_error, open_mpi_error};
 pub(super) use handles::RecordedHandles;
-pub use install::{CROWDED_VARIABLE, Installed, PARENT_VARIABLE, RECORDER_IMAGE, SPAWN_VARIABLE, SYNC_VARIABLE};
-pub use install::{install_for_good, recorder_file_name, state_directory};
+pub use install::{CROWDED_VARIABLE, Installed, PARENT_VARIABLE, Preload, SPAWN_VARIABLE, SYNC_VARIABLE};
+pub use install::{install_for_good, state_directory};
 pub use leaks::live_handles;
 pub use reader::{RecorderActivity, Recording};
 pub use thread_reader::OpenMpLocks;

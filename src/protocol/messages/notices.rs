@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::actionpoints::ActionpointId;
+use crate::checks::{FindingKind, Findings};
 use crate::debuginfo::{Language, MpiFlavour};
 use crate::inspect::{FrameInfo, InspectError, Value};
 use crate::mpi::RankMpiState;
@@ -75,6 +76,21 @@ pub enum Fault {
     MpiError(Option<String>),
     /// A run-time error or ERROR STOP, with the status that the program is about to exit with.
     FortranError(i32),
+    /// An error that a check has found. The program can go on.
+    Finding(FindingKind),
+    /// A report of the sanitizer with this name.
+    Sanitizer(String),
+}
+
+/// A process on its way out after SIGKILL.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastSeen {
+    pub place: FrameInfo,
+    /// The bytes that it had in memory then, and at most.
+    pub resident: Option<u64>,
+    pub peak: Option<u64>,
+    /// The kernel of its node has killed a process for memory since the job started.
+    pub has_node_run_out: bool,
 }
 
 impl Fault {
@@ -198,6 +214,9 @@ pub enum Notice {
         value: Result<Value, InspectError>,
         language: Language,
     },
+    Findings(Box<Findings>),
+    /// It comes before the process's end.
+    Killed(ProcessId, Box<LastSeen>),
     Warnings(Classes<String>),
     /// About no process in particular.
     Warning(String),

@@ -8,6 +8,7 @@ use super::replies::{CurrentFrame, Frames, TypedValue, Variables};
 use super::settings::Change;
 use super::table::row_struct;
 use crate::actionpoints::{Arming, Located};
+use crate::checks::{BlockInfo, Checks, Finding, HeapUsage};
 use crate::debuginfo::{Language, Location};
 use crate::inspect::expr::{Expr, Source};
 use crate::inspect::{
@@ -113,6 +114,10 @@ queries! {
     What { expression: Source, everywhere: bool, with_members: bool } -> Vec<Declaration>;
     /// Moves the current frame outward by this many, from where it is or with `from_top` from frame 0, and gives it.
     MoveFrame { outward: i64, from_top: bool, with_details: bool } -> CurrentFrame;
+    MeasureHeap -> HeapUsage;
+    FindBlock { pointer: Source } -> Option<BlockInfo>;
+    /// Leaves out what `checks` suppresses.
+    ScanHeap { leaks: bool, damage: bool, checks: Checks } -> Vec<Finding>;
     Locate { location: Location } -> Located;
     /// When a watchpoint on this expression would be armed.
     FindArming { expression: Source, length: Option<u64>, on_reads: bool } -> Arming;
@@ -140,12 +145,14 @@ impl Question {
             | Self::Sample(Sample { expression })
             | Self::Measure(Measure { expression })
             | Self::What(What { expression, .. })
+            | Self::FindBlock(FindBlock { pointer: expression })
             | Self::Examine(Examine { address: expression, .. })
             | Self::Disassemble(Disassemble { address: Some(expression), .. })
             | Self::FindArming(FindArming { expression, .. }) => Expr::processes_in(&expression.text),
             Self::Complete(Complete { owner, .. }) => owner.as_deref().map(Expr::processes_in).unwrap_or_default(),
             Self::CopyValues(CopyValues { process, .. }) => IdSet::one(*process),
             Self::Registers(_) | Self::Disassemble(_) | Self::CurrentMpiCall(_) => IdSet::default(),
+            Self::MeasureHeap(_) | Self::ScanHeap(_) => IdSet::default(),
             Self::Locals(_) | Self::Stack(_) | Self::MoveFrame(_) | Self::Locate(_) => IdSet::default(),
         }
     }

@@ -10,6 +10,7 @@ use super::replies::{ActionpointUsage, Adoption, AgentError, KeptThreads, Merge,
 use super::settings::{LaunchId, Policy, Start, StepKind};
 use super::table::row_struct;
 use crate::actionpoints::{Actionpoint, ActionpointId};
+use crate::checks::FindingKey;
 use crate::inspect::expr::Source;
 use crate::inspect::{ArrayFormat, ArrayShape, RemoteValues};
 use crate::mpi::{RankMpiState, RankVariables};
@@ -167,6 +168,8 @@ requests! {
         /// An actionpoint with `-once` has fired for these threads.
         Spend { id: ActionpointId, threads: PtSet },
         Unpause,
+        /// The errors that have stopped the job already.
+        KnownErrors(Vec<FindingKey>),
         /// Answers `Notice::Counted`.
         Verdict { process: ProcessId, fires: bool },
         CloseInput(ProcessId),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checks::{Checks, Guards};
 use crate::debuginfo::Location;
 use crate::inspect::View;
 use crate::inspect::expr::{Expr, Source};
@@ -28,6 +29,8 @@ pub struct Start {
     pub additions: Vec<(OsString, OsString)>,
     /// The file to preload.
     pub recorder: Option<PathBuf>,
+    /// The file to preload after that.
+    pub heap_checker: Option<(PathBuf, Guards)>,
     pub tracing: Option<Tracing>,
     pub pbs: Option<JobEnvironment>,
     pub input: ProgramInput,
@@ -66,6 +69,7 @@ pub struct Policy {
     pub views: std::sync::Arc<[View]>,
     /// The job has several nodes, so no agent can tell which arrival is the one that `-count` means.
     pub counts_centrally: bool,
+    pub checks: Checks,
 }
 
 impl Default for Policy {
@@ -83,6 +87,7 @@ impl Default for Policy {
             constants: BTreeMap::new(),
             views: Default::default(),
             counts_centrally: false,
+            checks: Checks::default(),
         }
     }
 }

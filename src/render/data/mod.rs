@@ -3,6 +3,7 @@
 //! The comments on these types and their fields become docs/json.md. A field may be added, and never renamed.
 
 mod diagnosis;
+mod findings;
 mod places;
 mod problem;
 mod value;
@@ -10,6 +11,7 @@ mod value;
 use serde::Serialize;
 
 pub(super) use diagnosis::{Diagnosis, Message, Operation};
+pub(super) use findings::Finding;
 pub(super) use places::{Frame, Line, Set};
 pub use problem::{ErrorKind, Problem};
 pub(super) use value::{Datum, ValueBudget, Variable};

@@ -3,6 +3,7 @@
 //! The comments on these types and their fields become docs/json.md. A field may be added, and never renamed.
 
 pub mod actionpoints;
+pub mod checks;
 pub mod data;
 pub mod diagnosis;
 pub mod displays;

@@ -32,7 +32,7 @@ pub enum Flow {
 }
 
 #[derive(Clone, Copy)]
-pub struct Instruction(iced_x86::Instruction);
+pub struct Instruction(pub(super) iced_x86::Instruction);
 
 /// What an emulated instruction leaves behind.
 pub struct Effect {
@@ -168,11 +168,7 @@ impl Instruction {
 
     /// Where a call or jump goes, for a thread that is about to execute it.
     pub fn destination(&self, registers: &Registers, target: &dyn Target) -> Option<Address> {
-        let value = |register: Register| match register {
-            Register::FS => Some(registers.thread_pointer().0),
-            Register::CS | Register::DS | Register::ES | Register::SS => Some(0),
-            _ => registers.get(register_number(GENERAL_NAMES.get(register.is_gpr64().then(|| register.number())?)?)?),
-        };
+        let value = |register| register_value(register, registers);
         match self.0.op0_kind() {
             OpKind::NearBranch64 => Some(self.0.near_branch_target()),
             OpKind::Register => value(self.0.op0_register()),
@@ -223,6 +219,15 @@ impl Instruction {
         let &[0, jump] = encoded.new_instruction_offsets.as_slice() else { return None };
         (u64::from(jump) < MAX_RELOCATED_LENGTH && encoded.code_buffer.len() as u64 <= MAX_RELOCATED_LENGTH)
             .then(|| (encoded.code_buffer, jump.into()))
+    }
+}
+
+/// Of one that an address can be made of.
+pub(super) fn register_value(register: Register, registers: &Registers) -> Option<u64> {
+    match register {
+        Register::FS => Some(registers.thread_pointer().0),
+        Register::CS | Register::DS | Register::ES | Register::SS => Some(0),
+        _ => registers.get(register_number(GENERAL_NAMES.get(register.is_gpr64().then(|| register.number())?)?)?),
     }
 }
 

@@ -219,13 +219,20 @@ impl Default for FloatRegisters {
     }
 }
 
+/// The floating-point traps that hpd may unmask, as their mask bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum FloatTraps {
+    None = 0,
+    InvalidOperation = 1 << 7,
+    /// Division by zero and overflow too.
+    NanAndInfinity = 1 << 7 | 1 << 9 | 1 << 10,
+}
+
 const MXCSR: usize = 24;
 const VECTORS: usize = 160;
 
 impl FloatRegisters {
-    /// The mask bits of invalid operation, division by zero and overflow.
-    const NAN_TRAPS: u32 = 1 << 7 | 1 << 9 | 1 << 10;
-
     fn offset(number: u16) -> Option<usize> {
         match number {
             17..=32 => Some(VECTORS + 16 * usize::from(number - 17)),
@@ -254,13 +261,22 @@ impl FloatRegisters {
         self.0[MXCSR..][..control.len()].copy_from_slice(control);
     }
 
-    /// Which of `NAN_TRAPS` are masked.
-    pub fn masked_traps(&self) -> u32 {
-        self.control() & Self::NAN_TRAPS
+    /// Which of `traps` are masked.
+    pub fn masked_traps(&self, traps: FloatTraps) -> u32 {
+        self.control() & traps as u32
+    }
+
+    /// Those that the program has asked for. `feenableexcept` and gfortran unmask them in the x87 too, as hpd never does.
+    pub fn programs_traps(&self) -> u32 {
+        u32::from(!self.0[0] & 0x3f) << 7
     }
 
     pub fn mask_traps(&mut self, traps: u32, masked: bool) {
-        self.set_control(if masked { self.control() | traps } else { self.control() & !traps });
+        self.set_control(if masked {
+            self.control() | traps & !self.programs_traps()
+        } else {
+            self.control() & !traps
+        });
     }
 
     /// The flags that are set among those whose traps are not masked.

@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, elf};
 
 use super::Core;
 use super::error::CoreError;
-use crate::debuginfo::recorder_name;
+use crate::debuginfo::preloaded_name;
 use crate::target::arch::PAGE_SIZE;
 use crate::target::{Address, Mapped, ModuleFile};
 
@@ -43,7 +43,7 @@ impl Core {
                 continue;
             }
             let beside =
-                recorder_name(&parts[0].path).map(|name| core.with_file_name(name)).filter(|copy| copy.exists());
+                preloaded_name(&parts[0].path).map(|name| core.with_file_name(name)).filter(|copy| copy.exists());
             let path = executable.filter(|_| is_executable).or(beside.as_deref()).unwrap_or(&parts[0].path);
             let file = match checked(path, is_executable, build_id(&page)) {
                 Ok(file) => file,
@@ -79,7 +79,7 @@ impl Core {
 }
 
 fn checked(path: &Path, is_executable: bool, wanted: Option<&[u8]>) -> Result<&'static ModuleFile, CoreError> {
-    let file = ModuleFile::own_recorder(path).unwrap_or_else(|| ModuleFile::on_disk(path, is_executable));
+    let file = ModuleFile::embedded(path).unwrap_or_else(|| ModuleFile::on_disk(path, is_executable));
     match file.module().map(|module| module.build_id()) {
         None => Err(CoreError::MissingModule { path: path.to_owned(), wanted: hex(wanted) }),
         Some(found) if wanted.is_some() && found != wanted => {

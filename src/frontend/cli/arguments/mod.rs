@@ -12,6 +12,7 @@ use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, ValueEnum, v
 use super::profile::ProfileArguments;
 use crate::agent::node;
 use crate::batch::commands::ServerCommand;
+use crate::checks::{Guards, Suppression};
 use crate::mpi::RankVariables;
 use crate::mpi::trace::Format;
 use crate::pbs::{Layout, MAX_RANKS, ResourceError};
@@ -163,12 +164,18 @@ pub(super) struct CheckArguments {
     /// Write the report as one HTML page too
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Write the findings and the verdict as SARIF 2.1 too
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
+    /// Exit with status 1 if a job that is otherwise healthy has findings that are warnings
+    #[arg(long)]
+    fail_on_warning: bool,
     /// Save a job that hangs or fails, for hpd core
     #[arg(long, value_name = "DIR")]
     snapshot: Option<PathBuf>,
     /// Report on a running job, by its launcher's or its ranks' process ids, and leave it running
     #[arg(long, value_delimiter = ',', value_parser = clap::builder::TypedValueParser::map(value_parser!(i32).range(1..), Pid))]
-    #[arg(conflicts_with = "command", required_unless_present = "command")]
+    #[arg(conflicts_with_all = ["command", "memory"], required_unless_present = "command")]
     pid: Vec<Pid>,
     #[command(flatten)]
     reach: Reach,
@@ -225,6 +232,12 @@ struct JobArguments {
     /// Do not preload the recorder of MPI calls, which why, queues and the proof of a deadlock need
     #[arg(long)]
     no_record: bool,
+    /// Find heap faults at their line; with =below, guard pages go in front of the blocks
+    #[arg(long, value_name = "GUARDS", num_args = 0..=1, require_equals = true, default_missing_value = "above")]
+    memory: Option<Guards>,
+    /// Leave out the findings that match a line of FILE, each a kind and a glob
+    #[arg(long, value_name = "FILE", value_parser = clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), |path| Suppression::read_file(&path)))]
+    suppress: Vec<std::vec::Vec<Suppression>>,
     /// Give up on a launcher that starts no rank for this long [default: 20, and no limit for srun and flux]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     launch_timeout: Option<u32>,

@@ -8,6 +8,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, ColorChoice, CommandFactory};
 
 use super::{Arguments, CheckArguments, JobArguments, Mpi, Options, OutputFormat, Reach, Subcommand, TraceArguments};
+use crate::checks::Checks;
 use crate::commands::{Check, Startup};
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::trace::Tracing;
@@ -28,7 +29,7 @@ impl JobArguments {
             listen,
             queue: self.submit.clone(),
             records: !self.no_record,
-
+            checks: Checks { memory: self.memory, suppressions: self.suppress.concat().into() },
             synchronises: false,
             is_unattended: false,
         }
@@ -66,11 +67,20 @@ fn is_terminal() -> bool {
 
 impl CheckArguments {
     fn into_startup(self, tracing: Option<Tracing>) -> Result<Startup, clap::Error> {
-        let Self { timeout, stall, sync, json, html, snapshot, pid, reach, job } = self;
+        let Self { timeout, stall, sync, json, html, sarif, fail_on_warning, snapshot, pid, reach, job } = self;
         Ok(Startup {
             options: JobOptions { synchronises: sync, is_unattended: true, ..job.options(reach) },
             job: if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach { pids: pid, program: None } },
-            check: Some(Check { timeout, stall, json, html, snapshot, tracing }),
+            check: Some(Check {
+                timeout,
+                stall,
+                json,
+                html,
+                sarif,
+                fails_on_warning: fail_on_warning,
+                snapshot,
+                tracing,
+            }),
             reads_init_files: false,
             keep: None,
             visit: Visit {
@@ -87,11 +97,11 @@ impl CheckArguments {
 impl TraceArguments {
     fn into_startup(self) -> Result<Startup, clap::Error> {
         let Self { directory, format, exclude, max_size, timeout, reach, job } = self;
-        let (stall, sync, json, html, snapshot, pid) = Default::default();
-
+        let (stall, sync, json, html, sarif, fail_on_warning, snapshot, pid) = Default::default();
         let limit = max_size.map(|megabytes| u64::from(megabytes) * 1_000_000);
         let tracing = Tracing { directory, format, excluded: exclude, limit };
-        CheckArguments { timeout, stall, sync, json, html, snapshot, pid, reach, job }.into_startup(Some(tracing))
+        CheckArguments { timeout, stall, sync, json, html, sarif, fail_on_warning, snapshot, pid, reach, job }
+            .into_startup(Some(tracing))
     }
 }
 

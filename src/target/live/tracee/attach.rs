@@ -71,7 +71,7 @@ impl Tracee {
         self.lift_all();
         self.unwatch_all();
         self.watch_privately(Vec::new());
-        self.set_nan_traps(false);
+        self.set_float_traps(crate::target::arch::FloatTraps::None);
         self.apply_protection(waiter);
         self.release_displaced(waiter);
         for tid in self.tids().collect::<Vec<_>>() {

@@ -96,6 +96,10 @@ impl Target for FrozenProcess {
         &self.modules
     }
 
+    fn live_thread(&self) -> Option<Tid> {
+        Some(self.any_tid)
+    }
+
     fn real_pc(&self, pc: Address) -> Address {
         self.copies.real_pc(pc)
     }

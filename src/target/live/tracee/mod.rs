@@ -32,7 +32,7 @@ use self::threads::{ExclusiveStep, Motion, Thread, Threads};
 use self::watching::Watching;
 pub use self::watching::{Mechanism, WatchId};
 use crate::os::OrLog;
-use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, FloatTraps, Registers};
 use crate::target::live::kernel::Kernel;
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Control, Mapped, ModuleMap, Pid, Signal, Target, TargetError, Tid};
@@ -65,7 +65,7 @@ pub struct Tracee {
     is_leaving: bool,
     /// Rises when `Thread::settings` must be applied again.
     settings: u32,
-    wants_nan_traps: bool,
+    wanted_traps: FloatTraps,
     /// The floating-point traps that hpd, not the program, unmasked.
     unmasked_traps: u32,
 }
@@ -91,7 +91,7 @@ impl Tracee {
             readers: Readers::default(),
             state: ProcessState::Running,
             settings: 0,
-            wants_nan_traps: false,
+            wanted_traps: FloatTraps::None,
             unmasked_traps: 0,
         }
     }
@@ -196,8 +196,8 @@ impl Tracee {
         }
     }
 
-    pub fn set_nan_traps(&mut self, wanted: bool) {
-        if std::mem::replace(&mut self.wants_nan_traps, wanted) != wanted {
+    pub fn set_float_traps(&mut self, wanted: FloatTraps) {
+        if std::mem::replace(&mut self.wanted_traps, wanted) != wanted {
             self.settings += 1;
         }
     }
@@ -210,11 +210,29 @@ impl Tracee {
             7 => 1 << 7,
             _ => 0,
         };
-        let thread = self.threads.get_mut(&tid).filter(|_| self.unmasked_traps & mask != 0);
+        let programs = || self.kernel.float_registers(tid).map_or(0, |registers| registers.programs_traps());
+        let is_ours = self.unmasked_traps & mask != 0 && programs() & mask == 0;
+        let thread = self.threads.get_mut(&tid).filter(|_| is_ours);
         let Some(thread) = thread else { return false };
         (thread.signal, thread.exclusive_step) = (0, Some(ExclusiveStep::StepMasked));
         self.undo_forced_signal(tid, Signal(libc::SIGFPE), waiter);
         true
+    }
+
+    /// Has a thread that has faulted at `address` carry on as if that page were not protected. It is protected again
+    /// after that one instruction, unless it `stays_open`.
+    pub fn pass_fault(&mut self, tid: Tid, address: Address, stays_open: bool, waiter: &mut Waiter) {
+        if let Some(thread) = self.threads.get_mut(&tid) {
+            (thread.signal, thread.exclusive_step) = (0, Some(ExclusiveStep::Unprotected { address, stays_open }));
+            self.undo_forced_signal(tid, Signal(libc::SIGSEGV), waiter);
+        }
+    }
+
+    /// For a thread that has stopped with `Status::Exiting`, before `absorb`: lets its stack be read one last time.
+    pub fn hold_for_last_look(&mut self, tid: Tid) {
+        if let Some((thread, registers)) = self.threads.get_mut(&tid).zip(self.kernel.registers(tid).ok()) {
+            (thread.registers, thread.motion) = (registers, Motion::Stopped);
+        }
     }
 
     /// The loader has changed the list of libraries. Forgets the patches in those that have gone.
@@ -284,6 +302,10 @@ impl Target for Tracee {
 
     fn real_pc(&self, pc: Address) -> Address {
         self.copies.real_pc(pc)
+    }
+
+    fn live_thread(&self) -> Option<Tid> {
+        Some(self.any_tid())
     }
 }
 

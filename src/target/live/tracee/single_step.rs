@@ -7,7 +7,7 @@ use super::Tracee;
 use super::events::TraceeEvent;
 use super::threads::{ExclusiveStep, Motion};
 use crate::os::OrLog;
-use crate::target::arch::{Access, Flow, Instruction, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
+use crate::target::arch::{Access, Flow, Instruction, PAGE_SIZE, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
 use crate::target::live::kernel::Resume;
 use crate::target::live::status::Status;
 use crate::target::live::waiter::Waiter;
@@ -43,6 +43,9 @@ impl Tracee {
                 self.step_in_place(tid, waiter);
                 self.mask_traps(tid, false);
             }
+            ExclusiveStep::Unprotected { address, stays_open } => {
+                self.step_unprotected(tid, address, stays_open, waiter)
+            }
             ExclusiveStep::EnterHandler => {
                 let signal = self.threads.get_mut(&tid).map_or(0, |thread| std::mem::take(&mut thread.signal));
                 self.actions.note_delivery(signal);
@@ -55,6 +58,22 @@ impl Tracee {
         }
         self.close_pages(tid, waiter);
         written.map(|ranges| TraceeEvent::Accessed { tid, written: ranges, read: Vec::new() })
+    }
+
+    fn step_unprotected(&mut self, tid: Tid, address: Address, stays_open: bool, waiter: &mut Waiter) {
+        const GUARD_REMOVE: i32 = 103;
+        // Another thread may have had the page opened for good since the fault.
+        let mut byte = [0];
+        if self.read_patched(address, &mut byte).is_ok() && self.kernel.write_as_program(tid, address, &byte) {
+            return;
+        }
+        let on_page = |setting: i32| [address.page().0, PAGE_SIZE, setting as u64, 0, 0, 0];
+        self.inject(tid, libc::SYS_madvise, on_page(GUARD_REMOVE), waiter);
+        self.inject(tid, libc::SYS_mprotect, on_page(libc::PROT_READ | libc::PROT_WRITE), waiter);
+        if !stays_open {
+            self.step_in_place(tid, waiter);
+            self.inject(tid, libc::SYS_mprotect, on_page(libc::PROT_NONE), waiter);
+        }
     }
 
     /// The watched memory that an exclusive step can change, so that the owner need not compare it all.

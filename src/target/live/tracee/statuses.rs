@@ -80,9 +80,9 @@ impl Tracee {
     /// Whichever thread called exec now has the main thread's id, and the others are gone.
     fn forget_program(&mut self) {
         let state = if self.state == ProcessState::Running { ProcessState::Running } else { ProcessState::Stopping };
-        let wants_nan_traps = self.wants_nan_traps;
+        let wanted_traps = self.wanted_traps;
         *self = Self { state, actions: Actions::inherited(self.pid), ..Self::new(self.kernel, self.pid) };
-        self.set_nan_traps(wants_nan_traps);
+        self.set_float_traps(wanted_traps);
     }
 
     /// An interrupt is reported before a trap that the thread has already taken. Left pending, that trap

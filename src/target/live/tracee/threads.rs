@@ -27,6 +27,8 @@ pub(super) enum ExclusiveStep {
     Write(Address),
     /// The same, with floating-point traps masked.
     StepMasked,
+    /// The same, with the page at this address open, which the process itself has protected.
+    Unprotected { address: Address, stays_open: bool },
     /// Enter a signal handler, whose frame may lie on a protected page.
     EnterHandler,
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Tracee;
 use super::threads::Motion;
 use crate::os::OrLog;
-use crate::target::arch::{Access, CONTROL_REGISTER, DebugSlots, PAGE_SIZE};
+use crate::target::arch::{Access, CONTROL_REGISTER, DebugSlots, FloatTraps, PAGE_SIZE};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Tid, procfs};
 
@@ -206,10 +206,10 @@ impl Tracee {
             self.watching.plan();
             self.settings += 1;
         }
-        if self.wants_nan_traps {
-            self.unmasked_traps |= self.kernel.float_registers(tid).map_or(0, |registers| registers.masked_traps());
+        if self.wanted_traps != FloatTraps::None {
+            self.unmasked_traps |= self.kernel.float_registers(tid).map_or(0, |it| it.masked_traps(self.wanted_traps));
         }
-        self.mask_traps(tid, !self.wants_nan_traps);
+        self.mask_traps(tid, false);
     }
 
     /// The kernel names a floating-point trap by the flags, which earlier operations may have set too. So with several
@@ -230,7 +230,8 @@ impl Tracee {
         if self.unmasked_traps != 0
             && let Ok(mut registers) = self.kernel.float_registers(tid)
         {
-            registers.mask_traps(self.unmasked_traps, masked || !self.wants_nan_traps);
+            registers.mask_traps(self.unmasked_traps, true);
+            registers.mask_traps(self.unmasked_traps & self.wanted_traps as u32, masked);
             self.kernel.set_float_registers(tid, &registers).or_log("set floating-point registers");
         }
     }

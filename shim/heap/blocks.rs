@@ -1,0 +1,316 @@
+//! Allocates, frees and resizes one block, and checks what can be checked at those moments.
+
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU32, compiler_fence};
+
+use crate::arch::hpd_heap_report;
+use crate::budget::{self, LARGE};
+use crate::layout::{Geometry, LIBRARY_SITE, MAX_REPORTS, MAX_ZONE, Slot, family, flag, mark, report, state};
+use crate::marks::{fill, is_filled};
+use crate::quarantine;
+use crate::sites::site;
+use crate::spans::{Class, HEADER, PACKED_OFFSET, Place, Stock, guards_below};
+use crate::system::PAGE_SIZE;
+use crate::thread_cache::{ThreadCache, peak};
+
+pub const ALIGNMENT: usize = 16;
+/// The distances in a slot's record must fit 32 bits.
+const MAX_ALIGNMENT: usize = 1 << 30;
+const MAX_SIZE: usize = 1 << 47;
+const HUGE: usize = 32 << 20;
+/// The least red zone of a block with pages of its own, on the side that has no guard.
+const PAGED_ZONE: usize = 32;
+/// So much of each end is marked in a large block that is not checked in full.
+const MARKED_ENDS: u64 = 1 << 10;
+/// After a refusal, a stack does not ask for a full check of so many small blocks.
+const SKIPPED: u32 = 255;
+/// UCX replaces an allocator that it has not seen unmap a large block, so the libraries' first ones are unmapped.
+static UNMAPS_OWED: AtomicU32 = AtomicU32::new(32);
+
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub size: usize,
+    pub alignment: usize,
+    pub family: u8,
+    pub contents: Contents,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Unset,
+    Zeros,
+    /// It replaces a block of this size, and may well grow again.
+    Copied(usize),
+}
+
+/// Tells the agent, unless this site has done so often enough.
+#[cold]
+pub fn tell(what: usize, address: usize, family: u8, at: u16) {
+    let reports = &site(at).reports;
+    if reports.load(Relaxed) < MAX_REPORTS {
+        reports.fetch_add(1, Relaxed);
+        hpd_heap_report(what, address, family.into());
+    }
+}
+
+#[inline(always)]
+fn set_state(record: &mut Slot, state: u8) {
+    compiler_fence(SeqCst);
+    record.state = state;
+    compiler_fence(SeqCst);
+}
+
+#[inline(always)]
+fn unset_mark(site: u16, size: u64) -> u64 {
+    // SAFETY: it is set before the first block is.
+    let mark = mark::unset(unsafe { (*HEADER.get()).process } as u16, site);
+    // Such a block holds no doubles, so both halves can be the mark for a float.
+    if size % 8 == 4 { mark << 32 | mark & 0xffff_ffff } else { mark }
+}
+
+/// # Safety
+/// The slot must be this thread's.
+#[inline(always)]
+unsafe fn fill_zones(parts: Geometry, [before, after]: [u64; 2]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        fill(parts.zone_before(), before);
+        fill(parts.zone_after(), after);
+    }
+}
+
+#[inline(always)]
+fn describe(place: Place, start: usize, size: usize) -> Geometry {
+    let record = place.record();
+    set_state(record, state::EMPTY);
+    (record.before, record.after) =
+        ((start - place.start) as u32, (place.start + place.class().slot_size - start - size) as u32);
+    place.geometry()
+}
+
+impl ThreadCache {
+    /// `skipped` is that of the calling stack. `None` if the checker cannot serve the request.
+    #[inline(always)]
+    pub fn allocate(&mut self, request: Request, at: u16, skipped: &mut u32) -> Option<usize> {
+        let Request { size, alignment, .. } = request;
+        (size < MAX_SIZE && alignment <= MAX_ALIGNMENT).then_some(())?;
+        let is_full = at != LIBRARY_SITE && {
+            let is_skipped = *skipped > 0 && size < LARGE;
+            let is_granted = !is_skipped && budget::grant(site(at), size, peak().load(Relaxed));
+            *skipped = if is_skipped { *skipped - 1 } else { u32::from(!is_granted) * SKIPPED };
+            is_granted
+        };
+        let start = match Class::packed(size + alignment).filter(|_| !is_full && (size < LARGE || at == LIBRARY_SITE)) {
+            Some(class) => self.allocate_packed(class, request, at),
+            None => self.allocate_paged(request, at, is_full),
+        };
+        match start {
+            Some(_) if at != LIBRARY_SITE => self.count(size as i64),
+            None if is_full => budget::give_back(size),
+            _ => {}
+        }
+        start
+    }
+
+    /// A slot that is live was freed by two threads at once, and has been handed out already.
+    #[inline(always)]
+    fn take_free(&mut self, class: Class) -> Option<Place> {
+        core::iter::from_fn(|| self.take(class)).find(|place| place.record().state != state::LIVE)
+    }
+
+    #[inline(always)]
+    fn allocate_packed(&mut self, class: Class, request: Request, at: u16) -> Option<usize> {
+        let place = self.take_free(class)?;
+        let (record, old) = (place.record(), place.geometry());
+        let start = (place.start + PACKED_OFFSET + request.alignment - 1) & !(request.alignment - 1);
+        // SAFETY: the slot is this thread's.
+        unsafe {
+            let was_poisoned = record.state == state::POISONED;
+            if was_poisoned && !is_filled(old.open, mark::FREED) {
+                tell(report::WRITTEN_AFTER_FREE, place.start, request.family, record.freed_at);
+            }
+            let parts = describe(place, start, request.size);
+            // A library's block must hold no mark, which would be taken for the user's fault.
+            if request.contents == Contents::Zeros || at == LIBRARY_SITE && was_poisoned {
+                (place.start as *mut u8).write_bytes(0, class.slot_size);
+            } else if at != LIBRARY_SITE {
+                fill(parts.open, unset_mark(at, parts.size()));
+            }
+            if at != LIBRARY_SITE {
+                fill_zones(parts, [mark::BEFORE, mark::AFTER]);
+                self.counts.without_guard += 1;
+            }
+        }
+        (record.site, record.flags) = (at, request.family);
+        set_state(record, state::LIVE);
+        Some(start)
+    }
+
+    #[inline(never)]
+    fn allocate_paged(&mut self, request: Request, at: u16, is_full: bool) -> Option<usize> {
+        let Request { size, alignment, contents, .. } = request;
+        let has_grown = matches!(contents, Contents::Copied(old) if old < size && size - old < old / 8) && !is_full;
+        let wants_guard = at != LIBRARY_SITE && !has_grown;
+        let room = if has_grown { (size / 8).min(MAX_ALIGNMENT) } else { 0 };
+        let place = self.take_free(Class::paged(size + room + alignment + 2 * PAGED_ZONE))?;
+        let (record, pages) = (place.record(), place.pages());
+        if wants_guard && record.flags & flag::HAS_GUARD == 0 {
+            Stock::with(|stock| stock.add_guard(place));
+        }
+        let is_guarded = wants_guard && record.flags & flag::HAS_GUARD != 0;
+        let start = match is_guarded {
+            true if !guards_below() => (pages.start + pages.size - size) & !(alignment - 1),
+            true => pages.start.next_multiple_of(alignment),
+            false => (pages.start + PAGED_ZONE).next_multiple_of(alignment),
+        };
+        let parts = describe(place, start, size);
+        // SAFETY: the slot is this thread's.
+        unsafe {
+            if contents == Contents::Zeros && record.flags & flag::IS_DIRTY != 0 {
+                (start as *mut u8).write_bytes(0, size);
+            }
+            if at != LIBRARY_SITE {
+                let kept = if let Contents::Copied(old) = contents { old.min(size) } else { 0 };
+                if contents != Contents::Zeros {
+                    self.mark_unset(parts, kept, at, is_full && budget::may_mark_whole(size));
+                }
+                fill_zones(parts, [mark::BEFORE, mark::AFTER]);
+                self.counts.without_guard += u64::from(!is_guarded);
+                self.counts.reused_at_once += u64::from(is_guarded && !is_full);
+            }
+        }
+        let flags = request.family | flag::IS_DIRTY | if is_full { flag::WANTS_QUARANTINE } else { 0 };
+        (record.site, record.flags) = (at, record.flags & flag::HAS_GUARD | flags);
+        set_state(record, state::LIVE);
+        Some(start)
+    }
+
+    /// Marks a block but for its first `kept` bytes.
+    ///
+    /// # Safety
+    /// The slot must be this thread's.
+    unsafe fn mark_unset(&mut self, parts: Geometry, kept: usize, at: u16, is_whole: bool) {
+        let (start, end, mark) = (parts.block.0 + kept as u64, parts.block.1, unset_mark(at, parts.size()));
+        // SAFETY: the caller's promise.
+        unsafe {
+            if is_whole || end - start < LARGE as u64 {
+                return fill((start, end), mark);
+            }
+            fill((start, start + MARKED_ENDS), mark);
+            fill((end - MARKED_ENDS, end), mark);
+        }
+        self.counts.partly_marked += 1;
+    }
+
+    /// Returns whether `address` is a live block, and tells the agent what is wrong with it.
+    #[inline(always)]
+    pub fn check(place: Place, address: usize, family: u8, at: u16) -> bool {
+        let (record, parts) = (place.record(), place.geometry());
+        if record.state != state::LIVE || parts.block.0 != address as u64 {
+            tell(report::BAD_FREE, address, family, at);
+            return false;
+        }
+        if record.site != LIBRARY_SITE {
+            let wanted = if family == family::REALLOC { family::MALLOC } else { family };
+            if record.flags & flag::FAMILY != wanted {
+                tell(report::MISMATCH, address, family, at);
+            }
+            // SAFETY: the zones are in the slot, and not protected.
+            if unsafe { !is_filled(parts.zone_before(), mark::BEFORE) || !is_filled(parts.zone_after(), mark::AFTER) } {
+                tell(report::RED_ZONE, address, family, at);
+            }
+        }
+        true
+    }
+
+    /// For a block that has passed `check`.
+    #[inline(always)]
+    pub fn release(&mut self, place: Place, at: u16) {
+        let (record, parts) = (place.record(), place.geometry());
+        record.freed_at = at;
+        set_state(record, state::FREED);
+        if record.site != LIBRARY_SITE {
+            self.count(-(parts.size() as i64));
+        }
+        if place.is_paged() {
+            return self.release_paged(place);
+        }
+        if record.site != LIBRARY_SITE {
+            // SAFETY: the slot is this thread's.
+            unsafe { fill(parts.open, mark::FREED) };
+            set_state(record, state::POISONED);
+        }
+        self.put(place);
+    }
+
+    #[inline(never)]
+    fn release_paged(&mut self, place: Place) {
+        let (record, parts) = (place.record(), place.geometry());
+        if record.site != LIBRARY_SITE {
+            // SAFETY: the slot is this thread's. The next block here may not cover these marks with its own.
+            unsafe { fill_zones(parts, [0; 2]) };
+        }
+        let is_owed = || UNMAPS_OWED.fetch_update(Relaxed, Relaxed, |owed| owed.checked_sub(1)).is_ok();
+        if record.flags & flag::WANTS_QUARANTINE != 0 {
+            budget::give_back(parts.size() as usize);
+            if quarantine::admit(place) {
+                return;
+            }
+        } else if record.site == LIBRARY_SITE && place.span().slot_count == 1 && is_owed() {
+            return Stock::with(|stock| stock.unmap(place));
+        }
+        self.put(place);
+    }
+
+    /// For a block that has passed `check`. It moves unless it has room, as one that is checked in full never has.
+    pub fn resize(&mut self, place: Place, size: usize, at: u16, skipped: &mut u32) -> Option<usize> {
+        let (record, old) = (place.record(), place.geometry());
+        let (start, old_size) = (old.block.0 as usize, old.size() as usize);
+        let room = (old.open.1 - old.block.0) as usize;
+        let is_by_guard = place.is_paged() && !guards_below() && old.open.1 - old.block.1 < ALIGNMENT as u64;
+        let stays = size.saturating_add(PACKED_OFFSET) <= room
+            && room - size <= (room / 4).min(MAX_ALIGNMENT) + MAX_ZONE as usize
+            && record.flags & flag::WANTS_QUARANTINE == 0
+            && !is_by_guard
+            && (record.site == LIBRARY_SITE) == (at == LIBRARY_SITE);
+        if !stays {
+            let contents = Contents::Copied(old_size);
+            let new =
+                self.allocate(Request { size, alignment: ALIGNMENT, family: family::MALLOC, contents }, at, skipped)?;
+            // SAFETY: both blocks are this thread's, and that long.
+            unsafe { copy(start, new, old_size.min(size)) };
+            self.release(place, at);
+            return Some(new);
+        }
+        let parts = describe(place, start, size);
+        if at != LIBRARY_SITE {
+            // SAFETY: the slot is this thread's.
+            unsafe {
+                fill(old.zone_after(), unset_mark(at, parts.size()));
+                self.mark_unset(parts, old_size.min(size), at, false);
+                fill_zones(parts, [mark::BEFORE, mark::AFTER]);
+            }
+            self.count(size as i64 - old_size as i64);
+        }
+        (record.site, record.flags) = (at, record.flags & !flag::FAMILY);
+        set_state(record, state::LIVE);
+        Some(start)
+    }
+}
+
+/// A page that would not change is not written, so that a huge block which is barely used takes no more memory.
+///
+/// # Safety
+/// Both ranges must be valid, and apart.
+unsafe fn copy(from: usize, to: usize, size: usize) {
+    let step = if size < HUGE { size.max(1) } else { PAGE_SIZE };
+    for offset in (0..size).step_by(step) {
+        let part =
+            |start: usize| core::ptr::slice_from_raw_parts_mut((start + offset) as *mut u8, step.min(size - offset));
+        // SAFETY: the caller's promise.
+        let (from, to) = unsafe { (&*part(from), &mut *part(to)) };
+        if size < HUGE || from.iter().any(|&byte| byte != 0) || from != to {
+            to.copy_from_slice(from);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Decides which blocks are checked in full: with a guard page, every byte marked, and a quarantine.
+//!
+//! Costs are estimates, in microseconds. Each site has an allowance and a share of the running time, so that a hot one
+//! cannot use up what a rare one needs.
+
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use crate::sites::Site;
+use crate::system::{self, PAGE_SIZE};
+
+/// A block of this size always gets pages of its own, which waste at most a quarter of it.
+pub const LARGE: usize = 16 << 10;
+/// The system calls for one block.
+const BLOCK_COST: u64 = 6;
+/// A larger block is mapped afresh each time by any allocator.
+const MOST_COSTLY: usize = 32 << 20;
+const SITE_ALLOWANCE: u64 = 32_000;
+const SITE_SHARE: u64 = 64;
+const TOTAL_ALLOWANCE: u64 = 100_000;
+const TOTAL_SHARE: u64 = 16;
+/// A site's first blocks go ahead of all others: for them the allowance and the room are so many times larger.
+const FIRST_BLOCKS: u32 = 8;
+const FIRST_FACTOR: u64 = 4;
+/// Small blocks may have so many pages at once, and a quarter of the peak besides.
+const SMALL_PAGES: u64 = 2048;
+/// Marking touches a block's pages, which the program might never do, or do from another thread.
+const MOST_MARKED: usize = 64 << 20;
+
+static START: AtomicU64 = AtomicU64::new(0);
+static SPENT: AtomicU64 = AtomicU64::new(0);
+/// Of the live blocks that are checked in full.
+static SMALL_BLOCKS: AtomicU64 = AtomicU64::new(0);
+static LARGE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn start() {
+    START.store(system::microseconds(), Relaxed);
+}
+
+/// If it grants a full check, `give_back` must follow when the block is freed.
+pub fn grant(site: &Site, size: usize, peak: u64) -> bool {
+    let cost = BLOCK_COST + (size.min(MOST_COSTLY) / PAGE_SIZE) as u64;
+    let elapsed = system::microseconds().saturating_sub(START.load(Relaxed));
+    let factor = if site.checked.load(Relaxed) < FIRST_BLOCKS { FIRST_FACTOR } else { 1 };
+    let is_granted = site.spent.load(Relaxed) < SITE_ALLOWANCE + elapsed / SITE_SHARE
+        && SPENT.load(Relaxed) < factor * TOTAL_ALLOWANCE + elapsed / TOTAL_SHARE
+        && (size >= LARGE || SMALL_BLOCKS.load(Relaxed) < factor * SMALL_PAGES + peak / (4 * PAGE_SIZE as u64));
+    if is_granted {
+        site.checked.store(site.checked.load(Relaxed).saturating_add(1), Relaxed);
+        site.spent.fetch_add(cost, Relaxed);
+        SPENT.fetch_add(cost, Relaxed);
+        if size < LARGE {
+            SMALL_BLOCKS.fetch_add(1, Relaxed);
+        } else if size <= MOST_MARKED {
+            LARGE_BYTES.fetch_add(size, Relaxed);
+        }
+    }
+    is_granted
+}
+
+/// For a block that has just been granted a full check.
+pub fn may_mark_whole(size: usize) -> bool {
+    size < LARGE || size <= MOST_MARKED && LARGE_BYTES.load(Relaxed) <= MOST_MARKED
+}
+
+pub fn give_back(size: usize) {
+    if size < LARGE {
+        SMALL_BLOCKS.fetch_sub(1, Relaxed);
+    } else if size <= MOST_MARKED {
+        LARGE_BYTES.fetch_sub(size, Relaxed);
+    }
+}

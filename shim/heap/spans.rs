@@ -1,0 +1,371 @@
+//! Gets spans from the kernel, hands out their slots by size class, and gives idle memory back.
+
+use core::sync::atomic::Ordering::{Acquire, Release};
+use core::sync::atomic::{AtomicU32, AtomicUsize};
+
+use crate::layout::{GRANULE, Geometry, Header, LEAF_SIZE, MAX_SPANS, Slot, Span, flag, kind, state};
+use crate::system::{self, Lock, PAGE_SIZE, Pages, Shared};
+
+const SPAN_SIZE: usize = GRANULE as usize;
+/// A packed span's first slot starts here, so that a block after 8 bytes of red zone is aligned to 16.
+pub const PACKED_OFFSET: usize = 8;
+const MAX_PACKED: usize = 32 << 10;
+/// A larger slot fits its block exactly, and is unmapped when that is freed.
+const MAX_KEPT_PAGES: usize = (32 << 20) / PAGE_SIZE;
+const PACKED_CLASSES: usize = step_of(MAX_PACKED / 16) + 1;
+const CLASSES: usize = PACKED_CLASSES + step_of(MAX_KEPT_PAGES) + 1;
+/// The classes that threads keep slots of: up to 128 KiB.
+pub const CACHED_CLASSES: usize = PACKED_CLASSES + step_of(32) + 1;
+/// Idle memory is given back before the heap grows past its peak by a quarter and this much.
+const IDLE_ALLOWANCE: usize = 8 << 20;
+const TABLES_SIZE: usize = 4 << 20;
+/// Enough for addresses of 48 bits.
+const LEAVES: usize = (1 << 48) / SPAN_SIZE / LEAF_SIZE;
+
+/// It is written while the process starts, and later only under the lock or atomically.
+#[unsafe(export_name = "hpd_heap")]
+pub static HEADER: Shared<Header> = Shared::zeroed();
+/// A span is changed under the lock. Where its slots lie stays the same while it is in `BY_ADDRESS`.
+pub static SPANS: Shared<[Span; MAX_SPANS]> = Shared::zeroed();
+pub static BY_ADDRESS: [AtomicUsize; LEAVES] = [const { AtomicUsize::new(0) }; LEAVES];
+static STOCK: Shared<Stock> = Shared::zeroed();
+
+/// Sizes go up by one unit to 16, and then by an eighth of each doubling.
+const fn step_of(units: usize) -> usize {
+    if units <= 16 {
+        return units;
+    }
+    let shift = (units - 1).ilog2() as usize - 3;
+    8 * shift + ((units - 1) >> shift) + 1
+}
+
+const fn units_of(step: usize) -> usize {
+    if step <= 16 { step } else { ((step - 1) % 8 + 9) << ((step - 1) / 8 - 1) }
+}
+
+/// A size of slot.
+#[derive(Clone, Copy)]
+pub struct Class {
+    /// `CLASSES` for one that is not kept.
+    pub number: usize,
+    pub slot_size: usize,
+}
+
+impl Class {
+    #[inline(always)]
+    pub fn packed(bytes: usize) -> Option<Self> {
+        let number = (bytes <= MAX_PACKED).then(|| step_of(bytes.div_ceil(16)))?;
+        Some(Self { number, slot_size: 16 * units_of(number) })
+    }
+
+    /// With a page for the guard besides.
+    pub fn paged(bytes: usize) -> Self {
+        let pages = bytes.div_ceil(PAGE_SIZE);
+        let (number, pages) = match step_of(pages) {
+            step if pages <= MAX_KEPT_PAGES => (PACKED_CLASSES + step, units_of(step)),
+            _ => (CLASSES, pages),
+        };
+        Self { number, slot_size: (pages + 1) * PAGE_SIZE }
+    }
+}
+
+/// One slot. Whoever has taken it may change its record, with no lock.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Place {
+    span: *mut Span,
+    record: *mut Slot,
+    pub start: usize,
+}
+
+fn span_numbered(number: u32) -> *mut Span {
+    SPANS.get().cast::<Span>().wrapping_add(number as usize)
+}
+
+#[inline(always)]
+pub fn guards_below() -> bool {
+    // SAFETY: it is set before the first block is.
+    unsafe { (*HEADER.get()).guards_below != 0 }
+}
+
+impl Place {
+    #[inline(always)]
+    fn new(span: *mut Span, index: usize) -> Self {
+        // SAFETY: the rule of `SPANS`.
+        let Span { start, slot_size, slots, .. } = unsafe { &*span };
+        Self {
+            span,
+            record: (*slots as *mut Slot).wrapping_add(index),
+            start: (start + index as u64 * slot_size) as usize,
+        }
+    }
+
+    /// The slot that `address` is in.
+    #[inline(always)]
+    pub fn of(address: usize) -> Option<Self> {
+        let granule = address / SPAN_SIZE;
+        let leaf = BY_ADDRESS.get(granule / LEAF_SIZE)?.load(Acquire) as *const [AtomicU32; LEAF_SIZE];
+        // SAFETY: leaves are never unmapped; and the rule of `SPANS`.
+        let (span, about) = unsafe {
+            let span = span_numbered(leaf.as_ref()?[granule % LEAF_SIZE].load(Acquire));
+            (span, &*span)
+        };
+        let offset = (address as u64).wrapping_sub(about.start);
+        (offset < about.slot_size * u64::from(about.slot_count)).then(|| match about.slot_count {
+            1 => Self::new(span, 0),
+            _ => Self::new(span, (offset as u32 / about.slot_size as u32) as usize),
+        })
+    }
+
+    #[inline(always)]
+    pub fn span(&self) -> &Span {
+        // SAFETY: the rule of `SPANS`.
+        unsafe { &*self.span }
+    }
+
+    #[inline(always)]
+    pub fn record<'a>(self) -> &'a mut Slot {
+        // SAFETY: the type's promise. A program that frees one block in two threads at once gets what it deserves.
+        unsafe { &mut *self.record }
+    }
+
+    #[inline(always)]
+    pub fn class(self) -> Class {
+        Class { number: self.span().class.into(), slot_size: self.span().slot_size as usize }
+    }
+
+    #[inline(always)]
+    pub fn is_paged(self) -> bool {
+        self.span().kind == kind::PAGED
+    }
+
+    #[inline(always)]
+    pub fn geometry(self) -> Geometry {
+        Geometry::new(self.span(), self.start as u64, self.record(), guards_below(), PAGE_SIZE as u64)
+    }
+
+    /// Of a paged slot: all but the guard's.
+    pub fn pages(self) -> Pages {
+        let (start, end) = self.geometry().open;
+        Pages { start: start as usize, size: (end - start) as usize }
+    }
+
+    pub fn guard(self) -> Pages {
+        let offset = if guards_below() { 0 } else { self.class().slot_size - PAGE_SIZE };
+        Pages { start: self.start + offset, size: PAGE_SIZE }
+    }
+
+    pub fn drop_contents(self) {
+        if self.record().flags & flag::IS_DIRTY != 0 && self.pages().drop_contents() {
+            self.record().flags &= !flag::IS_DIRTY;
+        }
+    }
+}
+
+/// The slots that no thread has.
+pub struct Stock {
+    with_room: [u32; CLASSES],
+    unused_spans: u32,
+    /// What is left of the newest memory for tables.
+    tables: (usize, usize),
+    /// In bytes: the slots that are taken, the most that ever were, and the memory that could be given back.
+    taken: usize,
+    peak: usize,
+    idle: usize,
+    /// How many slots have a guard, and how many may.
+    guards: usize,
+    pub most_guards: usize,
+    pub installs_guards: bool,
+}
+
+impl Stock {
+    pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        let _lock = Lock::take();
+        // SAFETY: the lock is held.
+        work(unsafe { &mut *STOCK.get() })
+    }
+
+    fn span(&mut self, number: u32) -> &'static mut Span {
+        // SAFETY: the lock is held.
+        unsafe { &mut *span_numbered(number) }
+    }
+
+    fn new_span(&mut self, fields: Span) -> Option<u32> {
+        // SAFETY: the lock is held.
+        let count = unsafe { &mut (*HEADER.get()).span_count };
+        let number = match self.unused_spans {
+            0 if *count == MAX_SPANS as u64 => return None,
+            0 => core::mem::replace(count, *count + 1) as u32,
+            unused => unused,
+        };
+        self.unused_spans = self.span(number).next;
+        *self.span(number) = fields;
+        Some(number)
+    }
+
+    /// Zeroed pages that are never unmapped. A page on each side keeps overruns away.
+    pub fn table(&mut self, size: usize) -> Option<usize> {
+        let size = size.next_multiple_of(PAGE_SIZE);
+        if self.tables.1 - self.tables.0 < size {
+            let (start, blank) = (system::map(TABLES_SIZE)?, *self.span(0));
+            self.new_span(Span { start: start as u64, slot_size: TABLES_SIZE as u64, kind: kind::TABLES, ..blank });
+            self.tables = (start + PAGE_SIZE, start + TABLES_SIZE - PAGE_SIZE);
+            _ = [start, self.tables.1].map(|start| Pages { start, size: PAGE_SIZE }.protect(true));
+        }
+        self.tables.0 += size;
+        Some(self.tables.0 - size)
+    }
+
+    fn enter(&mut self, pages: Pages, number: u32) -> Option<()> {
+        for granule in pages.start / SPAN_SIZE..(pages.start + pages.size).div_ceil(SPAN_SIZE) {
+            let leaf = BY_ADDRESS.get(granule / LEAF_SIZE)?;
+            if leaf.load(Acquire) == 0 {
+                leaf.store(self.table(4 * LEAF_SIZE)?, Release);
+            }
+            // SAFETY: a leaf has so many entries.
+            unsafe {
+                (*(leaf.load(Acquire) as *const [AtomicU32; LEAF_SIZE]))[granule % LEAF_SIZE].store(number, Release)
+            };
+        }
+        Some(())
+    }
+
+    fn grow(&mut self, class: Class) -> Option<u32> {
+        let (kind, offset) =
+            if class.number < PACKED_CLASSES { (kind::PACKED, PACKED_OFFSET) } else { (kind::PAGED, 0) };
+        let count = ((SPAN_SIZE - offset) / class.slot_size).max(1);
+        let size = if count == 1 { class.slot_size } else { SPAN_SIZE };
+        let (pages, blank) = (Pages { start: system::map(size)?, size }, *self.span(0));
+        let (start, slot_size) = ((pages.start + offset) as u64, class.slot_size as u64);
+        let mut make = || {
+            let table = if count == 1 { None } else { Some(self.table(count * size_of::<Slot>())?) };
+            let number = self.new_span(Span { start, slot_size, class: class.number as u16, kind, ..blank })?;
+            let span = self.span(number);
+            span.slots = table.unwrap_or(&raw const span.only_slot as usize) as u64;
+            let is_entered = self.enter(pages, number).is_some();
+            (span.slot_count, span.kind) = if is_entered { (count as u16, kind) } else { (0, kind::UNUSED) };
+            is_entered.then_some(number)
+        };
+        make().or_else(|| {
+            pages.unmap();
+            None
+        })
+    }
+
+    fn list(&mut self, number: u32) {
+        let span = self.span(number);
+        if let Some(first) = self.with_room.get_mut(usize::from(span.class)).filter(|_| span.is_listed == 0) {
+            (span.next, span.is_listed) = (core::mem::replace(first, number), 1);
+        }
+    }
+
+    fn idle_bytes(span: &Span, slot: &Slot) -> usize {
+        match span.kind {
+            kind::PACKED if span.free_count == span.used => usize::from(span.used) * span.slot_size as usize,
+            kind::PAGED if slot.flags & flag::IS_DIRTY != 0 => span.slot_size as usize,
+            _ => 0,
+        }
+    }
+
+    pub fn take(&mut self, class: Class) -> Option<Place> {
+        let first = |stock: &Self| stock.with_room.get(class.number).copied().filter(|&number| number != 0);
+        let is_fresh = first(self).is_none_or(|number| self.span(number).first_free == 0);
+        let wanted = self.taken.checked_add(class.slot_size)?;
+        if is_fresh && wanted.saturating_add(self.idle) > self.peak.max(wanted) / 4 * 5 + IDLE_ALLOWANCE {
+            self.release_idle();
+        }
+        let number = first(self).or_else(|| self.grow(class))?;
+        self.list(number);
+        let span = self.span(number);
+        let place = Place::new(span, usize::from(span.first_free.checked_sub(1).unwrap_or(span.used)));
+        if span.first_free == 0 {
+            span.used += 1;
+        } else {
+            self.idle -= Self::idle_bytes(span, place.record());
+            (span.first_free, span.free_count) = (place.record().next_free, span.free_count - 1);
+        }
+        if span.first_free == 0 && span.used == span.slot_count && span.is_listed != 0 {
+            (self.with_room[class.number], span.is_listed) = (span.next, 0);
+        }
+        (self.taken, self.peak) = (wanted, self.peak.max(wanted));
+        Some(place)
+    }
+
+    fn number_of(place: Place) -> u32 {
+        ((place.span as usize - SPANS.get() as usize) / size_of::<Span>()) as u32
+    }
+
+    pub fn put(&mut self, place: Place) {
+        if place.class().number == CLASSES {
+            return self.unmap(place);
+        }
+        self.taken -= place.class().slot_size;
+        let span = self.span(Self::number_of(place));
+        let index = (place.record as usize - span.slots as usize) / size_of::<Slot>();
+        place.record().next_free = core::mem::replace(&mut span.first_free, index as u16 + 1);
+        span.free_count += 1;
+        self.idle += Self::idle_bytes(span, place.record());
+        self.list(Self::number_of(place));
+    }
+
+    /// For a slot that is taken, and is its span's only one.
+    pub fn unmap(&mut self, place: Place) {
+        let (number, pages) = (Self::number_of(place), Pages { start: place.start, size: place.class().slot_size });
+        self.taken -= pages.size;
+        self.guards -= usize::from(place.record().flags & flag::HAS_GUARD != 0);
+        self.enter(pages, 0);
+        *self.span(number) = Span { next: core::mem::replace(&mut self.unused_spans, number), ..*self.span(0) };
+        pages.unmap();
+    }
+
+    /// A quarantine holds a slot's addresses, but not its memory.
+    pub fn count_as_taken(&mut self, place: Place, is_taken: bool) {
+        let size = place.class().slot_size;
+        self.taken = if is_taken { self.taken + size } else { self.taken - size };
+    }
+
+    pub fn add_guard(&mut self, place: Place) {
+        let guard = place.guard();
+        if self.guards < self.most_guards
+            && if self.installs_guards { guard.install_guard() } else { guard.protect(true) }
+        {
+            self.guards += 1;
+            place.record().flags |= flag::HAS_GUARD;
+        }
+    }
+
+    pub fn release_idle(&mut self) {
+        self.idle = 0;
+        for class in 0..CLASSES {
+            let mut next = core::mem::take(&mut self.with_room[class]);
+            while let number @ 1.. = next {
+                let span = self.span(number);
+                (next, span.is_listed) = (span.next, 0);
+                if span.slot_count == 1 {
+                    self.count_as_taken(Place::new(span, 0), true);
+                    self.unmap(Place::new(span, 0));
+                } else {
+                    self.idle += Self::release_idle_in(span);
+                    self.list(number);
+                }
+            }
+        }
+    }
+
+    /// Returns the idle bytes that the kernel would not take.
+    fn release_idle_in(span: &mut Span) -> usize {
+        let (pointer, whole) = (&raw mut *span, Pages { start: span.start as usize - PACKED_OFFSET, size: SPAN_SIZE });
+        let place = |link: u16| Some(Place::new(pointer, link.checked_sub(1)?.into()));
+        let free = core::iter::successors(place(span.first_free), |it| place(it.record().next_free));
+        if span.kind == kind::PAGED {
+            return free.inspect(|it| it.drop_contents()).map(|it| Self::idle_bytes(span, it.record())).sum();
+        }
+        if span.used > 0 && span.free_count == span.used {
+            free.for_each(|it| it.record().state = state::EMPTY);
+            let table_size = (usize::from(span.used) * size_of::<Slot>()).next_multiple_of(PAGE_SIZE);
+            _ = [whole, Pages { start: span.slots as usize, size: table_size }].map(Pages::drop_contents);
+            (span.used, span.first_free, span.free_count) = (0, 0, 0);
+        }
+        0
+    }
+}

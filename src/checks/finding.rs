@@ -1,0 +1,121 @@
+//! One fault, as one rank found it. Snapshots store these types as JSON, so nothing in them may be renamed.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use crate::inspect::{Frame, FrameInfo, SiteStack};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingKind {
+    /// An access past the end of a heap block
+    Overflow,
+    /// An access before the start of a heap block
+    Underflow,
+    /// An access to a heap block that has been freed
+    UseAfterFree,
+    /// A heap block is freed a second time
+    DoubleFree,
+    /// What is freed is not the start of a heap block
+    InvalidFree,
+    /// A heap block is freed by another family of functions than allocated it
+    MismatchedFree,
+    /// Arithmetic on a real that nothing has written since it was allocated
+    UnsetValue,
+    /// Heap blocks that nothing points to
+    MemoryLeak,
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
+
+impl FindingKind {
+    pub fn description(self) -> String {
+        self.to_possible_value().and_then(|value| Some(value.get_help()?.to_string())).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+        }
+    }
+}
+
+/// Another line that a finding involves.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Related {
+    pub message: String,
+    pub place: FrameInfo,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub severity: Severity,
+    /// It follows the ranks, as in `[1] wrote 8 bytes...`.
+    pub message: String,
+    /// The library function that the user's line called.
+    pub call: Option<String>,
+    pub place: FrameInfo,
+    pub related: Vec<Related>,
+    /// Of one access, or for a leak of all its blocks.
+    pub bytes: Option<u64>,
+    pub count: u64,
+}
+
+/// What findings that merge have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FindingKey(FindingKind, Severity, Vec<FrameInfo>);
+
+impl Finding {
+    /// A line is the same in whichever instance of a template it ran.
+    pub fn key(&self) -> FindingKey {
+        let places = [&self.place].into_iter().chain(self.related.iter().map(|related| &related.place));
+        let bare = |place: &FrameInfo| match place.line {
+            Some(_) => FrameInfo { line: place.line.clone(), ..FrameInfo::default() },
+            None => place.clone(),
+        };
+        FindingKey(self.kind, self.severity, places.map(bare).collect())
+    }
+}
+
+/// A finding with every frame of the stacks that it involves, which suppressions match.
+pub struct Found {
+    pub finding: Finding,
+    pub frames: Vec<FrameInfo>,
+}
+
+impl Found {
+    /// At the user's own frame in `stack`.
+    pub fn new(kind: FindingKind, message: String, stack: &SiteStack) -> Self {
+        let is_warning = matches!(kind, FindingKind::UnsetValue | FindingKind::MemoryLeak);
+        let severity = if is_warning { Severity::Warning } else { Severity::Error };
+        let (call, related, bytes) = Default::default();
+        let finding = Finding { kind, severity, message, call, place: stack.place(), related, bytes, count: 1 };
+        Self { finding, frames: stack.0.iter().map(Frame::info).collect() }
+    }
+
+    /// Adds nothing if no frame of `stack` is the user's.
+    pub fn relate(mut self, message: &str, stack: &SiteStack) -> Self {
+        self.finding
+            .related
+            .extend(stack.own_frame().map(|it| Related { message: message.to_owned(), place: it.info() }));
+        self.frames.extend(stack.0.iter().map(Frame::info));
+        self
+    }
+}
