@@ -3,11 +3,7 @@
 use core::ffi::{CStr, c_char};
 use core::ops::Range;
 
-#[cfg(recorder)]
-use crate::{
-    arch::{number, system_call},
-    system::PAGE_SIZE,
-};
+use crate::system::{PAGE_SIZE, set_protection};
 
 const LOAD: u32 = 1;
 const DYNAMIC: u32 = 2;
@@ -187,7 +183,6 @@ impl Object {
     }
 
     /// Runs `write` while `bytes`, which lie in one segment, are writable. It does not run if the kernel refuses.
-    #[cfg(recorder)]
     pub fn with_writable(&self, bytes: Range<usize>, write: impl FnOnce()) {
         let Some((_, flags)) = self.segments(LOAD).find(|(range, _)| range.contains(&bytes.start)) else { return };
         let page = |address: usize| address & !(PAGE_SIZE - 1);
@@ -197,7 +192,7 @@ impl Object {
             return write();
         }
         let (start, usual) = (page(bytes.start), if flags & 1 != 0 { READABLE | EXECUTABLE } else { READABLE });
-        let protect = |protection| system_call(number::MPROTECT, [start, bytes.end - start, protection]) == 0;
+        let protect = |protection| set_protection(start..bytes.end, protection);
         if protect(usual | WRITABLE) {
             write();
             protect(usual);

@@ -64,6 +64,10 @@ pub unsafe fn unmap(memory: u64, size: usize) {
     }
 }
 
+pub fn set_protection(pages: core::ops::Range<usize>, protection: usize) -> bool {
+    system_call(number::MPROTECT, [pages.start, pages.len(), protection]) == 0
+}
+
 /// A list of `i32` in memory from `map`, which stays where it is when the list moves.
 pub struct Numbers {
     address: u64,

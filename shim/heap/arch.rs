@@ -37,11 +37,6 @@ pub struct Thread {
     /// Its destructors have begun, so nothing would give a cache back.
     pub is_ending: bool,
     pub is_forking: bool,
-    /// It is in MPI_Alloc_mem or MPI_Free_mem, called from `mpi_site`.
-    pub is_in_mpi: bool,
-    pub mpi_site: u16,
-    /// What MPI_Alloc_mem is still to allocate.
-    pub mpi_size: usize,
 }
 
 // Stable Rust has no thread-local storage without the standard library.
@@ -58,6 +53,12 @@ pub fn this_thread() -> *mut Thread {
         asm!("mov {0}, [rip + hpd_heap_thread@gottpoff]", "add {0}, fs:0", out(reg) address, options(nostack, pure, readonly))
     };
     address
+}
+
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: it never faults.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
 
 /// The jump leaves no frame behind, so `operator new` can throw from there.

@@ -11,13 +11,15 @@ use crate::system::{self, PAGE_SIZE};
 /// A block of this size always gets pages of its own, which waste at most a quarter of it.
 pub const LARGE: usize = 16 << 10;
 /// The system calls for one block.
-const BLOCK_COST: u64 = 6;
+const BLOCK_COST: u64 = 16;
+/// Dropping a page in quarantine, and faulting it in again.
+const PAGE_COST: u64 = 3;
 /// A larger block is mapped afresh each time by any allocator.
 const MOST_COSTLY: usize = 32 << 20;
 const SITE_ALLOWANCE: u64 = 32_000;
-const SITE_SHARE: u64 = 64;
+const SITE_SHARE: u64 = 100;
 const TOTAL_ALLOWANCE: u64 = 100_000;
-const TOTAL_SHARE: u64 = 16;
+const TOTAL_SHARE: u64 = 25;
 /// A site's first blocks go ahead of all others: for them the allowance and the room are so many times larger.
 const FIRST_BLOCKS: u32 = 8;
 const FIRST_FACTOR: u64 = 4;
@@ -38,7 +40,7 @@ pub fn start() {
 
 /// If it grants a full check, `give_back` must follow when the block is freed.
 pub fn grant(site: &Site, size: usize, peak: u64) -> bool {
-    let cost = BLOCK_COST + (size.min(MOST_COSTLY) / PAGE_SIZE) as u64;
+    let cost = BLOCK_COST + PAGE_COST * (size.min(MOST_COSTLY) / PAGE_SIZE) as u64;
     let elapsed = system::microseconds().saturating_sub(START.load(Relaxed));
     let factor = if site.checked.load(Relaxed) < FIRST_BLOCKS { FIRST_FACTOR } else { 1 };
     let is_granted = site.spent.load(Relaxed) < SITE_ALLOWANCE + elapsed / SITE_SHARE

@@ -3,12 +3,13 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use crate::arch::{Call, Outcome, Thread, entry_point, this_thread};
+use crate::arch::{Call, Outcome, entry_point, prefetch};
 use crate::blocks::{ALIGNMENT, Contents, Request, tell};
-use crate::layout::{LIBRARY_SITE, family, mode, report, state};
+use crate::definitions::{first_definition, next_definition};
+use crate::layout::{LIBRARY_SITE, family, flag, mode, report, state};
 use crate::sites::MAY_BE_STALE;
 use crate::spans::{HEADER, Place};
-use crate::start_up::{current_mode, is_in_loader, next_definition};
+use crate::start_up::{current_mode, is_in_loader};
 use crate::system::{self, PAGE_SIZE};
 use crate::thread_cache::{ThreadCache, with_cache};
 
@@ -18,37 +19,25 @@ fn is_checked(family: u8) -> bool {
     mode == mode::CHECKING || mode == mode::OWN_NEW && !matches!(family, family::NEW | family::NEW_ARRAY)
 }
 
+/// No allocator can serve more than a terabyte, so such a request is not counted.
 #[cold]
-fn count_passed_on() {
+fn count_passed_on(size: usize) {
     // SAFETY: it is only used so.
-    unsafe { AtomicU64::from_ptr(&raw mut (*HEADER.get()).passed_on) }.fetch_add(1, Relaxed);
-}
-
-/// The block that MPI_Alloc_mem gives out is the first large enough one that the library allocates meanwhile.
-#[cold]
-fn allocate_for_mpi(cache: &mut ThreadCache, thread: &mut Thread, request: Request) -> Option<usize> {
-    let is_it = (thread.mpi_size..=thread.mpi_size.saturating_add(PAGE_SIZE)).contains(&request.size);
-    if !is_it {
-        return cache.allocate(request, LIBRARY_SITE, &mut 0);
-    }
-    thread.mpi_size = usize::MAX;
-    cache.allocate(Request { family: family::MPI, ..request }, thread.mpi_site, &mut 0)
+    unsafe { AtomicU64::from_ptr(&raw mut (*HEADER.get()).passed_on) }.fetch_add((size < 1 << 40).into(), Relaxed);
 }
 
 #[inline(never)]
 fn allocate(call: &Call, size: usize, alignment: usize, family: u8, contents: Contents) -> Option<usize> {
     (is_checked(family) && alignment.is_power_of_two()).then_some(())?;
     let request = Request { size, alignment: alignment.max(ALIGNMENT), family, contents };
-    let start = with_cache(|cache, thread| {
-        if thread.is_in_mpi {
-            return allocate_for_mpi(cache, thread, request);
-        }
-        let stack = &raw mut *cache.stacks.find(call, false);
+    let start = with_cache(|cache| {
+        // A Fortran binding lies between the user and MPI_Alloc_mem.
+        let stack = &raw mut *cache.stacks.find(call, family == family::MPI);
         // SAFETY: `allocate` does not touch the stacks.
         unsafe { cache.allocate(request, (*stack).site, &mut (*stack).skipped) }
     });
     start.or_else(|| {
-        count_passed_on();
+        count_passed_on(size);
         None
     })
 }
@@ -58,7 +47,7 @@ fn allocate(call: &Call, size: usize, alignment: usize, family: u8, contents: Co
 fn is_foreign(call: &Call, address: usize, family: u8) -> bool {
     let is_foreign = address.is_multiple_of(ALIGNMENT) && system::has_libc_allocated();
     if !is_foreign {
-        let at = with_cache(|cache, _| Some(cache.stacks.find(call, true).site));
+        let at = with_cache(|cache| Some(cache.stacks.find(call, true).site));
         tell(report::BAD_FREE, address, family, at.unwrap_or(LIBRARY_SITE));
     }
     is_foreign
@@ -68,6 +57,7 @@ fn is_foreign(call: &Call, address: usize, family: u8) -> bool {
 fn release(call: &Call, family: u8) -> Option<usize> {
     let address = call.arguments[0];
     is_checked(family).then_some(())?;
+    prefetch(address.wrapping_sub(8));
     let Some(place) = Place::of(address) else {
         return (address == 0 || !is_foreign(call, address, family)).then_some(0);
     };
@@ -75,15 +65,9 @@ fn release(call: &Call, family: u8) -> Option<usize> {
         MAY_BE_STALE.store(true, Relaxed);
     }
     // From within the checker, the block stays allocated.
-    with_cache(|cache, thread| {
-        let record = place.record();
-        let (at, family) = if record.site == LIBRARY_SITE && record.state == state::LIVE {
-            (LIBRARY_SITE, family)
-        } else if thread.is_in_mpi {
-            (thread.mpi_site, family::MPI)
-        } else {
-            (cache.stacks.find(call, true).site, family)
-        };
+    with_cache(|cache| {
+        let is_librarys = place.record().site == LIBRARY_SITE && place.record().state == state::LIVE;
+        let at = if is_librarys { LIBRARY_SITE } else { cache.stacks.find(call, true).site };
         ThreadCache::check(place, address, family, at).then(|| cache.release(place, at))
     });
     Some(0)
@@ -100,7 +84,7 @@ fn resize(call: &Call) -> Option<usize> {
         Some(place) => place,
     };
     let mut is_live = true;
-    let resized = with_cache(|cache, _| {
+    let resized = with_cache(|cache| {
         let stack = &raw mut *cache.stacks.find(call, false);
         // SAFETY: `resize` does not touch the stacks.
         let (at, skipped) = unsafe { ((*stack).site, &mut (*stack).skipped) };
@@ -134,19 +118,27 @@ fn posix_memalign(call: &Call) -> Option<usize> {
     Some(0)
 }
 
-/// The library does the work, so its hints and errors stay what they are. `size` is what it is to allocate.
-fn in_mpi(call: &Call, next: usize, size: usize) -> Option<usize> {
-    let thread = this_thread();
-    // SAFETY: the storage is the thread's own, and both calls take at most three words.
-    unsafe {
-        (is_checked(family::MPI) && !(*thread).is_in_mpi).then_some(())?;
-        let at = with_cache(|cache, _| Some(cache.stacks.find(call, true).site))?;
-        ((*thread).is_in_mpi, (*thread).mpi_site, (*thread).mpi_size) = (true, at, size);
-        let next = core::mem::transmute::<usize, extern "C" fn(usize, usize, usize) -> usize>(next);
-        let result = next(call.arguments[0], call.arguments[1], call.arguments[2]);
-        (*thread).is_in_mpi = false;
-        Some(result)
+/// Hints may ask for any kind of memory, so a call that has some is left to the library.
+fn alloc_mem(call: &Call) -> Option<usize> {
+    const MPICH_NO_INFO: u32 = 0x1c00_0000;
+    const STANDARD_NO_INFO: usize = 0x130;
+    static OPEN_MPI_NO_INFO: AtomicUsize = AtomicUsize::new(0);
+    let [size, info, result, _] = call.arguments;
+    if OPEN_MPI_NO_INFO.load(Relaxed) == 0 {
+        OPEN_MPI_NO_INFO.store(first_definition(c"ompi_mpi_info_null").unwrap_or(STANDARD_NO_INFO), Relaxed);
     }
+    let no_info = OPEN_MPI_NO_INFO.load(Relaxed);
+    let has_no_hints = info == no_info || no_info == STANDARD_NO_INFO && info as u32 == MPICH_NO_INFO;
+    (has_no_hints && size > 0 && result != 0).then_some(())?;
+    let start = allocate(call, size, ALIGNMENT, family::MPI, Contents::Unset)?;
+    // SAFETY: the caller gives a place for it.
+    unsafe { *(result as *mut usize) = start };
+    Some(0)
+}
+
+fn free_mem(call: &Call) -> Option<usize> {
+    let record = Place::of(call.arguments[0])?.record();
+    (record.site != LIBRARY_SITE || record.flags & flag::FAMILY == family::MPI).then(|| release(call, family::MPI))?
 }
 
 #[cold]
@@ -158,17 +150,16 @@ fn look_up(known: &AtomicUsize, name: &str) -> usize {
     known.load(Relaxed)
 }
 
-/// Each row has some names, and what serves them given the call and a way to find the next definition.
+/// Each row has some names, and what serves them. With `None` the call goes to the next definition.
 macro_rules! entry_points {
     ($($($symbol:literal)+ => $serve:expr;)*) => {$($(
         const _: () = {
             extern "C" fn handler(call: &Call) -> Outcome {
                 static NEXT: AtomicUsize = AtomicUsize::new(0);
-                let serve: fn(&Call, fn() -> usize) -> Option<usize> = $serve;
-                let next = || look_up(&NEXT, concat!($symbol, "\0"));
-                match serve(call, next) {
+                let serve: fn(&Call) -> Option<usize> = $serve;
+                match serve(call) {
                     Some(result) => Outcome { result, jump_to: 0 },
-                    None => Outcome { result: 0, jump_to: next() },
+                    None => Outcome { result: 0, jump_to: look_up(&NEXT, concat!($symbol, "\0")) },
                 }
             }
             entry_point!($symbol, handler);
@@ -182,29 +173,29 @@ fn plain(call: &Call, size: usize, alignment: usize, family: u8) -> Option<usize
 }
 
 entry_points! {
-    "malloc" => |call, _| plain(call, call.arguments[0], ALIGNMENT, family::MALLOC);
-    "calloc" => |call, _| {
+    "malloc" => |call| plain(call, call.arguments[0], ALIGNMENT, family::MALLOC);
+    "calloc" => |call| {
         allocate(call, call.arguments[0].checked_mul(call.arguments[1])?, ALIGNMENT, family::MALLOC, Contents::Zeros)
     };
-    "realloc" => |call, _| resize(call);
-    "free" => |call, _| release(call, family::MALLOC);
-    "aligned_alloc" "memalign" => |call, _| plain(call, call.arguments[1], call.arguments[0], family::MALLOC);
-    "posix_memalign" => |call, _| posix_memalign(call);
-    "valloc" => |call, _| plain(call, call.arguments[0], PAGE_SIZE, family::MALLOC);
-    "pvalloc" => |call, _| plain(call, call.arguments[0].checked_next_multiple_of(PAGE_SIZE)?, PAGE_SIZE, family::MALLOC);
-    "malloc_usable_size" => |call, _| Some(Place::of(call.arguments[0])?.geometry().size() as usize);
+    "realloc" => resize;
+    "free" => |call| release(call, family::MALLOC);
+    "aligned_alloc" "memalign" => |call| plain(call, call.arguments[1], call.arguments[0], family::MALLOC);
+    "posix_memalign" => posix_memalign;
+    "valloc" => |call| plain(call, call.arguments[0], PAGE_SIZE, family::MALLOC);
+    "pvalloc" => |call| plain(call, call.arguments[0].checked_next_multiple_of(PAGE_SIZE)?, PAGE_SIZE, family::MALLOC);
+    "malloc_usable_size" => |call| Some(Place::of(call.arguments[0])?.geometry().size() as usize);
 
-    "_Znwm" "_ZnwmRKSt9nothrow_t" => |call, _| plain(call, call.arguments[0], ALIGNMENT, family::NEW);
-    "_Znam" "_ZnamRKSt9nothrow_t" => |call, _| plain(call, call.arguments[0], ALIGNMENT, family::NEW_ARRAY);
+    "_Znwm" "_ZnwmRKSt9nothrow_t" => |call| plain(call, call.arguments[0], ALIGNMENT, family::NEW);
+    "_Znam" "_ZnamRKSt9nothrow_t" => |call| plain(call, call.arguments[0], ALIGNMENT, family::NEW_ARRAY);
     "_ZnwmSt11align_val_t" "_ZnwmSt11align_val_tRKSt9nothrow_t" =>
-        |call, _| plain(call, call.arguments[0], call.arguments[1], family::NEW);
+        |call| plain(call, call.arguments[0], call.arguments[1], family::NEW);
     "_ZnamSt11align_val_t" "_ZnamSt11align_val_tRKSt9nothrow_t" =>
-        |call, _| plain(call, call.arguments[0], call.arguments[1], family::NEW_ARRAY);
+        |call| plain(call, call.arguments[0], call.arguments[1], family::NEW_ARRAY);
     "_ZdlPv" "_ZdlPvm" "_ZdlPvRKSt9nothrow_t" "_ZdlPvSt11align_val_t" "_ZdlPvmSt11align_val_t"
-    "_ZdlPvSt11align_val_tRKSt9nothrow_t" => |call, _| release(call, family::NEW);
+    "_ZdlPvSt11align_val_tRKSt9nothrow_t" => |call| release(call, family::NEW);
     "_ZdaPv" "_ZdaPvm" "_ZdaPvRKSt9nothrow_t" "_ZdaPvSt11align_val_t" "_ZdaPvmSt11align_val_t"
-    "_ZdaPvSt11align_val_tRKSt9nothrow_t" => |call, _| release(call, family::NEW_ARRAY);
+    "_ZdaPvSt11align_val_tRKSt9nothrow_t" => |call| release(call, family::NEW_ARRAY);
 
-    "MPI_Alloc_mem" "PMPI_Alloc_mem" => |call, next| in_mpi(call, next(), call.arguments[0]);
-    "MPI_Free_mem" "PMPI_Free_mem" => |call, next| in_mpi(call, next(), usize::MAX);
+    "MPI_Alloc_mem" "PMPI_Alloc_mem" => alloc_mem;
+    "MPI_Free_mem" "PMPI_Free_mem" => free_mem;
 }

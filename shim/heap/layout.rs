@@ -138,20 +138,22 @@ tables! {
         pub slot_size: u64,
         /// An array of `Slot`.
         pub slots: u64,
-        /// The record of a span with one slot.
+        /// An array of words, with a bit set for each slot that has been used and is free.
+        pub free_bits: u64,
+        /// Both arrays of a span with one slot.
+        pub only_bits: u64,
         pub only_slot: Slot,
         /// In its class's list of spans with room, or in the list of unused spans.
         pub next: u32,
         pub slot_count: u16,
         /// Slots from here on have never been used.
         pub used: u16,
-        /// One more than the number of the first free slot, or 0.
-        pub first_free: u16,
+        /// No earlier word of `free_bits` has a bit set.
+        pub first_word: u16,
         pub free_count: u16,
         pub class: u16,
         pub kind: u8,
         pub is_listed: u8,
-        pub padding: u64,
     }
 
     pub struct Slot {
@@ -160,8 +162,7 @@ tables! {
         pub after: u32,
         pub site: u16,
         pub freed_at: u16,
-        /// As `Span::first_free`.
-        pub next_free: u16,
+        pub padding: u16,
         pub state: u8,
         pub flags: u8,
     }

@@ -9,6 +9,7 @@
 mod arch;
 mod blocks;
 mod budget;
+mod definitions;
 mod entry_points;
 #[allow(dead_code, reason = "hpd has the rest in use")]
 mod layout;

@@ -79,14 +79,13 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// The return addresses do not depend on each other, as they do in unwinding, so they are all loaded at once.
+    /// The return addresses do not depend on each other, as they do in unwinding, so the processor loads them all at once.
     #[inline(always)]
     fn is_that_of(&self, call: &Call) -> bool {
-        // SAFETY: the stack reached that far when it was last this deep, in the same function.
-        let change = |&(place, address): &(usize, usize)| unsafe { *(place as *const usize) ^ address };
-        self.bottom == call.stack_pointer()
-            && self.frames[0].1 == call.caller
-            && self.frames.iter().take(self.depth.into()).fold(0, |changes, frame| changes | change(frame)) == 0
+        // SAFETY: the frames below a place are those of last time, so the stack reaches it.
+        let is_same =
+            |&(place, address): &(usize, usize)| unsafe { (place as *const usize).read_volatile() == address };
+        self.bottom == call.stack_pointer() && self.frames.iter().take(self.depth.into()).all(is_same)
     }
 
     /// A block is the user's if their code comes before any of MPI's, unless the walk `passes_mpi`.

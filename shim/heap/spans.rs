@@ -3,6 +3,7 @@
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
+use crate::arch::prefetch;
 use crate::layout::{GRANULE, Geometry, Header, LEAF_SIZE, MAX_SPANS, Slot, Span, flag, kind, state};
 use crate::system::{self, Lock, PAGE_SIZE, Pages, Shared};
 
@@ -125,8 +126,16 @@ impl Place {
 
     #[inline(always)]
     pub fn record<'a>(self) -> &'a mut Slot {
-        // SAFETY: the type's promise. A program that frees one block in two threads at once gets what it deserves.
+        // SAFETY: the type's promise. `Stock::put` and `take_free` bear with two threads that free one block at once.
         unsafe { &mut *self.record }
+    }
+
+    /// Starts to load what allocating it will touch.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        prefetch(self.record as usize);
+        prefetch(self.start);
+        prefetch(self.start + 56);
     }
 
     #[inline(always)]
@@ -160,6 +169,11 @@ impl Place {
             self.record().flags &= !flag::IS_DIRTY;
         }
     }
+}
+
+fn free_bits<'a>(span: &Span) -> &'a mut [u64] {
+    // SAFETY: the span has so many, and they are used only under the lock.
+    unsafe { core::slice::from_raw_parts_mut(span.free_bits as *mut u64, usize::from(span.slot_count).div_ceil(64)) }
 }
 
 /// The slots that no thread has.
@@ -230,6 +244,7 @@ impl Stock {
         Some(())
     }
 
+    #[cold]
     fn grow(&mut self, class: Class) -> Option<u32> {
         let (kind, offset) =
             if class.number < PACKED_CLASSES { (kind::PACKED, PACKED_OFFSET) } else { (kind::PAGED, 0) };
@@ -238,10 +253,13 @@ impl Stock {
         let (pages, blank) = (Pages { start: system::map(size)?, size }, *self.span(0));
         let (start, slot_size) = ((pages.start + offset) as u64, class.slot_size as u64);
         let mut make = || {
-            let table = if count == 1 { None } else { Some(self.table(count * size_of::<Slot>())?) };
+            let table =
+                if count == 1 { None } else { Some(self.table(count * size_of::<Slot>() + count.div_ceil(64) * 8)?) };
             let number = self.new_span(Span { start, slot_size, class: class.number as u16, kind, ..blank })?;
             let span = self.span(number);
             span.slots = table.unwrap_or(&raw const span.only_slot as usize) as u64;
+            span.free_bits =
+                table.map_or(&raw const span.only_bits as usize, |it| it + count * size_of::<Slot>()) as u64;
             let is_entered = self.enter(pages, number).is_some();
             (span.slot_count, span.kind) = if is_entered { (count as u16, kind) } else { (0, kind::UNUSED) };
             is_entered.then_some(number)
@@ -267,9 +285,11 @@ impl Stock {
         }
     }
 
+    /// The lowest free slot goes first, so that blocks which are allocated together lie together.
+    #[inline(always)]
     pub fn take(&mut self, class: Class) -> Option<Place> {
         let first = |stock: &Self| stock.with_room.get(class.number).copied().filter(|&number| number != 0);
-        let is_fresh = first(self).is_none_or(|number| self.span(number).first_free == 0);
+        let is_fresh = first(self).is_none_or(|number| self.span(number).free_count == 0);
         let wanted = self.taken.checked_add(class.slot_size)?;
         if is_fresh && wanted.saturating_add(self.idle) > self.peak.max(wanted) / 4 * 5 + IDLE_ALLOWANCE {
             self.release_idle();
@@ -277,14 +297,18 @@ impl Stock {
         let number = first(self).or_else(|| self.grow(class))?;
         self.list(number);
         let span = self.span(number);
-        let place = Place::new(span, usize::from(span.first_free.checked_sub(1).unwrap_or(span.used)));
-        if span.first_free == 0 {
+        let place = if span.free_count == 0 {
             span.used += 1;
+            Place::new(span, usize::from(span.used - 1))
         } else {
+            let words = free_bits(span).iter_mut().enumerate().skip(span.first_word.into());
+            let (word, bits) = { words }.find(|(_, bits)| **bits != 0)?;
+            let place = Place::new(span, 64 * word + bits.trailing_zeros() as usize);
             self.idle -= Self::idle_bytes(span, place.record());
-            (span.first_free, span.free_count) = (place.record().next_free, span.free_count - 1);
-        }
-        if span.first_free == 0 && span.used == span.slot_count && span.is_listed != 0 {
+            (*bits, span.first_word, span.free_count) = (*bits & (*bits - 1), word as u16, span.free_count - 1);
+            place
+        };
+        if span.free_count == 0 && span.used == span.slot_count && span.is_listed != 0 {
             (self.with_room[class.number], span.is_listed) = (span.next, 0);
         }
         (self.taken, self.peak) = (wanted, self.peak.max(wanted));
@@ -295,20 +319,27 @@ impl Stock {
         ((place.span as usize - SPANS.get() as usize) / size_of::<Span>()) as u32
     }
 
+    #[inline(always)]
     pub fn put(&mut self, place: Place) {
         if place.class().number == CLASSES {
             return self.unmap(place);
         }
-        self.taken -= place.class().slot_size;
         let span = self.span(Self::number_of(place));
         let index = (place.record as usize - span.slots as usize) / size_of::<Slot>();
-        place.record().next_free = core::mem::replace(&mut span.first_free, index as u16 + 1);
+        let (word, bit) = (&mut free_bits(span)[index / 64], 1 << (index % 64));
+        // Two threads have freed its block at once.
+        if *word & bit != 0 {
+            return;
+        }
+        (*word, span.first_word) = (*word | bit, span.first_word.min((index / 64) as u16));
         span.free_count += 1;
+        self.taken -= place.class().slot_size;
         self.idle += Self::idle_bytes(span, place.record());
         self.list(Self::number_of(place));
     }
 
     /// For a slot that is taken, and is its span's only one.
+    #[cold]
     pub fn unmap(&mut self, place: Place) {
         let (number, pages) = (Self::number_of(place), Pages { start: place.start, size: place.class().slot_size });
         self.taken -= pages.size;
@@ -334,6 +365,7 @@ impl Stock {
         }
     }
 
+    #[cold]
     pub fn release_idle(&mut self) {
         self.idle = 0;
         for class in 0..CLASSES {
@@ -355,8 +387,9 @@ impl Stock {
     /// Returns the idle bytes that the kernel would not take.
     fn release_idle_in(span: &mut Span) -> usize {
         let (pointer, whole) = (&raw mut *span, Pages { start: span.start as usize - PACKED_OFFSET, size: SPAN_SIZE });
-        let place = |link: u16| Some(Place::new(pointer, link.checked_sub(1)?.into()));
-        let free = core::iter::successors(place(span.first_free), |it| place(it.record().next_free));
+        let bits = free_bits(span);
+        let free = (0..span.used.into()).filter(|index| bits[index / 64] >> (index % 64) & 1 != 0);
+        let free = free.map(|index| Place::new(pointer, index));
         if span.kind == kind::PAGED {
             return free.inspect(|it| it.drop_contents()).map(|it| Self::idle_bytes(span, it.record())).sum();
         }
@@ -364,7 +397,8 @@ impl Stock {
             free.for_each(|it| it.record().state = state::EMPTY);
             let table_size = (usize::from(span.used) * size_of::<Slot>()).next_multiple_of(PAGE_SIZE);
             _ = [whole, Pages { start: span.slots as usize, size: table_size }].map(Pages::drop_contents);
-            (span.used, span.first_free, span.free_count) = (0, 0, 0);
+            free_bits(span).fill(0);
+            (span.used, span.free_count) = (0, 0);
         }
         0
     }

@@ -1,13 +1,12 @@
-//! Decides whether to check this process, and finds the definitions that the checker stands in front of.
+//! Decides whether to check this process, and sets the checker up, also for a fork.
 
 use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crate::arch::{hpd_heap_report, this_thread};
+use crate::definitions::{is_replaced, redirect_libc};
 use crate::layout::{VARIABLE, VERSION, mode, report};
-use crate::library_names::stem;
-use crate::objects::{self, Object};
 use crate::spans::{BY_ADDRESS, HEADER, SPANS, Stock};
 use crate::system::{self, Lock, Pages};
 use crate::{budget, quarantine, sites, thread_cache, unwind};
@@ -50,33 +49,6 @@ pub fn is_in_loader(address: usize) -> bool {
     address.wrapping_sub(LOADER.load(Relaxed)) < LOADER_SIZE
 }
 
-fn is_checker(object: &Object) -> bool {
-    object.holds(is_checker as *const () as usize)
-}
-
-fn definition_in(object: &Object, name: &CStr) -> Option<usize> {
-    // SAFETY: it is an entry of the loader's table.
-    let symbol = unsafe { &*object.definitions()?.named(name)? };
-    symbol.is_defined().then(|| object.base.wrapping_add(symbol.value))
-}
-
-/// What the program would have reached without the checker. `dlsym` would allocate, and miss libraries loaded privately.
-pub fn next_definition(name: &CStr) -> Option<usize> {
-    let (mut is_behind, mut found) = (false, None);
-    objects::for_each(|_, object| {
-        found = found.or_else(|| definition_in(object, name).filter(|_| is_behind));
-        is_behind |= is_checker(object);
-    });
-    found
-}
-
-/// Whether the definition that the program would use is in none of the `usual` libraries.
-fn is_replaced(name: &CStr, usual: &[&str]) -> bool {
-    let first = objects::find(|_, object| !is_checker(object) && definition_in(object, name).is_some());
-    first
-        .is_some_and(|(_, object)| !usual.contains(&stem(core::str::from_utf8(object.file_name()).unwrap_or_default())))
-}
-
 #[cold]
 fn start() -> u32 {
     if !system::has_environment() {
@@ -109,6 +81,7 @@ fn start() -> u32 {
 fn prepare() {
     const LOADER_BASE: usize = 7;
     LOADER.store(system::getauxval(LOADER_BASE), Relaxed);
+    redirect_libc();
     budget::start();
     thread_cache::start();
     let most_mappings = system::most_mappings();

@@ -100,7 +100,7 @@ impl Drop for Lock {
     }
 }
 
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: it is the thread's own.
     let saved = unsafe { *__errno_location() };
     let result = work();
@@ -121,6 +121,11 @@ pub fn map(size: usize) -> Option<usize> {
         }
         Some(start)
     })
+}
+
+pub fn set_protection(pages: core::ops::Range<usize>, protection: usize) -> bool {
+    // SAFETY: it changes no contents.
+    keeping_errno(|| unsafe { mprotect(pages.start, pages.len(), protection as i32) == 0 })
 }
 
 /// Pages of the checker's own, of which no live block has any.
@@ -144,9 +149,7 @@ impl Pages {
 
     /// Fails when the process has as many mappings as it may.
     pub fn protect(self, is_protected: bool) -> bool {
-        let protection = if is_protected { NO_ACCESS } else { READ_WRITE };
-        // SAFETY: the type's promise.
-        keeping_errno(|| unsafe { mprotect(self.start, self.size, protection) == 0 })
+        set_protection(self.start..self.start + self.size, if is_protected { NO_ACCESS } else { READ_WRITE } as usize)
     }
 
     pub fn install_guard(self) -> bool {

@@ -89,7 +89,7 @@ fn give_back(thread: &mut Thread) {
 
 /// `None` if the thread is in here already, as from a signal handler or a library's hook, or if memory has run out.
 #[inline(always)]
-pub fn with_cache<T>(work: impl FnOnce(&mut ThreadCache, &mut Thread) -> Option<T>) -> Option<T> {
+pub fn with_cache<T>(work: impl FnOnce(&mut ThreadCache) -> Option<T>) -> Option<T> {
     let pointer = this_thread();
     // SAFETY: the storage and the cache are the thread's own, and `is_inside` keeps a second user out.
     unsafe {
@@ -98,7 +98,7 @@ pub fn with_cache<T>(work: impl FnOnce(&mut ThreadCache, &mut Thread) -> Option<
         }
         (&raw mut (*pointer).is_inside).write_volatile(true);
         let has_cache = (*pointer).cache != 0 || obtain(&mut *pointer).is_some();
-        let result = if has_cache { work(&mut *((*pointer).cache as *mut ThreadCache), &mut *pointer) } else { None };
+        let result = if has_cache { work(&mut *((*pointer).cache as *mut ThreadCache)) } else { None };
         if (*pointer).is_ending {
             give_back(&mut *pointer);
         }
@@ -107,13 +107,26 @@ pub fn with_cache<T>(work: impl FnOnce(&mut ThreadCache, &mut Thread) -> Option<
     }
 }
 
-#[cold]
+#[inline(always)]
 fn take_from_stock(stock: &mut Stock, class: Class) -> Option<Place> {
-    stock.take(class).or_else(|| {
+    #[cold]
+    #[inline(never)]
+    fn after_making_room(stock: &mut Stock, class: Class) -> Option<Place> {
         quarantine::empty(stock);
         stock.release_idle();
         stock.take(class)
-    })
+    }
+    stock.take(class).or_else(|| after_making_room(stock, class))
+}
+
+#[inline(never)]
+fn take_uncached(class: Class) -> Option<Place> {
+    Stock::with(|stock| take_from_stock(stock, class))
+}
+
+#[inline(never)]
+fn put_uncached(place: Place) {
+    Stock::with(|stock| stock.put(place));
 }
 
 impl Ring {
@@ -125,7 +138,7 @@ impl Ring {
     }
 
     /// They go in front, and in the order of their addresses.
-    #[cold]
+    #[inline(never)]
     fn refill(&mut self, class: Class) -> Option<()> {
         self.capacity = (CACHED_BYTES / class.slot_size).clamp(2, MAX_CACHED);
         let (mut new, mut count) = ([self.places[0]; MAX_CACHED], 0);
@@ -143,7 +156,7 @@ impl Ring {
         (count > 0).then_some(())
     }
 
-    #[cold]
+    #[inline(never)]
     fn drain(&mut self, class: Class) {
         self.capacity = (CACHED_BYTES / class.slot_size).clamp(2, MAX_CACHED);
         Stock::with(|stock| (self.capacity / 2..self.length).for_each(|_| stock.put(self.pop())));
@@ -154,17 +167,18 @@ impl ThreadCache {
     #[inline(always)]
     pub fn take(&mut self, class: Class) -> Option<Place> {
         let Some(ring) = self.rings.get_mut(class.number) else {
-            return Stock::with(|stock| take_from_stock(stock, class));
+            return take_uncached(class);
         };
         if ring.length <= ring.capacity / 4 {
             ring.refill(class)?;
         }
+        ring.places[ring.first.wrapping_add(2) % MAX_CACHED].prefetch();
         Some(ring.pop())
     }
 
     #[inline(always)]
     pub fn put(&mut self, place: Place) {
-        let Some(ring) = self.rings.get_mut(place.class().number) else { return Stock::with(|stock| stock.put(place)) };
+        let Some(ring) = self.rings.get_mut(place.class().number) else { return put_uncached(place) };
         if ring.length >= ring.capacity {
             ring.drain(place.class());
         }

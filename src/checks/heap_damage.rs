@@ -120,9 +120,7 @@ fn damage(
             Some((stack, when)) => {
                 with_history(Found::new(kind, format!("wrote {offset}, some time before {when}"), stack), heap, block)
             }
-            None => {
-                Found::new(kind, format!("wrote {offset}, which was allocated here"), &heap.stack(block.record.site))
-            }
+            None => Found::new(kind, format!("wrote {offset} that was allocated here"), &heap.stack(block.record.site)),
         };
         all.push((DamagedZone::new(block, kind), found));
     }

@@ -5,12 +5,12 @@ use super::heap_damage::{DamagedZone, block_words, damage_at_call, offset_words,
 use crate::debuginfo::Origin;
 use crate::inspect::heap_layout::{family, mark, report};
 use crate::inspect::{Block, Frame, Heap, SiteStack, ThreadView};
+use crate::target::Address;
 use crate::target::arch::{Instruction, MemoryAccess, PAGE_SIZE, RealOperand};
-use crate::target::{Address, Mapped};
 
 const MAX_FRAMES: usize = 200;
-/// Vector kernels in libraries such as OpenBLAS read so far past an array on purpose, and use none of it.
-const VECTOR_READ: u64 = 64;
+/// Kernels in libraries such as OpenBLAS read so far past an array on purpose, and use none of it.
+const READ_AHEAD: u64 = 64;
 /// A wild address that is further from every block has nothing to do with it.
 const NEAR: u64 = 16 << 20;
 
@@ -38,6 +38,12 @@ fn at_instruction(kind: FindingKind, message: String, thread: &ThreadView<'_>, s
         Found::new(kind, message + &call.as_ref().map(|call| format!(", in {call}")).unwrap_or_default(), stack);
     found.finding.call = call;
     found
+}
+
+/// Whether the thread is in a library without source that is neither the C library nor MPI.
+fn may_read_ahead(thread: &ThreadView<'_>, stack: &SiteStack) -> bool {
+    let Some(top) = stack.0.first().filter(|top| top.source.is_none() && !top.is_mpi()) else { return false };
+    top.mapped.as_ref() != thread.target.modules().libc() && stack.own_frame().is_some_and(|own| own.depth > 0)
 }
 
 fn kind_of_access(block: &Block, address: u64) -> FindingKind {
@@ -72,8 +78,7 @@ pub fn guard_fault(heap: &Heap<'_>, thread: &ThreadView<'_>, address: u64) -> Op
     let kind = kind_of_access(&block, address);
     let mut found = with_history(at_instruction(kind, message, thread, &stack), heap, &block);
     found.finding.bytes = exact.map(|access| access.size);
-    let is_kernel = |top: Mapped| top.file.origin == Origin::System && Some(&top) != thread.target.modules().libc();
-    if verb == "read" && block.is_live() && block.distance(address) <= VECTOR_READ && top.is_some_and(is_kernel) {
+    if verb == "read" && block.is_live() && block.distance(address) <= READ_AHEAD && may_read_ahead(thread, &stack) {
         found.finding.severity = Severity::Warning;
     }
     Some((found, (verb != "read").then(|| DamagedZone::new(&block, kind))))
@@ -97,11 +102,14 @@ fn may_hide_operators(frame: Option<&Frame>) -> bool {
 
 fn mismatch(heap: &Heap<'_>, block: &Block, freeing: u8, stack: &SiteStack) -> Option<Found> {
     let allocating = heap.stack(block.record.site);
-    let caller = stack.0.iter().find(|frame| frame.mapped.as_ref() != heap.target.modules().heap_checker());
+    let caller = stack.0.iter().find(|frame| !frame.is_heap_checker());
+    // Under `RTLD_DEEPBIND` that is the run-time's own, which jumps to `free`.
+    let imported = || Instruction::call_before(heap.target, caller?.pc)?.import(heap.target);
+    let has_called_delete = || imported().is_some_and(|name| name.starts_with("_Zd"));
     let is_operator = |family| matches!(family, family::NEW | family::NEW_ARRAY);
     let is_unsure = match (block.family(), freeing) {
         (family::MALLOC, other) if is_operator(other) => may_hide_operators(allocating.0.first()),
-        (other, family::MALLOC) if is_operator(other) => may_hide_operators(caller),
+        (other, family::MALLOC) if is_operator(other) => may_hide_operators(caller) || has_called_delete(),
         _ => false,
     };
     let [made, used, right] =
@@ -212,6 +220,9 @@ pub fn marked_operand(heap: &Heap<'_>, thread: &ThreadView<'_>) -> Option<Found>
     };
     let mut found = at_instruction(kind, message, thread, &stack);
     found.finding.bytes = Some(size);
+    if kind != FindingKind::UseAfterFree && may_read_ahead(thread, &stack) {
+        found.finding.severity = Severity::Warning;
+    }
     Some(match (site, source) {
         (Some(site), _) => found.relate("its block was allocated here", &heap.stack(site)),
         (None, Some((block, _))) if kind != FindingKind::UnsetValue => with_history(found, heap, &block),

@@ -82,15 +82,17 @@ impl Marker<'_> {
     fn scan_range(&mut self, start: u64, end: u64) -> Result<()> {
         let parts = (end - start > SPARSE).then(|| procfs::touched_parts(self.tid, start..end)).flatten();
         for part in parts.unwrap_or_else(|| Vec::from_iter(Some(start..end))) {
-            for from in part.clone().step_by(CHUNK as usize).take_while(|_| self.unreached > 0).collect::<Vec<_>>() {
+            for from in part.clone().step_by(CHUNK as usize) {
                 let to = part.end.min(from + CHUNK);
-                match self.read(from, to)? {
-                    _ if self.unreached == 0 => return Ok(()),
-                    Some(words) => self.mark(&words),
-                    None => (from / PAGE_SIZE..to.div_ceil(PAGE_SIZE)).try_for_each(|page| {
-                        let words = self.read(from.max(page * PAGE_SIZE), to.min((page + 1) * PAGE_SIZE))?;
-                        Ok::<_, InspectError>(self.mark(&words.unwrap_or_default()))
-                    })?,
+                if self.unreached == 0 {
+                    return Ok(());
+                } else if let Some(words) = self.read(from, to)? {
+                    self.mark(&words);
+                    continue;
+                }
+                for page in from / PAGE_SIZE..to.div_ceil(PAGE_SIZE) {
+                    let words = self.read(from.max(page * PAGE_SIZE), to.min((page + 1) * PAGE_SIZE))?;
+                    self.mark(&words.unwrap_or_default());
                 }
             }
         }
@@ -109,6 +111,19 @@ impl Marker<'_> {
         let [from, to] = [start, end].map(|address| ((address - span.start) / 8) as usize);
         self.mark(words.get(from..to).unwrap_or_default());
         self.cache.insert(number, words);
+        Ok(())
+    }
+
+    fn scan(&mut self) -> Result<()> {
+        while self.unreached > 0 {
+            if let Some((number, start, end)) = self.small.pop() {
+                self.scan_small(number, start, end)?;
+            } else if let Some(Reverse((size, start))) = self.ranges.pop() {
+                self.scan_range(start, start + size)?;
+            } else {
+                break;
+            }
+        }
         Ok(())
     }
 
@@ -154,15 +169,14 @@ pub fn leaks(heap: &Heap<'_>) -> Result<Vec<Found>> {
     let (small, ranges, cache) = Default::default();
     let mut marker = Marker { heap, tid, spans, unreached, small, ranges, cache };
     marker.add_roots(&procfs::mappings(tid));
-    while marker.unreached > 0 {
-        if let Some((number, start, end)) = marker.small.pop() {
-            marker.scan_small(number, start, end)?;
-        } else if let Some(Reverse((size, start))) = marker.ranges.pop() {
-            marker.scan_range(start, start + size)?;
-        } else {
-            break;
-        }
-    }
+    marker.scan()?;
+    // A library may keep a block in ways that no scan can see, and the user's pointer in it.
+    let of_libraries = marker.spans.iter().flat_map(|(span, records)| {
+        let live = (0..).zip(records).filter(|(_, record)| record.state == state::LIVE && !is_users(record));
+        live.map(|(index, _)| span.start + index * span.slot_size)
+    });
+    marker.mark(&Vec::from_iter(of_libraries));
+    marker.scan()?;
     let mut by_site = BTreeMap::<u16, (u64, u64)>::new();
     for (span, records) in &marker.spans {
         let lost = records.iter().enumerate().filter(|(_, record)| is_users(record));

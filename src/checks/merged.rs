@@ -83,8 +83,8 @@ impl Findings {
         self.all.iter().filter(|merged| merged.finding.severity == severity).count()
     }
 
-    pub fn has(&self, key: &FindingKey) -> bool {
-        self.index.contains_key(key)
+    pub fn get(&self, key: &FindingKey) -> Option<&MergedFinding> {
+        self.all.get(*self.index.get(key)?)
     }
 
     pub fn add(&mut self, process: ProcessId, finding: Finding) {
@@ -136,8 +136,7 @@ impl Findings {
     /// The part that would tell `known` of another finding or rank, or of a sweeping gap.
     pub fn news_to(&self, known: &Self) -> Self {
         let mut news = Self { index: HashMap::new(), ..self.clone() };
-        let ranks_of = |merged: &MergedFinding| known.index.get(&merged.finding.key()).map(|&it| &known.all[it].ranks);
-        news.all.retain(|merged| ranks_of(merged).is_none_or(|ranks| !merged.ranks.is_subset(ranks)));
+        news.all.retain(|new| known.get(&new.finding.key()).is_none_or(|old| !new.ranks.is_subset(&old.ranks)));
         news.unchecked.retain(|what, _| what.is_sweeping());
         news
     }

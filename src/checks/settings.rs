@@ -16,9 +16,7 @@ use crate::inspect::heap_layout::VARIABLE;
 use crate::os::text::{self, Lines};
 use crate::target::Pid;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
-/// Matching takes time that grows steeply with a pattern's stars.
-const MAX_STARS: usize = 6;
+const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_NAME: usize = 1000;
 
 /// On which side of a block its guard page is.
@@ -95,9 +93,6 @@ impl Suppression {
         let kind = (kind != "*").then(|| FindingKind::from_str(&kind.replace('_', "-"), true).map_err(unknown));
         let glob = glob.trim().to_owned();
         Pattern::new(&glob).map_err(|error| format!("{glob} is no glob: {}", error.msg))?;
-        if glob.matches('*').count() > MAX_STARS {
-            return Err(format!("a glob can have at most {MAX_STARS} stars"));
-        }
         Ok(Some(Self { kind: kind.transpose()?, glob }))
     }
 
@@ -139,7 +134,6 @@ mod tests {
             ("\nleak main", "line 2: leak is no kind of finding; the kinds are overflow, "),
             ("overflow", "line 1: expected a kind and a glob"),
             ("overflow a[", "line 1: a[ is no glob"),
-            ("overflow *a*a*a*a*a*a*b", "line 1: a glob can have at most 6 stars"),
             ("o\0v\0", "line 1: this is not a text file"),
         ] {
             let error = Suppression::read(text.as_bytes()).unwrap_err().to_string();

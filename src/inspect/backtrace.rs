@@ -74,6 +74,10 @@ impl Frame {
         self.mapped.map(|mapped| if self.is_openmp_runtime() { Origin::System } else { mapped.file.origin })
     }
 
+    pub fn is_heap_checker(&self) -> bool {
+        self.mapped.is_some_and(|mapped| mapped.file.is_heap_checker())
+    }
+
     /// In the MPI library, whether that is shared or linked into the program.
     pub fn is_mpi(&self) -> bool {
         self.origin() == Some(Origin::Mpi)
@@ -92,6 +96,7 @@ impl Listed {
         self.mpi_call
             .clone()
             .or(self.openmp_call.map(Arc::from))
+            .or_else(|| (self.number.is_some() && self.frame.is_heap_checker()).then(|| self.frame.info().function))
             .map_or_else(|| self.frame.info(), |function| FrameInfo { module: None, function, line: None })
     }
 }
@@ -171,6 +176,7 @@ impl ThreadView<'_> {
                 _ if follows_region && run[0].is_region() => run.len(),
                 (Some((outermost, _)), _) => *outermost,
                 (None, Some(outermost)) => outermost + usize::from(!is_top),
+                (None, None) if let Some(outermost) = run.iter().rposition(Frame::is_heap_checker) => outermost,
                 (None, None) => usize::from(listed.is_empty() && self.position.top == TopFrame::Throwing),
             };
             for (index, frame) in run.into_iter().enumerate() {

@@ -14,13 +14,16 @@ impl Process {
         if rules.policy.checks.suppresses(&found) {
             return self.report_unchecked(Unchecked::Suppressed, found.finding.count, outbox);
         }
-        let (finding, key) = (&found.finding, found.finding.key());
-        let is_new = !self.info.findings.has(&key) && !rules.known_errors.contains(&key);
+        let (key, mut finding) = (found.finding.key(), found.finding);
+        let first = self.info.findings.get(&key);
+        let is_new = first.is_none() && !rules.known_errors.contains(&key);
+        // A process's first message stands for its later ones.
+        first.inspect(|first| finding.message.clone_from(&first.finding.message));
         if is_new && finding.severity == Severity::Error && !rules.policy.is_unattended && !self.is_calling() {
             self.stop_for(tid, Cause::Failed(Fault::Finding(finding.kind).into()));
         }
         Arc::make_mut(&mut self.info.findings).add(self.info.id, finding.clone());
-        outbox.findings.add(self.info.id, found.finding);
+        outbox.findings.add(self.info.id, finding);
     }
 
     pub fn report_unchecked(&mut self, what: Unchecked, count: u64, outbox: &mut Outbox) {
