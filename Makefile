@@ -24,7 +24,7 @@ test:
 
 test-corpus:
 	@scripts/setup test
-	cargo test --locked --test debugger -- --ignored corpus:: transparency:: stalls:: real_programs::
+	cargo test --locked --test debugger -- --ignored corpus:: transparency:: stalls:: real_programs:: memory::
 
 # The newer MPIs, after the same tests on Debian's. It needs micromamba.
 test-matrix: test-corpus

@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::library_names::stem;
 use crate::objects::{self, Object};
+use crate::system;
 
 #[rustfmt::skip]
 const LIBC_FUNCTIONS: [&CStr; 10] = [
@@ -26,7 +27,7 @@ fn definition_in(object: &Object, name: &CStr) -> Option<usize> {
 }
 
 /// What the program would have reached without the checker. `dlsym` would allocate, and miss libraries loaded privately.
-pub fn next_definition(name: &CStr) -> Option<usize> {
+fn next_definition(name: &CStr) -> Option<usize> {
     let original = LIBC_FUNCTIONS.iter().zip(&ORIGINALS).find(|(known, _)| **known == name);
     let (mut is_behind, mut found) = (false, original.map(|(_, it)| it.load(Relaxed)).filter(|&it| it != 0));
     objects::for_each(|_, object| {
@@ -34,6 +35,16 @@ pub fn next_definition(name: &CStr) -> Option<usize> {
         is_behind |= is_checker(object);
     });
     found
+}
+
+/// `known` keeps the answer, and `name` ends in a NUL.
+#[inline(never)]
+pub fn next_or_give_up(known: &AtomicUsize, name: &str) -> usize {
+    if known.load(Relaxed) == 0 {
+        let found = CStr::from_bytes_with_nul(name.as_bytes()).ok().and_then(next_definition);
+        known.store(found.unwrap_or_else(|| system::give_up(b"hpd's heap checker: a function is missing\n")), Relaxed);
+    }
+    known.load(Relaxed)
 }
 
 /// The executable may have its own copy of a library's variable, and comes first.

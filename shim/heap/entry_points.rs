@@ -1,11 +1,10 @@
 //! The functions that the checker stands in for. Whatever it cannot serve goes to the definition behind it.
 
-use core::ffi::CStr;
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::arch::{Call, Outcome, entry_point, prefetch};
 use crate::blocks::{ALIGNMENT, Contents, Request, tell};
-use crate::definitions::{first_definition, next_definition};
+use crate::definitions::{first_definition, next_or_give_up};
 use crate::layout::{LIBRARY_SITE, family, flag, mode, report, state};
 use crate::sites::MAY_BE_STALE;
 use crate::spans::{HEADER, Place};
@@ -141,15 +140,6 @@ fn free_mem(call: &Call) -> Option<usize> {
     (record.site != LIBRARY_SITE || record.flags & flag::FAMILY == family::MPI).then(|| release(call, family::MPI))?
 }
 
-#[cold]
-fn look_up(known: &AtomicUsize, name: &str) -> usize {
-    if known.load(Relaxed) == 0 {
-        let found = CStr::from_bytes_with_nul(name.as_bytes()).ok().and_then(next_definition);
-        known.store(found.unwrap_or_else(|| system::give_up(b"hpd's heap checker: a function is missing\n")), Relaxed);
-    }
-    known.load(Relaxed)
-}
-
 /// Each row has some names, and what serves them. With `None` the call goes to the next definition.
 macro_rules! entry_points {
     ($($($symbol:literal)+ => $serve:expr;)*) => {$($(
@@ -159,7 +149,7 @@ macro_rules! entry_points {
                 let serve: fn(&Call) -> Option<usize> = $serve;
                 match serve(call) {
                     Some(result) => Outcome { result, jump_to: 0 },
-                    None => Outcome { result: 0, jump_to: look_up(&NEXT, concat!($symbol, "\0")) },
+                    None => Outcome { result: 0, jump_to: next_or_give_up(&NEXT, concat!($symbol, "\0")) },
                 }
             }
             entry_point!($symbol, handler);

@@ -11,6 +11,7 @@ mod blocks;
 mod budget;
 mod definitions;
 mod entry_points;
+mod kernel_copies;
 #[allow(dead_code, reason = "hpd has the rest in use")]
 mod layout;
 #[allow(dead_code, reason = "hpd has the rest in use")]

@@ -40,9 +40,12 @@ fn at_instruction(kind: FindingKind, message: String, thread: &ThreadView<'_>, s
     found
 }
 
-/// Whether the thread is in a library without source that is neither the C library nor MPI.
+/// Whether the thread is in a library without source that is neither the C library, MPI nor the checker.
 fn may_read_ahead(thread: &ThreadView<'_>, stack: &SiteStack) -> bool {
-    let Some(top) = stack.0.first().filter(|top| top.source.is_none() && !top.is_mpi()) else { return false };
+    let Some(top) = stack.0.first().filter(|top| top.source.is_none() && !top.is_mpi() && !top.is_heap_checker())
+    else {
+        return false;
+    };
     top.mapped.as_ref() != thread.target.modules().libc() && stack.own_frame().is_some_and(|own| own.depth > 0)
 }
 

@@ -11,11 +11,12 @@ use super::error::{Error, Result};
 use super::operation::{Lock, Operation, ReadProgress};
 use crate::debuginfo::open_regular;
 use crate::mpi::Preload;
-use crate::protocol::asks;
+use crate::protocol::{Fault, asks};
 use crate::pt_set::{IdSet, ProcessId};
 
 const MANIFEST: &str = "snapshot.json";
-const VERSION: u32 = 1;
+/// Version 2 may have findings, the heap checker's tables and sanitizers' reports. Without them a snapshot is of version 1.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -100,9 +101,11 @@ impl Operation {
         };
         self.paused(processes, save_all).await?;
         let finish = || {
-            let manifest = Manifest { version: VERSION, processes: processes.to_string(), full: is_full };
-            std::fs::write(draft.path().join(MANIFEST), serde_json::to_string(&manifest)? + "\n")?;
             let checker = self.session().policy.checks.memory.map(|_| Preload::HeapChecker);
+            let has_report = self.session().failures().iter().any(|it| matches!(it.1.fault, Fault::Sanitizer(_)));
+            let version = if checker.is_some() || has_report { VERSION } else { 1 };
+            let manifest = Manifest { version, processes: processes.to_string(), full: is_full };
+            std::fs::write(draft.path().join(MANIFEST), serde_json::to_string(&manifest)? + "\n")?;
             for library in [Preload::Recorder].into_iter().chain(checker) {
                 std::fs::write(draft.path().join(library.file_name()), library.image())?;
             }

@@ -10,11 +10,11 @@ use crate::programs::{MPIS, Program, plain, with_mpi};
 use crate::session::{Home, assert_has, descendants, eventually, finish, is_alive, signal};
 
 #[track_caller]
-fn assert_fields(object: &Value, wanted: &Value) {
+pub fn assert_fields(object: &Value, wanted: &Value) {
     wanted.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&object[key], value, "{key} in {object:#}"));
 }
 
-fn line(program: &Program, marker: &str) -> u32 {
+pub fn line(program: &Program, marker: &str) -> u32 {
     program.expand(&format!("@#{marker}")).parse().unwrap()
 }
 

@@ -4,11 +4,15 @@ use crate::programs::{MPIS, compile, project};
 use crate::session::{Home, assert_has};
 
 fn finds(source: &str, clues: &[&str]) {
+    finds_with(&[], source, clues);
+}
+
+fn finds_with(options: &[&str], source: &str, clues: &[&str]) {
     for mpi in MPIS {
         let compiler = if source.ends_with(".f90") { "mpif90" } else { "mpicc" };
         let program = compile(&format!("../../examples/{source}"), &format!("{compiler}.{mpi} -fopenmp"));
         let script = project().join("examples").join(source).with_extension("hpd");
-        let ended = Home::new().batch(&["-x", script.to_str().unwrap(), "-n", "4", &program.path]);
+        let ended = Home::new().batch(&[options, &["-x", script.to_str().unwrap(), "-n", "4", &program.path]].concat());
         assert_eq!(ended.status, 0, "{}", ended.err);
         assert_has(&ended.out, clues);
     }
@@ -40,6 +44,13 @@ fn partition() {
 #[test]
 fn overrun() {
     finds("overrun.c", &["[3] watchpoint 0 on strip.steps: 3 -> 0 in clear_boundary", "&strip.steps = 1\n"]);
+}
+
+#[test]
+fn ghost_cells() {
+    let clues =
+        ["wrote at offset 2016 of a block of 2016 bytes, in MPI_Sendrecv", "[0] owned = 251\n", "just past the end"];
+    finds_with(&["--memory"], "ghost_cells.c", &clues);
 }
 
 #[test]

@@ -87,6 +87,8 @@ fn every_command_gives_one_reply_with_its_data() {
         ("focus", json!({"focus": "[all]", "set": both})),
         ("why", json!({"crashes": [], "jobs": [{"deadlocked": "[]", "waits": [{"set": both, "line": 30}]}]})),
         ("queues", json!({"classes": [{"set": both, "operations": []}], "unmatched": []})),
+        ("findings", json!({"findings": [], "unchecked": []})),
+        ("heap", json!({"ok": false, "error": {}})),
         ("snapshot saved", json!({"set": both, "directory": "saved"})),
         ("[0] break weigh", json!({"id": 1, "line": 9})),
         ("watch visits -disabled", json!({"id": 2, "expression": "visits"})),

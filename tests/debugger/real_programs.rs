@@ -33,6 +33,23 @@ fn lammps() {
 
 #[test]
 #[ignore = "make test-corpus runs it"]
+fn hpc_challenge_lammps_and_mpi4py_have_no_heap_errors() {
+    let (home, script) = (Home::new(), project().join("tests/programs/exchange.py"));
+    home.write("hpccinf.txt", fs::read("/usr/share/doc/hpcc/examples/_hpccinf.txt").unwrap());
+    runs_clean(&home, &["--memory", "-n", "4", "hpcc"]);
+    assert_has(&home.read("hpccoutf.txt"), &["Success=1"]);
+    let melt = ["-n", "4", "lmp", "-in", "/usr/share/lammps/examples/melt/in.melt"];
+    let last_step = |options: &[&str]| {
+        let printed = runs_clean(&home, &[options, &melt].concat());
+        printed.lines().find(|line| line.trim_start().starts_with("250 ")).unwrap().to_owned()
+    };
+    assert_eq!(last_step(&["--memory"]), last_step(&[]));
+    let job = ["--memory", "--mpi", "openmpi", "-n", "3", "/usr/bin/python3", script.to_str().unwrap()];
+    assert_eq!(runs_clean(&home, &job), "total 3\n");
+}
+
+#[test]
+#[ignore = "make test-corpus runs it"]
 fn netpipe() {
     let home = Home::new();
     runs_clean(&home, &["-n", "2", "NPmpich2", "-n", "5", "-p", "0", "-u", "1048576", "-a"]);

@@ -70,6 +70,6 @@ fn a_failure_is_kept_and_a_later_format_is_refused() {
     assert_has(&ended.err, &["hpd core saved"]);
     assert_has(&home.batch(&["core", "saved"]).out, &[&program.expand("[1] MPI_Abort (code 42) in main at @abort")]);
     assert_has(&home.read("saved/snapshot.json"), &[r#""version":1"#]);
-    home.write("saved/snapshot.json", r#"{"version": 2}"#);
-    assert_has(&home.batch(&["core", "saved"]).err, &["format 2"]);
+    home.write("saved/snapshot.json", r#"{"version": 3}"#);
+    assert_has(&home.batch(&["core", "saved"]).err, &["format 3"]);
 }

@@ -197,6 +197,7 @@ transcripts!(
     everyday,
     fortran,
     interface,
+    memory,
     mpi,
     sets,
     starting,

@@ -1,4 +1,4 @@
-//! Odd but healthy programs give the same output and status under `hpd check` as under plain `mpiexec`.
+//! Odd but healthy programs give the same output and status under `hpd check`, also with `--memory`, as under plain `mpiexec`.
 
 use std::fs;
 
@@ -17,7 +17,11 @@ fn outcome(ended: &Ended) -> (i32, Vec<&str>) {
 
 /// `job` is a program and its arguments. Returns what differs.
 fn difference(mpi: &str, job: &[&str], bare: &Ended) -> Option<String> {
-    let (ended, report) = Home::for_mpi(mpi).check(&[&[&format!("mpiexec.{mpi}"), "-n", "2"], job].concat());
+    difference_with(&[], mpi, job, bare)
+}
+
+fn difference_with(options: &[&str], mpi: &str, job: &[&str], bare: &Ended) -> Option<String> {
+    let (ended, report) = Home::for_mpi(mpi).check(&[options, &[&format!("mpiexec.{mpi}"), "-n", "2"], job].concat());
     let is_alike = outcome(&ended) == outcome(bare) && ["ok", "exit"].contains(&report["verdict"].as_str().unwrap());
     (!is_alike || ended.err.contains("deadlock"))
         .then(|| format!("{job:?} gave {:?}, not {:?}:\n{}", outcome(&ended), outcome(bare), ended.err))
@@ -36,7 +40,8 @@ fn differences(mpi: &str, builds: &[Program]) -> Vec<String> {
     let bare = &without_hpd(mpi, &[&builds[0].path]);
     std::thread::scope(|scope| {
         let runs: Vec<_> = builds.iter().map(|it| scope.spawn(move || difference(mpi, &[&it.path], bare))).collect();
-        runs.into_iter().filter_map(|run| run.join().unwrap()).collect()
+        let checked = difference_with(&["--memory"], mpi, &[&builds[0].path], bare);
+        runs.into_iter().filter_map(|run| run.join().unwrap()).chain(checked).collect()
     })
 }
 

@@ -52,7 +52,7 @@ static void wipe_stack(void) {
 static double *unguarded(void) {
   for (int i = 0; i < MANY; i++) kept[i] = calloc(4, sizeof(double)); /* @many */
   int last = MANY - 3;
-  while ((size_t)kept[last] % 4096 == 4096 - 32 || (char *)kept[last + 1] - (char *)kept[last] != 48) last--;
+  while ((size_t)kept[last] % 4096 == 4096 - 32) last--;
   return kept[last];
 }
 
@@ -65,14 +65,23 @@ int main(int argc, char **argv) {
   if (IS("read")) sink = cells[100];           /* @read */
   if (IS("write_before")) cells[-1] = 0;       /* @write_before */
   if (IS("read_before")) sink = cells[-1] + 1; /* @read_before */
-  if (IS("write_odd")) odd[101] = 1;
+  if (IS("write_odd")) odd[101] = 1;           /* @write_odd */
   if (IS("read_odd")) sink = odd[101] * 2; /* @read_odd */
   if (IS("unset")) sink = odd[100] * 2;    /* @unset */
   if (IS("unset_float")) sink = ((float *)(kept[0] = block(400)))[50] * 2.0f; /* @unset_float */
   if (IS("unset_large")) sink = ((double *)(kept[0] = block(8 << 20)))[500000] + 1; /* @unset_large */
+  if (IS("read_bytes")) sink = ((char *)odd)[808];               /* @read_bytes */
+  if (IS("unset_integer") && ((long *)odd)[100] > 0) puts("set"); /* @unset_integer */
+  if (IS("stack_array")) sink = (double[2]){0}[rank + 1];         /* @stack_array */
+  if (IS("global_array")) sink = table[rank + 7];                 /* @global_array */
   if (IS("copy")) memcpy(cells, odd, 808 + (size_t)!rank); /* @copy */
   if (IS("string")) strcpy(kept[0] = block(strlen(argv[1])), argv[1]);
   if (IS("send")) MPI_Sendrecv(odd, 101, MPI_DOUBLE, 0, 0, cells, 101, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE); /* @send */
+  if (!strcmp(argv[1], "receive") && rank < 2) {
+    other = kept[0] = calloc((1 << 20) - 2 * rank, sizeof *other); /* @inbox */
+    if (rank == 0) MPI_Send(other, 1 << 20, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+    else MPI_Recv(other, 1 << 20, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @receive */
+  }
   if (IS("huge")) ((char *)(kept[0] = block(1L << 32)))[1L << 32] = 1; /* @huge */
   if (IS("aligned")) ((char *)(kept[0] = aligned_alloc(4096, 8192)))[8192] = 1; /* @aligned */
   if (IS("loop"))
@@ -100,7 +109,7 @@ int main(int argc, char **argv) {
   if (IS("stack")) free(&other);      /* @stack */
   if (IS("global")) free(table + 4);  /* @global */
   if (IS("leak")) lose(), wipe_stack();
-  if (IS("hot_write")) unguarded()[4] = 1;
+  if (IS("hot_write")) unguarded()[4] = 1; /* @hot_write */
   if (IS("hot_run")) memset(unguarded(), 0, 120);
   if (IS("hot_freed")) free(other = unguarded()), other[1] = 1; /* @hot_freed */
   if (IS("mpi") || IS("mpi_freed") || IS("mpi_free")) {

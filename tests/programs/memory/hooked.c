@@ -14,7 +14,7 @@ static void on_unmapped(ucm_event_type_t type, ucm_event_t *event, void *unused)
 
 int main(void) {
   if (ucm_set_event_handler(UCM_EVENT_VM_UNMAPPED, 1000, on_unmapped, NULL) != UCS_OK) return 2;
-  char *large = memset(malloc(8 << 20), 1, 8 << 20), *small = malloc(800);
+  char *large = memset(malloc(8 << 20), 1, 8 << 20), *small = malloc(800); /* @allocate */
   watched = large + (4 << 20);
   free(large);
   small[800] = 1; /* @write */

@@ -1,10 +1,11 @@
 //! Measures hpd beside gdb and the kernel's own costs, and prints the ratios. Arguments pick groups of rows.
 
+mod heap_checker;
 #[allow(dead_code)]
-#[path = "../tests/debugger/programs.rs"]
+#[path = "../../tests/debugger/programs.rs"]
 mod programs;
 #[allow(dead_code)]
-#[path = "../tests/debugger/session.rs"]
+#[path = "../../tests/debugger/session.rs"]
 mod session;
 
 use std::fs;
@@ -380,7 +381,7 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 15] = [
+    let all: [(&str, fn()); 17] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -396,6 +397,8 @@ fn main() {
         ("step", step),
         ("prompt", prompt),
         ("growth", growth),
+        ("memory", heap_checker::costs),
+        ("faults", heap_checker::faults),
     ];
     let unknown = wanted.iter().find(|word| all.iter().all(|(name, _)| name != word));
     assert!(unknown.is_none(), "the rows are {:?}", all.map(|(name, _)| name));
