@@ -31,6 +31,7 @@ mod lifetime;
 mod live_handles;
 mod members;
 mod messages;
+#[allow(dead_code, reason = "the heap checker has the rest in use")]
 mod objects;
 mod openmp;
 mod partitioned;

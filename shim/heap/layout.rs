@@ -6,7 +6,7 @@
 pub const VERSION: u32 = 1;
 /// `PID:above` or `PID:below`: the one process to check, and where its guard pages go.
 pub const VARIABLE: &core::ffi::CStr = c"HPD_HEAP";
-/// Spans start at multiples of this.
+/// Spans start and end at multiples of this.
 pub const GRANULE: u64 = 1 << 20;
 /// The table from granules to spans has two levels. A leaf has so many entries.
 pub const LEAF_SIZE: usize = 1 << 14;

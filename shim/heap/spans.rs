@@ -223,6 +223,7 @@ impl Stock {
         if self.tables.1 - self.tables.0 < size {
             let (start, blank) = (system::map(TABLES_SIZE)?, *self.span(0));
             self.new_span(Span { start: start as u64, slot_size: TABLES_SIZE as u64, kind: kind::TABLES, ..blank });
+            Pages { start, size: TABLES_SIZE }.keep_small();
             self.tables = (start + PAGE_SIZE, start + TABLES_SIZE - PAGE_SIZE);
             _ = [start, self.tables.1].map(|start| Pages { start, size: PAGE_SIZE }.protect(true));
         }
@@ -249,8 +250,11 @@ impl Stock {
         let (kind, offset) =
             if class.number < PACKED_CLASSES { (kind::PACKED, PACKED_OFFSET) } else { (kind::PAGED, 0) };
         let count = ((SPAN_SIZE - offset) / class.slot_size).max(1);
-        let size = if count == 1 { class.slot_size } else { SPAN_SIZE };
+        let size = class.slot_size.next_multiple_of(SPAN_SIZE);
         let (pages, blank) = (Pages { start: system::map(size)?, size }, *self.span(0));
+        if count > 1 {
+            pages.keep_small();
+        }
         let (start, slot_size) = ((pages.start + offset) as u64, class.slot_size as u64);
         let mut make = || {
             let table =
@@ -341,8 +345,11 @@ impl Stock {
     /// For a slot that is taken, and is its span's only one.
     #[cold]
     pub fn unmap(&mut self, place: Place) {
-        let (number, pages) = (Self::number_of(place), Pages { start: place.start, size: place.class().slot_size });
-        self.taken -= pages.size;
+        let (number, pages) = (
+            Self::number_of(place),
+            Pages { start: place.start, size: place.class().slot_size.next_multiple_of(SPAN_SIZE) },
+        );
+        self.taken -= place.class().slot_size;
         self.guards -= usize::from(place.record().flags & flag::HAS_GUARD != 0);
         self.enter(pages, 0);
         *self.span(number) = Span { next: core::mem::replace(&mut self.unused_spans, number), ..*self.span(0) };

@@ -14,6 +14,7 @@ const NO_ACCESS: i32 = 0;
 const READ_WRITE: i32 = 3;
 const PRIVATE_ANONYMOUS: i32 = 0x22;
 const DONT_NEED: i32 = 4;
+const NO_HUGE_PAGES: i32 = 15;
 /// From Linux 6.13, this makes a guard page that needs no mapping of its own.
 const GUARD_INSTALL: i32 = 102;
 
@@ -109,7 +110,7 @@ fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Zeroed memory that starts at a multiple of `GRANULE`.
+/// Zeroed memory that starts at a multiple of `GRANULE`. If `size` is one too, the kernel can merge it with the last.
 pub fn map(size: usize) -> Option<usize> {
     let whole = size.checked_add(GRANULE as usize - PAGE_SIZE)?;
     // SAFETY: a new mapping touches no other, and only its own ends are cut off.
@@ -150,6 +151,12 @@ impl Pages {
     /// Fails when the process has as many mappings as it may.
     pub fn protect(self, is_protected: bool) -> bool {
         set_protection(self.start..self.start + self.size, if is_protected { NO_ACCESS } else { READ_WRITE } as usize)
+    }
+
+    /// Most spans are far from full, and a huge page would put all of one in memory.
+    pub fn keep_small(self) {
+        // SAFETY: it changes no contents.
+        keeping_errno(|| unsafe { madvise(self.start, self.size, NO_HUGE_PAGES) });
     }
 
     pub fn install_guard(self) -> bool {

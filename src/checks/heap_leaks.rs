@@ -41,7 +41,7 @@ fn is_users(record: &Slot) -> bool {
 /// All the addresses that a span takes.
 fn extent(span: &Span) -> (u64, u64) {
     let start = span.start / GRANULE * GRANULE;
-    (start, start.saturating_add(if span.slot_count > 1 { GRANULE } else { span.slot_size }))
+    (start, start.saturating_add(span.slot_size.div_ceil(GRANULE).saturating_mul(GRANULE)))
 }
 
 impl Marker<'_> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::finding::{FindingKind, Found};
 use crate::inspect::FrameInfo;
 use crate::inspect::heap_layout::VARIABLE;
-use crate::os::text::{self, Lines};
+use crate::os::text::{self, Lines, TextError};
 use crate::target::Pid;
 
 const MAX_FILE_BYTES: u64 = 256 << 10;
@@ -54,7 +54,23 @@ pub enum SuppressionError {
     #[error("it is larger than {MAX_FILE_BYTES} bytes")]
     TooLarge,
     #[error("line {0}: {1}")]
-    Line(usize, String),
+    Line(usize, BadLine),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadLine {
+    #[error(transparent)]
+    Text(#[from] TextError),
+    #[error("expected a kind and a glob, as in: memory-leak libsolver*")]
+    NoGlob,
+    #[error("{0} is no kind of finding; the kinds are {kinds}, and * for all", kinds = all_kinds())]
+    UnknownKind(String),
+    #[error("{0} is no glob: {1}")]
+    BadGlob(String, &'static str),
+}
+
+fn all_kinds() -> String {
+    Vec::from_iter(FindingKind::value_variants().iter().map(ToString::to_string)).join(", ")
 }
 
 impl Suppression {
@@ -68,31 +84,27 @@ impl Suppression {
     }
 
     fn read(input: impl BufRead) -> Result<Vec<Self>, SuppressionError> {
-        let parse = |(index, line): (usize, Result<String, text::TextError>)| {
-            let parsed = line.map_err(|error| error.to_string()).and_then(|line| Self::parse(&line));
+        let parse = |(index, line): (usize, Result<String, TextError>)| {
+            let parsed = line.map_err(BadLine::from).and_then(|line| Self::parse(&line));
             parsed.map_err(|why| SuppressionError::Line(index + 1, why)).transpose()
         };
         Lines::new(input, MAX_NAME).enumerate().filter_map(parse).collect()
     }
 
     /// `None` for a line with no more than a comment.
-    fn parse(line: &str) -> Result<Option<Self>, String> {
+    fn parse(line: &str) -> Result<Option<Self>, BadLine> {
         // A lambda's name has a `#` in it, but no blank before that.
         let starts_comment = |&(at, _): &(usize, &str)| line[..at].chars().next_back().is_none_or(char::is_whitespace);
         let line = line[..line.match_indices('#').find(starts_comment).map_or(line.len(), |it| it.0)].trim();
-        text::check(line).map_err(|error| error.to_string())?;
+        text::check(line)?;
         if line.is_empty() {
             return Ok(None);
         }
-        let (kind, glob) =
-            line.split_once(char::is_whitespace).ok_or("expected a kind and a glob, as in: memory-leak libsolver*")?;
-        let unknown = |_| {
-            let kinds: Vec<_> = FindingKind::value_variants().iter().map(ToString::to_string).collect();
-            format!("{kind} is no kind of finding; the kinds are {}, and * for all", kinds.join(", "))
-        };
+        let (kind, glob) = line.split_once(char::is_whitespace).ok_or(BadLine::NoGlob)?;
+        let unknown = |_| BadLine::UnknownKind(kind.to_owned());
         let kind = (kind != "*").then(|| FindingKind::from_str(&kind.replace('_', "-"), true).map_err(unknown));
         let glob = glob.trim().to_owned();
-        Pattern::new(&glob).map_err(|error| format!("{glob} is no glob: {}", error.msg))?;
+        Pattern::new(&glob).map_err(|error| BadLine::BadGlob(glob.clone(), error.msg))?;
         Ok(Some(Self { kind: kind.transpose()?, glob }))
     }
 

@@ -54,7 +54,7 @@ impl Shell {
         if report.is_err() {
             recording.iter_mut().for_each(|it| it.mark_failed("hpd did not run the job to its end"));
         }
-        let mut report = report.unwrap_or_else(|failure| match failure {
+        let mut report = report.map(|report| *report).unwrap_or_else(|failure| match failure {
             Failure::Interrupted => {
                 Report::bare(Verdict::Timeout("hpd was told to end before the job had started".to_owned()))
             }

@@ -93,6 +93,10 @@ pub(super) fn watched_part(expression: &str, path: &str) -> String {
 /// The line to show under an event.
 fn source_of(event: &ProcessEvent) -> Option<&SourceLine> {
     match event {
+        // The finding has just shown it.
+        ProcessEvent::Stopped(stop) if stop.cause.failure().is_some_and(|it| matches!(it.fault, Fault::Finding(_))) => {
+            None
+        }
         ProcessEvent::Stopped(stop) => stop.frame.line.as_ref(),
         ProcessEvent::BarrierSatisfied(_, frame) => frame.line.as_ref(),
         _ => None,

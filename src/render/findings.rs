@@ -115,6 +115,7 @@ pub fn last_seen(seen: &LastSeen) -> String {
         Some(resident) if resident >= peak / 10 * 9 => format!(", with {} in memory", BinaryBytes(resident)),
         _ => format!(", and had up to {} in memory", BinaryBytes(peak)),
     });
-    let cause = if seen.has_node_run_out { "; the kernel has just killed a process for lack of memory" } else { "" };
+    let cause =
+        if seen.has_node_run_out { "; the kernel has killed a process on its node for lack of memory" } else { "" };
     format!("was last {}{}{cause}", place(&seen.place), memory.unwrap_or_default())
 }

@@ -133,7 +133,8 @@ requests! { |op|
     ListFailures {} -> Vec<FailureStop> = Ok(op.session().failures().to_vec());
     /// Gives those of the latest run that any of the processes has.
     ListFindings { processes: IdSet } -> Findings = Ok(op.session().findings(&processes));
-    MakeReport { verdict: Verdict, with_locals: bool } -> Report = op.final_report(verdict, with_locals).await;
+    MakeReport { verdict: Verdict, with_locals: bool } -> Box<Report> =
+        op.final_report(verdict, with_locals).await.map(Box::new);
     Snapshot { processes: IdSet, directory: PathBuf, is_full: bool } -> () =
         op.snapshot(&processes, &directory, is_full).await;
 
