@@ -15,7 +15,8 @@ fn main() {
     println!("cargo::rerun-if-changed=shim");
     let list = Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("entry_points.rs");
     std::fs::write(list, entry_points()).expect("OUT_DIR can be written");
-    let recorder = ["shim/lib.rs", "--crate-name=hpd_recorder", "--cfg=recorder"];
+    // Wide loads of narrow stores would stall on the path of every message.
+    let recorder = ["shim/lib.rs", "--crate-name=hpd_recorder", "--cfg=recorder", "-Cno-vectorize-slp"];
     compile("libhpd_recorder.so", &recorder);
     compile("libhpd_tracer.so", &[&recorder[..], &["--cfg=tracer"]].concat());
     compile(
@@ -84,8 +85,6 @@ fn compile(file: &str, options: &[&str]) {
     compiler
         .args(["--edition=2024", "--crate-type=cdylib"])
         .args(["-Copt-level=3", "-Clto", "-Cpanic=abort", "-Cforce-unwind-tables", "-Cstrip=debuginfo"])
-        // Wide loads of narrow stores would stall on the path of every message.
-        .arg("-Cno-vectorize-slp")
         .arg("-Clink-arg=-Wl,--build-id")
         // Cargo's own choice, which decides how old a glibc will do.
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))

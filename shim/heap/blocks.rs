@@ -1,27 +1,25 @@
-//! Allocates, frees and resizes one block, and checks what can be checked at those moments.
+//! Allocates and frees one block, and checks what can be checked at those moments.
 
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, compiler_fence};
 
 use crate::arch::hpd_heap_report;
 use crate::budget::{self, LARGE};
-use crate::layout::{Geometry, LIBRARY_SITE, MAX_REPORTS, MAX_ZONE, Slot, family, flag, mark, report, state};
+use crate::layout::{Geometry, LIBRARY_SITE, MAX_REPORTS, Slot, family, flag, mark, report, state};
 use crate::marks::{fill, is_filled};
 use crate::quarantine;
 use crate::sites::site;
 use crate::spans::{Class, HEADER, PACKED_OFFSET, Place, Stock, guards_below};
-use crate::system::PAGE_SIZE;
 use crate::thread_cache::{ThreadCache, peak};
 
 pub const ALIGNMENT: usize = 16;
 /// The distances in a slot's record must fit 32 bits.
-const MAX_ALIGNMENT: usize = 1 << 30;
+pub const MAX_ALIGNMENT: usize = 1 << 30;
 const MAX_SIZE: usize = 1 << 47;
-const HUGE: usize = 32 << 20;
 /// The least red zone of a block with pages of its own, on the side that has no guard.
 const PAGED_ZONE: usize = 32;
-/// So much of each end is marked in a large block that is not checked in full.
-const MARKED_ENDS: u64 = 1 << 10;
+/// So much of each end is marked in a block that is not checked in full.
+const MARKED_ENDS: u64 = 32;
 /// After a refusal, a stack does not ask for a full check of so many small blocks.
 const SKIPPED: u32 = 255;
 /// UCX replaces an allocator that it has not seen unmap a large block, so the libraries' first ones are unmapped.
@@ -54,14 +52,14 @@ pub fn tell(what: usize, address: usize, family: u8, at: u16) {
 }
 
 #[inline(always)]
-fn set_state(record: &mut Slot, state: u8) {
+pub fn set_state(record: &mut Slot, state: u8) {
     compiler_fence(SeqCst);
     record.state = state;
     compiler_fence(SeqCst);
 }
 
 #[inline(always)]
-fn unset_mark(site: u16, size: u64) -> u64 {
+pub fn unset_mark(site: u16, size: u64) -> u64 {
     // SAFETY: it is set before the first block is.
     let mark = mark::unset(unsafe { (*HEADER.get()).process } as u16, site);
     // Such a block holds no doubles, so both halves can be the mark for a float.
@@ -71,7 +69,7 @@ fn unset_mark(site: u16, size: u64) -> u64 {
 /// # Safety
 /// The slot must be this thread's.
 #[inline(always)]
-unsafe fn fill_zones(parts: Geometry, [before, after]: [u64; 2]) {
+pub unsafe fn fill_zones(parts: Geometry, [before, after]: [u64; 2]) {
     // SAFETY: the caller's promise.
     unsafe {
         fill(parts.zone_before(), before);
@@ -80,7 +78,7 @@ unsafe fn fill_zones(parts: Geometry, [before, after]: [u64; 2]) {
 }
 
 #[inline(always)]
-fn describe(place: Place, start: usize, size: usize) -> Geometry {
+pub fn describe(place: Place, start: usize, size: usize) -> Geometry {
     let record = place.record();
     set_state(record, state::EMPTY);
     (record.before, record.after) =
@@ -88,18 +86,37 @@ fn describe(place: Place, start: usize, size: usize) -> Geometry {
     place.geometry()
 }
 
+/// Whether to check a new block in full. `skipped` is that of the calling stack. `allocate` must follow.
+#[inline(always)]
+pub fn is_granted(at: u16, size: usize, skipped: &mut u32) -> bool {
+    at != LIBRARY_SITE && size < MAX_SIZE && {
+        let is_skipped = *skipped > 0 && size < LARGE;
+        let is_granted = !is_skipped && budget::grant(site(at), size, peak().load(Relaxed));
+        *skipped = if is_skipped { *skipped - 1 } else { u32::from(!is_granted) * SKIPPED };
+        is_granted
+    }
+}
+
+/// Takes the marks off a block that was not marked whole. The next block there may not cover them with its own.
+///
+/// # Safety
+/// The slot must be this thread's.
+#[inline(never)]
+unsafe fn wipe(parts: Geometry) {
+    let (start, end) = parts.block;
+    // SAFETY: the caller's promise.
+    unsafe {
+        fill((parts.zone_before().0, end.min(start + MARKED_ENDS)), 0);
+        fill((start.max(end.saturating_sub(MARKED_ENDS)), parts.zone_after().1), 0);
+    }
+}
+
 impl ThreadCache {
-    /// `skipped` is that of the calling stack. `None` if the checker cannot serve the request.
+    /// `None` if the checker cannot serve the request.
     #[inline(always)]
-    pub fn allocate(&mut self, request: Request, at: u16, skipped: &mut u32) -> Option<usize> {
+    pub fn allocate(&mut self, request: Request, at: u16, is_full: bool) -> Option<usize> {
         let Request { size, alignment, .. } = request;
-        (size < MAX_SIZE && alignment <= MAX_ALIGNMENT).then_some(())?;
-        let is_full = at != LIBRARY_SITE && {
-            let is_skipped = *skipped > 0 && size < LARGE;
-            let is_granted = !is_skipped && budget::grant(site(at), size, peak().load(Relaxed));
-            *skipped = if is_skipped { *skipped - 1 } else { u32::from(!is_granted) * SKIPPED };
-            is_granted
-        };
+        (size < MAX_SIZE).then_some(())?;
         let start = match Class::packed(size + alignment).filter(|_| !is_full && (size < LARGE || at == LIBRARY_SITE)) {
             Some(class) => self.allocate_packed(class, request, at),
             None => self.allocate_paged(request, at, is_full),
@@ -126,15 +143,23 @@ impl ThreadCache {
         // SAFETY: the slot is this thread's.
         unsafe {
             let was_poisoned = record.state == state::POISONED;
-            if was_poisoned && !is_filled(old.open, mark::FREED) {
+            if was_poisoned && !is_filled(old.poisoned(), mark::FREED) {
                 tell(report::WRITTEN_AFTER_FREE, place.start, request.family, record.freed_at);
             }
             let parts = describe(place, start, request.size);
-            // A library's block must hold no mark, which would be taken for the user's fault.
-            if request.contents == Contents::Zeros || at == LIBRARY_SITE && was_poisoned {
-                (place.start as *mut u8).write_bytes(0, class.slot_size);
-            } else if at != LIBRARY_SITE {
+            let is_marked = at != LIBRARY_SITE && request.contents != Contents::Zeros;
+            if is_marked && parts.poisoned() == parts.open {
                 fill(parts.open, unset_mark(at, parts.size()));
+            } else {
+                // A mark that stayed would be taken for a fault of the user's.
+                if was_poisoned {
+                    fill(parts.poisoned(), 0);
+                }
+                if is_marked {
+                    self.mark_unset(parts, 0, at, false);
+                } else if request.contents == Contents::Zeros {
+                    (start as *mut u8).write_bytes(0, request.size);
+                }
             }
             if at != LIBRARY_SITE {
                 fill_zones(parts, [mark::BEFORE, mark::AFTER]);
@@ -149,9 +174,9 @@ impl ThreadCache {
     #[inline(never)]
     fn allocate_paged(&mut self, request: Request, at: u16, is_full: bool) -> Option<usize> {
         let Request { size, alignment, contents, .. } = request;
-        let has_grown = matches!(contents, Contents::Copied(old) if old < size && size - old < old / 8) && !is_full;
+        let has_grown = matches!(contents, Contents::Copied(old) if old < size && size - old < old / 2) && !is_full;
         let wants_guard = at != LIBRARY_SITE && !has_grown;
-        let room = if has_grown { (size / 8).min(MAX_ALIGNMENT) } else { 0 };
+        let room = if has_grown { size.min(MAX_ALIGNMENT) } else { 0 };
         let place = self.take_free(Class::paged(size + room + alignment + 2 * PAGED_ZONE))?;
         let (record, pages) = (place.record(), place.pages());
         if wants_guard && record.flags & flag::HAS_GUARD == 0 {
@@ -189,11 +214,11 @@ impl ThreadCache {
     ///
     /// # Safety
     /// The slot must be this thread's.
-    unsafe fn mark_unset(&mut self, parts: Geometry, kept: usize, at: u16, is_whole: bool) {
+    pub unsafe fn mark_unset(&mut self, parts: Geometry, kept: usize, at: u16, is_whole: bool) {
         let (start, end, mark) = (parts.block.0 + kept as u64, parts.block.1, unset_mark(at, parts.size()));
         // SAFETY: the caller's promise.
         unsafe {
-            if is_whole || end - start < LARGE as u64 {
+            if is_whole || end - start <= 2 * MARKED_ENDS {
                 return fill((start, end), mark);
             }
             fill((start, start + MARKED_ENDS), mark);
@@ -237,7 +262,12 @@ impl ThreadCache {
         }
         if record.site != LIBRARY_SITE {
             // SAFETY: the slot is this thread's.
-            unsafe { fill(parts.open, mark::FREED) };
+            unsafe {
+                if parts.poisoned() != parts.open {
+                    wipe(parts);
+                }
+                fill(parts.poisoned(), mark::FREED);
+            }
             set_state(record, state::POISONED);
         }
         self.put(place);
@@ -246,71 +276,19 @@ impl ThreadCache {
     #[inline(never)]
     fn release_paged(&mut self, place: Place) {
         let (record, parts) = (place.record(), place.geometry());
-        if record.site != LIBRARY_SITE {
-            // SAFETY: the slot is this thread's. The next block here may not cover these marks with its own.
-            unsafe { fill_zones(parts, [0; 2]) };
-        }
         let is_owed = || UNMAPS_OWED.fetch_update(Relaxed, Relaxed, |owed| owed.checked_sub(1)).is_ok();
         if record.flags & flag::WANTS_QUARANTINE != 0 {
             budget::give_back(parts.size() as usize);
             if quarantine::admit(place) {
                 return;
             }
-        } else if record.site == LIBRARY_SITE && place.span().slot_count == 1 && is_owed() {
+            place.drop_contents();
+        } else if record.site != LIBRARY_SITE {
+            // SAFETY: the slot is this thread's.
+            unsafe { wipe(parts) };
+        } else if place.span().slot_count == 1 && is_owed() {
             return Stock::with(|stock| stock.unmap(place));
         }
         self.put(place);
-    }
-
-    /// For a block that has passed `check`. It moves unless it has room, as one that is checked in full never has.
-    pub fn resize(&mut self, place: Place, size: usize, at: u16, skipped: &mut u32) -> Option<usize> {
-        let (record, old) = (place.record(), place.geometry());
-        let (start, old_size) = (old.block.0 as usize, old.size() as usize);
-        let room = (old.open.1 - old.block.0) as usize;
-        let is_by_guard = place.is_paged() && !guards_below() && old.open.1 - old.block.1 < ALIGNMENT as u64;
-        let stays = size.saturating_add(PACKED_OFFSET) <= room
-            && room - size <= (room / 4).min(MAX_ALIGNMENT) + MAX_ZONE as usize
-            && record.flags & flag::WANTS_QUARANTINE == 0
-            && !is_by_guard
-            && (record.site == LIBRARY_SITE) == (at == LIBRARY_SITE);
-        if !stays {
-            let contents = Contents::Copied(old_size);
-            let new =
-                self.allocate(Request { size, alignment: ALIGNMENT, family: family::MALLOC, contents }, at, skipped)?;
-            // SAFETY: both blocks are this thread's, and that long.
-            unsafe { copy(start, new, old_size.min(size)) };
-            self.release(place, at);
-            return Some(new);
-        }
-        let parts = describe(place, start, size);
-        if at != LIBRARY_SITE {
-            // SAFETY: the slot is this thread's.
-            unsafe {
-                fill(old.zone_after(), unset_mark(at, parts.size()));
-                self.mark_unset(parts, old_size.min(size), at, false);
-                fill_zones(parts, [mark::BEFORE, mark::AFTER]);
-            }
-            self.count(size as i64 - old_size as i64);
-        }
-        (record.site, record.flags) = (at, record.flags & !flag::FAMILY);
-        set_state(record, state::LIVE);
-        Some(start)
-    }
-}
-
-/// A page that would not change is not written, so that a huge block which is barely used takes no more memory.
-///
-/// # Safety
-/// Both ranges must be valid, and apart.
-unsafe fn copy(from: usize, to: usize, size: usize) {
-    let step = if size < HUGE { size.max(1) } else { PAGE_SIZE };
-    for offset in (0..size).step_by(step) {
-        let part =
-            |start: usize| core::ptr::slice_from_raw_parts_mut((start + offset) as *mut u8, step.min(size - offset));
-        // SAFETY: the caller's promise.
-        let (from, to) = unsafe { (&*part(from), &mut *part(to)) };
-        if size < HUGE || from.iter().any(|&byte| byte != 0) || from != to {
-            to.copy_from_slice(from);
-        }
     }
 }

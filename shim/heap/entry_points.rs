@@ -3,14 +3,16 @@
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crate::arch::{Call, Outcome, entry_point, prefetch};
-use crate::blocks::{ALIGNMENT, Contents, Request, tell};
+use crate::blocks::{ALIGNMENT, Contents, MAX_ALIGNMENT, Request, is_granted, tell};
 use crate::definitions::{first_definition, next_or_give_up};
 use crate::layout::{LIBRARY_SITE, family, flag, mode, report, state};
+use crate::objects;
 use crate::sites::MAY_BE_STALE;
 use crate::spans::{HEADER, Place};
 use crate::start_up::{current_mode, is_in_loader};
 use crate::system::{self, PAGE_SIZE};
 use crate::thread_cache::{ThreadCache, with_cache};
+use crate::unwind::MAY_ASK_LOADER;
 
 #[inline(always)]
 fn is_checked(family: u8) -> bool {
@@ -27,13 +29,13 @@ fn count_passed_on(size: usize) {
 
 #[inline(never)]
 fn allocate(call: &Call, size: usize, alignment: usize, family: u8, contents: Contents) -> Option<usize> {
-    (is_checked(family) && alignment.is_power_of_two()).then_some(())?;
+    (is_checked(family) && alignment.is_power_of_two() && alignment <= MAX_ALIGNMENT).then_some(())?;
     let request = Request { size, alignment: alignment.max(ALIGNMENT), family, contents };
     let start = with_cache(|cache| {
         // A Fortran binding lies between the user and MPI_Alloc_mem.
-        let stack = &raw mut *cache.stacks.find(call, family == family::MPI);
-        // SAFETY: `allocate` does not touch the stacks.
-        unsafe { cache.allocate(request, (*stack).site, &mut (*stack).skipped) }
+        let stack = cache.stacks.find(call, family == family::MPI);
+        let (at, is_full) = (stack.site, is_granted(stack.site, size, &mut stack.skipped));
+        cache.allocate(request, at, is_full)
     });
     start.or_else(|| {
         count_passed_on(size);
@@ -44,7 +46,8 @@ fn allocate(call: &Call, size: usize, alignment: usize, family: u8, contents: Co
 /// For a pointer that is in none of the checker's slots. Returns whether the C library may have allocated it.
 #[cold]
 fn is_foreign(call: &Call, address: usize, family: u8) -> bool {
-    let is_foreign = address.is_multiple_of(ALIGNMENT) && system::has_libc_allocated();
+    let is_in_a_file = || MAY_ASK_LOADER.load(Relaxed) && objects::holding(address).is_some();
+    let is_foreign = address.is_multiple_of(ALIGNMENT) && system::has_libc_allocated() && !is_in_a_file();
     if !is_foreign {
         let at = with_cache(|cache| Some(cache.stacks.find(call, true).site));
         tell(report::BAD_FREE, address, family, at.unwrap_or(LIBRARY_SITE));

@@ -1,11 +1,12 @@
-//! MPI libraries have the kernel copy large messages. It stops at a guard page with no signal, and UCX does not notice.
-//! So a copy that has stopped there is followed by an access that faults.
+//! MPI libraries have the kernel copy large messages between ranks. It stops at a protected page with no signal, and UCX
+//! does not notice. So the agent is told where each side of such a copy has stopped.
 
 use core::sync::atomic::AtomicUsize;
 
+use crate::arch::hpd_heap_report;
 use crate::definitions::next_or_give_up;
-use crate::layout::{flag, state};
-use crate::spans::Place;
+use crate::layout::report;
+use crate::system;
 
 /// An array of `iovec`, each a start and a size.
 #[derive(Clone, Copy)]
@@ -14,36 +15,36 @@ struct Buffers(*const [usize; 2], usize);
 
 type KernelCopy = unsafe extern "C" fn(i32, Buffers, Buffers, usize) -> isize;
 
-/// The guard page at which a copy of so many bytes has ended, if both sides had more.
-///
-/// # Safety
-/// The arrays must be readable if anything was copied.
-unsafe fn guard_reached(copied: isize, local: Buffers, remote: Buffers) -> Option<*mut u8> {
-    let mut left = usize::try_from(copied).ok().filter(|&copied| copied > 0)?;
-    // SAFETY: the caller's promise.
-    let [local, remote] = [local, remote].map(|it| unsafe { core::slice::from_raw_parts(it.0, it.1) });
-    (remote.iter().map(|[_, size]| size).sum::<usize>() > left).then_some(())?;
-    let end = local.iter().find_map(|&[start, size]| {
-        let end = (left < size).then_some(start + left);
-        left = left.saturating_sub(size);
-        end
-    })?;
-    let place = Place::of(end)?;
-    let is_guard = place.record().state == state::LIVE && place.record().flags & flag::HAS_GUARD != 0;
-    (is_guard && place.guard().start == end).then_some(end as *mut u8)
+impl Buffers {
+    /// The address that follows so many bytes, if there are more.
+    ///
+    /// # Safety
+    /// The array must be readable.
+    unsafe fn after(self, mut bytes: usize) -> Option<usize> {
+        // SAFETY: the caller's promise.
+        (0..self.1).filter_map(|index| unsafe { self.0.wrapping_add(index).as_ref() }).find_map(|&[start, size]| {
+            let end = (bytes < size).then_some(start.wrapping_add(bytes));
+            bytes = bytes.saturating_sub(size);
+            end
+        })
+    }
 }
 
+/// `reports` are for this process and for the other.
 macro_rules! kernel_copy {
-    ($name:ident, |$guard:ident| $access:expr) => {
+    ($name:ident, $reports:expr) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(process: i32, local: Buffers, remote: Buffers, flags: usize) -> isize {
             static NEXT: AtomicUsize = AtomicUsize::new(0);
             let next = next_or_give_up(&NEXT, concat!(stringify!($name), "\0"));
-            // SAFETY: the next definition has that type, and the access is meant to fault.
+            // SAFETY: the next definition has that type, and the caller gives two arrays.
             unsafe {
                 let copied = core::mem::transmute::<usize, KernelCopy>(next)(process, local, remote, flags);
-                if let Some($guard) = guard_reached(copied, local, remote) {
-                    $access;
+                let done = usize::try_from(copied).ok().or(system::has_faulted().then_some(0));
+                if let Some((here, there)) = done.and_then(|done| local.after(done).zip(remote.after(done))) {
+                    let [own, other] = $reports;
+                    hpd_heap_report(own, here, system::getpid() as usize);
+                    hpd_heap_report(other, there, process as usize);
                 }
                 copied
             }
@@ -51,5 +52,5 @@ macro_rules! kernel_copy {
     };
 }
 
-kernel_copy!(process_vm_readv, |guard| guard.write_volatile(0));
-kernel_copy!(process_vm_writev, |guard| guard.read_volatile());
+kernel_copy!(process_vm_readv, [report::WRITE_CUT, report::READ_CUT]);
+kernel_copy!(process_vm_writev, [report::READ_CUT, report::WRITE_CUT]);

@@ -19,6 +19,7 @@ pub const LIBRARY_SITE: u16 = 0;
 pub const UNKNOWN_SITE: u16 = 1;
 /// At most so many bytes on each side of a block are a red zone.
 pub const MAX_ZONE: u64 = 128;
+const MAX_PACKED_ZONE: u64 = 32;
 /// Faults at one site are reported so many times.
 pub const MAX_REPORTS: u32 = 1000;
 
@@ -66,7 +67,7 @@ pub mod state {
     pub const EMPTY: u8 = 0;
     pub const LIVE: u8 = 1;
     pub const FREED: u8 = 2;
-    /// Freed, and full of `mark::FREED`.
+    /// Freed, and with `mark::FREED` in its `Geometry::poisoned`.
     pub const POISONED: u8 = 3;
     /// Freed, and its pages are protected.
     pub const QUARANTINED: u8 = 4;
@@ -99,6 +100,9 @@ pub mod report {
     /// The address is not the start of a live block.
     pub const BAD_FREE: usize = 3;
     pub const MISMATCH: usize = 4;
+    /// A copy between two processes has stopped short at this address. The third argument is the process that has it.
+    pub const READ_CUT: usize = 5;
+    pub const WRITE_CUT: usize = 6;
 }
 
 /// Every bit pattern is valid, so the agent can read whatever a damaged rank holds.
@@ -193,6 +197,7 @@ pub struct Geometry {
     /// All that the program can reach without a fault, if the slot has its guard.
     pub open: (u64, u64),
     pub block: (u64, u64),
+    most_zone: u64,
 }
 
 impl Geometry {
@@ -203,18 +208,28 @@ impl Geometry {
             kind::PAGED => (slot_start, end.wrapping_sub(page)),
             _ => (slot_start, end),
         };
-        Self { open, block: (slot_start.wrapping_add(slot.before.into()), end.wrapping_sub(slot.after.into())) }
+        let most_zone = if span.kind == kind::PAGED { MAX_ZONE } else { MAX_PACKED_ZONE };
+        Self {
+            open,
+            most_zone,
+            block: (slot_start.wrapping_add(slot.before.into()), end.wrapping_sub(slot.after.into())),
+        }
     }
 
     pub fn size(&self) -> u64 {
         self.block.1.wrapping_sub(self.block.0)
     }
 
+    /// Marking all of a larger slot would cost a program that allocates it in a loop more than its own work.
+    pub fn poisoned(&self) -> (u64, u64) {
+        (self.open.0, self.open.1.min(self.open.0.saturating_add(128)))
+    }
+
     pub fn zone_before(&self) -> (u64, u64) {
-        (self.open.0.max(self.block.0.saturating_sub(MAX_ZONE)), self.block.0)
+        (self.open.0.max(self.block.0.saturating_sub(self.most_zone)), self.block.0)
     }
 
     pub fn zone_after(&self) -> (u64, u64) {
-        (self.block.1, self.open.1.min(self.block.1.saturating_add(MAX_ZONE)))
+        (self.block.1, self.open.1.min(self.block.1.saturating_add(self.most_zone)))
     }
 }

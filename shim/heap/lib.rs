@@ -22,6 +22,7 @@ mod marks;
 #[path = "../objects.rs"]
 mod objects;
 mod quarantine;
+mod resizing;
 mod sites;
 mod spans;
 mod start_up;

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::layout::state;
+use crate::layout::{flag, state};
 use crate::spans::{Place, Stock};
 use crate::system::Shared;
 
@@ -46,6 +46,10 @@ impl Queue {
         // A slot that cannot be opened again is never used.
         if place.pages().protect(false) {
             place.record().state = state::FREED;
+            if place.record().flags & flag::IS_DIRTY != 0 {
+                // SAFETY: the slot is no thread's. The next block there may not cover the marks with its own.
+                unsafe { (place.pages().start as *mut u8).write_bytes(0, place.pages().size) };
+            }
             stock.count_as_taken(place, true);
             stock.put(place);
         }

@@ -110,6 +110,12 @@ fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Whether the last call that failed did so with EFAULT.
+pub fn has_faulted() -> bool {
+    // SAFETY: it is the thread's own.
+    unsafe { *__errno_location() == 14 }
+}
+
 /// Zeroed memory that starts at a multiple of `GRANULE`. If `size` is one too, the kernel can merge it with the last.
 pub fn map(size: usize) -> Option<usize> {
     let whole = size.checked_add(GRANULE as usize - PAGE_SIZE)?;

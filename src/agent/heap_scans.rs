@@ -4,11 +4,12 @@ use std::collections::{HashSet, VecDeque};
 
 use super::Agent;
 use super::long_reads::{Finished, HeapScan};
+use super::process::CutCopy;
 use crate::checks::{Unchecked, damaged_blocks, leaks};
 use crate::inspect::{Heap, InspectError};
 use crate::os::OrLog;
 use crate::pt_set::ProcessId;
-use crate::target::Target;
+use crate::target::{Pid, Target};
 
 #[derive(Default)]
 pub(super) struct HeapScans {
@@ -25,6 +26,21 @@ fn scan(target: &dyn Target, with_leaks: bool) -> Result<HeapScan, InspectError>
 }
 
 impl Agent {
+    /// Another process has copied a message from or to the one with `pid`, and the kernel has cut that short.
+    pub(super) fn on_cut_copy(&mut self, pid: Pid, copy: CutCopy) {
+        let Some((&id, process)) = self.live.iter_mut().find(|(_, process)| process.info.pid == pid) else { return };
+        process.note_cut_copy(copy);
+        // One that has been reported as stopped tells of it at its next stop.
+        self.advance(id);
+    }
+
+    /// The job has failed or hangs, so nothing waits for this thread.
+    pub(super) fn scan_unfinished_heaps(&mut self) {
+        for process in self.live.values_mut().filter(|process| process.is_at_rest()) {
+            process.scan_unfinished(&self.rules, &mut self.outbox);
+        }
+    }
+
     /// For a process that stands still, and awaits a scan.
     pub(super) fn scan_heap(&mut self, id: ProcessId) {
         if self.heap_scans.due.insert(id) {

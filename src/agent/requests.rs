@@ -90,6 +90,7 @@ impl Agent {
                 self.long_reads.cancel(request);
                 self.cancel_calls(request);
             }
+            AgentRequest::ScanUnfinishedHeaps(_) => self.scan_unfinished_heaps(),
             AgentRequest::Stalled(_) => return Some(AgentReply::Stalled(self.stalled())),
             AgentRequest::MpiState(asks::MpiState { processes }) => {
                 return Some(AgentReply::MpiState(self.mpi_states(&processes)));

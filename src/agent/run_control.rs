@@ -66,7 +66,12 @@ impl Agent {
     fn react(&mut self, id: ProcessId, event: TraceeEvent) {
         let Some(process) = self.live.get_mut(&id) else { return };
         match event {
-            TraceeEvent::Trap(tid, address) => process.on_trap(tid, address, &mut self.rules, &mut self.outbox),
+            TraceeEvent::Trap(tid, address) => {
+                process.on_trap(tid, address, &mut self.rules, &mut self.outbox);
+                if let Some((pid, copy)) = process.take_cut_in_other() {
+                    self.on_cut_copy(pid, copy);
+                }
+            }
             TraceeEvent::Accessed { tid, written, read } => {
                 process.on_write(tid, &written, &mut self.rules, &mut self.outbox);
                 process.on_read(tid, [&read, &written], &mut self.rules, &mut self.outbox);
@@ -161,6 +166,7 @@ impl Agent {
             process.report_unexplained_changes(&mut self.rules, &mut self.outbox);
         }
         process.report_heap_counts(&mut self.outbox);
+        process.report_cut_copies(&self.rules, &mut self.outbox);
         let goal = process.run.goal();
         match process.run.next(process.is_stepping()) {
             Next::Resume => {
@@ -174,6 +180,7 @@ impl Agent {
             Next::Detach => {
                 tracing::debug!(process = %id, "detaching");
                 if let Some(process) = self.dismiss(id) {
+                    process.warn_of_saved_traps(&mut self.outbox);
                     process.tracee.detach(&mut self.waiter);
                 }
                 self.outbox.detached.insert(id.0);

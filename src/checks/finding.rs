@@ -83,9 +83,10 @@ pub struct Finding {
 pub struct FindingKey(FindingKind, Severity, Vec<FrameInfo>);
 
 impl Finding {
-    /// A line is the same in whichever instance of a template it ran.
+    /// A line is the same in whichever instance of a template it ran. Where an unset value is from is not always known.
     pub fn key(&self) -> FindingKey {
-        let places = [&self.place].into_iter().chain(self.related.iter().map(|related| &related.place));
+        let related = self.related.iter().filter(|_| self.kind != FindingKind::UnsetValue);
+        let places = [&self.place].into_iter().chain(related.map(|related| &related.place));
         let bare = |place: &FrameInfo| match place.line {
             Some(_) => FrameInfo { line: place.line.clone(), ..FrameInfo::default() },
             None => place.clone(),

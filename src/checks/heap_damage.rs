@@ -66,7 +66,7 @@ fn marked_parts(block: &Block) -> impl Iterator<Item = (FindingKind, (u64, u64),
         has_zones.then(|| (FindingKind::Underflow, parts.zone_before(), mark::BEFORE)),
         (block.record.state == state::POISONED && block.span.kind == kind::PACKED).then_some((
             FindingKind::UseAfterFree,
-            parts.open,
+            parts.poisoned(),
             mark::FREED,
         )),
     ];
@@ -84,7 +84,9 @@ fn overrun_into(heap: &Heap<'_>, block: &Block) -> Option<Block> {
         })
     };
     let is_entered = |block: &Block| block.span.kind == kind::PACKED && is_changed(block, block.slot_start);
-    let is_left = |block: &Block| block.span.kind == kind::PACKED && is_changed(block, block.parts.open.1 - 8);
+    let last_mark = |block: &Block| if block.is_live() { block.parts.zone_after() } else { block.parts.poisoned() }.1;
+    let is_left =
+        |block: &Block| block.span.kind == kind::PACKED && is_changed(block, last_mark(block).saturating_sub(8));
     let chain =
         std::iter::successors(Some(*block), |block| previous(block).filter(|it| is_entered(block) && is_left(it)));
     chain.take(MOST_SLOTS).skip(1).last().filter(|first| first.is_live())

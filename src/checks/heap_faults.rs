@@ -40,10 +40,9 @@ fn at_instruction(kind: FindingKind, message: String, thread: &ThreadView<'_>, s
     found
 }
 
-/// Whether the thread is in a library without source that is neither the C library, MPI nor the checker.
+/// Whether the thread is in a library without source that is neither the C library nor MPI.
 fn may_read_ahead(thread: &ThreadView<'_>, stack: &SiteStack) -> bool {
-    let Some(top) = stack.0.first().filter(|top| top.source.is_none() && !top.is_mpi() && !top.is_heap_checker())
-    else {
+    let Some(top) = stack.0.first().filter(|top| top.source.is_none() && !top.is_mpi()) else {
         return false;
     };
     top.mapped.as_ref() != thread.target.modules().libc() && stack.own_frame().is_some_and(|own| own.depth > 0)
@@ -60,6 +59,12 @@ fn kind_of_access(block: &Block, address: u64) -> FindingKind {
 /// `None` unless it is the checker that has made `address` fault. For a write, also gives the zone that it may change.
 pub fn guard_fault(heap: &Heap<'_>, thread: &ThreadView<'_>, address: u64) -> Option<(Found, Option<DamagedZone>)> {
     let own = heap.block_at(address).ok()?.filter(|block| block.protects(address))?;
+    // A thread whose stack is a block has overflowed that.
+    let registers = thread.target.registers(thread.tid).ok()?;
+    let stack_block = heap.block_at(registers.thread_pointer().0).ok().flatten();
+    if stack_block.is_some_and(|it| address < it.parts.block.0 && address.abs_diff(registers.sp().0) < 2 * PAGE_SIZE) {
+        return None;
+    }
     // A guard page lies between two blocks.
     let page = Address(address).page().0;
     let neighbours = [page.wrapping_sub(1), page + PAGE_SIZE].map(|next| heap.block_at(next).ok().flatten());
@@ -85,6 +90,22 @@ pub fn guard_fault(heap: &Heap<'_>, thread: &ThreadView<'_>, address: u64) -> Op
         found.finding.severity = Severity::Warning;
     }
     Some((found, (verb != "read").then(|| DamagedZone::new(&block, kind))))
+}
+
+/// For a copy between ranks that the kernel has cut short at `address`: `None` unless the checker protects that. `thread`
+/// is the one that is in MPI, if any is.
+pub fn cut_copy(heap: &Heap<'_>, thread: Option<&ThreadView<'_>>, address: u64, is_write: bool) -> Option<Found> {
+    let block = heap.block_at(address).ok()?.filter(|block| block.protects(address))?;
+    let (kind, verb) = (kind_of_access(&block, address), if is_write { "wrote" } else { "read" });
+    let message = format!("{verb} {}", offset_words(&block, address));
+    Some(match thread {
+        Some(thread) => with_history(at_instruction(kind, message, thread, &stack_of(thread)), heap, &block),
+        None => {
+            let found =
+                Found::new(kind, message + " that was allocated here, for a message", &heap.stack(block.record.site));
+            if block.is_live() { found } else { found.relate("it was freed here", &heap.stack(block.record.freed_at)) }
+        }
+    })
 }
 
 fn allocator_name(family: u8) -> &'static str {
@@ -133,6 +154,15 @@ pub fn bad_call(heap: &Heap<'_>, thread: &ThreadView<'_>, arguments: [u64; 3]) -
         (report::MISMATCH, Some(block)) => mismatch(heap, block, family as u8, &stack),
         (report::BAD_FREE, Some(block)) if block.parts.block.0 == address => {
             Some(Found::new(FindingKind::DoubleFree, format!("gave {call} {}", block_words(block)), &stack))
+        }
+        // `new[]` keeps the number of objects in front of them.
+        (report::BAD_FREE, Some(block))
+            if block.is_live()
+                && block.family() == family::NEW_ARRAY
+                && family as u8 != family::NEW_ARRAY
+                && [8, 16].contains(&address.wrapping_sub(block.parts.block.0)) =>
+        {
+            mismatch(heap, block, family as u8, &stack)
         }
         (report::BAD_FREE, Some(block)) => Some(invalid(format!("an address {}", offset_words(block, address)))),
         (report::BAD_FREE, None) => Some(invalid(describe_foreign(thread, Address(address)))),

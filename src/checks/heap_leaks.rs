@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
 use super::finding::{FindingKind, Found};
+use crate::debuginfo::{Language, SourceFrame};
 use crate::inspect::heap_layout::{GRANULE, LIBRARY_SITE, Slot, Span, kind, state};
 use crate::inspect::{Heap, InspectError};
 use crate::target::arch::{PAGE_SIZE, RED_ZONE};
@@ -190,6 +191,11 @@ pub fn leaks(heap: &Heap<'_>) -> Result<Vec<Found>> {
         // An installed interpreter or tool is not the user's code.
         let own = stack.own_frame()?;
         (own.is_own() || !own.mapped?.file.path.starts_with("/usr")).then_some(())?;
+        // A Fortran main program's arrays last until the end, though an optimiser may drop their descriptors.
+        let is_saved = |source: &SourceFrame| {
+            source.language() == Language::Fortran && source.function.is_main && source.routine == 0
+        };
+        (count > 1 || !own.source.as_ref().is_some_and(is_saved)).then_some(())?;
         let mut found =
             Found::new(FindingKind::MemoryLeak, "lost every pointer to memory from this line".to_owned(), &stack);
         (found.finding.bytes, found.finding.count) = (Some(bytes), count);

@@ -18,10 +18,15 @@ pub enum Unchecked {
     NotPreloaded,
     OwnMalloc,
     OwnNew,
-    /// It ended, or was ended, before its blocks could be scanned.
+    /// It ended before its blocks could be scanned.
     NoFinalScan,
-    /// The check for unset values was switched off.
+    /// The job failed or hung first.
+    NoLeakScan,
+    /// The check for unset values was switched off, by hpd or by the program.
     TooManyInvalidOperations,
+    TrapMasked,
+    PagesLeftOpen,
+    TooManyRepetitions,
     WithoutGuard,
     ReusedAtOnce,
     PartlyMarked,
@@ -108,8 +113,12 @@ impl Findings {
         let lost = known.finding.bytes.zip(new.finding.bytes).map(|(old, new)| old.saturating_add(new));
         let is_other_rank = !new.ranks.is_subset(&known.ranks);
         known.varies |= new.varies || is_other_rank && known.finding.message != new.finding.message;
+        let mut other = new.finding;
         if new.ranks.first() < known.ranks.first() {
-            known.finding = new.finding;
+            std::mem::swap(&mut known.finding, &mut other);
+        }
+        if known.finding.related.is_empty() {
+            known.finding.related = other.related;
         }
         known.ranks = known.ranks.union(&new.ranks);
         (known.finding.count, known.finding.bytes) = (count, if is_leak { lost } else { known.finding.bytes });

@@ -10,7 +10,7 @@ mod settings;
 
 pub use finding::{Finding, FindingKey, FindingKind, Found, Severity};
 pub use heap_damage::{DamagedZone, damaged_blocks};
-pub use heap_faults::{bad_call, explain_address, guard_fault, marked_operand};
+pub use heap_faults::{bad_call, cut_copy, explain_address, guard_fault, marked_operand};
 pub use heap_leaks::leaks;
 pub use heap_usage::{BlockInfo, HeapUsage};
 pub use merged::{Findings, MergedFinding, Unchecked};

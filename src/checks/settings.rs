@@ -103,7 +103,8 @@ impl Suppression {
         let (kind, glob) = line.split_once(char::is_whitespace).ok_or(BadLine::NoGlob)?;
         let unknown = |_| BadLine::UnknownKind(kind.to_owned());
         let kind = (kind != "*").then(|| FindingKind::from_str(&kind.replace('_', "-"), true).map_err(unknown));
-        let glob = glob.trim().to_owned();
+        // Brackets with nothing between them are part of a name, as in `operator new[]`.
+        let glob = glob.trim().trim_matches(['"', '\'']).trim_start_matches("./").replace("[]", "[[][]]");
         Pattern::new(&glob).map_err(|error| BadLine::BadGlob(glob.clone(), error.msg))?;
         Ok(Some(Self { kind: kind.transpose()?, glob }))
     }
@@ -111,7 +112,10 @@ impl Suppression {
     fn matches(&self, found: &Found) -> bool {
         let Ok(pattern) = Pattern::new(&self.glob) else { return false };
         let matches_frame = |frame: &FrameInfo| {
-            let files = frame.line.iter().flat_map(|line| [&*line.path, line.file_name()]);
+            let (path, line) =
+                (frame.line.as_ref().map_or("", |line| &line.path), frame.line.as_ref().map(ToString::to_string));
+            let tails = path.match_indices('/').map(|(at, _)| &path[at + 1..]);
+            let files = tails.chain(frame.line.as_ref().map(|_| path)).chain(line.as_deref());
             let bare = frame.function.split('(').next();
             let names = [&*frame.function].into_iter().chain(bare).chain(frame.module.as_deref()).chain(files);
             names.filter(|name| name.len() <= MAX_NAME).any(|name| pattern.matches(name))

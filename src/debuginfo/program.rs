@@ -82,8 +82,9 @@ impl Program {
         check_kind(&elf)?;
         access(path, AccessFlags::X_OK).map_err(|_| ProgramError::NotExecutable)?;
 
-        let names =
-            |wanted: &[&str]| elf.dynamic_symbols().any(|it| it.name().is_ok_and(|name| wanted.contains(&name)));
+        let all = elf.dynamic_symbols().chain(elf.symbols()).filter_map(|symbol| symbol.name_bytes().ok());
+        let reserved: Vec<_> = all.filter(|name| name.starts_with(b"__")).collect();
+        let names = |wanted: &[&str]| wanted.iter().any(|name| reserved.contains(&name.as_bytes()));
         let (has_address_sanitizer, has_heap_sanitizer) = (names(&HEAP_SANITIZERS[..1]), names(&HEAP_SANITIZERS));
         let has_ub_sanitizer = names(&["__ubsan_on_report"]);
         let (libraries, missing) = Default::default();

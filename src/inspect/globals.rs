@@ -152,7 +152,10 @@ impl Context<'_> {
             Some(module) => mapped.file.is_called(module),
             None => !is_blind || mapped.file.origin == Origin::User,
         };
-        for mapped in modules.0.iter().filter(is_searched) {
+        // Its `free` is the one that the program's blocks are for.
+        let preloaded =
+            modules.executable().into_iter().chain(modules.heap_checker().filter(|_| !wanted.contains("MPI_")));
+        for mapped in preloaded.chain(&modules.0).filter(is_searched) {
             let file = mapped.file;
             let Some(symbol) = file.module().and_then(|module| module.symbols().named(wanted)) else { continue };
             if symbol.is_function {

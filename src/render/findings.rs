@@ -92,9 +92,13 @@ pub(super) fn unchecked(findings: &Findings, labels: Labels) -> Vec<String> {
             Unchecked::TooManyInvalidOperations => {
                 format!("unset values in {who} after its first 1,000 invalid operations")
             }
+            Unchecked::NoLeakScan => format!("leaks in {who}, which did not finish"),
+            Unchecked::TrapMasked => format!("unset values in {who} after it reset its floating-point traps"),
+            Unchecked::PagesLeftOpen => format!("{} stayed open after 200 faults at one line", some("protected page")),
+            Unchecked::TooManyRepetitions => format!("bad calls in {who} after 1,000 from one line"),
             Unchecked::WithoutGuard => format!("{} had red zones only", some("block")),
             Unchecked::ReusedAtOnce => format!("{} had no quarantine", some("large block")),
-            Unchecked::PartlyMarked => format!("{} had only the ends marked as unset", some("large block")),
+            Unchecked::PartlyMarked => format!("{} had only the ends marked as unset", some("block")),
             Unchecked::PassedOn => format!("{} went to the C library's allocator", some("request")),
             Unchecked::Suppressed => format!("{} matched a suppression", some("occurrence")),
             Unchecked::TooManyFindings => format!("{} came after the limit of 1,000 findings", some("occurrence")),

@@ -182,6 +182,9 @@ impl Operation {
                 Verdict::Deadlock(proof) | Verdict::Stall(proof) => Some(proof.clone()),
                 _ => paused.explain(&overview.all).await?.into_iter().max_by_key(|it| it.diagnosis.size).map(Arc::new),
             };
+            if paused.session().policy.checks.memory.is_some() {
+                paused.ask(asks::ScanUnfinishedHeaps).await?;
+            }
             let live = paused.session().table().live();
             let stack = queries::Stack { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
             let stacks = paused.answers(&live, true, stack).await?;

@@ -19,7 +19,7 @@ const COMMON: [Fault; 7] = [
     ("leak", "memory-leak", &["node"]),
 ];
 
-const FURTHER: [Fault; 24] = [
+const FURTHER: [Fault; 25] = [
     ("read", "overflow", &["read", "allocate"]),
     ("read_before", "underflow", &["read_before"]),
     ("write_odd", "overflow", &["free_odd", "allocate"]),
@@ -30,6 +30,7 @@ const FURTHER: [Fault; 24] = [
     ("string", "overflow", &["allocate"]),
     ("send", "overflow", &["send", "allocate"]),
     ("receive", "overflow", &["receive", "inbox"]),
+    ("send_large", "overflow", &["send_large", "inbox"]),
     ("huge", "overflow", &["huge", "allocate"]),
     ("aligned", "overflow", &["aligned", "aligned"]),
     ("loop", "overflow", &["loop", "allocate"]),
@@ -98,12 +99,13 @@ fn guards_below_stop_at_an_underflow_and_leave_an_overflow_to_the_red_zone() {
 
 #[test]
 fn faults_in_cpp_are_at_the_users_line_with_and_without_optimisation() {
-    let all: [Fault; 7] = [
+    let all: [Fault; 8] = [
         ("index", "overflow", &["index", "vector"]),
         ("grown", "use-after-free", &["grown", "vector", "grown"]),
         ("erased", "use-after-free", &["erased", "insert", "erase"]),
         ("free", "mismatched-free", &["free", "free"]),
         ("delete", "mismatched-free", &["delete", "delete"]),
+        ("objects", "mismatched-free", &["objects", "objects"]),
         ("malloc", "mismatched-free", &["malloc", "malloc"]),
         ("leak", "memory-leak", &["lose"]),
     ];
@@ -120,7 +122,7 @@ fn faults_in_fortran() {
         ("write", "overflow", &["write", "grid"]),
         ("unset", "unset-value", &["unset", "grid"]),
         ("freed", "use-after-free", &["freed", "owner", "deallocate"]),
-        ("leak", "memory-leak", &["owner"]),
+        ("leak", "memory-leak", &["lose"]),
     ];
     let program = compile("memory/heap_faults.f90", "mpif90.mpich");
     all.into_iter().for_each(|fault| _ = assert_finds(&Home::new(), &["--memory"], &program, fault));
@@ -169,6 +171,27 @@ fn a_crash_says_which_block_its_address_is_near() {
         assert_eq!((ended.status, &report["failure"]["line"]), (139, &json!(line(&program, case))));
         assert_has(report["failure"]["message"].as_str().unwrap(), &[&program.expand(wanted)]);
     }
+}
+
+#[test]
+fn a_job_that_fails_has_its_red_zones_scanned() {
+    let (ended, report) = Home::new().check(&["--memory", "-n", "2", &faults("mpich").path, "abort"]);
+    assert_fields(&report, &json!({"verdict": "crash", "status": 134}));
+    assert_fields(&report["findings"][0], &json!({"kind": "overflow", "ranks": "[1]", "count": 1}));
+    assert!(ended.err.lines().last().unwrap().starts_with("not checked: leaks in ["), "{}", ended.err);
+}
+
+#[test]
+fn a_line_that_keeps_faulting_is_let_run_and_the_report_says_so() {
+    let (_, report) = Home::new().check(&["--memory", "-n", "2", &faults("mpich").path, "loop"]);
+    assert_eq!(report["unchecked"], json!(["1 protected page of [1] stayed open after 200 faults at one line"]));
+}
+
+#[test]
+fn a_program_that_traps_on_a_mark_itself_is_told_what_that_was() {
+    let program = compile("memory/heap_faults.f90", "mpif90.mpich -ffpe-trap=invalid");
+    let (ended, report) = Home::new().check(&["--memory", &program.path, "unset"]);
+    assert_eq!((ended.status, &report["findings"][0]["kind"]), (136, &json!("unset-value")), "{}", ended.err);
 }
 
 fn assert_clean(home: &Home, mpi: &str, cases: &[&str]) {

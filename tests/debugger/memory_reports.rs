@@ -62,6 +62,10 @@ fn heap_shows_use_blocks_damage_and_leaks() {
     d.has("heap -check", &["@allocate: error: [1:3] wrote at offset 808 of a block of 808 bytes"]);
     d.prints(&[("cells[97:]", "97 98 99"), ("size((cells + 10)[:])", "90")]);
     d.has("[0] stats cells; [0] plot cells", &["count=100 min=0 max=99", "each cell is the mean"]);
+    d.has(
+        "[0] assign other = malloc(24); [0] heap other; [0] call free(other); [0] heap other",
+        &["of 24 bytes", "and freed"],
+    );
     d.refuses("stats argv", "say how many elements it has");
     d.refuses("heap cells -leaks", "take no expression");
     d.run("run leak; wait");
@@ -162,7 +166,7 @@ fn a_suppression_matches_a_function_file_or_library_on_any_of_the_stacks() {
     for (text, status) in [
         ("overflow main", 0),
         ("# known\r\n\r\nOverflow\tblock\r\n", 0),
-        ("* */memory/heap_*.c", 0),
+        ("* operator new[]*\n* \"./memory/heap_*.c\"", 0),
         ("overflow libmpi*", 0),
         ("underflow *\noverflow mai", 1),
     ] {

@@ -6,12 +6,16 @@ use super::Process;
 use crate::actionpoints::{HeapHook, Reason};
 use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
-use crate::checks::{DamagedZone, FindingKey, Found, Unchecked, bad_call, guard_fault, marked_operand};
+use crate::checks::{
+    DamagedZone, FindingKey, Found, Unchecked, bad_call, cut_copy, damaged_blocks, guard_fault, marked_operand,
+};
 use crate::debuginfo::HEAP_SANITIZERS;
 use crate::inspect::Heap;
-use crate::inspect::heap_layout::{mode, report};
+use crate::inspect::heap_layout::{MAX_REPORTS, mode, report};
+use crate::os::OrLog;
+use crate::target::arch::FloatTraps;
 use crate::target::live::Waiter;
-use crate::target::{Address, SignalInfo, Target, Tid};
+use crate::target::{Address, Pid, SignalInfo, Target, Tid};
 
 /// A guard page is protected again after so many faults of one finding. Then it stays open, and the line runs at speed.
 const MAX_STEPS: u32 = 200;
@@ -19,6 +23,13 @@ const MAX_STEPS: u32 = 200;
 const MAX_ATTEMPTS: u32 = 1000;
 /// Each invalid operation costs a trap, so after so many the check for unset values is given up.
 const MAX_INVALID_OPERATIONS: u32 = 1000;
+
+/// Where the kernel has stopped copying a message.
+#[derive(Clone, Copy)]
+pub(in crate::agent) struct CutCopy {
+    address: u64,
+    is_write: bool,
+}
 
 #[derive(Default)]
 pub(super) struct HeapChecks {
@@ -29,6 +40,8 @@ pub(super) struct HeapChecks {
     invalid_operations: u32,
     /// What the session has been told of the checker's counts.
     told_counts: [u64; 4],
+    cut_in_other: Option<(Pid, CutCopy)>,
+    cut_by_others: Vec<CutCopy>,
     has_scanned_leaks: bool,
     has_scanned_at_exit: bool,
 }
@@ -73,6 +86,11 @@ impl Process {
             HeapHook::Exit => !std::mem::replace(&mut self.heap.has_scanned_at_exit, true),
         };
         if is_due {
+            let is_masked =
+                self.tracee.float_registers(tid).is_ok_and(|it| it.masked_traps(FloatTraps::InvalidOperation) != 0);
+            if is_masked && self.heap.wants_traps() {
+                self.report_unchecked(Unchecked::TrapMasked, 0, outbox);
+            }
             self.run.await_scan(tid);
             self.tracee.request_stop();
         }
@@ -92,9 +110,73 @@ impl Process {
             self.heap.is_on = Heap::open(&self.tracee).is_ok();
             return self.update_float_traps(rules);
         }
+        if let [what, address, pid] = arguments
+            && matches!(what as usize, report::READ_CUT | report::WRITE_CUT)
+        {
+            let copy = CutCopy { address, is_write: what as usize == report::WRITE_CUT };
+            return match Pid(pid as i32) {
+                pid if pid == self.info.pid => self.report_cut_copy(Some(tid), copy, rules, outbox),
+                other => self.heap.cut_in_other = Some((other, copy)),
+            };
+        }
         let all = Heap::open(&self.tracee).map(|heap| bad_call(&heap, &self.info.view(&self.tracee, tid), arguments));
         for (zone, found) in all.unwrap_or_default() {
+            if self.info.findings.get(&found.finding.key()).is_some_and(|it| it.finding.count + 1 >= MAX_REPORTS.into())
+            {
+                self.report_unchecked(Unchecked::TooManyRepetitions, 0, outbox);
+            }
             self.report_damage(tid, zone, found, rules, outbox);
+        }
+    }
+
+    fn report_cut_copy(&mut self, tid: Option<Tid>, copy: CutCopy, rules: &Rules, outbox: &mut Outbox) {
+        let thread = tid.map(|tid| self.info.view(&self.tracee, tid));
+        let found =
+            Heap::open(&self.tracee).ok().and_then(|it| cut_copy(&it, thread.as_deref(), copy.address, copy.is_write));
+        drop(thread);
+        if let Some(found) = found {
+            self.report_finding(tid.unwrap_or(self.tracee.any_tid()), found, rules, outbox);
+        }
+    }
+
+    /// What this process has just reported about a copy from or to another.
+    pub fn take_cut_in_other(&mut self) -> Option<(Pid, CutCopy)> {
+        self.heap.cut_in_other.take()
+    }
+
+    /// It is explained once the threads stand still, which they do before the other rank can let them move on.
+    pub fn note_cut_copy(&mut self, copy: CutCopy) {
+        self.heap.cut_by_others.push(copy);
+        self.tracee.request_stop();
+    }
+
+    /// Call when every thread stands still.
+    pub fn report_cut_copies(&mut self, rules: &Rules, outbox: &mut Outbox) {
+        for copy in std::mem::take(&mut self.heap.cut_by_others) {
+            let is_in_mpi =
+                |tid: &Tid| self.info.number(*tid).is_some() && self.info.view(&self.tracee, *tid).is_in_mpi();
+            let tid = self.tracee.tids().find(is_in_mpi);
+            self.report_cut_copy(tid, copy, rules, outbox);
+        }
+    }
+
+    /// For a process that stands still and will not run on. Damage may well be why.
+    pub fn scan_unfinished(&mut self, rules: &Rules, outbox: &mut Outbox) {
+        let Some(heap) = self.heap.is_on.then(|| Heap::open(&self.tracee).ok()).flatten() else { return };
+        for (zone, found) in damaged_blocks(&heap).or_log("scan a heap").unwrap_or_default() {
+            self.report_damage(self.tracee.any_tid(), Some(zone), found, rules, outbox);
+        }
+        if !self.heap.has_scanned_leaks {
+            self.report_unchecked(Unchecked::NoLeakScan, 0, outbox);
+        }
+    }
+
+    /// Call before a detach.
+    pub fn warn_of_saved_traps(&self, outbox: &mut Outbox) {
+        if self.heap.is_on {
+            let warning = "keeps hpd's allocator; a heap fault now kills it, and so may a NaN if it restores a \
+                           floating-point environment that it saved under hpd";
+            outbox.warnings.add_process(self.info.id.0, warning.to_owned());
         }
     }
 
@@ -138,12 +220,15 @@ impl Process {
         let (page, attempts) = self.heap.last_opened;
         self.heap.last_opened = (address.page(), if page == address.page() && stays_open { attempts + 1 } else { 0 });
         self.heap.told_zones.extend(zone);
+        if stays_open {
+            self.report_unchecked(Unchecked::PagesLeftOpen, 1, outbox);
+        }
         self.tracee.pass_fault(tid, address, stays_open, waiter);
         self.report_finding(tid, found, rules, outbox);
         true
     }
 
-    /// For a floating-point trap that hpd has unmasked.
+    /// For a floating-point trap.
     pub fn check_operands(&mut self, tid: Tid, rules: &Rules, outbox: &mut Outbox) {
         let Some(heap) = self.heap.wants_traps().then(|| Heap::open(&self.tracee).ok()).flatten() else { return };
         if let Some(found) = marked_operand(&heap, &self.info.view(&self.tracee, tid)) {

@@ -21,6 +21,7 @@ mod watchpoints;
 
 pub(super) use self::calls::CallEnd;
 pub(super) use self::failures::explain;
+pub(super) use self::heap_checks::CutCopy;
 pub(super) use self::stepping::StepError;
 pub(super) use self::watchpoints::arming;
 use std::collections::BTreeMap;

@@ -31,9 +31,11 @@ fn is_library_with(mapped: &Mapped, symbol: &str) -> bool {
 
 impl Process {
     pub fn on_signal(&mut self, tid: Tid, info: SignalInfo, rules: &Rules, waiter: &mut Waiter, outbox: &mut Outbox) {
+        if info.is_floating_point_trap() && !self.is_calling() {
+            self.check_operands(tid, rules, outbox);
+        }
         if info.is_floating_point_trap() && self.tracee.undo_nan_trap(tid, info.code, waiter) {
             return if !self.is_calling() {
-                self.check_operands(tid, rules, outbox);
                 self.on_nan_trap(tid, info, rules)
             };
         }

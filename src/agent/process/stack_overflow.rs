@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use indicatif::BinaryBytes;
 
-use crate::inspect::{Frame, ThreadView};
+use crate::inspect::{Frame, Heap, ThreadView};
 use crate::target::arch::{PAGE_SIZE, RED_ZONE};
 use crate::target::{Address, procfs};
 
@@ -25,6 +25,9 @@ fn stack_of(thread: &ThreadView<'_>) -> Option<Stack> {
     if procfs::status(thread.tid, "Tgid") == Some(thread.tid.to_string()) {
         let top = mappings.iter().find(|mapping| mapping.path.as_os_str() == "[stack]")?.range.end;
         return Some(Stack { range: top.checked_sub(procfs::stack_limit(task)?)?..top, is_main: true });
+    }
+    if let Some(block) = Heap::open(thread.target).ok().and_then(|heap| heap.block_at(control.0).ok()?) {
+        return Some(Stack { range: block.bytes(), is_main: false });
     }
     let mapping = mappings.iter().find(|mapping| mapping.range.contains(&control.0))?;
     Some(Stack { range: mapping.range.start..mapping.range.end.min(control.page().0 + PAGE_SIZE), is_main: false })
@@ -71,11 +74,13 @@ pub(super) fn stack_overflow(thread: &ThreadView<'_>, address: Address) -> Optio
     }
     let frames = frames();
     let limit = stack.map(|Stack { range, is_main }| {
-        let is_openmp =
-            || frames.iter().any(Frame::is_openmp_runtime) || thread.is_broken() && thread.has_openmp_runtime();
         let (whose, setting) = match is_main {
             true => ("the", "ulimit -s"),
-            false if is_openmp() => ("this thread's", "OMP_STACKSIZE"),
+            false if frames.iter().any(Frame::is_openmp_runtime) => ("this thread's", "OMP_STACKSIZE"),
+            // The frames that would tell who started it are out of reach.
+            false if thread.is_broken() && thread.has_openmp_runtime() => {
+                ("this thread's", "pthread_attr_setstacksize, or for an OpenMP thread OMP_STACKSIZE,")
+            }
             false => ("this thread's", "pthread_attr_setstacksize or ulimit -s"),
         };
         format!("{whose} stack has {}, which {setting} raises", BinaryBytes(range.end - range.start))

@@ -201,10 +201,11 @@ impl<'a> Context<'a> {
         distinct.into_iter().map(Callee::of).collect()
     }
 
-    /// The definition that the loader would bind a call to. The recorder comes before the MPI library.
+    /// The definition that the loader would bind a call to. What hpd preloads comes before the libraries.
     pub(super) fn symbol_entry(&self, name: &str, module: Option<&str>) -> Option<Entry> {
         let modules = self.thread.target.modules();
         let ordered = modules.executable().into_iter().chain(modules.recorder().filter(|_| name.starts_with("MPI_")));
+        let ordered = ordered.chain(modules.heap_checker().filter(|_| !name.contains("MPI_")));
         let mut searched = ordered.chain(modules.0.iter().filter(|mapped| !mapped.file.is_recorder()));
         searched.find_map(|mapped| {
             module.is_none_or(|module| mapped.file.is_called(module)).then_some(())?;

@@ -126,6 +126,8 @@ requests! {
         Pause { processes: IdSet } -> ();
         /// Gives the running processes that have been in one MPI call for a while.
         Stalled -> IdSet;
+        /// Looks for damage in the heaps of those that stand still. The findings come before the reply.
+        ScanUnfinishedHeaps -> ();
         /// Of those that stand still.
         MpiState { processes: IdSet } -> Vec<(ProcessId, RankMpiState)>;
         /// Of running ones too, without stopping them. Theirs have no lines and err towards waiting, so they prove

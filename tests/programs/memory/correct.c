@@ -98,6 +98,8 @@ static void edges(void) {
   free(huge);
   for (int size = 1; size <= 2000000; size++) (grown = realloc(grown, size))[size - 1] = size;
   for (int size = 1; size <= 2000000; size++) CHECK(grown[size - 1] == (char)size);
+  for (int size = 2; size <= 64; size++) memset((grown = realloc(grown, size << 20)) + (size - 1 << 20), size, 1 << 20);
+  for (int size = 64 << 20; size > 2 << 20; size -= 40000) CHECK((grown = realloc(grown, size))[size - 1] == (size - 1 >> 20) + 1);
   free(grown);
 }
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
 #define IS(name) (rank > 0 && !strcmp(argv[1], name))
 #define MANY 50000
@@ -56,6 +56,19 @@ static double *unguarded(void) {
   return kept[last];
 }
 
+/* Rank 0 or 1, whichever is not `receives`, sends more than rank 1's buffer holds. */
+static void pass_large(int receives) {
+  double *buffer = kept[0] = calloc((1 << 20) - 2 * rank, sizeof *buffer);                    /* @inbox */
+  if (receives) MPI_Recv(buffer, 1 << 20, MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @receive */
+  else MPI_Send(buffer, 1 << 20, MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD);                       /* @send_large */
+}
+
+/* What follows a block's guard is not known, so this takes the page away. */
+static char *unmapped(char *address) {
+  munmap(address - (size_t)address % 4096, 4096);
+  return address;
+}
+
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -77,11 +90,8 @@ int main(int argc, char **argv) {
   if (IS("copy")) memcpy(cells, odd, 808 + (size_t)!rank); /* @copy */
   if (IS("string")) strcpy(kept[0] = block(strlen(argv[1])), argv[1]);
   if (IS("send")) MPI_Sendrecv(odd, 101, MPI_DOUBLE, 0, 0, cells, 101, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE); /* @send */
-  if (!strcmp(argv[1], "receive") && rank < 2) {
-    other = kept[0] = calloc((1 << 20) - 2 * rank, sizeof *other); /* @inbox */
-    if (rank == 0) MPI_Send(other, 1 << 20, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
-    else MPI_Recv(other, 1 << 20, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* @receive */
-  }
+  if (!strcmp(argv[1], "receive") && rank < 2) pass_large(rank == 1);
+  if (!strcmp(argv[1], "send_large") && rank < 2) pass_large(rank == 0);
   if (IS("huge")) ((char *)(kept[0] = block(1L << 32)))[1L << 32] = 1; /* @huge */
   if (IS("aligned")) ((char *)(kept[0] = aligned_alloc(4096, 8192)))[8192] = 1; /* @aligned */
   if (IS("loop"))
@@ -119,7 +129,8 @@ int main(int argc, char **argv) {
     else MPI_Free_mem(other);                  /* @free_mem */
     if (IS("mpi_freed")) other[0] = 1;         /* @mpi_freed */
   }
-  if (IS("wild")) ((char *)(kept[0] = block(64 << 20)))[(64 << 20) + 500000] = 1; /* @wild */
+  if (IS("wild")) *unmapped((char *)block(64 << 20) + (64 << 20) + 500000) = 1;    /* @wild */
+  if (IS("abort")) odd[101] = 1, abort();
   if (IS("null")) *(volatile int *)kept[0] = 1;                                   /* @null */
   if (IS("unset_pointer")) sink = ((struct node *)block(16))->next->value;        /* @unset_pointer */
   held = block(rank == 3 ? 8000000 : 8000); /* @held */

@@ -12,6 +12,7 @@ struct alignas(256) Wide {
 };
 
 static volatile double sink;
+static std::string *kept;
 
 static void lose() {
   for (int i = 0; i < 10; i++) sink = (new std::vector<double>(100))->size();  // @lose
@@ -26,6 +27,7 @@ int main(int, char **argv) {
   if (fault == "free") std::free(new double[4]);            // @free
   if (fault == "delete") delete new double[4];              // @delete
   if (fault == "malloc") delete static_cast<int *>(std::malloc(4));  // @malloc
+  if (fault == "objects") delete (kept = new std::string[3]);       // @objects
   if (fault == "leak") lose();
   if (fault == "erased") {
     std::map<int, double> weights;

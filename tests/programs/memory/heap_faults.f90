@@ -17,9 +17,16 @@ program heap_faults
   print '(f0.1)', sum(grid) ! @unset
   allocate (owner(20), source=1d0) ! @owner
   alias => owner
-  if (fault /= 'leak') deallocate (owner) ! @deallocate
+  deallocate (owner) ! @deallocate
   if (fault == 'freed') alias(3) = 0 ! @freed
-  nullify (owner, alias)
+  if (fault == 'leak') call lose()
   deallocate (grid)
   call MPI_Finalize(error)
+contains
+  subroutine lose()
+    integer :: i
+    do i = 1, 10
+      allocate (owner(20)) ! @lose
+    end do
+  end subroutine
 end program
