@@ -41,7 +41,7 @@ fn cost(before: &[&str], launcher: &str, job: &[&str], result: &mut Option<Strin
 fn measure(Workload { name, launcher, plain, sanitized }: Workload<'_>) {
     let mut result = None;
     let ways = [(&[][..], plain), (&[HPD, "check", "--memory"], plain), (&[], sanitized)];
-    let rounds = Vec::from_iter((0..5).map(|_| ways.map(|(before, job)| cost(before, launcher, job, &mut result))));
+    let rounds = Vec::from_iter((0..3).map(|_| ways.map(|(before, job)| cost(before, launcher, job, &mut result))));
     let slow = cost(&[], launcher, &[&VALGRIND[..2], plain].concat(), &mut result);
     for (index, what, unit, limit) in [(0, "time", "s", 1.5), (1, "memory", "MB", 2.0)] {
         let [bare, ours, theirs] = [0, 1, 2].map(|way| median(rounds.iter().map(|round| round[way][index]).collect()));
@@ -60,7 +60,7 @@ pub fn costs() {
         sanitized: &["env", &preload, "hpcc"],
     });
     for (name, source, compiler, size) in [
-        ("C++ containers", "memory/containers.cpp", "mpicxx.mpich", "6"),
+        ("C++ containers", "memory/containers.cpp", "mpicxx.mpich", "12"),
         ("Fortran temporaries", "memory/temporaries.f90", "mpif90.mpich", "1000"),
     ] {
         let [plain, sanitized] =

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU32, compiler_fence};
 use crate::arch::hpd_heap_report;
 use crate::budget::{self, LARGE};
 use crate::layout::{Geometry, LIBRARY_SITE, MAX_REPORTS, Slot, family, flag, mark, report, state};
-use crate::marks::{fill, is_filled};
+use crate::marks::{are_pairs_filled, fill, fill_packed_zone, fill_pairs, is_filled, is_packed_zone_filled};
 use crate::quarantine;
 use crate::sites::site;
 use crate::spans::{Class, HEADER, PACKED_OFFSET, Place, Stock, guards_below};
@@ -138,22 +138,26 @@ impl ThreadCache {
     #[inline(always)]
     fn allocate_packed(&mut self, class: Class, request: Request, at: u16) -> Option<usize> {
         let place = self.take_free(class)?;
-        let (record, old) = (place.record(), place.geometry());
-        let start = (place.start + PACKED_OFFSET + request.alignment - 1) & !(request.alignment - 1);
+        let (record, start) =
+            (place.record(), (place.start + PACKED_OFFSET + request.alignment - 1) & !(request.alignment - 1));
+        let (first, block) = (place.start as u64, start as u64);
+        let (end, block_end) = (first + class.slot_size as u64, block + request.size as u64);
+        let parts = Geometry::packed((first, end), (block, block_end));
         // SAFETY: the slot is this thread's.
         unsafe {
             let was_poisoned = record.state == state::POISONED;
-            if was_poisoned && !is_filled(old.poisoned(), mark::FREED) {
+            if was_poisoned && !are_pairs_filled(parts.poisoned(), mark::FREED) {
                 tell(report::WRITTEN_AFTER_FREE, place.start, request.family, record.freed_at);
             }
-            let parts = describe(place, start, request.size);
+            set_state(record, state::EMPTY);
+            (record.before, record.after) = ((block - first) as u32, (end - block_end) as u32);
             let is_marked = at != LIBRARY_SITE && request.contents != Contents::Zeros;
             if is_marked && parts.poisoned() == parts.open {
-                fill(parts.open, unset_mark(at, parts.size()));
+                fill_pairs(parts.open, unset_mark(at, parts.size()));
             } else {
                 // A mark that stayed would be taken for a fault of the user's.
                 if was_poisoned {
-                    fill(parts.poisoned(), 0);
+                    fill_pairs(parts.poisoned(), 0);
                 }
                 if is_marked {
                     self.mark_unset(parts, 0, at, false);
@@ -162,7 +166,8 @@ impl ThreadCache {
                 }
             }
             if at != LIBRARY_SITE {
-                fill_zones(parts, [mark::BEFORE, mark::AFTER]);
+                fill_packed_zone(parts.zone_before(), mark::BEFORE);
+                fill_packed_zone(parts.zone_after(), mark::AFTER);
                 self.counts.without_guard += 1;
             }
         }
@@ -240,8 +245,15 @@ impl ThreadCache {
             if record.flags & flag::FAMILY != wanted {
                 tell(report::MISMATCH, address, family, at);
             }
+            let (before, after) = (parts.zone_before(), parts.zone_after());
             // SAFETY: the zones are in the slot, and not protected.
-            if unsafe { !is_filled(parts.zone_before(), mark::BEFORE) || !is_filled(parts.zone_after(), mark::AFTER) } {
+            let is_whole = unsafe {
+                match place.is_paged() {
+                    true => is_filled(before, mark::BEFORE) && is_filled(after, mark::AFTER),
+                    false => is_packed_zone_filled(before, mark::BEFORE) & is_packed_zone_filled(after, mark::AFTER),
+                }
+            };
+            if !is_whole {
                 tell(report::RED_ZONE, address, family, at);
             }
         }
@@ -266,7 +278,7 @@ impl ThreadCache {
                 if parts.poisoned() != parts.open {
                     wipe(parts);
                 }
-                fill(parts.poisoned(), mark::FREED);
+                fill_pairs(parts.poisoned(), mark::FREED);
             }
             set_state(record, state::POISONED);
         }

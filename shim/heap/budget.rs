@@ -17,9 +17,9 @@ const PAGE_COST: u64 = 3;
 /// A larger block is mapped afresh each time by any allocator.
 const MOST_COSTLY: usize = 32 << 20;
 const SITE_ALLOWANCE: u64 = 32_000;
-const SITE_SHARE: u64 = 100;
+const SITE_SHARE: u64 = 200;
 const TOTAL_ALLOWANCE: u64 = 100_000;
-const TOTAL_SHARE: u64 = 25;
+const TOTAL_SHARE: u64 = 50;
 /// A site's first blocks go ahead of all others: for them the allowance and the room are so many times larger.
 const FIRST_BLOCKS: u32 = 8;
 const FIRST_FACTOR: u64 = 4;

@@ -20,6 +20,7 @@ pub const UNKNOWN_SITE: u16 = 1;
 /// At most so many bytes on each side of a block are a red zone.
 pub const MAX_ZONE: u64 = 128;
 const MAX_PACKED_ZONE: u64 = 32;
+pub const MAX_POISONED: u64 = 128;
 /// Faults at one site are reported so many times.
 pub const MAX_REPORTS: u32 = 1000;
 
@@ -216,13 +217,18 @@ impl Geometry {
         }
     }
 
+    /// The same for a slot that is known to be packed, from its bounds and its block's.
+    pub fn packed(open: (u64, u64), block: (u64, u64)) -> Self {
+        Self { open, block, most_zone: MAX_PACKED_ZONE }
+    }
+
     pub fn size(&self) -> u64 {
         self.block.1.wrapping_sub(self.block.0)
     }
 
     /// Marking all of a larger slot would cost a program that allocates it in a loop more than its own work.
     pub fn poisoned(&self) -> (u64, u64) {
-        (self.open.0, self.open.1.min(self.open.0.saturating_add(128)))
+        (self.open.0, self.open.1.min(self.open.0.saturating_add(MAX_POISONED)))
     }
 
     pub fn zone_before(&self) -> (u64, u64) {

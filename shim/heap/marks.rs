@@ -1,5 +1,7 @@
 //! Fills memory with the words of `layout::mark`. Each byte's value depends only on its address.
 
+use crate::layout::MAX_POISONED;
+
 type Bytes = (u64, u64);
 
 fn word_at(address: u64, mark: u64) -> u64 {
@@ -40,4 +42,54 @@ pub unsafe fn is_filled((start, end): Bytes, mark: u64) -> bool {
         let changes = (0..(end - start - 1) / 8).fold(0, |changes, index| changes | read(start + 8 * index) ^ word);
         changes == 0 && read(end - 8) == word_at(end, mark)
     }
+}
+
+/// The words that cover a packed slot's red zone, of 8 to 32 bytes. Their number is fixed, since the processor cannot
+/// predict a loop over blocks of every size.
+#[inline(always)]
+fn zone_words((start, end): Bytes) -> [u64; 4] {
+    [start, (start + 8).min(end - 8), (start + 16).min(end - 8), end - 8]
+}
+
+/// # Safety
+/// As for `fill`.
+#[inline(always)]
+pub unsafe fn fill_packed_zone(zone: Bytes, mark: u64) {
+    // SAFETY: the caller's promise.
+    let write = |at: u64| unsafe { (at as *mut u64).write_unaligned(word_at(at, mark)) };
+    zone_words(zone).into_iter().for_each(write);
+}
+
+/// # Safety
+/// As for `is_filled`.
+#[inline(always)]
+pub unsafe fn is_packed_zone_filled(zone: Bytes, mark: u64) -> bool {
+    // SAFETY: the caller's promise.
+    let change = |at: u64| unsafe { (at as *const u64).read_unaligned() ^ word_at(at, mark) };
+    zone_words(zone).into_iter().fold(0, |changes, at| changes | change(at)) == 0
+}
+
+/// Fills the part of a packed slot that is `Geometry::poisoned`, which is whole pairs of aligned words.
+///
+/// # Safety
+/// As for `fill`.
+#[inline(always)]
+pub unsafe fn fill_pairs(bytes: Bytes, mark: u64) {
+    // SAFETY: the caller's promise.
+    pairs(bytes).for_each(|at| unsafe { (at as *mut [u64; 2]).write([mark; 2]) });
+}
+
+/// # Safety
+/// As for `is_filled`.
+#[inline(always)]
+pub unsafe fn are_pairs_filled(bytes: Bytes, mark: u64) -> bool {
+    // SAFETY: the caller's promise.
+    let read = |at: u64| unsafe { (at as *const [u64; 2]).read() };
+    pairs(bytes).map(read).fold(0, |changes, [low, high]| changes | low ^ mark | high ^ mark) == 0
+}
+
+/// Some perhaps more than once.
+#[inline(always)]
+fn pairs((start, end): Bytes) -> impl Iterator<Item = u64> {
+    (0..MAX_POISONED / 16).map(move |index| (start + 16 * index).min(end - 16))
 }

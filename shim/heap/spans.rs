@@ -179,6 +179,9 @@ fn free_bits<'a>(span: &Span) -> &'a mut [u64] {
 /// The slots that no thread has.
 pub struct Stock {
     with_room: [u32; CLASSES],
+    has_span: [bool; PACKED_CLASSES],
+    /// The unused half of a huge page, or 0.
+    spare_half: usize,
     unused_spans: u32,
     /// What is left of the newest memory for tables.
     tables: (usize, usize),
@@ -221,9 +224,9 @@ impl Stock {
     pub fn table(&mut self, size: usize) -> Option<usize> {
         let size = size.next_multiple_of(PAGE_SIZE);
         if self.tables.1 - self.tables.0 < size {
-            let (start, blank) = (system::map(TABLES_SIZE)?, *self.span(0));
+            let (start, blank) = (system::map(TABLES_SIZE, SPAN_SIZE)?, *self.span(0));
             self.new_span(Span { start: start as u64, slot_size: TABLES_SIZE as u64, kind: kind::TABLES, ..blank });
-            Pages { start, size: TABLES_SIZE }.keep_small();
+            Pages { start, size: TABLES_SIZE }.use_huge_pages(false);
             self.tables = (start + PAGE_SIZE, start + TABLES_SIZE - PAGE_SIZE);
             _ = [start, self.tables.1].map(|start| Pages { start, size: PAGE_SIZE }.protect(true));
         }
@@ -245,16 +248,31 @@ impl Stock {
         Some(())
     }
 
+    /// Blocks that are used together lie in spans of different classes, which costs misses of the TLB. So a class that
+    /// has filled a span gets huge pages. The others are far from full, and a huge page would put all of one in memory.
+    fn memory_for(&mut self, class: Class, size: usize) -> Option<usize> {
+        let is_busy = self.has_span.get_mut(class.number).is_some_and(|has| core::mem::replace(has, true));
+        if is_busy && self.spare_half != 0 {
+            return Some(core::mem::take(&mut self.spare_half));
+        }
+        let (size, alignment) = if is_busy { (2 * SPAN_SIZE, 2 * SPAN_SIZE) } else { (size, SPAN_SIZE) };
+        let start = system::map(size, alignment)?;
+        if 2 * class.slot_size <= SPAN_SIZE {
+            Pages { start, size }.use_huge_pages(is_busy);
+        }
+        if is_busy {
+            self.spare_half = start + SPAN_SIZE;
+        }
+        Some(start)
+    }
+
     #[cold]
     fn grow(&mut self, class: Class) -> Option<u32> {
         let (kind, offset) =
             if class.number < PACKED_CLASSES { (kind::PACKED, PACKED_OFFSET) } else { (kind::PAGED, 0) };
         let count = ((SPAN_SIZE - offset) / class.slot_size).max(1);
         let size = class.slot_size.next_multiple_of(SPAN_SIZE);
-        let (pages, blank) = (Pages { start: system::map(size)?, size }, *self.span(0));
-        if count > 1 {
-            pages.keep_small();
-        }
+        let (pages, blank) = (Pages { start: self.memory_for(class, size)?, size }, *self.span(0));
         let (start, slot_size) = ((pages.start + offset) as u64, class.slot_size as u64);
         let mut make = || {
             let table =

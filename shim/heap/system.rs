@@ -7,13 +7,13 @@ use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::arch::this_thread;
-use crate::layout::GRANULE;
 
 pub const PAGE_SIZE: usize = 4096;
 const NO_ACCESS: i32 = 0;
 const READ_WRITE: i32 = 3;
 const PRIVATE_ANONYMOUS: i32 = 0x22;
 const DONT_NEED: i32 = 4;
+const HUGE_PAGES: i32 = 14;
 const NO_HUGE_PAGES: i32 = 15;
 /// From Linux 6.13, this makes a guard page that needs no mapping of its own.
 const GUARD_INSTALL: i32 = 102;
@@ -116,13 +116,13 @@ pub fn has_faulted() -> bool {
     unsafe { *__errno_location() == 14 }
 }
 
-/// Zeroed memory that starts at a multiple of `GRANULE`. If `size` is one too, the kernel can merge it with the last.
-pub fn map(size: usize) -> Option<usize> {
-    let whole = size.checked_add(GRANULE as usize - PAGE_SIZE)?;
+/// Zeroed memory that starts at a multiple of `alignment`. If `size` is one too, the kernel can merge it with the last.
+pub fn map(size: usize, alignment: usize) -> Option<usize> {
+    let whole = size.checked_add(alignment - PAGE_SIZE)?;
     // SAFETY: a new mapping touches no other, and only its own ends are cut off.
     keeping_errno(|| unsafe {
         let first = usize::try_from(mmap(0, whole, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0)).ok()?;
-        let start = first.next_multiple_of(GRANULE as usize);
+        let start = first.next_multiple_of(alignment);
         for (from, to) in [(first, start), (start + size, first + whole)].into_iter().filter(|it| it.0 < it.1) {
             munmap(from, to - from);
         }
@@ -159,10 +159,9 @@ impl Pages {
         set_protection(self.start..self.start + self.size, if is_protected { NO_ACCESS } else { READ_WRITE } as usize)
     }
 
-    /// Most spans are far from full, and a huge page would put all of one in memory.
-    pub fn keep_small(self) {
+    pub fn use_huge_pages(self, is_wanted: bool) {
         // SAFETY: it changes no contents.
-        keeping_errno(|| unsafe { madvise(self.start, self.size, NO_HUGE_PAGES) });
+        keeping_errno(|| unsafe { madvise(self.start, self.size, if is_wanted { HUGE_PAGES } else { NO_HUGE_PAGES }) });
     }
 
     pub fn install_guard(self) -> bool {

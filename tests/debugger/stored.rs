@@ -13,9 +13,9 @@ fn stored(name: &str) -> PathBuf {
 }
 
 /// With the program `sample`, and its source.
-fn home_with_snapshot() -> Home {
+fn home_with_snapshot(version: u32) -> Home {
     let home = Home::new();
-    tool(home.command("tar").arg("-xf").arg(stored("snapshot-1.tar.xz")));
+    tool(home.command("tar").arg("-xf").arg(stored(&format!("snapshot-{version}.tar.xz"))));
     home
 }
 
@@ -23,7 +23,7 @@ fn home_with_snapshot() -> Home {
 #[test]
 fn a_snapshot_of_version_1_opens() {
     let questions = "why; queues; [2] where; [2] print laps + rank; [2] print cells";
-    let ended = home_with_snapshot().batch(&["core", "-e", questions, "./sample", "snapshot-1"]);
+    let ended = home_with_snapshot(1).batch(&["core", "-e", questions, "./sample", "snapshot-1"]);
     assert_eq!(ended.status, 0, "{}", ended.err);
     assert_has(
         &ended.out,
@@ -38,9 +38,28 @@ fn a_snapshot_of_version_1_opens() {
 }
 
 #[test]
+fn a_snapshot_of_version_2_opens_with_its_findings_and_its_heap() {
+    let questions = "why; queues; findings; heap; heap -check; [1] print cells[:]";
+    let ended = home_with_snapshot(2).batch(&["core", "-e", questions, "./sample", "snapshot-2"]);
+    assert_eq!(ended.status, 0, "{}", ended.err);
+    assert_has(
+        &ended.out,
+        &[
+            "failed: [1] overflow in main at sample.c:15",
+            "MPI_Recv from 1, tag 7, in MPI_COMM_WORLD",
+            "sample.c:15: error: [1] wrote 8 bytes at offset 32 of a block of 32 bytes [overflow]",
+            "sample.c:9: the block was allocated here",
+            "[0:1] 37 bytes in 2 blocks, peak 37 bytes",
+            "sample.c:10: error: [1] wrote at offset 5 of a block of 5 bytes",
+            "[1] 0.5 1.5 2.5 3.5",
+        ],
+    );
+}
+
+#[test]
 fn exported_actionpoints_of_version_1_load() {
     let points = stored("actionpoints-1.hpd");
-    let ended = home_with_snapshot().batch(&["-x", points.to_str().unwrap(), "-e", "actions", "-n", "3", "./sample"]);
+    let ended = home_with_snapshot(1).batch(&["-x", points.to_str().unwrap(), "-e", "actions", "-n", "3", "./sample"]);
     assert_eq!(ended.status, 0, "{}", ended.err);
     assert_has(
         &ended.out.split_whitespace().collect::<Vec<_>>().join(" "),
