@@ -27,6 +27,7 @@ const KILLED: Exit = Exit::Killed(Signal(libc::SIGKILL));
 enum Heard {
     /// With the threads that caused it, or none if that is all of them.
     Stop(Cause, Vec<u32>),
+    LastSeen,
     Exit(Exit),
     Detached,
     Counted,
@@ -140,6 +141,7 @@ impl Rig {
                     }
                 }
                 FromAgent::Notice(Notice::Exited(exits)) => heard.push(Heard::Exit(exits.into_sorted()[0].1)),
+                FromAgent::Notice(Notice::Killed(..)) => heard.push(Heard::LastSeen),
                 FromAgent::Notice(Notice::Detached(_)) => heard.push(Heard::Detached),
                 FromAgent::Notice(Notice::Counted { .. }) => heard.push(Heard::Counted),
                 FromAgent::Notice(Notice::Progress { request, .. }) => heard.push(Heard::Progress(request)),
@@ -318,7 +320,7 @@ fn a_kill_during_a_step_over_is_reported() {
     let mut rig = Rig::at_breakpoint();
     rig.machine(|machine| machine.during_next_wait = Some(Box::new(|machine| machine.exit_process(KILLED))));
     rig.resume();
-    assert_eq!(rig.settle(), [Heard::Exit(KILLED)]);
+    assert_eq!(rig.settle(), [Heard::LastSeen, Heard::Exit(KILLED)]);
 }
 
 #[test]
