@@ -77,12 +77,23 @@ impl Area {
     /// # Safety
     /// The bytes must be readable.
     pub unsafe fn checksum(&self, step: usize) -> u64 {
+        // In a long stretch, several sums run side by side.
+        const LANES: usize = 4;
+        const LONG: usize = 32;
         let add = |sum: u64, word: u64| sum.rotate_left(7).wrapping_add(word);
         self.stretches().fold(0, |sum, Range { start, end }| {
             // SAFETY: the caller's promise.
             let (words, rest) =
                 unsafe { core::slice::from_raw_parts(start as *const u8, (end - start) as usize) }.as_chunks();
             let sum = match step {
+                1 if words.len() >= LONG => {
+                    let (rows, tail) = words.as_chunks::<LANES>();
+                    let add_row = |sums: [u64; LANES], row: &[[u8; 8]; LANES]| {
+                        core::array::from_fn(|lane| add(sums[lane], u64::from_ne_bytes(row[lane])))
+                    };
+                    let sums = rows.iter().fold([0; LANES], add_row).into_iter();
+                    sums.chain(tail.iter().map(|word| u64::from_ne_bytes(*word))).fold(sum, add)
+                }
                 1 => words.iter().fold(sum, |sum, word| add(sum, u64::from_ne_bytes(*word))),
                 _ => words
                     .iter()

@@ -38,7 +38,8 @@ pub struct Site {
     pub wait: Option<Box<Arguments>>,
     /// How often there was something to watch after it.
     pub watchable_times: u64,
-    pub was_watch_cut: bool,
+    /// Of all its watches.
+    pub faults: u64,
     buffers: [Looks; MAX_BUFFERS],
 }
 
@@ -151,7 +152,7 @@ impl Sites {
             poll: None,
             wait: None,
             watchable_times: 0,
-            was_watch_cut: false,
+            faults: 0,
             buffers: Default::default(),
         });
         let last = self.all.len() - 1;

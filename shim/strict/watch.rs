@@ -20,9 +20,9 @@ const FIRST_PASSES: u64 = 3;
 /// In faults, as are the next three.
 const FIRST_BUDGET: i64 = 6000;
 const BUDGET_EACH_SECOND: u64 = 150;
-const MOST_FOR_ONE_WATCH: i64 = 1500;
-/// After a line that has once needed more, as a loop over a watched page does.
-const MOST_AFTER_CUT: i64 = 100;
+const BUDGET_EACH_LINE: i64 = 1500;
+/// For each watch after a line that has used that up, as one before a loop over a watched page does.
+const LEAST_FOR_ONE_WATCH: i64 = 100;
 /// More ranks than this on one node share so many budgets.
 const BUDGETS_EACH_NODE: u64 = 8;
 /// Through these another rank reaches this one's memory in ways that a protected page would break.
@@ -135,7 +135,7 @@ impl Checker {
         if ranges.is_empty() {
             return;
         }
-        let most = if self.sites.all[site].was_watch_cut { MOST_AFTER_CUT } else { MOST_FOR_ONE_WATCH };
+        let most = (BUDGET_EACH_LINE - self.sites.all[site].faults as i64).max(LEAST_FOR_ONE_WATCH);
         let accesses = vec![Access::default(); MAX_ACCESSES];
         let mut record = Watch {
             site: call.site as u64,
@@ -164,6 +164,7 @@ impl Checker {
         ask(request::UNWATCH, &mut ended.record);
         let weight = ended.record.processes.div_ceil(BUDGETS_EACH_NODE).max(1);
         self.watch.spent += ((COST_OF_STARTING + ended.record.faults) * weight) as i64;
+        self.sites.all[ended.site].faults += ended.record.faults;
         for (key, _) in ended.keys.iter().zip(&ended.buffers).filter(|(_, buffer)| buffer.was_hit != 0) {
             self.pending.all.entries.entry(*key).and_modify(|(_, pending)| pending.was_hit = true);
         }
@@ -173,7 +174,6 @@ impl Checker {
             .take(ended.record.accesses.length as usize)
             .for_each(|access| self.add_load_or_store(access));
         if ended.record.faults >= ended.record.most_faults {
-            self.sites.all[ended.site].was_watch_cut = true;
             self.note_unseen_loads(Unseen::MayHaveHappened);
         }
     }

@@ -9,7 +9,8 @@ use super::strict_layout::{HERE, WatchedBuffer};
 use super::strict_records::StrictRecords;
 use crate::debuginfo::Origin;
 use crate::inspect::{SiteStack, ThreadView};
-use crate::target::arch::{Flow, Instruction, MemoryAccess, Registers};
+use crate::mpi::is_wrapped;
+use crate::target::arch::{Flow, Instruction, MemoryAccess, Registers, accesses_until_call};
 use crate::target::{Address, Target};
 
 /// A wider load may be a vector, of which only a part is used.
@@ -37,6 +38,13 @@ pub fn prints_other_data(
     matches!(instruction.flow(), Flow::Call(_) | Flow::IndirectCall)
         && instruction.import(target).is_some_and(is_printer)
         && !(0..ARGUMENTS_LOOKED_AT).map(|index| registers.argument(index)).any(is_watched)
+}
+
+/// Whether the thread goes straight on to a checked MPI call, and touches no bytes that `are_watched` on the way.
+pub fn only_calls_mpi(target: &dyn Target, registers: Registers, are_watched: impl Fn(&MemoryAccess) -> bool) -> bool {
+    accesses_until_call(registers, |address| Instruction::read(target, address)).is_some_and(|(call, accesses)| {
+        call.import(target).is_some_and(is_wrapped) && !accesses.iter().any(are_watched)
+    })
 }
 
 pub enum BufferTouch {

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
@@ -57,11 +58,14 @@ fn mapping(line: &[u8]) -> Option<Mapping> {
 }
 
 pub fn mappings(task: impl Task) -> Vec<Mapping> {
-    fs::read(format!("/proc/{task}/maps"))
-        .unwrap_or_default()
-        .split(|&byte| byte == b'\n')
-        .filter_map(mapping)
-        .collect()
+    mappings_below(task, u64::MAX)
+}
+
+/// Those that start below `end`. The kernel takes about a microsecond for each line that is read.
+pub fn mappings_below(task: impl Task, end: u64) -> Vec<Mapping> {
+    let Ok(file) = fs::File::open(format!("/proc/{task}/maps")) else { return Vec::new() };
+    let lines = BufReader::new(file).split(b'\n').map_while(Result::ok);
+    lines.filter_map(|line| mapping(&line)).take_while(|mapping| mapping.range.start < end).collect()
 }
 
 pub fn detailed_mappings(task: impl Task) -> Vec<Mapping> {

@@ -12,7 +12,8 @@ use crate::checks::strict_layout::{
     Access, COST_OF_STARTING, HERE, MAX_ACCESSES, MAX_WATCHED, Watch, WatchedBuffer, WatchedRange,
 };
 use crate::checks::{
-    BufferTouch, Finding, portable_site, prints_other_data, read_record, read_slice, significant_accesses,
+    BufferTouch, Finding, only_calls_mpi, portable_site, prints_other_data, read_record, read_slice,
+    significant_accesses,
 };
 use crate::debuginfo::Origin;
 use crate::target::arch::{Flow, Instruction, MemoryAccess, Registers};
@@ -81,7 +82,18 @@ impl Process {
     /// A thread has come to where the MPI call returns, or a call for which the pages were opened.
     pub(super) fn start_watch(&mut self, tid: Tid) -> Option<()> {
         let current = self.strict.watch.current.as_mut().filter(|current| current.caller == tid)?;
-        current.stack.get_or_insert(self.tracee.registers(tid).ok()?.sp());
+        let registers = self.tracee.registers(tid).ok()?;
+        current.stack.get_or_insert(registers.sp());
+        let are_watched = |access: &MemoryAccess| {
+            current
+                .ranges
+                .iter()
+                .any(|it| access.address.0 < it.end && it.start < access.address.0.saturating_add(access.size))
+        };
+        if current.record.lasts_into_call == 0 && only_calls_mpi(&self.tracee, registers, are_watched) {
+            self.set_return_site(None);
+            return Some(());
+        }
         let denies_reads =
             |range: &WatchedRange| current.buffers.get(range.buffer as usize).is_none_or(|it| it.is_written != 0);
         let ranges: Vec<_> =

@@ -26,3 +26,8 @@ pub use leaks::live_handles;
 pub use reader::{RecorderActivity, Recording};
 pub use thread_reader::OpenMpLocks;
 pub(super) use thread_reader::Passed;
+
+/// Whether the recorder stands in front of the C function with this name.
+pub fn is_wrapped(name: &str) -> bool {
+    calls::named(name).is_some_and(|call| !matches!(call.role, calls::Role::Unwrapped))
+}

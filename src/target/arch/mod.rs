@@ -4,6 +4,7 @@ mod calling;
 mod debug_registers;
 mod detour;
 mod instruction;
+mod lookahead;
 mod operands;
 mod registers;
 mod test_code;
@@ -15,6 +16,7 @@ pub use calling::{
 pub use debug_registers::{Access, CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
 pub use detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
 pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH, static_chain};
+pub use lookahead::accesses_until_call;
 pub use operands::{MemoryAccess, RealOperand};
 pub use registers::{FloatRegisters, FloatTraps, PC, Registers, SHOWN_REGISTERS, SP, narrow_register, register_number};
 pub use test_code::TestCode;

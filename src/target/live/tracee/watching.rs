@@ -311,7 +311,8 @@ impl Tracee {
         let trouble = unwatchable.first().map(|page| {
             format!("a watched page, at {page}, holds a thread's own data and cannot be protected; watch fewer bytes")
         });
-        let mappings = if pages.is_empty() && guards.is_empty() { Vec::new() } else { procfs::mappings(tid) };
+        let end = guards.iter().map(|it| it.0.end).chain(pages.last().map(|page| page.plus(1))).max();
+        let mappings = end.map(|end| procfs::mappings_below(tid, end.0)).unwrap_or_default();
         for mapping in mappings.into_iter().filter(|mapping| mapping.protection & libc::PROT_WRITE != 0) {
             let [first, end] =
                 [mapping.range.start, mapping.range.end].map(|at| pages.partition_point(|page| page.0 < at));
