@@ -112,6 +112,11 @@ pub fn out_of_memory_kills() -> Option<u64> {
     fs::read_to_string("/proc/vmstat").ok()?.lines().find_map(|line| line.strip_prefix("oom_kill "))?.parse().ok()
 }
 
+/// The size of all mappings together.
+pub fn mapped_pages(task: impl Task) -> Option<u64> {
+    fs::read_to_string(format!("/proc/{task}/statm")).ok()?.split(' ').next()?.parse().ok()
+}
+
 pub fn executable(task: impl Task) -> Option<PathBuf> {
     let path = fs::read_link(format!("/proc/{task}/exe")).ok()?;
     let bytes = path.as_os_str().as_bytes();

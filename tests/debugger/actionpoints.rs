@@ -83,6 +83,16 @@ fn a_pending_breakpoint_waits_for_its_library_each_time() {
 }
 
 #[test]
+fn a_pending_breakpoint_finds_a_library_in_another_namespace() {
+    let (library, loader) = (compile("plugin.c", "gcc -shared -fPIC"), plain("loader.c"));
+    let mut d = Debugger::with(&[&loader.path, &library.path, "apart"], Some(&loader));
+    d.warns("break plugged; actions", "pending");
+    d.has("run; wait", &["breakpoint 0 in plugged"]);
+    d.has("cont", &["breakpoint 0 in plugged"]);
+    d.has("cont", &["exited with status 0"]);
+}
+
+#[test]
 fn a_barrier_holds_releases_and_is_armed_again() {
     let mut d = Debugger::ring();
     d.gives("barrier @call_relay", "barrier 0 at @call_relay");

@@ -1,4 +1,5 @@
-/* Uses plugin.c: linked with it, or else loading and unloading it twice. */
+/* Uses plugin.c: linked with it, or else loading and unloading it twice. A second argument asks for a namespace. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -10,7 +11,7 @@ int main(int argc, char **argv) {
 #else
   int total = 0;
   for (int round = 0; round < 2; round++) {
-    void *library = dlopen(argv[1], RTLD_NOW);
+    void *library = argc > 2 ? dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW) : dlopen(argv[1], RTLD_NOW);
     total += ((int (*)(int))dlsym(library, "plugged"))(round);
     dlclose(library);
   }

@@ -81,6 +81,8 @@ pub(super) struct Process {
     pub run: RunState,
     /// If it has the recorder.
     pub stall_detector: Option<StallDetector>,
+    /// Its `mapped_pages` when the loader last finished a change, unless that has begun another.
+    settled_size: Option<u64>,
     /// From the first to the last of the looks in a row at which its threads seemed to wait for each other.
     pub seen_locked: Option<std::ops::Range<std::time::Instant>>,
     signals: Signals,
@@ -116,6 +118,7 @@ impl Process {
             has_step_sites: false,
             run: RunState::default(),
             stall_detector: None,
+            settled_size: None,
             seen_locked: None,
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
@@ -182,7 +185,7 @@ impl Process {
         self.info.keep_only_main_thread();
         self.run.on_exec();
         (self.sites, self.steps, self.stall_detector, self.heap, self.strict) = Default::default();
-        (self.signals, self.signal_calls, self.maths_calls, self.calls) = Default::default();
+        (self.signals, self.signal_calls, self.maths_calls, self.calls, self.settled_size) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);
         self.on_threads_gone(rules, outbox);

@@ -9,7 +9,7 @@ use crate::inspect::{Context, InspectError, StopPosition, ThreadView, TopFrame};
 use crate::mpi::Stillness;
 use crate::protocol::{Cause, Notice};
 use crate::pt_set::{IdSet, ProcessId, PtSet, ThreadId};
-use crate::target::{Address, Target, Tid};
+use crate::target::{Address, Target, Tid, procfs};
 
 /// Where `struct r_debug` says whether the list of libraries is settled, with 0.
 const LOADER_STATE: i64 = 24;
@@ -163,6 +163,12 @@ impl Process {
         let state = self.tracee.modules().named("ld-").and_then(|loader| loader.symbol("_r_debug"));
         if state.is_some_and(|state| self.tracee.read_word(state.plus(LOADER_STATE)).is_ok_and(|word| word as u32 != 0))
         {
+            return self.settled_size = None;
+        }
+        // UCX opens each loaded library again, and the loader reports that with no change begun. A change in another
+        // namespace seems so too, but shows in the size.
+        let size = procfs::mapped_pages(self.tracee.any_tid());
+        if std::mem::replace(&mut self.settled_size, size) == size && size.is_some() {
             return;
         }
         tracing::debug!(process = %self.info.id, "the libraries have changed");
