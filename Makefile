@@ -4,7 +4,7 @@ EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(wildcard examples/*.hpd
 # The ends of the names of the tests that run real applications under --strict.
 STRICT_APPLICATIONS = _use_mpi_correctly _has_no_other_misuse _has_one_misuse
 
-.PHONY: build dist demo test test-corpus test-strict test-matrix test-limits test-libraries test-cluster test-release soak fuzz bench lint docs examples
+.PHONY: build dist demo test test-corpus test-strict test-matrix test-limits test-libraries test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -52,6 +52,10 @@ test-cluster:
 	@scripts/setup cluster
 	cargo test --locked --test debugger --config 'target."cfg(unix)".runner = "scripts/cluster"' \
 		-- --ignored --test-threads 1 real_cluster::$(ONLY)
+
+test-package:
+	@scripts/setup test
+	cargo test --locked --test debugger -- --ignored installed::the_packaged_crate
 
 # Installs hpd in each of the three ways. The one from git is of the last commit.
 test-release: dist

@@ -147,7 +147,7 @@ fn cargo_install(source: &[&str], home: &Home) -> PathBuf {
 }
 
 #[test]
-#[ignore = "make test-release runs it"]
+#[ignore = "make test-package runs it"]
 fn the_packaged_crate_serves_a_stranger() {
     tool(
         Command::new(env!("CARGO"))
