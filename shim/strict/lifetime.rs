@@ -261,7 +261,7 @@ impl Checker {
             self.windows.clear();
             self.report_leaks(|_| true);
             (self.handles, self.datatypes, self.communicators, self.files) = Default::default();
-            self.sites.all.iter_mut().for_each(|site| (site.plan, site.poll, site.wait) = (None, None, None));
+            self.sites.all.iter_mut().for_each(|site| (site.plans, site.poll, site.wait) = Default::default());
             self.findings.tell_the_rest();
         }
     }

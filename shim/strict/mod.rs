@@ -214,9 +214,15 @@ fn repeat(call: &Invocation<'_>) -> Option<i32> {
         _ => return None,
     };
     let makes_request = call.entry.timing != Timing::Blocking;
-    let repeat = with_checker(|checker| checker.begin_repeat(call, is_send, makes_request))?;
+    let repeat = with_checker(
+        #[inline(always)]
+        |checker| checker.begin_repeat(call, is_send, makes_request),
+    )?;
     let result = call.enter_library();
-    with_checker(|checker| checker.finish_repeat(call, repeat, result == SUCCESS));
+    with_checker(
+        #[inline(always)]
+        |checker| checker.finish_repeat(call, repeat, result == SUCCESS),
+    );
     Some(result)
 }
 

@@ -1,6 +1,5 @@
-//! Spares a call that is like the last one from its site the checks that would give the same answers.
+//! Spares a call that is like an earlier one from its site the checks that would give the same answers.
 
-use alloc::boxed::Box;
 use alloc::rc::Rc;
 
 use super::communicators::Communicator;
@@ -11,8 +10,10 @@ use crate::calls::{Flow, Length, MAX_ARGUMENTS, Role, Timing};
 use crate::invocation::Invocation;
 use crate::layout::ANY;
 
-/// A site gets a plan once it has been reached so often, and at each multiple of that.
-pub const PASSES: u64 = 16;
+/// A site gets a plan at each multiple of so many passes. It is a prime, so that each call of a short cycle gets one.
+pub const PASSES: u64 = 17;
+/// For one site: enough for a loop over six neighbours with two grids.
+const MAX_PLANS: usize = 12;
 
 /// What followed from the arguments of a call that was valid.
 pub struct Plan {
@@ -31,10 +32,10 @@ impl Plan {
 }
 
 /// A send or a receive that is one of a run.
-#[derive(Clone, Copy)]
 pub struct Repeat {
     /// Its site's index.
     pub site: usize,
+    pub plan: Rc<Plan>,
     pub is_send: bool,
     makes_request: bool,
 }
@@ -61,9 +62,9 @@ impl Checker {
     #[inline]
     pub fn follow_plan(&mut self, visit: &mut Visit<'_>) -> bool {
         let plan = self.sites.all[visit.site]
-            .plan
-            .as_ref()
-            .filter(|plan| plan.arguments.fit(visit.call, self.handles.generation));
+            .plans
+            .iter()
+            .find(|plan| plan.arguments.fit(visit.call, self.handles.generation));
         plan.map(|plan| (visit.communicator, visit.buffers) = (plan.communicator.clone(), plan.buffers.clone()))
             .is_some()
     }
@@ -95,12 +96,18 @@ impl Checker {
             .as_ref()
             .xor(operation.incoming.as_ref())
             .filter(|it| is_plain && it.peer != ANY && it.tag != ANY);
-        self.sites.all[visit.site].plan = Some(Box::new(Plan {
-            arguments: Arguments::of(call, self.handles.generation),
-            communicator: visit.communicator.clone(),
-            buffers: visit.buffers.clone(),
-            message: message.filter(|_| call.entry.arity <= 7).cloned(),
-        }));
+        let plans = &mut self.sites.all[visit.site].plans;
+        plans.retain(|plan| plan.arguments.generation == self.handles.generation);
+        plans.truncate(MAX_PLANS - 1);
+        plans.insert(
+            0,
+            Rc::new(Plan {
+                arguments: Arguments::of(call, self.handles.generation),
+                communicator: visit.communicator.clone(),
+                buffers: visit.buffers.clone(),
+                message: message.filter(|_| call.entry.arity <= 7).cloned(),
+            }),
+        );
     }
 
     /// The short way for a send or a receive, while nothing else is going on in the rank.
@@ -111,43 +118,42 @@ impl Checker {
             .then(|| self.sites.find(call))?
             .ok()?;
         let site = &self.sites.all[index];
-        let plan = site
-            .plan
-            .as_ref()
-            .filter(|plan| plan.arguments.fit(call, self.handles.generation) && !(site.times + 1).is_power_of_two())?;
-        let (message, buffer) = plan.message_and_buffer().filter(|&(message, buffer)| {
-            self.sites.fits_its_block(buffer)
-                && self.is_apart_from_repeated(message, buffer)
-                && (!makes_request || self.can_list_request(call, buffer))
-        })?;
+        let plan = site.plans.iter().find(|plan| plan.arguments.fit(call, self.handles.generation))?;
+        let (message, buffer) = plan.message_and_buffer()?;
+        let is_harmless = !(site.times + 1).is_power_of_two()
+            && self.sites.fits_its_block(buffer)
+            && self.is_apart_from_repeated(message, buffer)
+            && (!makes_request || self.can_list_request(call, buffer));
+        is_harmless.then_some(())?;
         let rank = message.communicator.world_rank(message.peer);
         let is_in_run = match is_send {
             true => self.notes.extend_run((rank, message.stream, message.tag), message.origin.site, buffer.signature()),
             false => self.messages.has_no_receives() && self.notes.open_run(rank, message).is_some(),
         };
         is_in_run.then(|| self.life.enter_repeat(message.origin))?;
+        let repeat = Repeat { site: index, plan: plan.clone(), is_send, makes_request };
         (self.calls, self.sites.all[index].times) = (self.calls + 1, site.times + 1);
-        Some(Repeat { site: index, is_send, makes_request })
+        Some(repeat)
     }
 
     #[inline(always)]
     pub fn finish_repeat(&mut self, call: &Invocation<'_>, repeat: Repeat, has_succeeded: bool) {
-        let is_alone = self.life.leave_repeat();
+        let (is_alone, site) = (self.life.leave_repeat(), repeat.site);
         match repeat {
-            _ if !has_succeeded => _ = self.lose_repeat(call, repeat),
+            _ if !has_succeeded => _ = self.lose_repeat(call, &repeat),
             Repeat { makes_request: true, .. } => _ = self.list_request(call, repeat),
             Repeat { is_send: true, .. } => {}
-            Repeat { site, .. } => _ = self.take_from_run(site, self.calls),
+            Repeat { plan, .. } => _ = self.take_from_run(&plan, self.calls),
         }
         if !self.life.is_only_caller() {
             self.enter_repeated_requests();
         } else if is_alone && !self.repeated.is_empty() {
-            self.begin_watch(call, repeat.site);
+            self.begin_watch(call, site);
         }
     }
 
     #[cold]
-    fn lose_repeat(&mut self, call: &Invocation<'_>, repeat: Repeat) -> Option<()> {
+    fn lose_repeat(&mut self, call: &Invocation<'_>, repeat: &Repeat) -> Option<()> {
         if repeat.is_send {
             let rank = self.communicator(call.handle(5))?.world_rank(call.int(3));
             self.send_note(rank, super::channel::Body::MessageLost);
@@ -157,12 +163,12 @@ impl Checker {
         Some(())
     }
 
-    /// The receive in this site's plan has taken its message. `position` is that of the call that posted it.
+    /// The receive in this plan has taken its message. `position` is that of the call that posted it.
     #[inline(always)]
-    pub fn take_from_run(&mut self, site: usize, position: u64) -> Option<()> {
+    pub fn take_from_run(&mut self, plan: &Plan, position: u64) -> Option<()> {
         self.take_notes();
         self.position = self.calls;
-        let message = self.sites.all[site].plan.as_ref()?.message.as_ref()?;
+        let message = plan.message.as_ref()?;
         match self.notes.open_run(message.communicator.world_rank(message.peer), message) {
             Some(run) => {
                 run.left -= 1;

@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::ops::Range;
 
@@ -19,6 +20,7 @@ use crate::{exports, library_names, unwind};
 
 /// Further sites share the last record.
 const MAX_SITES: usize = 1 << 15;
+const RECENT: usize = 31;
 /// Through which the program's own line is looked for, with those of the checker.
 const MAX_FRAMES: usize = 32;
 /// At so many different buffers of each argument.
@@ -32,7 +34,8 @@ pub struct Site {
     is_in_library: bool,
     movement: Movement,
     pub times: u64,
-    pub plan: Option<Box<Plan>>,
+    /// The newest first.
+    pub plans: Vec<Rc<Plan>>,
     pub poll: Option<Box<Poll>>,
     /// Those of a wait that was valid.
     pub wait: Option<Box<Arguments>>,
@@ -63,6 +66,8 @@ type BlockFinder = extern "C" fn(u64, bool, &mut [u64; 2]);
 pub struct Sites {
     pub all: Vec<Site>,
     index: BTreeMap<Key, usize>,
+    /// Some of the index, for the program's own calls: the first two parts of a key, and its value.
+    recent: [(usize, usize, usize); RECENT],
     /// What `locate` has said.
     own: BTreeMap<usize, Option<u64>>,
     loads: u64,
@@ -121,12 +126,17 @@ impl Sites {
     pub fn find(&mut self, call: &Invocation<'_>) -> Result<usize, Key> {
         // A library that has been loaded may have the addresses of one that has gone.
         if core::mem::replace(&mut self.loads, exports::loads()) != self.loads {
-            (self.index, self.own) = Default::default();
+            (self.index, self.recent, self.own) = Default::default();
             unwind::forget_rules();
         }
         let mut key = (call.site, core::ptr::from_ref(call.entry) as usize, 0);
+        let recent = &mut self.recent[call.site % RECENT];
+        if (recent.0, recent.1) == (key.0, key.1) {
+            return Ok(recent.2);
+        }
         let index = *self.index.get(&key).ok_or(key)?;
         if !self.all[index].is_in_library {
+            *recent = (key.0, key.1, index);
             return Ok(index);
         }
         key.2 = self.own_caller();
@@ -148,7 +158,7 @@ impl Sites {
             is_in_library: own.is_none(),
             movement,
             times: 0,
-            plan: None,
+            plans: Vec::new(),
             poll: None,
             wait: None,
             watchable_times: 0,

@@ -47,6 +47,21 @@ CASE(read_recv) {
   MPI_Wait(&request, IGNORE);
 }
 
+// case read_as_argument: 2 buffer-race read_as_argument_start read_as_argument
+CASE(read_as_argument) {
+  static int tag, other;
+  MPI_Request request;
+  if (peer_sends(1, 1)) return;
+  if (mended) {
+    MPI_Irecv(&other, 1, MPI_INT, 1, 0, WORLD, &request);
+    MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, tag & 1, WORLD);
+  } else {
+    MPI_Irecv(&tag, 1, MPI_INT, 1, 0, WORLD, &request); /* @read_as_argument_start */
+    MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, tag & 1, WORLD); /* @read_as_argument */
+  }
+  MPI_Wait(&request, IGNORE);
+}
+
 // case read_large: 2 buffer-race read_large_start read_large
 CASE(read_large) {
   int count = 1 << 18, *cells = calloc(count, sizeof *cells);

@@ -67,6 +67,17 @@ CASE(late_overlap) {
   }
 }
 
+// case late_grid: 2 buffer-race exchange_send late_grid
+CASE(late_grid) {
+  static long grids[2][2];
+  for (int pass = 0; pass < PASSES; pass++) {
+    long *now = grids[pass % 2];
+    start_exchange(&now[0], &now[1]);
+    if (pass == 301) grids[mended ? 0 : 1][1] = pass;
+    MPI_Waitall(2, exchange, (MPI_Status[2]){0}); /* @late_grid */
+  }
+}
+
 // case late_overwrite: 2 lifetime exchange_send
 CASE(late_overwrite) {
   for (int pass = 0; pass < PASSES; pass++) {
