@@ -17,12 +17,13 @@ use crate::invocation::Invocation;
 use crate::system;
 
 const FIRST_PASSES: u64 = 3;
-/// In faults, as are the next three.
+/// In faults, as are the next four.
 const FIRST_BUDGET: i64 = 6000;
 const BUDGET_EACH_SECOND: u64 = 150;
-const BUDGET_EACH_LINE: i64 = 1500;
-/// For each watch after a line that has used that up, as one before a loop over a watched page does.
-const LEAST_FOR_ONE_WATCH: i64 = 100;
+const MOST_FOR_ONE_WATCH: i64 = 1500;
+/// A line whose watches have cost so many leads into a loop over a watched page.
+const COSTLY: u64 = 400;
+const MOST_AFTER_COSTLY_LINE: i64 = 100;
 /// More ranks than this on one node share so many budgets.
 const BUDGETS_EACH_NODE: u64 = 8;
 /// Through these another rank reaches this one's memory in ways that a protected page would break.
@@ -135,7 +136,7 @@ impl Checker {
         if ranges.is_empty() {
             return;
         }
-        let most = (BUDGET_EACH_LINE - self.sites.all[site].faults as i64).max(LEAST_FOR_ONE_WATCH);
+        let most = if self.sites.all[site].faults >= COSTLY { MOST_AFTER_COSTLY_LINE } else { MOST_FOR_ONE_WATCH };
         let accesses = vec![Access::default(); MAX_ACCESSES];
         let mut record = Watch {
             site: call.site as u64,
