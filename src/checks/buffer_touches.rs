@@ -9,7 +9,6 @@ use super::strict_layout::{HERE, WatchedBuffer};
 use super::strict_records::StrictRecords;
 use crate::debuginfo::Origin;
 use crate::inspect::{SiteStack, ThreadView};
-use crate::mpi::is_wrapped;
 use crate::target::arch::{Flow, Instruction, MemoryAccess, Registers, accesses_until_call};
 use crate::target::{Address, Target};
 
@@ -40,11 +39,14 @@ pub fn prints_other_data(
         && !(0..ARGUMENTS_LOOKED_AT).map(|index| registers.argument(index)).any(is_watched)
 }
 
-/// Whether the thread goes straight on to a checked MPI call, and touches no bytes that `are_watched` on the way.
-pub fn only_calls_mpi(target: &dyn Target, registers: Registers, are_watched: impl Fn(&MemoryAccess) -> bool) -> bool {
-    accesses_until_call(registers, |address| Instruction::read(target, address)).is_some_and(|(call, accesses)| {
-        call.import(target).is_some_and(is_wrapped) && !accesses.iter().any(are_watched)
-    })
+/// The imported function that the thread goes straight on to call, if it touches no bytes that `are_watched` till then.
+pub fn next_call_without_touch(
+    target: &dyn Target,
+    registers: Registers,
+    are_watched: impl Fn(&MemoryAccess) -> bool,
+) -> Option<&'static str> {
+    let (call, accesses) = accesses_until_call(registers, |address| Instruction::read(target, address))?;
+    call.import(target).filter(|_| !accesses.iter().any(are_watched))
 }
 
 pub enum BufferTouch {

@@ -17,7 +17,7 @@ mod settings;
 pub mod strict_layout;
 mod strict_records;
 
-pub use buffer_touches::{BufferTouch, only_calls_mpi, prints_other_data, significant_accesses};
+pub use buffer_touches::{BufferTouch, next_call_without_touch, prints_other_data, significant_accesses};
 pub use buffering::{OrderLog, OrderSample};
 pub use finding::{Finding, FindingKey, FindingKind, Found, Related, Severity};
 pub use heap_damage::{DamagedZone, damaged_blocks};

@@ -12,10 +12,11 @@ use crate::checks::strict_layout::{
     Access, COST_OF_STARTING, HERE, MAX_ACCESSES, MAX_WATCHED, Watch, WatchedBuffer, WatchedRange,
 };
 use crate::checks::{
-    BufferTouch, Finding, only_calls_mpi, portable_site, prints_other_data, read_record, read_slice,
+    BufferTouch, Finding, next_call_without_touch, portable_site, prints_other_data, read_record, read_slice,
     significant_accesses,
 };
 use crate::debuginfo::Origin;
+use crate::mpi::is_wrapped;
 use crate::target::arch::{Flow, Instruction, MemoryAccess, Registers};
 use crate::target::live::Waiter;
 use crate::target::{Address, Target, Tid};
@@ -90,7 +91,10 @@ impl Process {
                 .iter()
                 .any(|it| access.address.0 < it.end && it.start < access.address.0.saturating_add(access.size))
         };
-        if current.record.lasts_into_call == 0 && only_calls_mpi(&self.tracee, registers, are_watched) {
+        // The next MPI call ends the watch, so the pages need not close just for the set-up of its arguments.
+        if current.record.lasts_into_call == 0
+            && next_call_without_touch(&self.tracee, registers, are_watched).is_some_and(is_wrapped)
+        {
             self.set_return_site(None);
             return Some(());
         }
