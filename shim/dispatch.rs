@@ -59,8 +59,9 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
         }
         ((*frame).caller, stack as u64, (*this_thread()).record.call.frame)
     };
-    let site = noted_caller(entry).inspect(|_| note_caller(0, 0)).unwrap_or(caller);
-    let mut call = Invocation { entry, library: Library::get(), next: &entry.next, arguments, site };
+    let caller = noted_caller(entry).inspect(|_| note_caller(0, 0)).unwrap_or(caller);
+    let site = crate::python::site_of_call(caller);
+    let mut call = Invocation { entry, library: Library::get(), next: &entry.next, arguments, site, caller };
     if entry.next.is_wrapper() {
         return pass_to_wrapper(&call);
     }
@@ -86,7 +87,7 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
 
 #[cold]
 fn pass_to_wrapper(call: &Invocation<'_>) -> i32 {
-    note_caller(call.site, 0);
+    note_caller(call.caller, 0);
     let result = call.enter_library();
     note_caller(0, 0);
     result
@@ -180,7 +181,7 @@ fn pass_on_nested(call: &Invocation<'_>) -> i32 {
         Role::FreeCommunicator => return communicators::free(call),
         Role::Datatype(action) => return datatypes::record(call, action),
         Role::Transfer | Role::File(crate::calls::roles::FileAction::Alone) => {}
-        _ if call.entry.call.takes_part_in_waits() && !call.library.has_made_call(call.site) => {
+        _ if call.entry.call.takes_part_in_waits() && !call.library.has_made_call(call.caller) => {
             update(|state| state.header.doubt = doubt::NESTED_CALL);
         }
         _ => {}

@@ -14,6 +14,9 @@ pub struct Invocation<'a> {
     pub library: &'static Library,
     pub next: &'a Function,
     pub arguments: [usize; MAX_ARGUMENTS],
+    /// The return address.
+    pub caller: usize,
+    /// The same, or the line of Python that mpi4py makes the call for.
     pub site: usize,
 }
 

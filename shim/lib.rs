@@ -44,6 +44,7 @@ mod partitioned;
 mod polling;
 #[cfg(checker)]
 mod predefined;
+mod python;
 mod rendezvous;
 mod repeats;
 mod requests;

@@ -23,6 +23,8 @@ mod marks;
 #[allow(dead_code, reason = "the recorder has the rest in use")]
 #[path = "../objects.rs"]
 mod objects;
+#[path = "../python/mod.rs"]
+mod python;
 mod quarantine;
 mod resizing;
 mod sites;

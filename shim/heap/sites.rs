@@ -7,7 +7,7 @@ use crate::arch::Call;
 use crate::layout::{LIBRARY_SITE, MAX_FRAMES, MAX_SITES, UNKNOWN_SITE};
 use crate::library_names::Origin;
 use crate::system::{Lock, Shared};
-use crate::{objects, unwind};
+use crate::{objects, python, unwind};
 
 const RECENT: usize = 256;
 /// Once half of the table is full, stacks are cut to so many frames, of which there are far fewer kinds.
@@ -74,6 +74,8 @@ pub struct Stack {
     depth: u16,
     /// So many of its next blocks are not checked in full.
     pub skipped: u32,
+    /// The line of Python that it was reached from, or 0.
+    python_site: usize,
     /// Each return address, with its place.
     frames: [(usize, usize); MAX_FRAMES],
 }
@@ -81,17 +83,17 @@ pub struct Stack {
 impl Stack {
     /// The return addresses do not depend on each other, as they do in unwinding, so the processor loads them all at once.
     #[inline(always)]
-    fn is_that_of(&self, call: &Call) -> bool {
+    fn is_that_of(&self, call: &Call, python_site: usize) -> bool {
         // SAFETY: the frames below a place are those of last time, so the stack reaches it.
         let is_same =
             |&(place, address): &(usize, usize)| unsafe { (place as *const usize).read_volatile() == address };
-        self.bottom == call.stack_pointer() && self.frames.iter().take(self.depth.into()).all(is_same)
+        self.bottom == call.stack_pointer() && self.python_site == python_site && self.frames.iter().take(self.depth.into()).all(is_same)
     }
 
     /// A block is the user's if their code comes before any of MPI's, unless the walk `passes_mpi`.
     #[cold]
     #[inline(never)]
-    fn walk(&mut self, call: &Call, passes_mpi: bool) {
+    fn walk(&mut self, call: &Call, passes_mpi: bool, python_site: usize) {
         if MAY_BE_STALE.swap(false, Relaxed) && unwind::MAY_ASK_LOADER.load(Relaxed) {
             let unloads = objects::find(|_, _| true).map_or(0, |(_, object)| object.unloads);
             if UNLOADS.swap(unloads, Relaxed) != unloads {
@@ -108,6 +110,11 @@ impl Stack {
             depth = depth.min(MAX_FRAMES - 1);
             (addresses[depth], self.frames[depth]) = (frame.return_address, (frame.place, frame.return_address));
             depth += 1;
+            // The interpreter's frames tell nothing, so the line that it runs takes their place.
+            if python::is_in_interpreter(frame.return_address) {
+                (addresses[depth - 1], is_users) = (python_site, is_users || python_site != 0);
+                break;
+            }
             is_users |= frame.origin == Origin::User;
             if !is_users && frame.origin == Origin::Mpi && !passes_mpi {
                 break;
@@ -117,7 +124,7 @@ impl Stack {
         if site != self.site {
             self.skipped = 0;
         }
-        (self.bottom, self.site, self.depth) = (call.stack_pointer(), site, depth as u16);
+        (self.bottom, self.site, self.depth, self.python_site) = (call.stack_pointer(), site, depth as u16, python_site);
     }
 }
 
@@ -128,15 +135,16 @@ impl RecentStacks {
     /// Two stacks share a place, since a loop often reaches one allocator from two lines.
     #[inline(always)]
     pub fn find(&mut self, call: &Call, passes_mpi: bool) -> &mut Stack {
-        let hash = (call.caller ^ call.stack_pointer() << 7).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let python_site = python::own_site().unwrap_or(0);
+        let hash = (call.caller ^ call.stack_pointer() << 7 ^ python_site).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let [first, second] = &mut self.0[(hash >> 48) % (RECENT / 2)];
-        if first.is_that_of(call) {
+        if first.is_that_of(call, python_site) {
             return first;
-        } else if second.is_that_of(call) {
+        } else if second.is_that_of(call, python_site) {
             return second;
         }
         core::mem::swap(first, second);
-        first.walk(call, passes_mpi);
+        first.walk(call, passes_mpi, python_site);
         first
     }
 

@@ -162,7 +162,7 @@ fn is_librarys_own(call: &Invocation<'_>) -> bool {
         let freed = call.entry.call.handle_with(Flow::Freed);
         freed.is_some_and(|index| with_checker(|it| it.life.may_delete_attributes() && it.is_live(call.handle(index))))
     };
-    (call.library.has_made_call(call.site) || objects::holding(call.site).is_some_and(is_in_mpi))
+    (call.library.has_made_call(call.caller) || objects::holding(call.caller).is_some_and(is_in_mpi))
         && !frees_programs_handle()
 }
 

@@ -118,7 +118,7 @@ impl Sites {
         }
         let mut data = (self, 0);
         with_own_frame(&mut data, search);
-        data.1
+        if data.1 == 0 { crate::python::own_site().unwrap_or(0) } else { data.1 }
     }
 
     /// The index of the call's site, or else its key.

@@ -139,7 +139,7 @@ impl Checker {
         let most = if self.sites.all[site].faults >= COSTLY { MOST_AFTER_COSTLY_LINE } else { MOST_FOR_ONE_WATCH };
         let accesses = vec![Access::default(); MAX_ACCESSES];
         let mut record = Watch {
-            site: call.site as u64,
+            site: call.caller as u64,
             ranges: slice(&ranges),
             buffers: slice(&buffers),
             most_faults: self.watch.budget().clamp(1, most) as u64,

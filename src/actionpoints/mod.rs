@@ -2,10 +2,13 @@
 
 mod barriers;
 mod definition;
+mod located;
+pub mod python;
 mod resolve;
 mod sites;
 
 pub use barriers::Barriers;
 pub use definition::{Actionpoint, ActionpointId, Arming, Kind, Reaction};
-pub use resolve::{Located, THROW, locate, resolve};
-pub use sites::{CallHook, Changes, FailureHook, HeapHook, Reason, Sites, StrictHook};
+pub use located::{Located, THROW};
+pub use resolve::{locate, resolve};
+pub use sites::{CallHook, Changes, FailureHook, HeapHook, PythonHook, Reason, Sites, StrictHook};

@@ -1,52 +1,11 @@
 //! Finds a location's code among all the modules of a process.
 
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
-
-use crate::debuginfo::{Location, Origin, Place, SourceLine, Spot};
-use crate::inspect::{StopPosition, TopFrame};
+use super::located::{Located, THROW};
+use crate::debuginfo::{Location, Origin, Place, Spot};
+use crate::inspect::{Context, StopPosition, TopFrame};
 use crate::target::{Address, Mapped, ModuleMap};
 
-/// The procedure that stands for wherever a C++ exception is thrown.
-pub const THROW: &str = "throw";
 const THROWING_FUNCTIONS: [&str; 2] = ["__cxa_throw", "__cxa_rethrow"];
-
-/// What the user is told about a location.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Located {
-    /// Each distinct line that has a copy of it, with the first and last lines of its procedure.
-    pub lines: Vec<(SourceLine, Option<(u32, u32)>)>,
-    /// The modules that have it but no line for it.
-    pub modules: Vec<String>,
-    /// The source files that its file name matches.
-    pub files: Vec<Arc<str>>,
-    pub has_debug_information: bool,
-    /// Whether the program can load libraries of its own as it runs, which may then supply it.
-    pub may_load_more: bool,
-}
-
-impl Located {
-    pub fn is_found(&self) -> bool {
-        !self.lines.is_empty() || !self.modules.is_empty()
-    }
-
-    /// What either knows, each thing once.
-    pub fn merged(mut self, other: Self) -> Self {
-        fn unite<T: Ord>(mine: &mut Vec<T>, theirs: Vec<T>) {
-            mine.extend(theirs);
-            mine.sort();
-            mine.dedup();
-        }
-        unite(&mut self.lines, other.lines);
-        self.lines.dedup_by(|a, b| a.0 == b.0);
-        unite(&mut self.modules, other.modules);
-        unite(&mut self.files, other.files);
-        self.has_debug_information |= other.has_debug_information;
-        self.may_load_more |= other.may_load_more;
-        self
-    }
-}
 
 fn searched<'a>(location: &'a Location, modules: &'a ModuleMap) -> impl Iterator<Item = &'a Mapped> {
     modules.0.iter().filter(|mapped| {
@@ -86,11 +45,14 @@ pub fn resolve(location: &Location, modules: &ModuleMap) -> Vec<(Address, StopPo
     places(location, modules).into_iter().map(site).collect()
 }
 
-pub fn locate(location: &Location, modules: &ModuleMap) -> Located {
-    let mut located = Located::default();
+pub fn locate(location: &Location, context: &Context<'_>) -> Located {
+    let (mut located, modules) = (super::python::locate(location, context), context.thread.target.modules());
+    // A library's function of the same name is not meant.
+    let is_in_python = located.is_found();
     for (mapped, place) in places(location, modules) {
         match place.line {
             Some(line) => located.lines.push((line, place.extent)),
+            None if is_in_python => {}
             None => located.modules.push(mapped.file.name.clone()),
         }
     }
@@ -105,6 +67,6 @@ pub fn locate(location: &Location, modules: &ModuleMap) -> Located {
                 .any(|name| module.imports(name))
         })
     };
-    located.may_load_more = modules.own().any(can_load);
+    located.may_load_more |= modules.own().any(can_load);
     Located::default().merged(located)
 }

@@ -28,6 +28,7 @@ pub enum Reason {
     MathsCallEnds,
     Heap(HeapHook),
     Strict(StrictHook),
+    Python(PythonHook),
     SetsSignalAction,
     SetsSignalMask,
     Step,
@@ -50,6 +51,21 @@ pub enum StrictHook {
     Request,
     /// An MPI call returns here, and the watch on its buffers starts.
     Return,
+}
+
+/// A place in the Python interpreter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PythonHook {
+    /// The function that hpd has made the threads' trace function.
+    Trace,
+    /// The thread holds the interpreter's lock here, and can switch tracing on.
+    SafePoint,
+    /// `sys.settrace`.
+    SetsTrace,
+    /// An exception that has left the script is about to be printed.
+    PrintsException,
+    /// The same for one that has left a thread.
+    PrintsThreadException,
 }
 
 /// A way out of a function that the user has called.
@@ -96,7 +112,10 @@ pub struct Changes {
 impl Reason {
     /// While the user's call runs, no actionpoint fires and no step ends.
     pub fn matters_during_call(&self) -> bool {
-        !matches!(self, Self::Actionpoint(..) | Self::ArmWatch(..) | Self::WatchedFrameEnds | Self::Step)
+        !matches!(
+            self,
+            Self::Actionpoint(..) | Self::ArmWatch(..) | Self::WatchedFrameEnds | Self::Step | Self::Python(_)
+        )
     }
 
     fn actionpoint(&self) -> Option<ActionpointId> {

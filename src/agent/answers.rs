@@ -106,7 +106,7 @@ impl Respond<Stack> for Context<'_> {
     fn respond(&self, query: &Stack) -> Result<Frames> {
         // Of the frames that fold into an MPI call, only the one that stands for it has its arguments.
         let arguments = |frame: &Frame, is_numbered: bool| {
-            let is_wanted = query.with_arguments && (is_numbered || frame.source.is_some());
+            let is_wanted = query.with_arguments && (is_numbered || frame.language().is_some());
             is_wanted.then(|| self.in_frame_of(frame).locals(true, Default::default())).flatten().unwrap_or_default()
         };
         Ok(Frames {
@@ -143,7 +143,7 @@ impl Respond<MoveFrame> for Context<'_> {
                 ("pc", Some(named(frame.pc))),
                 ("frame address", frame.frame_address.map(named)),
                 ("return address", self.thread.return_address(frame.depth).map(named)),
-                ("language", frame.source.as_ref().map(|source| source.language().name().to_owned())),
+                ("language", frame.language().map(|language| language.name().to_owned())),
             ]
         });
         let details = details.into_iter().flatten().filter_map(|(name, value)| Some((name.to_owned(), value?)));
@@ -180,7 +180,7 @@ impl Respond<ScanHeap> for Context<'_> {
 
 impl Respond<Locate> for Context<'_> {
     fn respond(&self, query: &Locate) -> Result<Located> {
-        Ok(actionpoints::locate(&query.location, self.thread.target.modules()))
+        Ok(actionpoints::locate(&query.location, self))
     }
 }
 

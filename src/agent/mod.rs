@@ -46,6 +46,7 @@ use std::time::{Duration, Instant};
 
 pub use event_loop::{block_signals, run, run_on_node};
 
+use crate::debuginfo::python::Main;
 use crate::inspect::Unstarted;
 use crate::pt_set::{IdSet, ProcessId};
 use crate::target::core::Core;
@@ -56,7 +57,7 @@ struct Agent {
     live: BTreeMap<ProcessId, process::Process>,
     cores: BTreeMap<ProcessId, (process_info::ProcessInfo, Arc<Core>)>,
     /// What answers for a process while it is not running.
-    programs: Vec<(IdSet, Unstarted)>,
+    programs: Vec<(IdSet, Unstarted, Option<Main>)>,
     /// The process that each traced thread belongs to.
     owners: HashMap<Tid, ProcessId>,
     /// Forked children that wait for an id, with their parents' ids.

@@ -212,13 +212,14 @@ impl ProcessInfo {
         Activity {
             frame: view
                 .default_frame()
-                .filter(|frame| frame.is_own() || call.is_none())
+                .filter(|frame| frame.is_own() || frame.python.is_some() || call.is_none())
                 .map(|it| it.info())
                 .unwrap_or_default(),
             wait,
             lock,
             thread: None,
             is_parked: futex.is_some(),
+            script_call: call.as_ref().and_then(|_| view.mpi4py_call()),
             call,
             is_asleep,
             seems_idle: !is_asleep && futex.is_some_and(|(is_private, _)| is_private) && !waits_on_semaphore(view),

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::checks::Findings;
+use crate::debuginfo::python::Main;
 use crate::inspect::{
     Context, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables, View,
 };
@@ -46,6 +47,7 @@ pub(super) struct ProcessInfo {
     pub findings: Arc<Findings>,
     pub variables: Arc<UserVariables>,
     pub views: Arc<[View]>,
+    pub python_main: Option<Arc<Main>>,
     /// For a core from a snapshot.
     pub saved_mpi_state: Option<RankMpiState>,
 }
@@ -68,6 +70,7 @@ impl ProcessInfo {
             findings: Arc::default(),
             variables: Arc::default(),
             views: Arc::default(),
+            python_main: None,
             saved_mpi_state: None,
         }
     }
@@ -179,6 +182,7 @@ impl ProcessInfo {
             variables: self.variables.clone(),
             views: self.views.clone(),
             mpi: Some(mpi_objects),
+            python_main: self.python_main.clone(),
         }
     }
 

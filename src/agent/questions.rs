@@ -128,11 +128,14 @@ impl Agent {
     }
 
     fn answer_for_unstarted(&self, absent: &PtSet, question: &Question, answers: &mut Answers) {
-        for (processes, program) in &self.programs {
+        for (processes, program, python) in &self.programs {
             let part = absent.within(processes);
             if !part.is_empty() {
                 let outcome = match question.needs_no_frame() {
-                    true => question.put_to(&Context::frameless(program, Identity::default())),
+                    true => question.put_to(&Context::frameless(
+                        program,
+                        Identity { python_main: python.clone().map(Arc::new), ..Identity::default() },
+                    )),
                     false => Err(InspectError::NotStarted),
                 };
                 answers.add_set(&part, outcome);

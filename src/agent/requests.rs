@@ -5,6 +5,7 @@ use super::long_reads::Finished;
 use super::outbox::Outbox;
 use super::process::Process;
 use super::rules::Rules;
+use crate::debuginfo::python::Main;
 use crate::inspect::Unstarted;
 use crate::protocol::{ActionpointUsage, AgentError, AgentReply, AgentRequest, ThreadDetails, ThreadList, asks};
 use crate::pt_set::{IdSet, PtSet};
@@ -24,9 +25,11 @@ impl Agent {
             AgentRequest::Listen(_) => return Some(AgentReply::Listen(self.stubs.socket_name.clone())),
             AgentRequest::Own(directory) => self.directories.push(directory),
             AgentRequest::Load(ask) => {
-                return Some(AgentReply::Load(
-                    self.load(ask.processes, ModuleMap::before_start(&ask.executable, &ask.libraries)),
-                ));
+                return Some(AgentReply::Load(self.load(
+                    ask.processes,
+                    ModuleMap::before_start(&ask.executable, &ask.libraries),
+                    ask.python,
+                )));
             }
             AgentRequest::Expect { launch, first } => self.stubs.expect(launch, first),
             AgentRequest::Release(ask) => {
@@ -70,7 +73,7 @@ impl Agent {
             AgentRequest::Kill(processes) => self.kill(&processes),
             AgentRequest::Detach(processes) => {
                 self.cores.retain(|&id, _| !processes.contains(id.0));
-                self.load(processes.clone(), ModuleMap::default());
+                self.load(processes.clone(), ModuleMap::default(), None);
                 self.detach(&processes);
             }
             AgentRequest::Step(ask) => return Some(AgentReply::Step(self.step(&ask))),
@@ -158,14 +161,14 @@ impl Agent {
     }
 
     /// Returns whether the user's code has any debug information. With no modules, only forgets.
-    fn load(&mut self, processes: IdSet, modules: ModuleMap) -> bool {
-        let has_debug_information = modules.own().any(|mapped| mapped.debug().is_some());
-        self.programs.iter_mut().for_each(|(earlier, _)| *earlier = earlier.difference(&processes));
-        match self.programs.iter_mut().find(|(_, program)| program.0.0 == modules.0) {
-            Some((alike, _)) => *alike = alike.union(&processes),
-            None => self.programs.push((processes, Unstarted(modules))),
+    fn load(&mut self, processes: IdSet, modules: ModuleMap, python: Option<Main>) -> bool {
+        let has_debug_information = modules.python().is_some() || modules.own().any(|mapped| mapped.debug().is_some());
+        self.programs.iter_mut().for_each(|(earlier, ..)| *earlier = earlier.difference(&processes));
+        match self.programs.iter_mut().find(|(_, program, main)| program.0.0 == modules.0 && *main == python) {
+            Some((alike, ..)) => *alike = alike.union(&processes),
+            None => self.programs.push((processes, Unstarted(modules), python)),
         }
-        self.programs.retain(|(processes, program)| !processes.is_empty() && !program.0.0.is_empty());
+        self.programs.retain(|(processes, program, _)| !processes.is_empty() && !program.0.0.is_empty());
         has_debug_information
     }
 

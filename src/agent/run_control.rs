@@ -137,6 +137,7 @@ impl Agent {
             }
             TraceeEvent::Quiet => {
                 process.catch_up_on_signal_calls(&mut self.waiter);
+                process.switch_python_tracing(&mut self.waiter);
                 process.install_filters(&mut self.waiter);
             }
             TraceeEvent::Stopped => self.on_stopped(id),
@@ -185,7 +186,8 @@ impl Agent {
             Next::Report(causes) => self.report_stop(id, causes, goal),
             Next::Detach => {
                 tracing::debug!(process = %id, "detaching");
-                if let Some(process) = self.dismiss(id) {
+                if let Some(mut process) = self.dismiss(id) {
+                    process.stop_python_tracing(&mut self.waiter);
                     process.warn_of_saved_traps(&mut self.outbox);
                     process.tracee.detach(&mut self.waiter);
                 }

@@ -12,6 +12,7 @@ use super::process::Process;
 use super::process_info::ProcessInfo;
 use crate::checks::Findings;
 use crate::inspect::StopPosition;
+use crate::inspect::python::python_memory;
 use crate::mpi::{RankMpiState, Recording};
 use crate::protocol::{AgentError, AgentReply, Cause, Failure, Fault, asks};
 use crate::target::core::{Core, Dump};
@@ -70,7 +71,8 @@ fn write_core(
     let signal =
         info.failure.as_ref().and_then(|it| if let Fault::Signal(info) = it.fault { Some(info) } else { None });
     let note = serde_json::to_vec(note).map_err(AgentError::io)?;
-    let extra = Recording::memory(target);
+    let threads = tids.iter().map(|&tid| (tid, info.position(tid), info.identity(tid)));
+    let extra = [Recording::memory(target), python_memory(target, threads)].concat();
     Dump { target, pid: info.pid, tids, signal, note, extra, is_full }.write(path).map_err(AgentError::io)
 }
 

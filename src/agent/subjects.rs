@@ -57,9 +57,9 @@ impl Subject<'_> {
         self.is_stopped && (self.info.still.is_empty() || self.info.still.contains(&tid))
     }
 
-    /// The idle OpenMP workers among `threads`, unless they all are.
+    /// The idle OpenMP workers and other bystanders among `threads`, unless they all are.
     pub fn idle_among(&self, threads: &[(u32, Tid)]) -> IdSet {
-        let is_idle = |(_, tid): &&(u32, Tid)| threads.len() > 1 && self.info.view(&self.target, *tid).is_idle_worker();
+        let is_idle = |(_, tid): &&(u32, Tid)| threads.len() > 1 && self.info.view(&self.target, *tid).is_bystander();
         let idle: IdSet = threads.iter().filter(is_idle).map(|(number, _)| *number).collect();
         if idle.len() < threads.len() as u64 { idle } else { IdSet::default() }
     }
@@ -128,13 +128,13 @@ impl<'a> Subjects<'a> {
                 is_complete = outcome.is_some();
                 Some((number, outcome?))
             }));
+            let has_failures = groups.iter().any(|(outcome, _)| outcome.is_err());
+            let idle = if has_failures { subject.idle_among(&threads) } else { IdSet::default() };
             self.meter.finish_process();
             if !is_complete || self.was_cut(subject) && subject.is_stopped {
                 unanswered.insert(info.id.0);
                 continue;
             }
-            let has_failures = groups.iter().any(|(outcome, _)| outcome.is_err());
-            let idle = if has_failures { subject.idle_among(&threads) } else { IdSet::default() };
             for (outcome, threads) in groups {
                 let threads = if outcome.is_err() { threads.difference(&idle) } else { threads };
                 if threads.is_empty() {

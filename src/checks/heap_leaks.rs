@@ -8,9 +8,9 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
 
 use super::finding::{FindingKind, Found};
-use crate::debuginfo::{Language, SourceFrame};
+use crate::debuginfo::{Language, Origin, SourceFrame};
 use crate::inspect::heap_layout::{GRANULE, LIBRARY_SITE, Slot, Span, kind, state};
-use crate::inspect::{Heap, InspectError};
+use crate::inspect::{Frame, Heap, InspectError};
 use crate::target::arch::{PAGE_SIZE, RED_ZONE};
 use crate::target::{Address, TargetError, Tid, procfs};
 
@@ -191,6 +191,11 @@ pub fn leaks(heap: &Heap<'_>) -> Result<Vec<Found>> {
         // An installed interpreter or tool is not the user's code.
         let own = stack.own_frame()?;
         (own.is_own() || !own.mapped?.file.path.starts_with("/usr")).then_some(())?;
+        // What Python and its packages lose is theirs, though a line of the script's has called them.
+        let is_users = |frame: &Frame| {
+            frame.mapped.is_some_and(|it| it.file.origin == Origin::User || it.file.name.starts_with("libffi"))
+        };
+        (own.python.is_none() || stack.0.iter().any(is_users)).then_some(())?;
         // A Fortran main program's arrays last until the end, though an optimiser may drop their descriptors.
         let is_saved = |source: &SourceFrame| {
             source.language() == Language::Fortran && source.function.is_main && source.routine == 0

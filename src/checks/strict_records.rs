@@ -12,6 +12,7 @@ use super::finding::{FindingKind, Found, Severity};
 use super::merged::Unchecked;
 use super::strict_layout::{self as layout, HERE, MAX_RUNS, MAX_STEPS, MAX_TEXT, PORTABLE, SUBJECT, Slice, gap};
 use crate::debuginfo::{Origin, preloaded_name};
+use crate::inspect::python::{PythonFrame, portable_python_site, python_site};
 use crate::inspect::{Frame, SiteStack, ThreadView};
 use crate::os::escape;
 use crate::pt_set::{IdSet, ProcessId};
@@ -45,8 +46,11 @@ fn number_of(file: &ModuleFile) -> u64 {
     u64::from(crc32fast::hash(file.path.as_os_str().as_encoded_bytes())) << OFFSET_BITS | PORTABLE
 }
 
-/// A return address in the form that every rank can resolve.
-pub fn portable_site(target: &dyn Target, address: Address) -> u64 {
+/// A return address in the form that every rank can resolve. If `frame` is Python's, its line stands for the address.
+pub fn portable_site(target: &dyn Target, address: Address, frame: Option<&Frame>) -> u64 {
+    if let Some(python) = frame.and_then(|frame| frame.python.as_ref()) {
+        return portable_python_site(python) | PORTABLE;
+    }
     let mapped = target.modules().at(address.plus(-1));
     mapped.map_or(PORTABLE, |mapped| number_of(mapped.file) | mapped.to_file(address).0 & ((1 << OFFSET_BITS) - 1))
 }
@@ -68,8 +72,11 @@ fn range([start, end]: [u64; 2]) -> Option<Range<Address>> {
 fn library_caller(stack: &SiteStack) -> Option<String> {
     let (frame, file) =
         stack.0.iter().filter_map(|it| Some((it, it.mapped?.file))).find(|it| it.1.origin != Origin::Mpi)?;
-    (file.origin == Origin::System && preloaded_name(&file.path).is_none())
-        .then(|| format!("{} in {}", frame.info().function, file.name))
+    (file.origin == Origin::System
+        && preloaded_name(&file.path).is_none()
+        && !file.is_mpi4py()
+        && frame.python.is_none())
+    .then(|| format!("{} in {}", frame.info().function, file.name))
 }
 
 impl StrictRecords<'_> {
@@ -84,6 +91,9 @@ impl StrictRecords<'_> {
         let is_meant = |file: &ModuleFile| number_of(file) == site - offset;
         SiteStack(match site {
             HERE => self.thread.frames().take(MAX_FRAMES).collect(),
+            _ if let Some(frame) = target.modules().recorder().and_then(|it| python_site(target, it, site)) => {
+                vec![Frame::of_python(target, frame)]
+            }
             _ if site & PORTABLE == 0 => Frame::returned_to(target, Address(site)),
             _ => {
                 let own = target.modules().0.iter().copied().find(|mapped| is_meant(mapped.file));
@@ -92,7 +102,9 @@ impl StrictRecords<'_> {
                 let frames = |mapped: Mapped| {
                     Frame::returned_into(Some(mapped), mapped.to_loaded(crate::debuginfo::FileAddress(offset)))
                 };
-                own.or_else(others).map(frames).unwrap_or_default()
+                let in_python =
+                    || Vec::from_iter(PythonFrame::at_portable_site(site).map(|it| Frame::of_python(target, it)));
+                own.or_else(others).map_or_else(in_python, frames)
             }
         })
     }

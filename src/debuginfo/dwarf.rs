@@ -24,6 +24,7 @@ pub enum Language {
     C,
     Cpp,
     Fortran,
+    Python,
 }
 
 impl Language {
@@ -32,6 +33,7 @@ impl Language {
             Self::C => "C",
             Self::Cpp => "C++",
             Self::Fortran => "Fortran",
+            Self::Python => "Python",
         }
     }
 }

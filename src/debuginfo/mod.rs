@@ -22,6 +22,7 @@ mod outline;
 mod places;
 mod program;
 mod property;
+pub mod python;
 mod regions;
 mod routines;
 mod sources;

@@ -75,7 +75,13 @@ impl Module {
 
     /// The file's contents from `address` to the end of its segment, if the program cannot write them.
     pub fn constant_bytes(&self, address: FileAddress) -> Option<&'static [u8]> {
-        let segment = self.segment_at(address).filter(|segment| segment.p_flags(LE).0 & elf::PF_W.0 == 0)?;
+        self.segment_at(address).filter(|segment| segment.p_flags(LE).0 & elf::PF_W.0 == 0)?;
+        self.initial_bytes(address)
+    }
+
+    /// The same, as they are before the program has changed any.
+    pub(super) fn initial_bytes(&self, address: FileAddress) -> Option<&'static [u8]> {
+        let segment = self.segment_at(address)?;
         segment.data(LE, self.elf.data()).ok()?.get((address.0 - segment.p_vaddr(LE)) as usize..)
     }
 
@@ -108,6 +114,12 @@ impl Module {
             tracing::debug!(module = ?self.path, ?path, "found a separate debug file");
             DebugInfo::read(self, elf, path)
         })
+    }
+
+    /// Whether it has debug information of its own, and a source file that this names is on this machine.
+    pub fn has_sources(&'static self) -> bool {
+        let debug = has_dwarf(&self.elf).then(|| self.debug()).flatten();
+        debug.is_some_and(DebugInfo::has_source_of_a_unit)
     }
 
     pub(super) fn segments(&self, kind: elf::ProgramType) -> impl Iterator<Item = &'static elf::ProgramHeader64<LE>> {

@@ -108,6 +108,15 @@ impl DebugInfo {
         self.source_files().map(|path| &**path).filter(|path| !is_system_source(path) && !path.ends_with('>')).collect()
     }
 
+    /// Only the first units are tried, since a library may have thousands.
+    pub(super) fn has_source_of_a_unit(&self) -> bool {
+        let is_there = |unit: &'static Unit| {
+            let mut paths = unit.files().iter().flatten();
+            paths.any(|path| Location::is_same_file(path, unit.name()) && Path::new(&**path).is_file())
+        };
+        self.units().iter().take(8).any(is_there)
+    }
+
     /// The statements of `file` on `line` and after it.
     fn statements_from(&self, file: &Arc<str>, line: u32) -> Vec<&'static Statement> {
         let mut found = Vec::new();

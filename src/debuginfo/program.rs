@@ -12,6 +12,7 @@ use object::{Architecture, LittleEndian as LE, Object, ObjectKind, ObjectSymbol}
 
 use super::module::{map, open_regular};
 use super::origin::MpiFlavour;
+use super::python::Main;
 
 /// A symbol of each sanitizer that replaces `malloc`.
 pub const HEAP_SANITIZERS: [&str; 4] = ["__asan_init", "__tsan_init", "__msan_init", "__lsan_init"];
@@ -28,6 +29,8 @@ pub struct Program {
     pub has_heap_sanitizer: bool,
     /// UBSan is linked into it, as clang does that.
     pub has_ub_sanitizer: bool,
+    /// What it is to run, if it is Python.
+    pub python: Option<Main>,
 }
 
 /// What is wrong with a file and what to do about it. The message follows the name of the file.
@@ -96,6 +99,7 @@ impl Program {
             has_address_sanitizer,
             has_heap_sanitizer,
             has_ub_sanitizer,
+            python: None,
         };
         let loader = elf.elf_program_headers().iter().find_map(|segment| segment.interpreter(LE, &*image).ok()?);
         if let Some(loader) = loader {

@@ -158,6 +158,15 @@ impl Term {
         self.apply(Operator::Equal, 0)
     }
 
+    /// As by `&&` in C, but the result is that of `other` if this is not 0.
+    pub fn and(self, other: Self) -> Self {
+        self.choose(other, 0.into())
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        self.choose(1.into(), other)
+    }
+
     pub fn choose(self, unless_zero: Self, otherwise: Self) -> Self {
         match self.as_constant() {
             Some(0) => otherwise,

@@ -30,5 +30,5 @@ pub(super) fn expression(bytes: &[u8]) -> bool {
         }
         whole.map(|mut expr| expr.names_mut().len()).is_ok() || assignment.is_ok()
     };
-    [Language::C, Language::Cpp, Language::Fortran].map(read).contains(&true)
+    [Language::C, Language::Cpp, Language::Fortran, Language::Python].map(read).contains(&true)
 }

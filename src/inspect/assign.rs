@@ -98,6 +98,9 @@ impl<'a> Context<'a> {
         if let Some(name) = target.as_user_variable() {
             return Ok(Assignment(Plan::UserVariable(name.to_owned(), self.copy_of(&self.evaluate(value)?)?)));
         }
+        if self.language == Language::Python {
+            return fail("hpd reads Python's variables, and does not change them");
+        }
         let elsewhere =
             || fail("that is in another process; put its number before the command, as in [1] assign x = 2");
         if self.on_another_node(target).is_some() {

@@ -50,14 +50,18 @@ pub struct Listed {
 
 impl Frame {
     pub fn symbol(&self) -> Option<Symbol> {
-        let mapped = self.mapped?;
+        let mapped = self.mapped.filter(|_| self.python.is_none())?;
         mapped.file.module()?.symbols().at(mapped.to_file(self.pc.plus(-i64::from(self.depth > 0))))
     }
 
     pub fn info(&self) -> FrameInfo {
         let offset = || format!("{:#x}", self.mapped.map_or(self.pc.0, |mapped| mapped.to_file(self.pc).0));
+        let module = Some(self.mapped.map_or("??", |mapped| &mapped.file.name).into());
+        if let Some(python) = &self.python {
+            return FrameInfo { module, function: python.function.clone(), line: Some(python.source_line()) };
+        }
         FrameInfo {
-            module: Some(self.mapped.map_or("??", |mapped| &mapped.file.name).into()),
+            module,
             function: self.source.as_ref().map_or_else(
                 || self.symbol().map_or_else(offset, |symbol| symbol.demangled()).into(),
                 |source| source.function.shown_name(source.routine),
@@ -72,6 +76,14 @@ impl Frame {
 
     fn origin(&self) -> Option<Origin> {
         self.mapped.map(|mapped| if self.is_openmp_runtime() { Origin::System } else { mapped.file.origin })
+    }
+
+    /// Whether it only carries out the Python frames round it: the interpreter, its imports, and mpi4py's C.
+    fn only_serves_python(&self) -> bool {
+        match &self.python {
+            Some(python) => python.is_import_machinery(),
+            None => self.mapped.is_some_and(|it| it.file.is_interpreter || it.file.is_mpi4py()),
+        }
     }
 
     pub fn is_heap_checker(&self) -> bool {
@@ -104,8 +116,14 @@ impl Listed {
 impl ThreadView<'_> {
     /// Where the user is taken to be after a stop: the innermost frame of their own.
     pub fn default_frame(&self) -> Option<Frame> {
-        let own = (self.position.top != TopFrame::Current).then(|| self.frames().find(Frame::is_own));
-        own.flatten().or_else(|| self.frames().next())
+        // A library's line of Python that the user has stopped at counts too.
+        let is_stopped_at =
+            |frame: &Frame| frame.python.as_ref().is_some_and(|it| Some(it.source_line()) == self.position.line);
+        let own =
+            (self.position.top != TopFrame::Current).then(|| self.frames().find(|it| it.is_own() || is_stopped_at(it)));
+        let is_shown_python = |frame: &Frame| frame.python.is_some() && !frame.only_serves_python();
+        let python = || self.python().filter(|_| own.is_some()).and_then(|_| self.frames().find(is_shown_python));
+        own.clone().flatten().or_else(python).or_else(|| self.frames().next())
     }
 
     /// Where a stop is said to be.
@@ -139,7 +157,10 @@ impl ThreadView<'_> {
 
     /// The number in `where` of this frame, or of the one that it is folded into.
     pub fn number_of(&self, frame: &Frame) -> usize {
-        let key = |frame: &Frame| (frame.depth, std::cmp::Reverse(frame.source.as_ref().map(|source| source.routine)));
+        let key = |frame: &Frame| {
+            let routine = frame.source.as_ref().map(|source| source.routine);
+            (frame.depth, frame.python.as_ref().map_or(usize::MAX, |python| python.index), std::cmp::Reverse(routine))
+        };
         let below = self.frames().take_while(|other| key(other) < key(frame)).count();
         self.listing(below + 1).0.iter().skip(below).find_map(|listed| listed.number).unwrap_or(0)
     }
@@ -148,6 +169,8 @@ impl ThreadView<'_> {
     pub fn listing(&self, limit: usize) -> (Vec<Listed>, bool) {
         let (mut listed, mut next_number, mut has_own, mut is_past_main) = (Vec::new(), 0, false, false);
         let mut frames = self.frames().peekable();
+        let runs_python =
+            self.python().is_some() && self.frames().any(|it| it.python.is_some() && !it.only_serves_python());
         while let Some(first) = frames.next() {
             let mut run = vec![first];
             while !run[0].is_own()
@@ -180,7 +203,9 @@ impl ThreadView<'_> {
                 (None, None) => usize::from(listed.is_empty() && self.position.top == TopFrame::Throwing),
             };
             for (index, frame) in run.into_iter().enumerate() {
-                let is_shown = !is_start_up && index >= first_shown;
+                let is_current = frame.depth == 0 && self.position.top == TopFrame::Current;
+                let is_folded = runs_python && frame.only_serves_python() && !is_current;
+                let is_shown = !is_start_up && index >= first_shown && !is_folded;
                 if is_shown && next_number == limit {
                     return (listed, true);
                 }

@@ -30,7 +30,10 @@ impl Context<'_> {
     /// `owner` is the expression before `.`, `->` or `%`, if the name follows one. Each result starts with `prefix`.
     pub fn complete_name(&self, owner: Option<&str>, prefix: &str) -> BTreeSet<String> {
         let declared = if self.language == Language::Fortran { prefix.to_ascii_lowercase() } else { prefix.to_owned() };
-        let names = owner.and_then(|owner| self.members_of(owner)).unwrap_or_else(|| self.visible_names(&declared));
+        let names = match self.language {
+            Language::Python => self.python_names(owner).unwrap_or_default(),
+            _ => owner.and_then(|owner| self.members_of(owner)).unwrap_or_else(|| self.visible_names(&declared)),
+        };
         names.iter().filter_map(|name| Some(format!("{prefix}{}", name.strip_prefix(&declared)?))).collect()
     }
 
@@ -61,6 +64,12 @@ impl Context<'_> {
     /// Functions and source files.
     pub fn complete_location(&self, prefix: &str) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
+        for (path, outline) in self.python_sources() {
+            let functions =
+                outline.functions.iter().flat_map(|it| [&*it.name, it.name.rsplit('.').next().unwrap_or_default()]);
+            let own = functions.chain(path.file_name().and_then(|name| name.to_str()));
+            names.extend(own.filter(|name| name.starts_with(prefix)).take(MAX_COMPLETIONS).map(str::to_owned));
+        }
         for debug in self.thread.target.modules().own().filter_map(Mapped::debug) {
             let files = debug.own_source_files().into_iter().filter_map(|path| path.rsplit('/').next());
             names.extend(files.filter(|name| name.starts_with(prefix)).map(str::to_owned));

@@ -1,7 +1,8 @@
 //! The thread and frame in which names are looked up and expressions evaluated.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use super::object::{Bytes, Object, Place};
 use super::operand::Operand;
 use super::remote_values::RemoteValue;
 use super::stack::{Frame, StopPosition, ThreadView};
+use crate::debuginfo::python::{Main, Outline};
 use crate::debuginfo::{Language, Routine, Type};
 use crate::target::{Target, Tid};
 
@@ -71,6 +73,8 @@ pub struct Identity {
     /// The latest comes last.
     pub views: Arc<[View]>,
     pub mpi: Option<MpiLibrary>,
+    /// What its Python was started with.
+    pub python_main: Option<Arc<Main>>,
 }
 
 /// The other threads, for `[p.t#frame]name`.
@@ -105,12 +109,7 @@ impl<'a> Context<'a> {
             let executable = thread.target.modules().executable()?;
             Some(executable.debug()?.unit_at(executable.to_file(executable.symbol("main")?))?.language())
         };
-        let language = frame
-            .as_ref()
-            .and_then(|frame| frame.source.as_ref())
-            .map(|source| source.language())
-            .or_else(of_main)
-            .unwrap_or_default();
+        let language = frame.as_ref().and_then(Frame::language).or_else(of_main).unwrap_or_default();
         Self {
             thread,
             frame,
@@ -141,6 +140,20 @@ impl<'a> Context<'a> {
     /// The same thread, seen from another of its frames.
     pub fn in_frame_of(&self, frame: &Frame) -> Self {
         Self::new(self.thread.clone(), Some(frame.clone()), self.identity.clone(), self.neighbours)
+    }
+
+    /// The user's Python files: those that the script leads to, and those on the stacks of the threads that stand still.
+    pub fn python_sources(&self) -> Vec<(PathBuf, Arc<Outline>)> {
+        let Some(python) = self.thread.python() else { return Vec::new() };
+        let mut main = self.identity.python_main.as_deref().cloned().unwrap_or_default();
+        let frames = python.target.threads().into_iter().flat_map(|tid| python.frames_of(tid));
+        let running = frames.chain(self.thread.frames().filter_map(|frame| frame.python.as_deref().cloned()));
+        let running: BTreeSet<_> =
+            running.filter(|frame| frame.is_own()).map(|frame| PathBuf::from(&*frame.file)).collect();
+        main.search.extend(running.iter().filter_map(|path| Some(path.parent()?.to_owned())));
+        main.search.dedup();
+        main.files.extend(running);
+        main.sources().0
     }
 
     pub(super) fn frame_home(&self) -> Home<'a> {

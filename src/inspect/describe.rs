@@ -83,6 +83,15 @@ impl Context<'_> {
 
     /// The declaration of a name as seen from here, or the type of an expression.
     pub fn what(&self, expr: &Expr, text: &str, with_members: bool) -> Result<Vec<Declaration>> {
+        if self.language == Language::Python {
+            let (_, ty) = self.print_python(expr, Presentation::default())?;
+            let members = with_members.then(|| self.python_names(Some(text))).transpose()?;
+            return Ok(vec![Declaration {
+                name: text.to_owned(),
+                ty,
+                members: members.into_iter().flatten().collect(),
+            }]);
+        }
         let of_value = |operand| if let Operand::Object(object) = operand { Some(object.ty) } else { None };
         let of_type = |name: &crate::inspect::expr::Name, ty: std::sync::Arc<Type>| {
             let spelled = format!("type {}", ty.record().map_or(&*ty.name, |record| &record.name));
@@ -178,6 +187,10 @@ impl Context<'_> {
 
     /// `None` if the frame has no debug information, and is no MPI call with known arguments.
     pub fn locals(&self, only_arguments: bool, presentation: Presentation) -> Option<Vec<(String, Value)>> {
+        if self.language == Language::Python {
+            let unknown = |error: InspectError| vec![("variables".to_owned(), Value::Unreadable(error.to_string()))];
+            return Some(self.python_locals(only_arguments, presentation).unwrap_or_else(unknown));
+        }
         if self.frame.as_ref()?.source.is_none() {
             return self.mpi_arguments().filter(|_| self.is_in_mpi_frame());
         }

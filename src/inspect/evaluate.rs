@@ -32,6 +32,9 @@ impl<'a> Context<'a> {
             }
             return Ok((Value::List(values), types.join(", ")));
         }
+        if self.language == Language::Python {
+            return self.print_python(expr, presentation);
+        }
         let operand = self.evaluate(expr);
         let type_name = match (&operand, expr) {
             (Ok(operand), _) => operand.type_name(),
@@ -65,6 +68,9 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_true(&self, expr: &Expr) -> Result<bool> {
+        if self.language == Language::Python {
+            return self.python_truth(expr);
+        }
         self.decided_once(expr, || match self.evaluate(expr)? {
             operand if self.array(&operand)?.is_some_and(|array| !array.decays) => {
                 fail("an array is not one truth value; use any or all")
@@ -96,6 +102,8 @@ impl<'a> Context<'a> {
             return fetched;
         }
         match expr {
+            _ if self.language == Language::Python => self.python_operand(expr),
+            Expr::Subscripts(..) | Expr::Python(..) => fail("that is Python, and this frame is not"),
             &Expr::Integer { value, unsigned, long } => {
                 let fits = value <= if unsigned { u32::MAX.into() } else { i32::MAX as u64 };
                 let size = if fits && !long { 4 } else { 8 };

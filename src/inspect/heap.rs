@@ -12,6 +12,7 @@ use bytemuck::Pod;
 use self::layout::{Counts, GRANULE, Geometry, Header, LEAF_SIZE, LIBRARY_SITE, MAX_SPANS, Site, Slot, Span};
 use self::layout::{VERSION, flag, kind, mode, state};
 use super::backtrace::FrameInfo;
+use super::python::python_site;
 use super::stack::Frame;
 use super::{Result, fail};
 use crate::debuginfo::Origin;
@@ -183,7 +184,12 @@ impl<'a> Heap<'a> {
     pub fn stack(&self, site: u16) -> SiteStack {
         let frames = read_item::<Site>(self.target, self.header.sites, site.into()).map(|site| site.frames);
         let addresses = frames.into_iter().flatten().take_while(|&address| address != 0);
-        SiteStack(addresses.flat_map(|address| Frame::returned_to(self.target, Address(address))).collect())
+        let frames = |word| match self.target.modules().heap_checker().and_then(|it| python_site(self.target, it, word))
+        {
+            Some(frame) => vec![Frame::of_python(self.target, frame)],
+            None => Frame::returned_to(self.target, Address(word)),
+        };
+        SiteStack(addresses.flat_map(frames).collect())
     }
 
     /// Those of all threads together.

@@ -42,6 +42,7 @@ mod operators;
 mod other_nodes;
 mod plot;
 mod presentation;
+pub mod python;
 mod raw_memory;
 mod redirect;
 mod reductions;

@@ -37,6 +37,8 @@ pub type Reader<'r> = &'r dyn Fn(&mut [u8]) -> Result<()>;
 pub trait MpiObjects {
     /// What an object of `size` bytes stands for. `None` if it is best shown as it is.
     fn value_of(&self, kind: HandleKind, read: Reader<'_>, size: Option<u64>) -> Result<Option<Value>>;
+    /// The rank that the process has in a communicator, and its size. Only the handle's own bytes of `word` count.
+    fn place_in(&self, word: u64) -> Option<(u32, u32)>;
     /// `None` if the thread is in no call, or its arguments are not known.
     fn call(&self, thread: &ThreadView<'_>) -> Option<MpiCall>;
     /// The argument of that call with this name, if it is a handle.

@@ -83,6 +83,11 @@ impl ThreadView<'_> {
             && !self.is_broken()
     }
 
+    /// The same, or a thread of a Python program's that runs neither Python nor the user's code, as those of BLAS do.
+    pub fn is_bystander(&self) -> bool {
+        self.is_idle_worker() || self.python().is_some() && self.frames().all(|frame| frame.language().is_none())
+    }
+
     /// The function of the run-time library that `caller` has called. It may have left by a tail call.
     pub(super) fn runtime_call(&self, callee: &MachineFrame, caller: &MachineFrame) -> Option<&'static str> {
         let (mapped, address) = callee

@@ -91,6 +91,9 @@ impl<'a> Context<'a> {
 
     /// The numbers that `stats`, `plot` and `save` take. A scalar is an array with no dimensions.
     pub(super) fn numbers_in(&self, expr: &Expr) -> Result<Array<'a>> {
+        if self.language == Language::Python {
+            return self.python_numbers(expr);
+        }
         let operand = if let Expr::Apply(..) = expr { self.evaluate(expr) } else { self.evaluate_elements(expr) }?;
         match self.elements(&operand)? {
             Some(array) => Ok(array),

@@ -21,6 +21,7 @@ impl<'a> Context<'a> {
         while let Expr::Member(base, _)
         | Expr::Index(base, _)
         | Expr::Apply(base, _)
+        | Expr::Subscripts(base, _)
         | Expr::Unary(Unary::Dereference | Unary::AddressOf | Unary::SizeOf, base) = root
         {
             root = base;
@@ -36,17 +37,15 @@ impl<'a> Context<'a> {
     /// The text of a chain of members and subscripts, which then means the same in any thread.
     fn with_subscripts_evaluated(&self, expr: &Expr) -> Result<String> {
         let (inner, is_fortran) = (|base| self.with_subscripts_evaluated(base), self.language == Language::Fortran);
+        let literals = |all: &[Subscript]| {
+            all.iter().map(|it| self.literal(it)).collect::<Result<Vec<_>>>().map(|it| it.join(","))
+        };
         Ok(match expr {
             Expr::Elsewhere(.., text) => text.clone(),
             Expr::Member(base, name) => format!("{}{}{name}", inner(base)?, if is_fortran { '%' } else { '.' }),
             Expr::Index(base, subscript) => format!("{}[{}]", inner(base)?, self.literal(subscript)?),
-            Expr::Apply(base, all) => {
-                format!(
-                    "{}({})",
-                    inner(base)?,
-                    all.iter().map(|it| self.literal(it)).collect::<Result<Vec<_>>>()?.join(",")
-                )
-            }
+            Expr::Apply(base, all) => format!("{}({})", inner(base)?, literals(all)?),
+            Expr::Subscripts(base, all) => format!("{}[{}]", inner(base)?, literals(all)?),
             Expr::Unary(Unary::Dereference, base) => format!("(*{})", inner(base)?),
             Expr::Unary(Unary::AddressOf, base) => format!("(&{})", inner(base)?),
             Expr::Unary(_, base) => format!("(sizeof {})", inner(base)?),

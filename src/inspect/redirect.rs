@@ -12,6 +12,9 @@ use crate::target::arch::{self, Registers};
 
 impl Context<'_> {
     fn own_frame(&self) -> Result<&Frame> {
+        if self.frame.as_ref().is_some_and(|frame| frame.python.is_some()) {
+            return fail("hpd does not change the course of a Python frame");
+        }
         match &self.frame {
             Some(frame) if frame.tid == self.thread.tid => Ok(frame),
             Some(_) => fail("that frame is on the stack of the thread that opened this region"),

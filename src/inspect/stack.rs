@@ -1,10 +1,13 @@
 //! Unwinds a thread's stack, no further than is asked for.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
+use super::python::{Python, PythonFrame};
+use crate::debuginfo::python::FrameChain;
 use crate::debuginfo::{
-    FileAddress, FrameRegisters, Function, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow,
+    FileAddress, FrameRegisters, Function, Language, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow,
 };
 use crate::target::arch::{self, ExtendedRegisters, FloatRegisters, PAGE_SIZE, PC, Registers, SP};
 use crate::target::{Address, Mapped, ModuleMap, Target, TargetError, Tid};
@@ -33,6 +36,10 @@ pub enum TopFrame {
     Current,
     /// It is the start of the run-time library's function that throws an exception, and is folded away.
     Throwing,
+    /// The innermost Python frame is returning, and is not shown.
+    PythonReturned,
+    /// The Python frames are those of the traceback at this address, which an uncaught exception has left.
+    PythonRaised(u64),
 }
 
 impl StopPosition {
@@ -58,6 +65,19 @@ impl MachineFrame {
     pub fn position(&self) -> Option<(Mapped, FileAddress)> {
         self.mapped.map(|mapped| (mapped, mapped.to_file(self.pc.plus(-i64::from(self.has_called)))))
     }
+
+    fn is_evaluation_loop(&self) -> bool {
+        let Some((mapped, address)) = self.position() else { return false };
+        let Some(Ok(interpreter)) = &mapped.file.python else { return false };
+        let is_cold_part = || {
+            mapped
+                .file
+                .module()
+                .and_then(|it| it.symbols().at(address))
+                .is_some_and(|it| it.name.starts_with("_PyEval_EvalFrameDefault"))
+        };
+        interpreter.evaluation_loop().is_some_and(|code| code.contains(&address)) || is_cold_part()
+    }
 }
 
 /// A frame as the user thinks of it: each inlined call is one.
@@ -72,6 +92,8 @@ pub struct Frame {
     pub frame_address: Option<Address>,
     pub mapped: Option<Mapped>,
     pub source: Option<SourceFrame>,
+    /// With this, the rest is that of the evaluation loop that runs it.
+    pub python: Option<Arc<PythonFrame>>,
 }
 
 impl Frame {
@@ -83,13 +105,25 @@ impl Frame {
     /// The same, in a file that may be another process's.
     pub fn returned_into(mapped: Option<Mapped>, pc: Address) -> Vec<Self> {
         let sources = source_frames(mapped.map(|mapped| (mapped, mapped.to_file(pc.plus(-1)))));
-        let frame = |source| Self { tid: Tid(0), depth: 1, pc, frame_address: None, mapped, source };
+        let frame = |source| Self { tid: Tid(0), depth: 1, pc, frame_address: None, mapped, source, python: None };
         sources.into_iter().map(frame).collect()
+    }
+
+    /// A Python frame of which no more is known than its line.
+    pub fn of_python(target: &dyn Target, frame: PythonFrame) -> Self {
+        let (mapped, python) = (target.modules().python().copied(), Some(frame.into()));
+        Self { tid: Tid(0), depth: 1, pc: Address(0), frame_address: None, mapped, source: None, python }
+    }
+
+    /// `None` if it has no debug information.
+    pub fn language(&self) -> Option<Language> {
+        self.python.as_ref().map(|_| Language::Python).or_else(|| Some(self.source.as_ref()?.language()))
     }
 
     /// Whether this is the user's own code.
     pub fn is_own(&self) -> bool {
         self.source.as_ref().is_some_and(SourceFrame::is_own_source)
+            || self.python.as_ref().is_some_and(|it| it.is_own())
     }
 
     /// Whether this is `function`, or a call inlined into it.
@@ -114,6 +148,8 @@ pub struct ThreadView<'a> {
     is_complete: Cell<bool>,
     /// The last page that unwinding read; most frames lie in it.
     page: RefCell<Option<(Address, Box<[u8; PAGE_SIZE as usize]>)>>,
+    python: OnceCell<Option<Rc<Python<'a>>>>,
+    python_frames: OnceCell<Vec<Arc<PythonFrame>>>,
 }
 
 impl<'a> ThreadView<'a> {
@@ -126,6 +162,8 @@ impl<'a> ThreadView<'a> {
             frames: RefCell::default(),
             is_complete: Cell::new(false),
             page: RefCell::default(),
+            python: OnceCell::new(),
+            python_frames: OnceCell::new(),
         })
     }
 
@@ -156,9 +194,76 @@ impl<'a> ThreadView<'a> {
         Some(view)
     }
 
+    /// `None` if the process has no Python that hpd knows.
+    pub fn python(&self) -> Option<&Rc<Python<'a>>> {
+        self.python.get_or_init(|| Python::of(self.target).map(Rc::new)).as_ref()
+    }
+
+    /// `tid` is whose stack the interpreter is on, which an OpenMP worker's frames may go on into.
+    fn python_frames(&self, tid: Tid) -> &[Arc<PythonFrame>] {
+        self.python_frames.get_or_init(|| {
+            let mut frames = match (self.python(), self.position.top) {
+                (None, _) => Vec::new(),
+                (Some(python), TopFrame::PythonRaised(traceback)) => python.traceback_frames(traceback),
+                (Some(python), top) => {
+                    python.frames_of(tid).into_iter().skip((top == TopFrame::PythonReturned).into()).collect()
+                }
+            };
+            if let Some((top, line)) =
+                frames.first_mut().zip(self.position.line.as_ref()).filter(|(top, line)| top.file == line.path)
+            {
+                top.line = line.line;
+            }
+            frames.into_iter().map(Arc::new).collect()
+        })
+    }
+
+    /// The Python frames, after the first `shown`, that come before this frame of the machine's or after its last.
+    fn python_frames_at(
+        &self,
+        machine: &MachineFrame,
+        is_last: impl Fn() -> bool,
+        shown: usize,
+    ) -> &[Arc<PythonFrame>] {
+        let Some(Ok(interpreter)) = machine.mapped.and_then(|mapped| mapped.file.python.as_ref()) else {
+            let has_more = self.python().is_some() && is_last();
+            return if has_more { &self.python_frames(self.tid)[shown..] } else { &[] };
+        };
+        let rest = &self.python_frames(machine.tid)[shown..];
+        let is_run_here = |frame: &&Arc<PythonFrame>| {
+            machine.extent().zip(frame.anchor).is_some_and(|(all, at)| all.contains(&Address(at)))
+        };
+        let count = match interpreter.layout.chain {
+            _ if matches!(self.position.top, TopFrame::PythonRaised(_)) || is_last() => rest.len(),
+            // The frame that is returning still has its call of the loop.
+            FrameChain::Unmarked
+                if self.position.top == TopFrame::PythonReturned && shown == 0 && self.is_first_evaluation(machine) =>
+            {
+                0
+            }
+            FrameChain::Unmarked => rest.len().min(machine.is_evaluation_loop().into()),
+            _ => rest.iter().take_while(is_run_here).count(),
+        };
+        &rest[..count]
+    }
+
+    fn is_first_evaluation(&self, machine: &MachineFrame) -> bool {
+        self.evaluation_loop().is_some_and(|(_, first)| first.frame_address == machine.frame_address)
+    }
+
+    fn evaluation_loop(&self) -> Option<(usize, MachineFrame)> {
+        (0..).map_while(|depth| Some((depth, self.machine_frame(depth)?))).find(|(_, frame)| frame.is_evaluation_loop())
+    }
+
+    /// Where the thread next runs Python's evaluation loop, and whether it is there now.
+    pub fn next_in_evaluation_loop(&self) -> Option<(Address, bool)> {
+        self.evaluation_loop().map(|(depth, frame)| (frame.pc, depth == 0))
+    }
+
     /// Innermost first.
     pub fn frames(&self) -> impl Iterator<Item = Frame> + '_ {
-        (0..).map_while(|depth| Some((depth, self.machine_frame(depth)?))).flat_map(|(depth, machine)| {
+        let mut python_count = 0;
+        (0..).map_while(|depth| Some((depth, self.machine_frame(depth)?))).flat_map(move |(depth, machine)| {
             let mut sources = source_frames(machine.position());
             if depth == 0 {
                 sources.drain(..self.position.hidden_inlines.min(sources.len() - 1));
@@ -166,14 +271,17 @@ impl<'a> ThreadView<'a> {
                     top.line = Some(line.clone());
                 }
             }
-            sources.into_iter().map(move |source| Frame {
-                tid: machine.tid,
-                depth,
-                pc: machine.pc,
-                frame_address: machine.frame_address,
-                mapped: machine.mapped,
-                source,
-            })
+            let python = self.python_frames_at(&machine, || self.machine_frame(depth + 1).is_none(), python_count);
+            python_count += python.len();
+            let MachineFrame { tid, pc, frame_address, mapped, .. } = machine;
+            let frame = move |source, python| Frame { tid, depth, pc, frame_address, mapped, source, python };
+            // Where the stack breaks off outside the interpreter, they are the callers of its last frame.
+            let interpreter = self.python.get().and_then(|python| Some(python.as_ref()?.mapped));
+            let (before, after) = python.split_at(if mapped == interpreter { python.len() } else { 0 });
+            let of_python =
+                move |python: &Arc<PythonFrame>| Frame { mapped: interpreter, ..frame(None, Some(python.clone())) };
+            let beyond = after.iter().map(move |python| Frame { depth: depth + 1, ..of_python(python) });
+            before.iter().map(of_python).chain(sources.into_iter().map(move |source| frame(source, None))).chain(beyond)
         })
     }
 
@@ -278,12 +386,12 @@ impl<'a> ThreadView<'a> {
     }
 }
 
-struct Unwinding<'a> {
-    view: &'a ThreadView<'a>,
-    registers: &'a FrameRegisters,
+struct Unwinding<'v, 'a> {
+    view: &'v ThreadView<'a>,
+    registers: &'v FrameRegisters,
 }
 
-impl Machine for Unwinding<'_> {
+impl Machine for Unwinding<'_, '_> {
     fn register(&self, number: u16) -> Result<u128, Unavailable> {
         self.registers.get(usize::from(number)).copied().flatten().map(u128::from).ok_or(Unavailable::OptimisedOut)
     }

@@ -12,7 +12,7 @@ use super::object::Place;
 use super::stack::{StopPosition, ThreadView};
 use super::value::{Axis, Real, Value};
 use super::{Result, arithmetic};
-use crate::debuginfo::{Encoding, Kind, RealFormat};
+use crate::debuginfo::{Encoding, Kind, Language, RealFormat};
 use crate::inspect::expr::{Binary, Expr};
 use crate::os::workers;
 use crate::target::Tid;
@@ -229,7 +229,8 @@ impl Context<'_> {
         let (totals, is_scalar) = (RunningStatistics::of(&array)?, array.extents.is_empty());
         let subscripts = |position: u64| {
             let indices = array.axes().into_iter().zip(array.positions(position)).map(|(axis, at)| axis.index(at));
-            (!is_scalar).then(|| Axis::written(&Vec::from_iter(indices), array.column_major))
+            let written = (!is_scalar).then(|| Axis::written(&Vec::from_iter(indices), array.column_major))?;
+            Some(if self.language == Language::Python { written.replace("][", ",") } else { written })
         };
         Ok(Statistics {
             count: totals.count,

@@ -7,7 +7,7 @@ use super::value::Value;
 use crate::target::arch::PAGE_SIZE;
 
 /// The most characters that one string shows.
-const MAX_TEXT: u64 = 4096;
+pub(super) const MAX_TEXT: u64 = 4096;
 
 /// A string literal, or a Fortran `CHARACTER`.
 pub(super) fn fixed_text(object: &Object<'_>) -> Result<Value> {

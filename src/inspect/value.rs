@@ -66,13 +66,19 @@ pub enum Value {
         size: u64,
         entries: Vec<(Value, Value)>,
     },
+    /// The first of the `size` items of a list, a tuple or a set of Python's.
+    Sequence {
+        class: String,
+        size: u64,
+        items: Vec<Value>,
+    },
     /// What has no parts and is best told in words, such as an MPI handle or a pointer to a member.
     Described(String),
     /// Several expressions, each as it was typed.
     List(Vec<(String, Value)>),
     /// The result of a function that has none.
     Void,
-    /// An empty `std::optional`.
+    /// An empty `std::optional`, or Python's `None`.
     Nothing,
     Absent(Absence),
     /// A part that could not be read, inside a value that could.
@@ -202,6 +208,7 @@ impl Value {
             Self::Pointer { target, .. } => target.as_deref().map_or(0, Self::weight),
             Self::Record { fields, .. } | Self::List(fields) => fields.iter().map(|(_, value)| value.weight()).sum(),
             Self::Array { runs, .. } => runs.iter().map(|(_, value)| value.weight()).sum(),
+            Self::Sequence { items, .. } => items.iter().map(Self::weight).sum(),
             Self::Map { entries, .. } => entries.iter().map(|(key, value)| key.weight() + value.weight()).sum(),
             _ => 0,
         }

@@ -115,6 +115,7 @@ impl<'a> DiagnosisText<'a> {
             None if waiting.is_polling => ", polling".to_owned(),
             None => String::new(),
         };
+        let call = waiting.script_call.as_ref().map_or(call.to_string(), |method| format!("{method} ({call})"));
         format!("{call}{}{outlook}", own.map(arguments).unwrap_or_default())
     }
 

@@ -75,6 +75,7 @@ pub(super) fn failure(failure: &Failure) -> String {
         Fault::MpiError(call) => (format!("fatal error in {}", call.as_deref().unwrap_or("MPI")), None),
         Fault::FortranError(_) => ("Fortran run-time error".to_owned(), None),
         Fault::Finding(kind) => (kind.to_string(), None),
+        Fault::Exception(class) => (format!("uncaught {class}"), None),
         Fault::Sanitizer(name) => (format!("report of {name}"), None),
     };
     failure.message.as_ref().or(detail.as_ref()).map_or_else(|| what.clone(), |detail| format!("{what} ({detail})"))

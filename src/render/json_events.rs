@@ -249,6 +249,13 @@ pub enum StopReason {
         /// For people.
         message: String,
     },
+    /// Nothing has caught an exception of Python's.
+    Exception {
+        /// Such as `KeyError`.
+        class: String,
+        /// For people.
+        message: String,
+    },
     /// A stop set, or another rank's failure, stopped them.
     WithOthers,
 }
@@ -305,6 +312,7 @@ impl StopReason {
                     Fault::MpiError(call) => Self::MpiError { call: call.clone(), message },
                     Fault::FortranError(code) => Self::FortranError { code: *code, message },
                     Fault::Finding(kind) => Self::Finding { kind: kind.to_string() },
+                    Fault::Exception(class) => Self::Exception { class: class.clone(), message },
                     Fault::Sanitizer(_) => Self::Sanitizer { message },
                 }
             }

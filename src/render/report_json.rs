@@ -58,7 +58,7 @@ fn wait((ranks, waiting): &(IdSet, Waiting)) -> Value {
     let operations = waiting.waits_for.as_ref().map(|_| waiting.operations.iter().map(operation).collect::<Vec<_>>());
     let lock = waiting.lock.as_ref().map(|lock| json!({"call": lock.call, "lock": lock.name, "holder": lock.holder}));
     joined([
-        json!({"ranks": ranks.to_string(), "thread": waiting.thread, "call": waiting.call, "polling": waiting.is_polling.then_some(true)}),
+        json!({"ranks": ranks.to_string(), "thread": waiting.thread, "call": waiting.call, "python_call": waiting.script_call, "polling": waiting.is_polling.then_some(true)}),
         json!(lock),
         json!(waiting.operations.first().map(addressing)),
         json!({"any_of": waits_for.as_ref().map(|_| waiting.needs_only_one), "waits_for": waits_for}),
@@ -82,6 +82,7 @@ fn failed((set, what, place): &(PtSet, Failure, FrameInfo)) -> Value {
         Fault::MpiError(call) => json!({"call": call}),
         Fault::FortranError(status) => json!({"code": status}),
         Fault::Finding(_) => Value::Null,
+        Fault::Exception(class) => json!({"exception": class}),
         Fault::Sanitizer(name) => json!({"sanitizer": name}),
     };
     let who = json!({"rank": set.first().map(|id| id.process), "ranks": set.processes().to_string()});

@@ -25,6 +25,7 @@ impl ValueStyle {
     /// As `print` shows it: a structure has a line for each field.
     pub fn text(self, value: &Value) -> String {
         match value {
+            Value::Map { .. } if self.language == Language::Python => self.part(value),
             Value::Record { actual_type, fields } if !fields.is_empty() => {
                 let lines = actual_type
                     .iter()
@@ -48,6 +49,12 @@ impl ValueStyle {
         let line = self.line(value);
         match value {
             _ if line.len() <= MAX_INLINE && !(self.with_indices && matches!(value, Value::Array { .. })) => line,
+            Value::Sequence { class, size, items } => {
+                let [open, close] = brackets(class, *size);
+                let parts = Vec::from_iter(items.iter().map(|item| self.part(item)).chain(rest(*size, items.len())));
+                let is_flat = items.iter().all(|item| item.weight() == 1);
+                format!("{open}\n{}\n{close}", indent(&if is_flat { in_lines(&parts) } else { parts.join(",\n") }))
+            }
             Value::Record { .. } | Value::Map { .. } => {
                 format!("{}{{\n{}\n}}", type_prefix(value), indent(&self.members(value).join("\n")))
             }
@@ -71,11 +78,8 @@ impl ValueStyle {
                 fields.iter().map(|(name, value)| show(name, value)).collect()
             }
             Value::Map { size, entries } => {
-                let rest = size
-                    .checked_sub(entries.len() as u64)
-                    .filter(|&more| more > 0)
-                    .map(|more| format!("... {more} more"));
-                entries.iter().map(|(key, value)| show(&format!("[{}]", self.line(key)), value)).chain(rest).collect()
+                let shown = entries.iter().map(|(key, value)| show(&format!("[{}]", self.line(key)), value));
+                shown.chain(rest(*size, entries.len())).collect()
             }
             _ => Vec::new(),
         }
@@ -86,8 +90,14 @@ impl ValueStyle {
         if let Some(text) = self.format.and_then(|format| self.formatted(format, value)) {
             return text;
         }
-        let is_fortran = self.language == Language::Fortran;
+        let (is_fortran, is_python) = (self.language == Language::Fortran, self.language == Language::Python);
         match value {
+            _ if is_python && let Some(text) = self.as_in_python(value) => text,
+            Value::Sequence { class, size, items } => {
+                let [open, close] = brackets(class, *size);
+                let parts = Vec::from_iter(items.iter().map(|item| self.line(item)).chain(rest(*size, items.len())));
+                format!("{open}{}{close}", parts.join(", "))
+            }
             Value::Integer { value, size: 16, signed: false } => (*value as u128).to_string(),
             Value::Integer { value, .. } => value.to_string(),
             Value::Real(real) => shortest(*real),
@@ -137,6 +147,31 @@ impl ValueStyle {
         }
     }
 
+    /// `None` for what Python writes as C does.
+    fn as_in_python(self, value: &Value) -> Option<String> {
+        Some(match value {
+            Value::Nothing => "None".to_owned(),
+            Value::Logical(truth) => (if *truth { "True" } else { "False" }).to_owned(),
+            Value::Real(real) => {
+                let text = shortest(*real);
+                if text.contains(['.', 'e', 'n']) { text } else { text + ".0" }
+            }
+            Value::Complex(parts) => {
+                let [real, imaginary] = parts.map(shortest);
+                format!("({real}{}{imaginary}j)", if imaginary.starts_with('-') { "" } else { "+" })
+            }
+            Value::Text { bytes, is_cut } => quoted(bytes, '\'', false) + if *is_cut { "..." } else { "" },
+            Value::Map { size, entries } => {
+                let shown = entries.iter().map(|(key, value)| format!("{}: {}", self.line(key), self.line(value)));
+                format!("{{{}}}", Vec::from_iter(shown.chain(rest(*size, entries.len()))).join(", "))
+            }
+            Value::Array { axes, column_major, runs } => {
+                arrays::on_one_line(|it| self.line(it), axes, *column_major, runs).replace('{', "[").replace('}', "]")
+            }
+            _ => return None,
+        })
+    }
+
     fn formatted(self, format: Format, value: &Value) -> Option<String> {
         let plain = Self { format: None, ..self };
         match format.letter {
@@ -152,6 +187,34 @@ impl ValueStyle {
             _ => format.number(value),
         }
     }
+}
+
+fn rest(size: u64, shown: usize) -> Option<String> {
+    size.checked_sub(shown as u64).filter(|&more| more > 0).map(|more| format!("... {more} more"))
+}
+
+/// What stands round the items of a sequence of Python's.
+fn brackets(class: &str, size: u64) -> [String; 2] {
+    let [open, close] = match (class, size) {
+        ("list", _) => ["[", "]"],
+        ("tuple", 1) => ["(", ",)"],
+        ("tuple", _) => ["(", ")"],
+        ("set", 1..) => ["{", "}"],
+        _ => return [format!("{class}("), ")".to_owned()],
+    };
+    [open.to_owned(), close.to_owned()]
+}
+
+/// As many to a line as fit.
+fn in_lines(parts: &[String]) -> String {
+    let mut lines = Vec::<String>::new();
+    for part in parts {
+        match lines.last_mut() {
+            Some(line) if line.len() + part.len() + 2 <= MAX_INLINE => *line += &format!(", {part}"),
+            _ => lines.push(part.clone()),
+        }
+    }
+    lines.join(",\n")
 }
 
 fn type_prefix(value: &Value) -> String {

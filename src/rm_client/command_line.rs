@@ -7,6 +7,7 @@ use super::launch_error::LaunchError;
 use super::launcher::Order;
 use super::launcher_options::{Options, Syntax, launcher_of};
 use super::mom::Plan;
+use super::python::with_script;
 use super::rank_command::{RankCommand, Search};
 use super::search::find_program;
 use super::stub::StubAddress;
@@ -114,6 +115,15 @@ impl LaunchCommand {
     pub fn push_program(&mut self, program: Program) {
         self.words.push(Word::Program(self.programs.len()));
         self.programs.push(program);
+    }
+
+    /// One of `programs`, with its script if it is Python.
+    pub fn program(&self, index: usize) -> Option<Program> {
+        let after = self.words.iter().skip_while(|word| !matches!(word, Word::Program(own) if *own == index)).skip(1);
+        let arguments = Vec::from_iter(
+            after.map_while(|word| if let Word::Plain(word) = word { Some(word.clone()) } else { None }),
+        );
+        Some(with_script(self.programs.get(index)?.clone(), &arguments))
     }
 
     pub fn name(&self) -> String {

@@ -12,7 +12,7 @@ use crate::debuginfo::{MpiFlavour, Program};
 use crate::pbs::{JobEnvironment, Layout, MAX_RANKS};
 use crate::protocol::{Start, asks};
 use crate::pt_set::IdSet;
-use crate::rm_client::{LaunchCommand, open_mpi_command};
+use crate::rm_client::{LaunchCommand, open_mpi_command, with_mpi_of_script};
 
 pub(super) struct Part {
     pub program: Program,
@@ -144,7 +144,9 @@ impl Session {
             return Ok(false);
         }
         let path = &part.program.path;
-        part.program = Program::examine(path).map_err(|fault| Error::Program(format!("{} {fault}", path.display())))?;
+        let program = Program::examine(path).map_err(|fault| Error::Program(format!("{} {fault}", path.display())))?;
+        let python = part.program.python.take();
+        part.program = with_mpi_of_script(Program { python, ..program });
         part.built = time_built(&part.program);
         Ok(true)
     }
@@ -217,7 +219,12 @@ impl Operation {
             table.set_executable(&processes.difference(&table.live()), &program.path);
             (processes, program)
         };
-        let load = asks::Load { processes, executable: program.path.clone(), libraries: program.libraries.clone() };
+        let load = asks::Load {
+            processes,
+            executable: program.path.clone(),
+            libraries: program.libraries.clone(),
+            python: program.python.clone(),
+        };
         let has_debug_information = self.ask(load).await?;
         let mut session = self.session();
         if is_new && !has_debug_information && !session.options.is_unattended {

@@ -11,13 +11,21 @@ use crate::debuginfo::{MpiFlavour, Program};
 use crate::pbs::Layout;
 use crate::protocol::relay::NodeListener;
 use crate::pt_set::IdSet;
-use crate::rm_client::{Allocation, LaunchCommand, find_program, layout_of_pbs_job, open_mpi_command};
+use crate::rm_client::{
+    Allocation, LaunchCommand, find_command, find_program, layout_of_pbs_job, open_mpi_command, with_mpi_of_script,
+};
 use crate::target::core::Core;
 
 /// The program of a command, and its arguments.
-fn split_command<'a>(command: &'a [OsString], search: &[PathBuf]) -> Result<(Program, &'a [OsString])> {
+/// `mpi` is what the user has said, which spares asking Python.
+fn split_command(
+    command: &[OsString],
+    search: &[PathBuf],
+    mpi: Option<MpiFlavour>,
+) -> Result<(Program, Vec<OsString>)> {
     let (name, arguments) = command.split_first().ok_or_else(|| Error::program("no program is named"))?;
-    Ok((find_program(name, search).map_err(Error::program)?, arguments))
+    let (program, arguments) = find_command(name, arguments, search).map_err(Error::program)?;
+    Ok((if mpi.is_none() { with_mpi_of_script(program) } else { program }, arguments))
 }
 
 /// A launcher that hpd does not know, or one behind another command, would be debugged as if it were rank 0.
@@ -71,9 +79,10 @@ impl Operation {
             }
             JobSpec::LauncherCommand(words) => LaunchCommand::parse(&words, search).map_err(Error::launch)?,
             JobSpec::Launcher { launcher, command } => {
-                let (program, arguments) = split_command(&command, search)?;
+                let mpi = self.session().options.mpi;
+                let (program, arguments) = split_command(&command, search, mpi)?;
                 let mut command = LaunchCommand::through(&launcher, program, search);
-                command.push(arguments);
+                command.push(&arguments);
                 command
             }
         };
@@ -84,7 +93,9 @@ impl Operation {
     /// Adds a program to the job that is being put together, for the embedded launcher.
     pub async fn load(&self, name: &Path, layout: Layout, search: &[PathBuf]) -> Result<IdSet> {
         let _lock = self.lock(Lock::Jobs).await?;
-        self.load_part(find_program(name.as_os_str(), search).map_err(Error::program)?, layout, Vec::new()).await
+        let mpi = self.session().options.mpi;
+        let (program, arguments) = split_command(&[name.as_os_str().to_owned()], search, mpi)?;
+        self.load_part(program, layout, arguments).await
     }
 
     async fn open_program(
@@ -101,7 +112,8 @@ impl Operation {
             self.session().warn(warning);
         }
         // A mistyped name should not cost a wait in the queue.
-        let ((program, arguments), mpi) = (split_command(command, search)?, self.session().options.mpi);
+        let mpi = self.session().options.mpi;
+        let (program, arguments) = split_command(command, search, mpi)?;
         if arguments.first().is_some_and(|first| Core::is_core_file(Path::new(first))) {
             let warning = "that core file is taken as the program's argument; to look at it, use hpd core";
             self.session().warn(warning.to_owned());
@@ -126,13 +138,13 @@ impl Operation {
         };
         let mut through = match (allocation, batch_job) {
             (Some(allocation), _) => allocation.command(program, mpi, layout.size()).map_err(Error::launch)?,
-            (None, None) => return self.load_part(program, layout, arguments.to_vec()).await,
+            (None, None) => return self.load_part(program, layout, arguments).await,
             _ if program.mpi.or(mpi) == Some(MpiFlavour::OpenMpi) => {
                 open_mpi_command(&[(program, layout.size())]).map_err(Error::launch)?
             }
             _ => LaunchCommand::embedded(program, layout),
         };
-        through.push(arguments);
+        through.push(&arguments);
         self.load_through(through).await
     }
 

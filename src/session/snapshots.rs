@@ -15,7 +15,8 @@ use crate::protocol::{Fault, asks};
 use crate::pt_set::{IdSet, ProcessId};
 
 const MANIFEST: &str = "snapshot.json";
-/// Version 2 may have findings, the heap checker's tables and sanitizers' reports. Without them a snapshot is of version 1.
+/// Version 2 may have findings, the heap checker's tables, sanitizers' reports and Python's exceptions. Without them a
+/// snapshot is of version 1.
 const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -103,7 +104,11 @@ impl Operation {
         let finish = || {
             let checker = self.session().policy.checks.memory.map(|_| Preload::HeapChecker);
             let is_strict = self.session().policy.checks.is_strict;
-            let has_report = self.session().failures().iter().any(|it| matches!(it.1.fault, Fault::Sanitizer(_)));
+            let has_report = self
+                .session()
+                .failures()
+                .iter()
+                .any(|it| matches!(it.1.fault, Fault::Sanitizer(_) | Fault::Exception(_)));
             let version = if checker.is_some() || is_strict || has_report { VERSION } else { 1 };
             let manifest = Manifest { version, processes: processes.to_string(), full: is_full };
             std::fs::write(draft.path().join(MANIFEST), serde_json::to_string(&manifest)? + "\n")?;

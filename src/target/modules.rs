@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Address, Tid, procfs};
+use crate::debuginfo::python::{Interpreter, UnknownPython, shared::library_mark};
 use crate::debuginfo::{
     DebugInfo, FileAddress, HEAP_CHECKER_PREFIX, Module, MpiFlavour, Origin, is_maths_library, preloaded_name,
 };
@@ -18,6 +19,10 @@ pub struct ModuleFile {
     pub origin: Origin,
     source: PathBuf,
     module: OnceLock<Option<&'static Module>>,
+    /// If it has CPython in it.
+    pub python: Option<Result<Interpreter, UnknownPython>>,
+    /// It is a Python that hpd knows, or only starts one, and has nothing of the user's.
+    pub is_interpreter: bool,
 }
 
 #[derive(Default)]
@@ -36,9 +41,31 @@ fn registry() -> MutexGuard<'static, Registry> {
 }
 
 impl ModuleFile {
-    fn new(path: &Path, source: &Path, origin: Origin, module: OnceLock<Option<&'static Module>>) -> &'static Self {
+    fn new(path: &Path, source: &Path, origin: Origin, module: OnceLock<Option<&'static Module>>) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Box::leak(Box::new(Self { path: path.to_owned(), name, origin, source: source.to_owned(), module }))
+        let (path, source) = (path.to_owned(), source.to_owned());
+        Self { path, name, origin, source, module, python: None, is_interpreter: false }
+    }
+
+    fn kept(self) -> &'static Self {
+        Box::leak(Box::new(self))
+    }
+
+    /// Python and its installed packages are not the user's own, unless a package was built from sources that are here.
+    fn with_python(mut self, is_executable: bool) -> Self {
+        let is_named_so = self.name.trim_start_matches("lib").starts_with("python");
+        if is_executable || is_named_so {
+            self.python = self.module().and_then(Interpreter::of);
+            let starts_one = || self.module().is_some_and(|module| module.imports("Py_BytesMain"));
+            self.is_interpreter = is_named_so && self.python.as_ref().map_or_else(starts_one, Result::is_ok);
+        }
+        let is_condas = || self.path.ancestors().nth(2).is_some_and(|prefix| prefix.join("conda-meta").is_dir());
+        let is_installed = || library_mark(self.path.as_os_str().as_encoded_bytes()).is_some() || is_condas();
+        let is_package = || !is_executable && is_installed() && !self.module().is_some_and(Module::has_sources);
+        if self.origin == Origin::User && (self.is_interpreter || self.is_mpi4py() || is_package()) {
+            self.origin = Origin::System;
+        }
+        self
     }
 
     pub fn on_disk(path: &Path, is_executable: bool) -> &'static Self {
@@ -50,27 +77,29 @@ impl ModuleFile {
             std::fs::metadata(source).map(|about| (about.ino(), about.mtime(), about.mtime_nsec())).unwrap_or_default();
         let origin = if is_executable { Origin::User } else { Origin::of_library(path) };
         let key = (path.to_owned(), version.0, version.1, version.2);
-        registry().versions.entry(key).or_insert_with(|| Self::new(path, source, origin, OnceLock::new()))
+        let make = || Self::new(path, source, origin, OnceLock::new()).with_python(is_executable).kept();
+        registry().versions.entry(key).or_insert_with(make)
     }
 
     /// Stands for a file that is missing or from another build, so that only its name is ever used.
     pub fn unusable(path: &Path) -> &'static Self {
-        let make = || Self::new(path, path, Origin::of_library(path), None.into());
+        let make = || Self::new(path, path, Origin::of_library(path), None.into()).kept();
         registry().versions.entry((path.to_owned(), 0, -1, -1)).or_insert_with(make)
     }
 
     /// The kernel's own library, which exists only in memory. Equal images are shared.
     pub fn vdso(image: &[u8]) -> &'static Self {
         let path = Path::new("[vdso]");
-        let make =
-            || Self::new(path, path, Origin::System, Module::from_image(path, image.to_vec().leak()).ok().into());
+        let make = || {
+            Self::new(path, path, Origin::System, Module::from_image(path, image.to_vec().leak()).ok().into()).kept()
+        };
         registry().versions.entry((path.to_owned(), crc32fast::hash(image).into(), 0, 0)).or_insert_with(make)
     }
 
     pub fn add_embedded(name: &str, image: &'static [u8]) {
         let path = Path::new(name);
         let file = Self::new(path, path, Origin::of_library(path), Module::from_image(path, image).ok().into());
-        registry().embedded.push(file);
+        registry().embedded.push(file.kept());
     }
 
     /// If `path` names a library that this build preloads, wherever that was installed.
@@ -93,6 +122,11 @@ impl ModuleFile {
 
     pub fn is_openmp_runtime(&self) -> bool {
         ["libgomp", "libomp.", "libomp-", "libiomp5"].iter().any(|name| self.name.starts_with(name))
+    }
+
+    /// The module of mpi4py that calls MPI.
+    pub fn is_mpi4py(&self) -> bool {
+        self.name.starts_with("MPI.") && self.path.parent().is_some_and(|directory| directory.ends_with("mpi4py"))
     }
 
     pub fn is_maths_library(&self) -> bool {
@@ -278,6 +312,11 @@ impl ModuleMap {
         let names = ["libasan.", "libubsan.", "libtsan.", "liblsan.", "libclang_rt."];
         let is_one = move |mapped: &&Mapped| names.iter().any(|name| mapped.file.name.starts_with(name));
         self.executable().into_iter().chain(self.0.iter().filter(is_one))
+    }
+
+    /// The module that has CPython in it, of whatever release.
+    pub fn python(&self) -> Option<&Mapped> {
+        self.0.iter().find(|mapped| mapped.file.python.is_some())
     }
 
     pub fn heap_checker(&self) -> Option<&Mapped> {

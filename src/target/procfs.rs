@@ -231,6 +231,16 @@ pub fn has_default_action(task: impl Task, signal: Signal) -> bool {
     !has_handler(task, signal) && !is_ignored(task, signal)
 }
 
+pub fn command_line(task: impl Task) -> Vec<std::ffi::OsString> {
+    let bytes = fs::read(format!("/proc/{task}/cmdline")).unwrap_or_default();
+    let words = bytes.strip_suffix(&[0]).unwrap_or(&bytes).split(|&byte| byte == 0);
+    words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
+pub fn working_directory(task: impl Task) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{task}/cwd")).ok()
+}
+
 /// The environment that the process started with, as `NAME=value` strings that each end in a NUL.
 pub fn environment(task: impl Task) -> Vec<u8> {
     fs::read(format!("/proc/{task}/environ")).unwrap_or_default()

@@ -38,6 +38,8 @@ mod memory;
 mod memory_reports;
 mod nodes;
 mod programs;
+mod python;
+mod python_ranks;
 mod real_cluster;
 mod real_programs;
 mod recorder;

@@ -36,7 +36,7 @@ pub fn check_python(mpi: &str, python: &str) {
     for (case, verdict, words) in [
         ("fine", "ok", ""),
         ("fence", "deadlock", "called MPI_Win_fence"),
-        ("receive", "deadlock", "MPI_Mprobe from"),
+        ("receive", "deadlock", "recv (MPI_Mprobe) from"),
         ("poll", "stall", "polling"),
     ] {
         let (ended, report) = check(case);

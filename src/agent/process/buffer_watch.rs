@@ -218,8 +218,8 @@ impl Process {
         let Some(buffer) = buffer else {
             let BufferTouch::Accessed { bytes, is_write, is_certain: true } = touch else { return None };
             let own = records.thread.default_frame().filter(|frame| frame.depth > 0);
-            let pc = own.map_or(self.tracee.registers(tid).ok()?.pc().plus(1), |frame| frame.pc);
-            let (site, is_write) = (portable_site(&self.tracee, pc), is_write.into());
+            let pc = own.as_ref().map_or(self.tracee.registers(tid).ok()?.pc().plus(1), |frame| frame.pc);
+            let (site, is_write) = (portable_site(&self.tracee, pc, own.as_ref()), is_write.into());
             drop(records);
             let access = Access { start: bytes.start.0, end: bytes.end.0, site, is_write, is_polling: 0 };
             return self.strict.watch.current.as_mut().map(|current| current.add_window_access(access));

@@ -34,10 +34,6 @@ pub(super) struct Conditions {
     settled: HashMap<ActionpointId, Vec<ConditionPath>>,
 }
 
-fn either(first: Term, second: Term) -> Term {
-    first.choose(1.into(), second)
-}
-
 impl Conditions {
     pub fn forget(&mut self, id: ActionpointId, addresses: &[Address]) {
         self.settled.remove(&id);
@@ -73,7 +69,7 @@ impl Process {
             Some((Node::GiveUp, _)) => ConditionPath::NoTerm,
             Some((_, term)) => {
                 let own = self.conditions.sites.entry(place.0).or_default().terms.entry(id).or_insert(0.into());
-                *own = either(own.clone(), term);
+                *own = own.clone().or(term);
                 self.conditions.changed.insert(place.0);
                 return true;
             }
@@ -89,7 +85,7 @@ impl Process {
             else {
                 continue;
             };
-            let any = (terms.len() <= MAX_TERMS).then(|| terms.values().cloned().fold(0.into(), either));
+            let any = (terms.len() <= MAX_TERMS).then(|| terms.values().cloned().fold(0.into(), Term::or));
             let test = any.and_then(|term| TestCode::new(&term));
             let (has_test, code) = (test.is_some(), test.and_then(|test| Some((self.detour_at(address)?, test))));
             // The test that is there may be for other terms.
@@ -120,7 +116,7 @@ impl Process {
 
     fn unfiltered(&self) -> impl Iterator<Item = (Address, &(Detour, TestCode))> {
         let sites = self.conditions.sites.iter().filter(|(address, _)| !self.tracee.is_filtered(**address));
-        sites.filter_map(|(&address, site)| Some((address, self.usable(address, site)?)))
+        sites.filter_map(|(&address, site)| Some((address, self.usable(address, site)?))).chain(self.python_filter())
     }
 
     pub fn request_filters(&mut self) {
@@ -163,6 +159,9 @@ impl Process {
             None if !site.has_test => ConditionPath::NoTerm,
             _ => ConditionPath::NoRoom,
         };
-        sites.map(path).chain(self.conditions.settled.get(&id).into_iter().flatten().copied())
+        sites
+            .map(path)
+            .chain(self.conditions.settled.get(&id).into_iter().flatten().copied())
+            .chain(self.python.condition_path(id))
     }
 }

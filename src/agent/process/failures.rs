@@ -106,7 +106,7 @@ impl Process {
     }
 }
 
-fn shortened(message: &str) -> String {
+pub(super) fn shortened(message: &str) -> String {
     message.trim().chars().map(|c| if c == '\n' { ' ' } else { c }).take(MAX_MESSAGE).collect()
 }
 

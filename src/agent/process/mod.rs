@@ -9,6 +9,7 @@ mod heap_checks;
 mod last_look;
 mod nan_traps;
 mod planting;
+mod python;
 mod signal_calls;
 mod signals;
 mod single_threads;
@@ -33,6 +34,7 @@ use self::calls::Calls;
 use self::conditions::Conditions;
 use self::heap_checks::HeapChecks;
 use self::nan_traps::MathsCall;
+use self::python::PythonState;
 use self::signal_calls::SignalCalls;
 use self::signals::Signals;
 use self::single_threads::SingleThreads;
@@ -96,6 +98,7 @@ pub(super) struct Process {
     has_failed: bool,
     heap: HeapChecks,
     strict: StrictChecks,
+    python: PythonState,
     /// hpd has killed it, or has told of its being killed.
     pub is_being_killed: bool,
 }
@@ -129,6 +132,7 @@ impl Process {
             has_failed: false,
             heap: HeapChecks::default(),
             strict: StrictChecks::default(),
+            python: PythonState::default(),
             is_being_killed: false,
         }
     }
@@ -168,6 +172,7 @@ impl Process {
             || self.info.view(&self.tracee, parent).serves_mpi(true);
         self.info.add_thread(child, is_hidden);
         self.info.threads.entry(child).and_modify(|thread| thread.is_from_mpi_init = is_from_mpi_init);
+        self.trace_new_thread();
     }
 
     pub fn on_exec(&mut self, rules: &Rules, outbox: &mut Outbox) {
@@ -184,7 +189,7 @@ impl Process {
         }
         self.info.keep_only_main_thread();
         self.run.on_exec();
-        (self.sites, self.steps, self.stall_detector, self.heap, self.strict) = Default::default();
+        (self.sites, self.steps, self.stall_detector, self.heap, self.strict, self.python) = Default::default();
         (self.signals, self.signal_calls, self.maths_calls, self.calls, self.settled_size) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);

@@ -1,7 +1,7 @@
 //! Keeps the traps of one process in line with the rules and with its libraries.
 
 use super::Process;
-use crate::actionpoints::{self, Actionpoint, ActionpointId, Changes, Kind, Reason, StrictHook};
+use crate::actionpoints::{self, Actionpoint, ActionpointId, Changes, Kind, PythonHook, Reason, StrictHook};
 use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
 use crate::agent::stall_detector::StallDetector;
@@ -46,13 +46,16 @@ impl Process {
         );
         wanted.extend(self.hooks().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
         wanted.extend(heap_sites.into_iter().chain(strict_site));
+        wanted.extend(self.follow_python(outbox));
         self.conditions = Default::default();
+        self.forget_python_breakpoints(|_| true);
         for actionpoint in rules.enabled_in(self.info.id) {
             wanted.extend(self.sites_of(actionpoint, rules));
         }
         let is_kept = |reason: &Reason| {
             matches!(reason, Reason::Step | Reason::Call(_) | Reason::WatchedFrameEnds | Reason::MathsCallEnds)
                 || *reason == Reason::Strict(StrictHook::Return)
+                || matches!(reason, Reason::Python(PythonHook::Trace | PythonHook::SafePoint | PythonHook::SetsTrace))
         };
         let failed = self.set_sites(|reason| !is_kept(reason), wanted);
         self.finish_planting(&failed, outbox);
@@ -66,6 +69,7 @@ impl Process {
             return self.follow_rules(rules, outbox);
         }
         self.conditions.forget(id, self.sites.addresses_of(id));
+        self.forget_python_breakpoints(|own| own == id);
         let enabled = actionpoint.filter(|it| it.enabled.threads_of(self.info.id.0).is_some());
         let wanted = enabled.map(|actionpoint| self.sites_of(actionpoint, rules)).unwrap_or_default();
         let changes = self.sites.replace_actionpoint(id, wanted);
@@ -78,12 +82,14 @@ impl Process {
         let reason = if actionpoint.kind.location().is_some() { Reason::Actionpoint } else { Reason::ArmWatch };
         let location = actionpoint.kind.location().cloned().or_else(|| self.watchpoints.arming_location(actionpoint));
         let mut places = location.map(|it| actionpoints::resolve(&it, self.tracee.modules())).unwrap_or_default();
+        self.add_python_breakpoint(actionpoint, &mut places);
         places.retain(|place| self.add_condition(actionpoint, place, &rules.policy));
         places.into_iter().map(|(address, position)| (address, reason(actionpoint.id, position))).collect()
     }
 
     fn finish_planting(&mut self, failed: &[Address], outbox: &mut Outbox) {
         self.compile_conditions();
+        self.update_python();
         if !failed.is_empty() && !procfs::mappings(self.tracee.any_tid()).is_empty() {
             let warning = "its code cannot be patched, so an actionpoint will not fire there";
             outbox.warnings.add_process(self.info.id.0, warning.to_owned());

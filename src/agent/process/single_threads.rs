@@ -53,6 +53,7 @@ impl Process {
         self.single.arrived.values_mut().for_each(|arrived| arrived.retain(|tid| self.info.still.contains(tid)));
         self.info.forget_frames_of_moved(&self.run.threads_with_causes().collect());
         self.lift_call_hooks();
+        self.update_python();
         self.request_filters();
         if was_stopped {
             self.run_on()

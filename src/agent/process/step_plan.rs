@@ -19,6 +19,9 @@ const NON_LOCAL_EXITS: [(&str, Mark); 5] = [
     ("_Unwind_SetIP", Mark::Unwinder),
 ];
 
+/// Of the functions in the extensions of a Python process.
+const MAX_ENTRIES: usize = 200_000;
+
 /// Why a step has a trap at an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Mark {
@@ -26,6 +29,8 @@ pub(super) enum Mark {
     Statement(StopPosition),
     /// The body of a function that is being stepped into.
     Callee(StopPosition),
+    /// The first instruction of a function that a line of Python may call.
+    Entry,
     /// The stepping frame returns here.
     Return,
     /// A call or jump whose destination is known only when it is reached.
@@ -135,6 +140,19 @@ pub(super) fn entering(target: &dyn Target, address: Address) -> Option<(Address
     let import =
         Instruction::stub_slot(target, address).and_then(|slot| mapped.file.module()?.import_at(mapped.to_file(slot)));
     import.map_or_else(|| body(mapped, past_thunk(target, mapped, address)), |name| imported(target, name))
+}
+
+/// Nothing in a line of Python tells which compiled function it calls, so each of the user's gets a trap.
+pub(super) fn extension_entries(target: &dyn Target) -> Vec<(Address, Mark)> {
+    let entries = target.modules().own().filter_map(|mapped| {
+        let (debug, functions) = (mapped.debug()?, mapped.file.module()?.symbols().functions());
+        Some(
+            functions
+                .filter(move |it| debug.unit_at(it.address).is_some())
+                .map(|it| (mapped.to_loaded(it.address), Mark::Entry)),
+        )
+    });
+    entries.flatten().take(MAX_ENTRIES).collect()
 }
 
 fn opening(target: &dyn Target, name: &str) -> Option<(Address, Mark)> {

@@ -1,12 +1,14 @@
 //! One thread's step: where its traps go, and what each of them means.
 
-use super::step_plan::{Mark, Start, entering, entering_region, next_instructions, non_local_exits};
+use super::python::PythonStep;
+use super::step_plan::{Mark, Start, entering, entering_region, extension_entries, next_instructions, non_local_exits};
 use crate::actionpoints;
-use crate::debuginfo::{FileAddress, Function, SourceFrame, SourceLine};
+use crate::debuginfo::{FileAddress, Function, Language, SourceFrame, SourceLine};
+use crate::inspect::python::TraceEvent;
 use crate::inspect::{Context, Frame, StopPosition, ThreadView, TopFrame};
 use crate::protocol::{Cause, StepKind};
-use crate::target::Address;
 use crate::target::arch::{self, Flow, Instruction};
+use crate::target::{Address, Target, Tid};
 
 pub(super) struct Step {
     kind: StepKind,
@@ -23,6 +25,9 @@ pub(super) struct Step {
     destinations: Vec<(Address, Mark)>,
     /// It starts from a stop that showed the instruction before the pc.
     is_past_shown_line: bool,
+    pub python: PythonStep,
+    /// The object that the Python frame in `leaving` returns.
+    python_result: Option<u64>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -35,9 +40,12 @@ pub(in crate::agent) enum StepError {
     NoThread,
     #[error("that frame is on the stack of the thread that opened this region; step that thread")]
     OtherThread,
+    #[error("the program has a trace function of its own, such as coverage's, so hpd cannot step its Python")]
+    ForeignTracing,
 }
 
 /// What a trap or a new plan means for a step.
+#[derive(Clone)]
 pub(super) enum StepProgress {
     Going,
     /// An OpenMP worker has come to the end of its region.
@@ -54,8 +62,19 @@ fn lines_in_progress(view: &ThreadView<'_>, depth: usize, routine: usize) -> Vec
 
 impl Step {
     pub fn new(kind: StepKind, count: u32, is_past_shown_line: bool) -> Self {
-        let (frame_address, start, leaving, marks, destinations) = Default::default();
-        Self { kind, remaining: count, frame_address, start, leaving, marks, destinations, is_past_shown_line }
+        let (frame_address, start, leaving, marks, destinations, python, python_result) = Default::default();
+        Self {
+            kind,
+            remaining: count,
+            frame_address,
+            start,
+            leaving,
+            marks,
+            destinations,
+            is_past_shown_line,
+            python,
+            python_result,
+        }
     }
 
     /// Where it needs traps now.
@@ -67,7 +86,10 @@ impl Step {
     pub fn cause(self, context: &Context<'_>) -> Cause {
         let result = |function: &Function| Some((context.returned(function)?, function.unit().language()));
         match self.leaving {
-            Some((from, function)) => Cause::Returned { from, value: function.and_then(result) },
+            Some((from, function)) => {
+                let of_python = self.python_result.map(|object| (context.python_result(object), Language::Python));
+                Cause::Returned { from, value: of_python.or_else(|| function.and_then(result)) }
+            }
             None if self.is_by_instruction() => Cause::SteppedInstruction(context.thread.next_instruction()),
             None => Cause::Stepped,
         }
@@ -79,6 +101,13 @@ impl Step {
 
     /// Plans from `frame`. With `has_moved`, the thread came here in mid-step, so its own pc can end the step.
     fn plan(&mut self, view: &ThreadView<'_>, frame: &Frame, has_moved: bool) -> StepProgress {
+        self.python.plan(frame.python.as_deref(), &self.kind);
+        self.python.enters = self.kind == StepKind::Into && view.python().is_some();
+        if frame.python.is_some() {
+            (self.start, self.marks) =
+                (None, if self.python.enters { extension_entries(view.target) } else { Vec::new() });
+            return StepProgress::Going;
+        }
         self.frame_address = frame.frame_address.unwrap_or_default();
         self.marks = Vec::from_iter(view.return_address(frame.depth).map(|address| (address, Mark::Return)));
         let is_walked = |source: &SourceFrame| self.kind != StepKind::Finish || source.routine != 0;
@@ -115,7 +144,10 @@ impl Step {
     pub fn plan_first(&mut self, context: &Context<'_>, position: &StopPosition) -> Result<StepProgress, StepError> {
         let view = &context.thread;
         if let StepKind::Until(location) = &self.kind {
+            let is_in_python = actionpoints::python::locate(location, context).is_found();
+            self.python.destination = is_in_python.then(|| location.clone());
             let places = actionpoints::resolve(location, view.target.modules()).into_iter();
+            let places = places.filter(|(_, position)| !is_in_python || position.line.is_some());
             self.destinations = places.map(|(address, position)| (address, Mark::Callee(position))).collect();
             self.kind = StepKind::Finish;
             // The outermost frame has no return to wait for.
@@ -125,14 +157,19 @@ impl Step {
         match &context.frame {
             _ if self.is_by_instruction() => Ok(self.begin(view, position)),
             Some(frame) if self.kind == StepKind::Finish => self.leave(view, frame),
-            _ if view.frames().any(|frame| frame.is_own()) => Ok(self.begin(view, position)),
+            _ if view.frames().any(|frame| frame.is_own() || frame.python.is_some()) => Ok(self.begin(view, position)),
             _ => Err(StepError::NoLines),
         }
     }
 
     fn leave(&mut self, view: &ThreadView<'_>, frame: &Frame) -> Result<StepProgress, StepError> {
         let function = frame.source.as_ref().filter(|source| source.routine == 0).map(|source| source.function);
-        if function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none() {
+        let is_script = frame.python.as_ref().is_some_and(|own| {
+            let mut callers = view.frames().filter_map(|frame| frame.python).filter(|other| other.is_beyond(own));
+            &*own.function == "<module>" && !callers.any(|caller| caller.is_own())
+        });
+        if is_script || function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none()
+        {
             return Err(StepError::Outermost);
         }
         // The compiler may have changed how a clone of a function returns.
@@ -171,10 +208,15 @@ impl Step {
     /// With no frame of the user's left, the thread runs to its end.
     fn carry_on(&mut self, view: &ThreadView<'_>, has_moved: bool) -> StepProgress {
         self.marks.clear();
+        self.python.plan(None, &self.kind);
         // clang's wrapper of a region has the line of the directive, but none of the user's statements.
         let was_in_body = self.start.as_ref().is_some_and(|start| start.source.function.is_region_body());
         let is_wrapper = |frame: &Frame| has_moved && was_in_body && frame.depth == 0 && frame.is_region();
-        match view.frames().find(Frame::is_own) {
+        // A comprehension's frame steps as the statement that it is in.
+        let takes_steps = |frame: &Frame| frame.python.as_ref().is_none_or(|python| !python.is_expression());
+        let in_python =
+            view.python().and_then(|_| view.default_frame()).filter(|it| it.python.is_some() && takes_steps(it));
+        match in_python.or_else(|| view.frames().find(|frame| frame.is_own() && takes_steps(frame))) {
             Some(frame) if is_wrapper(&frame) && frame.frame_address != Some(self.frame_address) => {
                 (self.start, self.frame_address) = (None, frame.frame_address.unwrap_or_default());
                 self.marks.extend(view.return_address(0).map(|address| (address, Mark::Return)));
@@ -201,6 +243,26 @@ impl Step {
         Some(())
     }
 
+    /// `None` if the event is nothing to this step.
+    pub fn on_python_event(&mut self, target: &dyn Target, tid: Tid, event: &TraceEvent) -> Option<StepProgress> {
+        let returned = StopPosition { top: TopFrame::PythonReturned, ..StopPosition::default() };
+        let view = ThreadView::new(target, tid, returned.clone());
+        if let Some(position) = self.python.ends_at(event, view.python()?) {
+            self.leaving = None;
+            return Some(StepProgress::Arrived(position));
+        }
+        self.python.has_returned(event).then_some(())?;
+        if self.kind == StepKind::Finish && event.result != 0 {
+            self.python_result = Some(event.result);
+            return Some(StepProgress::Arrived(returned));
+        }
+        // After an exception there is no result, and the next statement is the place to stop.
+        if self.kind == StepKind::Finish {
+            (self.kind, self.leaving) = (StepKind::Over, None);
+        }
+        Some(self.carry_on(&view, true))
+    }
+
     pub fn on_trap(&mut self, view: &ThreadView<'_>, address: Address) -> StepProgress {
         let Ok(registers) = view.target.registers(view.tid) else { return StepProgress::Going };
         let frame_address = view.frames().next().and_then(|frame| frame.frame_address).unwrap_or(self.frame_address);
@@ -215,6 +277,15 @@ impl Step {
                 Mark::Callee(position) => {
                     self.leaving = None;
                     return StepProgress::Arrived(position);
+                }
+                Mark::Entry => {
+                    self.marks.retain(|it| *it != (address, Mark::Entry));
+                    match entering(view.target, address) {
+                        Some((body, Mark::Callee(position))) if body == address => {
+                            return StepProgress::Arrived(position);
+                        }
+                        body => self.marks.extend(body),
+                    }
                 }
                 Mark::Instruction(lowest) if registers.sp() < lowest => {}
                 Mark::Instruction(_) => return StepProgress::Arrived(by_instruction),

@@ -4,6 +4,7 @@ use super::Process;
 use super::stepping::{Step, StepError, StepProgress};
 use crate::actionpoints::Reason;
 use crate::agent::run_state::Goal;
+use crate::inspect::python::TraceEvent;
 use crate::inspect::{OpenRegions, StopPosition, ThreadView};
 use crate::protocol::StepKind;
 use crate::pt_set::IdSet;
@@ -17,7 +18,7 @@ impl Process {
     /// The thread that stands for `wanted`, or with `each` all of them. Idle OpenMP workers come last.
     pub fn stepping_threads(&self, wanted: &IdSet, each: bool) -> Vec<(u32, Tid)> {
         let standing = self.standing(wanted);
-        let is_busy = |(_, tid): &(u32, Tid)| !self.info.view(&self.tracee, *tid).is_idle_worker();
+        let is_busy = |(_, tid): &(u32, Tid)| !self.info.view(&self.tracee, *tid).is_bystander();
         let one_of = |threads: &[(u32, Tid)]| self.info.representative(&threads.iter().map(|it| it.0).collect());
         if !each && let Some(usual) = one_of(&standing).filter(is_busy) {
             return vec![usual];
@@ -38,6 +39,9 @@ impl Process {
             }
         }
         let progress = step.plan_first(&self.info.context(&self.tracee, tid), &position)?;
+        if step.python.is_in_python() && self.has_foreign_tracing() {
+            return Err(StepError::ForeignTracing);
+        }
         self.continue_step(tid, step, progress);
         Ok(())
     }
@@ -46,6 +50,12 @@ impl Process {
         let Some(mut step) = self.steps.remove(&tid) else { return };
         let progress = step.on_trap(&ThreadView::new(&self.tracee, tid, StopPosition::default()), address);
         self.continue_step(tid, step, progress);
+    }
+
+    pub fn on_step_event(&mut self, tid: Tid, event: &TraceEvent) {
+        let Some(step) = self.steps.get_mut(&tid) else { return };
+        let Some(progress) = step.on_python_event(&self.tracee, tid, event) else { return };
+        self.steps.remove(&tid).into_iter().for_each(|step| self.continue_step(tid, step, progress.clone()));
     }
 
     fn continue_step(&mut self, tid: Tid, mut step: Step, mut progress: StepProgress) {
@@ -76,6 +86,7 @@ impl Process {
         let sites = self.steps.values().flat_map(Step::addresses).map(|address| (address, Reason::Step));
         self.set_sites(|reason| *reason == Reason::Step, sites.collect());
         self.has_step_sites = self.is_stepping();
+        self.update_python();
     }
 
     pub fn cancel_steps(&mut self, is_over: impl Fn(&Self, Tid) -> bool) {

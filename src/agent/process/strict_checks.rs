@@ -76,8 +76,11 @@ impl Process {
                 let site = Address(read_record::<Location>(&self.tracee, address)?.site);
                 let frame = self.records(tid).stack_at(site.0).own_frame().cloned();
                 // Code with no lines may still be the program's own.
-                let is_in_library = frame.is_none_or(|frame| frame.source.is_some() && !frame.is_own()).into();
-                self.answer(address, &[Location { site: portable_site(&self.tracee, site), is_in_library }])?;
+                let is_in_library = frame.as_ref().is_none_or(|frame| frame.source.is_some() && !frame.is_own()).into();
+                self.answer(
+                    address,
+                    &[Location { site: portable_site(&self.tracee, site, frame.as_ref()), is_in_library }],
+                )?;
             }
             request::LOOK => {
                 let records = self.records(tid);

@@ -1,7 +1,7 @@
 //! What each trap of a process means.
 
 use super::Process;
-use crate::actionpoints::{ActionpointId, Kind, Reaction, Reason};
+use crate::actionpoints::{ActionpointId, Kind, PythonHook, Reaction, Reason};
 use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
 use crate::inspect::expr::Source;
@@ -25,6 +25,11 @@ impl Process {
         if self.is_calling() {
             reasons.retain(Reason::matters_during_call);
         }
+        let traced = reasons.contains(&Reason::Python(PythonHook::Trace)).then(|| self.python_event(tid)).flatten();
+        let event = traced.map(|(event, arrivals)| {
+            reasons.extend(arrivals);
+            event
+        });
         // Threads that reach a barrier together come in rounds of their own, or ranks would count them by chance.
         let is_held_there =
             |reason: &Reason| matches!(reason, Reason::Actionpoint(id, _) if self.run.has_cause(&Cause::Barrier(*id)));
@@ -60,7 +65,11 @@ impl Process {
                 Reason::MathsCallEnds => self.end_maths_call(tid),
                 Reason::SetsSignalAction | Reason::SetsSignalMask => self.on_signal_call(tid, reason, rules),
                 Reason::Call(hook) => drop(self.on_call_hook(tid, *hook)),
-                Reason::Step => {}
+                Reason::Python(PythonHook::SetsTrace) => self.on_setting_trace(tid),
+                Reason::Python(hook @ (PythonHook::PrintsException | PythonHook::PrintsThreadException)) => {
+                    self.on_python_exception(tid, *hook);
+                }
+                Reason::Step | Reason::Python(PythonHook::Trace | PythonHook::SafePoint) => {}
             }
         }
         if !fired.is_empty() {
@@ -71,7 +80,17 @@ impl Process {
         match (position, self.info.threads.get_mut(&tid)) {
             (Some(position), Some(thread)) => thread.position = position.clone(),
             _ if reasons.contains(&Reason::Step) => self.on_step_trap(tid, address),
+            _ if let Some(event) = &event => self.on_step_event(tid, event),
             _ => {}
+        }
+        // Tracing is too slow to stay on for a breakpoint that `-once` has spent.
+        let process = self.info.id.0;
+        let is_spent = |id| rules.actionpoints.get(&id).is_none_or(|it| it.enabled.threads_of(process).is_none());
+        if event.is_some() && self.forget_python_breakpoints(is_spent) {
+            self.update_python();
+        }
+        if reasons.contains(&Reason::Python(PythonHook::SafePoint)) {
+            self.on_safe_point(tid, outbox);
         }
     }
 

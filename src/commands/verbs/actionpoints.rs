@@ -10,8 +10,8 @@ use crate::commands::gdb_spellings;
 use crate::commands::grammar::{Invocation, find_command, path, split_command};
 use crate::commands::line::{split_at_comma, split_word, unquote_commands, words};
 use crate::commands::shell::Shell;
-use crate::debuginfo::{Language, Location, Spot};
-use crate::inspect::expr::Source;
+use crate::debuginfo::{Language, Location, SourceLine, Spot};
+use crate::inspect::expr::{Expr, Source, is_source_file};
 use crate::inspect::{InspectError, is_intrinsic_name};
 use crate::os::replace_file;
 use crate::protocol::queries;
@@ -95,6 +95,11 @@ pub(super) fn existing_location(shell: &mut Shell, invocation: &Invocation<'_>, 
 
 /// A typing mistake would otherwise show only at the first hit, which may be hours away.
 fn warn_of_undeclared(shell: &mut Shell, processes: &PtSet, expression: &Source, found: &Located) -> Outcome {
+    let is_compiled = |line: &SourceLine| is_source_file(line.file_name()) && !line.path.ends_with(".py");
+    if !found.lines.is_empty() && found.lines.iter().all(|(line, _)| is_compiled(line)) {
+        Expr::check_compiled(&expression.text)
+            .map_err(|error| Failure::at(&expression.text, &expression.text, error.offset, error))?;
+    }
     // In C++ a name may be a member of `this`, which only a frame can tell.
     let language = found.lines.first().and_then(|(line, _)| language_of_file(line.file_name()));
     let Some(Ok(mut expr)) = language.map(|language| expression.read(language).cloned()) else { return Ok(()) };

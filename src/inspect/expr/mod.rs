@@ -1,6 +1,7 @@
-//! Expression syntax for C, C++ and Fortran. Meaning is `inspect`'s business.
+//! Expression syntax for C, C++, Fortran and Python. Meaning is `inspect`'s business.
 
 mod parser;
+mod python;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -101,10 +102,29 @@ impl Binary {
     }
 }
 
+/// In Python. The flag of the last two is false for `not in` and `is not`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Comparison {
+    Order(Binary),
+    In(bool),
+    Is(bool),
+}
+
+/// What only Python has.
+#[derive(Clone, Debug, PartialEq)]
+pub enum PythonForm {
+    None,
+    Tuple,
+    List,
+    FloorDivide,
+    /// A chain, with one between each two operands.
+    Comparisons(Vec<Comparison>),
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subscript {
     At(Box<Expr>),
-    /// Includes both ends.
+    /// Includes both ends, except in Python.
     Range {
         first: Option<Box<Expr>>,
         last: Option<Box<Expr>>,
@@ -138,6 +158,9 @@ pub enum Expr {
     Index(Box<Expr>, Box<Subscript>),
     /// Parentheses: a Fortran array reference, or one of hpd's own functions.
     Apply(Box<Expr>, Vec<Subscript>),
+    /// Python's brackets.
+    Subscripts(Box<Expr>, Vec<Subscript>),
+    Python(PythonForm, Vec<Expr>),
     Cast(TypeName, Box<Expr>),
     SizeOfType(TypeName),
     /// `first@count`.
@@ -156,8 +179,13 @@ impl Expr {
         parser::Parser::new(text, language)?.assignment()
     }
 
-    /// Accepts what any language does. Otherwise gives the error of the one that read furthest.
+    /// Accepts what any language does.
     pub fn check(text: &str) -> Result<(), SyntaxError> {
+        Self::check_compiled(text).or_else(|error| Self::parse(text, Language::Python).map(drop).or(Err(error)))
+    }
+
+    /// Accepts what any language but Python does. Otherwise gives the error of the one that read furthest.
+    pub fn check_compiled(text: &str) -> Result<(), SyntaxError> {
         match (Self::parse(text, Language::Cpp), Self::parse(text, Language::Fortran)) {
             (Err(c), Err(fortran)) => Err(if fortran.offset > c.offset { fortran } else { c }),
             _ => Ok(()),
@@ -198,7 +226,8 @@ impl Expr {
         if !text.contains('[') {
             return IdSet::default();
         }
-        let readings = [Language::C, Language::Cpp, Language::Fortran].into_iter().flat_map(parse).flatten();
+        let readings =
+            [Language::C, Language::Cpp, Language::Fortran, Language::Python].into_iter().flat_map(parse).flatten();
         readings.flat_map(|mut expr| expr.processes()).collect()
     }
 
@@ -217,7 +246,8 @@ impl Expr {
             Self::List(items) => items.iter_mut().map(|(_, item)| item).collect(),
             Self::Conditional(parts) => parts.iter_mut().collect(),
             Self::Index(base, subscript) => std::iter::once(&mut **base).chain(subscript.parts_mut()).collect(),
-            Self::Apply(base, arguments) => {
+            Self::Python(_, parts) => parts.iter_mut().collect(),
+            Self::Apply(base, arguments) | Self::Subscripts(base, arguments) => {
                 std::iter::once(&mut **base).chain(arguments.iter_mut().flat_map(Subscript::parts_mut)).collect()
             }
             _ => Vec::new(),
@@ -241,7 +271,7 @@ impl Subscript {
 pub struct Source {
     pub text: String,
     #[serde(skip)]
-    parsed: Box<[std::sync::OnceLock<Result<Expr, SyntaxError>>; 3]>,
+    parsed: Box<[std::sync::OnceLock<Result<Expr, SyntaxError>>; 4]>,
 }
 
 impl Source {
@@ -251,7 +281,8 @@ impl Source {
 
     /// How many expressions it has between commas.
     pub fn count(&self) -> usize {
-        let read = self.read(Language::Cpp).or_else(|_| self.read(Language::Fortran));
+        let read =
+            self.read(Language::Cpp).or_else(|_| self.read(Language::Fortran)).or_else(|_| self.read(Language::Python));
         if let Ok(Expr::List(items)) = read { items.len() } else { 1 }
     }
 
@@ -296,11 +327,11 @@ impl Name {
     }
 }
 
-/// Whether a name ends as C, C++ and Fortran sources do, and so is not `a.out` or `libm.so`.
+/// Whether a name ends as the sources of the languages that hpd reads do, and so is not `a.out` or `libm.so`.
 pub fn is_source_file(name: &str) -> bool {
     const ENDINGS: &[&str] = &[
         "c", "h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "tcc", "inl", "inc", "cu", "f", "for", "ftn", "fpp",
-        "f77", "f90", "f95", "f03", "f08", "f18", "s", "rs",
+        "f77", "f90", "f95", "f03", "f08", "f18", "s", "rs", "py", "pyx",
     ];
     name.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending.to_ascii_lowercase().as_str()))
 }

@@ -51,14 +51,15 @@ pub(super) struct Parser<'t> {
     text: &'t str,
     /// Ends with `Kind::End`, which is never passed.
     tokens: Vec<Token>,
-    at: usize,
+    pub at: usize,
     depth: usize,
     is_fortran: bool,
+    is_python: bool,
     /// Reading the target of an assignment, which a blank outside brackets ends.
     in_target: bool,
 }
 
-type Parsed<T> = Result<T, SyntaxError>;
+pub(super) type Parsed<T> = Result<T, SyntaxError>;
 
 impl<'t> Parser<'t> {
     pub fn new(text: &'t str, language: Language) -> Parsed<Self> {
@@ -68,6 +69,7 @@ impl<'t> Parser<'t> {
             at: 0,
             depth: 0,
             is_fortran: language == Language::Fortran,
+            is_python: language == Language::Python,
             in_target: false,
         })
     }
@@ -97,36 +99,36 @@ impl<'t> Parser<'t> {
 
     pub fn assignment(mut self) -> Parsed<(Expr, Expr)> {
         self.in_target = true;
-        let target = self.unary()?;
+        let target = if self.is_python { self.python_expression() } else { self.unary() }?;
         self.in_target = false;
         self.take("=");
         let value = self.expression()?;
         Ok((target, self.end(value)?))
     }
 
-    fn peek(&self) -> &Kind {
+    pub fn peek(&self) -> &Kind {
         self.ahead(0)
     }
 
-    fn ahead(&self, distance: usize) -> &Kind {
+    pub fn ahead(&self, distance: usize) -> &Kind {
         self.tokens.get(self.at + distance).map_or(&Kind::End, |token| &token.kind)
     }
 
-    fn fail<T>(&self, message: &str) -> Parsed<T> {
+    pub fn fail<T>(&self, message: &str) -> Parsed<T> {
         Err(SyntaxError { offset: self.tokens[self.at].offset, message: message.to_owned() })
     }
 
-    fn take(&mut self, sign: &'static str) -> bool {
+    pub fn take(&mut self, sign: &'static str) -> bool {
         let found = *self.peek() == Kind::Sign(sign);
         self.at += usize::from(found);
         found
     }
 
-    fn expect(&mut self, sign: &'static str) -> Parsed<()> {
+    pub fn expect(&mut self, sign: &'static str) -> Parsed<()> {
         if self.take(sign) { Ok(()) } else { self.fail(&format!("expected `{sign}`")) }
     }
 
-    fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth > MAX_NESTING {
             return self.fail(&format!("an expression can be nested at most {MAX_NESTING} deep"));
         }
@@ -137,6 +139,9 @@ impl<'t> Parser<'t> {
     }
 
     fn expression(&mut self) -> Parsed<Expr> {
+        if self.is_python {
+            return self.python_expression();
+        }
         let in_target = std::mem::take(&mut self.in_target);
         let result = self.nested(|this| {
             let condition = this.binary(1)?;
@@ -257,7 +262,7 @@ impl<'t> Parser<'t> {
         Ok(expr)
     }
 
-    fn member_name(&mut self) -> Parsed<String> {
+    pub fn member_name(&mut self) -> Parsed<String> {
         let Kind::Word(name) = self.peek().clone() else { return self.fail("expected the name of a member") };
         self.at += 1;
         Ok(name)
@@ -278,7 +283,7 @@ impl<'t> Parser<'t> {
         Ok(arguments)
     }
 
-    fn subscript(&mut self) -> Parsed<Subscript> {
+    pub fn subscript(&mut self) -> Parsed<Subscript> {
         let bound = |this: &mut Self| match this.peek() {
             Kind::Sign(":" | "]" | ")" | ",") => Ok(None),
             _ => this.expression().map(|bound| Some(Box::new(bound))),
@@ -288,7 +293,11 @@ impl<'t> Parser<'t> {
             return first.map_or_else(|| self.fail("expected an index"), |index| Ok(Subscript::At(index)));
         }
         let last = bound(self)?;
-        let step = if self.take(":") { Some(self.expression()?.into()) } else { None };
+        let step = match self.take(":") {
+            true if self.is_python => bound(self)?,
+            true => Some(self.expression()?.into()),
+            false => None,
+        };
         Ok(Subscript::Range { first, last, step })
     }
 
@@ -305,7 +314,7 @@ impl<'t> Parser<'t> {
     }
 
     /// `[p]operand` or `[p.t]operand`.
-    fn elsewhere(&mut self) -> Parsed<Expr> {
+    pub fn elsewhere(&mut self) -> Parsed<Expr> {
         let start = self.at;
         let inside = self.text[self.tokens[start].offset + 1..].split(']').next().unwrap_or_default().trim();
         let (process, thread) =
@@ -318,7 +327,7 @@ impl<'t> Parser<'t> {
             return self.fail(&format!("expected the number of one process before a value, as in [0]x{hint}"));
         };
         self.at += 3;
-        let operand = self.nested(Self::primary)?;
+        let operand = self.nested(if self.is_python { Self::python_atom } else { Self::primary })?;
         Ok(Expr::Elsewhere(Whose { process, thread, frame: None }, operand.into(), self.text_since(start)))
     }
 

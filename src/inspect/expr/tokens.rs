@@ -8,7 +8,7 @@ use nom::multi::many0;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
-use super::{Expr, MalformedName, Name, SyntaxError, Whose};
+use super::{Expr, MalformedName, Name, PythonForm, SyntaxError, Whose};
 use crate::debuginfo::{Language, RealFormat};
 
 pub(super) const MAX_TOKENS: usize = 1000;
@@ -18,7 +18,7 @@ pub(super) enum Kind {
     /// A literal, a qualified name or a `$` name.
     Operand(Expr),
     Word(String),
-    /// Fortran's dotted operators take the C spelling.
+    /// Fortran's dotted operators and Python's logical ones take the C spelling.
     Sign(&'static str),
     End,
 }
@@ -60,6 +60,12 @@ const C_SIGNS: &[&str] = &[
 ];
 const FORTRAN_SIGNS: &[&str] =
     &["**", "==", "/=", "<=", ">=", "+", "-", "*", "/", "%", "<", ">", ":", ",", "(", ")", "[", "]", "=", "@"];
+const PYTHON_SIGNS: &[&str] = &[
+    "**", "//", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "+", "-", "*", "/", "%", "<", ">", "&", "|", "^", "~",
+    "!", ":", ".", ",", "(", ")", "[", "]", "=",
+];
+const PYTHON_WORDS: &[(&str, &str)] =
+    &[("and", "&&"), ("or", "||"), ("not", "!"), ("in", "in"), ("is", "is"), ("if", "if"), ("else", "else")];
 const DOTTED: &[(&str, &str)] = &[
     ("and", "&&"),
     ("or", "||"),
@@ -105,6 +111,9 @@ fn token(input: &str, language: Language) -> Result<(&str, Kind), TokenError> {
     if let Ok((rest, name)) = preceded(char('$'), identifier).parse(input) {
         return Ok(operand((rest, Expr::Dollar(name.to_ascii_lowercase()))));
     }
+    if language == Language::Python {
+        return python_token(input);
+    }
     if let Ok((rest, word)) = scoped_identifier(input) {
         return Ok((rest, Kind::Word(word.to_owned())));
     }
@@ -123,9 +132,42 @@ fn token(input: &str, language: Language) -> Result<(&str, Kind), TokenError> {
         return Ok((rest, Kind::Sign("-")));
     }
     if input.starts_with(['"', '\'']) {
-        return quoted(input, is_fortran).map(operand);
+        return quoted(input, language).map(operand);
     }
-    let sign = if is_fortran { FORTRAN_SIGNS } else { C_SIGNS }.iter().find(|sign| input.starts_with(**sign));
+    sign(input, if is_fortran { FORTRAN_SIGNS } else { C_SIGNS })
+}
+
+fn python_token(input: &str) -> Result<(&str, Kind), TokenError> {
+    if let Ok((rest, word)) = identifier(input) {
+        return Ok((
+            rest,
+            match word {
+                "True" | "False" => Kind::Operand(Expr::Logical(word == "True")),
+                "None" => Kind::Operand(Expr::Python(PythonForm::None, Vec::new())),
+                _ => PYTHON_WORDS
+                    .iter()
+                    .find(|it| it.0 == word)
+                    .map_or(Kind::Word(word.to_owned()), |it| Kind::Sign(it.1)),
+            },
+        ));
+    }
+    let (rest, expr) = if input.starts_with(['"', '\'']) {
+        quoted(input, Language::Python)?
+    } else if input.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit()) {
+        // Digits may have underscores between them.
+        let length = input.find(|c| !is_word_part(c) && !".+-".contains(c)).unwrap_or(input.len());
+        let digits = input[..length].replace('_', "");
+        let (rest, expr) = number(&digits, false)?;
+        let mut kept = input.char_indices().filter(|&(at, c)| c != '_' || at >= length).map(|(at, _)| at);
+        (&input[kept.nth(digits[..digits.len() - rest.len()].chars().count()).unwrap_or(input.len())..], expr)
+    } else {
+        return sign(input, PYTHON_SIGNS);
+    };
+    Ok((rest, Kind::Operand(expr)))
+}
+
+fn sign<'t>(input: &'t str, signs: &[&'static str]) -> Result<(&'t str, Kind), TokenError> {
+    let sign = signs.iter().find(|sign| input.starts_with(**sign));
     let unexpected = || TokenError::Unexpected(input.chars().next().unwrap_or_default());
     sign.map(|sign| (&input[sign.len()..], Kind::Sign(sign))).ok_or_else(unexpected)
 }
@@ -222,7 +264,8 @@ fn number(input: &str, is_fortran: bool) -> Result<(&str, Expr), TokenError> {
     ))
 }
 
-fn quoted(input: &str, is_fortran: bool) -> Result<(&str, Expr), TokenError> {
+fn quoted(input: &str, language: Language) -> Result<(&str, Expr), TokenError> {
+    let is_fortran = language == Language::Fortran;
     let (bytes, mut at, mut text) = (input.as_bytes(), 1, Vec::new());
     let quote = bytes[0];
     loop {
@@ -244,7 +287,7 @@ fn quoted(input: &str, is_fortran: bool) -> Result<(&str, Expr), TokenError> {
         at += length;
     }
     match text[..] {
-        _ if is_fortran || quote == b'"' => Ok((&input[at + 1..], Expr::Text(text))),
+        _ if is_fortran || language == Language::Python || quote == b'"' => Ok((&input[at + 1..], Expr::Text(text))),
         [only] => Ok((&input[at + 1..], Expr::Character(only))),
         _ => Err(TokenError::LongCharacter),
     }

@@ -88,6 +88,7 @@ impl Context<'_> {
                 self.followed(self.element(self.datum(base)?, &[self.subscript(index)?])?)?
             }
             Expr::Apply(base, arguments) => return self.lowered_call(base, arguments),
+            Expr::Subscripts(..) | Expr::Python(..) => return None,
             Expr::Unary(Unary::Dereference, pointer) => self.smart_pointer(self.datum(pointer)?)?.referent()?,
             Expr::Unary(Unary::AddressOf, object) => self.datum(object)?.pointer()?,
             Expr::Unary(operator, operand) => return self.scalar(operand)?.unary(*operator).map(Lowered::Scalar),

@@ -40,9 +40,9 @@ fn missing(rank: u32, outlook: &Outlook) -> Option<IdSet> {
 
 impl Analysis<'_> {
     fn waiting(&self, state: &RankMpiState, thread: &Activity) -> Waiting {
-        let (call, frame) = (thread.call.clone(), thread.frame.clone());
+        let (call, script_call, frame) = (thread.call.clone(), thread.script_call.clone(), thread.frame.clone());
         let Some(need) = self.need(state.rank, thread) else {
-            return Waiting { call, frame, lock: thread.lock.clone(), ..Waiting::default() };
+            return Waiting { call, script_call, frame, lock: thread.lock.clone(), ..Waiting::default() };
         };
         let operations = thread.wait.iter().flat_map(|wait| &wait.operations).zip(&need.outlooks);
         let mut operations: Vec<_> =
@@ -54,6 +54,7 @@ impl Analysis<'_> {
         let mut lacking = need.outlooks.iter().filter(|outlook| !outlook.missing.is_empty());
         Waiting {
             call,
+            script_call,
             frame,
             operations,
             needs_only_one: waits_for.len() > 1 && (need.needs_only_one || lacking.all(|it| it.needs_only_one)),

@@ -34,6 +34,8 @@ pub struct Pending {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Waiting {
     pub call: Option<Arc<str>>,
+    /// The method of mpi4py's that has made it.
+    pub script_call: Option<Arc<str>>,
     pub frame: FrameInfo,
     /// Those that lack something come first.
     pub operations: Vec<Pending>,

@@ -150,6 +150,10 @@ impl MpiObjects for Library<'_> {
         }
     }
 
+    fn place_in(&self, word: u64) -> Option<(u32, u32)> {
+        self.recorded()?.place_in(if self.abi.handle_size == 4 { (word as u32).into() } else { word })
+    }
+
     fn call(&self, thread: &ThreadView<'_>) -> Option<MpiCall> {
         self.call_of(thread)
     }

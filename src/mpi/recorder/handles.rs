@@ -76,6 +76,15 @@ impl<'a> RecordedHandles<'a> {
         Some(format!("{name} {members}, from {}{}", escape(&self.recording.name(raw.name)), self.at(raw.site)))
     }
 
+    /// The process's rank in a communicator, and the size of its own group.
+    pub fn place_in(&self, handle: u64) -> Option<(u32, u32)> {
+        let id = *self.communicators.get_or_init(|| self.by_handle(self.recording.header.handles)).get(&handle)?;
+        let (known, (rank, _)) = (self.recording.communicators.get(&id)?, self.recording.place()?);
+        let size = known.raw.local_size;
+        let in_group = || known.members.iter().take(size as usize).position(|&member| member == rank);
+        Some((if id == layout::WORLD { rank } else { in_group()? as u32 }, size))
+    }
+
     pub fn request(&self, handle: u64) -> Option<String> {
         let raw = self.requests.get_or_init(|| self.by_handle(self.recording.header.requests)).get(&handle)?;
         let (recording, operation) = (&self.recording, self.recording.operation(raw));

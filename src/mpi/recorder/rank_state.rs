@@ -59,6 +59,9 @@ pub struct Activity {
     pub thread: Option<u32>,
     #[serde(default)]
     pub lock: Option<LockWait>,
+    /// The method of mpi4py's that has made `call`.
+    #[serde(default)]
+    pub script_call: Option<Arc<str>>,
 }
 
 /// A thread's wait for a lock, or for the end of another thread.

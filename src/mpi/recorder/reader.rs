@@ -13,6 +13,7 @@ use super::layout::{self, ANY, MAX_MEMORY, Slot, doubt, kind, phase, scope, sour
 use super::rank_state::{Communicator, CommunicatorId, Gap, Kind, MessageCounts, MpiOperation, Phase, Record};
 use super::rank_state::{FIRST_FOREIGN, Rounds, Scope};
 use crate::debuginfo::SourceLine;
+use crate::inspect::python::{PythonFrame, python_site};
 use crate::pbs::MAX_RANKS;
 use crate::pt_set::IdSet;
 use crate::target::{Address, ModuleMap, Pid, Target};
@@ -248,7 +249,12 @@ impl<'a> Recording<'a> {
 
     /// The user's own line that a return address follows.
     pub(super) fn line(&self, site: u64) -> Option<SourceLine> {
-        self.target.modules().own_line(Address(site).plus(-1))
+        let in_python = self.python_site(site).map(|frame| frame.source_line());
+        in_python.or_else(|| self.target.modules().own_line(Address(site).plus(-1)))
+    }
+
+    pub(super) fn python_site(&self, site: u64) -> Option<PythonFrame> {
+        python_site(self.target, self.target.modules().recorder()?, site)
     }
 
     pub(super) fn operation(&self, raw: &layout::Operation) -> MpiOperation {

@@ -160,6 +160,9 @@ impl Recording<'_> {
     }
 
     fn frame_at(&self, site: u64) -> Option<FrameInfo> {
+        if let Some(frame) = self.python_site(site) {
+            return Some(crate::inspect::Frame::of_python(self.target, frame).info());
+        }
         let (address, line) = (Address(site).plus(-1), self.line(site)?);
         let mapped = self.target.modules().at(address)?;
         let frames = mapped.debug()?.frames_at(mapped.to_file(address));

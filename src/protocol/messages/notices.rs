@@ -81,6 +81,8 @@ pub enum Fault {
     Finding(FindingKind),
     /// A report of the sanitizer with this name.
     Sanitizer(String),
+    /// An exception of Python's that nothing has caught, with the name of its class.
+    Exception(String),
 }
 
 /// A process on its way out after SIGKILL.

@@ -11,6 +11,7 @@ use super::settings::{LaunchId, Policy, Start, StepKind};
 use super::table::row_struct;
 use crate::actionpoints::{Actionpoint, ActionpointId};
 use crate::checks::FindingKey;
+use crate::debuginfo::python::Main;
 use crate::inspect::expr::Source;
 use crate::inspect::{ArrayFormat, ArrayShape, RemoteValues};
 use crate::mpi::{RankMpiState, RankVariables};
@@ -97,7 +98,7 @@ requests! {
         /// Gives the name of the socket for stubs.
         Listen -> String;
         /// These processes run this program. Gives whether it has debug information.
-        Load { processes: IdSet, executable: PathBuf, libraries: Vec<PathBuf> } -> bool;
+        Load { processes: IdSet, executable: PathBuf, libraries: Vec<PathBuf>, python: Option<Main> } -> bool;
         /// Lets the launch's stubs run the program: those that are waiting, and those that come later.
         Release { launch: LaunchId, start: Box<Start> } -> ();
         /// Stubs of this launch are no longer welcome.

@@ -118,6 +118,10 @@ impl Conversion {
             }
             Value::Record { fields, .. } | Value::List(fields) => self.record(fields),
             Value::Array { axes, column_major, runs } => self.array(axes, *column_major, runs),
+            Value::Sequence { size, items, .. } => {
+                self.is_truncated |= *size > items.len() as u64;
+                items.iter().map(|item| self.value(item)).collect()
+            }
             Value::Map { size, entries } => {
                 self.is_truncated |= *size > entries.len() as u64;
                 entries.iter().map(|(key, value)| json!({"key": self.value(key), "value": self.value(value)})).collect()

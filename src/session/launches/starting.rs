@@ -108,9 +108,7 @@ impl Session {
     fn learn_parts(&mut self, job: usize, id: LaunchId, command: &LaunchCommand) {
         let launch = &self.launches.all[&id];
         let programs: Vec<u32> = launch.expected.process_ids().map(|process| launch.arrived[&process]).collect();
-        let part = |same: &[u32]| {
-            Some(Part::new(command.programs.get(same[0] as usize)?.clone(), same.len() as u32, Vec::new()))
-        };
+        let part = |same: &[u32]| Some(Part::new(command.program(same[0] as usize)?, same.len() as u32, Vec::new()));
         if self.jobs[job].parts.is_empty() {
             self.jobs[job].parts = programs.chunk_by(|a, b| a == b).filter_map(part).collect();
         }

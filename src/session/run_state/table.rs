@@ -82,7 +82,11 @@ impl From<&Cause> for StopReason {
             Cause::Failed(failure) => match failure.fault {
                 Fault::Signal(record) => Self::Signal(record.signal),
                 Fault::Abort(_) => Self::Abort,
-                Fault::MpiError(_) | Fault::FortranError(_) | Fault::Finding(_) | Fault::Sanitizer(_) => Self::Error,
+                Fault::MpiError(_)
+                | Fault::FortranError(_)
+                | Fault::Finding(_)
+                | Fault::Sanitizer(_)
+                | Fault::Exception(_) => Self::Error,
             },
         }
     }

@@ -3,6 +3,7 @@
 mod calling;
 mod debug_registers;
 mod detour;
+mod diversion;
 mod instruction;
 mod lookahead;
 mod operands;
@@ -15,10 +16,13 @@ pub use calling::{
 };
 pub use debug_registers::{Access, CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
 pub use detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
+pub use diversion::{diversion, trace_remover};
 pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH, static_chain};
 pub use lookahead::accesses_until_call;
 pub use operands::{MemoryAccess, RealOperand};
-pub use registers::{FloatRegisters, FloatTraps, PC, Registers, SHOWN_REGISTERS, SP, narrow_register, register_number};
+pub use registers::{
+    ARGUMENTS, FloatRegisters, FloatTraps, PC, Registers, SHOWN_REGISTERS, SP, narrow_register, register_number,
+};
 pub use test_code::TestCode;
 pub use vectors::{ExtendedRegisters, vector_register};
 

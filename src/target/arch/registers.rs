@@ -136,6 +136,11 @@ impl Registers {
         Address(self.0[THREAD_POINTER])
     }
 
+    /// What `pthread_self` gives.
+    pub fn pthread(&self) -> u64 {
+        self.thread_pointer().0
+    }
+
     /// An integer argument, at the first instruction of a function.
     pub fn argument(&self, index: usize) -> u64 {
         self.get(ARGUMENTS[index]).unwrap_or(0)

@@ -5,7 +5,7 @@ use crate::actionpoints::{Actionpoint, ActionpointId, Arming, Kind};
 use crate::agent::outbox::Outbox;
 use crate::agent::process::Process;
 use crate::agent::rules::Rules;
-use crate::debuginfo::{Function, Location, Spot};
+use crate::debuginfo::{Function, Language, Location, Spot};
 use crate::inspect::expr::Expr;
 use crate::inspect::{Context, InspectError, OpenRegions, StopPosition};
 use crate::pt_set::{IdSet, ThreadId};
@@ -18,6 +18,9 @@ pub(in crate::agent) fn arming(
     expr: &Expr,
     (length, on_reads): (Option<u64>, bool),
 ) -> Result<Arming, InspectError> {
+    if context.language == Language::Python {
+        return Err("hpd does not watch Python's variables; use a breakpoint with -if".to_owned().into());
+    }
     let lifetime = context.lifetime(expr)?;
     let is_on_stack = |function| context.thread.frames().any(|frame| frame.is_in(function));
     if context.frame.is_some() && lifetime.function.is_none_or(is_on_stack) {

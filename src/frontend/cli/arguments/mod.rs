@@ -227,7 +227,7 @@ struct JobArguments {
     /// Go through a batch queue, as with 'qsub -l nodes=2:ppn=4' or 'sbatch -n 8'
     #[arg(long, value_name = "COMMAND", requires = "command")]
     submit: Option<Queue>,
-    /// The MPI library of a program that loads it late, such as Python
+    /// The MPI library of a program that loads it late, other than through mpi4py
     #[arg(long)]
     mpi: Option<Mpi>,
     /// Do not preload the recorder of MPI calls, which why, queues and the proof of a deadlock need

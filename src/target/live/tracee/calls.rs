@@ -4,7 +4,7 @@ use super::Tracee;
 use super::single_step::FAULTS;
 use super::threads::{Motion, Suspended, Thread};
 use crate::os::OrLog;
-use crate::target::arch::{CallFrame, Registers};
+use crate::target::arch::{CallFrame, RED_ZONE, Registers, SP};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Signal, TargetError, Tid};
 
@@ -124,6 +124,18 @@ impl Tracee {
             false if may_force => self.write_patched(address, bytes),
             false => Err(TargetError::Unwritable(address)),
         }
+    }
+
+    /// Sends a stopped thread through `arch::diversion` code, from which it comes back by itself.
+    pub fn divert(&mut self, tid: Tid, code: Address) -> Result<(), TargetError> {
+        let mut registers = self.stopped(tid)?.registers;
+        let top = registers.sp().plus(-RED_ZONE - 8);
+        self.write_stack(tid, top, &registers.pc().0.to_le_bytes())?;
+        registers.set(SP, top.0);
+        let thread = self.threads.get_mut(&tid).ok_or(TargetError::NoRegisters)?;
+        (thread.registers, thread.arrived_at) = (registers, None);
+        thread.move_to(code);
+        Ok(())
     }
 
     /// Puts constant bytes in the process for good, even beyond a detach. Equal ones are shared.

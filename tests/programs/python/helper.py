@@ -1,0 +1,3 @@
+def scale(n):
+    factor = 3  # @scale
+    return n * factor  # @scaled
