@@ -30,6 +30,8 @@ mod files;
 #[cfg(checker)]
 mod free_hook;
 mod invocation;
+#[cfg(checker)]
+mod io_vectors;
 mod layout;
 mod library;
 #[cfg(checker)]

@@ -13,6 +13,8 @@ mod definitions;
 mod entry_points;
 #[path = "../free_hook.rs"]
 mod free_hook;
+#[path = "../io_vectors.rs"]
+mod io_vectors;
 mod kernel_copies;
 #[allow(dead_code, reason = "hpd has the rest in use")]
 mod layout;

@@ -87,7 +87,9 @@ impl Stack {
         // SAFETY: the frames below a place are those of last time, so the stack reaches it.
         let is_same =
             |&(place, address): &(usize, usize)| unsafe { (place as *const usize).read_volatile() == address };
-        self.bottom == call.stack_pointer() && self.python_site == python_site && self.frames.iter().take(self.depth.into()).all(is_same)
+        self.bottom == call.stack_pointer()
+            && self.python_site == python_site
+            && self.frames.iter().take(self.depth.into()).all(is_same)
     }
 
     /// A block is the user's if their code comes before any of MPI's, unless the walk `passes_mpi`.
@@ -124,7 +126,8 @@ impl Stack {
         if site != self.site {
             self.skipped = 0;
         }
-        (self.bottom, self.site, self.depth, self.python_site) = (call.stack_pointer(), site, depth as u16, python_site);
+        (self.bottom, self.site, self.depth, self.python_site) =
+            (call.stack_pointer(), site, depth as u16, python_site);
     }
 }
 

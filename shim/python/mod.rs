@@ -103,7 +103,8 @@ unsafe fn find_site(code: u64, offset: i32) -> Option<u64> {
     let (setup, mut buffer) = (setup(), [0; MAX_NAME]);
     // SAFETY: the caller's promise, and the agent's that this is the function's type.
     unsafe {
-        let file = number_of(Some(utf8(field(code, setup.file), &mut buffer)).filter(|it| library_mark(it).is_none())?)?;
+        let file =
+            number_of(Some(utf8(field(code, setup.file), &mut buffer)).filter(|it| library_mark(it).is_none())?)?;
         let function = number_of(utf8(field(code, setup.name), &mut buffer))?;
         let line = core::mem::transmute::<u64, extern "C" fn(u64, i32) -> i32>(setup.line_at)(code, offset);
         Some(Site { file, function, line: u32::try_from(line).unwrap_or(field(code, setup.first_line)) }.to_word())
@@ -122,8 +123,10 @@ unsafe fn site_of_frame(frame: u64) -> u64 {
             unit => field::<i32>(frame, setup.instruction) * unit as i32,
         };
         // Another code object may take the address of one that is freed, but not with all of these the same.
-        let parts = [code, offset as u64, field(code, setup.file), field(code, setup.name), field(code, setup.line_table)];
-        let key = parts.iter().fold(0u64, |hash, part| (hash.rotate_left(23) ^ part).wrapping_mul(0x517c_c1b7_2722_0a95));
+        let parts =
+            [code, offset as u64, field(code, setup.file), field(code, setup.name), field(code, setup.line_table)];
+        let key =
+            parts.iter().fold(0u64, |hash, part| (hash.rotate_left(23) ^ part).wrapping_mul(0x517c_c1b7_2722_0a95));
         let [check, value] = &SITES[(key >> 40) as usize % REMEMBERED];
         let mut site = value.load(Relaxed);
         if check.load(Relaxed) ^ site != key {
@@ -142,11 +145,15 @@ fn search() -> Option<usize> {
     // of threads that still run.
     unsafe {
         (core::mem::transmute::<u64, extern "C" fn() -> i32>(setup.is_finalizing)() == 0).then_some(())?;
-        let state = Some(core::mem::transmute::<u64, extern "C" fn() -> u64>(setup.this_thread)()).filter(|&it| it != 0)?;
+        let state =
+            Some(core::mem::transmute::<u64, extern "C" fn() -> u64>(setup.this_thread)()).filter(|&it| it != 0)?;
         let holder = if setup.thread_activation == 0 { state } else { field(state, setup.thread_activation) };
         let first = Some(holder).filter(|&it| it != 0).map(|holder| field::<u64>(holder, setup.current_frame));
-        let frames = core::iter::successors(first.filter(|&it| it != 0), |&it| Some(field(it, setup.previous)).filter(|&it| it != 0));
-        let with_code = frames.take(MAX_FRAMES).filter(|&it| setup.owner == 0 || field::<u8>(it, setup.owner) < ENTRY_OWNER);
+        let frames = core::iter::successors(first.filter(|&it| it != 0), |&it| {
+            Some(field(it, setup.previous)).filter(|&it| it != 0)
+        });
+        let with_code =
+            frames.take(MAX_FRAMES).filter(|&it| setup.owner == 0 || field::<u8>(it, setup.owner) < ENTRY_OWNER);
         with_code.map(|frame| site_of_frame(frame)).find(|&site| site != NOT_OWN).map(|site| site as usize)
     }
 }

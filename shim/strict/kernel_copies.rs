@@ -3,31 +3,12 @@
 
 use super::findings::ask;
 use super::layout::{KernelCopy, request};
+use crate::io_vectors::Vectors;
 use crate::library::{Function, function};
 use crate::system;
 
 /// A page may stop being watched before the agent looks, so a copy that gets nowhere is tried so often.
 const ATTEMPTS: usize = 3;
-
-/// An array of `iovec`, each a start and a size.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Vectors(*const [usize; 2], usize);
-
-impl Vectors {
-    /// What is left of the vector that follows so many bytes.
-    ///
-    /// # Safety
-    /// The array must be readable.
-    unsafe fn after(self, mut bytes: usize) -> Option<[usize; 2]> {
-        // SAFETY: the caller's promise.
-        (0..self.1).filter_map(|index| unsafe { self.0.wrapping_add(index).as_ref() }).find_map(|&[start, size]| {
-            let rest = (bytes < size).then(|| [start.wrapping_add(bytes), size - bytes]);
-            bytes = bytes.saturating_sub(size);
-            rest
-        })
-    }
-}
 
 /// # Safety
 /// The arguments are those of `process_vm_readv`.
@@ -40,11 +21,13 @@ unsafe fn copy(
     let real: unsafe extern "C" fn(i32, Vectors, Vectors, usize) -> isize =
         unsafe { core::mem::transmute(real.address()) };
     // SAFETY: the caller's promise, here and below.
-    let first = unsafe { real(process, local, remote, flags) };
+    let (whole, first) = unsafe { (local.whole_copy(remote), real(process, local, remote, flags)) };
     let Some(mut done) = usize::try_from(first).ok().or(system::has_faulted().then_some(0)) else { return first };
     let mut attempts = 0;
-    // SAFETY: see above.
-    while let Some((here, there)) = unsafe { local.after(done).zip(remote.after(done)) }.filter(|_| attempts < ATTEMPTS)
+    while done < whole
+        && attempts < ATTEMPTS
+        // SAFETY: see above.
+        && let Some((here, there)) = unsafe { local.after(done).zip(remote.after(done)) }
     {
         let (local, remote, length) = (here[0] as u64, there[0] as u64, here[1].min(there[1]) as u64);
         let mut rest =

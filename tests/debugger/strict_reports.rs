@@ -103,3 +103,11 @@ fn both_checkers_work_in_one_job() {
         assert_fields(&report["findings"][0], &json!({"kind": kind, "line": line(program, case)}));
     }
 }
+
+#[test]
+fn a_kernel_copy_may_overwrite_its_own_vector() {
+    for option in ["--strict", "--memory"] {
+        let (ended, report) = Home::new().check(&[option, &crate::programs::plain("copy_into_vector.c").path]);
+        assert_eq!((ended.status, &report["findings"]), (0, &Value::Null), "{}", ended.err);
+    }
+}
