@@ -3,6 +3,7 @@
 use num_bigint::{BigInt, Sign};
 
 use super::memory::{BYTES_TEXT, ITEM_COUNT, Python, damaged};
+use crate::debuginfo::python::ManagedDict;
 use crate::inspect::{Result, fail};
 
 const TYPE: u64 = 8;
@@ -170,8 +171,6 @@ impl Python<'_> {
         };
         let (first, size) =
             (keys.wrapping_add(start).wrapping_add(if has_hashes { 8 } else { 0 }), if has_hashes { 24 } else { 16 });
-        // From 3.13 the values start with their capacity, which the shared keys may have outgrown.
-        let capacity = values.filter(|_| self.layout.dict_values > 0).map(|values| self.byte(values, 0)).transpose()?;
         let entry = move |index: u64| {
             let value = match values {
                 Some(values) => self.word(values, self.layout.dict_values + 8 * index)?,
@@ -179,8 +178,22 @@ impl Python<'_> {
             };
             Ok((self.word(first, index * size)?, value))
         };
-        let used = Self::bounded(count.min(capacity.map_or(u64::MAX, u64::from)))?;
-        Ok(used.map(entry).filter(|entry| !matches!(entry, Ok((_, 0)))))
+        let order =
+            values.filter(|_| self.layout.has_key_kinds).map(|values| self.insertion_order(values)).transpose()?;
+        let indices =
+            Self::bounded(if order.is_some() { 0 } else { count })?.chain(order.into_iter().flatten().map(u64::from));
+        Ok(indices.map(entry).filter(|entry| !matches!(entry, Ok((_, 0)))))
+    }
+
+    /// The indices of the shared keys that an instance has values for, as it got them.
+    fn insertion_order(&self, values: u64) -> Result<Vec<u8>> {
+        if self.layout.managed_dict == ManagedDict::Inline {
+            let (capacity, count) = (u64::from(self.byte(values, 0)?), self.byte(values, 1)?);
+            return self.bytes(values.wrapping_add(self.layout.dict_values + 8 * capacity), count.into());
+        }
+        // Before 3.13 they lie in front of the values, backwards.
+        let count = u64::from(self.byte(values.wrapping_sub(2), 0)?);
+        Ok(self.bytes(values.wrapping_sub(2 + count), count)?.into_iter().rev().collect())
     }
 
     /// In the order of its table, as Python has them.
