@@ -1,10 +1,10 @@
 MPICC ?= $(firstword $(shell command -v mpicc.mpich mpicc) mpicc)
 MPIFORT ?= $(firstword $(shell command -v mpif90.mpich mpif90) mpif90)
-EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(wildcard examples/*.hpd)) target/examples/topology
+EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(filter-out examples/bins.hpd,$(wildcard examples/*.hpd))) target/examples/topology
 # The ends of the names of the tests that run real applications under --strict.
 STRICT_APPLICATIONS = _use_mpi_correctly _has_no_other_misuse _has_one_misuse
 
-.PHONY: build dist demo test test-corpus test-strict test-matrix test-limits test-libraries test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist demo test test-corpus test-strict test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -47,6 +47,12 @@ test-libraries:
 	@scripts/setup test
 	cargo test --locked --test debugger -- --ignored libraries::
 
+# It needs micromamba.
+test-python:
+	@scripts/setup test
+	@scripts/fetch-pythons
+	cargo test --locked --test debugger -- --ignored python:: python_ranks::
+
 # Needs root, or sudo, for its namespaces.
 test-cluster:
 	@scripts/setup cluster
@@ -74,6 +80,7 @@ fuzz:
 # ROWS="scale stats" picks some.
 bench:
 	@scripts/setup test
+	@$(if $(filter python,$(or $(ROWS),python)),scripts/fetch-pythons)
 	cargo bench --locked --bench speed -- $(ROWS)
 
 lint:
@@ -84,7 +91,8 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json src/render/profile.js
 	tsc --allowJs --checkJs --strict --noEmit --target es2020 src/render/profile.js
-	pyflakes3 tests
+	pyflakes3 tests examples src
+	mypy --strict --cache-dir target/mypy src/rm_client/python_probe.py
 	shellcheck .ci/run scripts/*
 
 docs:

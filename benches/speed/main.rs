@@ -6,6 +6,7 @@ mod mpi_checker;
 #[allow(dead_code)]
 #[path = "../../tests/debugger/programs.rs"]
 mod programs;
+mod python;
 #[allow(dead_code)]
 #[path = "../../tests/debugger/session.rs"]
 mod session;
@@ -384,7 +385,7 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 18] = [
+    let all: [(&str, fn()); 19] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -400,6 +401,7 @@ fn main() {
         ("step", step),
         ("prompt", prompt),
         ("growth", growth),
+        ("python", python::costs),
         ("strict", mpi_checker::costs),
         ("memory", heap_checker::costs),
         ("faults", heap_checker::faults),

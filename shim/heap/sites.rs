@@ -122,6 +122,9 @@ impl Stack {
                 break;
             }
         }
+        if python_site != 0 && !addresses.contains(&python_site) {
+            addresses[depth.min(MAX_FRAMES - 1)] = python_site;
+        }
         let site = if is_users { number_of(&addresses) } else { LIBRARY_SITE };
         if site != self.site {
             self.skipped = 0;

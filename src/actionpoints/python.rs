@@ -9,9 +9,14 @@ use crate::inspect::Context;
 use crate::inspect::expr::is_source_file;
 use crate::inspect::python::{EventKind, Python, PythonFrame, TraceEvent};
 
+/// The function that a script's own statements are in.
+pub const SCRIPT: &str = "<module>";
+
 /// Where a line of a file leads.
 pub enum PythonPlace<'o> {
     Statement(Statement),
+    /// The line is inside a comprehension, and stands for each pass over it.
+    Inner(u32),
     /// The line is in a function's head, and so stands for each call of it.
     Entry(&'o Definition),
 }
@@ -21,6 +26,9 @@ impl<'o> PythonPlace<'o> {
     pub fn of_line(outline: Option<&'o Outline>, line: u32) -> Option<Self> {
         let Some(outline) = outline else { return Some(Self::Statement(Statement::alone(line))) };
         let statement = outline.statement_from(line)?;
+        if statement.inner_lines.contains(&line) {
+            return Some(Self::Inner(line));
+        }
         Some(outline.function_headed(*statement.lines.start()).map_or(Self::Statement(statement.clone()), Self::Entry))
     }
 }
@@ -30,11 +38,22 @@ pub fn bare_name(name: &str) -> &str {
     name.rsplit('.').next().unwrap_or(name)
 }
 
-/// The name may have that of the module in front.
+/// The name may have those of the module and its packages in front.
 fn is_meant(definition: &Definition, path: &str, name: &str) -> bool {
-    let module = Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-    definition.is_called(name)
-        || name.strip_prefix(module).and_then(|rest| rest.strip_prefix('.')) == Some(&definition.name)
+    let module = name.strip_suffix(&definition.name).and_then(|module| module.strip_suffix('.'));
+    let file = path.trim_end_matches(".py").trim_end_matches("/__init__");
+    definition.is_called(name) || module.is_some_and(|module| Path::new(file).ends_with(module.replace('.', "/")))
+}
+
+/// The path without its links.
+pub fn real_path(path: &str) -> Option<String> {
+    std::fs::canonicalize(path).ok()?.into_os_string().into_string().ok()
+}
+
+/// As `Location::is_same_file`, but Python and the user may each name the file through other links.
+pub fn is_same_source(path: &str, wanted: &str) -> bool {
+    let is_linked = |real: String| Location::is_same_file(&real, wanted) || real_path(wanted) == Some(real);
+    Location::is_same_file(path, wanted) || real_path(path).is_some_and(is_linked)
 }
 
 /// Whether it could be in Python at all. A script's name need not end in `.py`.
@@ -53,7 +72,7 @@ pub fn locate(location: &Location, context: &Context<'_>) -> Located {
     }
     let mut sources = context.python_sources();
     let is_named =
-        |path: &Path| location.file.as_ref().is_none_or(|file| Location::is_same_file(&path.to_string_lossy(), file));
+        |path: &Path| location.file.as_ref().is_none_or(|file| is_same_source(&path.to_string_lossy(), file));
     sources.retain(|(path, _)| is_named(path));
     if let (Some(file), true) = (location.file.as_ref().filter(|file| file.ends_with(".py")), sources.is_empty()) {
         sources.extend(std::path::absolute(file).ok().and_then(|path| Some((path.clone(), Outline::read(&path)?))));
@@ -65,8 +84,16 @@ pub fn locate(location: &Location, context: &Context<'_>) -> Located {
             Spot::Line(line) => {
                 located.lines.extend(PythonPlace::of_line(Some(&outline), *line).map(|place| match place {
                     PythonPlace::Statement(statement) => (at(*statement.lines.start()), None),
+                    PythonPlace::Inner(line) => (at(line), None),
                     PythonPlace::Entry(function) => (at(function.body), None),
                 }))
+            }
+            Spot::Procedure(name) if name == SCRIPT => {
+                let is_meant = location.file.is_some()
+                    || context.python_script().is_some_and(|script| script == Path::new(&*path));
+                located
+                    .lines
+                    .extend(outline.statement_from(1).filter(|_| is_meant).map(|it| (at(*it.lines.start()), None)));
             }
             Spot::Procedure(name) => {
                 let functions = outline.functions.iter().filter(|function| is_meant(function, &path, name));
@@ -98,19 +125,21 @@ fn begins(statement: &Statement, frame: &PythonFrame, python: &Python<'_>) -> bo
 /// If the event is an arrival at the location: the line at which the thread is then shown.
 pub fn arrival(location: &Location, event: &TraceEvent, outline: Option<&Outline>, python: &Python<'_>) -> Option<u32> {
     let frame = &event.frame;
-    location.file.as_ref().map_or(frame.is_own(), |file| Location::is_same_file(&frame.file, file)).then_some(())?;
     // A generator that goes on is past its first line.
     let is_called = event.kind == EventKind::Call && frame.line == frame.first_line;
     let is_entry_of = |function: &Definition| {
         is_called && function.head.contains(&frame.first_line) && bare_name(&function.name) == &*frame.function
     };
-    match (&location.spot, outline) {
-        (Spot::Procedure(name), None) => (is_called && *name == *frame.function).then_some(frame.line),
-        (Spot::Procedure(name), Some(outline)) => {
-            let function = outline.function_headed(frame.first_line)?;
-            (is_entry_of(function) && is_meant(function, &frame.file, name)).then_some(function.body)
+    let line = match &location.spot {
+        Spot::Procedure(name) => {
+            match outline.and_then(|it| it.function_headed(frame.first_line)).filter(|it| is_entry_of(it)) {
+                Some(function) => is_meant(function, &frame.file, name).then_some(function.body),
+                // The file is gone, or has been edited since it was imported.
+                None => (is_called && bare_name(name) == &*frame.function).then_some(frame.line),
+            }
         }
-        (Spot::Line(line), _) => match PythonPlace::of_line(outline, *line)? {
+        Spot::Line(line) => match PythonPlace::of_line(outline, *line)? {
+            PythonPlace::Inner(line) => (event.kind == EventKind::Line && frame.line == line).then_some(line),
             PythonPlace::Entry(function) => is_entry_of(function).then_some(function.body),
             PythonPlace::Statement(statement) => {
                 let is_there =
@@ -118,5 +147,6 @@ pub fn arrival(location: &Location, event: &TraceEvent, outline: Option<&Outline
                 (is_there && begins(&statement, frame, python)).then_some(*statement.lines.start())
             }
         },
-    }
+    };
+    line.filter(|_| location.file.as_ref().map_or(frame.is_own(), |file| is_same_source(&frame.file, file)))
 }

@@ -62,10 +62,19 @@ pub enum PythonHook {
     SafePoint,
     /// `sys.settrace`.
     SetsTrace,
+    /// A function that may give the thread a new state.
+    MakesState,
     /// An exception that has left the script is about to be printed.
     PrintsException,
     /// The same for one that has left a thread.
     PrintsThreadException,
+}
+
+impl PythonHook {
+    /// Whether it is trapped only while tracing is on.
+    pub fn serves_tracing(self) -> bool {
+        !matches!(self, Self::PrintsException | Self::PrintsThreadException)
+    }
 }
 
 /// A way out of a function that the user has called.

@@ -100,6 +100,8 @@ impl Agent {
             match Core::open(path, executable) {
                 Ok(mut core) => {
                     warnings.extend(std::mem::take(&mut core.warnings).into_iter().map(|warning| (warning, path)));
+                    let unknown = core.modules().python().and_then(|it| it.file.python.as_ref()?.as_ref().err());
+                    warnings.extend(unknown.map(|unknown| (format!("is of Python, and {unknown}"), path)));
                     cores.push(core);
                 }
                 Err(error) => errors.push((error.to_string(), path)),

@@ -214,6 +214,7 @@ impl ProcessInfo {
                 .default_frame()
                 .filter(|frame| frame.is_own() || frame.python.is_some() || call.is_none())
                 .map(|it| it.info())
+                .or_else(|| self.exited_at.clone())
                 .unwrap_or_default(),
             wait,
             lock,

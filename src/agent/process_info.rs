@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::checks::Findings;
 use crate::debuginfo::python::Main;
 use crate::inspect::{
-    Context, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables, View,
+    Context, FrameInfo, Identity, Neighbours, OpenRegions, StopPosition, ThreadView, UserValue, UserVariables, View,
 };
 use crate::mpi::{RankMpiState, mpi_objects};
 use crate::protocol::{Cause, Failure, Policy, Stop};
@@ -48,6 +48,8 @@ pub(super) struct ProcessInfo {
     pub variables: Arc<UserVariables>,
     pub views: Arc<[View]>,
     pub python_main: Option<Arc<Main>>,
+    /// Where its script has called `sys.exit`. mpi4py calls MPI_Finalize only when those frames are gone.
+    pub exited_at: Option<FrameInfo>,
     /// For a core from a snapshot.
     pub saved_mpi_state: Option<RankMpiState>,
 }
@@ -71,6 +73,7 @@ impl ProcessInfo {
             variables: Arc::default(),
             views: Arc::default(),
             python_main: None,
+            exited_at: None,
             saved_mpi_state: None,
         }
     }

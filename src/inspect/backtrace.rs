@@ -269,7 +269,7 @@ impl ThreadView<'_> {
             return self.frames().take_while(is_library).any(|frame| frame.is_mpi());
         }
         self.frames()
-            .filter(|frame| frame.origin() != Some(Origin::System))
+            .filter(|frame| frame.origin() != Some(Origin::System) || frame.python.is_some())
             .last()
             .is_some_and(|frame| frame.origin() == Some(Origin::Mpi))
     }

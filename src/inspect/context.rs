@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -140,6 +140,10 @@ impl<'a> Context<'a> {
     /// The same thread, seen from another of its frames.
     pub fn in_frame_of(&self, frame: &Frame) -> Self {
         Self::new(self.thread.clone(), Some(frame.clone()), self.identity.clone(), self.neighbours)
+    }
+
+    pub fn python_script(&self) -> Option<&Path> {
+        Some(self.identity.python_main.as_ref()?.files.first()?)
     }
 
     /// The user's Python files: those that the script leads to, and those on the stacks of the threads that stand still.

@@ -12,6 +12,7 @@ use super::{Result, arithmetic};
 use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
 use crate::inspect::expr::{Binary, Unary};
 
+#[derive(Clone)]
 pub(super) enum Function {
     Unary(Unary),
     Binary(Binary),

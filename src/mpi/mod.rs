@@ -12,6 +12,7 @@ pub use handles::mpi_objects;
 pub use recorder::rank_state::{Activity, Gap, Kind, LockWait, Phase, RankMpiState, Record, Stillness};
 pub use recorder::{
     CROWDED_VARIABLE, Installed, OpenMpLocks, PARENT_VARIABLE, Preload, RecorderActivity, Recording, SPAWN_VARIABLE,
-    SYNC_VARIABLE, install_for_good, is_wrapped, live_handles, mpich_error, open_mpi_error, state_directory,
+    SYNC_VARIABLE, error_class, install_for_good, is_wrapped, live_handles, mpich_error, open_mpi_error,
+    state_directory,
 };
 pub use start_up::{Offer, RankVariables};

@@ -86,3 +86,11 @@ fn keysearch() {
 fn halo() {
     finds("halo.c", &["[1]heat[1] = 0\n", "[0]heat[8] = 100\n", "- heat[0])) = 7\n"]);
 }
+
+#[test]
+fn bins() {
+    let [commands, script] =
+        ["bins.hpd", "bins.py"].map(|name| project().join("examples").join(name).display().to_string());
+    let ended = Home::new().batch(&["-x", &commands, "-n", "4", crate::python::DEBIANS, &script]);
+    assert_has(&ended.out, &["uncaught IndexError", "#bins.py#count#13", "sample = 1.0, index = 10, len(counts) = 10"]);
+}

@@ -2,6 +2,7 @@
 //! every release.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -61,11 +62,25 @@ fn values_are_pythons_own(python: &str) {
     let wrong =
         Vec::from_iter(wrong.filter(|(printed, _, value)| printed.split_once("] ").map(|it| it.1) != Some(value)));
     assert!(wrong.is_empty(), "{wrong:#?}");
-    d.prints(&[("circle", "[1, ...]"), ("point", "Point(1, 2)"), ("outer", "<function outer>")]);
-    d.has("print cell", &["(Cell)", "size = 2", "inner = (Cell) {size = 3, inner = None}"]);
+    d.prints(&[
+        ("circle", "[1, ...]"),
+        ("queue", "{'b': 2, 'a': 1}"),
+        ("cell.__own", "0"),
+        ("outer", "<function outer>"),
+    ]);
+    d.has("print cell", &["(Cell)", "size = 2", "inner = (Cell) {size = 3, inner = None, _Cell__own = 0}"]);
     d.has("print grid", &["[2][0]   8.0   9.0  10.0  11.0"]);
     d.has("print many", &["[-1] = 1", "more"]);
-    d.has("locals", &["argument = 'first'", "rest = (2, 3)", "shared = [8]", "packed = (Packed) {a = 1, b = [2]}"]);
+    d.has(
+        "locals",
+        &[
+            "argument = 'first'",
+            "rest = (2, 3)",
+            "shared = [8]",
+            "point = (Point) {x = 1, y = 2}",
+            "packed = (Packed) {a = 1, b = [2]}",
+        ],
+    );
     d.has("where -args", &["#values.py#look#@#look", "options = {'key': 4}"]);
     d.has("stats levels; stats grid[1:]", &["max=3", "max_at=[1,3]"]);
     d.has("what grid", &["array of 3 x 4 float64"]);
@@ -77,6 +92,8 @@ fn values_are_pythons_own(python: &str) {
         ("settings['absent']", "no key 'absent'"),
         ("outer(1)", "runs no Python"),
         ("words", "does not read arrays of numpy.str_"),
+        ("odd + 1", "cannot work out Odd + int"),
+        ("octets + 300", "does not fit"),
         ("count / 0", "division by zero"),
         ("big * big", "128 bits"),
         ("not grid", "use any or all"),
@@ -85,7 +102,7 @@ fn values_are_pythons_own(python: &str) {
     }
     d.warns("print later", "later has no value yet");
     d.warns("print absent", "no absent in look");
-    for command in ["assign count = 1", "watch count", "return", "jump @look"] {
+    for command in ["assign count = 1", "watch count", "return", "jump @look", "call sleep(1)"] {
         d.refuses(command, "Python");
     }
     d.run("save fortran[::-1] saved.npy");
@@ -137,6 +154,33 @@ fn each_arrival_counts_once(python: &str) {
     let counts =
         wanted.iter().enumerate().map(|(index, it)| (it.0, printed.matches(&format!("= {}", 1000 + index)).count()));
     assert_eq!(Vec::from_iter(counts), wanted, "{printed}");
+}
+
+fn steps_follow_a_coroutine(python: &str) {
+    let mut d = debugger(&["-n", "1"], python, "suspending.py", &[]);
+    d.has("break fetch; break @sleep; run; wait", &["breakpoint 0, breakpoint 1 in fetch at @sleep"]);
+    walks(&mut d, &[("next", "fetch @awake")]);
+    d.has("finish", &["fetch returned 2 in gather at @gather"]);
+    walks(&mut d, &[("next", "gather @gathered"), ("break numbers; cont", "numbers @yield")]);
+    d.has("finish", &["stepped in <module> at @next"]);
+    d.has("break @square -if n == 3; cont; print n", &["at @square", "[0] 3"]);
+    d.warns("break @annotation -log argument", "so line @#callback is used");
+    d.has("cont", &["argument = 1", "argument = 2", "exited with status 0"]);
+}
+
+#[test]
+fn a_file_is_found_through_links_and_listed() {
+    let home = home();
+    fs::create_dir(home.path("real")).unwrap();
+    home.write("real/app.py", "import sys\r\n\r\nfor n in range(2):\r\n\tprint(n)\r\n");
+    symlink("real", home.path("linked")).unwrap();
+    symlink("real/app.py", home.path("run.py")).unwrap();
+    for (location, script) in [("linked/app.py", "real/app.py"), ("real/app.py", "run.py"), ("run.py", "linked/app.py")]
+    {
+        let ended = home.batch(&["-e", &format!("list; break {location}:4 -log n; run; wait"), DEBIANS, script]);
+        assert_has(&ended.out, &["import sys", "n = 0", "n = 1"]);
+        assert_eq!(ended.err, "");
+    }
 }
 
 fn uncaught_exceptions_keep_their_frames(python: &str) {
@@ -197,13 +241,13 @@ macro_rules! with_each {
     ($python:expr $(, #[$attribute:meta])?) => {
         with_each!($python, $(#[$attribute])?; values_are_pythons_own steps_cross_into_c_and_back each_arrival_counts_once);
         with_each!($python, $(#[$attribute])?; uncaught_exceptions_keep_their_frames tracing_starts_anywhere_and_ends);
-        with_each!($python, $(#[$attribute])?; attach_and_detach);
+        with_each!($python, $(#[$attribute])?; attach_and_detach steps_follow_a_coroutine);
     };
     ($python:expr, $(#[$attribute:meta])?; $first:ident $($rest:ident)*) => {
         #[test]
         $(#[$attribute])?
         fn $first() {
-            super::$first(&$python);
+            super::$first($python);
         }
         with_each!($python, $(#[$attribute])?; $($rest)*);
     };
@@ -211,13 +255,13 @@ macro_rules! with_each {
 }
 
 mod debian {
-    with_each!(super::DEBIANS.to_owned());
+    with_each!(super::DEBIANS);
 }
 
 macro_rules! releases {
     ($($name:ident $version:literal),*) => {$(
         mod $name {
-            with_each!(super::fetched($version), #[ignore = "make test-python runs it"]);
+            with_each!(&super::fetched($version), #[ignore = "make test-python runs it"]);
         }
     )*};
 }

@@ -29,6 +29,8 @@ fn hangs_and_failures_are_explained(python: &str) {
     );
     has(&check(python, &[], "requests").0, &["Wait (MPI_Wait)", "@wait", "MPI_Irecv from 1, tag 5", "@request"]);
 
+    has(&check(python, &[], "exit").0, &["MPI_Finalize", "@exit"]);
+    has(&check(python, &[], "error").0, &["uncaught mpi4py.MPI.Exception (invalid rank) in exchange at @error"]);
     let (text, report) = check(python, &[], "raise");
     has(&text, &["] uncaught KeyError ('depth') in exchange at @raise"]);
     assert_eq!((&report["verdict"], &report["failure"]["exception"]), (&json!("crash"), &json!("KeyError")));

@@ -1,7 +1,7 @@
 //! Keeps the traps of one process in line with the rules and with its libraries.
 
 use super::Process;
-use crate::actionpoints::{self, Actionpoint, ActionpointId, Changes, Kind, PythonHook, Reason, StrictHook};
+use crate::actionpoints::{self, Actionpoint, ActionpointId, Changes, Kind, Reason, StrictHook};
 use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
 use crate::agent::stall_detector::StallDetector;
@@ -55,7 +55,7 @@ impl Process {
         let is_kept = |reason: &Reason| {
             matches!(reason, Reason::Step | Reason::Call(_) | Reason::WatchedFrameEnds | Reason::MathsCallEnds)
                 || *reason == Reason::Strict(StrictHook::Return)
-                || matches!(reason, Reason::Python(PythonHook::Trace | PythonHook::SafePoint | PythonHook::SetsTrace))
+                || matches!(reason, Reason::Python(hook) if hook.serves_tracing())
         };
         let failed = self.set_sites(|reason| !is_kept(reason), wanted);
         self.finish_planting(&failed, outbox);

@@ -4,7 +4,7 @@ use super::python::PythonStep;
 use super::step_plan::{Mark, Start, entering, entering_region, extension_entries, next_instructions, non_local_exits};
 use crate::actionpoints;
 use crate::debuginfo::{FileAddress, Function, Language, SourceFrame, SourceLine};
-use crate::inspect::python::TraceEvent;
+use crate::inspect::python::{Suspension, TraceEvent};
 use crate::inspect::{Context, Frame, StopPosition, ThreadView, TopFrame};
 use crate::protocol::{Cause, StepKind};
 use crate::target::arch::{self, Flow, Instruction};
@@ -252,6 +252,13 @@ impl Step {
             return Some(StepProgress::Arrived(position));
         }
         self.python.has_returned(event).then_some(())?;
+        match view.python()?.suspension(event) {
+            // The step goes on when the coroutine does.
+            Some(Suspension::Await) => return None,
+            Some(Suspension::Yield) if self.python.destination.is_some() => return None,
+            Some(Suspension::Yield) => self.leaving = None,
+            None => {}
+        }
         if self.kind == StepKind::Finish && event.result != 0 {
             self.python_result = Some(event.result);
             return Some(StepProgress::Arrived(returned));

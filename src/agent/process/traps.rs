@@ -65,6 +65,7 @@ impl Process {
                 Reason::MathsCallEnds => self.end_maths_call(tid),
                 Reason::SetsSignalAction | Reason::SetsSignalMask => self.on_signal_call(tid, reason, rules),
                 Reason::Call(hook) => drop(self.on_call_hook(tid, *hook)),
+                Reason::Python(PythonHook::MakesState) => self.on_making_state(tid),
                 Reason::Python(PythonHook::SetsTrace) => self.on_setting_trace(tid),
                 Reason::Python(hook @ (PythonHook::PrintsException | PythonHook::PrintsThreadException)) => {
                     self.on_python_exception(tid, *hook);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::actionpoints::Located;
+use crate::actionpoints::python::SCRIPT;
 use crate::commands::failure::{Failure, Outcome, fail};
 use crate::commands::grammar::Invocation;
 use crate::commands::line::unquote;
@@ -76,7 +77,12 @@ impl Shell {
                 line => return Ok(line),
             },
         };
-        Ok(self.locate(&processes, &Location::procedure("main"))?.lines.into_iter().next().map(|(line, _)| line))
+        let mut start =
+            |name| Ok(self.locate(&processes, &Location::procedure(name))?.lines.into_iter().next().map(|it| it.0));
+        match start("main")? {
+            Some(line) if !line.path.ends_with(".py") => Ok(Some(line)),
+            _ => start(SCRIPT),
+        }
     }
 
     /// The command's location. A bare line is in the current frame's file, or else in the one last listed.
@@ -205,7 +211,9 @@ pub fn list(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
     let file = shell.screen().sources.open(&path, &search)?;
     let (count, shown) = (file.lines.len() as u32, file.path.display());
     let built = executables.iter().filter_map(|executable| executable.metadata().ok()?.modified().ok()).max();
+    // A script is no part of its interpreter.
     if built.is_some()
+        && !path.ends_with(".py")
         && file.modified > built
         && !matches!(&shell.listing, ListPosition::After(before, ..) if *before == path && invocation.object.is_empty())
     {

@@ -51,6 +51,13 @@ pub enum ManagedDict {
     Inline,
 }
 
+/// The opcodes at which a frame is left without ending.
+#[derive(Clone, Copy, Debug)]
+pub enum Yields {
+    AllBut(u8),
+    By([u8; 2]),
+}
+
 type Field = fn(&mut Layout) -> &mut u64;
 
 #[derive(Clone, Debug)]
@@ -96,6 +103,7 @@ pub struct Layout {
     pub argument_count: u64,
     pub stack_size: u64,
     pub local_names: LocalNames,
+    pub yields: Yields,
 
     pub ascii_text: u64,
     pub compact_text: u64,
@@ -172,6 +180,7 @@ const V9: Layout = Layout {
     argument_count: 16,
     stack_size: 32,
     local_names: LocalNames::Apart { plain: 72, cells: 88, free: 80 },
+    yields: Yields::AllBut(83),
     ascii_text: 48,
     compact_text: 72,
     has_tagged_integers: false,
@@ -228,6 +237,7 @@ const V11: Layout = Layout {
     argument_count: 56,
     stack_size: 68,
     local_names: LocalNames::Together { names: 96, kinds: 104 },
+    yields: Yields::By([86, 86]),
     has_key_kinds: true,
     managed_dict: ManagedDict::OwnPointer,
     exception_traceback: 40,
@@ -251,6 +261,7 @@ const V12: Layout = Layout {
     bytecode: 192,
     argument_count: 52,
     stack_size: 64,
+    yields: Yields::By([150, 243]),
     ascii_text: 40,
     compact_text: 56,
     has_tagged_integers: true,
@@ -268,6 +279,7 @@ const V13: Layout = Layout {
     is_tracing: 60,
     exception: PendingException::Object(112),
     bytecode: 200,
+    yields: Yields::By([118, 241]),
     dict_values: 8,
     managed_dict: ManagedDict::Inline,
     published: &[40, 64, 72, 184, 192, 232, 240, 248, 256, 264, 280, 288, 304, 312, 320, 344, 408, 560, 328, 336],
@@ -279,6 +291,7 @@ const V14: Layout = Layout {
     owner: 74,
     slots: 80,
     bytecode: 208,
+    yields: Yields::By([120, 247]),
     tuple_items: 32,
     published: &[40, 64, 72, 208, 216, 256, 264, 272, 280, 288, 320, 328, 344, 352, 360, 384, 456, 640, 368, 376],
     ..V13
@@ -291,6 +304,7 @@ const V15: Layout = Layout {
     is_tracing: 64,
     exception: PendingException::Object(136),
     shared_keys: 888,
+    yields: Yields::By([119, 246]),
     published: &[40, 64, 72, 208, 240, 320, 328, 336, 344, 352, 384, 392, 408, 416, 424, 448, 552, 736, 432, 440],
     ..V14
 };

@@ -11,6 +11,6 @@ mod source;
 
 pub use command_line::Main;
 pub use interpreter::{Interpreter, UnknownPython};
-pub use layout::{FrameChain, Layout, LocalNames, ManagedDict, PendingException, Tracing};
+pub use layout::{FrameChain, Layout, LocalNames, ManagedDict, PendingException, Tracing, Yields};
 pub use lines::LineRange;
 pub use source::{Definition, Outline, Statement};

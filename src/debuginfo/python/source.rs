@@ -20,6 +20,8 @@ pub struct Statement {
     pub has_several_events: bool,
     /// It is a `with`, to which the interpreter comes back at the end of the block.
     pub is_returned_to: bool,
+    /// If it has a comprehension: those of its further lines that have a name on them.
+    pub inner_lines: Vec<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +50,7 @@ struct LogicalLine {
     indent: usize,
     /// Without comments, and with each string as one `"`.
     code: String,
+    named_lines: Vec<u32>,
 }
 
 fn logical_lines<'t>(lines: impl Iterator<Item = &'t str>) -> Vec<LogicalLine> {
@@ -58,10 +61,16 @@ fn logical_lines<'t>(lines: impl Iterator<Item = &'t str>) -> Vec<LogicalLine> {
         if is_new && (rest.is_empty() || rest.starts_with('#')) {
             continue;
         } else if is_new {
-            all.push(LogicalLine { lines: number..=number, indent: line.len() - rest.len(), code: String::new() });
+            all.push(LogicalLine {
+                lines: number..=number,
+                indent: line.len() - rest.len(),
+                code: String::new(),
+                named_lines: Vec::new(),
+            });
         }
         let Some(current) = all.last_mut() else { continue };
         (current.lines, is_continued) = (*current.lines.start()..=number, false);
+        let start = current.code.len();
         while let Some(first) = rest.chars().next() {
             let mut length = first.len_utf8();
             match (quote, first) {
@@ -85,6 +94,7 @@ fn logical_lines<'t>(lines: impl Iterator<Item = &'t str>) -> Vec<LogicalLine> {
             rest = &rest[length..];
         }
         quote = quote.filter(|open| open.len() == 3 || is_continued);
+        current.named_lines.extend((!is_new && current.code[start..].contains(char::is_alphabetic)).then_some(number));
         current.code.push(' ');
     }
     all
@@ -122,6 +132,11 @@ impl LogicalLine {
         match self.opening() {
             ("global" | "nonlocal", _) => false,
             ("else" | "finally" | "try", "") => false,
+            ("else" | "finally" | "try" | "except", _) => true,
+            // A name with only its type.
+            (name, _) if self.code.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with(':')) => {
+                self.code.contains('=')
+            }
             _ => !is_text,
         }
     }
@@ -176,6 +191,7 @@ impl Outline {
                     end: last,
                     has_several_events,
                     is_returned_to,
+                    inner_lines: if loops_inside { line.named_lines.clone() } else { Vec::new() },
                 });
                 outline.statements.len() - 1
             });
@@ -201,7 +217,13 @@ impl Outline {
 impl Statement {
     /// For a line of which nothing more is known.
     pub fn alone(line: u32) -> Self {
-        Self { lines: line..=line, end: line, has_several_events: false, is_returned_to: false }
+        Self {
+            lines: line..=line,
+            end: line,
+            has_several_events: false,
+            is_returned_to: false,
+            inner_lines: Vec::new(),
+        }
     }
 }
 

@@ -42,6 +42,7 @@ impl<'a> Context<'a> {
     /// For `call`. A procedure needs no parentheses, and a result of unknown type is dropped.
     pub fn carry_out(&self, expr: &Expr) -> Result<(Value, String)> {
         let result = match expr {
+            _ if self.language == Language::Python => return self.print_with_type(expr, Presentation::default()),
             Expr::Name(name) if self.language == Language::Fortran && !self.is_variable(name) => {
                 self.call(expr, &[], Some(Type::void()))
             }

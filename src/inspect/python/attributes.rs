@@ -16,6 +16,9 @@ const MANAGED_DICT: u64 = 1 << 4;
 /// The kinds of a `PyMemberDef` that hold an object.
 const OBJECT_MEMBERS: [i32; 2] = [6, 16];
 
+const OPERATORS: &str = "add radd sub rsub mul rmul truediv floordiv mod pow neg abs invert and or xor lshift rshift \
+    eq ne lt le gt ge bool len getitem contains array_ufunc";
+
 impl Python<'_> {
     /// What a class or one of its bases defines.
     pub(super) fn class_attribute(&self, class: u64, name: &str) -> Result<Option<u64>> {
@@ -33,6 +36,28 @@ impl Python<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn has_own_operators(&self, object: u64) -> Result<bool> {
+        for base in self.bases(self.class_of(object)?)? {
+            let dict = if self.class_flags(base)? & HEAP_TYPE == 0 { continue } else { self.word(base, CLASS_DICT)? };
+            let is_operator = |name: &str| {
+                OPERATORS.split(' ').any(|it| name.strip_prefix("__").and_then(|it| it.strip_suffix("__")) == Some(it))
+            };
+            if self.by_name(self.entries(dict)?)?.iter().any(|(name, _)| is_operator(name)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The name under which a class keeps an attribute such as `__size`.
+    fn mangled(&self, object: u64, name: &str) -> Option<String> {
+        let own = (name.starts_with("__") && !name.ends_with("__")).then(|| self.attributes(object).ok())??;
+        let names = Vec::from_iter(
+            own.into_iter().map(|(own, _)| own).filter(|own| own.starts_with('_') && own.ends_with(name)),
+        );
+        <[String; 1]>::try_from(names).ok().map(|[only]| only)
     }
 
     /// What `vars` would give.
@@ -104,6 +129,8 @@ impl Python<'_> {
     }
 
     pub(super) fn attribute(&self, object: u64, name: &str) -> Result<u64> {
+        let mangled = self.mangled(object, name);
+        let name = mangled.as_deref().unwrap_or(name);
         let (class, is_class) = (self.class_of(object)?, self.builtin(object)? == Builtin::Type);
         let owner = self.class_name(if is_class { object } else { class })?;
         let computed = || fail(format!("{owner}.{name} is computed by code, and hpd runs no Python"));

@@ -107,6 +107,15 @@ impl<'a> Display<'_, 'a> {
         let PyObject { python, address, builtin, .. } = object;
         let name_in = |string: Result<u64>| python.name(string?);
         Ok(Value::Described(match builtin {
+            _ if builtin.is_copied_out()
+                && let stored = object.clone().stored_value()?
+                && !matches!(stored, PyValue::Object(_)) =>
+            {
+                return self.value(&stored);
+            }
+            Builtin::Tuple if !python.attributes(*address)?.is_empty() => {
+                return self.record(object, value.type_name());
+            }
             Builtin::List | Builtin::Tuple | Builtin::Set => return self.sequence(value),
             Builtin::Dict => {
                 let entry = |this: &mut Self, entry: Result<(u64, u64)>| {
@@ -117,7 +126,7 @@ impl<'a> Display<'_, 'a> {
                 };
                 return Ok(Value::Map {
                     size: python.word(*address, BODY)?,
-                    entries: self.parts(python.entries(*address)?, entry),
+                    entries: self.parts(python.ordered_entries(*address)?, entry),
                 });
             }
             Builtin::Str => return Ok(text(&python.text(*address, MAX_TEXT)?, true)),

@@ -20,7 +20,7 @@ impl<'a> Context<'a> {
     pub(in crate::inspect) fn print_python(&self, expr: &Expr, presentation: Presentation) -> Result<(Value, String)> {
         let value = self.python_value(expr)?;
         let shown = match &value {
-            PyValue::Native(operand) => self.value_of(Ok(operand.clone()), presentation)?,
+            PyValue::Native(operand) => self.value_of(Ok(Operand::clone(operand)), presentation)?,
             _ => self.display(&value, Budget::PRINT, presentation)?,
         };
         Ok((shown, value.type_name()))
@@ -36,7 +36,11 @@ impl<'a> Context<'a> {
 
     /// A list of numbers is an array too.
     pub(in crate::inspect) fn python_numbers(&self, expr: &Expr) -> Result<Array<'a>> {
-        match self.python_value(expr)? {
+        let value = match self.python_value(expr)? {
+            PyValue::Object(object) => object.stored_value()?,
+            value => value,
+        };
+        match value {
             value if let Some(number) = value.as_number() => Ok(Array::new(self.holding(number)?, Vec::new(), false)),
             value if value.stored_length()?.is_some() => self.array_of(&value),
             value => fail(format!("a {} is no array of numbers", value.type_name())),
@@ -46,7 +50,7 @@ impl<'a> Context<'a> {
     pub(super) fn operand_of(&self, value: &PyValue<'a>) -> Result<Operand<'a>> {
         Ok(match value {
             _ if let Some(number) = value.as_number() => Operand::Number(number),
-            PyValue::Native(operand) => operand.clone(),
+            PyValue::Native(operand) => Operand::clone(operand),
             PyValue::Text(text) => Operand::Object(self.computed(text_type(text.len() as u64), text.as_bytes())),
             _ => self.shown(&value.type_name(), self.display(value, Budget::PRINT, Presentation::default())?),
         })
@@ -59,7 +63,7 @@ impl<'a> Context<'a> {
                 Value::Logical(truth) => PyValue::Bool(truth),
                 Value::Integer { value, .. } => PyValue::Int(value),
                 Value::Real(real) => Number::Real(real.widened(), real.format).into(),
-                _ => PyValue::Native(operand),
+                _ => PyValue::Native(operand.into()),
             },
             _ if operand.is_text() => PyValue::Text(String::from_utf8_lossy(&self.text(&operand)?).into_owned()),
             _ if let Some(array) = self.elements(&operand)? => PyValue::of_array(array)?,
@@ -68,7 +72,7 @@ impl<'a> Context<'a> {
             {
                 number.into()
             }
-            _ => PyValue::Native(operand),
+            _ => PyValue::Native(operand.into()),
         })
     }
 
@@ -191,7 +195,7 @@ impl<'a> Context<'a> {
                         .and_then(|property| self.mpi4py_attribute(&object, property))
                         .unwrap_or_else(|| refused(name))
                 }
-                array @ PyValue::Native(Operand::Array(_)) => {
+                array if array.as_array().is_some() => {
                     arguments.insert(0, array);
                     self.python_function(name, &arguments, true)
                 }

@@ -16,6 +16,8 @@ pub struct Uncaught {
     pub message: Option<String>,
     /// 0 if no frame had begun, as for a syntax error in the script.
     pub traceback: u64,
+    /// It is `SystemExit`, which is no failure.
+    pub is_exit: bool,
 }
 
 impl<'a> PyObject<'a> {
@@ -49,13 +51,19 @@ impl<'a> PyObject<'a> {
 }
 
 impl Uncaught {
-    /// `None` for `SystemExit`, which only ends the program.
     fn new(thread: &Rc<ThreadView<'_>>, [class, value, traceback]: [u64; 3]) -> Option<Self> {
-        let python = thread.python().filter(|python| python.derives_from(class, "SystemExit") == Ok(false))?;
-        let class = python.class_name(class).ok()?;
+        let python = thread.python()?;
+        let is_exit = python.derives_from(class, "SystemExit").ok()?;
+        let module = python.class_attribute(class, "__module__").ok().flatten().and_then(|name| python.name(name).ok());
+        let class = match (module, python.class_name(class).ok()?) {
+            (Some(module), name) if !name.contains('.') && !["builtins", "__main__"].contains(&&*module) => {
+                format!("{module}.{name}")
+            }
+            (_, name) => name,
+        };
         let message = PyObject::new(thread, value).and_then(|value| value.message(&class)).ok();
         let traceback = Some(traceback).filter(|&it| python.type_name(it).is_ok_and(|name| name == "traceback"));
-        Some(Self { message: message.filter(|it| !it.is_empty()), class, traceback: traceback.unwrap_or(0) })
+        Some(Self { message: message.filter(|it| !it.is_empty()), class, traceback: traceback.unwrap_or(0), is_exit })
     }
 
     /// The exception that is being raised in a thread that has no frame left to catch it.

@@ -1,6 +1,7 @@
 //! The interpreter's threads, and the frames of each.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use super::memory::Python;
@@ -40,7 +41,9 @@ pub struct PythonFrame {
 impl PythonFrame {
     /// Whether it is the script's or a module's of the user's, and not the standard library's or a package's.
     pub fn is_own(&self) -> bool {
+        // Cython adds frames to a traceback that have no variables.
         library_mark(self.file.as_bytes()).is_none()
+            && ![".pyx", ".pxi", ".pxd"].iter().any(|it| self.file.ends_with(it))
     }
 
     /// It is a comprehension or a generator expression, which is part of a statement of its caller's.
@@ -67,11 +70,6 @@ impl PythonFrame {
 type Codes = HashMap<u64, (PythonFrame, Vec<LineRange>)>;
 
 impl Python<'_> {
-    fn list(&self, first: Result<u64>, next: u64, limit: usize) -> impl Iterator<Item = u64> {
-        let step = move |&item: &u64| self.word(item, next).ok();
-        std::iter::successors(first.ok(), step).take_while(|&item| item != 0).take(limit)
-    }
-
     /// Each `PyThreadState`, with its interpreter. There is none before Python has started.
     pub fn thread_states(&self) -> impl Iterator<Item = (u64, u64)> {
         let first = self.word(self.mapped.to_loaded(self.interpreter.runtime).0, self.layout.first_interpreter);
@@ -85,7 +83,7 @@ impl Python<'_> {
     }
 
     /// Those of one thread, which has one for each interpreter that it has entered.
-    pub(super) fn states_of(&self, tid: Tid) -> Vec<u64> {
+    pub fn states_of(&self, tid: Tid) -> Vec<u64> {
         let Ok(registers) = self.target.registers(tid) else { return Vec::new() };
         let is_its = |&state: &u64| self.word(state, self.layout.thread_id) == Ok(registers.pthread());
         self.thread_states().map(|(state, _)| state).filter(is_its).collect()
@@ -106,12 +104,12 @@ impl Python<'_> {
                 self.word(address, layout.instruction)?.wrapping_sub(code.wrapping_add(layout.bytecode)) as i64
             }
         };
-        if !codes.contains_key(&code) {
+        if let Entry::Vacant(place) = codes.entry(code) {
             let [file, function] =
                 [layout.file, layout.name].map(|field| self.name(self.word(code, field)?).map(Arc::from));
             let first_line = self.int(code, layout.first_line)? as u32;
             let common = PythonFrame { code, file: file?, function: function?, first_line, ..PythonFrame::default() };
-            codes.insert(code, (common, self.code_ranges(code)?));
+            place.insert((common, self.code_ranges(code)?));
         }
         let (common, ranges) = &codes[&code];
         // An instruction that the compiler has added counts with the line before it.

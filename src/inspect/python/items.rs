@@ -46,7 +46,9 @@ fn of_array<'a>(mut array: Array<'a>, keys: &[Key<'a>]) -> Result<PyValue<'a>> {
     for (dimension, key) in keys.iter().enumerate().rev() {
         let Extent { axis, stride, .. } = array.extents.remove(dimension);
         let first = match key {
-            Key::At(index @ PyValue::Int(_)) => position(index, axis.count)? as i64,
+            Key::At(index) if index.as_integer().is_some() && !matches!(index, PyValue::Bool(_)) => {
+                position(index, axis.count)? as i64
+            }
             Key::At(other) => {
                 return fail(format!("hpd indexes an array by integers and slices, not by {}", other.type_name()));
             }
@@ -146,7 +148,7 @@ impl<'a> PyValue<'a> {
             }
             Self::Text(text) => Ok(text.chars().map(|character| Self::Text(character.into())).collect()),
             Self::Object(it) if it.builtin == Builtin::Dict => {
-                it.python.entries(it.address)?.map(|entry| it.at(entry?.0)).collect()
+                it.python.ordered_entries(it.address)?.map(|entry| it.at(entry?.0)).collect()
             }
             Self::Object(it) if it.builtin == Builtin::Set => {
                 it.python.members(it.address)?.map(|member| it.at(member?)).collect()
@@ -206,7 +208,8 @@ impl<'a> PyValue<'a> {
                 // What is written in C may have a length that hpd does not know of.
                 let is_plain = object.python.is_written_in_python(class)? && !has("__bool__")? && !has("__len__")?;
                 match object.builtin {
-                    Builtin::Int | Builtin::Function | Builtin::Module => Ok(true),
+                    Builtin::Int if !object.python.has_own_operators(object.address)? => Ok(true),
+                    Builtin::Function | Builtin::Module => Ok(true),
                     _ if is_plain => Ok(true),
                     _ => fail(format!(
                         "whether a {} is true is computed by code, and hpd runs no Python",
@@ -285,7 +288,12 @@ impl<'a> PyValue<'a> {
         match (self, other) {
             (Self::Text(own), Self::Text(theirs)) => Some(Some(own.cmp(theirs))),
             _ if let Some((own, theirs)) = self.as_integer().zip(other.as_integer()) => Some(Some(own.cmp(&theirs))),
-            _ => Some(self.as_float()?.partial_cmp(&other.as_float()?)),
+            _ => {
+                let (own, theirs) = (self.as_float()?, other.as_float()?);
+                // A large integer may differ from the float that it rounds to.
+                let whole = |value: &Self, real: f64| value.as_integer().unwrap_or(real as i128);
+                Some(own.partial_cmp(&theirs).map(|order| order.then(whole(self, own).cmp(&whole(other, theirs)))))
+            }
         }
     }
 }

@@ -120,6 +120,12 @@ impl<'a> Python<'a> {
         }
     }
 
+    /// The items of a linked list, each of which has the address of the next at `next`.
+    pub(super) fn list(&self, first: Result<u64>, next: u64, limit: usize) -> impl Iterator<Item = u64> {
+        let step = move |&item: &u64| self.word(item, next).ok();
+        std::iter::successors(first.ok(), step).take_while(|&item| item != 0).take(limit)
+    }
+
     /// At most `limit` items of a tuple.
     pub(super) fn tuple(&self, tuple: u64, limit: u64) -> Result<Vec<u64>> {
         (0..self.word(tuple, ITEM_COUNT)?.min(limit))

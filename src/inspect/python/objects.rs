@@ -1,5 +1,7 @@
 //! Tells what a Python object is, and reads numbers and the built-in containers.
 
+use std::collections::HashMap;
+
 use num_bigint::{BigInt, Sign};
 
 use super::memory::{BYTES_TEXT, ITEM_COUNT, Python, damaged};
@@ -68,6 +70,13 @@ const BUILTINS: [(&str, Builtin); 20] = [
     ("numpy.ndarray", Builtin::NumpyArray),
     ("numpy.generic", Builtin::NumpyScalar),
 ];
+
+impl Builtin {
+    /// Whether an expression works with a copy of it, or with an array of hpd's.
+    pub fn is_copied_out(self) -> bool {
+        matches!(self, Self::Int | Self::Float | Self::Complex | Self::Str | Self::NumpyArray | Self::NumpyScalar)
+    }
+}
 
 impl Python<'_> {
     pub(super) fn class_of(&self, object: u64) -> Result<u64> {
@@ -157,6 +166,21 @@ impl Python<'_> {
     pub(super) fn entries(&self, dict: u64) -> Result<impl Iterator<Item = Result<(u64, u64)>>> {
         let values = self.word(dict, 40)?;
         self.keyed(self.word(dict, 32)?, (values != 0).then_some(values))
+    }
+
+    /// The same, but an `OrderedDict` has an order of its own.
+    pub(super) fn ordered_entries(&self, dict: u64) -> Result<Box<dyn Iterator<Item = Result<(u64, u64)>> + '_>> {
+        const FIRST_NODE: u64 = 48;
+        const NEXT_NODE: u64 = 16;
+        if !self.derives_from(self.class_of(dict)?, "collections.OrderedDict")? {
+            return Ok(Box::new(self.entries(dict)?));
+        }
+        let values = self.entries(dict)?.collect::<Result<HashMap<_, _>>>()?;
+        let nodes = self.list(self.word(dict, FIRST_NODE), NEXT_NODE, values.len());
+        let entry = move |node| {
+            values.get_key_value(&self.word(node, 0)?).map_or_else(damaged, |(&key, &value)| Ok((key, value)))
+        };
+        Ok(Box::new(nodes.map(entry)))
     }
 
     /// `values` is there if instances share the keys.

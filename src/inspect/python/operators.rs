@@ -2,12 +2,9 @@
 
 use super::items::MAX_ITEMS;
 use super::value::PyValue;
-use crate::debuginfo::{Encoding, Kind, RealFormat};
 use crate::inspect::context::Context;
 use crate::inspect::expr::{Binary, Comparison, Unary};
-use crate::inspect::kernels::Function;
 use crate::inspect::number::Number;
-use crate::inspect::operand::Operand;
 use crate::inspect::{Result, arithmetic, fail};
 
 const TOO_LARGE: &str = "hpd computes with integers of at most 128 bits";
@@ -64,30 +61,34 @@ fn on_floats(operator: Binary, a: f64, b: f64) -> Option<Result<f64>> {
     }))
 }
 
-/// Of a number, or of an array's elements.
-fn encoding(operand: &Operand<'_>) -> Option<Encoding> {
-    let ty = if let Operand::Number(number) = operand { number.ty() } else { operand.object()?.ty.clone() };
-    if let Kind::Scalar(encoding) = ty.kind { Some(encoding) } else { None }
+/// Real scalars are divided with a remainder in the same way by both.
+fn is_for_numpy<'a>(left: &PyValue<'a>, right: &PyValue<'a>, has_remainder: bool) -> bool {
+    let [left, right] =
+        [left, right].map(|it| (it.as_number(), it.as_array().is_some(), matches!(it, PyValue::Native(_))));
+    let are_real_scalars = left.0.zip(right.0).is_some_and(|(a, b)| a.format().or(b.format()).is_some());
+    [left, right].iter().all(|(number, is_array, _)| number.is_some() || *is_array)
+        && (left.2 || right.2)
+        && !(has_remainder && are_real_scalars)
 }
 
 impl<'a> Context<'a> {
     pub(super) fn python_unary(&self, operator: Unary, value: &PyValue<'a>) -> Result<PyValue<'a>> {
         match (operator, value) {
             (Unary::Not, _) => Ok(PyValue::Bool(!value.is_true()?)),
+            (_, PyValue::Native(operand)) => self.numpy_unary(operator, operand),
             (Unary::Complement, _) if let Some(integer) = value.as_integer() => Ok(PyValue::Int(!integer)),
             (Unary::Negate, PyValue::Float(real)) => Ok(PyValue::Float(-real)),
             (Unary::Negate | Unary::Plus, PyValue::Bool(_) | PyValue::Int(_) | PyValue::Float(_)) => {
                 self.python_binary(Binary::Multiply, value, &PyValue::Int(if operator == Unary::Plus { 1 } else { -1 }))
-            }
-            (_, PyValue::Native(operand)) => {
-                let negates = operator == Unary::Complement && encoding(operand) == Some(Encoding::Logical);
-                self.on_natives(Function::Unary(if negates { Unary::Not } else { operator }), vec![operand.clone()])
             }
             _ => fail(format!("hpd cannot apply {} to a {}", operator.sign().unwrap_or_default(), value.type_name())),
         }
     }
 
     pub(super) fn floor_divided(&self, left: &PyValue<'a>, right: &PyValue<'a>) -> Result<PyValue<'a>> {
+        if is_for_numpy(left, right, true) {
+            return self.numpy_binary(None, [left, right]);
+        }
         let parts = divided(left, right)
             .unwrap_or_else(|| fail(format!("hpd cannot work out {} // {}", left.type_name(), right.type_name())));
         parts.map(|[quotient, _]| quotient)
@@ -101,8 +102,10 @@ impl<'a> Context<'a> {
     ) -> Result<PyValue<'a>> {
         let (integers, floats) = (left.as_integer().zip(right.as_integer()), left.as_float().zip(right.as_float()));
         let is_bitwise = matches!(operator, Binary::BitAnd | Binary::BitOr | Binary::BitXor);
-        let is_numeric = |value: &PyValue<'a>| value.as_number().is_some() || value.as_array().is_some();
         match (operator, left, right) {
+            _ if is_for_numpy(left, right, operator == Binary::Remainder) => {
+                self.numpy_binary(Some(operator), [left, right])
+            }
             (Binary::Remainder, ..) if let Some(parts) = divided(left, right) => parts.map(|[_, rest]| rest),
             _ if let Some(result) = integers.and_then(|(a, b)| on_integers(operator, a, b)) => {
                 let is_truth = is_bitwise && matches!((left, right), (PyValue::Bool(_), PyValue::Bool(_)));
@@ -118,51 +121,8 @@ impl<'a> Context<'a> {
                 left.refuse_own_method("__add__")?;
                 Ok(PyValue::Items(kind, [left.items()?, right.items()?].concat().into()))
             }
-            // C's remainder has another sign than NumPy's.
-            _ if is_numeric(left) && is_numeric(right) && floats.is_none() && operator != Binary::Remainder => {
-                self.on_native_pair(operator, [left, right])
-            }
             _ => fail(format!("hpd cannot work out {} {} {}", left.type_name(), operator.sign(), right.type_name())),
         }
-    }
-
-    /// NumPy's rules, where they are not C's.
-    fn on_native_pair(&self, operator: Binary, values: [&PyValue<'a>; 2]) -> Result<PyValue<'a>> {
-        let mut operands = values.iter().map(|value| self.operand_of(value)).collect::<Result<Vec<_>>>()?;
-        let encodings = Vec::from_iter(operands.iter().map(encoding));
-        let is_single = |it: &Option<Encoding>| {
-            matches!(it, Some(Encoding::Real(RealFormat::Single) | Encoding::Complex(RealFormat::Single)))
-        };
-        for (operand, value) in operands.iter_mut().zip(values) {
-            // A Python float takes the precision of the other side.
-            if let (PyValue::Float(real), true) = (value, encodings.iter().any(is_single)) {
-                *operand = Operand::Number(Number::real(Number::double(*real).parts().0, RealFormat::Single));
-            }
-        }
-        if operator == Binary::Divide
-            && !encodings.iter().any(|it| matches!(it, Some(Encoding::Real(_) | Encoding::Complex(_))))
-        {
-            operands[0] = self
-                .operand_of(&self.on_natives(Function::Cast(Number::double(0.0).ty()), vec![operands[0].clone()])?)?;
-        }
-        let operator = match (operator, encodings.iter().all(|it| *it == Some(Encoding::Logical))) {
-            (Binary::BitAnd | Binary::Multiply, true) => Binary::And,
-            (Binary::BitOr | Binary::Add, true) => Binary::Or,
-            (Binary::BitXor, true) => Binary::NotEqual,
-            _ => operator,
-        };
-        self.on_natives(Function::Binary(operator), operands)
-    }
-
-    fn on_natives(&self, function: Function, operands: Vec<Operand<'a>>) -> Result<PyValue<'a>> {
-        if operands.iter().any(|operand| matches!(operand, Operand::Array(_))) {
-            return self.on_elements(function, &operands)?.map_or_else(|| fail("that is no array"), PyValue::of_array);
-        }
-        let numbers = operands.iter().map(|operand| self.number(operand)).collect::<Result<Vec<_>>>()?;
-        Ok(match function {
-            Function::Cast(_) => PyValue::Float(numbers[0].to_f64()),
-            _ => function.apply(&numbers)?.into(),
-        })
     }
 
     pub(super) fn python_compared(
@@ -171,7 +131,6 @@ impl<'a> Context<'a> {
         left: &PyValue<'a>,
         right: &PyValue<'a>,
     ) -> Result<PyValue<'a>> {
-        let is_native = |value: &PyValue<'a>| matches!(value, PyValue::Native(_));
         Ok(PyValue::Bool(match (comparison, left, right) {
             (Comparison::In(is_in), ..) => right.contains(left)? == is_in,
             (Comparison::Is(is), PyValue::Object(a), PyValue::Object(b)) => a.is(b) == is,
@@ -179,11 +138,11 @@ impl<'a> Context<'a> {
             (Comparison::Is(is), PyValue::None, PyValue::None) => is,
             (Comparison::Is(is), ..) if std::mem::discriminant(left) != std::mem::discriminant(right) => !is,
             (Comparison::Is(_), ..) => return fail("hpd cannot tell whether those are one object; use =="),
+            (Comparison::Order(operator), ..) if is_for_numpy(left, right, false) => {
+                return self.python_binary(operator, left, right);
+            }
             (Comparison::Order(operator), ..) if let Some(order) = left.order(right) => {
                 arithmetic::compare(operator, order).is_some_and(Number::is_true)
-            }
-            (Comparison::Order(operator), ..) if is_native(left) || is_native(right) => {
-                return self.python_binary(operator, left, right);
             }
             (Comparison::Order(Binary::Equal), ..) => left.equals(right)?,
             (Comparison::Order(Binary::NotEqual), ..) => !left.equals(right)?,

@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use super::frames::PythonFrame;
-use super::memory::Python;
-use crate::debuginfo::python::Layout;
+use super::memory::{BYTES_TEXT, Python};
 use crate::debuginfo::python::shared::{ASCII, COMPACT, REFERENCE_TAGS, STRING_LENGTH, STRING_STATE};
+use crate::debuginfo::python::{Layout, Yields};
 use crate::debuginfo::{Node, Operator, Term};
 use crate::target::arch::{ARGUMENTS, Registers};
 
@@ -28,7 +28,46 @@ pub struct TraceEvent {
     pub result: u64,
 }
 
+impl TraceEvent {
+    /// The event that the same frame would have at the start of `line`.
+    pub fn at_line(&self, line: u32) -> Self {
+        Self { kind: EventKind::Line, frame: PythonFrame { line, offset: 0, ..self.frame.clone() }, result: 0 }
+    }
+}
+
+/// Why a frame that has not ended gives a return event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Suspension {
+    Yield,
+    Await,
+}
+
 impl Python<'_> {
+    pub fn suspension(&self, event: &TraceEvent) -> Option<Suspension> {
+        const GENERATOR: i32 = 0x20;
+        const COROUTINE: i32 = 0x80 | 0x100 | 0x200;
+        let (frame, layout) = (&event.frame, self.layout);
+        let flags = self
+            .int(frame.code, layout.flags)
+            .ok()
+            .filter(|flags| flags & (GENERATOR | COROUTINE) != 0 && event.result != 0)?;
+        let opcode = self.instruction(frame, frame.offset.max(0) as u64)? as u8;
+        let is_suspended = match layout.yields {
+            Yields::AllBut(return_value) => opcode != return_value,
+            Yields::By(opcodes) => opcodes.contains(&opcode),
+        };
+        is_suspended.then_some(if flags & COROUTINE != 0 { Suspension::Await } else { Suspension::Yield })
+    }
+
+    /// Its opcode, and its argument in the upper byte.
+    fn instruction(&self, frame: &PythonFrame, offset: u64) -> Option<u16> {
+        let start = match self.layout.instruction_unit {
+            Some(_) => self.word(frame.code, self.layout.bytecode).ok()?.wrapping_add(BYTES_TEXT),
+            None => frame.code.wrapping_add(self.layout.bytecode),
+        };
+        Some(u16::from_le_bytes([self.byte(start, offset).ok()?, self.byte(start, offset.wrapping_add(1)).ok()?]))
+    }
+
     /// For a thread at the first instruction of the trace function. `None` if it is there for another purpose.
     pub fn trace_event(&self, registers: &Registers) -> Option<TraceEvent> {
         let [own_object, frame_object, what, result] = [0, 1, 2, 3].map(|index| registers.argument(index));
@@ -51,12 +90,10 @@ impl Python<'_> {
     /// a `finally`. `lines` are those of the statement.
     pub fn starts_copy(&self, frame: &PythonFrame, lines: &RangeInclusive<u32>) -> Option<bool> {
         self.layout.instruction_unit?;
-        let (ranges, bytecode) =
-            (self.code_ranges(frame.code).ok()?, self.word(frame.code, self.layout.bytecode).ok()?);
+        let ranges = self.code_ranges(frame.code).ok()?;
         let before = ranges.iter().rev().skip_while(|range| range.bytes.start as i64 >= frame.offset);
         let first = before.take_while(|range| range.line.is_some_and(|line| lines.contains(&line))).last()?;
-        let instruction =
-            |offset: u64| self.int(bytecode, super::memory::BYTES_TEXT + offset).ok().map(|word| word as u16);
+        let instruction = |offset| self.instruction(frame, offset);
         Some(first.line == Some(frame.line) && instruction(first.bytes.start) == instruction(frame.offset as u64))
     }
 }

@@ -38,7 +38,7 @@ pub(super) enum PyValue<'a> {
     Items(Builtin, Rc<[PyValue<'a>]>),
     Object(PyObject<'a>),
     /// An array, a number of a kind that Python itself lacks, or a value of another language.
-    Native(Operand<'a>),
+    Native(Rc<Operand<'a>>),
 }
 
 impl<'a> PyObject<'a> {
@@ -57,8 +57,18 @@ impl<'a> PyObject<'a> {
         PyValue::of_array(Array::new(first, extents, false))
     }
 
-    /// Copies a number or a string out, and makes an array one of hpd's.
+    /// One whose class has operators of its own stays an object, so that none of hpd's is applied to it.
     pub fn value(self) -> Result<PyValue<'a>> {
+        let is_copied = self.builtin.is_copied_out();
+        if is_copied && self.python.has_own_operators(self.address)? {
+            Ok(PyValue::Object(self))
+        } else {
+            self.stored_value()
+        }
+    }
+
+    /// Copies a number or a string out, and makes an array one of hpd's.
+    pub fn stored_value(self) -> Result<PyValue<'a>> {
         let (python, address) = (&self.python, self.address);
         let real = |offset| python.word(address, offset).map(f64::from_bits);
         Ok(match self.builtin {
@@ -72,7 +82,9 @@ impl<'a> PyObject<'a> {
             }
             Builtin::Str if python.word(address, BODY)? <= MAX_TEXT => PyValue::Text(python.text(address, MAX_TEXT)?),
             Builtin::NumpyArray => self.array(python.numpy_array(address)?)?,
-            Builtin::NumpyScalar if let Some(number) = python.numpy_scalar(address)? => number.into(),
+            Builtin::NumpyScalar if let Some(number) = python.numpy_scalar(address)? => {
+                PyValue::of_numpy(Operand::Number(number))
+            }
             Builtin::Other if let Some(elements) = python.standard_array(address)? => self.array(elements)?,
             _ => PyValue::Object(self),
         })
@@ -85,7 +97,7 @@ impl From<Number> for PyValue<'_> {
             Number::Logical(truth) => Self::Bool(truth),
             Number::Integer { value, .. } => Self::Int(value),
             Number::Real(_, RealFormat::Double) => Self::Float(number.to_f64()),
-            other => Self::Native(Operand::Number(other)),
+            other => Self::Native(Operand::Number(other).into()),
         }
     }
 }
@@ -93,11 +105,19 @@ impl From<Number> for PyValue<'_> {
 impl<'a> PyValue<'a> {
     /// With no dimensions it is its one element.
     pub fn of_array(array: Array<'a>) -> Result<Self> {
-        Ok(if array.extents.is_empty() {
-            array.element_at(0)?.number()?.into()
+        Ok(Self::of_numpy(if array.extents.is_empty() {
+            Operand::Number(array.element_at(0)?.number()?)
         } else {
-            Self::Native(Operand::Array(array))
-        })
+            Operand::Array(array)
+        }))
+    }
+
+    /// NumPy's integers keep their size, since they wrap round.
+    pub fn of_numpy(operand: Operand<'a>) -> Self {
+        match operand {
+            Operand::Number(number) if !matches!(number, Number::Integer { .. }) => number.into(),
+            other => Self::Native(other.into()),
+        }
     }
 
     pub fn tuple(items: impl IntoIterator<Item = Self>) -> Self {
@@ -108,12 +128,17 @@ impl<'a> PyValue<'a> {
         match *self {
             Self::Bool(truth) => Some(truth.into()),
             Self::Int(value) => Some(value),
+            Self::Native(ref operand) if let Operand::Number(Number::Integer { value, .. }) = **operand => Some(value),
             _ => None,
         }
     }
 
     pub fn as_float(&self) -> Option<f64> {
-        if let Self::Float(value) = *self { Some(value) } else { self.as_integer().map(|value| value as f64) }
+        match *self {
+            Self::Float(value) => Some(value),
+            Self::Int(value) => Some(value as f64),
+            _ => self.as_number().filter(|number| !matches!(number, Number::Complex(..))).map(Number::to_f64),
+        }
     }
 
     pub fn as_number(&self) -> Option<Number> {
@@ -121,13 +146,14 @@ impl<'a> PyValue<'a> {
             Self::Bool(truth) => Some(Number::Logical(truth)),
             Self::Int(value) => Some(Number::integer(value, if i64::try_from(value).is_ok() { 8 } else { 16 }, true)),
             Self::Float(value) => Some(Number::double(value)),
-            Self::Native(Operand::Number(number)) => Some(number),
+            Self::Native(ref operand) if let Operand::Number(number) = **operand => Some(number),
             _ => None,
         }
     }
 
     pub fn as_array(&self) -> Option<&Array<'a>> {
-        if let Self::Native(Operand::Array(array)) = self { Some(array) } else { None }
+        let Self::Native(operand) = self else { return None };
+        if let Operand::Array(array) = &**operand { Some(array) } else { None }
     }
 
     pub fn type_name(&self) -> String {
@@ -142,10 +168,14 @@ impl<'a> PyValue<'a> {
             Self::Object(object) => {
                 return object.python.type_name(object.address).unwrap_or_else(|_| "unknown".to_owned());
             }
-            Self::Native(Operand::Array(array)) => {
+            _ if let Some(array) = self.as_array() => {
                 return format!("array of {} {}", array.shape_text(), array.first.ty.name);
             }
-            Self::Native(Operand::Number(Number::Complex(..))) => "complex",
+            _ if let Some(Number::Complex(..)) = self.as_number() => "complex",
+            _ if let Some(Number::Integer { size, signed, .. }) = self.as_number() => {
+                return format!("numpy.{}int{}", if signed { "" } else { "u" }, 8 * u32::from(size));
+            }
+            _ if let Some(Number::Real(_, RealFormat::Single)) = self.as_number() => "numpy.float32",
             Self::Native(operand) => return operand.type_name(),
         };
         name.to_owned()

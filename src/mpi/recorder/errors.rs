@@ -3,9 +3,10 @@
 use super::calls::{self, Kind};
 use super::reader::Recording;
 use super::thread_reader::Passed;
+use crate::debuginfo::MpiFlavour;
 use crate::inspect::ThreadView;
 use crate::target::arch::PAGE_SIZE;
-use crate::target::{Address, Pid};
+use crate::target::{Address, ModuleMap, Pid};
 
 /// Each with Open MPI's number, and the kinds of argument that it may be about.
 const OPEN_MPI_CLASSES: [(u32, &str, &[Kind]); 35] = [
@@ -45,6 +46,18 @@ const OPEN_MPI_CLASSES: [(u32, &str, &[Kind]); 35] = [
     (50, "cannot spawn", &[]),
     (53, "invalid window", &[]),
 ];
+
+/// Open MPI's number for each of MPICH's first classes.
+const MPICH_CLASSES: [u32; 20] = [0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 7];
+
+/// What an error code stands for, if that is known.
+pub fn error_class(modules: &ModuleMap, code: u32) -> Option<&'static str> {
+    let number = match modules.mpi().filter(|_| modules.named("libmpi_abi").is_none())? {
+        MpiFlavour::OpenMpi => code,
+        MpiFlavour::Mpich => *MPICH_CLASSES.get(code as usize & 0x7f)?,
+    };
+    OPEN_MPI_CLASSES.iter().find(|class| class.0 == number).map(|class| class.1)
+}
 
 /// The plain numbers of these kinds among a call's arguments.
 fn suspects(passed: &Passed, kinds: &[Kind]) -> Option<String> {

@@ -18,7 +18,7 @@ mod reader;
 mod saved_memory;
 mod thread_reader;
 
-pub use errors::{mpich_error, open_mpi_error};
+pub use errors::{error_class, mpich_error, open_mpi_error};
 pub(super) use handles::RecordedHandles;
 pub use install::{CROWDED_VARIABLE, Installed, PARENT_VARIABLE, Preload, SPAWN_VARIABLE, SYNC_VARIABLE};
 pub use install::{install_for_good, state_directory};

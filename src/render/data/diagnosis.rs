@@ -53,6 +53,9 @@ struct Wait {
     set: Set,
     /// The MPI call that they are in.
     call: Option<String>,
+    /// The method of mpi4py's that has made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    python_call: Option<String>,
     /// Whom they wait for, if that is known.
     waits_for: Option<Set>,
     /// Whether any one of those would do.
@@ -128,6 +131,7 @@ impl Diagnosis {
         let wait = |(ranks, waiting): &(IdSet, Waiting)| Wait {
             set: set(&ranks.intersection(&among)),
             call: waiting.call.as_deref().map(str::to_owned),
+            python_call: waiting.script_call.as_deref().map(str::to_owned),
             waits_for: waiting.waits_for.as_ref().map(set),
             any_of: waiting.needs_only_one,
             thread: waiting.thread,

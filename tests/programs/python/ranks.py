@@ -27,6 +27,10 @@ def exchange(field, step):
         world.Send(field, dest=1)  # @send
     if case == "mismatch" and rank == 1:
         world.Recv(np.empty(field.size, np.int64), source=0)  # @receive
+    if case == "exit" and rank == 1:
+        sys.exit(3)  # @exit
+    if case == "error" and rank == 1:
+        world.Send(field, dest=7)  # @error
     if case == "overrun" and rank == 1:
         block = np.zeros(1000)  # @allocate
         ctypes.memset(block.ctypes.data, 0, block.nbytes + 8)  # @overrun

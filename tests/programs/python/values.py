@@ -21,6 +21,8 @@ name if count > 9 else nothing; nothing is None; cell is not None; cell.inner is
 grid[1, 2]; grid[1][2]; grid[-1, -1]; grid.shape; grid[1:, ::2].shape; grid.T[2, 1]; grid.size; grid.ndim; len(grid)
 grid.sum(); grid[:, 1].max(); np.abs(grid - 5).min(); (grid > 4).any(); ((grid > 4) & (grid < 7)).sum(); grid.mean()
 steps[2]; (steps / 2)[1]; steps[::-1][0]; fortran[1, 2]; (small == 0.1).all(); gaps.max(); np.isnan(gaps).sum()
+octets[1] - octets[0]; ~octets[0]; (octets + octets)[0]; (octets - steps[:2])[1]; (octets > -1).all(); levels[steps[1]]
+((steps - 2) % 3)[0]; ((steps - 3) // 2)[0]; steps[3] // -2; 2 ** 53 + 1 == 2.0 ** 53; 2 ** 53 + 1 > 2.0 ** 53; odd; cell._Cell__own
 scalar; scalar + 1; truth; zero_d + 0; numbers[1]; len(numbers)
 """
 LIMIT = 12
@@ -33,6 +35,7 @@ class Cell:
     def __init__(self, size, inner=None):
         self.size = size
         self.inner = inner
+        self.__own = 0
 
     @property
     def area(self):
@@ -41,6 +44,11 @@ class Cell:
 
 class Packed:
     __slots__ = ("a", "b", "unset")
+
+
+class Odd(int):
+    def __add__(self, other):
+        return 0
 
 
 class Lookup(dict):
@@ -68,6 +76,8 @@ def outer(shared):
         fortran, small, gaps = np.asfortranarray(grid), np.full(3, 0.1, np.float32), np.array([1, np.nan])
         scalar, truth, zero_d, numbers = np.int32(4), np.True_, np.array(1.5), array.array("d", [1, 2.5])
         circle, lookup, words = [1], Lookup(a=1), np.array(["a"])
+        octets, odd, queue = np.array([200, 100], np.uint8), Odd(3), collections.OrderedDict(a=1, b=2)
+        queue.move_to_end("a")
         circle.append(circle)
         scope = dict(globals(), **locals())
         for expression in EXPRESSIONS.strip().replace("\n", "; ").split("; ") if sys.argv[1:] else []:

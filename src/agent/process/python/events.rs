@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::tracing::TRACE_FUNCTION;
-use crate::actionpoints::python::{self, PythonPlace, bare_name};
+use crate::actionpoints::python::{self, PythonPlace, bare_name, is_same_source, real_path};
 use crate::actionpoints::{Actionpoint, ActionpointId, PythonHook, Reason};
 use crate::agent::process::Process;
 use crate::debuginfo::python::Outline;
@@ -26,6 +26,10 @@ pub(super) struct Events {
     breakpoints: BTreeMap<ActionpointId, (Location, bool)>,
     /// Whether the user's Python has each location that has been asked about.
     is_defined: Vec<(Location, bool)>,
+    /// The other names that links give to the locations' files.
+    aliases: BTreeSet<String>,
+    /// The breakpoints on a function's first line that have fired as its frame was entered, in each thread.
+    early: BTreeMap<Tid, Vec<ActionpointId>>,
     /// The files that have run and may be a breakpoint's, as they were then.
     files: BTreeMap<Arc<str>, Option<Arc<Outline>>>,
     /// What has shown a path to be a library's, and the count of characters up to its end.
@@ -47,17 +51,21 @@ impl Events {
         self.breakpoints.values().map(|(location, _)| location).chain(of_steps)
     }
 
+    /// Without their directories.
+    fn file_names<'a>(&'a self, of_steps: &'a [Location]) -> BTreeSet<&'a str> {
+        let lines = self.locations(of_steps).filter(|location| matches!(location.spot, Spot::Line(_)));
+        lines.filter_map(|location| location.file.as_ref()).chain(&self.aliases).map(|path| file_name(path)).collect()
+    }
+
     /// Returns whether the filter should change.
     fn learn_file(&mut self, frame: &PythonFrame, of_steps: &[Location]) -> bool {
-        let is_named = |path: &str, test: fn(&str, &str) -> bool| {
+        let is_named = |path: &str| {
             let lines = self.locations(of_steps).filter(|location| matches!(location.spot, Spot::Line(_)));
-            lines.filter_map(|location| location.file.as_deref()).any(|file| test(path, file))
+            lines.filter_map(|location| location.file.as_deref()).any(|file| is_same_source(path, file))
         };
-        let strays = || self.files.keys().filter(|path| !is_named(path, Location::is_same_file)).count();
-        let seems_named =
-            || is_named(&frame.file, |path, file| path.ends_with(file_name(file))) && strays() < MAX_STRAY_FILES;
-        let is_new =
-            !self.files.contains_key(&frame.file) && (is_named(&frame.file, Location::is_same_file) || seems_named());
+        let has_room = || self.files.keys().filter(|path| !is_named(path)).count() < MAX_STRAY_FILES;
+        let seems_named = self.file_names(of_steps).iter().any(|name| frame.file.ends_with(name));
+        let is_new = seems_named && !self.files.contains_key(&frame.file) && (is_named(&frame.file) || has_room());
         if is_new {
             self.files.insert(frame.file.clone(), Outline::read(Path::new(&*frame.file)));
         }
@@ -75,16 +83,23 @@ impl Events {
 
     /// For line events and for calls: the terms of which one holds at each arrival at a location.
     fn arrivals(&self, filter: EventFilter, of_steps: &[Location]) -> [Term; 2] {
-        let (mut lines, mut functions, mut file_names) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut lines, mut functions, file_names) = (Vec::new(), BTreeSet::new(), self.file_names(of_steps));
         for location in self.locations(of_steps) {
             match (&location.spot, &location.file) {
                 (Spot::Procedure(name), _) => _ = functions.insert(bare_name(name)),
                 (&Spot::Line(line), Some(file)) => {
-                    file_names.insert(file_name(file));
-                    for (path, outline) in self.files.iter().filter(|(path, _)| Location::is_same_file(path, file)) {
+                    for (path, outline) in self.files.iter().filter(|(path, _)| is_same_source(path, file)) {
                         match PythonPlace::of_line(outline.as_deref(), line) {
                             Some(PythonPlace::Statement(it)) => {
-                                lines.push(filter.is_within(&it.lines).and(filter.may_be_in_file(path)))
+                                let is_there = filter.is_within(&it.lines).and(filter.may_be_in_file(path));
+                                lines.push(if it.has_several_events {
+                                    is_there.and(filter.is_in_expression().negated())
+                                } else {
+                                    is_there
+                                })
+                            }
+                            Some(PythonPlace::Inner(line)) => {
+                                lines.push(filter.is_within(&(line..=line)).and(filter.may_be_in_file(path)))
                             }
                             Some(PythonPlace::Entry(function)) => _ = functions.insert(bare_name(&function.name)),
                             None => {}
@@ -119,12 +134,15 @@ impl Process {
     ) -> Option<()> {
         let location = actionpoint.kind.location()?;
         python::may_be_in_python(location, &Python::of(&self.tracee)?).then_some(())?;
+        if !self.python.events.is_defined.iter().any(|(own, _)| own == location) {
+            let located =
+                python::locate(location, &Context::frameless(&self.tracee, self.info.identity(self.tracee.any_tid())));
+            let real = location.file.as_deref().and_then(real_path);
+            self.python.events.aliases.extend(located.files.iter().map(|path| path.to_string()).chain(real));
+            self.python.events.is_defined.push((location.clone(), located.is_found()));
+        }
         if !places.is_empty() {
-            let known = self.python.events.is_defined.iter().find(|(own, _)| own == location).map(|it| it.1);
-            let context = || Context::frameless(&self.tracee, self.info.identity(self.tracee.any_tid()));
-            let is_defined = known.unwrap_or_else(|| python::locate(location, &context()).is_found());
-            self.python.events.is_defined.extend(known.is_none().then(|| (location.clone(), is_defined)));
-            is_defined.then_some(())?;
+            self.python.events.is_defined.iter().find(|(own, is_defined)| own == location && *is_defined)?;
             places.retain(|(_, position)| position.line.is_some());
         }
         self.python
@@ -172,7 +190,7 @@ impl Process {
         let events = &self.python.events;
         let [at_line, at_call] = events.arrivals(filter, &self.step_destinations());
         let is_own = any(events.library_marks.iter().map(|&(mark, end)| filter.file_has(mark, end))).negated();
-        let (mut at_lines, mut at_returns) = (vec![at_line], Vec::new());
+        let (mut at_lines, mut at_returns) = (Vec::new(), Vec::new());
         for (&tid, step) in &self.steps {
             let pointer =
                 self.tracee.thread_pointer(tid).map(|it| Term::from(Node::ThreadPointer).apply(Operator::Equal, it.0));
@@ -180,7 +198,7 @@ impl Process {
             at_lines.push(at_line);
             at_returns.push(at_return);
         }
-        let at_line = any(at_lines).and(filter.is_in_expression().negated());
+        let at_line = at_line.or(any(at_lines).and(filter.is_in_expression().negated()));
         let code = |at_call: &Term| {
             let at_others = filter
                 .is_kind(EventKind::Call)
@@ -228,14 +246,25 @@ impl Process {
             .get(&event.frame.file)
             .cloned()
             .unwrap_or_else(|| Outline::read(Path::new(&*event.frame.file)));
-        let arrived = events.breakpoints.iter().filter_map(|(&id, (location, _))| {
-            let line = SourceLine {
-                path: event.frame.file.clone(),
-                line: python::arrival(location, &event, outline.as_deref(), &python)?,
+        let lines_at = |event: &TraceEvent| {
+            let line = |(&id, (location, _)): (_, &(Location, bool))| {
+                Some((id, python::arrival(location, event, outline.as_deref(), &python)?))
             };
-            Some(Reason::Actionpoint(id, StopPosition::new(0, Some(line))))
-        });
-        let arrived = arrived.collect();
+            Vec::from_iter(events.breakpoints.iter().filter_map(line))
+        };
+        let mut lines = lines_at(&event);
+        // A call is shown at the function's first line, so a breakpoint on that fires now, and not at the next event.
+        let first =
+            lines.first().filter(|_| event.kind == EventKind::Call).map(|&(_, line)| lines_at(&event.at_line(line)));
+        let early = events.early.remove(&tid).filter(|_| event.kind == EventKind::Line).unwrap_or_default();
+        events
+            .early
+            .extend(first.iter().filter(|it| !it.is_empty()).map(|it| (tid, Vec::from_iter(it.iter().map(|it| it.0)))));
+        lines.extend(first.into_iter().flatten());
+        let reason = |(id, line)| {
+            Reason::Actionpoint(id, StopPosition::new(0, Some(SourceLine { path: event.frame.file.clone(), line })))
+        };
+        let arrived = lines.into_iter().filter(|(id, _)| !early.contains(id)).map(reason).collect();
         events.traps += 1;
         // A filter may have been refused for a passing reason, so it is tried again, ever less often.
         if has_learned || events.traps.is_power_of_two() {

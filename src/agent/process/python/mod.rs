@@ -15,6 +15,7 @@ use crate::agent::outbox::Outbox;
 use crate::debuginfo::python::Main;
 use crate::inspect::python::{Python, Uncaught};
 use crate::inspect::{StopPosition, ThreadView, TopFrame};
+use crate::mpi::error_class;
 use crate::os::OrLog;
 use crate::protocol::{Cause, ConditionPath, Failure, Fault};
 use crate::target::arch::{Flow, Instruction};
@@ -80,19 +81,26 @@ impl Process {
 
     pub fn on_python_exception(&mut self, tid: Tid, hook: PythonHook) -> Option<()> {
         let view = ThreadView::new(&self.tracee, tid, StopPosition::default());
-        let Uncaught { class, message, traceback } = match hook {
+        let Uncaught { class, message, traceback, is_exit } = match hook {
             PythonHook::PrintsException => Uncaught::pending(&view)?,
             _ => Uncaught::of_thread(&view, self.tracee.registers(tid).ok()?.argument(1))?,
         };
         drop(view);
+        let position = StopPosition { top: TopFrame::PythonRaised(traceback), ..StopPosition::default() };
+        if is_exit {
+            let place = ThreadView::new(&self.tracee, tid, position).place();
+            self.info.exited_at = Some(place).filter(|_| hook == PythonHook::PrintsException && traceback != 0);
+            return None;
+        }
         // One printing function may call the other.
         if hook == PythonHook::PrintsException && self.python.reported.replace(traceback) == Some(traceback) {
             return None;
         }
         self.has_failed |= hook == PythonHook::PrintsException;
-        self.info.threads.get_mut(&tid)?.position =
-            StopPosition { top: TopFrame::PythonRaised(traceback), ..StopPosition::default() };
-        let message = message.map(|message| super::failures::shortened(&message));
+        self.info.threads.get_mut(&tid)?.position = position;
+        let code = message.as_ref().filter(|_| class == "mpi4py.MPI.Exception").and_then(|code| code.parse().ok());
+        let explained = code.and_then(|code| error_class(self.tracee.modules(), code));
+        let message = explained.or(message.as_deref()).map(super::failures::shortened);
         self.stop_for(tid, Cause::Failed(Failure { fault: Fault::Exception(class), message }));
         Some(())
     }

@@ -3,6 +3,8 @@
 //! The function is one of the interpreter's own that does nothing with such arguments. So no code of hpd's is on any stack,
 //! and a trap at its start is like any other.
 
+use std::collections::BTreeSet;
+
 use crate::actionpoints::{PythonHook, Reason};
 use crate::agent::outbox::Outbox;
 use crate::agent::process::Process;
@@ -15,6 +17,7 @@ use crate::target::{Address, Control, Tid, arch};
 
 /// Given a null pointer first, it returns 0. Programs seldom call it.
 pub(super) const TRACE_FUNCTION: &str = "PyCapsule_IsValid";
+const STATE_MAKERS: [&str; 4] = ["PyGILState_Ensure", "Py_Initialize", "Py_InitializeEx", "Py_InitializeFromConfig"];
 const FOREIGN: &str =
     "it has a trace function of its own, such as coverage's, so no breakpoint or step works in its Python";
 
@@ -26,6 +29,8 @@ pub(super) struct Tracing {
     pub is_incomplete: bool,
     /// The code by which a thread switches it on for all, from 3.12.
     diversion: Option<Address>,
+    /// The threads that are about to get a state.
+    stateless: BTreeSet<Tid>,
     has_warned: bool,
 }
 
@@ -130,6 +135,14 @@ impl Process {
         }
     }
 
+    /// C code has called Python from a thread of its own, or starts Python anew.
+    pub fn on_making_state(&mut self, tid: Tid) {
+        if Python::of(&self.tracee).is_some_and(|python| python.states_of(tid).is_empty()) {
+            self.python.tracing.stateless.insert(tid);
+            self.await_safe_point(&[]);
+        }
+    }
+
     /// The program may take the function away, or put its own in its place.
     pub fn on_setting_trace(&mut self, tid: Tid) {
         self.await_safe_point(&[tid]);
@@ -151,10 +164,9 @@ impl Process {
             let code = arch::diversion(mapped.symbol("PyEval_SetTraceAllThreads")?, function.0)?;
             self.python.tracing.diversion = self.tracee.keep_literal(self.tracee.any_tid(), &code, function, waiter);
         }
-        self.set_sites(
-            |_| false,
-            Vec::from_iter(settrace.map(|it| (mapped.to_loaded(it), Reason::Python(PythonHook::SetsTrace)))),
-        );
+        let makers = STATE_MAKERS.iter().filter_map(|name| mapped.symbol(name)).map(|it| (it, PythonHook::MakesState));
+        let hooks = makers.chain(settrace.map(|it| (mapped.to_loaded(it), PythonHook::SetsTrace)));
+        self.set_sites(|_| false, hooks.map(|(address, hook)| (address, Reason::Python(hook))).collect());
         self.await_safe_point(&waiting)
     }
 
@@ -168,8 +180,16 @@ impl Process {
         }
         let python = Python::of(&self.tracee)?;
         let (writes, switch) = (writes(&python, python.mapped.symbol(TRACE_FUNCTION)?.0), python.layout.tracing);
+        let stateless = &mut self.python.tracing.stateless;
+        stateless.retain(|tid| self.info.threads.contains_key(tid) && python.states_of(*tid).is_empty());
+        let (is_last, all_have_one) = (stateless.is_empty(), threads(&python).iter().all(|thread| thread.has_function));
         self.write_all(writes);
-        self.set_safe_points(Vec::new());
+        // Otherwise the traps stay, and a thread that is diverted comes back to this one.
+        match (is_last, all_have_one) {
+            (true, _) => self.set_safe_points(Vec::new()),
+            (false, true) => return None,
+            (false, false) => {}
+        }
         let problem = match self.python.tracing.diversion {
             _ if self.has_foreign_tracing() => Some(FOREIGN),
             _ if switch != Switch::Instrumented => None,
@@ -186,10 +206,7 @@ impl Process {
     pub fn stop_python_tracing(&mut self, waiter: &mut Waiter) -> Option<()> {
         std::mem::take(&mut self.python.tracing).is_on.then_some(())?;
         self.python.events.filter = None;
-        self.set_sites(
-            |it| matches!(it, Reason::Python(PythonHook::Trace | PythonHook::SafePoint | PythonHook::SetsTrace)),
-            Vec::new(),
-        );
+        self.set_sites(|it| matches!(it, Reason::Python(hook) if hook.serves_tracing()), Vec::new());
         let (mapped, switch) = Python::of(&self.tracee).map(|python| (python.mapped, python.layout.tracing))?;
         let mut function = Address(0);
         if switch == Switch::Instrumented {
