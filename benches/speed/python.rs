@@ -14,14 +14,20 @@ fn script() -> String {
 }
 
 fn merging() {
-    let mut native = Debugger::ranks(1000, &plain("idle.c")).at("@ready");
-    native.run("go; halt");
+    let [mut shallow, mut deep] = ["idle.c", "speed/deep_idle.c"].map(|source| {
+        let mut native = Debugger::ranks(1000, &plain(source)).at("@ready");
+        native.run("go; halt");
+        native
+    });
     let mut python = Debugger::with(&["-n", "1000", PYTHON, "-S", &script(), "idle"], None);
     python.run("break idle; run; wait; delete 0; go; halt");
     let time = |d: &mut Debugger, wanted| seconds(|| _ = d.has("where -tree", &[wanted])) * 1e3;
-    let [theirs, ours] = medians(11, || [time(&mut native, "idle.c#main"), time(&mut python, "loops.py#idle")]);
-    let figures = format!("native {theirs:.0} ms, Python {ours:.0} ms");
-    at_most("`where -tree` on 1,000 Python ranks: times that on native ones", &figures, ours / theirs, 2.0);
+    let [shallow, deep, ours] = medians(21, || {
+        [time(&mut shallow, "idle.c#main"), time(&mut deep, "idle.c#main"), time(&mut python, "loops.py#idle")]
+    });
+    let figures = format!("C {deep:.0} ms, Python {ours:.0} ms");
+    at_most("`where -tree` on 1,000 Python ranks: times that on C ranks as deep", &figures, ours / deep, 2.0);
+    at_most("The same, to C ranks of 6 frames", &format!("C {shallow:.0} ms"), ours / shallow, 2.0);
 }
 
 fn one_stack() {

@@ -279,7 +279,8 @@ const V13: Layout = Layout {
     is_tracing: 60,
     exception: PendingException::Object(112),
     bytecode: 200,
-    yields: Yields::By([118, 241]),
+    // It has moved on to the RESUME by then.
+    yields: Yields::By([149, 236]),
     dict_values: 8,
     managed_dict: ManagedDict::Inline,
     published: &[40, 64, 72, 184, 192, 232, 240, 248, 256, 264, 280, 288, 304, 312, 320, 344, 408, 560, 328, 336],

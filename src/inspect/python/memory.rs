@@ -122,8 +122,8 @@ impl<'a> Python<'a> {
 
     /// The items of a linked list, each of which has the address of the next at `next`.
     pub(super) fn list(&self, first: Result<u64>, next: u64, limit: usize) -> impl Iterator<Item = u64> {
-        let step = move |&item: &u64| self.word(item, next).ok();
-        std::iter::successors(first.ok(), step).take_while(|&item| item != 0).take(limit)
+        let item = |word: Result<u64>| word.ok().filter(|&item| item != 0);
+        std::iter::successors(item(first), move |&last| item(self.word(last, next))).take(limit)
     }
 
     /// At most `limit` items of a tuple.

@@ -23,6 +23,9 @@ const MAX_DIGITS: u64 = 500;
 /// Of a dictionary or a set, which are searched from one end.
 const MAX_ENTRIES: u64 = 1 << 22;
 
+/// The addresses of a key and its value.
+type Entry = (u64, u64);
+
 /// The built-in class that an object is an instance of.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Builtin {
@@ -163,13 +166,13 @@ impl Python<'_> {
     }
 
     /// The keys and values of a dictionary, in order.
-    pub(super) fn entries(&self, dict: u64) -> Result<impl Iterator<Item = Result<(u64, u64)>>> {
+    pub(super) fn entries(&self, dict: u64) -> Result<impl Iterator<Item = Result<Entry>>> {
         let values = self.word(dict, 40)?;
         self.keyed(self.word(dict, 32)?, (values != 0).then_some(values))
     }
 
     /// The same, but an `OrderedDict` has an order of its own.
-    pub(super) fn ordered_entries(&self, dict: u64) -> Result<Box<dyn Iterator<Item = Result<(u64, u64)>> + '_>> {
+    pub(super) fn ordered_entries(&self, dict: u64) -> Result<Box<dyn Iterator<Item = Result<Entry>> + '_>> {
         const FIRST_NODE: u64 = 48;
         const NEXT_NODE: u64 = 16;
         if !self.derives_from(self.class_of(dict)?, "collections.OrderedDict")? {
@@ -184,7 +187,7 @@ impl Python<'_> {
     }
 
     /// `values` is there if instances share the keys.
-    pub(super) fn keyed(&self, keys: u64, values: Option<u64>) -> Result<impl Iterator<Item = Result<(u64, u64)>>> {
+    pub(super) fn keyed(&self, keys: u64, values: Option<u64>) -> Result<impl Iterator<Item = Result<Entry>>> {
         let (start, has_hashes, count) = if self.layout.has_key_kinds {
             (32 + (1 << self.byte(keys, 9)?.min(48)), self.byte(keys, 10)? == 0, self.word(keys, 24)?)
         } else {
