@@ -122,7 +122,7 @@ fn mpi4py() {
     let job = ["--mpi", "openmpi", "-n", "3", "/usr/bin/python3", script.to_str().unwrap()];
     assert_eq!(runs_clean(&Home::new(), &job), "total 3\n");
     let (ended, _) = Home::new().check(&[&job[..], &["hang"]].concat());
-    assert_has(&ended.err, &["rank 0 sent to rank 1 with tag 5 (line unknown), but rank 1 expects tag 6"]);
+    assert_has(&ended.err, &["rank 0 sent to rank 1 with tag 5 (exchange.py:9), but rank 1 expects tag 6"]);
 }
 
 /// Every byte that the trace has sent, another reader finds received.
