@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::debuginfo::SourceLine;
+use crate::debuginfo::{Location, SourceLine, Spot};
+use crate::inspect::expr::is_source_file;
 
 /// The procedure that stands for wherever a C++ exception is thrown.
 pub const THROW: &str = "throw";
@@ -26,6 +27,36 @@ pub struct Located {
 impl Located {
     pub fn is_found(&self) -> bool {
         !self.lines.is_empty() || !self.modules.is_empty()
+    }
+
+    /// For a location that is not found: whether a library that is loaded later may supply it.
+    pub fn may_come_later(&self, location: &Location) -> bool {
+        let may_come = self.may_load_more || *location == Location::procedure(THROW);
+        self.files.is_empty() && (may_come || location.module.is_some() && !self.has_debug_information)
+    }
+
+    pub fn why_not_found(&self, location: &Location) -> String {
+        match (&location.file, &location.spot) {
+            (Some(_), _) if !self.has_debug_information => {
+                format!("cannot find {location}: the program has no debug information; compile it with -g")
+            }
+            (Some(file), _) if self.files.is_empty() => {
+                format!("the program has no source file {file}; check the name, and that it was compiled with -g")
+            }
+            (Some(file), Spot::Line(line)) => format!("{file} has no code at or after line {line}"),
+            (Some(file), Spot::Procedure(name)) => format!("{file} has no procedure {name}"),
+            (None, Spot::Procedure(name)) if is_source_file(name) => {
+                format!("{name} is a file; add a line or a procedure, as in {name}:10")
+            }
+            (None, _) if !self.has_debug_information => {
+                format!(
+                    "cannot find {location}: the program has no symbol or debug information for it; compile it with -g"
+                )
+            }
+            (None, _) => format!(
+                "the program has no procedure {location}; for one in a library that is loaded later, write #library#{location}"
+            ),
+        }
     }
 
     /// What either knows, each thing once.

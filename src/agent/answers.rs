@@ -5,14 +5,16 @@ use crate::actionpoints::{self, Arming, Located};
 use crate::checks::{BlockInfo, Finding, HeapUsage, damaged_blocks, leaks};
 use crate::debuginfo::Language;
 use crate::inspect::{
-    ArrayShape, CodeLine, Context, Declaration, Examined, Frame, Heap, InspectError, MAX_REMOTE_BYTES, MpiCall, Plot,
-    RemoteValue, Statistics, Value,
+    ArrayShape, CodeLine, Context, Declaration, Examined, Frame, Heap, InspectError, MAX_REMOTE_BYTES, MpiCall,
+    PlacedInstruction, Plot, RemoteValue, Statistics, Value,
 };
 use crate::protocol::queries::{
-    Complete, CopyValues, CurrentMpiCall, Disassemble, Examine, FindArming, FindBlock, Locals, Locate, Measure,
-    MeasureHeap, MoveFrame, Print, Registers, Sample, ScanHeap, Stack, Summarise, Test, What,
+    Complete, CopyValues, CurrentMpiCall, Disassemble, Examine, FindArming, FindBlock, FrameAddresses,
+    InstructionsAround, Locals, Locate, Measure, MeasureHeap, MoveFrame, Parts, Print, ReadBytes, Registers, Sample,
+    ScanHeap, Stack, Summarise, Test, What,
 };
-use crate::protocol::{CurrentFrame, Frames, Respond, TypedValue, Variables};
+use crate::protocol::{CurrentFrame, Frames, PartList, Respond, TypedValue, Variables};
+use crate::target::Address;
 
 type Result<T> = std::result::Result<T, InspectError>;
 
@@ -48,6 +50,16 @@ impl Respond<Locals> for Context<'_> {
         let undescribed = || InspectError::OutOfScope("this frame has no debug information".to_owned());
         let variables = self.locals(query.only_arguments, query.presentation).ok_or_else(undescribed)?;
         Ok(Variables { variables, language: self.language })
+    }
+}
+
+impl Respond<Parts> for Context<'_> {
+    fn respond(&self, query: &Parts) -> Result<PartList> {
+        let frame =
+            query.frame.map(|it| self.thread.numbered_frame(it).ok_or_else(|| format!("there is no frame {it}")));
+        let context = frame.transpose()?.map_or_else(|| self.clone(), |frame| self.in_frame_of(&frame));
+        let parts = context.parts(&query.root, &query.path, query.page.clone(), query.with_addresses)?;
+        Ok(PartList { parts, language: context.language })
     }
 }
 
@@ -99,6 +111,25 @@ impl Respond<Disassemble> for Context<'_> {
 impl Respond<Examine> for Context<'_> {
     fn respond(&self, query: &Examine) -> Result<Examined> {
         self.examine(query.address.read(self.language)?, query.count, query.unit)
+    }
+}
+
+impl Respond<ReadBytes> for Context<'_> {
+    fn respond(&self, query: &ReadBytes) -> Result<Vec<u8>> {
+        Ok(self.readable_bytes(query.address, query.count))
+    }
+}
+
+impl Respond<InstructionsAround> for Context<'_> {
+    fn respond(&self, query: &InstructionsAround) -> Result<Vec<PlacedInstruction>> {
+        Ok(self.instructions_around(query.address, query.before, query.after))
+    }
+}
+
+impl Respond<FrameAddresses> for Context<'_> {
+    fn respond(&self, query: &FrameAddresses) -> Result<Vec<Option<Address>>> {
+        let numbered = self.thread.listing(query.limit).0.into_iter().filter(|listed| listed.number.is_some());
+        Ok(numbered.map(|listed| listed.frame.python.is_none().then_some(listed.frame.pc)).collect())
     }
 }
 

@@ -11,6 +11,7 @@ use crate::pt_set::ProcessId;
 pub(super) fn plan(change: &Change, context: &Context<'_>) -> Result<Assignment, InspectError> {
     match change {
         Change::Assign { text, force } => context.assignment(text, *force),
+        Change::Write(address, bytes) => Ok(Assignment::of_bytes(*address, bytes.clone())),
         Change::Return(value) => context.forced_return(value.as_ref().map(|it| it.read(context.language)).transpose()?),
         Change::Jump(location) => {
             let places = actionpoints::resolve(location, context.thread.target.modules());

@@ -42,6 +42,11 @@ impl Shell {
                     let (start, candidates) = self.complete(&line);
                     self.console.front.send(&ToFront::Completions(start, candidates));
                 }
+                Ok(ToJob::CatchUp) => {
+                    // The events before a reply are shown whether it is an error or not.
+                    _ = self.call(requests::FlushEvents {});
+                    self.console.front.send(&ToFront::CaughtUp);
+                }
                 Ok(ToJob::Input(_) | ToJob::Interrupt | ToJob::Shown(_) | ToJob::PassSignal(_)) => {}
                 Err(TryRecvError::Empty) if self.client.is_closed() => break Err(Failure::Quit),
                 Err(TryRecvError::Empty) if self.console.front.has_newcomer() => break Err(Failure::HandedOver),

@@ -14,7 +14,7 @@ use super::piece::{InJson, Piece};
 use crate::os::{self, OrLog};
 use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
 use crate::protocol::{self, Stream};
-
+use crate::service::{CLIENT_STACK, Client, Connector};
 use crate::target::Pid;
 
 /// A front end that has just been killed may not have been missed yet.
@@ -50,6 +50,15 @@ pub(super) struct Front {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives a shell of its own to an editor that joins while another front end is in charge.
+pub(super) type ServeGuest = fn(UnixStream, Visit, Client) -> io::Result<()>;
+
+/// Does nothing unless the front end is an editor's.
+pub(super) fn connect_editor(visit: &Visit, service: &Connector) -> io::Result<()> {
+    let link = visit.editor_socket.as_deref().map(os::connect).transpose()?;
+    link.map_or(Ok(()), |link| service.connect().serve_remote(link))
 }
 
 /// `23 h 59 min`.
@@ -123,14 +132,23 @@ impl Front {
         }
     }
 
-    pub fn admit_successors(self: &Arc<Self>, listener: UnixListener) -> io::Result<()> {
+    pub fn admit_successors(
+        self: &Arc<Self>,
+        listener: UnixListener,
+        service: Connector,
+        serve_guest: ServeGuest,
+    ) -> io::Result<()> {
         let front = self.clone();
         let work = move || {
             for link in listener.incoming() {
                 let Ok(link) = link.inspect_err(|_| std::thread::sleep(GRACE)) else { continue };
-                if let Some((pid, front)) = os::is_own_user(&link).map(|pid| (pid, front.clone())) {
-                    let admit = move || front.admit(link, Pid(pid)).or_log("admit a front end");
-                    std::thread::Builder::new().spawn(admit).or_log("start a thread for a front end");
+                if let Some(pid) = os::is_own_user(&link) {
+                    let (front, service) = (front.clone(), service.clone());
+                    let admit = move || front.admit(link, Pid(pid), &service, serve_guest).or_log("admit a front end");
+                    std::thread::Builder::new()
+                        .stack_size(CLIENT_STACK)
+                        .spawn(admit)
+                        .or_log("start a thread for a front end");
                 }
             }
         };
@@ -148,7 +166,13 @@ impl Front {
     }
 
     /// The caller hears whether the job is in use. If it then sends a visit, it hears why that is refused, if it is.
-    fn admit(self: &Arc<Self>, link: UnixStream, pid: Pid) -> io::Result<()> {
+    fn admit(
+        self: &Arc<Self>,
+        link: UnixStream,
+        pid: Pid,
+        service: &Connector,
+        serve_guest: ServeGuest,
+    ) -> io::Result<()> {
         let occupancy = *locked(&self.occupancy);
         protocol::send(&link, &self.describe(occupancy))?;
         link.set_read_timeout(Some(GREETING_PATIENCE))?;
@@ -158,8 +182,14 @@ impl Front {
             .occupancy_changed
             .wait_timeout_while(locked(&self.occupancy), GRACE, |it| matches!(it, Occupancy::Taken(_)));
         let mut occupancy = waited.unwrap_or_else(PoisonError::into_inner).0;
-        if !matches!(*occupancy, Occupancy::FreeSince(_)) {
+        if *occupancy == Occupancy::Closed || visit.editor_socket.is_none() && matches!(*occupancy, Occupancy::Taken(_))
+        {
             return protocol::send(&link, &Some(self.describe(*occupancy)));
+        }
+        connect_editor(&visit, service)?;
+        if let Occupancy::Taken(_) = *occupancy {
+            drop(occupancy);
+            return protocol::send(&link, &None::<String>).and_then(|()| serve_guest(link, visit, service.connect()));
         }
         let mut outlet = locked(&self.outlet);
         outlet.backlog.forget_up_to(self.last_shown.load(Ordering::SeqCst));
@@ -218,7 +248,11 @@ impl Front {
 impl Outlet {
     fn show(&self, piece: &Piece, is_its_own: bool) -> io::Result<()> {
         let (stream, bytes) = piece.form(self.is_json, is_its_own);
-        if bytes.is_empty() { Ok(()) } else { protocol::send(&self.link, &ToFront::Text(stream, bytes.into_owned())) }
+        if bytes.is_empty() {
+            Ok(())
+        } else {
+            protocol::send(&self.link, &ToFront::Text(stream, piece.kind(), bytes.into_owned()))
+        }
     }
 
     fn replay(&mut self) -> io::Result<()> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::check::Check;
 use super::failure::{Failure, Outcome};
-use super::front::Front;
+use super::front::{Front, connect_editor};
 use super::interpreter::is_standard_input;
 use super::interrupt::Interrupt;
 use super::line::Continuation;
@@ -17,7 +17,7 @@ use super::line::Continuation;
 use super::shell::{Console, Shell};
 use super::table::COMMANDS;
 use crate::os;
-use crate::protocol::console::{Keep, StartupAction, ToFront, Visit};
+use crate::protocol::console::{Keep, StartupAction, TextKind, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
 use crate::service::{Client, JobOptions, JobSpec, OWN_FAILURE};
@@ -45,7 +45,10 @@ pub fn run_job_process() -> io::Result<()> {
     let (mut shell, claim) = match open_shell(link.try_clone()?, &startup) {
         Ok(opened) => opened,
         Err(error) => {
-            protocol::send(&link, &ToFront::Text(Stream::Err, format!("error: {error}\n").into_bytes()))?;
+            protocol::send(
+                &link,
+                &ToFront::Text(Stream::Err, TextKind::Other, format!("error: {error}\n").into_bytes()),
+            )?;
             return protocol::send(&link, &ToFront::Exit(failure_status));
         }
     };
@@ -69,14 +72,30 @@ pub fn run_job_process() -> io::Result<()> {
 fn open_shell(link: UnixStream, startup: &Startup) -> io::Result<(Shell, Option<Claim>)> {
     let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
     let client = Client::start(startup.options.clone())?;
+    let service = client.connector();
+    let shell = new_shell(link, client, startup.keep.clone(), &startup.visit)?;
+    connect_editor(&startup.visit, &service)?;
+    listener.map(|listener| shell.console.front.admit_successors(listener, service, serve_guest)).transpose()?;
+    Ok((shell, claim))
+}
+
+fn new_shell(link: UnixStream, client: Client, keep: Option<Keep>, visit: &Visit) -> io::Result<Shell> {
     client.defer_changes(true);
     let interrupt = Interrupt::new(client.handle());
-    let (front, messages) = Front::start(link, startup.keep.clone(), startup.visit.is_json, interrupt.clone())?;
-    listener.map(|listener| front.admit_successors(listener)).transpose()?;
-
+    let (front, messages) = Front::start(link, keep, visit.is_json, interrupt.clone())?;
     let mut shell = Shell::new(COMMANDS, client, interrupt, Console::new(front, messages));
-    shell.adapt_to(&startup.visit);
-    Ok((shell, claim))
+    shell.adapt_to(visit);
+    Ok(shell)
+}
+
+/// However its visit ends, the job goes on.
+fn serve_guest(link: UnixStream, visit: Visit, client: Client) -> io::Result<()> {
+    let mut shell = new_shell(link, client, None, &visit)?;
+    shell.screen().is_guest = true;
+    // The guest has been told of any failure.
+    _ = shell.attend(visit);
+    shell.console.front.send(&ToFront::Leave(0));
+    Ok(())
 }
 
 impl Startup {
@@ -159,7 +178,9 @@ impl Shell {
         let mut continuation = Continuation::default();
         loop {
             let prompt = if continuation.is_open() { "> ".to_owned() } else { self.prompt() };
-            let outcome = match self.read_line(&ToFront::Prompt(prompt)) {
+            let line = self.read_line(&ToFront::Prompt(prompt));
+            let errors = self.screen().errors;
+            let outcome = match line {
                 Ok(text) if self.is_interactive && text.is_empty() && !continuation.is_open() => self.repeat(),
                 Ok(text) => self.run_text(&text, &mut continuation),
                 Err(Failure::Quit) if continuation.is_open() => {
@@ -172,6 +193,9 @@ impl Shell {
                 continuation = Continuation::default();
             }
             self.survive(outcome)?;
+            if self.screen().errors > errors {
+                self.console.front.send(&ToFront::LineFailed);
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use crate::debuginfo::{Location, Spot};
 use crate::inspect::expr::is_source_file;
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum LocationError {
+pub enum LocationError {
     #[error("there is no line {0}")]
     NoSuchLine(String),
     #[error(
@@ -14,7 +14,7 @@ pub(super) enum LocationError {
     UnknownForm,
 }
 
-pub(super) fn parse(text: &str) -> Result<Location, LocationError> {
+pub fn parse(text: &str) -> Result<Location, LocationError> {
     let text = unquote(text);
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let mut parts: Vec<&str> = text.strip_prefix('#').unwrap_or(text).split('#').collect();

@@ -40,4 +40,5 @@ pub use check::Check;
 pub use job_process::{Startup, run_job_process};
 
 pub use line::script_lines;
-pub use table::summaries;
+pub use location::parse as parse_location;
+pub use table::{command_word, summaries};

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::protocol::Stream;
+use crate::protocol::console::TextKind;
 use crate::render::{Event, Level};
 
 pub(super) struct Piece {
@@ -26,6 +27,14 @@ pub(super) enum InJson {
 impl Piece {
     pub fn weight(&self) -> usize {
         self.text.len() + if let InJson::Events(lines) = &self.json { lines.len() } else { 0 }
+    }
+
+    pub fn kind(&self) -> TextKind {
+        match self.json {
+            _ if self.is_output => TextKind::ProgramOutput,
+            InJson::InReply => TextKind::Reply,
+            _ => TextKind::Other,
+        }
     }
 
     /// What to send to a front end. `is_its_own` unless the piece was made for an earlier one.

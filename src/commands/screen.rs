@@ -13,7 +13,7 @@ use crate::actionpoints::{ActionpointId, Kind};
 use crate::checks::Findings;
 use crate::debuginfo::{SourceLine, Sources};
 use crate::protocol::Stream;
-use crate::protocol::console::ToFront;
+use crate::protocol::console::{TextKind, ToFront};
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::{self, DiagnosisText, ErrorKind, Event, Level, ReplyHeader, Response, Text, Verbosity};
 use crate::service::{Explanation, Overview, ProcessEvent, ReadProgress, ServiceEvent, SessionEvent};
@@ -61,6 +61,8 @@ pub(super) struct Screen {
     pub is_transparent: bool,
     /// The progress line tells how far a read has come.
     pub shows_read: bool,
+    /// Another shell is in charge of the job, and runs the commands of actionpoints.
+    pub is_guest: bool,
 }
 
 impl Screen {
@@ -85,6 +87,7 @@ impl Screen {
             errors: 0,
             is_transparent: false,
             shows_read: false,
+            is_guest: false,
         }
     }
 
@@ -127,7 +130,12 @@ impl Screen {
                 if index > 0 && self.interrupt.is_set() {
                     break;
                 }
-                self.write(stream, piece, coloured.next(), InJson::Unknown);
+                self.write(
+                    stream,
+                    piece,
+                    coloured.next(),
+                    if matches!(json, InJson::InReply) { InJson::InReply } else { InJson::Unknown },
+                );
             }
         }
         while let Some(complaint) = self.logs.complaints.pop() {
@@ -154,7 +162,7 @@ impl Screen {
     /// Only the front end that gave the command gets its JSON reply. A later one gets the text.
     pub fn end_reply(&self, reply: ReplyHeader, response: Response<serde_json::Value>) {
         if self.is_json {
-            self.front.send(&ToFront::Text(Stream::Out, reply.json_line(response)));
+            self.front.send(&ToFront::Text(Stream::Out, TextKind::Reply, reply.json_line(response)));
         }
     }
 
@@ -256,7 +264,8 @@ impl Screen {
             }
             SessionEvent::Actionpoint(actionpoint) => {
                 // These outlast a deletion, since a hit may still be on its way.
-                self.commands.extend(actionpoint.reaction.commands.map(|commands| (actionpoint.id, commands)));
+                let commands = actionpoint.reaction.commands.filter(|_| !self.is_guest);
+                self.commands.extend(commands.map(|commands| (actionpoint.id, commands)));
                 if let Kind::Watch { expression, .. } = actionpoint.kind {
                     self.watched.insert(actionpoint.id, expression.text);
                 }

@@ -1,6 +1,8 @@
 //! The one table of commands, which feeds dispatch, help, completion and the reference page.
 
 use super::command::{Command, Object, Options, Takes};
+use super::gdb_spellings::respelled;
+use super::grammar::{find_command, split_command};
 use super::shell::Table;
 use super::verbs::{
     actionpoints, changes, checks, data, diagnosis, displays, execution, interface, listing, machine, sets, signals,
@@ -576,7 +578,12 @@ pub fn summaries() -> impl Iterator<Item = (&'static str, &'static str)> {
     COMMANDS.iter().map(|(_, command)| (command.usage, command.summary))
 }
 
-#[cfg(any(test, fuzzing))]
+/// The first word of `line` after any set, and whether that names or abbreviates a command, hpd's or gdb's.
+pub fn command_word(line: &str) -> (&str, bool) {
+    let (commands, word) = (commands(), split_command(line).1);
+    (word, find_command(&commands, word, std::iter::empty()).is_ok() || respelled(&commands, line).is_some())
+}
+
 pub(super) fn commands() -> Vec<&'static Command> {
     COMMANDS.iter().map(|(_, command)| command).collect()
 }

@@ -38,15 +38,19 @@ impl Sources {
     }
 
     /// `recorded` is the path in the debug information. In each of `directories`, any tail of it will do.
-    pub fn open(&mut self, recorded: &str, directories: &[PathBuf]) -> Result<Rc<SourceFile>, SourceError> {
+    pub fn find(recorded: &str, directories: &[PathBuf]) -> Option<PathBuf> {
         let parts: Vec<_> = Path::new(recorded).iter().filter(|part| *part != "/").collect();
         let tails = |directory: &PathBuf| {
             (0..parts.len())
                 .map(|skipped| parts[skipped..].iter().fold(directory.clone(), |path, part| path.join(part)))
                 .collect::<Vec<_>>()
         };
-        let path = directories.iter().flat_map(tails).chain([recorded.into()]).find(|path| path.is_file());
-        let path = path.ok_or_else(|| SourceError::Missing(recorded.to_owned()))?;
+        directories.iter().flat_map(tails).chain([recorded.into()]).find(|path| path.is_file())
+    }
+
+    /// Reads what `find` gives.
+    pub fn open(&mut self, recorded: &str, directories: &[PathBuf]) -> Result<Rc<SourceFile>, SourceError> {
+        let path = Self::find(recorded, directories).ok_or_else(|| SourceError::Missing(recorded.to_owned()))?;
         let modified = path.metadata().and_then(|about| about.modified()).ok();
         if let Some(last) = self.0.as_ref().filter(|last| last.path == path && last.modified == modified) {
             return Ok(last.clone());

@@ -1,4 +1,6 @@
-//! What a user starts: the command line and the terminal. Neither owns any part of a job.
+//! What a user starts: the command line, the terminal and the editors' adapter. None owns any part of a job.
 
 pub mod cli;
+mod dap;
+mod kept_jobs;
 mod repl;

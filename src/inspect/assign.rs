@@ -33,6 +33,10 @@ impl Assignment {
         Self(Plan::Redirection(tid, (registers, floats).into()))
     }
 
+    pub fn of_bytes(address: Address, bytes: Vec<u8>) -> Self {
+        Self(Plan::Memory(vec![(address, bytes)]))
+    }
+
     /// The thread that it sends elsewhere, if it does.
     pub fn redirected(&self) -> Option<Tid> {
         if let Plan::Redirection(tid, _) = self.0 { Some(tid) } else { None }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::members::Member;
 use super::names::Meaning;
+use super::object::Object;
 use super::operand::Operand;
 use super::presentation::{Budget, Presentation};
 use super::snapshot::Snapshot;
@@ -60,7 +62,7 @@ fn qualified(file: &ModuleFile, source: Option<SourceLine>, routine: Option<&str
     parts.into_iter().flatten().map(|part| format!("#{part}")).collect()
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
     pub(super) fn declaration(&self, meaning: &Meaning) -> Declaration {
         match meaning {
             Meaning::Local { variable, function, routine, file } => Declaration::new(
@@ -194,25 +196,28 @@ impl Context<'_> {
         if self.frame.as_ref()?.source.is_none() {
             return self.mpi_arguments().filter(|_| self.is_in_mpi_frame());
         }
-        let wanted = self.variables().into_iter().filter(|variable| variable.is_parameter || !only_arguments);
-        let value = |variable| {
-            let object = self.frame_home().variable(variable).and_then(|object| self.automatic(object));
+        let value = |object: Result<Object<'a>>| {
             Snapshot::whole_or_outline(self, Budget::LOCAL, presentation, |snapshot| snapshot.part(object.clone()))
         };
-        let mut shown: Vec<_> = wanted.map(|variable| (variable.name.to_owned(), value(variable))).collect();
-        let mut captures = if only_arguments { Vec::new() } else { self.captures(presentation).unwrap_or_default() };
-        captures.retain(|(name, _)| shown.iter().all(|(known, _)| known != name));
-        shown.extend(captures);
-        Some(shown)
+        Some(self.local_objects(only_arguments).into_iter().map(|(name, object)| (name, value(object))).collect())
     }
 
-    /// What the lambda of this frame has captured.
-    fn captures(&self, presentation: Presentation) -> Option<Vec<(String, Value)>> {
+    /// The frame's variables, and then what its lambda has captured.
+    pub(super) fn local_objects(&self, only_arguments: bool) -> Vec<Member<'a>> {
+        let wanted = self.variables().into_iter().filter(|variable| variable.is_parameter || !only_arguments);
+        let mut all: Vec<_> = wanted.map(|it| (it.name.to_owned(), self.frame_home().variable(it))).collect();
+        let mut captures = if only_arguments { Vec::new() } else { self.captures().unwrap_or_default() };
+        captures.retain(|(name, _)| all.iter().all(|(known, _)| known != name));
+        all.extend(captures);
+        all.into_iter().map(|(name, object)| (name, object.and_then(|object| self.automatic(object)))).collect()
+    }
+
+    fn captures(&self) -> Option<Vec<Member<'a>>> {
         let mut variables = self.frame.as_ref()?.source.as_ref()?.scopes().flat_map(|scope| &scope.variables);
         let pointer =
             variables.find(|variable| variable.is_artificial && ["this", "__closure"].contains(&variable.name))?;
         let closure = self.frame_home().variable(pointer).ok()?.referent().ok()?;
         closure.ty.record().filter(|record| record.name.is_empty() || record.name.ends_with("::"))?;
-        Snapshot::whole_or_outline(self, Budget::LOCAL, presentation, |snapshot| snapshot.own_fields(&closure).ok())
+        closure.own_members().ok()
     }
 }

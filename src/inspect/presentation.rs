@@ -54,6 +54,8 @@ impl Budget {
     pub const PRINT: Self = Self { parts: 10_000, start: 40, scanned: 1 << 30 };
     /// For each of a frame's variables, so that one large array does not bury the rest.
     pub const LOCAL: Self = Self { parts: 48, start: 8, scanned: 5 << 20 };
+    /// For a line of a tree, whose parts can be opened.
+    pub const PREVIEW: Self = Self { parts: 10, start: 4, scanned: 4 << 10 };
     /// For a value on the line that tells of a stop.
     pub const EVENT: Self = Self { parts: 200, start: 8, scanned: 20 << 20 };
 }

@@ -1,5 +1,7 @@
 //! Memory with no regard for its type: as instructions, or as a row of numbers or strings.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
@@ -11,13 +13,15 @@ use super::value::{Real, Value};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Origin, RealFormat, SourceLine, Type};
 use crate::inspect::expr::Expr;
-use crate::target::arch::Instruction;
+use crate::target::arch::{Instruction, PAGE_SIZE};
 use crate::target::{Address, Target, TargetError};
 
 /// A longer function is shown only around the place that was asked for.
 const MAX_INSTRUCTIONS: usize = 2000;
 /// Where no symbol says how long the code is.
 const SOME_INSTRUCTIONS: usize = 20;
+/// The bytes that may lie between two functions.
+const MAX_PADDING: i64 = 64;
 /// No more of one function is decoded.
 const MAX_DECODED: usize = 1 << 20;
 
@@ -30,6 +34,14 @@ pub struct CodeLine {
     pub line: Option<SourceLine>,
     /// The current frame goes on here.
     pub is_current: bool,
+}
+
+/// One instruction, where one process has it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PlacedInstruction {
+    pub address: Address,
+    pub bytes: Vec<u8>,
+    pub code: CodeLine,
 }
 
 /// How `x` reads each item.
@@ -71,6 +83,29 @@ fn instructions_from(target: &dyn Target, start: Address) -> impl Iterator<Item 
     std::iter::successors(Instruction::read(target, start), |it| Instruction::read(target, it.next()))
 }
 
+fn function_around(target: &dyn Target, address: Address) -> Option<Range<Address>> {
+    let mapped = target.modules().at(address)?;
+    let symbol = mapped.file.module()?.symbols().at(mapped.to_file(address)).filter(|it| it.size > 0)?;
+    Some(mapped.to_loaded(symbol.address).span(symbol.size as usize))
+}
+
+/// Up to `count` instructions that end at `end`. Only the start of a function tells where instructions begin.
+fn instructions_before(target: &dyn Target, mut end: Address, count: usize) -> Vec<Instruction> {
+    let mut found = Vec::new();
+    while found.len() < count
+        && let Some(function) = (1..=MAX_PADDING).find_map(|back| function_around(target, end.plus(-back)))
+    {
+        let code = instructions_from(target, function.start).take_while(|it| it.address() < end).take(MAX_DECODED);
+        let code: Vec<_> = code.collect();
+        if code.last().is_none_or(|last| last.next() != end) {
+            break;
+        }
+        found.splice(0..0, code);
+        end = function.start;
+    }
+    found.split_off(found.len().saturating_sub(count))
+}
+
 impl ThreadView<'_> {
     /// `solve+28: add $1,%eax`, for the instruction that is to run next.
     pub fn next_instruction(&self) -> String {
@@ -87,11 +122,7 @@ impl Context<'_> {
         let Some(wanted) = address.or(pc) else { return Err(InspectError::NotStarted) };
         // A return address may lie just past the end of its function.
         let inside = wanted.plus(-i64::from(address.is_none() && self.frame.as_ref().is_some_and(|it| it.depth > 0)));
-        let extent = target.modules().at(inside).and_then(|mapped| {
-            let symbol = mapped.file.module()?.symbols().at(mapped.to_file(inside)).filter(|it| it.size > 0)?;
-            Some(mapped.to_loaded(symbol.address).span(symbol.size as usize))
-        });
-        let all: Vec<_> = match extent {
+        let all: Vec<_> = match function_around(target, inside) {
             Some(extent) => instructions_from(target, extent.start)
                 .take_while(|it| it.address() < extent.end)
                 .take(MAX_DECODED)
@@ -100,17 +131,46 @@ impl Context<'_> {
         };
         let middle = all.partition_point(|it| it.address() < wanted);
         let first = middle.saturating_sub(MAX_INSTRUCTIONS / 2).min(all.len().saturating_sub(MAX_INSTRUCTIONS));
-        let line_of = |address| {
-            let mapped = target.modules().at(address).filter(|mapped| mapped.file.origin == Origin::User)?;
-            mapped.debug()?.frames_at(mapped.to_file(address)).first()?.line.clone()
-        };
-        let shown = all[first..].iter().take(MAX_INSTRUCTIONS).map(|instruction| CodeLine {
-            place: place_of(target, instruction.address()),
-            text: instruction_text(target, instruction),
-            line: line_of(instruction.address()),
-            is_current: Some(instruction.address()) == pc,
-        });
+        let shown = all[first..].iter().take(MAX_INSTRUCTIONS).map(|instruction| self.code_line(instruction));
         if all.is_empty() { fail(format!("there is no code at {wanted}")) } else { Ok(shown.collect()) }
+    }
+
+    fn code_line(&self, instruction: &Instruction) -> CodeLine {
+        let (target, address) = (self.thread.target, instruction.address());
+        let own = target.modules().at(address).filter(|mapped| mapped.file.origin == Origin::User);
+        CodeLine {
+            place: place_of(target, address),
+            text: instruction_text(target, instruction),
+            line: own.and_then(|mapped| mapped.debug()?.frames_at(mapped.to_file(address)).first()?.line.clone()),
+            is_current: self.frame.as_ref().is_some_and(|frame| frame.pc == address),
+        }
+    }
+
+    /// Up to so many instructions before `address`, and from it on.
+    pub fn instructions_around(&self, address: Address, before: usize, after: usize) -> Vec<PlacedInstruction> {
+        let target = self.thread.target;
+        let all = instructions_before(target, address, before).into_iter();
+        let placed = |it: Instruction| PlacedInstruction {
+            address: it.address(),
+            bytes: self.readable_bytes(it.address(), it.next().0.wrapping_sub(it.address().0) as usize),
+            code: self.code_line(&it),
+        };
+        all.chain(instructions_from(target, address).take(after)).map(placed).collect()
+    }
+
+    /// Stops short at the first page that cannot be read.
+    pub fn readable_bytes(&self, address: Address, count: usize) -> Vec<u8> {
+        let (mut bytes, mut done) = (vec![0; count], 0);
+        while done < count {
+            let start = address.plus(done as i64);
+            let end = count.min(done + (PAGE_SIZE - start.0 % PAGE_SIZE) as usize);
+            if self.thread.target.read(start, &mut bytes[done..end]).is_err() {
+                break;
+            }
+            done = end;
+        }
+        bytes.truncate(done);
+        bytes
     }
 
     /// What a pointer holds, where an array or a function starts, or a plain number.

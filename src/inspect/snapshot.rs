@@ -13,7 +13,7 @@ use super::strings::{c_string, fixed_text, text};
 use super::value::Value;
 use super::views::Viewed;
 use super::{Absence, InspectError, Result, fail};
-use crate::debuginfo::{Encoding, Field, Kind, Language, without_default_arguments};
+use crate::debuginfo::{Encoding, Kind, Language};
 
 const MAX_DEPTH: usize = 24;
 /// An outline goes on past its budget, but opens nothing further once it has this many parts more.
@@ -258,59 +258,9 @@ impl<'c, 'a> Snapshot<'c, 'a> {
             // One clear error for a wild pointer, rather than one for each field.
             object.read(&mut [0]).and(object.place.plus(size as i64 - 1).read(object.home.target(), &mut [0]))?;
         }
-        let fields = self.opened(true, |this| this.all_fields(object))?;
+        let members = self.context.all_members(object, self.presentation.members)?;
+        let fields = self.opened(true, |this| members.into_iter().map(|(name, it)| (name, this.part(it))).collect());
         Ok(Value::Record { actual_type: None, fields })
-    }
-
-    fn all_fields(&mut self, object: &Object<'a>) -> Result<Vec<(String, Value)>> {
-        let (mut fields, mut bases) = (Vec::new(), object.with_bases().split_off(1));
-        // A base that is a container, or has a view, stands as one member for itself and its own bases.
-        let is_whole = |base: &Object<'a>| {
-            self.presentation.members == Members::Viewed
-                && (self.context.has_view(base) || !matches!((base.entries(0), base.array()), (Ok(None), Ok(None))))
-        };
-        while let Some(whole) = bases.iter().find(|base| is_whole(base)).cloned() {
-            let covered = whole.class_names();
-            bases.retain(|base| base.ty.record().is_none_or(|record| !covered.contains(&record.name)));
-            fields.push((format!("<{}>", without_default_arguments(&whole.ty.name)), whole));
-        }
-        let mut fields: Vec<_> = fields.into_iter().map(|(name, base)| (name, self.part(Ok(base)))).collect();
-        for base in bases.iter().rev() {
-            let inherited = self.own_fields(base)?;
-            // A name that is hidden or ambiguous gets its class in front.
-            let is_plain = |name: &str| {
-                object.class_member(name).is_ok_and(|member| {
-                    member.and_then(|member| member.address_if_any())
-                        == base.own_member(name).ok().flatten().and_then(|member| member.address_if_any())
-                })
-            };
-            fields.extend(inherited.into_iter().map(|(name, value)| {
-                (if is_plain(&name) { name } else { format!("{}::{name}", base.ty.name) }, value)
-            }));
-        }
-        fields.extend(self.own_fields(object)?);
-        Ok(fields)
-    }
-
-    /// Without those of the bases, and those that the compiler added for itself.
-    pub fn own_fields(&mut self, object: &Object<'a>) -> Result<Vec<(String, Value)>> {
-        let Some(record) = object.ty.record() else { return Ok(Vec::new()) };
-        let is_hidden = |field: &Field| field.is_artificial && field.name.is_some_and(|name| name.starts_with('_'));
-        let shown = record.fields.iter().filter(|field| !field.is_base && !is_hidden(field));
-        let mut fields = Vec::new();
-        for field in shown {
-            // The members of an unnamed union are the structure's own, and no deeper.
-            let open_records = self.open_records;
-            self.open_records = open_records.saturating_sub(field.name.is_none().into());
-            let value = self.part(object.field(field));
-            self.open_records = open_records;
-            match (field.name, value) {
-                (None, Value::Record { fields: inner, .. }) => fields.extend(inner),
-                (None, value) => fields.push((format!("<{}>", field.ty.resolve()?.name), value)),
-                (Some(name), value) => fields.push((record.written_name(name).to_owned(), value)),
-            }
-        }
-        Ok(fields)
     }
 
     /// What a pointer leads to, as the type that it really has.

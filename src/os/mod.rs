@@ -18,6 +18,6 @@ pub(crate) use id_type::id_type;
 pub use log::OrLog;
 pub use replace::{Draft, check_replaceable, replace_file};
 pub use socket::{
-    connect, detached_helper, helper, helper_with, inherited_link, is_own_user, listen, own_command, raise_file_limit,
-    receive_streams, send_streams,
+    connect, detached, detached_helper, helper, helper_with, inherited_link, is_own_user, listen, own_command,
+    raise_file_limit, receive_streams, send_streams,
 };

@@ -22,10 +22,12 @@ pub fn helper(role: &str) -> io::Result<(Child, UnixStream)> {
 
 /// The same, with no tie to our terminal or our output, so that it can outlive both.
 pub fn detached_helper(role: &str) -> io::Result<(Child, UnixStream)> {
+    helper_with(role, detached)
+}
+
+pub fn detached(command: &mut Command) -> &mut Command {
     // SAFETY: the closure only makes a system call.
-    helper_with(role, |command| unsafe {
-        command.stderr(Stdio::null()).pre_exec(|| Ok(nix::unistd::setsid().map(drop)?))
-    })
+    unsafe { command.stderr(Stdio::null()).pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) }
 }
 
 pub fn own_command(role: &str) -> Command {

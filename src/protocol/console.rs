@@ -22,6 +22,8 @@ pub struct Visit {
     pub has_colour: bool,
     /// Standard output is to be JSON lines.
     pub is_json: bool,
+    /// For an editor: the socket on which it waits to become a client of the service too.
+    pub editor_socket: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,11 +51,25 @@ pub enum ToJob {
     Shown(u64),
     /// A signal for the ranks.
     PassSignal(i32),
+    /// At a prompt, asks for the text of all events so far, and then `CaughtUp`.
+    CatchUp,
+}
+
+/// What a text is, for a front end that has several places to show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TextKind {
+    ProgramOutput,
+    /// Of a command.
+    Reply,
+    Other,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToFront {
-    Text(Stream, Vec<u8>),
+    Text(Stream, TextKind, Vec<u8>),
+    /// The last line has met an error, which its text has told.
+    LineFailed,
+    CaughtUp,
     /// How the processes stand, for the line that a slow command shows.
     Progress(String),
     /// Asks for a command line.

@@ -22,6 +22,14 @@ impl ReplyBudget {
                 return Ok(Answer::Print(TypedValue { value: Value::Omitted, ..typed.clone() }));
             }
         }
+        if let Ok(Answer::Parts(list)) = &outcome
+            && !answers.has(&outcome)
+        {
+            self.0 += list.parts.iter().map(|part| part.value.weight()).sum::<usize>();
+            if self.0 > MAX_WEIGHT {
+                return Err("too many different values to show; narrow the focus".to_owned().into());
+            }
+        }
         outcome
     }
 }

@@ -27,6 +27,10 @@ impl<T: Eq + Hash> Classes<T> {
         self.0.contains_key(answer)
     }
 
+    pub fn has_any(&self, is_wanted: impl Fn(&T) -> bool) -> bool {
+        self.0.keys().any(is_wanted)
+    }
+
     /// Gives who had this answer.
     pub fn remove(&mut self, answer: &T) -> Option<PtSet> {
         self.0.remove(answer)

@@ -23,7 +23,7 @@ pub(super) fn place(frame: &FrameInfo) -> String {
 }
 
 /// `watched` gives a watchpoint's expression.
-fn event_line(event: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -> String {
+pub(super) fn event_line(event: &ProcessEvent, watched: impl Fn(ActionpointId) -> String) -> String {
     let stop = match event {
         ProcessEvent::Forked { child, pid } => return format!("forked process {child} (pid {pid})"),
         ProcessEvent::Spawned(path) => return format!("spawned, and runs {}", path.display()),

@@ -6,6 +6,7 @@ mod causes;
 mod charts;
 mod data;
 mod diagnosis;
+pub mod editor;
 mod events;
 mod findings;
 mod json_events;

@@ -17,8 +17,14 @@ use crate::session::{Error, JobOptions, Overview, Result, Session};
 
 /// Stands for a request that has been submitted.
 pub struct Ticket<C> {
-    id: RequestId,
+    pub(super) id: RequestId,
     request: PhantomData<fn() -> C>,
+}
+
+impl<C> Ticket<C> {
+    pub(super) fn new(id: RequestId) -> Self {
+        Self { id, request: PhantomData }
+    }
 }
 
 /// What other threads can do with a client.
@@ -42,6 +48,26 @@ pub struct Client {
     replies: HashMap<RequestId, Result<Reply>>,
     overview: Arc<Overview>,
     is_closed: bool,
+}
+
+/// Makes further clients of a service, on any thread. It is no client itself, so it keeps no session alive.
+#[derive(Clone)]
+pub struct Connector {
+    service: Sender<ToService>,
+    next_id: Arc<AtomicU64>,
+    idle: Idle,
+    overview: Arc<Overview>,
+}
+
+impl Connector {
+    /// The client gets the events from now on, and first a current overview.
+    pub fn connect(&self) -> Client {
+        let (Self { service, next_id, idle, overview }, (own_queue, queue)) = (self.clone(), unbounded());
+        let handle = ClientHandle { service, own_queue, next_id };
+        let id = ClientId(handle.take_id());
+        handle.send(ToService::Connect(id, ClientQueue(handle.own_queue.clone())));
+        Client { id, handle, idle, queue, replies: HashMap::new(), overview, is_closed: false }
+    }
 }
 
 impl ClientHandle {
@@ -69,28 +95,15 @@ impl Client {
     /// Starts a session and its service, and gives its first client.
     pub fn start(options: JobOptions) -> io::Result<Self> {
         let (session, (service, requests), idle) = (Session::start(options)?, unbounded(), bounded(1));
-        let client = Self::connect_to(service, Arc::default(), idle, session.overview().into());
+        let client =
+            Connector { service, next_id: Arc::default(), idle, overview: session.overview().into() }.connect();
         client.hand_back(Service::new(session, requests).into());
         Ok(client)
     }
 
-    /// Another client of the same service. It gets the events from now on.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the prompt is the only front end so far"))]
-    pub fn connect(&self) -> Self {
-        Self::connect_to(
-            self.handle.service.clone(),
-            self.handle.next_id.clone(),
-            self.idle.clone(),
-            self.overview.clone(),
-        )
-    }
-
-    fn connect_to(service: Sender<ToService>, next_id: Arc<AtomicU64>, idle: Idle, overview: Arc<Overview>) -> Self {
-        let (own_queue, queue) = unbounded();
-        let handle = ClientHandle { service, own_queue, next_id };
-        let id = ClientId(handle.take_id());
-        handle.send(ToService::Connect(id, ClientQueue(handle.own_queue.clone())));
-        Self { id, handle, idle, queue, replies: HashMap::new(), overview, is_closed: false }
+    pub fn connector(&self) -> Connector {
+        let ClientHandle { service, next_id, .. } = self.handle.clone();
+        Connector { service, next_id, idle: self.idle.clone(), overview: self.overview.clone() }
     }
 
     pub fn handle(&self) -> ClientHandle {
@@ -104,14 +117,26 @@ impl Client {
 
     /// Returns at once. Requests begin when some client waits, in the order of submission. They may end in any order.
     pub fn submit<C: Call>(&self, request: C) -> Ticket<C> {
+        Ticket::new(self.submit_any(request.into()))
+    }
+
+    pub(super) fn submit_any(&self, request: Request) -> RequestId {
         let id = RequestId(self.handle.take_id());
-        self.handle.send(ToService::Submit(Some(self.id), id, request.into().into()));
-        Ticket { id, request: PhantomData }
+        self.handle.send(ToService::Submit(Some(self.id), id, request.into()));
+        id
     }
 
     /// The request still gets a reply: `Error::Interrupted`, unless it was too far along to stop.
     pub fn cancel<C>(&self, ticket: &Ticket<C>) {
-        self.handle.send(ToService::Cancel(ticket.id));
+        self.cancel_any(ticket.id);
+    }
+
+    pub(super) fn cancel_any(&self, id: RequestId) {
+        self.handle.send(ToService::Cancel(id));
+    }
+
+    pub(super) fn take_replies(&mut self) -> impl Iterator<Item = (RequestId, Result<Reply>)> {
+        self.replies.drain()
     }
 
     /// While this is on, stops, exits and output are taken in only while a request is pending.

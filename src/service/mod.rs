@@ -9,13 +9,15 @@ mod event_loop;
 mod inspection;
 mod mailbox;
 mod messages;
+mod remote;
 pub mod requests;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Client, ClientHandle, Ticket};
+pub use client::{Client, ClientHandle, Connector, Ticket};
 pub use inspection::{Inspect, Replies};
 pub use messages::ServiceEvent;
+pub use remote::{CLIENT_STACK, RemoteClient};
 pub use requests::Call;
 
 pub use crate::session::{

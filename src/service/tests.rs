@@ -53,7 +53,7 @@ impl Tester {
     }
 
     fn connect(&self) -> Self {
-        let mut other = Self { client: self.client.connect(), events: Vec::new() };
+        let mut other = Self { client: self.client.connector().connect(), events: Vec::new() };
         other.call(FlushEvents {});
         other
     }

@@ -59,10 +59,8 @@ fn define(
 /// Finds the location, or says why not. One that a library may supply later is pending.
 fn find(shell: &mut Shell, location: Location, processes: &PtSet) -> Outcome<(Location, Located)> {
     let found = shell.locate(processes, &location)?;
-    let may_come = found.may_load_more || location == Location::procedure(crate::actionpoints::THROW);
-    let can_wait = found.files.is_empty() && (may_come || location.module.is_some() && !found.has_debug_information);
     match (&location.spot, found.lines.first()) {
-        _ if !found.is_found() && can_wait => {
+        _ if !found.is_found() && found.may_come_later(&location) => {
             shell.warn(&format!("{location} is not in the program yet, so it is pending until a library supplies it"))
         }
         (Spot::Procedure(name), _)
@@ -73,7 +71,7 @@ fn find(shell: &mut Shell, location: Location, processes: &PtSet) -> Outcome<(Lo
             return fail(ErrorKind::UnknownLocation, format!("the program has no procedure {location}{hint}"));
         }
         _ if !found.is_found() => {
-            return fail(ErrorKind::UnknownLocation, super::listing::not_found(&location, &found));
+            return fail(ErrorKind::UnknownLocation, found.why_not_found(&location));
         }
         (Spot::Line(asked), Some((real, _))) if found.lines.iter().all(|(line, _)| line.line != *asked) => {
             shell.warn(&format!("line {asked} has no code of its own, so line {} is used", real.line));
@@ -88,7 +86,7 @@ pub(super) fn existing_location(shell: &mut Shell, invocation: &Invocation<'_>, 
     let location = shell.location(invocation, target)?;
     let found = shell.locate(target, &location)?;
     if !found.is_found() {
-        return fail(ErrorKind::UnknownLocation, super::listing::not_found(&location, &found));
+        return fail(ErrorKind::UnknownLocation, found.why_not_found(&location));
     }
     Ok(find(shell, location, target)?.0)
 }

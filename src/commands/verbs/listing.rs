@@ -19,28 +19,6 @@ use crate::render::responses::listing::{self as respond, Listing};
 use crate::render::{ErrorKind, Response};
 use crate::service::Replies;
 
-pub fn not_found(location: &Location, found: &Located) -> String {
-    match (&location.file, &location.spot) {
-        (Some(_), _) if !found.has_debug_information => {
-            format!("cannot find {location}: the program has no debug information; compile it with -g")
-        }
-        (Some(file), _) if found.files.is_empty() => {
-            format!("the program has no source file {file}; check the name, and that it was compiled with -g")
-        }
-        (Some(file), Spot::Line(line)) => format!("{file} has no code at or after line {line}"),
-        (Some(file), Spot::Procedure(name)) => format!("{file} has no procedure {name}"),
-        (None, Spot::Procedure(name)) if is_source_file(name) => {
-            format!("{name} is a file; add a line or a procedure, as in {name}:10")
-        }
-        (None, _) if !found.has_debug_information => {
-            format!("cannot find {location}: the program has no symbol or debug information for it; compile it with -g")
-        }
-        (None, _) => format!(
-            "the program has no procedure {location}; for one in a library that is loaded later, write #library#{location}"
-        ),
-    }
-}
-
 impl Shell {
     /// What any of these processes knows of a location.
     pub(in crate::commands) fn locate(&mut self, processes: &PtSet, location: &Location) -> Outcome<Located> {
@@ -160,7 +138,7 @@ fn requested(
                 format!("{name} is in {}, which has no source lines for it", found.modules.join(", ")),
             );
         }
-        _ => return fail(ErrorKind::UnknownLocation, not_found(&location, &found)),
+        _ => return fail(ErrorKind::UnknownLocation, found.why_not_found(&location)),
     };
     let choices = if matches!(location.spot, Spot::Line(_)) { found.files.len() } else { found.lines.len() };
     if choices > 1 {

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::repl;
+use super::{dap, kept_jobs, repl};
 use crate::agent::{self, node};
 use crate::rm_client::{guard, mom};
 use crate::{batch, commands, mpi, os, pbs};
@@ -53,6 +53,7 @@ fn run(words: Vec<OsString>) -> u8 {
         Some(Subcommand::Guard) => (guard::run().map(|()| 0), 1),
         Some(Subcommand::Mom) => (mom::run().map(|()| 0), 1),
         Some(Subcommand::Profile(profile)) => (profile.run().map(|()| 0), 1),
+        Some(Subcommand::Dap) => (dap::run(job_for_editor).map(|()| 0), 1),
         Some(Subcommand::Preload) => (print_recorder_path().map(|()| 0), 1),
         Some(Subcommand::Pbs(command)) => (command.run().map(|()| 0), 1),
         Some(Subcommand::PbsServer { nodes }) => {
@@ -71,12 +72,11 @@ fn run(words: Vec<OsString>) -> u8 {
             }
         }
         Some(Subcommand::Stub(stub)) => (Err(stub.run()), NOT_RUN),
-        Some(Subcommand::Resume { name: None, options, .. }) => (repl::list_kept(options.is_json()).map(|()| 0), 1),
+        Some(Subcommand::Resume { name: None, options, .. }) => {
+            (kept_jobs::list_kept(options.is_json()).map(|()| 0), 1)
+        }
         Some(Subcommand::Resume { name: Some(name), wait, options, .. }) => {
-            // The job process has a working directory of its own.
-            let locate =
-                |script: PathBuf| if script == *"-" { script } else { std::path::absolute(&script).unwrap_or(script) };
-            (repl::resume(&name, wait, &options.into_visit(&matches, locate)), 1)
+            (repl::resume(&name, wait, &options.into_visit(&matches, absolute_script)), 1)
         }
         None if let Some(generated) = arguments.generate => (generated.print().map(|()| 0), 1),
         _ => {
@@ -85,6 +85,28 @@ fn run(words: Vec<OsString>) -> u8 {
         }
     };
     outcome.unwrap_or_else(|error| complain(&error, failure_status))
+}
+
+/// Reads the words that would follow `hpd` in a shell.
+fn job_for_editor(words: Vec<OsString>) -> Result<dap::Job, clap::Error> {
+    let (arguments, matches) = Arguments::try_read([vec!["hpd".into()], words].concat())?;
+    match arguments.subcommand {
+        Some(Subcommand::Resume { name: Some(name), options, .. }) => {
+            Ok(dap::Job::Kept(name, options.into_visit(&matches, absolute_script)))
+        }
+        None | Some(Subcommand::Attach { .. } | Subcommand::Core { .. }) if arguments.generate.is_none() => {
+            Ok(dap::Job::New(arguments.into_startup(&matches)?.into()))
+        }
+        _ => Err(clap::Error::raw(
+            clap::error::ErrorKind::InvalidSubcommand,
+            "an editor can start a job, attach, open cores, or resume a name",
+        )),
+    }
+}
+
+/// A kept job's process has a working directory of its own.
+fn absolute_script(script: PathBuf) -> PathBuf {
+    if script == *"-" { script } else { std::path::absolute(&script).unwrap_or(script) }
 }
 
 fn print_recorder_path() -> io::Result<()> {

@@ -3,7 +3,6 @@
 mod display;
 mod editor;
 mod progress;
-mod resume;
 
 use std::io::{self, IsTerminal, Read};
 use std::net::Shutdown;
@@ -24,7 +23,6 @@ use crate::rm_client::process_tree::WARNINGS;
 use display::Display;
 use editor::LineEditor;
 use progress::Progress;
-pub use resume::list_kept;
 
 static WAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdin().is_terminal());
 
@@ -65,7 +63,7 @@ pub fn run(startup: &Startup) -> io::Result<u8> {
 
 /// The same, for a job that another front end started.
 pub fn resume(name: &str, waits: bool, visit: &Visit) -> io::Result<u8> {
-    Ok(attend(resume::take_over(name, waits, visit)?, None, visit)?.unwrap_or(1))
+    Ok(attend(super::kept_jobs::take_over(name, waits, visit)?, None, visit)?.unwrap_or(1))
 }
 
 fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -> io::Result<Option<u8>> {
@@ -87,7 +85,7 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
     let (receipts, mut can_write) = (job.clone(), true);
     protocol::forward(link, move |message| match message {
         // With nowhere to write, as after `| head`, there is no point in going on.
-        Some(ToFront::Text(stream, bytes)) => {
+        Some(ToFront::Text(stream, _, bytes)) => {
             can_write = can_write && shown.show(stream, bytes).is_ok();
             if !can_write {
                 hang_up.shutdown(Shutdown::Both).or_log("close the link to the job process");
@@ -129,6 +127,7 @@ fn attend(link: UnixStream, started: Option<(Child, &Startup)>, visit: &Visit) -
             ),
             (Some(ToFront::WantInput), _) => next = pass_input(&job, &control),
             (Some(ToFront::Text(..) | ToFront::Mark(_) | ToFront::Progress(_) | ToFront::Completions(..)), _) => {}
+            (Some(ToFront::LineFailed | ToFront::CaughtUp), _) => {}
         }
         next = next.or_else(|| control.recv().ok());
     };

@@ -20,6 +20,11 @@ const IN_CELL: u8 = 0xc0;
 /// The flags of a code object for `*args` and `**kwargs`.
 const STARRED: i32 = 0x4 | 0x8;
 
+/// Whether a variable is set, and is not the compiler's own, which have names such as `.0`.
+fn is_written((name, value): &(String, u64)) -> bool {
+    *value != 0 && !name.starts_with('.')
+}
+
 impl Python<'_> {
     /// The name of each of a code object's slots, and whether that holds a cell.
     pub(super) fn slot_names(&self, code: u64) -> Result<Vec<(String, bool)>> {
@@ -92,7 +97,7 @@ impl<'a> Context<'a> {
         found.ok_or_else(|| InspectError::OutOfScope("this frame is not Python's".to_owned()))
     }
 
-    fn python_object(&self, address: u64) -> Result<PyValue<'a>> {
+    pub(super) fn python_object(&self, address: u64) -> Result<PyValue<'a>> {
         PyObject::new(&self.thread, address)?.value()
     }
 
@@ -124,16 +129,11 @@ impl<'a> Context<'a> {
         presentation: Presentation,
     ) -> Vec<(String, Value)> {
         let show = |address| self.display(&self.python_object(address)?, budget, presentation);
-        // The compiler's own have names such as `.0`.
-        let written = variables.into_iter().filter(|(name, value)| *value != 0 && !name.starts_with('.'));
-        written.map(|(name, value)| (name, show(value).unwrap_or_else(unreadable))).collect()
+        variables.into_iter().map(|(name, value)| (name, show(value).unwrap_or_else(unreadable))).collect()
     }
 
-    pub(in crate::inspect) fn python_locals(
-        &self,
-        only_arguments: bool,
-        presentation: Presentation,
-    ) -> Result<Vec<(String, Value)>> {
+    /// Those of the frame that are set.
+    pub(super) fn written_variables(&self, only_arguments: bool) -> Result<Vec<(String, u64)>> {
         let (python, frame) = self.python_frame()?;
         let mut variables = python.slots(frame)?;
         if only_arguments {
@@ -141,7 +141,16 @@ impl<'a> Context<'a> {
         } else {
             variables.extend(self.data_in(python, python.namespace(frame)?)?);
         }
-        Ok(self.shown_variables(variables, Budget::LOCAL, presentation))
+        variables.retain(is_written);
+        Ok(variables)
+    }
+
+    pub(in crate::inspect) fn python_locals(
+        &self,
+        only_arguments: bool,
+        presentation: Presentation,
+    ) -> Result<Vec<(String, Value)>> {
+        Ok(self.shown_variables(self.written_variables(only_arguments)?, Budget::LOCAL, presentation))
     }
 
     /// Reads what `print` would of every variable of this frame, and if it is the user's of its module's too.
@@ -152,6 +161,7 @@ impl<'a> Context<'a> {
             variables.extend(python.by_name(python.entries(globals)?)?);
         }
         let budget = if frame.is_own() { Budget { scanned: 1 << 16, ..Budget::PRINT } } else { Budget::LOCAL };
+        variables.retain(is_written);
         self.shown_variables(variables, budget, Presentation::default());
         python.argument_count(frame.code).and(python.namespace(frame)).map(drop)
     }

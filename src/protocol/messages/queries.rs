@@ -1,10 +1,11 @@
 //! The questions that each thread of a set can be asked, with the type of each one's answer.
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::replies::{CurrentFrame, Frames, TypedValue, Variables};
+use super::replies::{CurrentFrame, Frames, PartList, TypedValue, Variables};
 use super::settings::Change;
 use super::table::row_struct;
 use crate::actionpoints::{Arming, Located};
@@ -12,10 +13,11 @@ use crate::checks::{BlockInfo, Checks, Finding, HeapUsage};
 use crate::debuginfo::{Language, Location};
 use crate::inspect::expr::{Expr, Source};
 use crate::inspect::{
-    ArrayShape, CodeLine, Declaration, Examined, InspectError, MpiCall, Plot, Presentation, RemoteValue, Statistics,
-    Unit,
+    ArrayShape, CodeLine, Declaration, Examined, InspectError, MpiCall, PlacedInstruction, Plot, Presentation,
+    RemoteValue, Root, Statistics, Step, Unit,
 };
 use crate::pt_set::{Classes, IdSet};
+use crate::target::Address;
 
 /// A row of the table below. Threads whose answers are equal form one class.
 pub trait Query: Into<Question> {
@@ -103,6 +105,8 @@ queries! {
     /// Copies the value of each text, which starts with the name of the process, for other nodes.
     CopyValues { process: u32, texts: Vec<(String, Language)> } -> Vec<Result<RemoteValue, InspectError>>;
     Locals { only_arguments: bool, presentation: Presentation } -> Variables;
+    /// A page of what `path` leads to from `root`, in the frame with this number or the current one. It calls nothing.
+    Parts { frame: Option<usize>, root: Root, path: Vec<Step>, page: Option<Range<u64>>, with_addresses: bool } -> PartList;
     /// The MPI call that the thread is in, without the arguments that are addresses, so that ranks merge.
     CurrentMpiCall -> Option<MpiCall>;
     /// With no names: the general registers, and with `has_vectors` those too.
@@ -110,6 +114,12 @@ queries! {
     /// The function with this location or address in it, or else the current one.
     Disassemble { location: Option<Location>, address: Option<Source> } -> Vec<CodeLine>;
     Examine { address: Source, count: usize, unit: Unit } -> Examined;
+    /// Gives fewer if it meets memory that cannot be read.
+    ReadBytes { address: Address, count: usize } -> Vec<u8>;
+    /// Gives fewer where hpd cannot tell how the code is divided.
+    InstructionsAround { address: Address, before: usize, after: usize } -> Vec<PlacedInstruction>;
+    /// Where each numbered frame goes on. A frame of Python's has no such address.
+    FrameAddresses { limit: usize } -> Vec<Option<Address>>;
     Stack { limit: usize, unfolded: bool, with_arguments: bool } -> Frames;
     What { expression: Source, everywhere: bool, with_members: bool } -> Vec<Declaration>;
     /// Moves the current frame outward by this many, from where it is or with `from_top` from frame 0, and gives it.
@@ -140,6 +150,7 @@ impl Question {
     pub fn processes_named(&self) -> IdSet {
         match self {
             Self::Print(Print { expression, .. })
+            | Self::Parts(Parts { root: Root::Expression(expression), .. })
             | Self::Test(Test { condition: expression })
             | Self::Summarise(Summarise { expression })
             | Self::Sample(Sample { expression })
@@ -152,7 +163,8 @@ impl Question {
             Self::Complete(Complete { owner, .. }) => owner.as_deref().map(Expr::processes_in).unwrap_or_default(),
             Self::CopyValues(CopyValues { process, .. }) => IdSet::one(*process),
             Self::Registers(_) | Self::Disassemble(_) | Self::CurrentMpiCall(_) => IdSet::default(),
-            Self::MeasureHeap(_) | Self::ScanHeap(_) => IdSet::default(),
+            Self::ReadBytes(_) | Self::InstructionsAround(_) | Self::FrameAddresses(_) => IdSet::default(),
+            Self::Parts(_) | Self::MeasureHeap(_) | Self::ScanHeap(_) => IdSet::default(),
             Self::Locals(_) | Self::Stack(_) | Self::MoveFrame(_) | Self::Locate(_) => IdSet::default(),
         }
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actionpoints::ActionpointId;
 use crate::debuginfo::Language;
-use crate::inspect::{Backtrace, FrameInfo, InspectError, Value};
+use crate::inspect::{Backtrace, FrameInfo, InspectError, Part, Value};
 use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::target::live::Mechanism;
 use crate::target::{Pid, Tid};
@@ -111,6 +111,12 @@ pub struct TypedValue {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Variables {
     pub variables: Vec<(String, Value)>,
+    pub language: Language,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PartList {
+    pub parts: Vec<Part>,
     pub language: Language,
 }
 

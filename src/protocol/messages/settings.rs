@@ -15,7 +15,7 @@ use crate::mpi::trace::Tracing;
 use crate::os::id_type;
 use crate::pbs::JobEnvironment;
 use crate::pt_set::IdSet;
-use crate::target::Signal;
+use crate::target::{Address, Signal};
 
 id_type! {
     /// One start of one launcher.
@@ -96,12 +96,13 @@ impl Default for Policy {
     }
 }
 
-/// What `assign`, `return` and `jump` do to a thread.
+/// What `assign`, `return`, `jump` and an editor's view of memory do to a thread.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Change {
     Assign { text: String, force: bool },
     Return(Option<Source>),
     Jump(Location),
+    Write(Address, Vec<u8>),
 }
 
 impl Change {
@@ -110,7 +111,7 @@ impl Change {
         match self {
             Self::Assign { text, .. } => Expr::processes_in_assignment(text),
             Self::Return(Some(value)) => Expr::processes_in(&value.text),
-            Self::Return(None) | Self::Jump(_) => IdSet::default(),
+            Self::Return(None) | Self::Jump(_) | Self::Write(..) => IdSet::default(),
         }
     }
 }

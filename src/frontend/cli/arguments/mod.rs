@@ -31,6 +31,7 @@ pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG
        hpd check [OPTIONS] JOB|--pid PID
        hpd trace [OPTIONS] JOB
        hpd profile [OPTIONS] [DIR]
+       hpd dap
        hpd preload
        hpd pbs start|stop|links|events|provider|qsub|qstat|...";
 
@@ -112,6 +113,8 @@ pub(super) enum Subcommand {
     Trace(TraceArguments),
     /// Sum up a trace: times, imbalance, who sends to whom, and where ranks should go
     Profile(ProfileArguments),
+    /// Speak the Debug Adapter Protocol on standard input and output, for an editor
+    Dap,
     /// Print the recorder's path, for LD_PRELOAD in a job that hpd may have to explain later
     Preload,
     /// Run PBS job scripts on this machine, with a small batch system
@@ -330,16 +333,21 @@ fn pattern(text: &str) -> Result<String, glob::PatternError> {
 }
 
 impl Arguments {
-    /// Exits on bad usage. Options may also come before a subcommand, where clap takes that for a program.
-    pub fn read(mut words: Vec<OsString>) -> (Self, ArgMatches) {
-        let matches = Self::command().try_get_matches_from(&words).unwrap_or_else(|message| {
+    /// Exits on bad usage.
+    pub fn read(words: Vec<OsString>) -> (Self, ArgMatches) {
+        Self::try_read(words).unwrap_or_else(|message| {
             // Left to itself, clap exits with 0 when it cannot write the help.
             let status = message
                 .print()
                 .map_or_else(|error| crate::frontend::cli::complain(&error, 1).into(), |()| message.exit_code());
             std::process::exit(status)
-        });
-        let arguments = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        })
+    }
+
+    /// Options may also come before a subcommand, where clap takes that for a program.
+    pub fn try_read(mut words: Vec<OsString>) -> Result<(Self, ArgMatches), clap::Error> {
+        let matches = Self::command().try_get_matches_from(&words)?;
+        let arguments = Self::from_arg_matches(&matches)?;
         let JobArguments { command, copies, resources, launcher, .. } = &arguments.job;
         let is_subcommand = command
             .first()
@@ -351,9 +359,9 @@ impl Arguments {
             || launcher.is_some()
             || words[position - 1] == "--"
         {
-            return (arguments, matches);
+            return Ok((arguments, matches));
         }
         words[1..=position].rotate_right(1);
-        Self::read(words)
+        Self::try_read(words)
     }
 }

@@ -89,6 +89,7 @@ impl CheckArguments {
                 is_terminal: is_terminal(),
                 has_colour: false,
                 is_json: false,
+                editor_socket: None,
             },
         })
     }
@@ -160,6 +161,7 @@ impl Options {
             is_terminal,
             has_colour,
             is_json,
+            editor_socket: None,
         }
     }
 }

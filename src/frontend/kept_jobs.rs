@@ -66,6 +66,10 @@ fn ask_to_take_over(record: &Record, visit: &Visit) -> io::Result<Takeover> {
     let (link, _) = record.call()?;
     // The job process still has its binary, whatever has been installed since.
     if let Some(pid) = os::is_own_user(&link).filter(|_| record.build != secure::build()) {
+        if visit.editor_socket.is_some() {
+            let reason = format!("kept by another build of hpd; use hpd resume {} in a terminal", record.name);
+            return Ok(Takeover::Refused(reason));
+        }
         return Err(Command::new(format!("/proc/{pid}/exe")).arg0("hpd").args(std::env::args_os().skip(1)).exec());
     }
     protocol::send(&link, visit)?;
@@ -78,7 +82,7 @@ pub(super) fn take_over(name: &str, waits: bool, visit: &Visit) -> io::Result<Un
     loop {
         let refusal = match ask_to_take_over(&find(name).map_err(io::Error::other)?, visit) {
             Ok(Takeover::Granted(link)) => return Ok(link),
-            Ok(Takeover::Refused(state)) if waits => state,
+            Ok(Takeover::Refused(state)) if waits || visit.editor_socket.is_some() => state,
             Ok(Takeover::Refused(state)) => format!("{state}; end that one, or stand by with --wait"),
             Err(error) => {
                 std::thread::sleep(RETRY);

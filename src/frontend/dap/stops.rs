@@ -1,0 +1,269 @@
+//! Follows the job: makes the rows anew when threads have stopped or moved, and tells the editor what has changed.
+
+use std::collections::{HashMap, HashSet};
+
+use emmy_dap_types::events::{ContinuedEventBody, Event, InvalidatedEventBody, StoppedEventBody, ThreadEventBody};
+use emmy_dap_types::requests::ExceptionInfoArguments;
+use emmy_dap_types::responses::ExceptionInfoResponse;
+use emmy_dap_types::types::{ExceptionBreakMode, InvalidatedAreas, ThreadEventReason};
+
+use super::adapter::{Adapter, Phase, RunState};
+use super::error::{Result, refuse};
+use super::rows::{Row, Standing};
+use super::stop_reasons::{StopKind, StopReason, reason_for};
+use crate::checks::{Findings, Severity};
+use crate::inspect::InspectError;
+use crate::protocol::console::ToJob;
+use crate::protocol::{Cause, Fault, Stop, queries};
+use crate::pt_set::PtSet;
+use crate::render::editor as texts;
+use crate::service::{Overview, ProcessEvent, SessionEvent, requests};
+use crate::target::live::Exit;
+
+/// Of one row.
+const MAX_FRAMES: usize = 1000;
+
+fn run_state(overview: &Overview) -> RunState {
+    let stopped = PtSet::whole(&overview.stopped).union(&overview.still).without(&overview.untold);
+    RunState {
+        running: PtSet::whole(&overview.live()).difference(&stopped),
+        stopped,
+        unreachable: overview.unreachable.clone(),
+        focus: overview.focus.clone(),
+    }
+}
+
+impl Adapter<'_> {
+    /// Makes no call unless something has changed.
+    pub fn follow_job(&mut self) -> Result {
+        if self.phase == Phase::Unstarted && !self.overview().all.is_subset(&self.overview().ready()) {
+            self.phase = Phase::Debugging;
+        }
+        if self.phase == Phase::Configuring {
+            return Ok(());
+        }
+        self.follow_actionpoints()?;
+        self.follow_waits()?;
+        let is_current = self.news.is_empty() && self.reasons.fresh.is_empty() && !self.reasons.may_be_unknown;
+        if !is_current || self.shown != Some(run_state(&self.overview())) {
+            self.refresh_rows()?;
+        }
+        let overview = self.overview();
+        let has_ended = overview.all.is_subset(&overview.ready()) && overview.untold.is_empty() && self.news.is_empty();
+        if has_ended && self.phase == Phase::Debugging && self.console.request.is_none() {
+            self.phase = Phase::Draining;
+            self.shell.send(&ToJob::CatchUp);
+        }
+        Ok(())
+    }
+
+    fn refresh_rows(&mut self) -> Result {
+        // Its reply brings a current overview, and every event up to that.
+        let focus = self.call(requests::Members { set: self.overview().focus.clone() }).unwrap_or_default();
+        let state = run_state(&self.overview());
+        let is_seen = focus.intersects(&state.stopped.union(&state.running));
+        let focus = if is_seen { focus } else { PtSet::all() };
+        let mut classes = vec![
+            (state.running.intersection(&focus), Standing::Running),
+            (focus.within(&state.unreachable), Standing::Unreachable),
+        ];
+        let (stopped, mut moved) = (state.stopped.intersection(&focus), PtSet::all().difference(&state.stopped));
+        let events = self.take_process_events();
+        self.shown = Some(state);
+        moved = moved.union(&PtSet::union_of(&Vec::from_iter(events.iter().map(|(set, _)| set))));
+        self.reasons.forget(&moved);
+        self.find_reasons(events)?;
+        if !stopped.is_empty() {
+            let stacks = queries::Stack { limit: MAX_FRAMES, unfolded: false, with_arguments: false };
+            let replies = self.query(&stopped, true, stacks)?;
+            classes.extend(replies.answers.into_iter().map(|(set, it)| (set, Standing::At(it.backtrace.into()))));
+            for (set, error) in replies.failures.into_sorted() {
+                match error {
+                    InspectError::Running | InspectError::NotStarted => classes[0].0 = classes[0].0.union(&set),
+                    _ => classes.push((set, Standing::Unknown(error.to_string()))),
+                }
+            }
+        }
+        let old = self.rows.replace(classes);
+        self.forget_moved(&old, moved);
+        self.announce_rows(&old);
+        Ok(())
+    }
+
+    /// Leaves only the events of actionpoints among the news.
+    fn take_process_events(&mut self) -> Vec<(PtSet, ProcessEvent)> {
+        let taken = self.news.extract_if(.., |event| !matches!(event, SessionEvent::Actionpoint(_)));
+        let events = taken.flat_map(|event| if let SessionEvent::Processes(all) = event { all } else { Vec::new() });
+        let events: Vec<_> = events.collect();
+        for (_, event) in &events {
+            self.waits.held_up = None;
+            if let (ProcessEvent::Exited(exit), None | Some(0)) = (event, self.exit_code) {
+                self.exit_code = Some(match exit {
+                    Exit::Status(status) => *status,
+                    Exit::Killed(signal) => 128 + signal.0,
+                });
+            }
+        }
+        events
+    }
+
+    fn find_reasons(&mut self, mut events: Vec<(PtSet, ProcessEvent)>) -> Result {
+        let may_be_unknown = std::mem::take(&mut self.reasons.may_be_unknown);
+        if may_be_unknown {
+            let stop =
+                |failure, frame| ProcessEvent::Stopped(Stop { cause: Cause::Failed(failure), frame, is_in_mpi: false });
+            events.extend(
+                self.call(requests::ListFailures {})?.into_iter().map(|(set, it, frame)| (set, stop(it, frame))),
+            );
+        }
+        // Whoever halted these may have found that they hang.
+        let is_halted_in_mpi = |event: &ProcessEvent| {
+            matches!(event, ProcessEvent::Stopped(Stop { cause: Cause::Halted, is_in_mpi: true, .. }))
+        };
+        let may_hang = may_be_unknown || events.iter().any(|(_, event)| is_halted_in_mpi(event));
+        for (set, event) in events {
+            let reason = self.reason_of(set, &event)?;
+            self.reasons.fresh.extend(reason);
+        }
+        let processes = self.overview().stopped.clone();
+        if may_hang && !processes.is_empty() && !self.reasons.fresh.iter().any(StopReason::is_exception) {
+            let explanations = self.call(requests::Explain { processes })?;
+            self.reasons.fresh.extend(StopReason::of_deadlocks(&explanations));
+        }
+        Ok(())
+    }
+
+    fn reason_of(&mut self, set: PtSet, event: &ProcessEvent) -> Result<Option<StopReason>> {
+        let text = texts::stop_line(&set, event, |id| self.breakpoints.watched.get(&id).cloned().unwrap_or_default());
+        let mut reason = StopReason::new(set, StopKind::Along, text);
+        let stop = match event {
+            ProcessEvent::Stopped(stop) => stop,
+            ProcessEvent::StoppedAlong(_) => return Ok(Some(reason)),
+            ProcessEvent::BarrierSatisfied(..) => return Ok(Some(StopReason { kind: StopKind::Breakpoint, ..reason })),
+            _ => return Ok(None),
+        };
+        reason.hits = stop.cause.fired().to_vec();
+        reason.hits.retain(|id| Some(*id) != self.breakpoints.entry);
+        reason.hits.iter().for_each(|id| self.confirm_breakpoint(*id));
+        reason.kind = match &stop.cause {
+            Cause::Halted => StopKind::Pause,
+            Cause::Stepped | Cause::SteppedInstruction(_) | Cause::Returned { .. } => StopKind::Step,
+            Cause::Breakpoints(_) if reason.hits.is_empty() => StopKind::Entry,
+            Cause::Breakpoints(ids) if ids.iter().all(|id| self.breakpoints.is_on_function(*id)) => {
+                StopKind::FunctionBreakpoint
+            }
+            Cause::Breakpoints(_) | Cause::BadCondition(..) | Cause::Barrier(_) | Cause::ThreadBarrier { .. } => {
+                StopKind::Breakpoint
+            }
+            Cause::Watchpoint { .. } | Cause::Read { .. } => StopKind::DataBreakpoint,
+            Cause::Thrown(_, what) => {
+                (reason.name, reason.hits) = (what.clone().unwrap_or_else(|| "throw".to_owned()), Vec::new());
+                StopKind::Throw
+            }
+            Cause::Failed(failure) => {
+                reason.name = texts::failure_name(failure);
+                if let Fault::Finding(kind) = failure.fault {
+                    let (all, mut own) =
+                        (self.call(requests::ListFindings { processes: reason.set.processes() })?, Findings::default());
+                    let errors = all.sorted().into_iter().filter(|it| it.finding.severity == Severity::Error);
+                    errors.filter(|it| it.finding.kind == kind).for_each(|it| own.add_merged(it.clone()));
+                    reason.text = texts::with_findings(&reason.text, &own);
+                }
+                StopKind::Failure
+            }
+        };
+        Ok(Some(reason))
+    }
+
+    /// A row that is as it was keeps its frames, and with them its handles.
+    fn forget_moved(&mut self, old: &HashMap<i64, Row>, moved: PtSet) {
+        let places: HashSet<_> = self.rows.all.iter().map(|row| &row.standing).collect();
+        let left = old.values().filter(|row| !places.contains(&row.standing)).map(|row| &*row.set);
+        let moved = PtSet::union_of(&Vec::from_iter(left.chain([&moved])));
+        self.handles.forget(&moved);
+        for row in self.rows.all.iter_mut().filter(|row| !row.set.intersects(&moved)) {
+            let same = old.get(&row.id).filter(|it| (&it.set, &it.standing) == (&row.set, &row.standing));
+            row.frames = same.and_then(|it| it.frames.clone());
+        }
+    }
+
+    fn announce_rows(&mut self, old: &HashMap<i64, Row>) {
+        let (rows, mut events) = (&self.rows.all, Vec::new());
+        let thread = |reason, thread_id| Event::Thread(ThreadEventBody { reason, thread_id });
+        let ids: HashSet<_> = rows.iter().map(|row| row.id).collect();
+        events.extend(old.keys().filter(|id| !ids.contains(id)).map(|id| thread(ThreadEventReason::Exited, *id)));
+        let (do_all_run, mut has_other_members) = (!rows.iter().any(Row::is_stopped), false);
+        for row in rows {
+            let before = old.get(&row.id);
+            if before.is_some_and(Row::is_stopped) && !row.is_stopped() {
+                events.push(Event::Continued(ContinuedEventBody {
+                    thread_id: row.id,
+                    all_threads_continued: Some(do_all_run),
+                }));
+            }
+            // An editor reads the names of the threads again when it hears of one.
+            if before.is_none_or(|it| it.set != row.set || it.is_stopped() && !row.is_stopped()) {
+                events.push(thread(ThreadEventReason::Started, row.id));
+                has_other_members |= before.is_some_and(Row::is_stopped) && row.is_stopped();
+            }
+        }
+        let stops = self.stop_events(old);
+        events.into_iter().for_each(|event| self.editor.event(event));
+        match stops.first().and_then(|first| first.thread_id) {
+            Some(first) => self.prepare_panes(first),
+            None if has_other_members => self.invalidate(InvalidatedAreas::All),
+            None => {}
+        }
+        stops.into_iter().for_each(|stop| self.editor.event(Event::Stopped(stop)));
+    }
+
+    /// The first is for the row that the editor is to turn to.
+    fn stop_events(&mut self, old: &HashMap<i64, Row>) -> Vec<StoppedEventBody> {
+        let fresh = std::mem::take(&mut self.reasons.fresh);
+        self.reasons.known.extend(fresh.iter().cloned());
+        let is_news = |row: &Row| old.get(&row.id).is_none_or(|it| it.was_resumed || it.standing != row.standing);
+        let stopped =
+            self.rows.all.iter().filter(|row| row.is_stopped()).map(|row| (row, reason_for(&fresh, &row.set)));
+        let mut told: Vec<_> = stopped.filter(|(row, reason)| reason.is_some() || is_news(row)).collect();
+        told.sort_by_key(|(_, reason)| std::cmp::Reverse(reason.map(|it| it.kind)));
+        // The focus may hide the ranks that have failed.
+        let failure = fresh.iter().filter(|it| it.kind > StopKind::Throw).max_by_key(|it| it.kind);
+        if let Some((_, first)) = told.first_mut().filter(|(_, reason)| !reason.is_some_and(StopReason::is_exception)) {
+            *first = failure.or(*first);
+        }
+        let have_all_stopped = self.rows.all.iter().all(Row::is_stopped);
+        let had_stopped = self.rows.all.iter().any(|row| row.is_stopped() && !is_news(row));
+        told.truncate(if have_all_stopped { 1 } else { told.len() });
+        let unknown = StopReason::new(PtSet::default(), StopKind::Along, String::new());
+        let event = |(index, (row, fresh)): (usize, (&Row, Option<&StopReason>))| StoppedEventBody {
+            all_threads_stopped: Some(have_all_stopped),
+            preserve_focus_hint: Some(index > 0 || had_stopped && fresh.is_none_or(|it| it.kind <= StopKind::HeldUp)),
+            ..fresh.or_else(|| reason_for(&self.reasons.known, &row.set)).unwrap_or(&unknown).event(row.id)
+        };
+        told.into_iter().enumerate().map(event).collect()
+    }
+
+    pub fn invalidate(&mut self, area: InvalidatedAreas) {
+        self.handles.prepared = None;
+        if self.editor.has(|it| it.supports_invalidated_event) {
+            self.editor
+                .event(Event::Invalidated(InvalidatedEventBody { areas: Some(vec![area]), ..Default::default() }));
+        }
+    }
+
+    pub fn exception_info(&mut self, arguments: ExceptionInfoArguments) -> Result<ExceptionInfoResponse> {
+        let row = self.rows.stopped(arguments.thread_id)?;
+        let Some(reason) = self.reasons.exception_for(&row.set) else {
+            return refuse(format!(
+                "{} has not stopped for a failure, a finding or a deadlock",
+                texts::label(&row.set)
+            ));
+        };
+        Ok(ExceptionInfoResponse {
+            exception_id: reason.name.clone(),
+            description: Some(reason.text.clone()),
+            break_mode: ExceptionBreakMode::Always,
+            details: None,
+        })
+    }
+}
