@@ -3,8 +3,10 @@ MPIFORT ?= $(firstword $(shell command -v mpif90.mpich mpif90) mpif90)
 EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(filter-out examples/bins.hpd,$(wildcard examples/*.hpd))) target/examples/topology
 # The ends of the names of the tests that run real applications under --strict.
 STRICT_APPLICATIONS = _use_mpi_correctly _has_no_other_misuse _has_one_misuse
+TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
+NODE_TEST = NODE_PATH=$(TARGET)/editor-clients/node_modules node --test --test-reporter spec
 
-.PHONY: build dist demo test test-corpus test-strict test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist vscode demo test test-editors test-vscode test-corpus test-strict test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -12,6 +14,12 @@ build:
 dist:
 	@scripts/setup dist
 	@scripts/dist
+
+vscode:
+	@scripts/setup vscode
+	@mkdir -p $(TARGET)
+	cd editors/vscode && npx --yes @vscode/vsce@3.9.2 package --no-dependencies --allow-missing-repository --skip-license \
+		--out $(TARGET)/hpd.vsix
 
 # The compilers are looked up in a second make, after the set-up has installed them.
 demo:
@@ -23,6 +31,21 @@ test:
 	@scripts/setup test
 	@scripts/fetch-clients
 	cargo test --locked
+	@$(MAKE) --no-print-directory test-editors
+
+test-editors:
+	@scripts/setup test
+	@scripts/fetch-editor-clients
+	cargo build --locked
+	$(NODE_TEST) tests/editor/*.test.js
+
+# It needs micromamba. The screenshots go to target/screenshots.
+test-vscode: vscode
+	@scripts/setup test
+	@scripts/setup browser
+	@scripts/fetch-editor-clients vscode
+	cargo build --locked
+	$(NODE_TEST) tests/editor/vscode.js
 
 test-corpus:
 	@scripts/setup test
@@ -85,12 +108,16 @@ bench:
 
 lint:
 	@scripts/setup lint
+	@scripts/fetch-editor-clients
 	cargo fmt --check
 	rustfmt --check --edition 2024 shim/lib.rs shim/heap/lib.rs shim/blocks/lib.rs fuzz/parsers.rs
 	cargo check --locked
 	cargo clippy --locked --all-targets -- -D warnings
 	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json src/render/profile.js
+	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json --env node tests/editor editors
 	tsc --allowJs --checkJs --strict --noEmit --target es2020 src/render/profile.js
+	tsc --allowJs --checkJs --strict --noEmit --target es2020 --module commonjs \
+		--typeRoots $(TARGET)/editor-clients/node_modules/@types --types node,vscode editors/vscode/extension.js
 	pyflakes3 tests examples src
 	mypy --strict --cache-dir target/mypy src/rm_client/python_probe.py
 	shellcheck .ci/run scripts/*

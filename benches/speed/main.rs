@@ -1,5 +1,6 @@
 //! Measures hpd beside gdb and the kernel's own costs, and prints the ratios. Arguments pick groups of rows.
 
+mod editor;
 mod heap_checker;
 mod long_jobs;
 mod mpi_checker;
@@ -385,7 +386,7 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 19] = [
+    let all: [(&str, fn()); 20] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -401,6 +402,7 @@ fn main() {
         ("step", step),
         ("prompt", prompt),
         ("growth", growth),
+        ("editor", editor::panes),
         ("python", python::costs),
         ("strict", mpi_checker::costs),
         ("memory", heap_checker::costs),

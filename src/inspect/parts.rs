@@ -321,13 +321,18 @@ impl<'a> Context<'a> {
             };
             return Ok(Inside::Listed(members.into_iter().enumerate().map(member).collect()));
         }
-        let only = |name: &str, inner| listed(vec![(name.to_owned(), Ok(Operand::Object(inner)))]);
+        let only = |name: &str, inner, is_dereferenced: bool| {
+            let expression = owner.as_ref().filter(|_| is_dereferenced).map(|owner| format!("*{owner}"));
+            Inside::Listed(vec![Node::named(name.to_owned(), Ok(Operand::Object(inner)), expression)])
+        };
         match object.wrapped()? {
-            _ if let Some(Ok(element)) = object.iterated() => Ok(element.map_or(Inside::Nothing, |it| only("*", it))),
+            _ if let Some(Ok(element)) = object.iterated() => {
+                Ok(element.map_or(Inside::Nothing, |it| only("*", it, true)))
+            }
             Some(Wrapped::Nothing) => Ok(Inside::Nothing),
             Some(Wrapped::Pointer(pointer)) => self.inside_plain(&pointer, owner),
             Some(Wrapped::Value(inner)) if matches!(inner.ty.kind, Kind::Scalar(_)) => Ok(Inside::Nothing),
-            Some(Wrapped::Value(inner)) => Ok(only("value", inner)),
+            Some(Wrapped::Value(inner)) => Ok(only("value", inner, object.standard_name() == Some("optional"))),
             None => self.inside_plain(object.class_data()?.as_ref().unwrap_or(object), owner),
         }
     }

@@ -100,7 +100,7 @@ pub fn stop_line(set: &PtSet, event: &ProcessEvent, watched: impl Fn(Actionpoint
     escape(&format!("{} {}", label(set), event_line(event, watched))).into_owned()
 }
 
-/// `SIGSEGV`, `MPI_Abort` or `heap-overflow`.
+/// `SIGSEGV`, `MPI_Abort` or `overflow`.
 pub fn failure_name(what: &Failure) -> String {
     let text = failure(&what.fault.clone().into());
     escape(text.split(" (").next().unwrap_or_default()).into_owned()

@@ -17,6 +17,7 @@ use super::rows::Rows;
 use super::shell_link::{GRACE, ShellLink};
 use super::source_paths::SourcePaths;
 use super::stop_reasons::StopReasons;
+use crate::os::OrLog;
 use crate::protocol::Query;
 use crate::pt_set::{IdSet, PtSet, SetExpr};
 use crate::service::{
@@ -142,6 +143,8 @@ impl<'e> Adapter<'e> {
 
     /// Returns when the job is ended or let go, with the request that asked for that if there was one.
     pub fn serve(mut self) -> Option<Request> {
+        // The first overview may be from before the job was loaded, and a reply brings a current one.
+        self.call(requests::FlushEvents {}).or_log("bring the overview up to date");
         let last = loop {
             self.is_behind = false;
             match self.follow_job() {

@@ -33,6 +33,8 @@ pub struct Row {
 pub struct Rows {
     /// In the order of their first members.
     pub all: Vec<Row>,
+    /// The one that the editor was last turned to, or whose scopes it has asked for since.
+    pub selected: Option<i64>,
     last_id: i64,
 }
 

@@ -10,7 +10,7 @@ use emmy_dap_types::types::{Scope, ScopePresentationhint, StackFrame, StackFrame
 use super::adapter::Adapter;
 use super::error::Result;
 use super::handles::FrameOfSet;
-use super::rows::Standing;
+use super::rows::{Row, Standing};
 use crate::os::OrLog;
 use crate::protocol::queries;
 use crate::pt_set::PtSet;
@@ -88,6 +88,8 @@ impl Adapter<'_> {
 
     pub fn scopes(&mut self, arguments: ScopesArguments) -> Result<ScopesResponse> {
         let [locals, registers] = self.handles.scopes(arguments.frame_id)?;
+        let has_frame = |row: &&Row| row.frames.iter().flat_map(|it| &**it).any(|frame| frame.id == arguments.frame_id);
+        self.rows.selected = self.rows.all.iter().find(has_frame).map(|row| row.id);
         let scope = |name: &str, hint, variables_reference, expensive| Scope {
             name: name.to_owned(),
             presentation_hint: Some(hint),

@@ -66,12 +66,12 @@ impl StopReason {
     pub fn of_deadlocks(explanations: &[Explanation]) -> Vec<Self> {
         let reasons = |it: &Explanation| {
             let (stuck, text) = (it.diagnosis.stuck(), explanation_text(std::slice::from_ref(it)));
-            [(it.diagnosis.suspects.clone(), StopKind::DeadlockCause), (stuck, StopKind::Deadlock)].map(
-                |(ranks, kind)| Self {
-                    name: "deadlock".to_owned(),
-                    ..Self::new(PtSet::whole(&it.processes(&ranks)), kind, text.clone())
-                },
-            )
+            let mut suspects = it.diagnosis.places.iter().map(|(ranks, _)| ranks.intersection(&it.diagnosis.suspects));
+            let rarest = suspects.find(|ranks| !ranks.is_empty()).unwrap_or_default();
+            [(rarest, StopKind::DeadlockCause), (stuck, StopKind::Deadlock)].map(|(ranks, kind)| Self {
+                name: "deadlock".to_owned(),
+                ..Self::new(PtSet::whole(&it.processes(&ranks)), kind, text.clone())
+            })
         };
         explanations.iter().filter(|it| !it.diagnosis.deadlocked.is_empty()).flat_map(reasons).collect()
     }
@@ -80,8 +80,10 @@ impl StopReason {
         self.kind >= StopKind::Throw
     }
 
-    pub fn event(&self, row: i64) -> StoppedEventBody {
-        let headline = self.text.lines().next().filter(|_| self.is_exception() || self.kind == StopKind::HeldUp);
+    /// VS Code hides the name of an only row, so then the description always names the set.
+    pub fn event(&self, row: i64, is_only_row: bool) -> StoppedEventBody {
+        let headline =
+            self.text.lines().next().filter(|_| is_only_row || self.is_exception() || self.kind == StopKind::HeldUp);
         StoppedEventBody {
             reason: match self.kind {
                 StopKind::Along | StopKind::Pause | StopKind::HeldUp => StoppedEventReason::Pause,

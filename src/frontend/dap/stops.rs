@@ -58,9 +58,14 @@ impl Adapter<'_> {
     }
 
     fn refresh_rows(&mut self) -> Result {
-        // Its reply brings a current overview, and every event up to that.
-        let focus = self.call(requests::Members { set: self.overview().focus.clone() }).unwrap_or_default();
-        let state = run_state(&self.overview());
+        // The reply brings a current overview, and every event up to that.
+        let (focus, state) = loop {
+            let set = self.overview().focus.clone();
+            let members = self.call(requests::Members { set: set.clone() }).unwrap_or_default();
+            if self.overview().focus == set {
+                break (members, run_state(&self.overview()));
+            }
+        };
         let is_seen = focus.intersects(&state.stopped.union(&state.running));
         let focus = if is_seen { focus } else { PtSet::all() };
         let mut classes = vec![
@@ -195,19 +200,22 @@ impl Adapter<'_> {
         let (do_all_run, mut has_other_members) = (!rows.iter().any(Row::is_stopped), false);
         for row in rows {
             let before = old.get(&row.id);
+            // An editor reads the names of the threads again when it hears of one. VS Code then also drops the
+            // events for that thread that it has not handled yet, so this comes first.
+            if before.is_none_or(|it| it.set != row.set || it.is_stopped() && !row.is_stopped()) {
+                events.push(thread(ThreadEventReason::Started, row.id));
+                has_other_members |= before.is_some_and(Row::is_stopped) && row.is_stopped();
+            }
             if before.is_some_and(Row::is_stopped) && !row.is_stopped() {
                 events.push(Event::Continued(ContinuedEventBody {
                     thread_id: row.id,
                     all_threads_continued: Some(do_all_run),
                 }));
             }
-            // An editor reads the names of the threads again when it hears of one.
-            if before.is_none_or(|it| it.set != row.set || it.is_stopped() && !row.is_stopped()) {
-                events.push(thread(ThreadEventReason::Started, row.id));
-                has_other_members |= before.is_some_and(Row::is_stopped) && row.is_stopped();
-            }
         }
         let stops = self.stop_events(old);
+        let turned_to = stops.first().filter(|first| first.preserve_focus_hint == Some(false));
+        self.rows.selected = turned_to.and_then(|first| first.thread_id).or(self.rows.selected);
         events.into_iter().for_each(|event| self.editor.event(event));
         match stops.first().and_then(|first| first.thread_id) {
             Some(first) => self.prepare_panes(first),
@@ -226,19 +234,29 @@ impl Adapter<'_> {
             self.rows.all.iter().filter(|row| row.is_stopped()).map(|row| (row, reason_for(&fresh, &row.set)));
         let mut told: Vec<_> = stopped.filter(|(row, reason)| reason.is_some() || is_news(row)).collect();
         told.sort_by_key(|(_, reason)| std::cmp::Reverse(reason.map(|it| it.kind)));
+        // An editor whose selected row has been hidden or merged would show nothing until the next stop.
+        let is_standing = |row: &Row| self.shown.as_ref().is_some_and(|state| state.stopped.intersects(&row.set));
+        let selected = self.rows.selected.and_then(|id| old.get(&id));
+        let has_lost_selection = selected.is_some_and(|row| is_standing(row) && self.rows.get(row.id).is_err());
+        if has_lost_selection && told.is_empty() {
+            told.extend(self.rows.all.iter().find(|row| row.is_stopped()).map(|row| (row, None)));
+        }
         // The focus may hide the ranks that have failed.
         let failure = fresh.iter().filter(|it| it.kind > StopKind::Throw).max_by_key(|it| it.kind);
         if let Some((_, first)) = told.first_mut().filter(|(_, reason)| !reason.is_some_and(StopReason::is_exception)) {
             *first = failure.or(*first);
         }
         let have_all_stopped = self.rows.all.iter().all(Row::is_stopped);
-        let had_stopped = self.rows.all.iter().any(|row| row.is_stopped() && !is_news(row));
+        let had_stopped = !has_lost_selection && self.rows.all.iter().any(|row| row.is_stopped() && !is_news(row));
         told.truncate(if have_all_stopped { 1 } else { told.len() });
         let unknown = StopReason::new(PtSet::default(), StopKind::Along, String::new());
         let event = |(index, (row, fresh)): (usize, (&Row, Option<&StopReason>))| StoppedEventBody {
             all_threads_stopped: Some(have_all_stopped),
             preserve_focus_hint: Some(index > 0 || had_stopped && fresh.is_none_or(|it| it.kind <= StopKind::HeldUp)),
-            ..fresh.or_else(|| reason_for(&self.reasons.known, &row.set)).unwrap_or(&unknown).event(row.id)
+            ..fresh
+                .or_else(|| reason_for(&self.reasons.known, &row.set))
+                .unwrap_or(&unknown)
+                .event(row.id, self.rows.all.len() == 1)
         };
         told.into_iter().enumerate().map(event).collect()
     }

@@ -11,7 +11,7 @@ use emmy_dap_types::types::{Variable, VariablesArgumentsFilter};
 use super::adapter::Adapter;
 use super::error::{Result, refuse};
 use super::handles::{Container, ValuePath};
-use crate::debuginfo::Language;
+use crate::debuginfo::{Language, without_default_arguments};
 use crate::inspect::{InspectError, Part, Root, Shape, Step, Value};
 use crate::protocol::{PartList, queries};
 use crate::pt_set::PtSet;
@@ -123,7 +123,8 @@ impl Adapter<'_> {
         Variable {
             name: crate::os::escape(classes.first().map_or("", |class| &class.part.name)).into_owned(),
             value,
-            type_field: shared(|part| Some(&part.type_name).filter(|name| !name.is_empty())),
+            type_field: shared(|part| Some(&part.type_name).filter(|it| !it.is_empty()))
+                .map(|it| without_default_arguments(&it)),
             evaluate_name: shared(|part| part.expression.as_ref()),
             variables_reference: if shape == Shape::Leaf { 0 } else { self.handles.add_container(container) },
             indexed_variables: count,
