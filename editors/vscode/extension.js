@@ -16,5 +16,7 @@ function createDebugAdapterDescriptor({ workspaceFolder }) {
 
 /** @param {vscode.ExtensionContext} context */
 exports.activate = (context) => {
-  context.subscriptions.push(vscode.debug.registerDebugAdapterDescriptorFactory("hpd", { createDebugAdapterDescriptor }));
+  context.subscriptions.push(
+    vscode.debug.registerDebugAdapterDescriptorFactory("hpd", { createDebugAdapterDescriptor }),
+  );
 };

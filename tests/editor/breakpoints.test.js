@@ -25,7 +25,10 @@ editorTest("a breakpoint that cannot be set says why, and spoils no other", asyn
     [{ line: 9, hitCondition: ">= 2" }, /every nth hit/],
     [{ line: 9, logMessage: "{token" }, /not closed/],
   ];
-  const reply = await editor.ask("setBreakpoints", { source: { path: ring().source }, breakpoints: breakpoints.map((it) => it[0]) });
+  const reply = await editor.ask("setBreakpoints", {
+    source: { path: ring().source },
+    breakpoints: breakpoints.map((it) => it[0]),
+  });
   assert.deepEqual([reply.breakpoints[0].verified, reply.breakpoints[0].line], [true, ring().line("relay")]);
   breakpoints.slice(1).forEach(([, why], index) => assert.match(reply.breakpoints[index + 1].message, why));
   assert.equal(reply.breakpoints.filter((it) => it.verified).length, 1);
@@ -40,7 +43,10 @@ editorTest("a condition may start with a set, and an unchanged breakpoint keeps 
   assert.equal((await editor.breakAt(ring(), wanted))[0].id, id);
   await editor.ask("configurationDone");
   const stop = await editor.event("stopped");
-  assert.deepEqual([stop.hitBreakpointIds, (await editor.values(await editor.frame(stop.threadId))).token], [[id], "13"]);
+  assert.deepEqual(
+    [stop.hitBreakpointIds, (await editor.values(await editor.frame(stop.threadId))).token],
+    [[id], "13"],
+  );
   await editor.ask("continue", stop);
   await editor.event("terminated");
 });
@@ -51,7 +57,10 @@ editorTest("a hit count counts over all ranks, and a log point does not stop", a
   await editor.breakAt(ring(), { at: "allreduce", logMessage: 'parity {parity} of "{size}", 100%' });
   await editor.ask("configurationDone");
   const stop = await editor.event("stopped");
-  assert.deepEqual([stop.reason, stop.text], ["function breakpoint", `[2] breakpoint 0 in weigh at ring.c:${ring().line("weigh")}`]);
+  assert.deepEqual(
+    [stop.reason, stop.text],
+    ["function breakpoint", `[2] breakpoint 0 in weigh at ring.c:${ring().line("weigh")}`],
+  );
   await editor.ask("continue", stop);
   await editor.event("terminated");
   assert.match(editor.output("console"), /\[[13,]+\] parity 1 of "4", 100%\n/);
@@ -63,8 +72,13 @@ editorTest("a data breakpoint stops the members of a class", async (editor) => {
   const { dataId, description } = await editor.ask("dataBreakpointInfo", { ...odd, name: "y" });
   assert.equal(description, "[1,3] own.y");
   assert.equal((await editor.ask("dataBreakpointInfo", { name: "rank + 1", frameId: frame.id })).dataId, null);
-  const { breakpoints } = await editor.ask("setDataBreakpoints", { breakpoints: [{ dataId, accessType: "write" }, { dataId: "junk" }] });
-  assert.deepEqual(breakpoints.map((it) => it.verified), [true, false]);
+  const { breakpoints } = await editor.ask("setDataBreakpoints", {
+    breakpoints: [{ dataId, accessType: "write" }, { dataId: "junk" }],
+  });
+  assert.deepEqual(
+    breakpoints.map((it) => it.verified),
+    [true, false],
+  );
   await editor.ask("continue", frame);
   const stop = await editor.event("stopped");
   assert.deepEqual([stop.reason, stop.hitBreakpointIds], ["data breakpoint", [breakpoints[0].id]]);
@@ -110,6 +124,9 @@ editorTest("a breakpoint in another program's file of the same name is not set",
   const namesake = path.join(editor.place.cwd, "ring.c");
   fs.writeFileSync(namesake, "int main(void) {\n  return 0;\n}\n");
   await launchRing(editor);
-  const { breakpoints } = await editor.ask("setBreakpoints", { source: { path: namesake }, breakpoints: [{ line: 2 }] });
+  const { breakpoints } = await editor.ask("setBreakpoints", {
+    source: { path: namesake },
+    breakpoints: [{ line: 2 }],
+  });
   assert.match(breakpoints[0].message, /has no source file/);
 });

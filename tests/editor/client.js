@@ -20,7 +20,11 @@ const validator = new Ajv({ strict: false, validateFormats: false }).addSchema(s
 function schemaFault(message) {
   const capital = (word) => word[0].toUpperCase() + word.slice(1);
   const name =
-    message.type === "event" ? `${capital(message.event)}Event` : message.success ? `${capital(message.command)}Response` : "ErrorResponse";
+    message.type === "event"
+      ? `${capital(message.event)}Event`
+      : message.success
+        ? `${capital(message.command)}Response`
+        : "ErrorResponse";
   const validate = validator.getSchema(`dap#/definitions/${name}`);
   if (!validate) return `the schema has no ${name}`;
   return validate(message) ? undefined : `${validator.errorsText(validate.errors)} in ${JSON.stringify(message)}`;
@@ -66,6 +70,10 @@ class Editor extends DebugClient {
     return found.body;
   }
 
+  forgetEvents() {
+    this.unread = [];
+  }
+
   output(category) {
     const events = this.messages.filter((it) => it.event === "output" && (!category || it.body.category === category));
     return events.map((it) => it.body.output).join("");
@@ -81,7 +89,8 @@ class Editor extends DebugClient {
   /** Each breakpoint is a marker, or has one as `at`. */
   async breakAt(program, ...all) {
     const each = (it) => (typeof it === "string" ? { line: program.line(it) } : { ...it, line: program.line(it.at) });
-    return (await this.ask("setBreakpoints", { source: { path: program.source }, breakpoints: all.map(each) })).breakpoints;
+    return (await this.ask("setBreakpoints", { source: { path: program.source }, breakpoints: all.map(each) }))
+      .breakpoints;
   }
 
   /** Runs all ranks to one marker, and gives their frame. */
@@ -90,8 +99,10 @@ class Editor extends DebugClient {
     await this.open("launch", { program: program.path, ranks, ...configuration });
     await this.breakAt(program, marker);
     await this.ask("configurationDone");
-    const [row] = await this.rows(new RegExp(`^\\[0${ranks > 1 ? `:${ranks - 1}` : ""}\\] .*:${program.line(marker)}$`));
-    this.unread = [];
+    const [row] = await this.rows(
+      new RegExp(`^\\[0${ranks > 1 ? `:${ranks - 1}` : ""}\\] .*:${program.line(marker)}$`),
+    );
+    this.forgetEvents();
     return this.frame(row);
   }
 
@@ -101,9 +112,15 @@ class Editor extends DebugClient {
     const matching = async () => {
       const { threads } = await this.ask("threads");
       names = threads.map((row) => row.name);
-      return names.length === patterns.length && patterns.every((it, at) => it.test(names[at])) && threads.map((row) => row.id);
+      return (
+        names.length === patterns.length &&
+        patterns.every((it, at) => it.test(names[at])) &&
+        threads.map((row) => row.id)
+      );
     };
-    return eventually("the rows", matching).catch(() => assert.fail(`the rows are ${names.join("; ")}\n${this.output()}`));
+    return eventually("the rows", matching).catch(() =>
+      assert.fail(`the rows are ${names.join("; ")}\n${this.output()}`),
+    );
   }
 
   /** The one that an editor would show, with the handles of its row and of its locals. */

@@ -18,7 +18,10 @@ test("the schema refuses a message that breaks it", () => {
 });
 
 editorTest("the test client's own way to a breakpoint works", async (editor) => {
-  await editor.hitBreakpoint({ program: ring().path, ranks: 4 }, { path: ring().source, line: ring().line("allreduce") });
+  await editor.hitBreakpoint(
+    { program: ring().path, ranks: 4 },
+    { path: ring().source, line: ring().line("allreduce") },
+  );
   await editor.rows(at("0:3", "main", ring(), "allreduce"));
 });
 
@@ -58,13 +61,17 @@ editorTest("ranks that run are one row, and only a stopped one has a stack", asy
   assert.equal((await editor.event("stopped")).allThreadsStopped, true);
   await editor.rows(/^\[0\] relay/, /^\[1,3\] relay/, /^\[2\] weigh/);
   assert.equal((await editor.values(frame)).token, "3", "a row that has not moved keeps its handles");
-  const names = (await editor.ask("stackTrace", { threadId: running, startFrame: 0, levels: 2 })).stackFrames.map((it) => it.name);
+  const names = (await editor.ask("stackTrace", { threadId: running, startFrame: 0, levels: 2 })).stackFrames.map(
+    (it) => it.name,
+  );
   assert.deepEqual(names, ["MPI_Recv", "relay"]);
   await editor.ask("stepOut", { threadId: stopped });
   assert.match((await editor.event("stopped")).text, /weigh returned 6/);
   await editor.refuses("variables", frame, /no variable with that number/);
   await editor.refuses("scopes", { frameId: frame.id }, /no frame with that number/);
-  assert.deepEqual(await editor.ask("continue", { threadId: running, singleThread: true }), { allThreadsContinued: false });
+  assert.deepEqual(await editor.ask("continue", { threadId: running, singleThread: true }), {
+    allThreadsContinued: false,
+  });
   await editor.rows(/^\[0\] running$/, /^\[1,3\] relay/, /^\[2\] relay/);
   await editor.ask("pause", { threadId: running, singleThread: true });
   await editor.rows(/^\[0\] relay/, /^\[1,3\] relay/, /^\[2\] relay/);
@@ -77,7 +84,7 @@ editorTest("a step that can never finish is halted and explained", async (editor
   const [threadId] = await editor.rows(at("0:3", "main", ring(), "allreduce"));
   await editor.type(undefined, "focus [0]");
   await editor.rows(/^\[0\] main/);
-  editor.unread = [];
+  editor.forgetEvents();
   await editor.ask("next", { threadId });
   assert.match((await editor.event("stopped")).description, /waiting: rank 0 cannot proceed while \[1:3\] are stopped/);
 });
@@ -94,7 +101,11 @@ editorTest("stepping goes into a call, and by instructions", async (editor) => {
   await editor.type(await editor.frame(threadId, 1), "where");
   await editor.ask("next", { threadId });
   await editor.event("stopped");
-  assert.equal((await editor.frame(threadId)).line, shapes.line("inner"), "a step is in the top frame, whichever was chosen");
+  assert.equal(
+    (await editor.frame(threadId)).line,
+    shapes.line("inner"),
+    "a step is in the top frame, whichever was chosen",
+  );
 });
 
 editorTest("threads at one place are a row across processes", async (editor) => {
@@ -103,7 +114,10 @@ editorTest("threads at one place are a row across processes", async (editor) => 
   await editor.ask("configurationDone");
   const [threadId] = await editor.rows(/^\[0:1\] running$/);
   const rest = () => editor.type(undefined, "where -tree").then((tree) => !/clone|start_thread|puts/.test(tree));
-  await eventually("all threads rest", async () => /0\| resting/.test(editor.output()) && /1\| resting/.test(editor.output()) && rest());
+  await eventually(
+    "all threads rest",
+    async () => /0\| resting/.test(editor.output()) && /1\| resting/.test(editor.output()) && rest(),
+  );
   await editor.ask("pause", { threadId });
   assert.equal((await editor.event("stopped")).reason, "pause");
   await editor.rows(/^\[0:1\.0\] rest team/, /^\[0\.1:3,1\.1:3\] rest team/);
@@ -120,7 +134,7 @@ editorTest("a deadlock is a stop at the rank to look at first, with its explanat
     assert.equal(exceptionId, "deadlock");
     assert.match(description, /tag 8.*tag 7/);
   }
-  editor.unread = [];
+  editor.forgetEvents();
   await editor.type(undefined, "cont");
   assert.equal((await editor.event("stopped")).reason, "exception", "also when a command has waited for it");
 });
@@ -133,7 +147,7 @@ editorTest("a crash is a stop at its line, even outside the focus", async (edito
   assert.deepEqual(await editor.values(await editor.frame(stop.threadId)), { depth: "41" });
   assert.equal((await editor.ask("exceptionInfo", stop)).exceptionId, "SIGSEGV");
   await editor.type(undefined, "focus [0]");
-  editor.unread = [];
+  editor.forgetEvents();
   await editor.ask("restart");
   assert.match((await editor.event("stopped")).text, /^\[2\] SIGSEGV/);
 });
@@ -141,7 +155,10 @@ editorTest("a crash is a stop at its line, even outside the focus", async (edito
 editorTest("the filter fpe stops where a NaN is made", async (editor) => {
   await editor.open("launch", { program: faults().path, ranks: 4, args: ["nan"] });
   const { breakpoints } = await editor.ask("setExceptionBreakpoints", { filters: ["fpe", "other"] });
-  assert.deepEqual(breakpoints.map((it) => it.verified), [true, false]);
+  assert.deepEqual(
+    breakpoints.map((it) => it.verified),
+    [true, false],
+  );
   await editor.ask("configurationDone");
   const stop = await editor.event("stopped", (it) => it.reason === "exception");
   assert.equal((await editor.frame(stop.threadId)).line, faults().line("nan"));
@@ -164,7 +181,11 @@ for (const [setting, example, text] of [
   ["strict", "early_read.c", /early_read\.c:\d+: error: /],
 ]) {
   editorTest(`a finding of ${setting} is a stop at its line`, async (editor) => {
-    await editor.open("launch", { program: program(`../../examples/${example}`, "mpicc.mpich").path, ranks: 4, [setting]: true });
+    await editor.open("launch", {
+      program: program(`../../examples/${example}`, "mpicc.mpich").path,
+      ranks: 4,
+      [setting]: true,
+    });
     await editor.ask("configurationDone");
     const stop = await editor.event("stopped", (it) => it.reason === "exception");
     const { description } = await editor.ask("exceptionInfo", stop);
@@ -172,3 +193,14 @@ for (const [setting, example, text] of [
     assert.ok(description.startsWith(`${example}:${(await editor.frame(stop.threadId)).line}:`), description);
   });
 }
+
+editorTest("when the focus hides the selected row, the editor is turned to another", async (editor) => {
+  const frame = await editor.runTo(ring(), "done");
+  await editor.ask("next", frame);
+  const [first, others] = await editor.rows(/^\[0\] main/, /^\[1:3\] main/);
+  await editor.frame(first);
+  editor.forgetEvents();
+  await editor.type(undefined, "focus [2]");
+  const { threadId, preserveFocusHint } = await editor.event("stopped");
+  assert.deepEqual([threadId, preserveFocusHint], [others, false]);
+});

@@ -24,7 +24,10 @@ function program(source, compiler) {
     execFileSync(compiler, ["-g", "-O0", "-w", "-pthread", file, "-o", built.get(key), "-lm"], { cwd: directory });
   }
   const line = (marker) => {
-    const index = fs.readFileSync(file, "utf8").split("\n").findIndex((text) => new RegExp(`@${marker}\\b`).test(text));
+    const index = fs
+      .readFileSync(file, "utf8")
+      .split("\n")
+      .findIndex((text) => new RegExp(`@${marker}\\b`).test(text));
     if (index < 0) throw new Error(`${source} has no marker @${marker}`);
     return index + 1;
   };
@@ -36,7 +39,12 @@ function home() {
   const cwd = fs.mkdtempSync(path.join(SCRATCH, "home-"));
   const env = { ...process.env, HOME: cwd, XDG_STATE_HOME: cwd, TMPDIR: cwd, HYDRA_IFACE: "lo" };
   for (const name of ["PBS_NODEFILE", "DEBUGINFOD_URLS", "HPD_LOG", "HPD_LOG_FILE"]) delete env[name];
-  for (const name of ["ALLOW_RUN_AS_ROOT", "ALLOW_RUN_AS_ROOT_CONFIRM", "MCA_rmaps_base_oversubscribe", "MCA_mpi_yield_when_idle"]) {
+  for (const name of [
+    "ALLOW_RUN_AS_ROOT",
+    "ALLOW_RUN_AS_ROOT_CONFIRM",
+    "MCA_rmaps_base_oversubscribe",
+    "MCA_mpi_yield_when_idle",
+  ]) {
     env[`OMPI_${name}`] = "1";
   }
   return { cwd, env: { ...env, OMPI_MCA_oob_tcp_if_include: "lo", OMPI_MCA_btl: "self,vader" } };
@@ -44,7 +52,7 @@ function home() {
 
 /** Waits until `probe` gives something, and gives that. */
 async function eventually(what, probe) {
-  for (const limit = Date.now() + Number(process.env.P||60000); Date.now() < limit; ) {
+  for (const limit = Date.now() + 60000; Date.now() < limit;) {
     const found = await probe();
     if (found) return found;
     await new Promise((resolve) => setTimeout(resolve, 20));

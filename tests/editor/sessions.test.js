@@ -8,7 +8,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 
 const { Editor, editorTest } = require("./client");
-const { HPD, descendants, eventually, program, stateOf } = require("./programs");
+const { HPD, descendants, eventually, fromProc, program, stateOf } = require("./programs");
 
 const ring = () => program("ring.c", "mpicc.mpich");
 const idle = () => program("idle.c", "gcc");
@@ -26,10 +26,19 @@ editorTest("launch takes arguments, a directory, variables and input, and output
   fs.writeFileSync(path.join(cwd, "in.txt"), "fed\n");
   const script = 'read -r line; echo "$line|$1|$2|$NEW|$HYDRA_IFACE|$PWD"; printf "caf\\351" >&2';
   const env = { NEW: 5, HYDRA_IFACE: null };
-  await editor.open("launch", { program: "/bin/sh", args: ["-c", script, "sh", "a; b", "--strict"], cwd, env, stdin: "in.txt" });
+  await editor.open("launch", {
+    program: "/bin/sh",
+    args: ["-c", script, "sh", "a; b", "--strict"],
+    cwd,
+    env,
+    stdin: "in.txt",
+  });
   await editor.ask("configurationDone");
   await editor.event("terminated");
-  assert.deepEqual([editor.output("stdout"), editor.output("stderr")], [`0| fed|a; b|--strict|5||${cwd}\n`, "0| caf\ufffd\n"]);
+  assert.deepEqual(
+    [editor.output("stdout"), editor.output("stderr")],
+    [`0| fed|a; b|--strict|5||${cwd}\n`, "0| caf\ufffd\n"],
+  );
 });
 
 editorTest("job is a command line, and stopOnEntry stops at main", async (editor) => {
@@ -40,7 +49,11 @@ editorTest("job is a command line, and stopOnEntry stops at main", async (editor
 });
 
 editorTest("stopOnEntry stops a script at its first statement", async (editor) => {
-  await editor.open("launch", { program: "/usr/bin/python3", args: [program("editor/objects.py").source], stopOnEntry: true });
+  await editor.open("launch", {
+    program: "/usr/bin/python3",
+    args: [program("editor/objects.py").source],
+    stopOnEntry: true,
+  });
   await editor.ask("configurationDone");
   await editor.rows(/^\[0\] <module> objects\.py:[13]$/);
 });
@@ -81,13 +94,19 @@ editorTest("a bad message or request gets an error, and the job goes on", async 
     [framed('{"seq": 900, "command": "threads", '), 900, /not a request: EOF/],
     [framed("[".repeat(100000)), 0, /not a request/],
     [framed('{"seq": 901, "type": "response", "command": "threads"}'), 901, /its type must be/],
-    [framed(JSON.stringify({ seq: 902, type: "request", command: "evaluate", arguments: "x".repeat(5 << 20) })), 902, /at most/],
+    [
+      framed(JSON.stringify({ seq: 902, type: "request", command: "evaluate", arguments: "x".repeat(5 << 20) })),
+      902,
+      /at most/,
+    ],
     ["Content-Length: 99999999999999\r\n\r\n", 0, /at most/],
     ["GET / HTTP/1.1\r\n\r\n", 0, /Content-Length/],
   ]) {
     const before = editor.messages.length;
     editor.adapter.stdin.write(text);
-    const response = await eventually(String(why), () => editor.messages.slice(before).find((it) => it.type === "response"));
+    const response = await eventually(String(why), () =>
+      editor.messages.slice(before).find((it) => it.type === "response"),
+    );
     assert.deepEqual([response.success, response.request_seq], [false, seq]);
     assert.match(response.message, why);
     assert.equal((await editor.values(frame)).token, "0");
@@ -127,6 +146,23 @@ editorTest("a command that blocks holds up no other request, and can be cancelle
   await editor.ask("pause", { threadId });
   await again;
   await editor.rows(/^\[0:2\] /);
+});
+
+editorTest("an editor that does not read holds a flood of output back, and can still pause", async (editor) => {
+  await editor.open("launch", { program: "/usr/bin/yes" });
+  await editor.ask("configurationDone");
+  const [threadId] = await editor.rows(/running/);
+  const rank = descendants(editor.adapter.pid).find((pid) => fromProc(pid, "comm") === "yes");
+  editor.adapter.stdout.pause();
+  let [written, unchanged] = ["", 0];
+  await eventually("the program waits", () => {
+    const now = fromProc(rank, "io");
+    [written, unchanged] = [now, now === written ? unchanged + 1 : 0];
+    return unchanged > 25;
+  });
+  editor.adapter.stdout.resume();
+  await editor.ask("pause", { threadId });
+  await eventually("the stop", () => editor.messages.some((it) => it.event === "stopped"));
 });
 
 editorTest("restart keeps the breakpoints, and takes a changed configuration", async (editor) => {

@@ -13,7 +13,8 @@ async function checkNames(editor, frame, parent = frame, depth = 3) {
   let checked = 0;
   for (const part of (await editor.children(parent, parent.indexedVariables ? { start: 0, count: 3 } : {})).values()) {
     if (part.value.includes(" | ")) continue;
-    if (part.evaluateName) assert.equal((await editor.evaluate(frame, part.evaluateName)).result, part.value, part.evaluateName);
+    if (part.evaluateName)
+      assert.equal((await editor.evaluate(frame, part.evaluateName)).result, part.value, part.evaluateName);
     checked += part.evaluateName ? 1 : 0;
     checked += part.variablesReference && depth ? await checkNames(editor, frame, part, depth - 1) : 0;
   }
@@ -28,9 +29,19 @@ editorTest("a shared value shows once, and any other opens into its classes", as
   assert.deepEqual(await editor.values(frame), values, "what was read ahead is what is read on request");
   assert.deepEqual(await editor.values(await editor.child(frame, "own", "[1,3]")), { x: "1", y: "7" });
   const hover = await editor.evaluate(frame, "own.x", "hover");
-  assert.deepEqual([hover.result, hover.type, await editor.values(hover)], ["[0,2] 0 | [1,3] 1", "int", { "[0,2]": "0", "[1,3]": "1" }]);
-  assert.match((await editor.evaluate(frame, "matrix[rank][0]")).result, /^\[0\] 1 \| \[1\] 4 \| \[2\] <index 2 is outside/);
-  await editor.refuses("evaluate", { expression: "nothing", frameId: frame.id, context: "hover" }, /nothing called nothing/);
+  assert.deepEqual(
+    [hover.result, hover.type, await editor.values(hover)],
+    ["[0,2] 0 | [1,3] 1", "int", { "[0,2]": "0", "[1,3]": "1" }],
+  );
+  assert.match(
+    (await editor.evaluate(frame, "matrix[rank][0]")).result,
+    /^\[0\] 1 \| \[1\] 4 \| \[2\] <index 2 is outside/,
+  );
+  await editor.refuses(
+    "evaluate",
+    { expression: "nothing", frameId: frame.id, context: "hover" },
+    /nothing called nothing/,
+  );
 });
 
 editorTest("structures, containers and pointers of C++ open", async (editor) => {
@@ -38,8 +49,20 @@ editorTest("structures, containers and pointers of C++ open", async (editor) => 
   const inside = async (...names) => editor.values(await editor.child(frame, ...names));
   assert.deepEqual(await inside("matrix", "[1]"), { "[0]": "4", "[1]": "5", "[2]": "6" });
   assert.deepEqual(await inside("places", '["work"]'), { x: "5", y: "6" });
-  assert.deepEqual([await inside("chain"), await inside("both")], [{ "[0]": "8", "[1]": "9" }, { "[0]": "14", "[1]": "1.5" }]);
-  assert.deepEqual([await inside("owned"), await inside("maybe", "value")], [{ x: "10", y: "11" }, { x: "12", y: "13" }]);
+  assert.deepEqual(
+    [await inside("chain"), await inside("both")],
+    [
+      { "[0]": "8", "[1]": "9" },
+      { "[0]": "14", "[1]": "1.5" },
+    ],
+  );
+  assert.deepEqual(
+    [await inside("owned"), await inside("maybe", "value")],
+    [
+      { x: "10", y: "11" },
+      { x: "12", y: "13" },
+    ],
+  );
   assert.deepEqual(await inside("base"), { "Base::shade": "1", kept: "2", shade: "3" });
   assert.equal((await inside("loop", "next", "next", "next")).value, "15");
   assert.equal((await editor.child(frame, "none")).variablesReference, 0);
@@ -53,8 +76,14 @@ editorTest("a long array opens in pages", async (editor) => {
   const frame = await editor.runTo(shapes(), "ready", { ranks: 2 });
   const many = await editor.child(frame, "many");
   assert.equal(many.indexedVariables, 100000);
-  assert.deepEqual(await editor.values(many, { filter: "indexed", start: 99998, count: 100 }), { "[99998]": "299994", "[99999]": "299997" });
-  assert.deepEqual([await editor.values(many, { filter: "named" }), await editor.values(many, { start: 2 ** 40, count: 1 })], [{}, {}]);
+  assert.deepEqual(await editor.values(many, { filter: "indexed", start: 99998, count: 100 }), {
+    "[99998]": "299994",
+    "[99999]": "299997",
+  });
+  assert.deepEqual(
+    [await editor.values(many, { filter: "named" }), await editor.values(many, { start: 2 ** 40, count: 1 })],
+    [{}, {}],
+  );
   const all = await editor.children(many);
   assert.equal(all.size, 1001);
   assert.equal((await editor.values(all.get("more")))["[1000]"], "3000");
@@ -79,13 +108,19 @@ editorTest("values are set in all members, or in one class", async (editor) => {
   assert.equal(await set(await editor.evaluate(frame, "own.x"), "[1,3]", "9"), "9");
   assert.equal(await set(await editor.child(frame, "many"), "[70000]", "-1", { start: 70000, count: 1 }), "-1");
   assert.equal(await set(await editor.child(frame, "places", '["work"]'), "y", "60"), "60");
-  assert.equal((await editor.ask("setExpression", { expression: "matrix[1][2]", value: "0.5", frameId: frame.id })).value, "0.5");
+  assert.equal(
+    (await editor.ask("setExpression", { expression: "matrix[1][2]", value: "0.5", frameId: frame.id })).value,
+    "0.5",
+  );
   await assert.rejects(set(await editor.child(frame, "base"), "shade", "0"), /no expression names this part/);
   await assert.rejects(set(frame, "rank", '"text"'), /cannot assign/);
   await editor.ask("continue", frame);
   await editor.event("terminated");
   const lines = editor.output("stdout").trim().split("\n").sort();
-  assert.deepEqual(lines, ["0| 0 0", "1| 0 9", "2| 1 0", "3| 1 9"].map((start) => `${start} -1 60 0.5 0`));
+  assert.deepEqual(
+    lines,
+    ["0| 0 0", "1| 0 9", "2| 1 0", "3| 1 9"].map((start) => `${start} -1 60 0.5 0`),
+  );
 });
 
 editorTest("Fortran's arrays open by their own bounds, and can be set", async (editor) => {
@@ -93,7 +128,8 @@ editorTest("Fortran's arrays open by their own bounds, and can be set", async (e
   const column = await editor.child(frame, "u", "(:,6)");
   assert.deepEqual(await editor.values(column), { "(0,6)": "6", "(1,6)": "16", "(2,6)": "26" });
   assert.ok((await checkNames(editor, frame)) > 20);
-  for (const section of ["u(1:2,:)", "u(1,:)", "cells(:)%id", "cells(2:2)"]) await checkNames(editor, frame, await editor.evaluate(frame, section));
+  for (const section of ["u(1:2,:)", "u(1,:)", "cells(:)%id", "cells(2:2)"])
+    await checkNames(editor, frame, await editor.evaluate(frame, section));
   await editor.ask("setVariable", { variablesReference: column.variablesReference, name: "(2,6)", value: "7.5" });
   await editor.ask("continue", frame);
   await editor.event("terminated");
@@ -104,9 +140,14 @@ editorTest("Python's objects open", async (editor) => {
   const script = program("editor/objects.py");
   const frame = await editor.runTo(script, "ready", { ranks: 2, program: "/usr/bin/python3", args: [script.source] });
   assert.equal((await editor.values(frame)).parity, "[0] 0 | [1] 1");
-  assert.deepEqual(await editor.values(await editor.child(frame, "mesh", "sizes")), { "['x']": "4", "[1, 2]": "[5, 6]" });
+  assert.deepEqual(await editor.values(await editor.child(frame, "mesh", "sizes")), {
+    "['x']": "4",
+    "[1, 2]": "[5, 6]",
+  });
   assert.equal((await editor.child(frame, "field", "[1]", "[2]")).value, "5.0");
-  assert.deepEqual(await editor.values(await editor.child(frame, "squares"), { start: 2999, count: 9 }), { "[2999]": "8994001" });
+  assert.deepEqual(await editor.values(await editor.child(frame, "squares"), { start: 2999, count: 9 }), {
+    "[2999]": "8994001",
+  });
   assert.ok((await checkNames(editor, frame)) > 15);
   await editor.refuses("setVariable", { ...frame, name: "parity", value: "1" }, /does not change them/);
 });
@@ -145,10 +186,14 @@ editorTest("the console takes commands and expressions, in the editor's frame", 
 
 editorTest("the console completes commands, variables and members", async (editor) => {
   const frame = await editor.runTo(shapes(), "ready", { ranks: 1 });
-  const offers = async (text) => (await editor.ask("completions", { text, column: text.length + 1, frameId: frame.id })).targets;
+  const offers = async (text) =>
+    (await editor.ask("completions", { text, column: text.length + 1, frameId: frame.id })).targets;
   const labels = async (text) => (await offers(text)).map((it) => it.label);
   assert.deepEqual(await labels("sa"), ["save", "same"]);
-  assert.deepEqual([await labels("same."), await labels("where -t"), await labels("break inn")], [["x", "y"], ["-tree"], ["inner"]]);
+  assert.deepEqual(
+    [await labels("same."), await labels("where -t"), await labels("break inn")],
+    [["x", "y"], ["-tree"], ["inner"]],
+  );
   const [{ label, start, length }] = await offers('echo "😀"; print matr');
   assert.deepEqual([label, start, length], ["matrix", 18, 4]);
 });
@@ -180,6 +225,9 @@ editorTest("disassembly has exactly what is asked for, on both sides of the pc",
   assert.ok(all.slice(1).every((it, index) => Number(it.address) === end(all[index])));
   assert.ok(all.some((it) => /^counted/.test(it.symbol)));
   assert.deepEqual(await code(frame.instructionPointerReference, 3, 2), all.slice(53, 55));
-  assert.deepEqual((await code("0x10", -1, 2)).map((it) => it.instruction), ["(unknown)", "(unknown)"]);
+  assert.deepEqual(
+    (await code("0x10", -1, 2)).map((it) => it.instruction),
+    ["(unknown)", "(unknown)"],
+  );
   await editor.refuses("disassemble", { memoryReference: "0x10", instructionCount: 2 ** 40 }, /at most 10000/);
 });

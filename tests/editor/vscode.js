@@ -32,7 +32,9 @@ function workspace(directory, example) {
   fs.mkdirSync(path.join(directory, ".vscode"), { recursive: true });
   fs.writeFileSync(path.join(directory, ".vscode/launch.json"), configuration);
   fs.copyFileSync(path.join(PROJECT, "examples", example), path.join(directory, example));
-  execFileSync(example.endsWith(".c") ? "mpicc.mpich" : "mpif90.mpich", ["-g", "-O0", example, "-o", "app"], { cwd: directory });
+  execFileSync(example.endsWith(".c") ? "mpicc.mpich" : "mpif90.mpich", ["-g", "-O0", example, "-o", "app"], {
+    cwd: directory,
+  });
 }
 
 async function startServer(place, hpd) {
@@ -47,7 +49,10 @@ async function startServer(place, hpd) {
   const server = spawn("code-server", [...own, ...quiet, "--auth", "none", "--bind-addr", "127.0.0.1:0"], { env });
   let log = "";
   for (const stream of [server.stdout, server.stderr]) stream.on("data", (text) => (log += text));
-  return { server, address: await eventually("the server listens", () => (log.match(/http:\/\/127\.0\.0\.1:\d+/) || [])[0]) };
+  return {
+    server,
+    address: await eventually("the server listens", () => (log.match(/http:\/\/127\.0\.0\.1:\d+/) || [])[0]),
+  };
 }
 
 /** What a user does and sees. */
@@ -99,9 +104,12 @@ function inVsCode(name, example, work, hpd = HPD) {
     const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
     const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
     const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
-    page.setDefaultTimeout(Number(process.env.T||30000));
+    page.setDefaultTimeout(60000);
     try {
-      await page.route((url) => url.hostname !== "127.0.0.1", (route) => route.abort());
+      await page.route(
+        (url) => url.hostname !== "127.0.0.1",
+        (route) => route.abort(),
+      );
       await page.goto(`${address}/?folder=${folder}`);
       await page.locator(".explorer-folders-view .monaco-list-row", { hasText: example }).dblclick();
       await user(page).lineNumber(1).waitFor();

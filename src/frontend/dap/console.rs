@@ -52,7 +52,13 @@ impl Adapter<'_> {
             Some(ToFront::Exit(_) | ToFront::Leave(_)) => self.has_lost_shell = true,
             Some(other) => self.shell.show(other, self.editor),
             None => {
-                self.editor.note("error: hpd's job process ended unexpectedly");
+                // Another front end may end a kept job.
+                let how = if self.shell.is_kept {
+                    "the kept job has ended"
+                } else {
+                    "error: hpd's job process ended unexpectedly"
+                };
+                self.editor.note(how);
                 self.has_lost_shell = true;
             }
         }

@@ -49,8 +49,18 @@ impl Adapter<'_> {
         Ok(())
     }
 
-    /// Also restarts it. If that fails with no rank left, the session ends.
-    pub fn run_job(&mut self) -> Result {
+    /// For a `restart` that needs no new job.
+    pub fn restart(&mut self, request: &Request) -> Result {
+        self.configuration.for_restart(&request.arguments)?;
+        if self.phase == Phase::Configuring {
+            refuse("the job has not started; send configurationDone")
+        } else {
+            self.run_job()
+        }
+    }
+
+    /// If it fails with no rank left, the session ends.
+    fn run_job(&mut self) -> Result {
         let input = self.configuration.input.as_ref().map(std::path::absolute).transpose()?;
         self.phase = Phase::Debugging;
         if let Some((path, Err(error))) = input.as_ref().map(|path| (path, path.metadata())) {

@@ -11,6 +11,7 @@ mod console;
 mod control;
 mod editor;
 mod error;
+mod explanations;
 mod expressions;
 mod framing;
 mod handles;

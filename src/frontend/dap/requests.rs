@@ -24,9 +24,7 @@ fn typed<'e, A: DeserializeOwned, B: Serialize>(
 fn handler(command: &str) -> Option<Handler> {
     Some(match command {
         "configurationDone" => |it, _| it.configuration_done().map(|()| Json::Null),
-        "restart" => |it, request| {
-            it.configuration.for_restart(&request.arguments).and_then(|_| it.run_job()).map(|()| Json::Null)
-        },
+        "restart" => |it, request| it.restart(request).map(|()| Json::Null),
         "terminate" => |it, _| {
             it.quit_shell();
             Ok(Json::Null)
