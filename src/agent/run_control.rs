@@ -273,12 +273,12 @@ impl Agent {
     }
 
     /// Every process is planned before any runs, so that none spins in MPI while we work.
-    pub(super) fn step(&mut self, asks::Step { set, moving, kind, count }: &asks::Step) -> Outcomes {
+    pub(super) fn step(&mut self, asks::Step { set, moving, kind, count, each_thread }: &asks::Step) -> Outcomes {
         let (mut answers, mut planned) = (Outcomes::default(), Vec::new());
         for id in self.live_among(&set.processes()) {
             let Some((process, wanted)) = self.live.get_mut(&id).zip(set.threads_of(id.0)) else { continue };
             let mut resumed = moving.threads_of(id.0).cloned().unwrap_or_default();
-            let (is_single, mut has_started) = (self.rules.policy.starts_single, false);
+            let (is_single, mut has_started) = (*each_thread, false);
             let threads = process.stepping_threads(wanted, is_single);
             if threads.is_empty() {
                 answers.add_process(id.0, Err(InspectError::Failed(StepError::NoThread.to_string())));

@@ -83,11 +83,15 @@ requests! { |op|
     End {} -> () = op.end().await;
 
     /// Gives the threads to wait for. Like the next two, it widens threads to their processes as the models say.
-    Resume { set: PtSet } -> PtSet = op.resume(&set).await;
+    Resume { set: PtSet } -> PtSet = op.resume(&set, false).await;
     /// Replies once the steps have started.
-    Step { set: PtSet, kind: StepKind, count: u32 } -> Outcomes = op.step(&set, kind, count).await;
+    Step { set: PtSet, kind: StepKind, count: u32 } -> Outcomes = op.step(&set, kind, count, false).await;
     /// Replies once they have stopped.
     Halt { set: PtSet } -> () = op.halt(&set).await;
+    /// As `Resume`, whatever START_MODEL is: the other threads of their processes stay.
+    ResumeThreads { set: PtSet } -> PtSet = op.resume(&set, true).await;
+    /// Likewise for `Step`. Each of the threads takes the step.
+    StepThreads { set: PtSet, kind: StepKind } -> Outcomes = op.step(&set, kind, 1, true).await;
     /// Holds or releases exactly these threads. It replies once those that it holds have stopped.
     Hold { set: PtSet, is_held: bool } -> () = op.hold(set, is_held).await;
     /// Replies when no target runs, or with `any` when one does not. It stops nothing, even if it is cancelled.

@@ -23,8 +23,8 @@ impl Session {
     }
 
     /// The threads that a resume or a step of `set` moves.
-    fn moved_by(&self, set: &PtSet) -> PtSet {
-        let widened = if self.policy.starts_single { set.clone() } else { PtSet::whole(&set.processes()) };
+    fn moved_by(&self, set: &PtSet, is_exact: bool) -> PtSet {
+        let widened = if is_exact || self.policy.starts_single { set.clone() } else { PtSet::whole(&set.processes()) };
         widened.intersection(&self.run_state.runnable())
     }
 
@@ -43,9 +43,9 @@ impl Session {
 
 impl Operation {
     /// Resumes those that are runnable. Returns those that now run, which a wait can take as its targets.
-    pub async fn resume(&self, set: &PtSet) -> Result<PtSet> {
+    pub async fn resume(&self, set: &PtSet, is_exact: bool) -> Result<PtSet> {
         let _lock = self.lock(Lock::Calls).await?;
-        let moving = self.session().moved_by(set);
+        let moving = self.session().moved_by(set, is_exact);
         let whole = moving.whole_processes();
         self.session().resume(&whole);
         let single = moving.without(&whole);
@@ -60,15 +60,16 @@ impl Operation {
         })
     }
 
-    /// Starts a step in each runnable process, or with START_MODEL = SINGLE in each runnable thread. The answers say
-    /// which could not.
-    pub async fn step(&self, set: &PtSet, kind: StepKind, count: u32) -> Result<Outcomes> {
+    /// Starts a step in each runnable process, or with `is_exact` or START_MODEL = SINGLE in each runnable thread.
+    /// The answers say which could not.
+    pub async fn step(&self, set: &PtSet, kind: StepKind, count: u32, is_exact: bool) -> Result<Outcomes> {
+        let each_thread = is_exact || self.session().policy.starts_single;
         let _lock = self.lock(Lock::Calls).await?;
-        let moving = self.session().moved_by(set);
+        let moving = self.session().moved_by(set, each_thread);
         let (set, whole) = (set.intersection(&moving), moving.whole_processes());
         self.session().coordinate(Transition::Resumed(whole.clone()));
         // Giving up on this reply would leave those that never moved marked as running.
-        let outcomes = self.uninterrupted().ask(asks::Step { set, moving, kind, count }).await?;
+        let outcomes = self.uninterrupted().ask(asks::Step { set, moving, kind, count, each_thread }).await?;
         let (started, failed) = outcomes.clone().split();
         let unmoved = failed.members().processes().difference(&started.members().processes());
         self.session().coordinate(Transition::NotResumed(unmoved.intersection(&whole)));

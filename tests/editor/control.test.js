@@ -147,6 +147,7 @@ editorTest("a crash is a stop at its line, even outside the focus", async (edito
   assert.deepEqual(await editor.values(await editor.frame(stop.threadId)), { depth: "41" });
   assert.equal((await editor.ask("exceptionInfo", stop)).exceptionId, "SIGSEGV");
   await editor.type(undefined, "focus [0]");
+  await editor.rows(/^\[0\] /);
   editor.forgetEvents();
   await editor.ask("restart");
   assert.match((await editor.event("stopped")).text, /^\[2\] SIGSEGV/);
@@ -203,4 +204,33 @@ editorTest("when the focus hides the selected row, the editor is turned to anoth
   await editor.type(undefined, "focus [2]");
   const { threadId, preserveFocusHint } = await editor.event("stopped");
   assert.deepEqual([threadId, preserveFocusHint], [others, false]);
+});
+
+editorTest("every thread of a row takes its step", async (editor) => {
+  const team = program("editor/team.c", "gcc -fopenmp");
+  await editor.open("launch", { program: team.path, ranks: 2, stopOnEntry: true });
+  await editor.ask("configurationDone");
+  await editor.rows(/^\[0:1\] main/);
+  await editor.type(undefined, `barrier team.c:${team.line("first")} -threads; cont`);
+  const [threadId] = await editor.rows(new RegExp(`^\\[0:1\\] .*:${team.line("first")}$`));
+  await editor.ask("next", { threadId });
+  await editor.rows(new RegExp(`^\\[0:1\\] .*:${team.line("second")}$`));
+  assert.equal((await editor.values(await editor.frame(threadId))).mine, "[0:1.0] 1 | [0:1.1] 11 | [0:1.2] 21");
+});
+
+editorTest("a held rank is not told as a new hit", async (editor) => {
+  const frame = await editor.runTo(program("editor/shapes.cpp", "g++"), "ready", { ranks: 2 });
+  await editor.type(frame, "[1] hold");
+  await editor.ask("continue", frame);
+  const { reason, hitBreakpointIds, text } = await editor.event("stopped");
+  assert.deepEqual([reason, hitBreakpointIds], ["pause", undefined]);
+  assert.match(text, /^\[1\] main .*, held$/);
+  const [threadId] = await editor.rows(/^\[1\] main/);
+  await editor.refuses("continue", { threadId }, /\[1\] is held/);
+});
+
+editorTest("the exit code is that of the rank that gave up, not of those that its launcher killed", async (editor) => {
+  await editor.open("launch", { program: program("deserter.c", "mpicc.mpich").path, ranks: 4 });
+  await editor.ask("configurationDone");
+  assert.deepEqual(await editor.event("exited"), { exitCode: 3 });
 });

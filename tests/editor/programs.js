@@ -21,7 +21,10 @@ function program(source, compiler) {
   if (compiler && !built.has(key)) {
     const directory = fs.mkdtempSync(path.join(SCRATCH, "build-"));
     built.set(key, path.join(directory, path.parse(file).name));
-    execFileSync(compiler, ["-g", "-O0", "-w", "-pthread", file, "-o", built.get(key), "-lm"], { cwd: directory });
+    const [command, ...flags] = compiler.split(" ");
+    execFileSync(command, [...flags, "-g", "-O0", "-w", "-pthread", file, "-o", built.get(key), "-lm"], {
+      cwd: directory,
+    });
   }
   const line = (marker) => {
     const index = fs

@@ -136,6 +136,7 @@ editorTest("a bad message or request gets an error, and the job goes on", async 
 editorTest("a command that blocks holds up no other request, and can be cancelled", async (editor) => {
   const threadId = await runIdle(editor);
   await editor.refuses("continue", { threadId }, /\[0:2\] is running/);
+  await assert.rejects(editor.type(undefined, "q"), /no process is stopped/, "it may be a variable");
   const [requestId, waiting] = [editor.sequence, editor.type(undefined, "wait")];
   await editor.rows(/running/);
   await assert.rejects(editor.type(undefined, "status"), /still running the last command/);
@@ -163,6 +164,17 @@ editorTest("an editor that does not read holds a flood of output back, and can s
   editor.adapter.stdout.resume();
   await editor.ask("pause", { threadId });
   await eventually("the stop", () => editor.messages.some((it) => it.event === "stopped"));
+});
+
+editorTest("an editor that closes its pipe and reads no more is not waited for", async (editor) => {
+  await editor.open("launch", { program: "/usr/bin/yes" });
+  await editor.ask("configurationDone");
+  editor.adapter.stdout.pause();
+  await eventually("the pipe is full", () => editor.adapter.stdout.readableLength > 0);
+  const all = descendants(editor.adapter.pid);
+  await editor.vanish();
+  editor.adapter.stdout.destroy();
+  assert.deepEqual(all.filter(stateOf), []);
 });
 
 editorTest("restart keeps the breakpoints, and takes a changed configuration", async (editor) => {

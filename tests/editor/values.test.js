@@ -166,7 +166,7 @@ editorTest("the console takes commands and expressions, in the editor's frame", 
   assert.deepEqual([await editor.type(frame, "step"), await editor.type(frame, "q + 1")], ["21", "43"]);
   await assert.rejects(editor.type(outer, "q"), /not in scope/);
   assert.equal(await editor.type(outer, "[1] print rank"), "[1] 1");
-  assert.equal(await editor.type(outer, "same.x = 5"), "5");
+  assert.equal(await editor.type(outer, "same.x = 5"), "");
   assert.equal(await editor.type(frame, "info args"), "[0:1]\n  step = 21");
   assert.match(await editor.type(frame, "up"), /#main#/);
   assert.equal(await editor.type(frame, "p same.x"), "[0:1] 5");
@@ -230,4 +230,26 @@ editorTest("disassembly has exactly what is asked for, on both sides of the pc",
     ["(unknown)", "(unknown)"],
   );
   await editor.refuses("disassemble", { memoryReference: "0x10", instructionCount: 2 ** 40 }, /at most 10000/);
+});
+
+editorTest("a slip in the console never restarts or ends the job", async (editor) => {
+  const team = program("editor/team.c", "gcc -fopenmp");
+  await editor.open("launch", { program: team.path, stopOnEntry: true });
+  await editor.ask("configurationDone");
+  const frame = await editor.frame((await editor.event("stopped")).threadId);
+  await editor.type(frame, "r = 5");
+  for (const line of ["r++", "r += 1", "r *", "q--", "r(1)"])
+    await assert.rejects(editor.type(frame, line), /expected|not/, line);
+  assert.deepEqual([await editor.type(frame, "run()"), await editor.type({ id: 999 }, "print r")], ["7", "[0] 5"]);
+  await assert.rejects(editor.type({ id: 999 }, "r"), /no frame with that number/);
+  assert.equal(await editor.type(frame, "r"), "5");
+});
+
+editorTest("a watch that never returns gives way to a step", async (editor) => {
+  const frame = await editor.runTo(shapes(), "ready", { ranks: 1 });
+  await editor.type(frame, "set CALL_TIMEOUT = 600");
+  const watch = assert.rejects(editor.evaluate(frame, "(int) pause()"));
+  await editor.ask("next", frame);
+  await watch;
+  assert.equal((await editor.event("stopped")).reason, "step");
 });

@@ -23,9 +23,11 @@ use crate::pt_set::{IdSet, PtSet, SetExpr};
 use crate::service::{
     self, Call, Inspect, Overview, RemoteClient, Replies, ServiceEvent, SessionEvent, Ticket, requests,
 };
+use crate::target::live::Exit;
 
-/// These only read, so a long one gives way to `pause`.
+/// A long one of the first kind gives way to any of the second, since a watch may call a function that never returns.
 const READS: [&str; 3] = ["evaluate", "variables", "completions"];
+const MOVES: [&str; 6] = ["pause", "continue", "next", "stepIn", "stepOut", "restart"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -96,8 +98,8 @@ pub struct Adapter<'e> {
     pub waits: Waits,
     /// The threads whose current frame may not be the one that they stopped in.
     pub reframed: PtSet,
-    /// Of the first rank that did not end well, or 0 if all did.
-    pub exit_code: Option<i32>,
+    /// The one that stands for the job's: the first that is bad, and if possible not a launcher's doing.
+    pub exit: Option<Exit>,
     /// Calls are cancelled at this time.
     pub deadline: Option<Instant>,
     pub has_lost_shell: bool,
@@ -132,7 +134,7 @@ impl<'e> Adapter<'e> {
             console: Console::default(),
             waits: Waits::default(),
             reframed: PtSet::default(),
-            exit_code: None,
+            exit: None,
             deadline: None,
             has_lost_shell: false,
             has_lost_service: false,
@@ -204,7 +206,7 @@ impl<'e> Adapter<'e> {
     pub fn is_interrupted(&self, start: Instant) -> bool {
         let (seq, only_reads) = self.serving.unzip();
         let is_in_the_way =
-            || self.editor.wants_to_end() || only_reads == Some(true) && self.editor.has_waiting(&["pause", "restart"]);
+            || self.editor.wants_to_end() || only_reads == Some(true) && self.editor.has_waiting(&MOVES);
         seq.is_some_and(|seq| self.editor.has_cancelled(seq))
             || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
             || start.elapsed() > GRACE && is_in_the_way()

@@ -19,6 +19,7 @@ use crate::inspect::expr::Expr;
 use crate::inspect::{InspectError, Value};
 use crate::protocol::console::{TextKind, ToFront, ToJob};
 use crate::pt_set::{IdSet, PtSet};
+use crate::target::live::Exit;
 
 /// The rest of a longer reply goes to the console as it comes.
 const MAX_REPLY: usize = 1 << 20;
@@ -27,7 +28,8 @@ const MAX_REPLY: usize = 1 << 20;
 #[derive(PartialEq, Eq)]
 enum Meaning {
     Variable,
-    OutOfScope,
+    /// A function, a variable that is out of scope, or nothing can be told.
+    Possible,
     Nothing,
 }
 
@@ -46,7 +48,11 @@ impl Adapter<'_> {
             Some(ToFront::Completions(start, candidates)) => console.completions = Some((start, candidates)),
             Some(ToFront::CaughtUp) if self.phase == Phase::Draining => {
                 self.phase = Phase::Ended;
-                let exited = self.exit_code.map(|code| Event::Exited(ExitedEventBody { exit_code: code.into() }));
+                let code = self.exit.map(|exit| match exit {
+                    Exit::Status(status) => status,
+                    Exit::Killed(signal) => 128 + signal.0,
+                });
+                let exited = code.map(|code| Event::Exited(ExitedEventBody { exit_code: code.into() }));
                 exited.into_iter().chain([Event::Terminated(None)]).for_each(|event| self.editor.event(event));
             }
             Some(ToFront::Exit(_) | ToFront::Leave(_)) => self.has_lost_shell = true,
@@ -65,39 +71,48 @@ impl Adapter<'_> {
     }
 
     fn meaning(&mut self, word: &str, frame: Option<i64>) -> Result<Meaning> {
-        let Ok(mut frame) = self.frame_or_focus(frame) else { return Ok(Meaning::Nothing) };
+        let Ok(mut frame) = self.frame_or_focus(frame).or_else(|_| self.frame_or_focus(None)) else {
+            return Ok(Meaning::Possible);
+        };
         frame.set = frame.set.within(&frame.set.first().map(|it| IdSet::one(it.process)).unwrap_or_default()).into();
         let replies = self.ask_parts(&ValuePath::of_expression(frame, word), None)?;
         // The C library has functions called step, wait and kill.
         let is_data = |value: &Value| !matches!(value, Value::Pointer { address: None, .. } | Value::Unreadable(_));
         Ok(if replies.answers.iter().flat_map(|(_, list)| &list.parts).any(|part| is_data(&part.value)) {
             Meaning::Variable
-        } else if replies.failures.has_any(|error| matches!(error, InspectError::OutOfScope(_))) {
-            Meaning::OutOfScope
-        } else {
+        } else if replies.failures.has_any(|it| matches!(it, InspectError::Undeclared(_) | InspectError::Syntax(_))) {
             Meaning::Nothing
+        } else {
+            Meaning::Possible
         })
     }
 
-    /// A line that reads both ways is an expression if its first word is a variable. If that word is only a short form
-    /// of a command, a variable anywhere in the program is enough, so that a slip cannot quit or kill.
+    /// A line that may be meant either way is an expression if its first word is a variable. A short form of a command
+    /// gives way to anything of that name, so that a slip cannot restart or end the job.
     fn is_command(&mut self, line: &str, frame: Option<i64>) -> Result<bool> {
         if self.console.request.is_none() {
             self.console.verbs = self.complete("")?.1.into_iter().map(|verb| verb.trim_end().to_owned()).collect();
         }
         let (word, starts_command) = command_word(line);
         let is_whole = self.console.verbs.contains(word);
-        let is_known = is_whole || starts_command;
-        Ok(match Expr::check(line).is_ok() || as_assignment(line).is_some() {
-            false if is_known || line.starts_with(['[', '!', '#']) => true,
-            false => word.starts_with(char::is_alphabetic) && self.meaning(word, frame)? == Meaning::Nothing,
-            true if !is_known => false,
-            true if line.starts_with('[') => line.contains("] "),
-            true => match self.meaning(word, frame)? {
-                Meaning::Variable => false,
-                Meaning::OutOfScope => is_whole && word.len() > 1,
-                Meaning::Nothing => true,
-            },
+        let parses = Expr::check(line).is_ok() || as_assignment(line).is_some();
+        let Some(rest) = line.strip_prefix(word).filter(|_| word.starts_with(char::is_alphabetic)) else {
+            return Ok(
+                line.starts_with(['[', '!', '#']) && (!parses || (is_whole || starts_command) && line.contains("] "))
+            );
+        };
+        if !is_whole && !starts_command {
+            // The shell suggests the command that may have been meant.
+            return Ok(!parses && self.meaning(word, frame)? == Meaning::Nothing);
+        }
+        let is_joined = rest.starts_with(|c: char| !c.is_whitespace() && !"/;".contains(c));
+        let has_operator = ["+", "*", "/ ", "/=", "=", "<", ">", "%", "&", "|", "^", "?", "-=", "--", "- "]
+            .iter()
+            .any(|sign| rest.trim_start().starts_with(sign));
+        Ok(match (parses || is_joined || has_operator).then(|| self.meaning(word, frame)).transpose()? {
+            None | Some(Meaning::Nothing) => true,
+            Some(Meaning::Possible) => is_whole && word.len() > 1 && !is_joined,
+            Some(Meaning::Variable) => false,
         })
     }
 

@@ -70,7 +70,7 @@ impl Adapter<'_> {
         let options =
             RunOptions { input: input.map_or(ProgramInput::Nothing, ProgramInput::File), ..RunOptions::default() };
         self.note_resumed(&PtSet::all());
-        self.exit_code = None;
+        self.exit = None;
         self.call(requests::Run { processes: self.overview().all.clone(), options })?;
         if self.configuration.stops_on_entry && !stops_at_main {
             self.call(requests::Halt { set: PtSet::whole(&self.overview().running) })?;
@@ -121,7 +121,10 @@ impl Adapter<'_> {
         self.check_movable(&set)?;
         let (others, held) =
             (self.rows.members(Row::is_stopped).difference(&set), self.overview().held_threads.clone());
-        self.call(requests::Resume { set: set.clone() })?;
+        match motion.single_thread {
+            Some(true) => self.call(requests::ResumeThreads { set: set.clone() }),
+            _ => self.call(requests::Resume { set: set.clone() }),
+        }?;
         self.note_resumed(&set);
         Ok(ContinueResponse { all_threads_continued: Some(others.is_empty() && !set.intersects(&held)) })
     }
@@ -144,7 +147,14 @@ impl Adapter<'_> {
             }
             (_, kind) => kind,
         };
-        let Replies { answers, failures } = self.call(requests::Step { set: set.clone(), kind, count: 1 })?.into();
+        // The usual step is taken by one thread of each process, while the others run freely.
+        let members = self.call(requests::Threads { processes: set.processes() })?.intersection(&set);
+        let is_team = set.processes().iter().any(|process| members.threads_of(process).is_some_and(|it| it.len() > 1));
+        let Replies { answers, failures } = match is_team || motion.single_thread == Some(true) {
+            true => self.call(requests::StepThreads { set: set.clone(), kind }),
+            false => self.call(requests::Step { set: set.clone(), kind, count: 1 }),
+        }?
+        .into();
         let stepping = PtSet::union_of(&Vec::from_iter(answers.iter().map(|(set, ())| set)));
         let complaint = texts::failure_lines(failures);
         if stepping.is_empty() {

@@ -22,6 +22,7 @@ const MAX_WAITING: usize = 16 << 20;
 const LEAST_WEIGHT: usize = 4 << 10;
 /// How long the start of a refused body is awaited, for the number of its request.
 const BODY_PATIENCE_MS: u8 = 100;
+const READER_PATIENCE_MS: u16 = 2000;
 /// The requests whose failure the user would otherwise not see.
 const SHOWN_FAILURES: [&str; 9] =
     ["launch", "attach", "configurationDone", "restart", "continue", "pause", "next", "stepIn", "stepOut"];
@@ -30,7 +31,10 @@ pub type Incoming = std::result::Result<Request, Unreadable>;
 
 pub struct Editor {
     pub incoming: Receiver<Incoming>,
-    output: File,
+    /// Only to see whether the editor has closed it.
+    input: File,
+    /// `None` once a write has failed.
+    output: Option<File>,
     last_seq: u64,
     waiting: VecDeque<Request>,
     waiting_weight: usize,
@@ -57,6 +61,21 @@ fn has_input(input: &BufReader<File>) -> bool {
     !input.buffer().is_empty() || poll(&mut watched, BODY_PATIENCE_MS).is_ok_and(|count| count > 0)
 }
 
+/// Waits for an editor that reads slowly, but not for one that has closed `input` and reads no more.
+fn write_while_heard(output: &mut File, input: &File, bytes: &[u8]) -> io::Result<()> {
+    let is_ready = |file: &File, flags, patience: u16| poll(&mut [PollFd::new(file.as_fd(), flags)], patience) != Ok(0);
+    // A pipe that has room takes so much without blocking.
+    for piece in bytes.chunks(libc::PIPE_BUF) {
+        while !is_ready(output, PollFlags::POLLOUT, READER_PATIENCE_MS) {
+            if is_ready(input, PollFlags::from_bits_retain(libc::POLLRDHUP), 0) {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+        }
+        output.write_all(piece)?;
+    }
+    Ok(())
+}
+
 impl Editor {
     /// Standard input and output become /dev/null, so that nothing else can disturb the protocol.
     pub fn open() -> io::Result<Self> {
@@ -64,11 +83,21 @@ impl Editor {
         let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         let nothing = File::options().read(true).write(true).open("/dev/null")?;
         nix::unistd::dup2_stdin(&nothing).and(nix::unistd::dup2_stdout(&nothing))?;
-        let (sender, incoming) = bounded(1);
-        let read = move || Reader::new(BufReader::new(input), has_input).all(|it| sender.send(it).is_ok());
+        let ((sender, incoming), requests) = (bounded(1), BufReader::new(input.try_clone()?));
+        let read = move || Reader::new(requests, has_input).all(|it| sender.send(it).is_ok());
         std::thread::Builder::new().spawn(read)?;
         let (last_seq, waiting, waiting_weight, cancelled, is_gone, settings) = Default::default();
-        Ok(Self { incoming, output, last_seq, waiting, waiting_weight, cancelled, is_gone, settings })
+        Ok(Self {
+            incoming,
+            input,
+            output: Some(output),
+            last_seq,
+            waiting,
+            waiting_weight,
+            cancelled,
+            is_gone,
+            settings,
+        })
     }
 
     /// Takes what came on `incoming`, where `None` is its end. A `cancel` and a fault are answered at once.
@@ -161,7 +190,10 @@ impl Editor {
         drop_nulls(&mut message);
         let body = message.to_string();
         let framed = format!("Content-Length: {}\r\n\r\n{body}", body.len());
-        self.is_gone |= self.output.write_all(framed.as_bytes()).or_log("write to the editor").is_none();
+        self.output.take_if(|output| {
+            write_while_heard(output, &self.input, framed.as_bytes()).or_log("write to the editor").is_none()
+        });
+        self.is_gone |= self.output.is_none();
     }
 
     pub fn has(&self, setting: impl Fn(&InitializeArguments) -> Option<bool>) -> bool {

@@ -38,7 +38,7 @@ impl Adapter<'_> {
         let variable = match arguments.context {
             Some(EvaluateArgumentsContext::Clipboard) => self.print(&frame, text, true)?,
             Some(EvaluateArgumentsContext::Repl) if let Some((target, value)) = as_assignment(text) => {
-                self.assign_expression(frame, target, value)?
+                self.assign(&frame, target, value).map(|()| Variable::default())?
             }
             context => {
                 let path = ValuePath::of_expression(frame, text);
@@ -93,23 +93,26 @@ impl Adapter<'_> {
         if failures.is_empty() { Ok(()) } else { refuse(texts::failure_lines_among(failures, !answers.is_empty())) }
     }
 
-    fn assign(&mut self, path: &ValuePath, target: &str, value: &str) -> Result<Variable> {
-        self.enter(&path.frame)?;
-        let assignment = Change::Assign { text: format!("{target} = {value}"), force: false };
-        self.change(&path.frame.set, path.frame.number.is_some(), assignment)?;
-        // A register may have moved the threads.
+    fn assign(&mut self, frame: &FrameOfSet, target: &str, value: &str) -> Result {
+        self.enter(frame)?;
+        // A register may move the threads.
         self.shown = None;
-        let classes = Self::classes(self.ask_parts(path, None)?)?;
-        Ok(self.variable_with_address(path, &classes))
+        let assignment = Change::Assign { text: format!("{target} = {value}"), force: false };
+        self.change(&frame.set, frame.number.is_some(), assignment)
     }
 
-    fn assign_expression(&mut self, frame: FrameOfSet, target: &str, value: &str) -> Result<Variable> {
-        self.assign(&ValuePath::of_expression(frame, target), target, value)
+    /// For a value that has just been set, which stands even if it cannot be read again.
+    fn new_value(&mut self, path: &ValuePath) -> SetVariableResponse {
+        as_response(match self.ask_parts(path, None).and_then(Self::classes) {
+            Ok(classes) => self.variable_with_address(path, &classes),
+            Err(refusal) => Variable { value: format!("<set, but not read again: {refusal}>"), ..Variable::default() },
+        })
     }
 
     pub fn set_expression(&mut self, arguments: SetExpressionArguments) -> Result<SetVariableResponse> {
         let frame = self.frame_or_focus(arguments.frame_id)?;
-        self.assign_expression(frame, &arguments.expression, &arguments.value).map(as_response)
+        self.assign(&frame, &arguments.expression, &arguments.value)?;
+        Ok(self.new_value(&ValuePath::of_expression(frame, &arguments.expression)))
     }
 
     /// The one expression that names the value in all of its threads.
@@ -123,6 +126,7 @@ impl Adapter<'_> {
     pub fn set_variable(&mut self, arguments: SetVariableArguments) -> Result<SetVariableResponse> {
         let path = self.handles.child(arguments.variables_reference, &arguments.name)?;
         let target = self.expression_of(&path)?;
-        self.assign(&path, &target, &arguments.value).map(as_response)
+        self.assign(&path.frame, &target, &arguments.value)?;
+        Ok(self.new_value(&path))
     }
 }

@@ -65,8 +65,13 @@ impl Adapter<'_> {
         };
         let is_seen = focus.intersects(&state.stopped.union(&state.running));
         let focus = if is_seen { focus } else { PtSet::all() };
+        // The threads that are not born yet count as running, and would be in the row's name.
+        let mixed = state.running.processes().intersection(&state.stopped.processes());
+        let born =
+            (!mixed.is_empty()).then(|| self.call(requests::Threads { processes: mixed.clone() }).ok()).flatten();
+        let unborn = born.map(|born| PtSet::whole(&mixed).difference(&born)).unwrap_or_default();
         let mut classes = vec![
-            (state.running.intersection(&focus), Standing::Running),
+            (state.running.intersection(&focus).difference(&unborn), Standing::Running),
             (focus.within(&state.unreachable), Standing::Unreachable),
         ];
         let (stopped, mut moved) = (state.stopped.intersection(&focus), PtSet::all().difference(&state.stopped));
@@ -102,11 +107,11 @@ impl Adapter<'_> {
         let events: Vec<_> = events.collect();
         for (_, event) in &events {
             self.waits.held_up = None;
-            if let (ProcessEvent::Exited(exit), None | Some(0)) = (event, self.exit_code) {
-                self.exit_code = Some(match exit {
-                    Exit::Status(status) => *status,
-                    Exit::Killed(signal) => 128 + signal.0,
-                });
+            let weight = |exit: Exit| (exit != Exit::Status(0), !exit.may_be_from_launcher());
+            if let &ProcessEvent::Exited(exit) = event
+                && self.exit.is_none_or(|known| weight(exit) > weight(known))
+            {
+                self.exit = Some(exit);
             }
         }
         events
@@ -173,22 +178,30 @@ impl Adapter<'_> {
         if has_lost_selection && told.is_empty() {
             told.extend(self.rows.all.iter().find(|row| row.is_stopped()).map(|row| (row, None)));
         }
-        // The focus may hide the ranks that have failed.
-        let failure = fresh.iter().filter(|it| it.kind > StopKind::Throw).max_by_key(|it| it.kind);
+        // The focus may hide the ranks that have failed, and those that stop along may be told later than they.
+        let is_along = told.first().is_some_and(|(_, reason)| reason.is_some_and(|it| it.kind == StopKind::Along));
+        let candidates = if is_along { &self.reasons.known } else { &fresh };
+        let is_hidden = |it: &&StopReason| !self.rows.all.iter().any(|row| row.set.intersects(&it.set));
+        let failure =
+            candidates.iter().filter(|it| it.kind > StopKind::Throw).filter(is_hidden).max_by_key(|it| it.kind);
         if let Some((_, first)) = told.first_mut().filter(|(_, reason)| !reason.is_some_and(StopReason::is_exception)) {
             *first = failure.or(*first);
         }
         let have_all_stopped = self.rows.all.iter().all(Row::is_stopped);
         let had_stopped = !has_lost_selection && self.rows.all.iter().any(|row| row.is_stopped() && !is_news(row));
         told.truncate(if have_all_stopped { 1 } else { told.len() });
-        let unknown = StopReason::new(PtSet::default(), StopKind::Along, String::new());
-        let event = |(index, (row, fresh)): (usize, (&Row, Option<&StopReason>))| StoppedEventBody {
-            all_threads_stopped: Some(have_all_stopped),
-            preserve_focus_hint: Some(index > 0 || had_stopped && fresh.is_none_or(|it| it.kind <= StopKind::HeldUp)),
-            ..fresh
-                .or_else(|| reason_for(&self.reasons.known, &row.set))
-                .unwrap_or(&unknown)
-                .event(row.id, self.rows.all.len() == 1)
+        let event = |(index, (row, fresh)): (usize, (&Row, Option<&StopReason>))| {
+            // An earlier hit or step must not be told as a new one.
+            let lasting = || reason_for(&self.reasons.known, &row.set).filter(|it| it.is_exception());
+            let held = if row.set.intersects(&self.overview().held_threads) { ", held" } else { "" };
+            let plain = StopReason::new(PtSet::default(), StopKind::Along, row.name() + held);
+            StoppedEventBody {
+                all_threads_stopped: Some(have_all_stopped),
+                preserve_focus_hint: Some(
+                    index > 0 || had_stopped && fresh.is_none_or(|it| it.kind <= StopKind::HeldUp),
+                ),
+                ..fresh.or_else(lasting).unwrap_or(&plain).event(row.id, self.rows.all.len() == 1)
+            }
         };
         told.into_iter().enumerate().map(event).collect()
     }

@@ -105,7 +105,9 @@ impl<'a> Context<'a> {
     /// For an object that stands for itself.
     fn inside_plain(&self, object: &Object<'a>, owner: Option<String>) -> Result<Inside<'a>> {
         if let Some(array) = object.array()? {
-            return Ok(elements(array, owner, Vec::new()));
+            // Setting an element of a set would break its order.
+            let is_set = object.standard_name().is_some_and(|name| name.ends_with("set"));
+            return Ok(elements(array, owner.filter(|_| !is_set), Vec::new()));
         }
         Ok(match &object.ty.kind {
             Kind::Record(_) if let Some((size, _)) = object.entries(0)? => {

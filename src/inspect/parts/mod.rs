@@ -241,14 +241,18 @@ impl<'a> Context<'a> {
 
     fn entry_node(&self, position: u64, pair: &Object<'a>, owner: Option<&str>) -> Node<'a> {
         let key = match Snapshot::new(self, Budget::PREVIEW, Presentation::default()).part(pair.nested("first")) {
-            Value::Integer { value, .. } => Some(value.to_string()),
-            Value::Enumerator { name, .. } => Some(name),
-            Value::Text { bytes, is_cut: false } if bytes.len() < 200 => Some(format!("\"{}\"", bytes.escape_ascii())),
+            Value::Integer { value, .. } => Some((value.to_string(), Some(value.to_string()))),
+            // Its name may be ambiguous, or hidden by a variable.
+            Value::Enumerator { name, value } => Some((name, Some(value.to_string()))),
+            Value::Text { ref bytes, is_cut: false } if let Ok(text) = str::from_utf8(bytes) => {
+                let quoted = format!("{text:?}");
+                Some((quoted.clone(), Some(quoted).filter(|it| it.len() == text.len() + 2)))
+            }
             _ => None,
         };
         let node = match key {
-            Some(key) => {
-                let expression = owner.map(|owner| format!("{owner}[{key}]"));
+            Some((key, written)) => {
+                let expression = owner.zip(written).map(|(owner, key)| format!("{owner}[{key}]"));
                 Node::named(format!("[{key}]"), pair.nested("second").map(Operand::Object), expression)
             }
             None => Node::named(format!("entry {position}"), Ok(Operand::Object(pair.clone())), None),

@@ -109,7 +109,7 @@ requests! {
             paths: Vec<PathBuf>, executable: Option<PathBuf>, variables: RankVariables, taken: IdSet
         } -> Adoption;
         /// Gives whether each step could start. A notice follows for each that did. `moving` is resumed for them.
-        Step { set: PtSet, moving: PtSet, kind: StepKind, count: u32 } -> Outcomes;
+        Step { set: PtSet, moving: PtSet, kind: StepKind, count: u32, each_thread: bool } -> Outcomes;
         /// Resumes those of these threads that stand still, and keeps the others of their processes still.
         ResumeThreads { set: PtSet } -> ();
         /// Gives the processes that run with some threads kept still.
