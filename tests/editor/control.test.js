@@ -2,10 +2,11 @@
 "use strict";
 
 const assert = require("node:assert/strict");
+const fs = require("node:fs");
 const { test } = require("node:test");
 
 const { editorTest, schemaFault } = require("./client");
-const { eventually, program } = require("./programs");
+const { descendants, eventually, fromProc, program, stateOf } = require("./programs");
 
 const ring = (mpi = "mpich") => program("ring.c", `mpicc.${mpi}`);
 const faults = () => program("faults.c", "mpicc.mpich");
@@ -113,11 +114,10 @@ editorTest("threads at one place are a row across processes", async (editor) => 
   await editor.open("launch", { program: team.path, ranks: 2 });
   await editor.ask("configurationDone");
   const [threadId] = await editor.rows(/^\[0:1\] running$/);
-  const rest = () => editor.type(undefined, "where -tree").then((tree) => !/clone|start_thread|puts/.test(tree));
-  await eventually(
-    "all threads rest",
-    async () => /0\| resting/.test(editor.output()) && /1\| resting/.test(editor.output()) && rest(),
-  );
+  await eventually("both have made their threads", () => editor.output().split("resting").length === 3);
+  const ranks = descendants(editor.adapter.pid).filter((pid) => fromProc(pid, "comm") === "team");
+  const threads = ranks.flatMap((pid) => fs.readdirSync(`/proc/${pid}/task`));
+  await eventually("all threads rest", () => threads.every((tid) => stateOf(tid) === "S"));
   await editor.ask("pause", { threadId });
   assert.equal((await editor.event("stopped")).reason, "pause");
   await editor.rows(/^\[0:1\.0\] rest team/, /^\[0\.1:3,1\.1:3\] rest team/);
@@ -147,7 +147,7 @@ editorTest("a crash is a stop at its line, even outside the focus", async (edito
   assert.deepEqual(await editor.values(await editor.frame(stop.threadId)), { depth: "41" });
   assert.equal((await editor.ask("exceptionInfo", stop)).exceptionId, "SIGSEGV");
   await editor.type(undefined, "focus [0]");
-  await editor.rows(/^\[0\] /);
+  await editor.rows(/^\[0\] (?!running)/);
   editor.forgetEvents();
   await editor.ask("restart");
   assert.match((await editor.event("stopped")).text, /^\[2\] SIGSEGV/);

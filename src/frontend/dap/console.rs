@@ -150,6 +150,7 @@ impl Adapter<'_> {
     pub fn start_command(&mut self, request: Request, line: String) {
         self.console.request = Some(request);
         self.shell.send(&ToJob::Line(Some(line)));
+        self.interrupt_cancelled_command();
     }
 
     pub fn interrupt_cancelled_command(&mut self) {
