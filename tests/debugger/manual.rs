@@ -27,6 +27,7 @@ struct Step<'a> {
 
 fn pages() -> Vec<(PathBuf, String)> {
     let paths = fs::read_dir(project().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     paths.chain([project().join("README.md")]).map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
