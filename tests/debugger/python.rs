@@ -212,6 +212,14 @@ fn tracing_starts_anywhere_and_ends(python: &str) {
         d.has("break @turn -once; wait", &["in spin at @turn"]);
         d.run("go");
     }
+    // From 3.12 a thread removes the trace function itself, in code of hpd's, and may be halted there.
+    d.has("break @turn -once; wait", &["in spin at @turn"]);
+    let says = std::process::Command::new(python).args(["-c", "import sys; sys.monitoring"]).output().unwrap();
+    if says.status.success() {
+        d.run("tbreak PyEval_SetTraceAllThreads; cont");
+        d.has("next -timeout 20", &["stepped in spin"]);
+    }
+    d.run("go");
     d.home.write("stop", "");
     d.has("wait", &["0| not traced", "total 24"]);
 

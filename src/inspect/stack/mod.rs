@@ -284,7 +284,11 @@ impl<'a> ThreadView<'a> {
 
     fn caller_of(&self, callee: &MachineFrame) -> Option<MachineFrame> {
         let Some(row) = callee.row else {
-            // Without a table, only a call to an address where there is no code can be undone with certainty.
+            let in_remover = || arch::caller_of_trace_remover(callee.pc, &callee.registers, self.target);
+            if let Some(registers) = callee.mapped.is_none().then(in_remover).flatten() {
+                return self.describe(registers, true);
+            }
+            // Otherwise only a call to an address where there is no code can be undone with certainty.
             let is_wild =
                 !callee.has_called && callee.mapped.is_none() && self.target.read(callee.pc, &mut [0]).is_err();
             // glibc leaves the end of clone out of its table, since the rule differs in the child.

@@ -2,8 +2,9 @@
 
 use iced_x86::code_asm::*;
 
-use super::RED_ZONE;
-use crate::target::Address;
+use super::{RED_ZONE, SP, caller_at_entry};
+use crate::debuginfo::FrameRegisters;
+use crate::target::{Address, Target};
 
 /// The x87, SSE, AVX and AVX-512 registers, and the room that `xsave` needs for them.
 const VECTOR_PARTS: u32 = 0xe7;
@@ -57,4 +58,22 @@ pub fn trace_remover(function: Address) -> Option<Vec<u8>> {
         code.assemble(0)
     };
     assemble().ok()
+}
+
+/// The registers of the caller, if `pc` is in a `trace_remover`, which has no unwind table.
+pub fn caller_of_trace_remover(pc: Address, registers: &FrameRegisters, target: &dyn Target) -> Option<FrameRegisters> {
+    // Counted from its end: the address that it calls, and its `pop`.
+    const CALLEE: usize = 14;
+    const POP: usize = 4;
+    let length = trace_remover(Address(u64::MAX))?.len();
+    let starts_before = |offset: &usize| {
+        let mut code = vec![0; length];
+        let callee = |code: &[u8]| code[length - CALLEE..].first_chunk().map(|word| Address(u64::from_le_bytes(*word)));
+        target.read(pc.plus(-(*offset as i64)), &mut code).is_ok()
+            && callee(&code).and_then(trace_remover) == Some(code)
+    };
+    let has_pushed = (1..=length - POP).contains(&(0..length).find(starts_before)?);
+    let mut at_entry = *registers;
+    at_entry[SP as usize] = Some(registers[SP as usize]?.wrapping_add(8 * u64::from(has_pushed)));
+    caller_at_entry(&at_entry, target)
 }
