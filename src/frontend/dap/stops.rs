@@ -76,7 +76,8 @@ impl Adapter<'_> {
         ];
         let (stopped, mut moved) = (state.stopped.intersection(&focus), PtSet::all().difference(&state.stopped));
         let events = self.take_process_events();
-        self.shown = Some(state);
+        // A command may end during any call below, and clear `shown`.
+        let standing = self.shown.insert(state).stopped.clone();
         moved = moved.union(&PtSet::union_of(&Vec::from_iter(events.iter().map(|(set, _)| set))));
         self.reasons.forget(&moved);
         // Whatever cannot be found out, the editor must hear of the stop.
@@ -97,7 +98,7 @@ impl Adapter<'_> {
         }
         let old = self.rows.replace(classes);
         self.forget_moved(&old, moved);
-        self.announce_rows(&old);
+        self.announce_rows(&old, &standing);
     }
 
     /// Leaves only the events of actionpoints among the news.
@@ -129,7 +130,8 @@ impl Adapter<'_> {
         }
     }
 
-    fn announce_rows(&mut self, old: &HashMap<i64, Row>) {
+    /// `standing` has the stopped threads, whether the focus shows them or not.
+    fn announce_rows(&mut self, old: &HashMap<i64, Row>, standing: &PtSet) {
         let (rows, mut events) = (&self.rows.all, Vec::new());
         let thread = |reason, thread_id| Event::Thread(ThreadEventBody { reason, thread_id });
         let ids: HashSet<_> = rows.iter().map(|row| row.id).collect();
@@ -150,7 +152,7 @@ impl Adapter<'_> {
                 }));
             }
         }
-        let stops = self.stop_events(old);
+        let stops = self.stop_events(old, standing);
         let turned_to = stops.first().filter(|first| first.preserve_focus_hint == Some(false));
         self.rows.selected = turned_to.and_then(|first| first.thread_id).or(self.rows.selected);
         events.into_iter().for_each(|event| self.editor.event(event));
@@ -163,7 +165,7 @@ impl Adapter<'_> {
     }
 
     /// The first is for the row that the editor is to turn to.
-    fn stop_events(&mut self, old: &HashMap<i64, Row>) -> Vec<StoppedEventBody> {
+    fn stop_events(&mut self, old: &HashMap<i64, Row>, standing: &PtSet) -> Vec<StoppedEventBody> {
         let fresh = std::mem::take(&mut self.reasons.fresh);
         self.reasons.known.extend(fresh.iter().cloned());
         let is_news = |row: &Row| old.get(&row.id).is_none_or(|it| it.was_resumed || it.standing != row.standing);
@@ -172,9 +174,9 @@ impl Adapter<'_> {
         let mut told: Vec<_> = stopped.filter(|(row, reason)| reason.is_some() || is_news(row)).collect();
         told.sort_by_key(|(_, reason)| std::cmp::Reverse(reason.map(|it| it.kind)));
         // An editor whose selected row has been hidden or merged would show nothing until the next stop.
-        let is_standing = |row: &Row| self.shown.as_ref().is_some_and(|state| state.stopped.intersects(&row.set));
         let selected = self.rows.selected.and_then(|id| old.get(&id));
-        let has_lost_selection = selected.is_some_and(|row| is_standing(row) && self.rows.get(row.id).is_err());
+        let has_lost_selection =
+            selected.is_some_and(|row| standing.intersects(&row.set) && self.rows.get(row.id).is_err());
         if has_lost_selection && told.is_empty() {
             told.extend(self.rows.all.iter().find(|row| row.is_stopped()).map(|row| (row, None)));
         }
