@@ -4,9 +4,13 @@ EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(filter-out examples/bin
 # The ends of the names of the tests that run real applications under --strict.
 STRICT_APPLICATIONS = _use_mpi_correctly _has_no_other_misuse _has_one_misuse
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
-NODE_TEST = NODE_PATH=$(TARGET)/editor-clients/node_modules node --test --test-reporter spec
+NODE_PACKAGES = $(TARGET)/node/node_modules
+NODE_TEST = NODE_PATH=$(NODE_PACKAGES) node --test --test-reporter spec
+TYPE_CHECK = $(NODE_PACKAGES)/.bin/tsc --allowJs --checkJs --strict --noEmit --skipLibCheck
+PAGE = src/frontend/web/page
+SCRIPTS = $(wildcard $(PAGE)/*.js tests/*.js tests/editor/*.js tests/web/*.js benches/speed/*.js editors/vscode/*.js) eslint.config.js
 
-.PHONY: build dist vscode demo test test-editors test-vscode test-corpus test-strict test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -38,6 +42,13 @@ test-editors:
 	@scripts/fetch-editor-clients
 	cargo build --locked
 	$(NODE_TEST) tests/editor/*.test.js
+
+test-web:
+	@scripts/setup test
+	@scripts/setup browser
+	@scripts/fetch-node-packages
+	cargo build --locked
+	$(NODE_TEST) tests/web/*.test.js
 
 # It needs micromamba. The screenshots go to target/screenshots.
 test-vscode: vscode
@@ -104,20 +115,21 @@ fuzz:
 bench:
 	@scripts/setup test
 	@$(if $(filter python,$(or $(ROWS),python)),scripts/fetch-pythons)
-	cargo bench --locked --bench speed -- $(ROWS)
+	@$(if $(filter browser,$(or $(ROWS),browser)),scripts/setup browser && scripts/fetch-node-packages)
+	NODE_PATH=$(NODE_PACKAGES) cargo bench --locked --bench speed -- $(ROWS)
 
 lint:
 	@scripts/setup lint
-	@scripts/fetch-editor-clients
+	@scripts/fetch-node-packages
 	cargo fmt --check
 	rustfmt --check --edition 2024 shim/lib.rs shim/heap/lib.rs shim/blocks/lib.rs fuzz/parsers.rs
 	cargo check --locked
 	cargo clippy --locked --all-targets -- -D warnings
-	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json src/render/profile.js
-	NODE_PATH=/usr/share/nodejs eslint --format unix --no-eslintrc --config .eslintrc.json --env node tests/editor editors
-	tsc --allowJs --checkJs --strict --noEmit --target es2020 src/render/profile.js
-	tsc --allowJs --checkJs --strict --noEmit --target es2020 --module commonjs \
-		--typeRoots $(TARGET)/editor-clients/node_modules/@types --types node,vscode editors/vscode/extension.js
+	$(NODE_PACKAGES)/.bin/prettier --log-level warn --print-width 120 --check $(SCRIPTS) $(PAGE)/*.ts
+	NODE_PATH=$(NODE_PACKAGES) $(NODE_PACKAGES)/.bin/eslint $(SCRIPTS) src/render/profile.js
+	$(TYPE_CHECK) --target es2020 src/render/profile.js
+	$(TYPE_CHECK) --target es2022 --module es2022 $(PAGE)/*.js $(PAGE)/protocol.d.ts
+	$(TYPE_CHECK) --target es2020 --module commonjs --typeRoots $(NODE_PACKAGES)/@types --types node,vscode editors/vscode/extension.js
 	pyflakes3 tests examples src
 	mypy --strict --cache-dir target/mypy src/rm_client/python_probe.py
 	shellcheck .ci/run scripts/*

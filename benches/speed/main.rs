@@ -1,5 +1,6 @@
 //! Measures hpd beside gdb and the kernel's own costs, and prints the ratios. Arguments pick groups of rows.
 
+mod browser;
 mod editor;
 mod heap_checker;
 mod long_jobs;
@@ -386,7 +387,7 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 20] = [
+    let all: [(&str, fn()); 21] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -403,6 +404,7 @@ fn main() {
         ("prompt", prompt),
         ("growth", growth),
         ("editor", editor::panes),
+        ("browser", browser::page),
         ("python", python::costs),
         ("strict", mpi_checker::costs),
         ("memory", heap_checker::costs),

@@ -61,6 +61,18 @@ pub struct Actionpoint {
 }
 
 impl Actionpoint {
+    pub fn takes_condition(&self) -> bool {
+        !matches!(self.kind, Kind::Barrier { .. }) && self.reaction.every.is_none()
+    }
+
+    /// Whom both this barrier and a new one at the same place would hold.
+    pub fn barrier_overlap(&self, trigger: &PtSet, holds_threads: bool) -> PtSet {
+        match self.kind {
+            Kind::Barrier { holds_threads: true, .. } if holds_threads => self.trigger.intersection(trigger),
+            _ => PtSet::whole(&self.trigger.processes().intersection(&trigger.processes())),
+        }
+    }
+
     /// For `-once`: takes out the threads that it has fired for, and the whole process where that is a member.
     pub fn spend(&mut self, fired: &PtSet) {
         let partial = PtSet::whole(&fired.processes()).difference(&self.trigger).processes();

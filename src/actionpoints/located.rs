@@ -29,6 +29,10 @@ impl Located {
         !self.lines.is_empty() || !self.modules.is_empty()
     }
 
+    pub fn shares_line_with(&self, other: &Self) -> bool {
+        self.lines.iter().any(|(line, _)| other.lines.iter().any(|own| own.0 == *line))
+    }
+
     /// For a location that is not found: whether a library that is loaded later may supply it.
     pub fn may_come_later(&self, location: &Location) -> bool {
         let may_come = self.may_load_more || *location == Location::procedure(THROW);

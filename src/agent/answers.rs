@@ -11,7 +11,7 @@ use crate::inspect::{
 use crate::protocol::queries::{
     Complete, CopyValues, CurrentMpiCall, Disassemble, Examine, FindArming, FindBlock, FrameAddresses,
     InstructionsAround, Locals, Locate, Measure, MeasureHeap, MoveFrame, Parts, Print, ReadBytes, Registers, Sample,
-    ScanHeap, Stack, Summarise, Test, What,
+    ScanHeap, SourceFiles, Stack, Summarise, Test, What,
 };
 use crate::protocol::{CurrentFrame, Frames, PartList, Respond, TypedValue, Variables};
 use crate::target::Address;
@@ -40,8 +40,8 @@ impl Respond<Summarise> for Context<'_> {
 }
 
 impl Respond<Sample> for Context<'_> {
-    fn respond(&self, query: &Sample) -> Result<Plot> {
-        self.plot(query.expression.read(self.language)?)
+    fn respond(&self, query: &Sample) -> Result<Box<Plot>> {
+        self.plot(query.expression.read(self.language)?, query.view.as_ref()).map(Box::new)
     }
 }
 
@@ -218,6 +218,12 @@ impl Respond<Locate> for Context<'_> {
 impl Respond<FindArming> for Context<'_> {
     fn respond(&self, query: &FindArming) -> Result<Arming> {
         process::arming(self, query.expression.read(self.language)?, (query.length, query.on_reads))
+    }
+}
+
+impl Respond<SourceFiles> for Context<'_> {
+    fn respond(&self, query: &SourceFiles) -> Result<Vec<String>> {
+        Ok(self.source_files_with(&query.part).into_iter().take(query.limit).collect())
     }
 }
 

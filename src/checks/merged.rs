@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::finding::{Finding, FindingKey, FindingKind, Severity};
-use crate::pt_set::{IdSet, ProcessId};
+use crate::pt_set::{IdSet, ProcessId, PtSet};
 
 /// Of each severity. Further ones are only counted.
 const MAX_FINDINGS: usize = 1000;
@@ -84,6 +84,15 @@ pub struct Findings {
 }
 
 impl Findings {
+    /// Each process of a set has all the findings that go with it.
+    pub fn of_scans(answers: Vec<(PtSet, Vec<Finding>)>) -> Self {
+        let mut all = Self::default();
+        for (ranks, findings) in answers.into_iter().map(|(set, findings)| (set.processes(), findings)) {
+            findings.into_iter().for_each(|finding| all.add_merged(MergedFinding::of_each(ranks.clone(), finding)));
+        }
+        all
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all.is_empty() && self.unchecked.is_empty()
     }

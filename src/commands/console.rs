@@ -28,7 +28,13 @@ impl Shell {
         self.screen().set_typing(true);
         let mut defers_until = self.console.resumed_at.filter(|_| !self.is_interactive).map(|at| at + PIPED_LINE_GRACE);
         self.client.defer_changes(defers_until.is_some());
+        let mut focus = self.overview().focus.clone();
         let line = loop {
+            // The prompt that stands on the screen would mislead.
+            if is_prompt && self.is_interactive && focus != self.client.overview().focus {
+                focus = self.overview().focus.clone();
+                self.note(&format!("the focus is now {}", self.prompt_set()));
+            }
             if defers_until.take_if(|until| Instant::now() >= *until).is_some() {
                 self.client.defer_changes(false);
             }

@@ -10,6 +10,7 @@ use crossbeam::channel::{Receiver, Sender, unbounded};
 
 use super::backlog::Backlog;
 use super::interrupt::Interrupt;
+use super::page::OpenPages;
 use super::piece::{InJson, Piece};
 use crate::os::{self, OrLog};
 use crate::protocol::console::{Keep, ToFront, ToJob, Visit};
@@ -38,6 +39,7 @@ struct Outlet {
 
 pub(super) struct Front {
     pub keep: Option<Keep>,
+    pub pages: Arc<OpenPages>,
     /// Apart from the outlet, which stays locked for as long as a front end does not read.
     occupancy: Mutex<Occupancy>,
     occupancy_changed: Condvar,
@@ -82,6 +84,7 @@ impl Front {
         let (sender, messages) = unbounded();
         let front = Arc::new(Self {
             keep,
+            pages: Arc::default(),
             occupancy: Mutex::new(Occupancy::Taken(Pid(os::is_own_user(&link).unwrap_or_default()))),
             occupancy_changed: Condvar::new(),
             outlet: Mutex::new(Outlet {
@@ -115,17 +118,23 @@ impl Front {
         })
     }
 
-    fn patience(&self) -> Duration {
-        self.keep.as_ref().map_or(Duration::ZERO, |keep| keep.patience)
+    /// Of a job whose last front end went at `since`. An open page counts as one.
+    fn time_left(&self, since: Instant) -> Duration {
+        let patience = self.keep.as_ref().map_or(Duration::ZERO, |keep| keep.patience);
+        patience.saturating_sub(since.elapsed().min(self.pages.absence()))
     }
 
     fn await_successor(&self) {
-        let (mut occupancy, free) = (locked(&self.occupancy), Occupancy::FreeSince(Instant::now()));
+        let (mut occupancy, since) = (locked(&self.occupancy), Instant::now());
+        let free = Occupancy::FreeSince(since);
         *occupancy = free;
         self.occupancy_changed.notify_all();
-        let waited =
-            self.occupancy_changed.wait_timeout_while(occupancy, self.patience(), |occupancy| *occupancy == free);
-        let mut occupancy = waited.unwrap_or_else(PoisonError::into_inner).0;
+        while *occupancy == free
+            && let Some(left) = Some(self.time_left(since)).filter(|left| !left.is_zero())
+        {
+            let waited = self.occupancy_changed.wait_timeout(occupancy, left.max(GRACE));
+            occupancy = waited.unwrap_or_else(PoisonError::into_inner).0;
+        }
         if *occupancy == free {
             (*occupancy, *locked(&self.messages)) = (Occupancy::Closed, None);
             self.interrupt.set(true);
@@ -158,9 +167,8 @@ impl Front {
     fn describe(&self, occupancy: Occupancy) -> String {
         match occupancy {
             Occupancy::Taken(pid) => format!("in use by the hpd with pid {pid}"),
-            Occupancy::FreeSince(since) => {
-                format!("free; ends in {}", span(self.patience().saturating_sub(since.elapsed())))
-            }
+            Occupancy::FreeSince(_) if self.pages.count() > 0 => "free; open in a browser".to_owned(),
+            Occupancy::FreeSince(since) => format!("free; ends in {}", span(self.time_left(since))),
             Occupancy::Closed => "ending".to_owned(),
         }
     }

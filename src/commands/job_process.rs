@@ -13,14 +13,14 @@ use super::front::{Front, connect_editor};
 use super::interpreter::is_standard_input;
 use super::interrupt::Interrupt;
 use super::line::Continuation;
-
+use super::page::{StartServer, Web};
 use super::shell::{Console, Shell};
 use super::table::COMMANDS;
-use crate::os;
+use crate::os::{self, OrLog};
 use crate::protocol::console::{Keep, StartupAction, TextKind, ToFront, Visit};
 use crate::protocol::kept::{self, Claim};
 use crate::protocol::{self, Stream};
-use crate::service::{Client, JobOptions, JobSpec, OWN_FAILURE};
+use crate::service::{CLIENT_STACK, Client, Connector, JobOptions, JobSpec, OWN_FAILURE};
 
 const INIT_FILE: &str = ".hpdinit";
 
@@ -36,13 +36,13 @@ pub struct Startup {
     pub visit: Visit,
 }
 
-pub fn run_job_process() -> io::Result<()> {
+pub fn run_job_process(start_server: StartServer) -> io::Result<()> {
     crate::rm_client::process_tree::outlast_warnings();
     let link = os::inherited_link()?;
     let startup: Startup = protocol::receive(&link)?;
     let failure_status = startup.failure_status();
     // A kept job's standard error leads nowhere.
-    let (mut shell, claim) = match open_shell(link.try_clone()?, &startup) {
+    let (mut shell, claim) = match open_shell(link.try_clone()?, &startup, start_server) {
         Ok(opened) => opened,
         Err(error) => {
             protocol::send(
@@ -64,16 +64,20 @@ pub fn run_job_process() -> io::Result<()> {
         shell.end_session();
         (was_cut_short || shell.screen().errors > 0 && !shell.is_interactive).into()
     };
-    drop(claim);
+    drop((claim, shell.web.take()));
     shell.console.front.send(&ToFront::Exit(status));
     Ok(())
 }
 
-fn open_shell(link: UnixStream, startup: &Startup) -> io::Result<(Shell, Option<Claim>)> {
+fn open_shell(link: UnixStream, startup: &Startup, start: StartServer) -> io::Result<(Shell, Option<Claim>)> {
     let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
     let client = Client::start(startup.options.clone())?;
     let service = client.connector();
-    let shell = new_shell(link, client, startup.keep.clone(), &startup.visit)?;
+    let mut shell = new_shell(link, client, startup.keep.clone(), &startup.visit)?;
+    let web = Web { start, service: service.clone(), pages: shell.console.front.pages.clone(), server: None };
+    // The server starts before the job is opened, so that it sees every event and a port in use costs nothing.
+    let web = shell.web.insert(web);
+    startup.visit.page.as_ref().map(|request| web.open(request)).transpose()?;
     connect_editor(&startup.visit, &service)?;
     listener.map(|listener| shell.console.front.admit_successors(listener, service, serve_guest)).transpose()?;
     Ok((shell, claim))
@@ -90,12 +94,28 @@ fn new_shell(link: UnixStream, client: Client, keep: Option<Keep>, visit: &Visit
 
 /// However its visit ends, the job goes on.
 fn serve_guest(link: UnixStream, visit: Visit, client: Client) -> io::Result<()> {
-    let mut shell = new_shell(link, client, None, &visit)?;
+    attend_guest(new_shell(link, client, None, &visit)?, visit);
+    Ok(())
+}
+
+/// Gives the link to a new shell for the console of the browser's page, which gets the program's output by itself.
+pub fn start_page_shell(service: &Connector) -> io::Result<UnixStream> {
+    let ((link, far_end), client) = (UnixStream::pair()?, service.connect());
+    let work = move || {
+        let shell = new_shell(far_end, client, None, &Visit::default())?;
+        shell.screen().shows_output = false;
+        attend_guest(shell, Visit::default());
+        io::Result::Ok(())
+    };
+    let thread = std::thread::Builder::new().stack_size(CLIENT_STACK);
+    thread.spawn(move || work().or_log("run the page's console")).map(|_| link)
+}
+
+fn attend_guest(mut shell: Shell, visit: Visit) {
     shell.screen().is_guest = true;
     // The guest has been told of any failure.
     _ = shell.attend(visit);
     shell.console.front.send(&ToFront::Leave(0));
-    Ok(())
 }
 
 impl Startup {
@@ -145,7 +165,13 @@ impl Shell {
         }
     }
 
-    fn attend(&mut self, Visit { actions, is_batch, .. }: Visit) -> Outcome {
+    fn attend(&mut self, Visit { actions, is_batch, page, .. }: Visit) -> Outcome {
+        match page.map(|request| self.web.as_mut().map(|web| web.open(&request))) {
+            Some(Some(Ok((text, event)))) => self.screen().unlogged_event(&text, event),
+            Some(Some(Err(error))) => self.error(&error.to_string()),
+            Some(None) => self.error("only the front end that is in charge of a job can ask for its page"),
+            None => {}
+        }
         // Cores and attached processes have stopped before any command.
         let followed = self.follow_stops();
         self.survive(followed)?;

@@ -26,6 +26,7 @@ mod line;
 mod list_position;
 mod location;
 mod logs;
+mod page;
 mod piece;
 #[cfg(test)]
 mod reference;
@@ -37,8 +38,9 @@ mod tracing;
 mod verbs;
 
 pub use check::Check;
-pub use job_process::{Startup, run_job_process};
+pub use job_process::{Startup, run_job_process, start_page_shell};
 
 pub use line::script_lines;
 pub use location::parse as parse_location;
+pub use page::{OpenPages, PageServer};
 pub use table::{command_word, summaries};

@@ -63,6 +63,8 @@ pub(super) struct Screen {
     pub shows_read: bool,
     /// Another shell is in charge of the job, and runs the commands of actionpoints.
     pub is_guest: bool,
+    /// Whether the program's output is for this front end.
+    pub shows_output: bool,
 }
 
 impl Screen {
@@ -88,6 +90,7 @@ impl Screen {
             is_transparent: false,
             shows_read: false,
             is_guest: false,
+            shows_output: true,
         }
     }
 
@@ -177,6 +180,11 @@ impl Screen {
         }
     }
 
+    /// For a secret, which no log gets. It is shown whatever VERBOSE is, and its lines are not wrapped.
+    pub fn unlogged_event(&self, text: &Text, event: Event) {
+        self.write(Stream::Out, text.printable(false), None, self.as_events(|| [event]));
+    }
+
     pub fn note(&mut self, text: Text) {
         self.event(&text, Verbosity::Normal, || Event::message(Level::Note, &text.to_string()));
     }
@@ -243,6 +251,7 @@ impl Screen {
     fn on_session_event(&mut self, event: SessionEvent) {
         match event {
             SessionEvent::Processes(_) if self.is_transparent => {}
+            SessionEvent::Output { .. } if !self.shows_output => {}
             SessionEvent::Output { stream, lines, .. } if self.is_transparent => {
                 self.front.show(Piece { stream, text: lines, coloured: None, json: InJson::Unknown, is_output: true })
             }

@@ -18,6 +18,7 @@ use super::grammar::Invocation;
 use super::history::History;
 use super::interrupt::Interrupt;
 use super::list_position::ListPosition;
+use super::page::Web;
 use super::screen::Screen;
 use crate::protocol::console::ToJob;
 use crate::pt_set::{IdSet, Mode, PtSet, SetExpr};
@@ -90,6 +91,8 @@ pub(super) struct Shell {
     pub addressed: IdSet,
     /// How the visit ends, once the running command's reply is out.
     pub departure: Option<Failure>,
+    /// A guest has none.
+    pub web: Option<Web>,
 }
 
 impl Shell {
@@ -115,6 +118,7 @@ impl Shell {
             scripts,
             addressed,
             departure,
+            web: None,
         }
     }
 
@@ -218,6 +222,12 @@ impl Shell {
         let prompt = screen.settings.get("PROMPT").replace("$PTSET", &focus[1..focus.len() - 1]);
         let cut: String = prompt.chars().take(screen.settings.count("MAX_PROMPT")).collect();
         crate::os::escape(&if cut.len() < prompt.len() { cut + "... " } else { prompt }).into_owned()
+    }
+
+    /// The focus, cut as the prompt would have it.
+    pub fn prompt_set(&self) -> String {
+        let (focus, most) = (self.set_text(&self.overview().focus), self.screen().settings.count("MAX_PROMPT"));
+        focus.char_indices().nth(most).map_or(focus.clone(), |(end, _)| format!("{}...]", &focus[..end]))
     }
 
     /// As it would be typed in the current MODE.

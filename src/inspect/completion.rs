@@ -61,6 +61,18 @@ impl Context<'_> {
         Some(names)
     }
 
+    /// The paths that have `part` in them. Those that have it in the file's own name come first.
+    pub fn source_files_with(&self, part: &str) -> Vec<String> {
+        let own = self.thread.target.modules().own().filter_map(Mapped::debug);
+        let compiled = own.flat_map(|debug| debug.own_source_files()).map(str::to_owned);
+        let scripts = self.python_sources().into_iter().map(|(path, _)| path.to_string_lossy().into_owned());
+        let (part, all) = (part.to_lowercase(), BTreeSet::from_iter(compiled.chain(scripts)));
+        let has_part = |text: &str| text.to_lowercase().contains(&part);
+        let mut found = Vec::from_iter(all.into_iter().filter(|path| has_part(path)));
+        found.sort_by_cached_key(|path| !path.rsplit('/').next().is_some_and(has_part));
+        found
+    }
+
     /// Functions and source files.
     pub fn complete_location(&self, prefix: &str) -> BTreeSet<String> {
         let mut names = BTreeSet::new();

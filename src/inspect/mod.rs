@@ -81,7 +81,7 @@ pub use lowering::lower;
 pub use mpi_library::{Constant, HandleKind, MpiCall, MpiObjects, Reader};
 pub use openmp::{OpenRegions, region_argument};
 pub use parts::{Part, Root, Shape, Step};
-pub use plot::Plot;
+pub use plot::{MAX_CELLS, Plot, PlotView};
 pub use presentation::{Handles, Presentation};
 pub use raw_memory::{CodeLine, Examined, PlacedInstruction, Unit};
 pub use remote_values::{MAX_REMOTE_BYTES, RemoteValue, RemoteValues};

@@ -20,7 +20,7 @@ use crate::target::Tid;
 /// Independent accumulators, which the compiler turns into vector instructions.
 const LANES: usize = 8;
 /// What one thread takes at a time.
-const PART_BYTES: u64 = 4 << 20;
+pub(super) const PART_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Statistics {
@@ -199,7 +199,11 @@ impl RunningStatistics {
     }
 }
 
-fn extremes_and_sum<const N: usize>(elements: &[[u8; N]], decode: impl Fn([u8; N]) -> f64 + Copy) -> (f64, f64, f64) {
+/// NaNs stay out of the first two.
+pub(super) fn extremes_and_sum<const N: usize>(
+    elements: &[[u8; N]],
+    decode: impl Fn([u8; N]) -> f64 + Copy,
+) -> (f64, f64, f64) {
     #[inline(always)]
     fn portable<const N: usize>(elements: &[[u8; N]], decode: impl Fn([u8; N]) -> f64) -> (f64, f64, f64) {
         let (mut min, mut max, mut sum) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES], [0.0; LANES]);

@@ -14,7 +14,7 @@ pub enum StartupAction {
 }
 
 /// What one front end asks of the job process.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Visit {
     pub actions: Vec<StartupAction>,
     pub is_batch: bool,
@@ -24,6 +24,15 @@ pub struct Visit {
     pub is_json: bool,
     /// For an editor: the socket on which it waits to become a client of the service too.
     pub editor_socket: Option<String>,
+    pub page: Option<PageRequest>,
+}
+
+/// What `--web` asks for.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PageRequest {
+    pub port: Option<u16>,
+    /// `user@host`, if the front end is on a remote login.
+    pub remote_login: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

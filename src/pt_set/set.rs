@@ -46,6 +46,19 @@ impl PtSet {
         set
     }
 
+    /// The products that make it up: each distinct set of threads, with the processes that have it.
+    pub fn products(&self) -> Vec<(IdSet, IdSet)> {
+        let (mut positions, mut products) = (std::collections::HashMap::new(), Vec::new());
+        for block in &self.0 {
+            let position = *positions.entry(&block.threads).or_insert_with(|| {
+                products.push((IdSet::default(), block.threads.clone()));
+                products.len() - 1
+            });
+            products[position].0.insert_range(block.first, block.last);
+        }
+        products
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

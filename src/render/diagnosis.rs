@@ -6,7 +6,6 @@ use super::labels::Labels;
 use super::operations::{arguments, lock_wait, request_name, stray};
 use super::style::{indent, table, the_rest};
 use crate::debuginfo::SourceLine;
-use crate::inspect::FrameInfo;
 use crate::mpi::{Finding, Gap, Kind, Pending, Stray, Waiting};
 use crate::pt_set::{IdSet, PtSet};
 use crate::session::Explanation;
@@ -20,8 +19,9 @@ pub struct DiagnosisText<'a> {
     pub labels: Labels,
 }
 
-fn spot(frame: &FrameInfo) -> String {
-    frame.line.as_ref().map_or_else(String::new, SourceLine::to_string)
+/// Empty if there is none.
+pub(super) fn line_text(line: Option<&SourceLine>) -> String {
+    line.map_or_else(String::new, SourceLine::to_string)
 }
 
 pub(super) fn stall_headline(time: Duration) -> String {
@@ -120,12 +120,12 @@ impl<'a> DiagnosisText<'a> {
     }
 
     /// The operations of a call that has several, or that waits for requests, each with its own line.
-    pub(super) fn details(waiting: &Waiting) -> Vec<(String, String)> {
+    pub(super) fn details<'w>(waiting: &'w Waiting) -> Vec<(String, Option<&'w SourceLine>)> {
         let is_own = matches!(waiting.operations.as_slice(), [only] if Some(&only.call) == waiting.call.as_ref());
         // A leader's own collective says nothing that the call's row does not.
         let is_shown = |it: &Pending| !(is_own || it.kind.is_collective() && Some(&it.call) == waiting.call.as_ref());
         let open = |it: &&Pending| is_shown(it) && (it.lacks_something() || it.missing.is_none());
-        let describe = |operation: &Pending| {
+        let describe = |operation: &'w Pending| {
             let name = match operation.kind {
                 _ if Some(&operation.call) != waiting.call.as_ref() || operation.kind == Kind::Unknown => {
                     request_name(operation)
@@ -135,10 +135,9 @@ impl<'a> DiagnosisText<'a> {
                 _ => "its receive",
             };
             let line = operation.line.as_ref().filter(|_| operation.line != waiting.frame.line);
-            (format!("{name}{}", arguments(operation)), line.map(SourceLine::to_string).unwrap_or_default())
+            (format!("{name}{}", arguments(operation)), line)
         };
-        let rest =
-            the_rest(waiting.operations.iter().filter(open).count(), MAX_DETAILS).map(|rest| (rest, String::new()));
+        let rest = the_rest(waiting.operations.iter().filter(open).count(), MAX_DETAILS).map(|rest| (rest, None));
         waiting.operations.iter().filter(open).take(MAX_DETAILS).map(describe).chain(rest).collect()
     }
 
@@ -154,7 +153,7 @@ impl<'a> DiagnosisText<'a> {
     }
 
     /// The messages to and from deadlocked ranks that nothing else has named.
-    fn other_strays(self) -> Vec<String> {
+    pub(super) fn other_strays(self) -> Vec<String> {
         let diagnosis = &self.explanation.diagnosis;
         let is_told = |stray: &Stray| {
             let is_cause = |found: &Finding| matches!(found, Finding::NearMiss { stray: named, .. } if named == stray);
@@ -190,9 +189,11 @@ impl<'a> DiagnosisText<'a> {
         let places = diagnosis.places.iter().map(|(ranks, place)| (ranks.intersection(&among), place));
         let places: Vec<_> = places.filter(|(ranks, _)| !ranks.is_empty()).collect();
         for (ranks, waiting) in places.iter().take(self.labels.max_classes) {
-            rows.push(vec![self.label(ranks), self.activity(waiting), spot(&waiting.frame)]);
+            rows.push(vec![self.label(ranks), self.activity(waiting), line_text(waiting.frame.line.as_ref())]);
             rows.extend(
-                Self::details(waiting).into_iter().map(|(what, line)| vec![String::new(), format!("  {what}"), line]),
+                Self::details(waiting)
+                    .into_iter()
+                    .map(|(what, line)| vec![String::new(), format!("  {what}"), line_text(line)]),
             );
         }
         rows.extend(self.ended_rows(&among).into_iter().map(Vec::from));

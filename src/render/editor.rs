@@ -23,7 +23,7 @@ const MAX_CLASS_VALUE: usize = 60;
 /// The classes that one line shows.
 const MAX_CLASSES: usize = 8;
 
-fn cut(text: String, most: usize) -> String {
+pub(super) fn cut(text: String, most: usize) -> String {
     text.char_indices().nth(most).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
 }
 

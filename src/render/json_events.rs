@@ -131,6 +131,13 @@ pub enum Event {
         #[serde(skip_serializing_if = "Option::is_none")]
         kind: Option<ErrorKind>,
     },
+    /// The page of `--web` is ready.
+    Web {
+        /// Its address, with the token.
+        url: String,
+        /// On a remote login, the `ssh` command that reaches it.
+        tunnel: Option<String>,
+    },
     /// A line of the list that `hpd resume` prints when it is given no name.
     KeptJob {
         /// The name that was given to `--keep`.

@@ -2,6 +2,7 @@
 
 mod actions;
 mod arrays;
+pub mod browser;
 mod causes;
 mod charts;
 mod data;
@@ -17,6 +18,7 @@ mod markup;
 mod numbers;
 mod operations;
 mod page;
+pub mod part_classes;
 mod printf;
 mod profile;
 mod profile_page;

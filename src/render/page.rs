@@ -1,6 +1,6 @@
 //! The report of `hpd check` as one HTML page, with no script and nothing to fetch.
 
-use super::diagnosis::DiagnosisText;
+use super::diagnosis::{DiagnosisText, line_text};
 use super::events::{failure, place};
 use super::findings;
 use super::labels::Labels;
@@ -52,7 +52,7 @@ fn waits(view: DiagnosisText<'_>) -> Html {
     let places = diagnosis.places.iter().map(|(ranks, waiting)| {
         let details = DiagnosisText::details(waiting)
             .into_iter()
-            .map(|(what, line)| html!("<li>{} <span>{}</span></li>", what, line));
+            .map(|(what, line)| html!("<li>{} <span>{}</span></li>", what, line_text(line)));
         let (who, what) = (view.label(ranks), view.activity(waiting));
         html!(
             "<tr><th>{}</th><td>{}<ul>{}</ul></td><td>{}</td></tr>",

@@ -12,7 +12,7 @@ use crate::pt_set::{Classes, IdSet};
 const MAX_QUEUE: usize = 50;
 
 impl DiagnosisText<'_> {
-    fn queue_row(self, operation: &Pending) -> Vec<String> {
+    pub(super) fn queue_row(self, operation: &Pending) -> Vec<String> {
         let state = match &operation.missing {
             _ if operation.is_cancelled => "cancelled".to_owned(),
             _ if operation.kind == Kind::HeldLock => "held".to_owned(),

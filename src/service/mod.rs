@@ -21,6 +21,6 @@ pub use remote::{CLIENT_STACK, RemoteClient};
 pub use requests::Call;
 
 pub use crate::session::{
-    BUILT_IN_SETS, Error, Explanation, JobOptions, JobSpec, OWN_FAILURE, Overview, ProcessEvent, ReadProgress, Report,
-    RunOptions, SessionEvent, Verdict, WaitEnd, prepare_snapshot,
+    BUILT_IN_SETS, Error, Explanation, FailureStop, JobOptions, JobSpec, OWN_FAILURE, Overview, ProcessEvent,
+    ReadProgress, Report, RunOptions, SessionEvent, Verdict, WaitEnd, prepare_snapshot,
 };

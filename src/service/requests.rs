@@ -146,6 +146,7 @@ requests! { |op|
     /// Gives those of the processes whose state has changed since they were last named in this request.
     TakeChanged { processes: IdSet } -> IdSet = Ok(op.session().take_changed(&processes));
     Threads { processes: IdSet } -> PtSet = op.threads(&processes).await;
+    Hosts {} -> Vec<(String, IdSet)> = Ok(op.session().hosts());
     Launchers {} -> Vec<(IdSet, String)> = Ok(op.session().launchers());
     /// Gives every program that is loaded, and its libraries.
     ProgramFiles {} -> Vec<PathBuf> = Ok(op.session().program_files());

@@ -29,7 +29,9 @@ impl Operation {
                 op.with_remote_values(&set, async |set, fetched| op.ask(ask(set, fetched)).await).await?;
             op.with_calls(answers, (each_thread, fetched), CallTask::Ask(question.clone()), |answer| answer).await
         };
-        self.reading(&set, work).await
+        let answers = self.reading(&set, work).await;
+        self.session().edits += u64::from(question.moves_frame());
+        answers
     }
 
     /// What other nodes must give is found out by trials first, so that every value is from before the change.
@@ -45,7 +47,9 @@ impl Operation {
             let outcomes = op.ask(ask(set.clone(), fetched.clone(), false)).await?;
             op.with_calls(outcomes, (each_thread, fetched), CallTask::Change(change.clone()), |_| Some(())).await
         };
-        self.reading(&set, work).await
+        let outcomes = self.reading(&set, work).await;
+        self.session().edits += 1;
+        outcomes
     }
 
     /// Asks the threads that answer `NeedsValue` again, with those values. Each round brings every such thread one
@@ -115,6 +119,7 @@ impl Operation {
         for (set, outcome) in self.ask_to_the_end(asks::Call { set, each_thread, task, fetched }).await?.into_sorted() {
             outcome.map(&convert).transpose().into_iter().for_each(|outcome| outcomes.add_set(&set, outcome));
         }
+        self.session().edits += 1;
         self.session().flush_events();
         Ok(outcomes)
     }

@@ -76,6 +76,8 @@ pub struct Session {
     requests: requests::Requests,
     inbox: inbox::Inbox,
     events: events::EventQueue,
+    /// See `Overview::edits`.
+    edits: u64,
 }
 
 impl Session {
@@ -101,6 +103,7 @@ impl Session {
             requests: Default::default(),
             inbox,
             events: Default::default(),
+            edits: 0,
         };
         if session.policy != Policy::default() {
             session.tell(AgentRequest::Configure(asks::Configure { policy: session.policy.clone() }));

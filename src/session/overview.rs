@@ -55,6 +55,8 @@ pub struct Overview {
     pub policy: Policy,
     pub actionpoint_count: usize,
     pub set_count: usize,
+    /// Grows when a client changes values or current frames, which no event tells.
+    pub edits: u64,
     executables: Vec<(IdSet, PathBuf)>,
     lost_nodes: Vec<LostNode>,
 }
@@ -106,6 +108,16 @@ impl Overview {
 }
 
 impl Session {
+    /// Each node's name and processes, in the order of their first ones.
+    pub fn hosts(&self) -> Vec<(String, IdSet)> {
+        let (all, nodes) = (self.table().all(), self.cluster.nodes.values());
+        let mut hosts = Vec::from_iter(nodes.map(|node| (node.host.clone(), node.processes.intersection(&all))));
+        hosts.push((crate::os::host_name(), all.difference(&self.cluster.processes())));
+        hosts.retain(|(_, processes)| !processes.is_empty());
+        hosts.sort_by_key(|(_, processes)| processes.first());
+        hosts
+    }
+
     pub fn overview(&self) -> Overview {
         let table = self.table();
         let lost = self.cluster.nodes.values().filter_map(|node| {
@@ -132,6 +144,7 @@ impl Session {
             policy: self.policy.clone(),
             actionpoint_count: self.actionpoints.all.len(),
             set_count: self.named_sets().len(),
+            edits: self.edits,
             executables: table.executables().to_vec(),
             lost_nodes: lost.collect(),
         }

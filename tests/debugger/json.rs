@@ -353,3 +353,13 @@ fn an_event_says_when_its_value_is_cut() {
     let all = debug(&plain("vast.c"), "1", &["break @scale -log some", "break @idle", "run", "wait"]);
     assert_event(&all, json!({"event": "log", "expression": "some", "truncated": true}));
 }
+
+/// These arrays are large enough to be added up in bands, on several threads.
+#[test]
+fn each_cell_of_a_large_plot_is_the_mean_of_its_own_elements() {
+    let all =
+        debug(&plain("web/arrays.c"), "1", &["break @look", "run", "wait", "plot line", "plot field[0:1199][0:959]"]);
+    let cells = |at: usize| &replies(&all)[at]["classes"][0]["cells"];
+    assert_eq!(*cells(3), Value::from_iter((0..64).map(|cell| f64::from(cell) * 20_000.0 + 9999.5)));
+    assert_eq!(*cells(4), Value::from_iter((0..24 * 64).map(|cell| f64::from(cell % 64) * 15.0 + 7.0)));
+}

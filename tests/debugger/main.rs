@@ -64,3 +64,4 @@ mod transparency;
 mod truth;
 mod views;
 mod watchpoints;
+mod web;

@@ -274,3 +274,18 @@ fn a_long_wait_shows_progress_and_takes_it_away() {
     t.command("set ERROR_CHECKS = MIN");
     t.quit();
 }
+
+#[test]
+fn the_prompt_tells_when_a_page_has_changed_the_focus() {
+    let (home, program) = (Home::new(), plain("idle.c"));
+    let mut t = Terminal::open(&home, &["--color", "never", "--web", "-n", "4", &program.path]);
+    t.sees("http://");
+    let address = t.sees("\r\n").replace("?token=", "");
+    t.sees("[all]> ");
+    let (mut page, _) = tungstenite::connect(format!("ws://{address}/socket")).unwrap();
+    page.send(r#"{"ask": [1, {"action": {"focusText": {"text": "1:2"}}}]}"#.into()).unwrap();
+    t.sees("the focus is now [1:2]");
+    t.command("");
+    t.sees("[1:2]> ");
+    t.quit();
+}

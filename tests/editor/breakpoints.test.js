@@ -7,7 +7,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 
 const { editorTest } = require("./client");
-const { program } = require("./programs");
+const { program } = require("../setup");
 
 const ring = () => program("ring.c", "mpicc.mpich");
 const shapes = () => program("editor/shapes.cpp", "g++");

@@ -11,7 +11,7 @@ const { test } = require("node:test");
 const { DebugClient } = require("@vscode/debugadapter-testsupport");
 const Ajv = require("ajv-draft-04");
 
-const { HPD, TARGET, eventually, home } = require("./programs");
+const { HPD, TARGET, eventually, home } = require("../setup");
 
 const schema = JSON.parse(fs.readFileSync(path.join(TARGET, "editor-clients/debugProtocol.json"), "utf8"));
 const validator = new Ajv({ strict: false, validateFormats: false }).addSchema(schema, "dap");

@@ -6,7 +6,7 @@ const fs = require("node:fs");
 const { test } = require("node:test");
 
 const { editorTest, schemaFault } = require("./client");
-const { descendants, eventually, fromProc, program, stateOf } = require("./programs");
+const { descendants, eventually, fromProc, program, stateOf } = require("../setup");
 
 const ring = (mpi = "mpich") => program("ring.c", `mpicc.${mpi}`);
 const faults = () => program("faults.c", "mpicc.mpich");

@@ -8,7 +8,7 @@ const fs = require("node:fs");
 const path = require("node:path");
 
 const { Editor, editorTest } = require("./client");
-const { HPD, descendants, eventually, fromProc, program, stateOf } = require("./programs");
+const { HPD, descendants, eventually, fromProc, program, stateOf } = require("../setup");
 
 const ring = () => program("ring.c", "mpicc.mpich");
 const idle = () => program("idle.c", "gcc");

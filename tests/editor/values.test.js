@@ -4,7 +4,7 @@
 const assert = require("node:assert/strict");
 
 const { editorTest } = require("./client");
-const { program } = require("./programs");
+const { program } = require("../setup");
 
 const shapes = () => program("editor/shapes.cpp", "g++");
 

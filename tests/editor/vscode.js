@@ -10,7 +10,7 @@ const { test } = require("node:test");
 
 const { chromium } = require("playwright-core");
 
-const { HPD, PROJECT, TARGET, descendants, eventually, fromProc, home, stateOf } = require("./programs");
+const { HPD, PROJECT, TARGET, descendants, eventually, fromProc, home, stateOf } = require("../setup");
 
 const SERVER = path.join(TARGET, "editor-clients/code-server/bin");
 const SCREENSHOTS = path.join(TARGET, "screenshots");

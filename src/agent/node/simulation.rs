@@ -5,14 +5,14 @@ use std::os::unix::net::UnixStream;
 
 use super::uplink;
 use crate::debuginfo::{Language, SourceLine};
-use crate::inspect::{Backtrace, FrameInfo, Level, Value};
+use crate::inspect::{Backtrace, FrameInfo, Level, Part, Shape, Step, Value};
 use crate::mpi::Offer;
 use crate::os;
 use crate::protocol::network::Found;
 use crate::protocol::stub::Hello;
 use crate::protocol::{
-    self, AgentReply, AgentRequest, Answer, Answers, Cause, Frames, FromAgent, Notice, Question, Stop, ToAgent,
-    TypedValue, asks,
+    self, AgentReply, AgentRequest, Answer, Answers, Cause, CurrentFrame, Frames, FromAgent, Notice, PartList,
+    Question, Stop, ToAgent, TypedValue, asks,
 };
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::rm_client::stub::Stub;
@@ -41,10 +41,22 @@ fn stack(rank: u32) -> Backtrace {
 fn answers(ranks: &IdSet, question: &Question) -> Answers {
     let mut answers = Answers::default();
     for rank in ranks.iter() {
+        let value = Value::Integer { value: (rank / 32_768).into(), size: 4, signed: true };
         let answer = match question {
             Question::Stack(_) => Answer::Stack(Frames { backtrace: stack(rank), language: Language::C }),
+            Question::MoveFrame(_) => {
+                let frame = stack(rank).levels.swap_remove(0).frame;
+                Answer::MoveFrame(CurrentFrame { number: 0, frame, was_clamped: false, details: Vec::new() })
+            }
+            Question::Parts(_) => {
+                let (name, type_name, expression) = ("group".to_owned(), "int".to_owned(), None);
+                let (step, shape) = (Step::Name(name.clone()), Shape::Leaf);
+                let parts = vec![Part { name, step, value, type_name, expression, shape, address: None }];
+                Answer::Parts(PartList { parts, language: Language::C })
+            }
+            Question::Locate(_) => Answer::Locate(Default::default()),
             _ => Answer::Print(TypedValue {
-                value: Value::Integer { value: (rank / 32_768).into(), size: 4, signed: true },
+                value,
                 type_name: "int".into(),
                 from_source: Default::default(),
                 language: Language::C,

@@ -220,19 +220,9 @@ pub fn set_barrier(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Re
     let location = shell.location(invocation, &processes)?;
     let ((location, found), holds_threads) = (find(shell, location, &processes)?, invocation.has("threads"));
     for other in shell.call(requests::ListActionpoints { ids: None })? {
-        let Kind::Barrier { location: theirs, holds_threads: also_threads } = &other.kind else { continue };
-        let common = match holds_threads && *also_threads {
-            true => other.trigger.intersection(&trigger).intersection(&processes),
-            false => PtSet::whole(&other.trigger.processes()).intersection(&processes),
-        };
-        if !common.is_empty()
-            && (*theirs == location
-                || shell
-                    .locate(&common, theirs)?
-                    .lines
-                    .iter()
-                    .any(|(line, _)| found.lines.iter().any(|own| own.0 == *line)))
-        {
+        let Kind::Barrier { location: theirs, .. } = &other.kind else { continue };
+        let common = other.barrier_overlap(&trigger, holds_threads).intersection(&processes);
+        if !common.is_empty() && (*theirs == location || shell.locate(&common, theirs)?.shares_line_with(&found)) {
             return fail(
                 ErrorKind::NotAllowed,
                 format!("barrier {} already holds {} there; delete it first", other.id, shell.labels().label(&common)),

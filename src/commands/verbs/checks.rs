@@ -1,6 +1,6 @@
 //! `findings` and `heap`.
 
-use crate::checks::{Finding, Findings, MergedFinding};
+use crate::checks::Findings;
 use crate::commands::failure::Outcome;
 use crate::commands::grammar::Invocation;
 use crate::commands::shell::Shell;
@@ -24,16 +24,6 @@ pub fn findings(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respo
 }
 
 /// Each process of a class has every one of its findings.
-fn merged(answers: Vec<(PtSet, Vec<Finding>)>) -> Findings {
-    let mut all = Findings::default();
-    for (ranks, findings) in answers.into_iter().map(|(set, findings)| (set.processes(), findings)) {
-        for finding in findings {
-            all.add_merged(MergedFinding::of_each(ranks.clone(), finding));
-        }
-    }
-    all
-}
-
 pub fn heap(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<HeapReply>> {
     let (target, labels, text) = (shell.target(invocation)?, shell.labels(), invocation.object);
     let (leaks, damage) = (invocation.has("leaks"), invocation.has("check"));
@@ -49,7 +39,7 @@ pub fn heap(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<
         let nothing = format!("{} {}", labels.label(&scanned), Vec::from_iter(sought).join(", and "));
         let nothing = if scanned.is_empty() { "" } else { &nothing };
         let source = |line: &_| shell.screen().source_line(line);
-        Ok(respond::scanned(merged(replies.answers), nothing, labels, source).with(failures))
+        Ok(respond::scanned(Findings::of_scans(replies.answers), nothing, labels, source).with(failures))
     } else if text.is_empty() {
         let mut replies = shell.query_processes(&target, queries::MeasureHeap)?;
         let failures = shell.failures(&mut replies, invocation, "", false);

@@ -103,7 +103,7 @@ pub fn stats(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response
 
 pub fn plot(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Plotted>> {
     let (expression, target) = subject(shell, invocation)?;
-    let mut replies = shell.query_processes(&target, queries::Sample { expression })?;
+    let mut replies = shell.query_processes(&target, queries::Sample { expression, view: None })?;
     let failures = shell.failures(&mut replies, invocation, invocation.object, true);
     let mut labels = shell.labels();
     if !shell.screen().settings.changed.contains_key("MAX_CLASSES") {

@@ -12,7 +12,6 @@ use crate::commands::line::{split_word, unquote, unquote_commands};
 use crate::commands::logs::Log;
 use crate::commands::settings::{Legal, VARIABLES, Variable, seconds};
 use crate::commands::shell::Shell;
-use crate::protocol::Policy;
 use crate::pt_set::{PtSet, is_set_name};
 use crate::render::responses::interface::{
     self as respond, Alias, CommandHelp, Done, Echoed, Help, History, Leaving, Logs, Settings, VariableValue,
@@ -194,15 +193,21 @@ fn change(
         if is_for_all {
             settings.changed.insert(variable.name, new_value(settings.get(variable.name))?);
         }
-        Policy {
-            follows_fork: settings.get("FOLLOW_FORK") == "ON",
-            compiles_conditions: settings.get("COMPILE_CONDITIONS") == "ON",
-            starts_single: settings.get("START_MODEL") == "SINGLE",
-            stops_single: settings.get("STOP_MODEL") == "SINGLE",
-            call_timeout: seconds(settings.get("CALL_TIMEOUT")).unwrap_or_default(),
-            source_directories: settings.all_source_directories().into_iter().flat_map(std::path::absolute).collect(),
-            ..shell.overview().policy.clone()
+        // Another shell may have set the other fields.
+        let (mut policy, value) = (shell.overview().policy.clone(), settings.get(variable.name));
+        match variable.name {
+            "FOLLOW_FORK" => policy.follows_fork = value == "ON",
+            "COMPILE_CONDITIONS" => policy.compiles_conditions = value == "ON",
+            "START_MODEL" => policy.starts_single = value == "SINGLE",
+            "STOP_MODEL" => policy.stops_single = value == "SINGLE",
+            "CALL_TIMEOUT" => policy.call_timeout = seconds(value).unwrap_or_default(),
+            "SOURCE_PATH" => {
+                let directories = settings.all_source_directories();
+                policy.source_directories = directories.into_iter().flat_map(std::path::absolute).collect();
+            }
+            _ => {}
         }
+        policy
     };
     shell.call(requests::SetPolicy { policy })
 }

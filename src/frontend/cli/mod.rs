@@ -12,7 +12,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::{dap, kept_jobs, repl};
+use super::{dap, kept_jobs, repl, web};
 use crate::agent::{self, node};
 use crate::rm_client::{guard, mom};
 use crate::{batch, commands, mpi, os, pbs};
@@ -48,7 +48,7 @@ fn run(words: Vec<OsString>) -> u8 {
     let (arguments, matches) = Arguments::read(words);
     let pbs_home = || pbs::Home::find(None);
     let (outcome, failure_status) = match arguments.subcommand {
-        Some(Subcommand::Job) => (commands::run_job_process().map(|()| 0), 1),
+        Some(Subcommand::Job) => (commands::run_job_process(web::start).map(|()| 0), 1),
         Some(Subcommand::Agent) => (agent::run().map(|()| 0), 1),
         Some(Subcommand::Guard) => (guard::run().map(|()| 0), 1),
         Some(Subcommand::Mom) => (mom::run().map(|()| 0), 1),

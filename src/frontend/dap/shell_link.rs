@@ -42,8 +42,7 @@ pub struct ShellLink {
 }
 
 fn for_editor(visit: Visit, socket: String) -> Visit {
-    let (is_batch, is_terminal, has_colour, is_json) = Default::default();
-    Visit { actions: visit.actions, is_batch, is_terminal, has_colour, is_json, editor_socket: Some(socket) }
+    Visit { actions: visit.actions, page: visit.page, editor_socket: Some(socket), ..Visit::default() }
 }
 
 fn start_job_process(startup: &Startup, configuration: &Configuration) -> io::Result<(Child, UnixStream)> {

@@ -16,6 +16,7 @@ use crate::inspect::{InspectError, Part, Root, Shape, Step, Value};
 use crate::protocol::{PartList, queries};
 use crate::pt_set::PtSet;
 use crate::render::editor as texts;
+use crate::render::part_classes::{Class, merged, value_classes};
 use crate::service::Replies;
 
 /// The children that an editor gets if it asks for all, and if it asks for a page. One more child opens into the rest.
@@ -24,46 +25,6 @@ const MAX_PAGE: u64 = 10_000;
 /// More classes than this are offered in pages.
 const MAX_UNPAGED: usize = 100;
 const MAX_DEPTH: usize = 1000;
-
-/// The threads in which a part is alike.
-pub struct Class {
-    pub set: Rc<PtSet>,
-    pub part: Part,
-    pub language: Language,
-}
-
-/// For each name, in the order of their first coming, its classes.
-fn merged(answers: &[(PtSet, PartList)]) -> Vec<Vec<Class>> {
-    let (mut names, mut classes) = (HashMap::new(), HashMap::new());
-    let mut groups: Vec<Vec<(&Part, Language, Vec<&PtSet>)>> = Vec::new();
-    for (set, PartList { parts, language }) in answers {
-        for part in parts {
-            let group = *names.entry((&part.name, &part.step)).or_insert_with(|| {
-                groups.push(Vec::new());
-                groups.len() - 1
-            });
-            let class = *classes.entry(part).or_insert_with(|| {
-                groups[group].push((part, *language, Vec::new()));
-                groups[group].len() - 1
-            });
-            groups[group][class].2.push(set);
-        }
-    }
-    let class = |(part, language, sets): (&Part, _, Vec<_>)| Class {
-        set: PtSet::union_of(&sets).into(),
-        part: part.clone(),
-        language,
-    };
-    groups.into_iter().map(|group| group.into_iter().map(class).collect()).collect()
-}
-
-/// A failure, shown in the place of a value.
-fn failed((set, error): (PtSet, InspectError)) -> Class {
-    let (name, value) = ("(unknown)".to_owned(), Value::Unreadable(error.to_string()));
-    let (step, type_name) = (Step::Name(name.clone()), String::new());
-    let part = Part { name, step, value, type_name, expression: None, shape: Shape::Leaf, address: None };
-    Class { set: set.into(), part, language: Language::default() }
-}
 
 fn parts_query(path: &ValuePath, page: Option<Range<u64>>, with_addresses: bool) -> queries::Parts {
     queries::Parts { frame: path.frame.number, root: path.root.clone(), path: path.steps.clone(), page, with_addresses }
@@ -92,10 +53,7 @@ impl Adapter<'_> {
         if answers.is_empty() {
             return refuse(texts::failure_lines(failures));
         }
-        let mut classes: Vec<_> =
-            merged(&answers).into_iter().flatten().chain(failures.into_sorted().into_iter().map(failed)).collect();
-        classes.sort_by_key(|class| class.set.first());
-        Ok(classes)
+        Ok(value_classes(&answers, failures))
     }
 
     /// The value at `path`, which has just given these classes.

@@ -13,8 +13,8 @@ use crate::checks::{BlockInfo, Checks, Finding, HeapUsage};
 use crate::debuginfo::{Language, Location};
 use crate::inspect::expr::{Expr, Source};
 use crate::inspect::{
-    ArrayShape, CodeLine, Declaration, Examined, InspectError, MpiCall, PlacedInstruction, Plot, Presentation,
-    RemoteValue, Root, Statistics, Step, Unit,
+    ArrayShape, CodeLine, Declaration, Examined, InspectError, MpiCall, PlacedInstruction, Plot, PlotView,
+    Presentation, RemoteValue, Root, Statistics, Step, Unit,
 };
 use crate::pt_set::{Classes, IdSet};
 use crate::target::Address;
@@ -99,7 +99,7 @@ queries! {
     Test { condition: Source } -> bool;
     Summarise { expression: Source } -> Box<Statistics>;
     /// Reduces an array to the cells of a plot.
-    Sample { expression: Source } -> Plot;
+    Sample { expression: Source, view: Option<PlotView> } -> Box<Plot>;
     /// What `save` would write.
     Measure { expression: Source } -> ArrayShape;
     /// Copies the value of each text, which starts with the name of the process, for other nodes.
@@ -131,6 +131,8 @@ queries! {
     Locate { location: Location } -> Located;
     /// When a watchpoint on this expression would be armed.
     FindArming { expression: Source, length: Option<u64>, on_reads: bool } -> Arming;
+    /// The program's own source files whose paths have `part` in them, in either letter case.
+    SourceFiles { part: String, limit: usize } -> Vec<String>;
     /// `owner` is the expression whose member is being typed.
     Complete { owner: Option<String>, prefix: String, locations: bool } -> Vec<String>;
 }
@@ -139,6 +141,11 @@ impl Question {
     /// Whether it may read enough memory to be answered by a worker, and so can be cancelled.
     pub fn may_be_long(&self) -> bool {
         !self.needs_no_frame() && !matches!(self, Self::MoveFrame(_))
+    }
+
+    /// Whether it makes another frame the current one.
+    pub fn moves_frame(&self) -> bool {
+        matches!(self, Self::MoveFrame(it) if it.from_top || it.outward != 0)
     }
 
     /// Whether its expression may call the program's functions.
@@ -153,7 +160,7 @@ impl Question {
             | Self::Parts(Parts { root: Root::Expression(expression), .. })
             | Self::Test(Test { condition: expression })
             | Self::Summarise(Summarise { expression })
-            | Self::Sample(Sample { expression })
+            | Self::Sample(Sample { expression, .. })
             | Self::Measure(Measure { expression })
             | Self::What(What { expression, .. })
             | Self::FindBlock(FindBlock { pointer: expression })
@@ -164,13 +171,13 @@ impl Question {
             Self::CopyValues(CopyValues { process, .. }) => IdSet::one(*process),
             Self::Registers(_) | Self::Disassemble(_) | Self::CurrentMpiCall(_) => IdSet::default(),
             Self::ReadBytes(_) | Self::InstructionsAround(_) | Self::FrameAddresses(_) => IdSet::default(),
-            Self::Parts(_) | Self::MeasureHeap(_) | Self::ScanHeap(_) => IdSet::default(),
+            Self::Parts(_) | Self::MeasureHeap(_) | Self::ScanHeap(_) | Self::SourceFiles(_) => IdSet::default(),
             Self::Locals(_) | Self::Stack(_) | Self::MoveFrame(_) | Self::Locate(_) => IdSet::default(),
         }
     }
 
     /// Whether it can be answered from the program's files alone.
     pub fn needs_no_frame(&self) -> bool {
-        matches!(self, Self::Locate(_) | Self::What(_) | Self::FindArming(_) | Self::Complete(_))
+        matches!(self, Self::Locate(_) | Self::What(_) | Self::FindArming(_) | Self::Complete(_) | Self::SourceFiles(_))
     }
 }

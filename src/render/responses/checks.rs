@@ -111,11 +111,11 @@ struct HeapBlock {
     freed: Option<Frame>,
 }
 
-fn bytes(count: u64) -> String {
+pub(in crate::render) fn bytes(count: u64) -> String {
     format!("{} byte{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
-fn largest_lines(answers: &[(PtSet, HeapUsage)]) -> Vec<(FrameInfo, (IdSet, u64, u64))> {
+pub(in crate::render) fn largest_lines(answers: &[(PtSet, HeapUsage)]) -> Vec<(FrameInfo, (IdSet, u64, u64))> {
     let mut lines = BTreeMap::<FrameInfo, (IdSet, u64, u64)>::new();
     for (processes, usage) in answers.iter().map(|(set, usage)| (set.processes(), usage)) {
         for line in &usage.lines {

@@ -313,8 +313,8 @@ struct PlotClass {
 }
 
 /// `labels` limits how many pictures are drawn. Scalars make one picture together.
-pub fn plotted(answers: Vec<(PtSet, Plot)>, labels: Labels) -> Response<Plotted> {
-    let scalar = |(set, plot): &(PtSet, Plot)| {
+pub fn plotted(answers: Vec<(PtSet, Box<Plot>)>, labels: Labels) -> Response<Plotted> {
+    let scalar = |(set, plot): &(PtSet, Box<Plot>)| {
         Some((set.clone(), plot.cells.first().filter(|_| plot.axes.is_empty())?.to_f64()))
     };
     let text = match answers.iter().map(scalar).collect::<Option<Vec<_>>>().filter(|scalars| !scalars.is_empty()) {
@@ -327,11 +327,11 @@ pub fn plotted(answers: Vec<(PtSet, Plot)>, labels: Labels) -> Response<Plotted>
             labels.each(&answers, |it| plot(it, scale))
         }
     };
-    let class = |(set, plot): (PtSet, Plot)| PlotClass {
+    let class = |(set, plot): (PtSet, Box<Plot>)| PlotClass {
         set: (&set).into(),
         dimensions: dimensions(&plot.axes),
         columns: plot.columns,
-        cells: plot.cells.into_iter().map(Datum::from).collect(),
+        cells: plot.cells.iter().map(|cell| Real::from_f64(cell.to_f64()).into()).collect(),
     };
     Response::new(text, move || Plotted { classes: answers.into_iter().map(class).collect() })
 }

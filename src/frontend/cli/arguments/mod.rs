@@ -270,6 +270,12 @@ pub(super) struct Options {
     /// Write replies and events as text, or as one JSON object a line
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     format: OutputFormat,
+    /// Show the job in a browser too, at an address that hpd prints
+    #[arg(long)]
+    web: bool,
+    /// The same, on this port [default: any that is free]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    web_port: Option<u16>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -12,7 +12,7 @@ use crate::checks::Checks;
 use crate::commands::{Check, Startup};
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::trace::Tracing;
-use crate::protocol::console::{Keep, StartupAction, Visit};
+use crate::protocol::console::{Keep, PageRequest, StartupAction, Visit};
 use crate::rm_client::starts_with_launcher;
 use crate::service::{JobOptions, JobSpec};
 
@@ -65,6 +65,13 @@ fn is_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
+/// What `ssh` takes to come here, if that is how the user came.
+fn remote_login() -> Option<String> {
+    std::env::var_os("SSH_CONNECTION").filter(|it| !it.is_empty())?;
+    let user = std::env::var("USER").map(|name| name + "@");
+    Some(user.unwrap_or_default() + &crate::os::host_name())
+}
+
 impl CheckArguments {
     fn into_startup(self, tracing: Option<Tracing>) -> Result<Startup, clap::Error> {
         let Self { timeout, stall, sync, json, html, sarif, fail_on_warning, snapshot, pid, reach, job } = self;
@@ -83,14 +90,7 @@ impl CheckArguments {
             }),
             reads_init_files: false,
             keep: None,
-            visit: Visit {
-                actions: Vec::new(),
-                is_batch: true,
-                is_terminal: is_terminal(),
-                has_colour: false,
-                is_json: false,
-                editor_socket: None,
-            },
+            visit: Visit { is_batch: true, is_terminal: is_terminal(), ..Visit::default() },
         })
     }
 }
@@ -162,6 +162,8 @@ impl Options {
             has_colour,
             is_json,
             editor_socket: None,
+            page: (self.web || self.web_port.is_some())
+                .then(|| PageRequest { port: self.web_port, remote_login: remote_login() }),
         }
     }
 }

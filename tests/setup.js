@@ -6,12 +6,14 @@ const fs = require("node:fs");
 const os = require("node:os");
 const path = require("node:path");
 
-const PROJECT = path.resolve(__dirname, "../..");
+const PROJECT = path.resolve(__dirname, "..");
 const TARGET = path.resolve(PROJECT, process.env.CARGO_TARGET_DIR || "target");
 const HPD = process.env.HPD || path.join(TARGET, "debug/hpd");
-const SCRATCH = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "hpd-editor-")));
+const SCRATCH = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "hpd-node-")));
 process.on("exit", () => fs.rmSync(SCRATCH, { recursive: true, force: true }));
 
+/** For anything to come true, in milliseconds. */
+const PATIENCE = 1000 * Number(process.env.HPD_TEST_PATIENCE ?? 60);
 const built = new Map();
 
 /** `source` is relative to tests/programs. `line` finds a marker comment. */
@@ -55,7 +57,7 @@ function home() {
 
 /** Waits until `probe` gives something, and gives that. */
 async function eventually(what, probe) {
-  for (const limit = Date.now() + 60000; Date.now() < limit;) {
+  for (const limit = Date.now() + PATIENCE; Date.now() < limit;) {
     const found = await probe();
     if (found) return found;
     await new Promise((resolve) => setTimeout(resolve, 20));
@@ -84,4 +86,4 @@ function descendants(pid) {
   return tasks.flatMap(children).flatMap((child) => [child, ...descendants(child)]);
 }
 
-module.exports = { HPD, PROJECT, TARGET, descendants, eventually, fromProc, home, program, stateOf };
+module.exports = { HPD, PATIENCE, PROJECT, TARGET, descendants, eventually, fromProc, home, program, stateOf };

@@ -1,0 +1,76 @@
+//! The merged tree of stacks, and the places at which the ranks stand.
+
+use std::collections::HashMap;
+
+use serde_json::{Value as Json, json};
+
+use super::sets::{place, set};
+use super::state::{Hang, Reason, Weight};
+use crate::inspect::{Backtrace, FrameInfo};
+use crate::os::escape;
+use crate::protocol::CurrentFrame;
+use crate::pt_set::{Classes, IdSet, PtSet};
+use crate::render::editor::cut;
+use crate::render::stacks::branches;
+
+const MAX_BRANCHES: usize = 1000;
+const MAX_PLACES: usize = 200;
+const MAX_NAME: usize = 300;
+
+fn frame(members: &PtSet, frame: &FrameInfo) -> Json {
+    json!({
+        "set": set(members),
+        "function": escape(&cut(frame.function.to_string(), MAX_NAME)),
+        "module": frame.module.as_deref().map(escape),
+        "place": place(frame.line.as_ref()),
+    })
+}
+
+/// Each place is the innermost frame with a line. The rarest comes first.
+fn places(stacks: &[(PtSet, Backtrace)]) -> Vec<(PtSet, &FrameInfo)> {
+    let busy = PtSet::union_of(&Vec::from_iter(stacks.iter().filter(|it| !it.1.is_idle).map(|it| &it.0))).processes();
+    let mut classes = Classes::default();
+    for (members, stack) in stacks {
+        let top = stack.levels.iter().find(|level| level.frame.line.is_some()).or(stack.levels.first());
+        let members = if stack.is_idle { members.without(&busy) } else { members.clone() };
+        top.filter(|_| !members.is_empty()).into_iter().for_each(|level| classes.add_set(&members, &level.frame));
+    }
+    let mut places = classes.into_sorted();
+    places.sort_by_cached_key(|(members, _)| members.processes().len());
+    places
+}
+
+pub fn stacks(stacks: &[(PtSet, Backtrace)], failures: String) -> Json {
+    let (tree, places) = (branches(stacks), places(stacks));
+    let branch =
+        |it: &crate::render::stacks::Branch<'_>| json!({"depth": it.depth, "frame": frame(&it.members, it.frame)});
+    let others = PtSet::union_of(&Vec::from_iter(places.iter().skip(MAX_PLACES).map(|(members, _)| members)));
+    let partial = Vec::from_iter(stacks.iter().filter(|it| it.1.is_cut || it.1.is_broken).map(|it| &it.0));
+    json!({
+        "tree": Vec::from_iter(tree.iter().take(MAX_BRANCHES).map(branch)),
+        "leftOut": tree.len().saturating_sub(MAX_BRANCHES),
+        "places": Vec::from_iter(places.iter().take(MAX_PLACES).map(|(members, it)| frame(members, it))),
+        "elsewhere": set(&others),
+        "partial": set(&PtSet::union_of(&partial)),
+        "failures": failures,
+    })
+}
+
+/// The current frames, the most telling first. Each has as its `scope` all threads that are in its function.
+pub fn current_frames(frames: Vec<(PtSet, CurrentFrame)>, reasons: &[Reason], hang: Option<&Hang>) -> Json {
+    let mut classes = Classes::default();
+    frames.into_iter().for_each(|(members, current)| classes.add_set(&members, current.frame));
+    let (mut classes, none) = (classes.into_sorted(), IdSet::default());
+    let suspects = hang.map_or(&none, |it| &it.suspects);
+    classes.sort_by_cached_key(|(members, frame)| {
+        let weight = reasons.iter().take(MAX_PLACES).find(|it| it.set.intersects(members)).map(|it| it.weight);
+        let (processes, weight) = (members.processes(), weight.max(Some(Weight::Halted)));
+        let has_line = frame.line.is_some() || weight == Some(Weight::Failed);
+        (std::cmp::Reverse((has_line, weight, processes.intersects(suspects))), processes.len())
+    });
+    let function = |it: &FrameInfo| (it.module.clone(), it.function.clone());
+    let mut scopes = HashMap::<_, Vec<_>>::new();
+    classes.iter().for_each(|(members, frame)| scopes.entry(function(frame)).or_default().push(members));
+    let each = |(members, it): &(PtSet, FrameInfo)| json!({"frame": frame(members, it), "scope": set(&PtSet::union_of(&scopes[&function(it)]))});
+    classes.iter().take(MAX_PLACES / 4).map(each).collect()
+}
