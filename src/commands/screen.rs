@@ -250,6 +250,7 @@ impl Screen {
 
     fn on_session_event(&mut self, event: SessionEvent) {
         match event {
+            SessionEvent::Starting(_) => {}
             SessionEvent::Processes(_) if self.is_transparent => {}
             SessionEvent::Output { .. } if !self.shows_output => {}
             SessionEvent::Output { stream, lines, .. } if self.is_transparent => {

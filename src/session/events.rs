@@ -23,6 +23,8 @@ const LONGEST_HOLD: Duration = Duration::from_secs(3);
 pub enum SessionEvent {
     /// Merged over the ranks to which they happened at about the same time.
     Processes(Vec<(PtSet, ProcessEvent)>),
+    /// These processes are about to start, and any earlier run of theirs is over.
+    Starting(IdSet),
     /// It was added or changed; or deleted, if its trigger set is empty. This comes before its first hit.
     Actionpoint(Box<Actionpoint>),
     /// Whole lines of the program's own.

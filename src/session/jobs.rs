@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::Session;
 use super::error::{Error, Result};
+use super::events::SessionEvent;
 use super::operation::{Lock, Operation};
 use super::options::{JobOptions, RunOptions};
 use crate::debuginfo::{MpiFlavour, Program};
@@ -260,6 +261,7 @@ impl Operation {
         let children = self.session().table().forked_from(&own);
         let live = own.union(&children).intersection(&self.session().table().live());
         self.kill_quietly(&live).await?;
+        self.session().announce(SessionEvent::Starting(own.clone()));
         self.session().run_state.table.forget(&children);
         self.session().spawns.forget(&children);
         self.session().hang_checks.finalized.retain(|process, _| !children.contains(process.0));

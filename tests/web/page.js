@@ -134,8 +134,7 @@ class Tab {
 
   /** The selector of a variable's row, by the names that lead to it. */
   local(...steps) {
-    const key = ["locals", ...steps.map((it) => JSON.stringify(typeof it === "string" ? { Name: it } : { Index: it }))];
-    return `[data-key=${JSON.stringify(key.join("/"))}]`;
+    return `[data-key="locals/${steps.join("/")}"]`;
   }
 
   /** Adds a watch, and waits for its value. */

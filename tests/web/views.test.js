@@ -111,7 +111,7 @@ webTest("a value shows under the pointer, and what has changed is marked", async
   const box = await page.locator(".line.current code").boundingBox();
   const text = await page.textContent(".line.current code");
   await page.mouse.move(box.x + (box.width * (text.indexOf("parity") + 3)) / text.length, box.y + 9);
-  await tab.shows("#tip", "parity int [0,2] 0 [1,3] 1");
+  await tab.shows("#tip", "parity int, in main [0,2] 0 [1,3] 1");
   await tab.control("Next");
   await tab.shows(".variable:has(.changed)", /^total Δ 2/);
   assert.deepEqual(await tab.texts(".variable:has(.changed) .name"), ["total"]);
@@ -165,6 +165,12 @@ webTest("arrays are reduced beside the ranks, on one scale", async ({ launch }) 
   await tab.plot("cube", "table");
   await tab.enter("#index-0", "2");
   await tab.shows("#pictures tr:nth-child(2) td", /^9007199254741033 \| 9007199254741034/);
+  await tab.shows("#pictures figure > .soft", "(2, :, :)");
+  await tab.plot("uneven");
+  await tab.shows("#array-scale", /^1000000 to 1000001 /);
+  await page.focus("#pictures");
+  await page.keyboard.press("+");
+  await tab.shows(".chart .across", "9 9 | 250 749");
   await tab.plot("field[0][0:99999999999]");
   await tab.shows("#pictures", /outside the bounds/);
 });

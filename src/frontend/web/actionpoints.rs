@@ -66,7 +66,7 @@ pub fn list(job: &mut Job) -> Result<Json> {
     for actionpoint in all.iter().take(MAX_LISTED) {
         let found = actionpoint.kind.location().map(|it| search(job, &set, it)).transpose()?.unwrap_or_default();
         let usage = usage.get(&actionpoint.id).cloned().unwrap_or_default();
-        listed.push(state::actionpoint(actionpoint, &found, &usage));
+        listed.push(state::actionpoint(actionpoint, &found, &usage, &overview.all));
     }
     Ok(json!({"listed": listed, "leftOut": all.len() - listed.len()}))
 }

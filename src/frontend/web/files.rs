@@ -11,6 +11,7 @@ macro_rules! embedded {
 const FILES: &[(&str, &str)] = embedded![
     "actionpoints.js",
     "array_figures.js",
+    "array_section.js",
     "arrays.js",
     "charts.js",
     "connection.js",

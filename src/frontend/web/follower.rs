@@ -14,7 +14,7 @@ use crate::protocol::{Cause, Stop, Stream};
 use crate::pt_set::{IdSet, PtSet};
 use crate::render::browser::state::{self, Hang, Reason, Weight, standing};
 use crate::service::requests::{Hosts, ListFailures, Wait, WrittenMembers};
-use crate::service::{Client, FailureStop, Overview, ProcessEvent, ServiceEvent, SessionEvent, Ticket, WaitEnd};
+use crate::service::{Client, FailureStop, Overview, ProcessEvent, ServiceEvent, SessionEvent, Ticket};
 
 /// The requests whose replies complete the next state. Each reply brings a current overview.
 struct Refresh {
@@ -29,6 +29,7 @@ struct Counters {
     /// Stacks or values may have changed.
     epoch: u64,
     stops: u64,
+    runs: u64,
     actionpoints: u64,
     findings: u64,
 }
@@ -45,7 +46,7 @@ struct Follower<'s> {
     shown: Option<Arc<Overview>>,
     /// A pending wait is what looks for deadlocks. It is for these processes.
     wait: Option<(Ticket<Wait>, IdSet)>,
-    /// With the processes that ran when it was found.
+    /// With the processes that have run since it was found. It is void once any other runs.
     hang: Option<(Hang, IdSet)>,
 }
 
@@ -70,6 +71,12 @@ impl Follower<'_> {
                     .feed
                     .change(|feed| feed.output.add(Entry { kind, rank: Some(process.0), text: lines }));
             }
+            ServiceEvent::Session(SessionEvent::Starting(processes)) => {
+                self.forget_reasons(&processes);
+                (self.hang, self.counters.runs) = (None, self.counters.runs + 1);
+                let mark = Entry { kind: "start", rank: None, text: b"A new run".into() };
+                self.server.feed.change(|feed| (feed.output.end > 0).then(|| feed.output.add(mark)));
+            }
             ServiceEvent::Session(SessionEvent::Processes(events)) => self.note_events(events),
             ServiceEvent::Session(SessionEvent::Actionpoint(actionpoint)) => {
                 self.counters.actionpoints += 1;
@@ -79,7 +86,7 @@ impl Follower<'_> {
             }
             ServiceEvent::Session(SessionEvent::Findings(_)) => self.counters.findings += 1,
             ServiceEvent::Session(SessionEvent::ProbableHang(found) | SessionEvent::Stall(found)) => {
-                self.note_hang(Hang::new(&WaitEnd::Hang(found)));
+                self.note_hang(Some(Hang::unproven(&found, &jiff::ZonedDateTime::now())));
             }
             ServiceEvent::Missed(_) => {
                 // A stop may be among them, so no reason is known to hold.
@@ -94,15 +101,20 @@ impl Follower<'_> {
         self.is_behind = true;
     }
 
+    fn forget_reasons(&mut self, processes: &IdSet) {
+        self.reasons.iter_mut().for_each(|it| it.set = it.set.without(processes));
+        self.counters.epoch += 1;
+    }
+
     fn note_events(&mut self, events: Vec<(PtSet, ProcessEvent)>) {
         let watched = |id| self.watched.get(&id).cloned().unwrap_or_default();
         let fresh = Vec::from_iter(events.into_iter().filter_map(|(set, event)| Reason::new(set, &event, watched)));
         let moved = IdSet::union_of(fresh.iter().map(|it| it.set.processes()));
-        self.reasons.iter_mut().for_each(|it| it.set = it.set.without(&moved));
-        // A deadlock outlasts a halt.
+        self.forget_reasons(&moved);
+        // A deadlock outlasts a halt, but not the next resume, before which the user may have mended it.
+        self.hang.iter_mut().for_each(|(_, stuck)| *stuck = stuck.difference(&moved));
         self.hang.take_if(|(hang, _)| !hang.is_deadlock || fresh.iter().any(|it| it.weight != Weight::Halted));
         self.counters.stops += u64::from(!fresh.iter().all(Reason::is_end));
-        self.counters.epoch += 1;
         // Ranks that come to the same end or stop at different times are one line.
         let mut known: HashMap<_, _> = self.reasons.iter().map(|it| it.text.clone()).zip(0..).collect();
         for reason in fresh {
@@ -123,7 +135,6 @@ impl Follower<'_> {
 
     fn advance(&mut self) {
         self.is_behind |= self.server.take_follower_wake();
-        self.keep_waiting();
         // They are served in order, so the others have their replies when the last has.
         if let Some(hosts) = self.refresh.as_ref().and_then(|it| self.client.take_reply(&it.hosts))
             && let Some(Refresh { focus, failures, .. }) = self.refresh.take()
@@ -133,6 +144,7 @@ impl Follower<'_> {
             self.add_untold_failures(failures.unwrap_or_default());
             self.publish(&focus.unwrap_or_default().0, &hosts.or_log("list the nodes").unwrap_or_default());
         }
+        self.keep_waiting();
         if self.refresh.is_none() && std::mem::take(&mut self.is_behind) {
             let (client, set) = (&self.client, self.client.overview().focus.clone());
             let (focus, failures) = (client.submit(WrittenMembers { set }), client.submit(ListFailures {}));
@@ -147,8 +159,8 @@ impl Follower<'_> {
             self.note_hang(end.or_log("wait for the job").as_ref().and_then(Hang::new));
         }
         let running = self.client.overview().running.clone();
-        self.is_behind |= self.hang.take_if(|(_, stuck)| !running.is_subset(stuck)).is_some();
-        let is_wanted = self.server.pages.count() > 0 && self.hang.is_none() && !running.is_empty();
+        let is_hopeless = self.hang.as_ref().is_some_and(|(hang, _)| hang.is_certain);
+        let is_wanted = self.server.pages.count() > 0 && !is_hopeless && !running.is_empty();
         match &mut self.wait {
             Some((ticket, targets)) if !targets.is_empty() && (!is_wanted || !running.is_subset(targets)) => {
                 self.client.cancel(ticket);
@@ -173,6 +185,7 @@ impl Follower<'_> {
 
     fn publish(&mut self, focus: &PtSet, hosts: &[(String, IdSet)]) {
         let overview = self.client.overview().clone();
+        self.hang.take_if(|(_, stuck)| !overview.running.is_subset(stuck));
         let (stopped, ended) = (standing(&overview), PtSet::whole(&overview.ready()));
         self.reasons
             .iter_mut()
@@ -200,6 +213,7 @@ impl Follower<'_> {
             "checksMemory": overview.policy.checks.memory.is_some(),
             "epoch": self.counters.epoch,
             "stops": self.counters.stops,
+            "runs": self.counters.runs,
             "actionpoints": self.counters.actionpoints,
             "findings": self.counters.findings,
         });

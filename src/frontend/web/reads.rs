@@ -92,7 +92,7 @@ fn classes_of(job: &mut Job, at: PartPath, each_thread: bool) -> Result<Vec<Clas
         !answers.is_empty() && matches!(it, InspectError::OutOfScope(_) | InspectError::Undeclared(_))
     });
     match answers.is_empty() {
-        true if failures.is_empty() => refuse("no process is stopped"),
+        true if failures.is_empty() => refuse("none of these ranks is stopped"),
         true => refuse(failure_lines(failures)),
         false => Ok(value_classes(&answers, failures)),
     }

@@ -130,13 +130,15 @@ impl Context<'_> {
     }
 
     fn plot_array(&self, mut array: Array<'_>, view: Option<&PlotView>) -> Result<Plot> {
-        array.numeric()?;
+        let zero = Number::decode(&*array.numeric()?, &vec![0; array.first.size()?.min(32) as usize])?;
         let (size, detail) = view.map_or((TERMINAL_SIZE, PlotDetail::Means), |view| (view.size, view.detail));
         let limit = if detail == PlotDetail::Values { MAX_VALUES } else { MAX_CELLS };
         if array.count()? == 0 {
             return fail("that array is empty");
         } else if !(1..=limit).contains(&size[0].saturating_mul(size[1])) {
             return fail(format!("a picture has from 1 to {limit} cells"));
+        } else if view.is_some() && detail != PlotDetail::Values && matches!(zero, Number::Complex(..)) {
+            return fail("a picture needs real numbers; take abs, real or aimag of these, or look at a table");
         } else if view.is_none() && array.extents.len() > 2 {
             return fail("plot shows one or two dimensions; take a slice");
         }

@@ -59,7 +59,11 @@ pub fn stacks(stacks: &[(PtSet, Backtrace)], failures: String) -> Json {
 /// The current frames, the most telling first. Each has as its `scope` all threads that are in its function.
 pub fn current_frames(frames: Vec<(PtSet, CurrentFrame)>, reasons: &[Reason], hang: Option<&Hang>) -> Json {
     let mut classes = Classes::default();
-    frames.into_iter().for_each(|(members, current)| classes.add_set(&members, current.frame));
+    let mut numbers = HashMap::new();
+    for (members, current) in frames {
+        numbers.entry(current.frame.clone()).or_insert(current.number);
+        classes.add_set(&members, current.frame);
+    }
     let (mut classes, none) = (classes.into_sorted(), IdSet::default());
     let suspects = hang.map_or(&none, |it| &it.suspects);
     classes.sort_by_cached_key(|(members, frame)| {
@@ -71,6 +75,6 @@ pub fn current_frames(frames: Vec<(PtSet, CurrentFrame)>, reasons: &[Reason], ha
     let function = |it: &FrameInfo| (it.module.clone(), it.function.clone());
     let mut scopes = HashMap::<_, Vec<_>>::new();
     classes.iter().for_each(|(members, frame)| scopes.entry(function(frame)).or_default().push(members));
-    let each = |(members, it): &(PtSet, FrameInfo)| json!({"frame": frame(members, it), "scope": set(&PtSet::union_of(&scopes[&function(it)]))});
+    let each = |(members, it): &(PtSet, FrameInfo)| json!({"frame": frame(members, it), "number": numbers[it], "scope": set(&PtSet::union_of(&scopes[&function(it)]))});
     classes.iter().take(MAX_PLACES / 4).map(each).collect()
 }

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::sets::{place, processes, set};
 use crate::actionpoints::{Actionpoint, ActionpointId, Located};
-use crate::debuginfo::SourceLine;
+use crate::debuginfo::{SourceLine, Spot};
 use crate::os::escape;
 use crate::protocol::{ActionpointUsage, Cause};
 use crate::pt_set::{IdSet, Mode, PtSet};
@@ -13,11 +13,12 @@ use crate::render::actions::action_row;
 use crate::render::diagnosis::DiagnosisText;
 use crate::render::editor::{LABELS, cut, label};
 use crate::render::events::event_line;
-use crate::session::{Overview, ProcessEvent, State, WaitEnd};
+use crate::session::{Explanation, Overview, ProcessEvent, State, WaitEnd};
 use crate::target::live::Exit;
 
 const MAX_REASONS: usize = 32;
 const MAX_TEXT: usize = 1000;
+const MAX_NAME: usize = 50;
 
 /// The page turns to the one that comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -46,6 +47,8 @@ pub struct Hang {
     pub text: String,
     /// No resuming of other ranks would help.
     pub is_deadlock: bool,
+    /// It cannot end by itself.
+    pub is_certain: bool,
     pub suspects: IdSet,
 }
 
@@ -64,7 +67,9 @@ impl Reason {
             ProcessEvent::Exited(_) => (Weight::EndedBadly, None),
             _ => return None,
         };
-        let text = escape(&cut(event_line(event, watched), MAX_TEXT)).into_owned();
+        // A template's long name would push the line out of sight.
+        let (text, name) = (event_line(event, watched), frame.map_or("", |it| &it.function));
+        let text = escape(&cut(text.replacen(name, &cut(name.to_owned(), MAX_NAME), 1), MAX_TEXT)).into_owned();
         Some(Self { set, weight, text, line: frame.and_then(|it| it.line.clone()) })
     }
 
@@ -74,15 +79,28 @@ impl Reason {
 }
 
 impl Hang {
+    fn explained(explanations: &[Explanation]) -> Self {
+        Self {
+            text: Vec::from_iter(
+                explanations.iter().map(|it| escape(&DiagnosisText::new(it, LABELS).headline()).into_owned()),
+            )
+            .join("; "),
+            is_deadlock: explanations.iter().any(|it| !it.diagnosis.deadlocked.is_empty()),
+            is_certain: true,
+            suspects: IdSet::union_of(explanations.iter().map(|it| it.processes(&it.diagnosis.suspects))),
+        }
+    }
+
+    /// Nothing tells when such a one has ended, so its text says when it was seen.
+    pub fn unproven(explanations: &[Explanation], time: &jiff::ZonedDateTime) -> Self {
+        let (hang, time) = (Self::explained(explanations), time.strftime("%H:%M:%S"));
+        Self { text: format!("seen at {time}: {}", hang.text), is_certain: false, ..hang }
+    }
+
     pub fn new(end: &WaitEnd) -> Option<Self> {
         match end {
             WaitEnd::Settled | WaitEnd::TimedOut => None,
-            WaitEnd::Hang(explanations) => Some(Self {
-                text: Vec::from_iter(explanations.iter().map(|it| DiagnosisText::new(it, LABELS).headline()))
-                    .join("; "),
-                is_deadlock: explanations.iter().any(|it| !it.diagnosis.deadlocked.is_empty()),
-                suspects: IdSet::union_of(explanations.iter().map(|it| it.processes(&it.diagnosis.suspects))),
-            }),
+            WaitEnd::Hang(explanations) => Some(Self::explained(explanations)),
             WaitEnd::WaitsForKept { waiting, kept } => Some(Self {
                 text: format!(
                     "waiting: {} waits for another thread, and hpd keeps {} still",
@@ -90,6 +108,7 @@ impl Hang {
                     label(kept)
                 ),
                 is_deadlock: false,
+                is_certain: true,
                 suspects: IdSet::default(),
             }),
         }
@@ -149,14 +168,19 @@ pub fn focus(overview: &Overview, members: &PtSet) -> Json {
     })
 }
 
-pub fn actionpoint(actionpoint: &Actionpoint, found: &Located, usage: &ActionpointUsage) -> Json {
+pub fn actionpoint(actionpoint: &Actionpoint, found: &Located, usage: &ActionpointUsage, all: &IdSet) -> Json {
     let row = action_row(actionpoint, found, usage, &PtSet::all(), Mode::Multilevel, false);
     let text = |column: usize| escape(&cut(row[column].clone(), MAX_TEXT)).into_owned();
+    let is_partly_on = !actionpoint.enabled.is_empty() && actionpoint.enabled != actionpoint.trigger;
+    let asked =
+        actionpoint.kind.location().and_then(|it| if let Spot::Line(line) = it.spot { Some(line) } else { None });
     json!({
         "id": actionpoint.id,
         "kind": actionpoint.kind.name(),
         "text": text(2),
-        "notes": text(5),
+        "notes": if is_partly_on { format!("{}  {}", text(3), text(5)) } else { text(5) },
+        "set": set(&actionpoint.trigger.within(all)),
+        "askedLine": asked,
         "hits": usage.hits,
         "isEnabled": !actionpoint.enabled.is_empty(),
         "condition": actionpoint.reaction.condition.as_ref().map(|it| &it.text),

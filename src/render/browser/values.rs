@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::{Value as Json, json};
 
 use super::sets::set;
-use crate::debuginfo::without_default_arguments;
+use crate::debuginfo::{Language, without_default_arguments};
 use crate::inspect::{Shape, Value};
 use crate::os::escape;
 use crate::pt_set::{IdSet, PtSet};
@@ -87,6 +87,7 @@ pub fn row(classes: &[Class]) -> Json {
     let count = |class: &Class| if let Shape::Indexed(count) = class.part.shape { Some(count) } else { None };
     let mut digest = DefaultHasher::new();
     classes.iter().for_each(|class| (&class.set, &class.part.value).hash(&mut digest));
+    let is_pointer = matches!(first.value, Value::Pointer { .. });
     let is_short = classes.len() <= MAX_CLASSES;
     json!({
         "name": escape(&cut(first.name.clone(), MAX_TEXT)),
@@ -95,7 +96,7 @@ pub fn row(classes: &[Class]) -> Json {
         "expression": expression,
         "opens": classes.iter().any(|class| class.part.shape != Shape::Leaf),
         "length": classes.iter().filter_map(count).max(),
-        "isArray": matches!(first.value, Value::Array { .. }),
+        "canSet": classes.iter().all(|it| it.language != Language::Python) && (first.shape == Shape::Leaf || is_pointer),
         "set": set(&PtSet::union_of(&Vec::from_iter(classes.iter().map(|class| &*class.set)))),
         "classCount": classes.len(),
         "classes": Vec::from_iter(classes.iter().filter(|_| is_short).map(class)),

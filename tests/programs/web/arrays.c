@@ -16,6 +16,9 @@ int main(void) {
     line[i] = i;
   for (int i = 0; i < 60; i++)
     cube[i / 20][i / 5 % 4][i % 5] = 9007199254740993 + i;
+  double uneven[10 + 990 * rank];
+  for (int i = 0; i < 10 + 990 * rank; i++)
+    uneven[i] = 1000000 + (i == 700);
   if (rank == 1)
     field[700][123] = NAN, ramp[54321] = 5000;
   return 0; /* @look */

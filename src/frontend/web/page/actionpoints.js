@@ -1,8 +1,12 @@
 // The list of breakpoints, barriers and watchpoints, and the dialog that adds or changes one.
 
 import { perform, read } from "./connection.js";
-import { element, field, hint, html, link, onSubmit, openDialog, plural, replace } from "./dom.js";
+import { element, field, hint, html, keepKeyboard, link, onSubmit, openDialog, plural, replace } from "./dom.js";
 import { act, job, latest, messageOf, onChange, showPlace, toast, update } from "./job.js";
+import { hasAnyOf, membership } from "./sets.js";
+
+/** In milliseconds. Hits that stop nothing bring no event. */
+const RECOUNT = 2000;
 
 const KINDS = {
   breakpoint: "Breakpoint",
@@ -11,9 +15,13 @@ const KINDS = {
   watchpoint: "Watchpoint: stop when a variable changes",
 };
 
-/** @param {Place} place */
-const allAt = ({ path, line }) =>
-  job.actionpointList.filter((it) => it.places.some((own) => own.path === path && own.line === line));
+/** Those of the focus that are at a line, or were asked for there. @param {Place} place */
+function allAt({ path, line }) {
+  const isThere = (/** @type {Actionpoint} */ it) =>
+    it.places.some((own) => own.path === path && [own.line, it.askedLine].includes(line));
+  const focus = membership(job.focus.set);
+  return job.actionpointList.filter((it) => isThere(it) && hasAnyOf(it.set, focus));
+}
 
 /** @param {Place} place @param {string} kind */
 export function toggleActionpoint(place, kind) {
@@ -112,18 +120,22 @@ export function startActionpoints() {
   const refresh = latest(
     async (signal) => {
       const { listed, leftOut } = await read("actionpoints", {}, signal);
-      const controls = () => [...list.querySelectorAll("input, button")].map((it) => /** @type {HTMLElement} */ (it));
-      const at = controls().findIndex((it) => it.matches(":focus"));
       const remark =
         leftOut > 0 ? `${leftOut} more; actions lists them all.` : "Click a line's number for a breakpoint.";
-      replace(list, ...listed.map(row), (leftOut > 0 || listed.length === 0) && html("li", {}, hint(remark)));
-      controls()[at]?.focus();
+      const last = (leftOut > 0 || listed.length === 0) && html("li", {}, hint(remark));
+      keepKeyboard(list, () => replace(list, ...listed.map(row), last));
       update({ actionpointList: listed });
     },
     (message) => replace(list, html("li", {}, hint(message))),
   );
   const trap = field("trap-nan");
-  onChange(["actionpoints", "stops", "programs", "isLive"], refresh);
+  onChange(["actionpoints", "stops", "runs", "programs", "isLive"], refresh);
+  const isCounting = () => job.actionpointList.length > 0 && job.states.some((it) => it.name === "running");
+  const recount = async () => {
+    if (isCounting() && !document.hidden && !list.matches(":hover")) await refresh();
+    setTimeout(recount, RECOUNT);
+  };
+  recount();
   onChange(["trapsNan"], () => (trap.checked = job.trapsNan));
   trap.addEventListener(
     "change",

@@ -1,5 +1,6 @@
 // One class's picture or table of an array, with its indices.
 
+import { spanAlong } from "./array_section.js";
 import { INFINITY, MINUS_INFINITY, NAN, TOP, colourOf, heatMap, levelsOf, lineChart, shortNumber } from "./charts.js";
 import { html, link, onDrag, plural, showTip } from "./dom.js";
 import { setLink } from "./job.js";
@@ -10,7 +11,8 @@ export const TABLE_CELL = { width: 42, letter: 7, height: 20 };
 
 /**
  * `zoom` takes a span of positions for each shown dimension, counted from the start of the whole array.
- * @typedef {{kind: string, width: number, height: number, scale: Pictures["scale"], zoom: (spans: Span[], asTable?: boolean) => void}} Canvas
+ * @typedef {(spans: Span[], asTable?: boolean) => void} Zoom
+ * @typedef {{kind: string, width: number, height: number, scale: Pictures["scale"], zoom: Zoom}} Canvas
  */
 
 /** @param {Axis} axis @param {number} position */
@@ -19,18 +21,33 @@ const indexAt = (axis, position) => axis.first + axis.step * position;
 /** @param {Axis} axis @param {Span} span */
 const spanText = (axis, { start, end }) => [...new Set([indexAt(axis, start), indexAt(axis, end - 1)])].join(":");
 
-/** The positions in the cells from `first` to `last`. @param {Axis} axis @param {number} cells @param {number} first @param {number} last */
+/**
+ * The positions in the cells from `first` to `last`.
+ * @param {Axis} axis
+ * @param {number} cells
+ * @param {number} first
+ * @param {number} last
+ */
 function spanOf({ count }, cells, first, last) {
   const edge = (/** @type {number} */ cell) => Math.ceil((cell * count) / cells);
   const inside = (/** @type {number} */ cell) => Math.max(0, Math.min(cells - 1, Math.floor(cell)));
   return { start: edge(inside(first)), end: edge(inside(last) + 1) };
 }
 
+/** `(:, :, 12)` for a plane of a larger array, since each rank may have its own bounds. @param {Picture} picture */
+function planeOf({ whole, firstShown }) {
+  const subscript = (/** @type {Axis} */ axis, /** @type {number} */ dimension) =>
+    [firstShown, firstShown + 1].includes(dimension)
+      ? ":"
+      : indexAt(axis, Math.min(axis.count - 1, spanAlong(dimension).start));
+  return whole.length > 2 && html("span", { class: "soft" }, `(${whole.map(subscript).join(", ")})`);
+}
+
 /** @param {number} level @param {Pictures["scale"]} scale */
 function levelText(level, scale) {
   const [low, high] = scale ?? [0, 0];
   const words = { [NAN]: "NaN", [INFINITY]: "infinity", [MINUS_INFINITY]: "-infinity" };
-  return words[level] ?? `about ${shortNumber(low * (1 - level / TOP) + high * (level / TOP))}`;
+  return words[level] ?? `about ${shortNumber(low * (1 - level / TOP) + high * (level / TOP), [low, high])}`;
 }
 
 /** @param {Picture} picture @param {Canvas} canvas */
@@ -73,10 +90,8 @@ export function chartFigure(picture, { kind, width, height, scale, zoom }) {
       Math.max(0, Math.min(count - 1, Math.floor(share * count)));
     const at = (isLine ? 0 : part(event.offsetY / height, rows)) * columns + part(event.offsetX / width, columns);
     const isOne = cellAt(at).every((span) => span.end - span.start === 1);
-    showTip(
-      event,
-      `${nameOf(cellAt(at))}: ${isOne ? "" : levels[at] > TOP ? "has " : "the mean is "}${levelText(levels[at], scale)}`,
-    );
+    const verb = isOne ? "" : levels[at] > TOP ? "has " : "the mean is ";
+    showTip(event, `${nameOf(cellAt(at))}: ${verb}${levelText(levels[at], scale)}`);
   });
   surface.addEventListener("pointerleave", () => showTip());
   const [first, count] = [
@@ -84,9 +99,8 @@ export function chartFigure(picture, { kind, width, height, scale, zoom }) {
     levels.reduce((sum, level) => sum + Number(level > TOP), 0),
   ];
   const isExact = levels.length === axes.reduce((product, axis) => product * axis.count, 1);
-  const odd =
-    first >= 0 &&
-    `${levelText(levels[first], scale)} at ${nameOf(cellAt(first))}${count > 1 ? `, and ${plural(count - 1, "more cell")}` : ""}`;
+  const more = count > 1 ? `, and ${plural(count - 1, "more cell")}` : "";
+  const odd = first >= 0 && `${levelText(levels[first], scale)} at ${nameOf(cellAt(first))}${more}`;
   const ends = (/** @type {string} */ style, /** @type {(string | number)[]} */ texts) =>
     html("div", { class: style }, ...texts.map((text) => html("span", {}, String(text))));
   const indices = (/** @type {Axis} */ axis) => [axis.first, indexAt(axis, axis.count - 1)];
@@ -97,16 +111,22 @@ export function chartFigure(picture, { kind, width, height, scale, zoom }) {
       "figcaption",
       {},
       setLink(picture.set),
+      planeOf(picture),
       odd && link(odd, "Zoom in on it", () => zoomTo(cellAt(first), isExact), "link nan"),
     ),
-    ends("down", isLine ? (scale ?? []).map(shortNumber).reverse() : down ? indices(down) : []),
+    ends("down", isLine ? (scale?.map((it) => shortNumber(it, scale)).reverse() ?? []) : down ? indices(down) : []),
     surface,
     ends("across", indices(across)),
   );
 }
 
-/** A one-dimensional array comes in rows of `rowLength`. @param {Picture} picture @param {number} rowLength */
-export function tableFigure({ set, axes, texts, levels: packed, columns }, rowLength) {
+/**
+ * A one-dimensional array comes in rows of `rowLength`.
+ * @param {Picture} picture
+ * @param {number} rowLength
+ */
+export function tableFigure(picture, rowLength) {
+  const { set, axes, texts, levels: packed, columns } = picture;
   const [levels, isMatrix] = [levelsOf(packed), axes.length === 2];
   const length = isMatrix ? columns : Math.min(columns, rowLength);
   const count = (/** @type {number} */ length) => [...Array(length).keys()];
@@ -125,5 +145,10 @@ export function tableFigure({ set, axes, texts, levels: packed, columns }, rowLe
       ...count(Math.min(length, texts.length - number * length)).map((column) => cell(number * length + column)),
     );
   const head = html("tr", {}, html("th", {}, setLink(set)), ...count(length).map(heading));
-  return html("figure", {}, html("table", {}, head, ...count(Math.ceil(texts.length / length)).map(row)));
+  return html(
+    "figure",
+    {},
+    planeOf(picture),
+    html("table", {}, head, ...count(Math.ceil(texts.length / length)).map(row)),
+  );
 }

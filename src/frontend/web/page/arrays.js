@@ -1,26 +1,30 @@
 // An array in the ranks of the focus, side by side. hpd reduces it to the room that there is.
 
 import { MARGIN, TABLE_CELL, chartFigure, tableFigure } from "./array_figures.js";
+import { ALL, clearSection, fitSection, moveSection, section, setSpan, spanAlong } from "./array_section.js";
 import { colourOf, shortNumber } from "./charts.js";
 import { read } from "./connection.js";
-import { element, field, hint, html, link, onSubmit, recall, remember, replace, showTip } from "./dom.js";
+import { element, field, hint, html, keepKeyboard, link, onSubmit, recall, remember, replace, showTip } from "./dom.js";
 import { job, latest, onChange, update } from "./job.js";
+import { colourBy } from "./ranks.js";
 import { ranksOf, within } from "./sets.js";
 
-/** Of the ranks that are shown at once, and of the lines in one chart. */
-const [MAX_RANKS, MAX_TABLES, MAX_LINES] = [16, 4, 16];
-const [MAX_CELLS, MAX_VALUES] = [2 ** 21, 2 ** 13];
-const ALL = { start: 0, end: Number.MAX_SAFE_INTEGER };
+/** That are shown at once. */
+const MAX_RANKS = { heat: 16, line: 8, table: 4 };
+const [MAX_CELLS, MAX_TABLE_SIDE, MAX_LINES] = [2 ** 21, 90, 16];
 const [area, expression, kind] = [element("pictures"), field("array-expression"), field("array-kind")];
 const rowLength = field("array-row-length");
 
-/** @type {Span[]} The positions along each dimension. */
-let section = [];
 let [firstRank, typed] = [0, ""];
-/** @type {{whole: Axis[], dimensions: number[], counts: number[], isTable: boolean, rowLength: number} | null} */
+/** @type {import("./array_section.js").Shape & {tableColumns: number} | null} Only a table has columns. */
 let shown = null;
 
-/** The number of columns of figures that makes their pictures largest, with the size of those. @param {number} count @param {number} aspect @param {number} margin */
+/**
+ * The number of columns of figures that makes their pictures largest, with the size of those.
+ * @param {number} count
+ * @param {number} aspect
+ * @param {number} margin
+ */
 function arrange(count, aspect, margin) {
   const plans = Array.from({ length: count }, (_, index) => {
     const width = Math.floor((area.clientWidth - 20) / (index + 1)) - margin;
@@ -51,7 +55,9 @@ function showScale({ scale, pictures }, hasColours) {
   const means =
     each > 1.05 ? `A cell is the mean of about ${Number(each.toPrecision(2)).toLocaleString("en")} elements. ` : "";
   const advice = texts.length > 0 ? "Arrows or the wheel move." : `${means}Drag to zoom, click for the values.`;
-  const ends = scale ? [shortNumber(scale[0]), hasColours ? bar : "to", shortNumber(scale[1])] : ["nothing is finite"];
+  const ends = scale
+    ? [shortNumber(scale[0], scale), hasColours ? bar : "to", shortNumber(scale[1], scale)]
+    : ["nothing is finite"];
   replace(
     element("array-scale"),
     ...ends.map((it) => html("span", {}, it)),
@@ -59,45 +65,51 @@ function showScale({ scale, pictures }, hasColours) {
   );
 }
 
-/** Choosers for the dimensions that are not shown, and for the ranks. @param {Picture} picture @param {number[]} ranks @param {number} most */
-function showExtras({ whole, firstShown }, ranks, most) {
-  const chooser = (/** @type {Axis} */ { first, step, count }, /** @type {number} */ dimension) => {
-    if (dimension === firstShown || dimension === firstShown + 1) return null;
-    const [min, max] = [first, first + step * (count - 1)].sort((a, b) => a - b);
-    const value = first + step * Math.min(count - 1, section[dimension]?.start ?? 0);
-    const input = html("input", { type: "number", min, max, step: Math.abs(step), value, id: `index-${dimension}` });
-    input.addEventListener("change", () => {
-      setSpan(dimension, { ...ALL, start: Math.max(0, Math.round((Number(input.value) - first) / step)) });
-      refresh();
+/**
+ * For a dimension that is not shown.
+ * @param {Axis} axis
+ * @param {number} dimension
+ */
+function indexChooser({ first, step, count }, dimension) {
+  const [min, max] = [first, first + step * (count - 1)].sort((a, b) => a - b);
+  const value = first + step * spanAlong(dimension).start;
+  const input = html("input", { type: "number", min, max, step: Math.abs(step), value, id: `index-${dimension}` });
+  input.addEventListener("change", () => {
+    setSpan(dimension, {
+      ...ALL,
+      start: Math.max(0, Math.min(count - 1, Math.round((Number(input.value) - first) / step))),
     });
-    return html("label", {}, `index ${dimension + 1} `, input);
-  };
-  const turn = (/** @type {number} */ way) => {
-    firstRank = Math.max(0, firstRank + way * most);
     refresh();
-  };
-  const [active, last] = [document.activeElement?.id, Math.min(ranks.length, firstRank + most)];
-  const pager = [
-    link("‹", "Earlier ranks", () => turn(-1), ""),
-    `${firstRank + 1}–${last} of ${ranks.length} ranks`,
-    link("›", "Later ranks", () => turn(1), ""),
-  ];
-  const isZoomed = shown?.dimensions.some(
-    (it) => section[it] && (section[it].start > 0 || section[it].end < whole[it].count),
-  );
-  replace(
-    element("array-extras"),
-    ...whole.map(chooser),
-    ...(ranks.length > most ? pager : []),
-    isZoomed && link("Whole array", "Zoom out", zoomOut, ""),
-  );
-  if (active?.startsWith("index-")) element(active)?.focus();
+  });
+  return html("label", {}, `index ${dimension + 1} `, input);
 }
 
-/** @param {number} dimension @param {Span} span */
-function setSpan(dimension, span) {
-  section = Array.from({ length: Math.max(section.length, dimension + 1) }, (_, at) =>
-    at === dimension ? span : (section[at] ?? ALL),
+/** @param {import("./array_section.js").Shape} shape @param {number} ranks @param {number} most */
+function showExtras({ whole, dimensions }, ranks, most) {
+  const turn = (/** @type {number} */ way) => {
+    if (firstRank + way * most < ranks) firstRank = Math.max(0, firstRank + way * most);
+    refresh();
+  };
+  const pager = [
+    link("‹", "Earlier ranks", () => turn(-1), ""),
+    `${firstRank + 1}–${Math.min(ranks, firstRank + most)} of ${ranks.toLocaleString("en")}`,
+    link("›", "Later ranks", () => turn(1), ""),
+    link(
+      "Sum in all",
+      "Colour all ranks by its sum, which shows any that has a NaN",
+      () => colourBy(`sum(${typed})`),
+      "",
+    ),
+  ];
+  const isZoomed = dimensions.some((it) => spanAlong(it).start > 0 || spanAlong(it).end < whole[it].count);
+  const extras = element("array-extras");
+  keepKeyboard(extras, () =>
+    replace(
+      extras,
+      ...whole.map((axis, dimension) => !dimensions.includes(dimension) && indexChooser(axis, dimension)),
+      ...(ranks > most ? pager : []),
+      isZoomed && link("Whole array", "Zoom out", zoomOut, ""),
+    ),
   );
 }
 
@@ -107,7 +119,7 @@ function zoomOut() {
   refresh();
 }
 
-/** @type {import("./array_figures.js").Canvas["zoom"]} */
+/** @type {import("./array_figures.js").Zoom} */
 function zoom(spans, asTable) {
   if (asTable) kind.value = "table";
   shown?.dimensions.forEach((dimension, at) =>
@@ -117,101 +129,118 @@ function zoom(spans, asTable) {
   refresh();
 }
 
+/**
+ * The stopped threads of the focus that have the array.
+ * @param {RankSet} scope
+ * @param {AbortSignal} signal
+ */
+async function holders(scope, signal) {
+  const at = { set: job.focus.stopped, expression: typed, steps: [] };
+  // If this question fails, the pictures say why.
+  return scope.label === at.set.label ? scope : ((await read("value", { at }, signal).catch(() => null))?.set ?? scope);
+}
+
+/** @typedef {(most: number, size: number[], detail: PlotView["detail"]) => Promise<Pictures>} Ask */
+
+/** @param {Ask} ask @param {number} count */
+async function readTables(ask, count) {
+  const { width, height, columns: across } = arrange(count, 2.5, MARGIN.widthOfLines);
+  const rows = Math.max(1, Math.min(MAX_TABLE_SIDE, Math.floor(height / TABLE_CELL.height) + 1));
+  const fitting = (/** @type {number} */ each) => Math.max(1, Math.min(MAX_TABLE_SIDE, Math.floor(width / each)));
+  let result = await ask(count, [rows, fitting(TABLE_CELL.width)], "values");
+  // Only the texts tell how many columns fit.
+  const longest = result.pictures.flatMap((it) => it.texts).reduce((most, text) => Math.max(most, text.length), 0);
+  const columns = fitting(Math.max(TABLE_CELL.width, TABLE_CELL.letter * (longest + 2)));
+  if (columns < fitting(TABLE_CELL.width)) result = await ask(count, [rows, columns], "values");
+  return { result, across, tableColumns: columns, figures: result.pictures.map((it) => tableFigure(it, columns)) };
+}
+
+/** @param {Ask} ask @param {number} count @param {string} chosen @param {number[]} counts */
+async function readCharts(ask, count, chosen, counts) {
+  const isLine = chosen === "line";
+  const aspect = !isLine && counts[1] ? Math.min(4, Math.max(0.25, counts[1] / counts[0])) : 2.5;
+  const plan = (/** @type {number} */ count) => arrange(count, aspect, isLine ? MARGIN.widthOfLines : MARGIN.width);
+  const room = [isLine ? MAX_LINES : plan(count).height, plan(count).width];
+  const shrink = Math.min(1, Math.sqrt(MAX_CELLS / (room[0] * room[1] * count)));
+  const result = await ask(
+    count,
+    room.map((it) => Math.max(1, Math.floor(it * shrink))),
+    isLine ? "extremes" : "means",
+  );
+  // Ranks whose pictures are equal share one, which then has more room.
+  const canvas = { ...plan(result.pictures.length || 1), kind: chosen, scale: result.scale, zoom };
+  return {
+    result,
+    across: canvas.columns,
+    tableColumns: 0,
+    figures: result.pictures.map((it) => chartFigure(it, canvas)),
+  };
+}
+
 const refresh = latest(
   async (signal) => {
     remember("array", [typed, kind.value, rowLength.value]);
     if (job.tab !== "arrays" || !job.frames || area.offsetParent === null) return;
-    if (!typed)
-      return showInstead("Name an array, or a slice such as p[0:99] or a(:, 3). Arithmetic works too: abs(new - old).");
+    if (!typed) return showInstead("Name an array, a slice such as p[0:99], or arithmetic such as abs(new - old).");
     if (!job.selected) return showInstead("No rank of the focus is stopped.");
-    const [at, folding] = [
-      { set: job.focus.stopped, expression: typed, steps: [] },
-      Math.floor(Number(rowLength.value)) || null,
-    ];
-    // Ranks in other functions may lack the array. If the question fails, the pictures say why.
-    const holders =
-      job.selected.scope.label !== at.set.label && (await read("value", { at }, signal).catch(() => null));
-    const scope = holders ? holders.set : job.selected.scope;
+    const [scope, folding] = [await holders(job.selected.scope, signal), Math.floor(Number(rowLength.value)) || null];
     const ranks = ranksOf(scope);
-    const ask = (/** @type {number} */ most, /** @type {Pick<PlotView, "size" | "detail">} */ view) => {
-      firstRank = Math.min(firstRank, most * Math.floor((ranks.length - 1) / most));
+    if (firstRank >= ranks.length) firstRank = 0;
+    /** @type {Ask} */
+    const ask = (most, [rows, columns], detail) => {
       const set = within(scope, ranks.slice(firstRank, firstRank + most));
       return read(
         "pictures",
-        { expression: typed, set, view: { ...view, rowLength: folding, window: section } },
+        { expression: typed, set, view: { size: [rows, columns], detail, rowLength: folding, window: section } },
         signal,
       );
     };
     // One element costs nothing, and tells the shape.
-    const probe = await ask(kind.value === "table" ? MAX_TABLES : MAX_RANKS, { size: [1, 1], detail: "values" });
+    const probe = await ask(MAX_RANKS.heat, [1, 1], "values");
     if (probe.pictures.length === 0) return showInstead(probe.failures);
-    const { whole, firstShown, axes } = probe.pictures[0];
-    const dimensions = axes.map((_, at) => firstShown + at);
-    const counts = dimensions.map((it) =>
-      Math.max(1, Math.min(whole[it].count, section[it]?.end ?? Infinity) - (section[it]?.start ?? 0)),
+    const shape = fitSection(probe.pictures);
+    const chosen = /** @type {keyof MAX_RANKS} */ (kind.value || ["table", "line", "heat"][shape.dimensions.length]);
+    const count = Math.min(MAX_RANKS[chosen], ranks.length - firstRank);
+    const { result, across, tableColumns, figures } = await (chosen === "table" ? readTables : readCharts)(
+      ask,
+      count,
+      chosen,
+      shape.counts,
     );
-    const chosen = kind.value || ["table", "line", "heat"][axes.length];
-    const [isTable, most] = [chosen === "table", chosen === "table" ? MAX_TABLES : MAX_RANKS];
-    const count = Math.min(most, ranks.length - firstRank);
-    const aspect = chosen === "heat" && counts[1] ? Math.min(4, Math.max(0.25, counts[1] / counts[0])) : 2.5;
-    const margin = chosen === "heat" ? MARGIN.width : MARGIN.widthOfLines;
-    const plan = arrange(count, aspect, margin);
-    const room = isTable
-      ? [(plan.height + 20) / TABLE_CELL.height, plan.width / TABLE_CELL.width]
-      : [chosen === "line" ? MAX_LINES : plan.height, plan.width];
-    const shrink = Math.min(1, Math.sqrt((isTable ? MAX_VALUES : MAX_CELLS) / (room[0] * room[1] * count)));
-    let [rows, columns] = room.map((it) => Math.max(1, Math.floor(it * shrink)));
-    const detail = isTable ? "values" : chosen === "line" ? "extremes" : "means";
-    let result = await ask(most, { size: [rows, columns], detail });
-    // Only the texts tell how many columns of a table fit.
-    const longest = result.pictures.flatMap((it) => it.texts).reduce((most, text) => Math.max(most, text.length), 0);
-    const fitting = Math.max(1, Math.floor(plan.width / (TABLE_CELL.letter * (longest + 2))));
-    if (isTable && fitting < columns) result = await ask(most, { size: [rows, (columns = fitting)], detail });
-    if (result.pictures.length === 0) return showInstead(result.failures);
-    shown = {
-      whole,
-      dimensions,
-      counts: isTable ? result.pictures[0].axes.map((it) => it.count) : counts,
-      isTable,
-      rowLength: columns,
-    };
-    const canvas = {
-      ...arrange(result.pictures.length, aspect, margin),
-      kind: chosen,
-      scale: result.scale,
-      zoom,
-    };
-    const figures = result.pictures.map((it) => (isTable ? tableFigure(it, columns) : chartFigure(it, canvas)));
+    if (figures.length === 0) return showInstead(result.failures);
+    const counts = shape.counts.map((_, at) => Math.max(...result.pictures.map((it) => it.axes[at]?.count ?? 0)));
+    shown = { ...shape, counts, tableColumns };
     const sheet = html("div", { class: "figures" }, ...figures);
-    sheet.style.setProperty("--columns", String(isTable ? plan.columns : canvas.columns));
+    sheet.style.setProperty("--columns", String(across));
     replace(area, result.failures && hint(result.failures), sheet);
-    rowLength.hidden = whole.length !== 1 && !folding;
+    rowLength.hidden = shape.whole.length !== 1 && !folding;
     showScale(result, chosen !== "line");
-    showExtras(result.pictures[0], ranks, most);
+    showExtras(shape, ranks.length, MAX_RANKS[chosen]);
   },
   showInstead,
   area,
 );
 
-/** Moves by so many steps down and across, and narrows by `factor`. @param {number[]} steps @param {number} factor */
+/** A step is a row or column of a table, and a quarter of a picture. @param {number[]} steps down and across */
 function move(steps, factor = 1) {
-  if (!shown || (shown.isTable && factor !== 1)) return;
-  const { whole, dimensions, counts, isTable, rowLength } = shown;
-  dimensions.forEach((dimension, at) => {
-    const isOnly = dimensions.length === 1;
-    const stride = isTable ? 1 : Math.ceil(counts[at] / 4);
-    const by = stride * (isOnly ? steps[0] * (isTable ? rowLength : 1) + steps[1] : steps[at]);
-    const length = Math.min(whole[dimension].count, Math.max(1, Math.round(counts[at] / factor)));
-    const wanted = (section[dimension]?.start ?? 0) + by + Math.floor((counts[at] - length) / 2);
-    const start = Math.max(0, Math.min(wanted, whole[dimension].count - length));
-    setSpan(dimension, isTable ? { ...ALL, start } : { start, end: start + length });
-  });
+  if (!shown || (shown.tableColumns && factor !== 1)) return;
+  const { counts, tableColumns } = shown;
+  const each = counts.length === 1 ? [steps[0] * (tableColumns || 1) + steps[1]] : steps;
+  moveSection(
+    shown,
+    counts.map((count, at) => each[at] * (tableColumns ? 1 : Math.ceil(count / 4))),
+    factor,
+    !tableColumns,
+  );
   refresh();
 }
 
 /** @param {string} text */
 export function showArray(text) {
-  if (text.trim() !== typed) [section, firstRank, rowLength.value] = [[], 0, ""];
+  if (text.trim() !== typed) {
+    clearSection();
+    [firstRank, rowLength.value] = [0, ""];
+  }
   expression.value = typed = text.trim();
   update({ tab: "arrays" });
 }
@@ -221,7 +250,7 @@ export function startArrays() {
   [expression.value, rowLength.hidden] = [typed, !rowLength.value];
   onSubmit(element("array-form"), () => showArray(expression.value));
   kind.addEventListener("change", refresh);
-  rowLength.addEventListener("change", () => ((section = []), refresh()));
+  rowLength.addEventListener("change", () => (clearSection(), refresh()));
   onChange(["frames", "selected", "tab", "theme"], refresh);
   let resizing = 0;
   new ResizeObserver(() => {
@@ -229,7 +258,7 @@ export function startArrays() {
     resizing = setTimeout(refresh, 150);
   }).observe(element("bottom-pane"));
   area.addEventListener("keydown", (event) => {
-    const page = shown?.isTable ? shown.counts[0] / (shown.counts.length === 1 ? shown.rowLength : 1) : 4;
+    const page = shown?.tableColumns ? shown.counts[0] / (shown.counts.length === 1 ? shown.tableColumns : 1) : 4;
     const pages = { PageUp: [-Math.ceil(page), 0], PageDown: [Math.ceil(page), 0] };
     const steps = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], ...pages }[event.key];
     const factor = { "+": 2, "=": 2, "-": 0.5 }[event.key];
@@ -238,6 +267,6 @@ export function startArrays() {
     move(steps ?? [0, 0], factor);
   });
   const onWheel = (/** @type {WheelEvent} */ event) =>
-    shown?.isTable && move([event.deltaY, event.deltaX].map((it) => Math.round(it / 40)));
+    shown?.tableColumns && move([event.deltaY, event.deltaX].map((it) => Math.round(it / 40)));
   area.addEventListener("wheel", onWheel, { passive: true });
 }

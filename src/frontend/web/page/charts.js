@@ -6,6 +6,12 @@ import { ramp, resolve } from "./palette.js";
 /** The level of the scale's upper end, and then those of what is not finite. */
 export const [TOP, MINUS_INFINITY, INFINITY, NAN] = [65532, 65533, 65534, 65535];
 const MAX_RINGS = 100;
+/** For those three: cyan, orange and magenta, none of which the scale has. */
+const ODD_COLOURS = [
+  [0, 230, 255],
+  [255, 100, 0],
+  [255, 0, 140],
+];
 
 const COLOURS = Array.from({ length: 256 }, (_, level) => ramp(level / 255));
 
@@ -20,13 +26,17 @@ export function levelsOf(base64) {
 /** @param {number} level */
 export const colourOf = (level) => `rgb(${COLOURS[level >> 8]})`;
 
-/** @param {number} value */
-export const shortNumber = (value) => {
-  const rounded = Number(value.toPrecision(4));
-  return Math.abs(rounded) >= 1e6 || (rounded !== 0 && Math.abs(rounded) < 1e-3)
-    ? rounded.toExponential()
-    : String(rounded);
-};
+/**
+ * With enough digits to tell the parts of the scale apart.
+ * @param {number} value
+ * @param {[number, number]} scale
+ */
+export function shortNumber(value, [low, high]) {
+  const shared = low < high ? Math.log10(Math.max(-low, high) / 2 / (high / 2 - low / 2)) : 13;
+  const digits = Math.min(17, 4 + Math.max(0, Math.floor(shared)));
+  const isPlain = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 10 ** Math.max(6, digits));
+  return isPlain ? String(Number(value.toPrecision(digits))) : value.toExponential(digits - 1).replace(/\.?0+e/, "e");
+}
 
 /** @param {Sparkline} columns */
 export function sparkline(columns) {
@@ -70,9 +80,9 @@ function surface(width, height) {
 export function heatMap(levels, columns, width, height) {
   const rows = levels.length / columns;
   const [image, odd] = [new ImageData(columns, rows), /** @type {number[]} */ ([])];
-  const [{ data }, white, magenta] = [image, [255, 255, 255], [255, 0, 140]];
+  const { data } = image;
   for (let at = 0; at < levels.length; at++) {
-    const colour = levels[at] <= TOP ? COLOURS[levels[at] >> 8] : levels[at] === NAN ? magenta : white;
+    const colour = levels[at] <= TOP ? COLOURS[levels[at] >> 8] : ODD_COLOURS[levels[at] - MINUS_INFINITY];
     if (levels[at] > TOP && odd.length <= MAX_RINGS) odd.push(at);
     for (let channel = 0; channel < 3; channel++) data[4 * at + channel] = colour[channel];
     data[4 * at + 3] = 255;
@@ -85,7 +95,7 @@ export function heatMap(levels, columns, width, height) {
     ? []
     : [
         ["#fff", 4],
-        [`rgb(${magenta})`, 2],
+        [`rgb(${ODD_COLOURS[2]})`, 2],
       ]) {
     Object.assign(pen, { strokeStyle, lineWidth });
     for (const at of odd) {

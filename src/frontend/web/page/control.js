@@ -4,15 +4,25 @@ import { closest, element, field, html, link, onSubmit, openDialog, replace, svg
 import { openFinder } from "./find.js";
 import { act, job, onChange, update } from "./job.js";
 
-/** @typedef {{name: string, keys: string[], help: string, act: () => unknown, icon?: string, isAble?: () => boolean}} Command */
+/**
+ * @typedef {{name: string, keys: string[], help: string, act: () => unknown, icon?: string,
+ *   isAble?: () => boolean}} Command
+ */
 
+/** In milliseconds. */
+const TYPING_PAUSE = 1500;
+let lastTyped = -Infinity;
 /** A start that has not ended yet, as in a batch queue. */
 let starting = /** @type {AbortController | null} */ (null);
 
-/** @param {string} question @param {string} verb @param {() => unknown} work */
+/**
+ * The keyboard starts on Cancel, so that a stray key ends nothing.
+ * @param {string} question
+ * @param {string} verb
+ * @param {() => unknown} work
+ */
 function askFirst(question, verb, work) {
   const yes = link(verb, "", () => (dialog.close(), work()), "main");
-  yes.autofocus = true;
   const dialog = openDialog(
     question,
     html(
@@ -32,7 +42,14 @@ async function run() {
   enableButtons();
 }
 
-/** @param {string} name @param {Motion} motion @param {string[]} keys @param {string} help @param {string} icon @returns {Command} */
+/**
+ * @param {string} name
+ * @param {Motion} motion
+ * @param {string[]} keys
+ * @param {string} help
+ * @param {string} icon
+ * @returns {Command}
+ */
 const mover = (name, motion, keys, help, icon) => ({
   ...{ name, keys, help, icon, isAble: () => job.focus.canMove },
   act: () => act("move", { motion, isAlone: field("alone").checked }),
@@ -96,10 +113,10 @@ const COMMANDS = [
 ];
 
 const OTHER_KEYS = [
-  ["Escape", "Leave a field for the source, or interrupt a command"],
+  ["Escape", "Leave a field or an enlarged pane, or interrupt a command"],
   ["b  B", "In the source: set or remove a breakpoint, or a barrier. So do a click and Shift+click on a line's number"],
   ["Enter", "In the source: a condition and more. In the ranks: focus; with Shift a range, with Ctrl one more"],
-  ["F2", "In the variables: change a value. So does a double click"],
+  ["F2", "In the variables: change a value. So does a double click. Delete removes a watch"],
   ["+  -", "In an array: zoom"],
 ];
 
@@ -129,9 +146,12 @@ function onKey(event) {
   if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog"))
     return;
   const isTyping = closest(event, "input:not([type=checkbox]), select");
+  // If a field goes while the user types in it, the rest of the text must not move the job.
+  const isStray = event.key.length === 1 && event.timeStamp - lastTyped < TYPING_PAUSE;
+  lastTyped = event.key.length === 1 && (isTyping || isStray) ? event.timeStamp : -Infinity;
   if (event.key === "Escape" && isTyping) return element("source").focus();
   const key = event.shiftKey && event.key.length > 1 ? `Shift+${event.key}` : event.key;
-  const command = COMMANDS.find((it) => it.keys.includes(key) && !(isTyping && key.length === 1));
+  const command = COMMANDS.find((it) => it.keys.includes(key) && !((isTyping || isStray) && key.length === 1));
   if (!command) return;
   event.preventDefault();
   if (isAble(command)) command.act();
@@ -162,4 +182,6 @@ export function startControl() {
   element("find").addEventListener("click", openFinder);
   element("help").addEventListener("click", showKeys);
   addEventListener("keydown", onKey);
+  addEventListener("pointerdown", () => (lastTyped = -Infinity));
+  addEventListener("keydown", (event) => event.key === "Enter" && (lastTyped = -Infinity), { capture: true });
 }

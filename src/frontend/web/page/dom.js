@@ -93,6 +93,18 @@ export function replaceRows(tree, rows) {
   if (active) entry?.focus({ preventScroll: true });
 }
 
+/**
+ * Draws the controls in `parent` anew, and keeps the keyboard on the one in the same position.
+ * @param {HTMLElement} parent
+ * @param {() => void} draw
+ */
+export function keepKeyboard(parent, draw) {
+  const controls = () => [...parent.querySelectorAll("input, button")].map((it) => /** @type {HTMLElement} */ (it));
+  const at = controls().findIndex((it) => it === document.activeElement);
+  draw();
+  controls()[at]?.focus();
+}
+
 /** Up and down then move among the rows of `list`, and Enter clicks one. @param {HTMLElement} list */
 export function walkWithArrows(list) {
   list.addEventListener("keydown", (event) => {
@@ -128,7 +140,11 @@ export function openDialog(title, ...children) {
   return dialog;
 }
 
-/** Shows it near a point of the window, and with no children hides it. @param {{x: number, y: number}} at @param {Child[]} children */
+/**
+ * Shows it near a point of the window, and with no children hides it.
+ * @param {{x: number, y: number}} at
+ * @param {Child[]} children
+ */
 export function showTip(at = { x: 0, y: 0 }, ...children) {
   const tip = element("tip");
   replace(tip, ...children);

@@ -38,7 +38,13 @@ export function startHover() {
       const [at, expression] = [resting, resting && expressionAt(resting)];
       if (!at || !expression || !job.selected || !job.frames) return;
       const row = await read("value", { at: { set: job.selected.scope, expression, steps: [] } }, signal);
-      const heading = html("div", {}, html("b", {}, expression), " ", html("span", { class: "soft" }, row.type));
+      const heading = html(
+        "div",
+        {},
+        html("b", {}, expression),
+        " ",
+        html("span", { class: "soft" }, `${row.type}, in ${job.selected?.frame.function.slice(0, 60)}`),
+      );
       showTip(
         at,
         heading,

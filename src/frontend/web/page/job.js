@@ -28,7 +28,7 @@ export const job = {
   ...{ programs: [], states: [], nodes: [], reasons: [], hang: null },
   ...{ focus: { text: "[all]", set: NOBODY, stopped: NOBODY, canMove: false, canHalt: false } },
   ...{ canRun: false, isLive: false, isAttached: false, trapsNan: false, checksMemory: false },
-  ...{ epoch: -1, stops: 0, actionpoints: 0, findings: 0 },
+  ...{ epoch: -1, stops: 0, runs: 0, actionpoints: 0, findings: 0 },
 };
 
 /** @type {[(keyof Job)[], () => unknown][]} */
@@ -135,7 +135,8 @@ export function followJob() {
       update({
         ...state,
         ...("epoch" in state && { frames: null }),
-        ...("epoch" in state && ("states" in state || "stops" in state) && { stacks: null }),
+        ...("epoch" in state &&
+          ("states" in state || "stops" in state || "runs" in state || "hang" in state) && { stacks: null }),
         ...(output.length > 0 && { output }),
         ...(transcript.length > 0 && { transcript }),
         ...(isConsoleBusy !== job.isConsoleBusy && { isConsoleBusy }),

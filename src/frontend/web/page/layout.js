@@ -1,6 +1,6 @@
 // The tabs, the sizes of the panes, and light or dark.
 
-import { element, html, link, recall, remember } from "./dom.js";
+import { closest, element, html, link, recall, remember } from "./dom.js";
 import { job, onChange, update } from "./job.js";
 
 const TABS = { output: "Output", console: "Console", arrays: "Arrays", why: "Why" };
@@ -33,7 +33,10 @@ function startTabs() {
   onChange(["output"], () => element("output-tab").classList.toggle("unread", job.tab !== "output"));
 }
 
-/** It sets the variable `data-size`, which sizes the pane before it, or with `data-backward` the one after. @param {HTMLElement} bar */
+/**
+ * It sets the variable `data-size`, which sizes the pane before it, or with `data-backward` the one after.
+ * @param {HTMLElement} bar
+ */
 function startSplitter(bar) {
   const [name, isAcross, isBackward] = [bar.dataset.size ?? "", bar.dataset.axis === "x", "backward" in bar.dataset];
   const pane = /** @type {HTMLElement} */ (isBackward ? bar.nextElementSibling : bar.previousElementSibling);
@@ -63,6 +66,10 @@ function addEnlarger(pane) {
   const button = link("", "Fill the window with this pane, or go back", toggle, "quiet enlarge");
   Object.assign(button, { ariaLabel: `Enlarge: ${pane.ariaLabel}`, ariaPressed: "false" });
   pane.querySelector(".bar")?.append(button);
+  const restore = () => pane.matches(".enlarged") && toggle();
+  addEventListener("keydown", (event) => event.key === "Escape" && !closest(event, "dialog, input") && restore());
+  addEventListener("focusin", (event) => [null, pane].includes(closest(event, "section")) || restore());
+  if (!pane.querySelector("#tabs")) onChange(["tab"], restore);
 }
 
 function startTheme() {

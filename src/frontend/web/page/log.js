@@ -30,7 +30,7 @@ export function followLog(name, view, ifEmpty, isWanted = () => true) {
     if (fresh === Infinity || view.querySelector(".hint")) replace(view);
     const wanted = lines
       .slice(Math.max(0, lines.length - fresh))
-      .filter((line) => line.kind === "gap" || isWanted(line));
+      .filter((line) => line.rank === null || isWanted(line));
     view.append(...wanted.slice(-MAX_SHOWN).map(row));
     view.classList.toggle(
       "cut",

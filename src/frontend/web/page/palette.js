@@ -37,7 +37,12 @@ const STATE_LOOKS = {
 /** @type {(keyof SHAPES)[]} */
 const ODD_SHAPES = ["circle", "diamond", "up", "plus", "down", "hourglass", "pause"];
 
-/** The last of a list that starts with the rarest looks calm. @param {number} index @param {number} count @returns {Look} */
+/**
+ * The last of a list that starts with the rarest looks calm.
+ * @param {number} index
+ * @param {number} count
+ * @returns {Look}
+ */
 const oddLook = (index, count) =>
   index === count - 1 ? STATE_LOOKS.stopped : { colour: `--odd${index + 1}`, shape: ODD_SHAPES[index] };
 
@@ -110,7 +115,7 @@ export function valueGroups(groups) {
   return groups.map(({ set, text, level, isNan }, index) => {
     if (isNan) return { colour: "--nan", shape: "cross", set, text };
     if (level !== null)
-      return { colour: `rgb(${ramp(0.12 + 0.85 * level)})`, shape: rising[Math.round(7 * level)], set, text };
+      return { colour: `rgb(${ramp(0.25 + 0.72 * level)})`, shape: rising[Math.round(7 * level)], set, text };
     return { ...(isScale ? STATE_LOOKS["not started"] : oddLook(index, groups.length)), set, text };
   });
 }

@@ -1,4 +1,4 @@
-// What the page and hpd send each other. `../requests.rs` reads the requests, and `src/render/browser/` writes the rest.
+// What the page and hpd send each other. `../requests.rs` reads the requests, and `render/browser/` writes the rest.
 
 /** The first number, the last, and the step. */
 type Run = [number, number, number];
@@ -26,9 +26,10 @@ interface JobState {
   isAttached: boolean;
   trapsNan: boolean;
   checksMemory: boolean;
-  /** Like the next three, it grows when there is something to read again. This one is for stacks and values. */
+  /** Like the next four, it grows when there is something to read again. This one is for stacks and values. */
   epoch: number;
   stops: number;
+  runs: number;
   actionpoints: number;
   findings: number;
 }
@@ -45,7 +46,8 @@ interface News {
 }
 
 type Frame = { set: RankSet; function: string; module: string | null; place: Place | null };
-type CurrentFrame = { frame: Frame; scope: RankSet };
+/** `number` is the frame's in the first of its threads. */
+type CurrentFrame = { frame: Frame; number: number; scope: RankSet };
 
 interface Stacks {
   /** Each branch is followed by those under it. */
@@ -71,7 +73,7 @@ interface ValueRow {
   expression: string | null;
   opens: boolean;
   length: number | null;
-  isArray: boolean;
+  canSet: boolean;
   /** The threads that have such a part. */
   set: RankSet;
   classCount: number;
@@ -126,6 +128,8 @@ interface Actionpoint {
   kind: "breakpoint" | "barrier" | "watchpoint";
   text: string;
   notes: string;
+  set: RankSet;
+  askedLine: number | null;
   hits: number;
   isEnabled: boolean;
   condition: string | null;

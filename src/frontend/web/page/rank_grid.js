@@ -6,7 +6,8 @@ import { SHAPES, resolve } from "./palette.js";
 /** @typedef {{node: JobNode, x: number, y: number, width: number}} Block */
 /**
  * In the screen's own pixels. `x` is -1 for a number that is no rank.
- * @typedef {{cell: number, label: number, width: number, height: number, x: Int32Array, y: Int32Array, blocks: Block[]}} Grid
+ * @typedef {{cell: number, label: number, width: number, height: number, x: Int32Array, y: Int32Array,
+ *   blocks: Block[]}} Grid
  */
 
 /** In CSS pixels: the largest cell, and the least that has room for a number, a shape, and a node's name. */
@@ -20,7 +21,13 @@ const sizeOf = (/** @type {JobNode} */ node) => node.ranges.reduce((sum, [first,
 /** One more than the highest. @param {JobNode[]} nodes */
 export const rankCount = (nodes) => nodes.reduce((last, node) => Math.max(last, node.ranges.at(-1)?.[1] ?? 0), -1) + 1;
 
-/** Takes the largest cells that fit, and if none do is higher than `room`. @param {JobNode[]} nodes @param {number} width @param {number} room @returns {Grid} */
+/**
+ * Takes the largest cells that fit, and if none do is higher than `room`.
+ * @param {JobNode[]} nodes
+ * @param {number} width
+ * @param {number} room
+ * @returns {Grid}
+ */
 export function layOut(nodes, width, room) {
   const [sizes, scale] = [nodes.map(sizeOf), devicePixelRatio];
   const most = sizes.reduce((a, b) => Math.max(a, b), 1);
@@ -61,7 +68,12 @@ export function layOut(nodes, width, room) {
   return { cell, label, width, height: Math.max(1, Math.min(height, MAX_HEIGHT)), x, y, blocks };
 }
 
-/** The pixels of one cell. @param {number} cell @param {Group} group @param {boolean} isInFocus */
+/**
+ * The pixels of one cell.
+ * @param {number} cell
+ * @param {Group} group
+ * @param {boolean} isInFocus
+ */
 function sprite(cell, group, isInFocus) {
   const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (
     new OffscreenCanvas(cell, cell).getContext("2d", { willReadFrequently: true })

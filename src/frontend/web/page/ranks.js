@@ -1,7 +1,19 @@
 // Every rank as a cell, coloured by its place, its state or a value. A click or a drag changes the focus.
 
 import { read } from "./connection.js";
-import { beforeFrame, element, field, html, link, onDrag, recall, remember, replace, showTip } from "./dom.js";
+import {
+  beforeFrame,
+  element,
+  field,
+  html,
+  keepKeyboard,
+  link,
+  onDrag,
+  recall,
+  remember,
+  replace,
+  showTip,
+} from "./dom.js";
 import { act, job, latest, onChange, showPlace } from "./job.js";
 import { fewPlaceGroups, glyph, stateGroups, valueGroups } from "./palette.js";
 import { drawGrid, layOut, rankCount } from "./rank_grid.js";
@@ -28,7 +40,11 @@ function legendRow(group) {
     act("focus", { set: group.set });
   };
   const row = link(glyph(group), `Focus on ${group.set.label}`, pick, "item");
-  row.append(html("span", { class: "text" }, group.text), html("span", { class: "set" }, group.set.brief));
+  row.append(
+    html("span", { class: "text" }, group.place ? group.text.slice(0, -group.place.text.length) : group.text),
+    html("span", { class: "where" }, group.place?.text),
+    html("span", { class: "set" }, group.set.brief),
+  );
   return html("li", {}, row);
 }
 
@@ -44,13 +60,9 @@ const draw = beforeFrame(() => {
     return isShown;
   });
   const legend = element("legend");
-  const [before, at] = [
-    legend.offsetHeight,
-    [...legend.querySelectorAll("button")].findIndex((it) => it.matches(":focus")),
-  ];
+  const before = legend.offsetHeight;
   const remark = choice.value === "value" && complaint && html("li", { class: "hint" }, complaint);
-  replace(legend, remark, ...listed.map(legendRow));
-  legend.querySelectorAll("button")[at]?.focus();
+  keepKeyboard(legend, () => replace(legend, remark, ...listed.map(legendRow)));
   if (!isLaidOut || legend.offsetHeight !== before) {
     const [width, height] = [area.clientWidth - 20, area.clientHeight - 8].map((it) =>
       Math.floor(it * devicePixelRatio),
@@ -77,6 +89,7 @@ const readValues = latest(
 
 function recolour() {
   expression.hidden = choice.value !== "value";
+  element("legend").dataset.by = choice.value;
   remember("colouring", [choice.value, expression.value]);
   readValues();
 }
@@ -104,7 +117,11 @@ function describe(rank) {
   return `[${rank}] on ${node?.name}: ${groups[groupOf[rank]]?.text ?? "unknown"}`;
 }
 
-/** With Ctrl they are added or taken out, and with Shift all from the last one are meant. @param {number[]} ranks @param {PointerEvent | KeyboardEvent} event */
+/**
+ * With Ctrl they are added or taken out, and with Shift all from the last one are meant.
+ * @param {number[]} ranks
+ * @param {PointerEvent | KeyboardEvent} event
+ */
 function pick(ranks, event) {
   if (ranks.length === 0) return;
   chosen = ranks[0];

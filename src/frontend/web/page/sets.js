@@ -45,7 +45,12 @@ export function wholeRanks(ranks) {
   return { parts: [{ processes, threads: null }] };
 }
 
-/** The threads of `set` in a few ranks. @param {Members} set @param {number[]} ranks @returns {Members} */
+/**
+ * The threads of `set` in a few ranks.
+ * @param {Members} set
+ * @param {number[]} ranks
+ * @returns {Members}
+ */
 export function within(set, ranks) {
   const each = (/** @type {SetPart} */ part) => {
     const members = membership({ parts: [part] });

@@ -61,7 +61,10 @@ function heightOf(line) {
   return start + (line - (shown?.text.first ?? 1)) * LINE_HEIGHT;
 }
 
-/** It scrolls only if the line is not well in sight. With `isJump` it then goes near the middle. @param {number} line */
+/**
+ * It scrolls only if the line is not well in sight. With `isJump` it then goes near the middle.
+ * @param {number} line
+ */
 function scrollTo(line, isJump = true) {
   const [top, margin] = [heightOf(line), isJump ? 2 * LINE_HEIGHT : 0];
   const nearest = Math.max(margin, Math.min(top, view.clientHeight - margin - LINE_HEIGHT));
@@ -135,7 +138,7 @@ const open = latest(
     if (!place) {
       const frame = job.selected?.frame;
       const where = frame ? `${frame.set.label} is in ${frame.function}, which has` : "The program has";
-      const advice = `${where} no line information. Compile it with -g. The stacks, Why, and the console's disassemble still work.`;
+      const advice = `${where} no line information; compile it with -g. Stacks, Why and disassemble still work.`;
       return showInstead(
         "Source",
         job.programs.length > 0 ? advice : "No program is loaded. Use load, attach or core in the console.",
@@ -196,7 +199,10 @@ export const goToLine = (line) => shown && showPlace(placeOf(Math.max(1, Math.mi
 
 export function startSource() {
   let followed = "";
-  /** It turns only when the ranks have moved, so that the user can read elsewhere. @param {Place | null | undefined} place */
+  /**
+   * It turns only when the ranks have moved, so that the user can read elsewhere.
+   * @param {Place | null | undefined} place
+   */
   const follow = (place) => {
     const key = `${job.stops} ${place?.path} ${place?.line}`;
     if (place && key !== followed) showPlace(place);

@@ -15,6 +15,19 @@ function draw() {
   const { tree, leftOut, partial, failures } = job.stacks;
   const [focus, current] = [membership(job.focus.set), job.selected?.frame];
   const [selected, looks] = [current && membership(current.set), new Map(placeGroups().map((it) => [it.text, it]))];
+  const fits = (/** @type {Frame} */ it) =>
+    current?.function === it.function &&
+    current.place?.text === it.place?.text &&
+    selected &&
+    hasAnyOf(it.set, selected);
+  // In a recursion several rows fit, and the frame's number tells which it is.
+  const leaves = tree.filter(
+    (it, at) => !(tree[at + 1]?.depth > it.depth) && selected && hasAnyOf(it.frame.set, selected),
+  );
+  const depths = new Set(leaves.map((it) => it.depth - (job.selected?.number ?? 0)));
+  const fitting = tree.filter((it) => fits(it.frame));
+  const exact = fitting.filter((it) => depths.has(it.depth));
+  const marked = new Set((exact.length > 0 ? exact : fitting).map((it) => it.frame));
   /** @type {{label: string, indent: number}[]} */
   const callers = [];
   const row = (/** @type {Stacks["tree"][0]} */ { depth, frame }) => {
@@ -23,7 +36,6 @@ function draw() {
     const isParting = caller?.label !== frame.set.label;
     const indent = caller ? Math.min(MAX_INDENT, caller.indent + Number(isParting)) : 0;
     callers[depth] = { label: frame.set.label, indent };
-    const isAtCurrent = current?.function === frame.function && current.place?.text === frame.place?.text;
     const look = looks.get(`${frame.function} ${frame.place?.text ?? ""}`.trim());
     const settings = {
       class: `item ${isParting ? "parting" : ""} ${hasAnyOf(frame.set, focus) ? "" : "outside"}`,
@@ -32,7 +44,7 @@ function draw() {
       title: `${frame.set.label} ${frame.function} ${frame.place?.text ?? frame.module ?? ""}`,
       "data-key": `${depth} ${keyOf(frame)}`,
       "aria-level": depth + 1,
-      "aria-selected": String(Boolean(isAtCurrent && selected && hasAnyOf(frame.set, selected))),
+      "aria-selected": String(marked.has(frame)),
       onclick: () => {
         showPlace(frame.place);
         act("pickFrame", { set: frame.set, depth });

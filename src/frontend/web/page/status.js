@@ -8,7 +8,7 @@ const MAX_REASONS = 3;
 
 const LINK_TEXTS = {
   connecting: "Connecting to hpd…",
-  lost: "The connection to hpd is lost, so what is shown may be out of date. The page keeps trying. If hpd has been started anew, open its new address.",
+  lost: "The connection to hpd is lost, so this may be out of date. Trying again. A new hpd has a new address.",
   ended: "The session has ended. What is shown is from before that.",
 };
 
@@ -23,7 +23,7 @@ function draw() {
   const count = (/** @type {StateName} */ name) => states.find((it) => it.name === name)?.set.size ?? 0;
   const isAlarm = hang?.isDeadlock || ["failed", "endedBadly"].includes(reasons[0]?.weight);
   document.body.dataset.link = job.link;
-  document.title = `${isAlarm ? "! " : ""}${job.programs.join(", ") || "hpd"}${job.programs.length > 0 ? " – hpd" : ""}`;
+  document.title = (isAlarm ? "! " : "") + [...job.programs, "hpd"].join(" – ");
   element("program").textContent = job.programs.join(", ");
   bar.className = job.link === "lost" || (job.link === "open" && isAlarm) ? "alarm" : "";
   if (job.link !== "open") return replace(bar, LINK_TEXTS[job.link]);

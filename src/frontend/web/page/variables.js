@@ -30,6 +30,9 @@ const opened = new Map(recall("opened", []));
 /** @type {Map<string, Seen>[]} The values at this stop, and at the last one at which any were shown. */
 let [current, previous] = [new Map(), new Map()];
 
+/** No row is drawn anew until the value that is being typed is done. */
+let editing = Promise.resolve(null);
+
 /** @param {ValueRow} row */
 const plainText = (row) =>
   row.summary ?? row.classes.map((it) => `${row.classCount > 1 ? `${it.set.label} ` : ""}${it.text}`).join(" | ");
@@ -49,7 +52,13 @@ export function valueText(row, asked, edit) {
   return row.summary ? [html("span", { class: "class summary" }, row.summary)] : row.classes.map(each);
 }
 
-/** Puts a field in the place of `cell`, until Escape or a new value. @param {HTMLElement} cell @param {Members} set @param {string} target @param {string} value */
+/**
+ * Puts a field in the place of `cell`, until Escape or a new value.
+ * @param {HTMLElement} cell
+ * @param {Members} set
+ * @param {string} target
+ * @param {string} value
+ */
 function startEditing(cell, set, target, value) {
   const input = html("input", { value, "aria-label": `New value of ${target}`, spellcheck: "false" });
   const form = html(
@@ -57,7 +66,10 @@ function startEditing(cell, set, target, value) {
     { class: "editor", onclick: (/** @type {Event} */ event) => event.stopPropagation() },
     input,
   );
+  let release = () => {};
+  editing = new Promise((resolve) => (release = () => resolve(null)));
   const end = () => {
+    release();
     const row = /** @type {HTMLElement | null} */ (form.closest("[data-key]"));
     input.removeEventListener("blur", end);
     form.replaceWith(cell);
@@ -95,7 +107,12 @@ function removalOf(expression) {
   return link("✕", `Remove the watch ${expression}`, remove, "quiet");
 }
 
-/** The row, and what is open under it. @param {ValueRow} row @param {Position} position @returns {Promise<HTMLElement[]>} */
+/**
+ * The row, and what is open under it.
+ * @param {ValueRow} row
+ * @param {Position} position
+ * @returns {Promise<HTMLElement[]>}
+ */
 async function rowsOf(row, position) {
   const [{ at, key, depth }, { expression }] = [position, row];
   const [opens, isOpen] = [row.opens || row.summary !== null, opened.has(key)];
@@ -103,7 +120,7 @@ async function rowsOf(row, position) {
   const before = previous.get(identity);
   current.set(identity, { digest: row.digest, text: plainText(row) });
   const hasChanged = before !== undefined && before.digest !== row.digest;
-  const canEdit = expression !== null && !row.opens && job.isLive;
+  const canEdit = expression !== null && row.canSet && job.isLive;
   const edit = (/** @type {ValueClass} */ it, /** @type {HTMLElement} */ cell) =>
     canEdit && startEditing(cell, it.set, expression, it.text);
   const value = html("span", { class: "value" }, ...valueText(row, at.set, edit));
@@ -146,19 +163,19 @@ async function partsPage(position, from) {
   const { rows, next, failures } = await read("parts", { at: position.at, from }, position.signal);
   const each = (/** @type {ValueRow} */ row) => {
     const at = { ...position.at, steps: [...position.at.steps, row.step] };
-    return rowsOf(row, { ...position, at, key: `${position.key}/${JSON.stringify(row.step)}` });
+    return rowsOf(row, { ...position, at, key: `${position.key}/${row.name}` });
   };
   return { rows: [...(await Promise.all(rows.map(each))).flat(), ...(failures ? [hint(failures)] : [])], next };
 }
 
 /** @param {ValueRow} row @returns {ReadPage} */
 const classesPage =
-  ({ expression }) =>
+  ({ expression, canSet }) =>
   async (position, from) => {
     const { classes, next } = await read("classes", { at: position.at, from }, position.signal);
     const each = (/** @type {ValueClass} */ it) => {
       const cell = html("span", { class: "datum" }, it.text);
-      const edit = () => expression !== null && job.isLive && startEditing(cell, it.set, expression, it.text);
+      const edit = () => expression !== null && canSet && job.isLive && startEditing(cell, it.set, expression, it.text);
       const settings = {
         ondblclick: edit,
         onkeydown: (/** @type {KeyboardEvent} */ event) => event.key === "F2" && edit(),
@@ -209,6 +226,7 @@ const readWatches = latest(
         .catch(failed);
     };
     const rows = await Promise.all(watches.map(each));
+    await editing;
     if (!signal.aborted && job.link === "open") replaceRows(element("watches"), rows.flat());
   },
   (message) => replace(element("watches"), hint(message)),
@@ -219,6 +237,8 @@ const readLocals = latest(
     if (!job.frames) return;
     const at = job.selected && { set: job.selected.scope, expression: null, steps: [] };
     const rows = at ? await pagesOf({ at, key: "locals", depth: 0, signal }, partsPage) : [];
+    await editing;
+    signal.throwIfAborted();
     const idle = job.focus.canHalt
       ? "The focus is running. Halt it to see its variables."
       : "No rank of the focus is stopped.";
@@ -240,6 +260,7 @@ function setWatches(all) {
 
 export function startVariables() {
   const [scope, input] = [field("scope"), field("watch")];
+  onChange(["runs"], () => ([current, previous] = [new Map(), new Map()]));
   onChange(["stops"], () => current.size > 0 && ([current, previous] = [new Map(), current]));
   onChange(["frames", "selected"], () => {
     element("variables").setAttribute("aria-busy", "true");
@@ -263,4 +284,8 @@ export function startVariables() {
     input.value = "";
   });
   walkWithArrows(element("variables"));
+  element("watches").addEventListener("keydown", (event) => {
+    const key = /** @type {HTMLElement} */ (event.target).dataset.key;
+    if (event.key === "Delete" && key) setWatches(watches.filter((it) => key !== `watch ${it}`));
+  });
 }

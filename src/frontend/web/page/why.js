@@ -93,10 +93,18 @@ export function showReport(name) {
   update({ tab: "why" });
 }
 
+/** It leaves a tab in which the user is at work. @param {ReportName} name */
+function offerReport(name) {
+  const isInUse = job.tab !== "why" && element(`${job.tab}-panel`).matches(":focus-within");
+  element("why-tab").classList.toggle("unread", isInUse);
+  if (isInUse) which = name;
+  else showReport(name);
+}
+
 export function startWhy() {
   onChange(["tab", "findings"], refresh);
-  onChange(["states", "stops", "hang"], refresh);
+  onChange(["states", "stops", "runs", "hang"], refresh);
   onChange(["focus"], () => which === "heap" && refresh());
-  onChange(["hang"], () => job.hang?.isDeadlock && showReport("waits"));
-  onChange(["findings"], () => job.findings > 0 && showReport("findings"));
+  onChange(["hang"], () => job.hang?.isDeadlock && offerReport("waits"));
+  onChange(["findings"], () => job.findings > 0 && offerReport("findings"));
 }
