@@ -139,7 +139,8 @@ impl Client {
         self.replies.drain()
     }
 
-    /// While this is on, stops, exits and output are taken in only while a request is pending.
+    /// While this is on, stops, exits and output are taken in only while a request is pending. The `Wait` of a client
+    /// that has it off does not count.
     ///
     /// A script turns it on, so that a process that `go` has resumed still counts as running for the `cont` after it.
     pub fn defer_changes(&self, defers: bool) {

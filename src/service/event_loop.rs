@@ -19,6 +19,8 @@ const OVERVIEW_INTERVAL: Duration = Duration::from_millis(200);
 struct PendingRequest {
     client: Option<ClientId>,
     id: RequestId,
+    /// It is a `Wait`, which a client may keep pending only to follow the job.
+    is_wait: bool,
     operation: Operation,
     work: Pin<Box<dyn Future<Output = Result<Reply>>>>,
 }
@@ -76,7 +78,10 @@ impl Service {
         if let Ok(message) = self.requests.try_recv() {
             return self.on_client_message(message);
         }
-        let (no_messages, is_deferring) = (never(), self.pending.is_empty() && !self.deferring.is_empty());
+        let only_follows =
+            |it: &PendingRequest| it.is_wait && it.client.is_some_and(|id| !self.deferring.contains(&id));
+        let (no_messages, is_deferring) =
+            (never(), !self.deferring.is_empty() && self.pending.iter().all(only_follows));
         let deadline = limit.into_iter().chain((!is_deferring).then_some(self.deadline)).min();
         select! {
             recv(if is_deferring { &no_messages } else { &self.messages }) -> message => {
@@ -122,8 +127,14 @@ impl Service {
             self.is_ending = true;
             self.cancel(|_| true);
         }
-        let operation = Operation::new(self.shared.clone());
-        self.pending.push(PendingRequest { client, id, work: Box::pin(request.serve(operation.clone())), operation });
+        let (operation, is_wait) = (Operation::new(self.shared.clone()), matches!(request, Request::Wait(_)));
+        self.pending.push(PendingRequest {
+            client,
+            id,
+            is_wait,
+            work: Box::pin(request.serve(operation.clone())),
+            operation,
+        });
     }
 
     fn cancel(&self, is_meant: impl Fn(&PendingRequest) -> bool) {

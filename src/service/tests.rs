@@ -280,6 +280,9 @@ fn a_client_that_defers_changes_sees_a_stop_only_when_it_waits() {
         let before = switches();
         tester.client.defer_changes(true);
         tester.call(Resume { set: PtSet::whole(&both()) });
+        // As an open page or an editor does.
+        let onlooker = tester.connect();
+        onlooker.client.submit(Wait { targets: PtSet::all(), any: false, timeout: None });
         while switches().iter().zip(&before).any(|(now, before)| now == before) {
             std::thread::yield_now();
         }
