@@ -60,7 +60,9 @@ async function stops(prompt, tab, page) {
   await printMedians(21, async () => {
     await page.evaluate(() => {
       const stop = window.changed(["stops"], () => true);
-      const stacks = stop.then(() => window.changed(["stacks"], (job) => job.stacks?.places[0]?.set.size === 4096));
+      const stacks = stop.then(() =>
+        window.changed(["stacks"], (job) => job.stacks?.places[0]?.frame.set.size === 4096),
+      );
       window.times = [stop, stacks, stop.then(() => window.settled("variables"))].map((it) => it.then(window.painted));
     });
     const { end } = await timed(prompt, "next", /\[0:4095\] stepped/);
@@ -106,9 +108,9 @@ async function manyRanks(prompt, tab, page) {
   const { x, y } = await page.locator("#rank-grid canvas").boundingBox();
   await printMedians(11, async (round) => {
     await page.evaluate(() => void (window.gaps = []));
-    await page.mouse.move(x + 5, y + 5 + round, { steps: 20 });
+    await page.mouse.move(x + 5, y + 5, { steps: 20 });
     await page.mouse.down();
-    await page.mouse.move(x + 250, y + 200, { steps: 20 });
+    await page.mouse.move(x + 250, y + 100 + 10 * round, { steps: 20 });
     await page.evaluate(() => void (window.done = window.changed(["focus"], () => true).then(window.painted)));
     const start = now();
     await page.mouse.up();
@@ -122,8 +124,8 @@ async function manyRanks(prompt, tab, page) {
 async function main() {
   const [browser, built] = [await startBrowser(), (name) => program(name, "gcc").path];
   try {
-    await withPage(browser, ["-n", 4096, built("speed/panes.c")], stops);
     await withPage(browser, [built("speed/bigarray.c")], heatMap);
+    await withPage(browser, ["-n", 4096, built("speed/panes.c")], stops);
     const launcher = `'${HPD}' as-simulation 800 125`;
     await withPage(browser, ["--listen", "127.0.0.1", "--launcher", launcher, built("idle.c")], manyRanks);
   } finally {

@@ -128,7 +128,10 @@ webTest("ghost_cells: a finding of --memory, and the heap", async ({ launch }) =
   const { tab, page } = await launch("--memory", "-n", 4, example("ghost_cells.c"));
   await tab.control("Run");
   await tab.shows("#why .error", /\[overflow\] ghost_cells\.c:\d+/);
-  await tab.shows("#status", /^\[[01:]+\] overflow/);
+  await tab.shows("#status", /^\[[01:]+\] overflow.* failed · \d stopped$/);
+  await tab.shows("#stacks", /main/);
+  // Others may stand on the same line, and have not failed.
+  await tab.shows(".chip.failed", (await tab.texts("#status .failed .set")).join(" | "));
   await tab.focusOn("[0]");
   await page.click("#report-heap");
   await tab.shows("#why li", /^\[0\] 2,016 bytes in 1 block from main ghost_cells\.c:15/);

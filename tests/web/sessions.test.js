@@ -31,11 +31,13 @@ async function tunnelTo(url) {
 }
 
 webTest("a reload keeps the stop, the output, the watches and a command that waits", async ({ launch }) => {
-  const { tab, page } = await launch("-n", 2, "/bin/sh", "-c", "echo early; exec sleep 600");
-  await tab.command("run; wait");
+  const { tab, page, prompt } = await launch("-n", 2, "/bin/sh", "-c", "echo early; exec sleep 600");
+  await tab.command("run; echo waiting; wait");
+  await tab.shows("#transcript .reply, #transcript .event", /waiting/);
+  await prompt.says(/\| early[^]*\| early/);
   await page.waitForSelector("#interrupt");
   await page.reload();
-  await tab.shows("#transcript .command", "run; wait");
+  await tab.shows("#transcript .command", "run; echo waiting; wait");
   await tab.shows("#status", /2 ranks, running/);
   await page.click("#interrupt");
   await tab.shows("#transcript", /still running; halt stops it/);

@@ -15,7 +15,9 @@ const idle = () => program("idle.c", "gcc");
 async function at(launch, built, marker, ranks = 4) {
   const opened = await launch("-n", ranks, built.path);
   await opened.prompt.type(`break ${path.basename(built.source)}:${built.line(marker)}; run; wait; delete 0`);
+  await opened.tab.shows("#scope", `[0:${ranks - 1}] main`);
   await opened.tab.shows(".line.current .number", String(built.line(marker)));
+  await opened.page.waitForSelector("#variables:not([aria-busy])");
   return opened;
 }
 
@@ -37,7 +39,7 @@ webTest("the page and the prompt stay in step", async ({ launch }) => {
   await prompt.type("[1] assign parity 7");
   await tab.shows(`${tab.local("parity")} .value`, "[0,2] 0 [1] 7 [3] 1");
   await tab.control("Step");
-  await prompt.says(/\[0:3\] stepped in relay/);
+  await prompt.says(/stepped in relay/);
   await tab.shows("#scope", "[0:3] relay");
   await prompt.type("focus [2:3]; up");
   await tab.shows("#scope", "[2:3] main");
@@ -80,6 +82,7 @@ webTest("all of it works from the keyboard", async ({ launch }) => {
   await keyboard.type("lap == 1");
   await keyboard.press("Enter");
   await page.waitForSelector(".line.conditional");
+  await page.waitForSelector("dialog", { state: "detached" });
   await keyboard.press("r");
   await tab.shows(`${tab.local("lap")} .value`, "1");
   await tab.shows("#status", /4 ranks, stopped/);

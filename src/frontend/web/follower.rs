@@ -193,7 +193,7 @@ impl Follower<'_> {
         self.reasons.retain(|it| !it.set.is_empty());
         self.reasons
             .sort_by_cached_key(|it| (std::cmp::Reverse((it.weight, it.line.is_some())), it.set.processes().len()));
-        let seen = |it: &Overview| (standing(it), it.all.clone(), it.focus.clone(), it.policy.clone(), it.edits);
+        let seen = |it: &Overview| (standing(it), it.all.clone(), it.policy.clone(), it.edits);
         self.counters.epoch += u64::from(self.shown.as_deref().map(seen) != Some(seen(&overview)));
         let (hang, focus) = (self.hang.as_ref().map(|it| it.0.clone()), focus.within(&overview.all));
         let programs = overview.executables(&overview.all);

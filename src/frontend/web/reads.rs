@@ -50,7 +50,8 @@ pub fn stacks(job: &mut Job, feed: &SharedFeed) -> Result<Json> {
     let Replies { answers, mut failures } = job.inspect(Inspect { set, each_thread: true, pauses, query: STACKS })?;
     failures.take_where(|it| matches!(it, InspectError::Running | InspectError::NotStarted));
     let all = Vec::from_iter(answers.into_iter().map(|(set, frames)| (set, frames.backtrace)));
-    Ok(stacks::stacks(&all, failure_lines_among(failures, true)))
+    let reasons = feed.lock().reasons.clone();
+    Ok(stacks::stacks(&all, &reasons, failure_lines_among(failures, true)))
 }
 
 pub fn current_frames(job: &mut Job, feed: &SharedFeed) -> Result<Json> {

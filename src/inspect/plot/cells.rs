@@ -95,8 +95,10 @@ fn add_up(array: &Array<'_>, fast: &[u64], slow: &[u64], with_extremes: bool) ->
     let mut lines = slow.iter().enumerate().flat_map(|(band, &lines)| (0..lines).map(move |_| band * fast.len()));
     let (mut line, mut column, mut left) = (lines.next().unwrap_or(0), 0, fast[0]);
     array.scan(|bytes| {
-        decode(&ty, size, bytes, &mut numbers)?;
-        let mut rest = &numbers[..];
+        let mut rest = match (&ty.kind, bytemuck::try_cast_slice(bytes)) {
+            (Kind::Scalar(Encoding::Real(RealFormat::Double)), Ok(doubles)) => doubles,
+            _ => decode(&ty, size, bytes, &mut numbers).map(|()| &numbers[..])?,
+        };
         while !rest.is_empty() {
             let (run, after) = rest.split_at(left.min(rest.len() as u64) as usize);
             totals[line + column].add(run, with_extremes);

@@ -11,7 +11,7 @@ use crate::os::escape;
 use crate::protocol::CurrentFrame;
 use crate::pt_set::{Classes, IdSet, PtSet};
 use crate::render::editor::cut;
-use crate::render::stacks::branches;
+use crate::render::stacks::{Branch, branches};
 
 const MAX_BRANCHES: usize = 1000;
 const MAX_PLACES: usize = 200;
@@ -26,30 +26,35 @@ fn frame(members: &PtSet, frame: &FrameInfo) -> Json {
     })
 }
 
-/// Each place is the innermost frame with a line. The rarest comes first.
-fn places(stacks: &[(PtSet, Backtrace)]) -> Vec<(PtSet, &FrameInfo)> {
+/// Each place is the innermost frame with a line, and whether its threads have failed. Those come first, then the rarest.
+fn places<'s>(stacks: &'s [(PtSet, Backtrace)], failed: &PtSet) -> Vec<(PtSet, (&'s FrameInfo, bool))> {
     let busy = PtSet::union_of(&Vec::from_iter(stacks.iter().filter(|it| !it.1.is_idle).map(|it| &it.0))).processes();
     let mut classes = Classes::default();
     for (members, stack) in stacks {
         let top = stack.levels.iter().find(|level| level.frame.line.is_some()).or(stack.levels.first());
         let members = if stack.is_idle { members.without(&busy) } else { members.clone() };
-        top.filter(|_| !members.is_empty()).into_iter().for_each(|level| classes.add_set(&members, &level.frame));
+        for (members, has_failed) in [(members.intersection(failed), true), (members.difference(failed), false)] {
+            if let Some(level) = top.filter(|_| !members.is_empty()) {
+                classes.add_set(&members, (&level.frame, has_failed));
+            }
+        }
     }
     let mut places = classes.into_sorted();
-    places.sort_by_cached_key(|(members, _)| members.processes().len());
+    places.sort_by_cached_key(|(members, (_, has_failed))| (!has_failed, members.processes().len()));
     places
 }
 
-pub fn stacks(stacks: &[(PtSet, Backtrace)], failures: String) -> Json {
-    let (tree, places) = (branches(stacks), places(stacks));
-    let branch =
-        |it: &crate::render::stacks::Branch<'_>| json!({"depth": it.depth, "frame": frame(&it.members, it.frame)});
+pub fn stacks(stacks: &[(PtSet, Backtrace)], reasons: &[Reason], failures: String) -> Json {
+    let failed = Vec::from_iter(reasons.iter().filter(|it| it.weight == Weight::Failed).map(|it| &it.set));
+    let (tree, places) = (branches(stacks), places(stacks, &PtSet::union_of(&failed)));
+    let place = |(members, (it, has_failed)): &(PtSet, (&FrameInfo, bool))| json!({"frame": frame(members, it), "hasFailed": has_failed});
+    let branch = |it: &Branch<'_>| json!({"depth": it.depth, "frame": frame(&it.members, it.frame)});
     let others = PtSet::union_of(&Vec::from_iter(places.iter().skip(MAX_PLACES).map(|(members, _)| members)));
     let partial = Vec::from_iter(stacks.iter().filter(|it| it.1.is_cut || it.1.is_broken).map(|it| &it.0));
     json!({
         "tree": Vec::from_iter(tree.iter().take(MAX_BRANCHES).map(branch)),
         "leftOut": tree.len().saturating_sub(MAX_BRANCHES),
-        "places": Vec::from_iter(places.iter().take(MAX_PLACES).map(|(members, it)| frame(members, it))),
+        "places": Vec::from_iter(places.iter().take(MAX_PLACES).map(place)),
         "elsewhere": set(&others),
         "partial": set(&PtSet::union_of(&partial)),
         "failures": failures,

@@ -94,10 +94,8 @@ export function chartFigure(picture, { kind, width, height, scale, zoom }) {
     showTip(event, `${nameOf(cellAt(at))}: ${verb}${levelText(levels[at], scale)}`);
   });
   surface.addEventListener("pointerleave", () => showTip());
-  const [first, count] = [
-    levels.findIndex((level) => level > TOP),
-    levels.reduce((sum, level) => sum + Number(level > TOP), 0),
-  ];
+  let [first, count] = [-1, 0];
+  for (let at = 0; at < levels.length; at++) if (levels[at] > TOP && count++ === 0) first = at;
   const isExact = levels.length === axes.reduce((product, axis) => product * axis.count, 1);
   const more = count > 1 ? `, and ${plural(count - 1, "more cell")}` : "";
   const odd = first >= 0 && `${levelText(levels[first], scale)} at ${nameOf(cellAt(first))}${more}`;

@@ -11,7 +11,7 @@ import { ranksOf, within } from "./sets.js";
 
 /** That are shown at once. */
 const MAX_RANKS = { heat: 16, line: 8, table: 4 };
-const [MAX_CELLS, MAX_TABLE_SIDE, MAX_LINES] = [2 ** 21, 90, 16];
+const [MAX_CELLS, MAX_TABLE_SIDE, MAX_LINES] = [2 ** 18, 90, 16];
 const [area, expression, kind] = [element("pictures"), field("array-expression"), field("array-kind")];
 const rowLength = field("array-row-length");
 

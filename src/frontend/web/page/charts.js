@@ -13,14 +13,18 @@ const ODD_COLOURS = [
   [255, 0, 140],
 ];
 
+const RING_STROKES = [
+  { strokeStyle: "#fff", lineWidth: 4 },
+  { strokeStyle: `rgb(${ODD_COLOURS[2]})`, lineWidth: 2 },
+];
 const COLOURS = Array.from({ length: 256 }, (_, level) => ramp(level / 255));
 
 /** @param {string} base64 */
 export function levelsOf(base64) {
   const bytes = atob(base64);
-  return new Uint16Array(bytes.length / 2).map(
-    (_, at) => bytes.charCodeAt(2 * at) + 256 * bytes.charCodeAt(2 * at + 1),
-  );
+  const levels = new Uint16Array(bytes.length / 2);
+  for (let at = 0; at < levels.length; at++) levels[at] = bytes.charCodeAt(2 * at) + 256 * bytes.charCodeAt(2 * at + 1);
+  return levels;
 }
 
 /** @param {number} level */
@@ -91,13 +95,8 @@ export function heatMap(levels, columns, width, height) {
   cells.getContext("2d")?.putImageData(image, 0, 0);
   pen.imageSmoothingEnabled = false;
   pen.drawImage(cells, 0, 0, width, height);
-  for (const [strokeStyle, lineWidth] of odd.length > MAX_RINGS
-    ? []
-    : [
-        ["#fff", 4],
-        [`rgb(${ODD_COLOURS[2]})`, 2],
-      ]) {
-    Object.assign(pen, { strokeStyle, lineWidth });
+  for (const stroke of odd.length > MAX_RINGS ? [] : RING_STROKES) {
+    Object.assign(pen, stroke);
     for (const at of odd) {
       pen.beginPath();
       pen.arc((((at % columns) + 0.5) * width) / columns, ((Math.floor(at / columns) + 0.5) * height) / rows, 7, 0, 7);

@@ -66,5 +66,5 @@ export function startHover() {
     timer = setTimeout(() => ((resting = event), show()), DELAY);
   });
   for (const name of ["mouseleave", "scroll"]) view.addEventListener(name, hide);
-  onChange(["epoch"], hide);
+  onChange(["frames"], hide);
 }

@@ -129,12 +129,13 @@ export function followJob() {
   );
   let chosenAt = -1;
   element("scope").addEventListener("change", () => (chosenAt = job.stops));
-  onChange(["epoch"], () => Promise.all([readStacks(), readFrames()]));
+  onChange(["epoch"], readStacks);
+  onChange(["epoch", "focus"], readFrames);
   connect(
     ({ state, output, transcript, isConsoleBusy }) =>
       update({
         ...state,
-        ...("epoch" in state && { frames: null }),
+        ...(("epoch" in state || "focus" in state) && { frames: null }),
         ...("epoch" in state &&
           ("states" in state || "stops" in state || "runs" in state || "hang" in state) && { stacks: null }),
         ...(output.length > 0 && { output }),

@@ -86,11 +86,11 @@ export const stateGroups = () => job.states.map(({ name, set }) => ({ ...STATE_L
  */
 export function placeGroups() {
   const told = job.reasons.filter((it) => it.place).sort((a, b) => a.set.size - b.set.size);
-  const places = job.stacks?.places ?? told.map((it) => ({ ...it, function: "" }));
+  const places =
+    job.stacks?.places ?? told.map((it) => ({ frame: { ...it, function: "" }, hasFailed: it.weight === "failed" }));
   const count = Math.min(places.length, ODD_SHAPES.length + 1);
-  const failures = new Set(told.filter((it) => it.weight === "failed").map((it) => it.place?.text));
-  return places.map(({ set, place, function: name }, index) => ({
-    ...(place && failures.has(place.text) ? STATE_LOOKS.failed : oddLook(Math.min(index, count - 1), count)),
+  return places.map(({ frame: { set, place, function: name }, hasFailed }, index) => ({
+    ...(hasFailed ? STATE_LOOKS.failed : oddLook(Math.min(index, count - 1), count)),
     set,
     place,
     text: `${name} ${place?.text ?? ""}`.trim(),

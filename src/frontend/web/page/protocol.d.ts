@@ -53,8 +53,8 @@ interface Stacks {
   /** Each branch is followed by those under it. */
   tree: { depth: number; frame: Frame }[];
   leftOut: number;
-  /** The rarest first. */
-  places: Frame[];
+  /** Failures first, and then the rarest. */
+  places: { frame: Frame; hasFailed: boolean }[];
   elsewhere: RankSet;
   /** Whose outermost frames are unknown. */
   partial: RankSet;

@@ -111,9 +111,10 @@ function sprite(cell, group, isInFocus) {
  */
 export function drawGrid(canvas, grid, groups, groupOf, focus) {
   const [{ cell, width, height, x, y }, scale] = [grid, devicePixelRatio];
-  Object.assign(canvas, { width, height });
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   Object.assign(canvas.style, { width: `${width / scale}px`, height: `${height / scale}px` });
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  // The option keeps the canvas in memory, where whole images are put faster.
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d", { willReadFrequently: true }));
   const image = pen.createImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
   const sprites = groups.map((group) => [false, true].map((isInFocus) => sprite(cell, group, isInFocus)));
@@ -131,6 +132,7 @@ export function drawGrid(canvas, grid, groups, groupOf, focus) {
   Object.assign(pen, {
     font: `${11 * scale}px ${resolve("--sans")}`,
     fillStyle: resolve("--soft"),
+    textAlign: "left",
     textBaseline: "top",
   });
   for (const block of grid.label ? grid.blocks : [])

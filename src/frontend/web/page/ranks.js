@@ -26,7 +26,8 @@ const [area, choice, expression] = [element("rank-grid"), field("colour-by"), fi
 const [canvas, cursor] = [html("canvas"), html("div", { class: "cursor" })];
 
 let grid = layOut([], 1, 1);
-let [isLaidOut, chosen, anchor, complaint] = [false, 0, 0, ""];
+let [isLaidOut, isGrouped] = [false, false];
+let [chosen, anchor, complaint] = [0, 0, ""];
 let groupOf = new Uint8Array();
 /** @type {Group[]} */
 let groups = [];
@@ -48,8 +49,8 @@ function legendRow(group) {
   return html("li", {}, row);
 }
 
-const draw = beforeFrame(() => {
-  if (area.offsetParent === null) return;
+/** Gives each rank its group, and lists the groups. */
+function makeGroups() {
   const own = choice.value === "place" ? fewPlaceGroups() : choice.value === "value" ? byValue : [];
   groups = [...own, ...stateGroups()];
   groupOf = new Uint8Array(rankCount(job.nodes)).fill(NONE);
@@ -63,7 +64,13 @@ const draw = beforeFrame(() => {
   const before = legend.offsetHeight;
   const remark = choice.value === "value" && complaint && html("li", { class: "hint" }, complaint);
   keepKeyboard(legend, () => replace(legend, remark, ...listed.map(legendRow)));
-  if (!isLaidOut || legend.offsetHeight !== before) {
+  isLaidOut &&= legend.offsetHeight === before;
+  isGrouped = true;
+}
+
+const drawCells = beforeFrame(() => {
+  if (!isGrouped) makeGroups();
+  if (!isLaidOut) {
     const [width, height] = [area.clientWidth - 20, area.clientHeight - 8].map((it) =>
       Math.floor(it * devicePixelRatio),
     );
@@ -72,6 +79,11 @@ const draw = beforeFrame(() => {
   drawGrid(canvas, grid, groups, groupOf, membership(job.focus.set));
   placeCursor();
 });
+
+function draw() {
+  isGrouped = false;
+  drawCells();
+}
 
 const readValues = latest(
   async (signal) => {
@@ -189,7 +201,9 @@ export function startRanks() {
     document.documentElement.dataset.ranks = job.nodes.length <= 2 && rankCount(job.nodes) <= 16 ? "few" : "many";
     layOutAgain();
   });
-  onChange(["states", "focus", "stacks", "reasons", "theme"], draw);
+  onChange(["states", "stacks"], draw);
+  onChange(["reasons"], () => job.stacks || draw());
+  onChange(["focus", "theme"], drawCells);
   onChange(["epoch"], readValues);
   onDrag(canvas, (box, event) => {
     const ranks = ranksIn(box);

@@ -41,7 +41,7 @@ function mark() {
   const [groups, current] = [placeGroups(), job.frames && job.selected?.frame];
   for (const group of groups) {
     const style = group.shape === "cross" ? "failed" : "occupied";
-    add(group.place, [style], html("span", { class: "chip" }, glyph(group), setLink(group.set)));
+    add(group.place, [style], html("span", { class: `chip ${style}` }, glyph(group), setLink(group.set)));
   }
   if (current?.place) {
     const isCaller = !groups.some((it) => it.place?.text === current.place?.text);
@@ -219,7 +219,7 @@ export function startSource() {
   onChange(["epoch"], () => shown || open());
   onChange(["stops"], () => follow(job.reasons.find((it) => it.isInFocus && it.place)?.place));
   onChange(["selected"], () => (job.selected?.frame.place || shown ? follow(job.selected?.frame.place) : open()));
-  onChange(["stacks"], () => job.hang?.isDeadlock && !job.selected && follow(job.stacks?.places[0]?.place));
+  onChange(["stacks"], () => job.hang?.isDeadlock && !job.selected && follow(job.stacks?.places[0]?.frame.place));
   onChange(["stacks", "reasons", "frames", "selected", "actionpointList"], mark);
   let lastHeight = 0;
   // A line that was in sight stays so.

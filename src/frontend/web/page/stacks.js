@@ -14,7 +14,14 @@ function draw() {
   if (!job.stacks) return;
   const { tree, leftOut, partial, failures } = job.stacks;
   const [focus, current] = [membership(job.focus.set), job.selected?.frame];
-  const [selected, looks] = [current && membership(current.set), new Map(placeGroups().map((it) => [it.text, it]))];
+  const [selected, looks] = [
+    current && membership(current.set),
+    new Map(
+      placeGroups()
+        .reverse()
+        .map((it) => [it.text, it]),
+    ),
+  ];
   const fits = (/** @type {Frame} */ it) =>
     current?.function === it.function &&
     current.place?.text === it.place?.text &&
