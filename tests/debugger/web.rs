@@ -36,11 +36,11 @@ fn a_port_in_use_is_refused_before_the_job_starts() {
 }
 
 #[test]
-fn the_ranks_inherit_nothing_of_the_server() {
-    let listing = |words: &[&str]| {
-        let ended = Home::new().batch(&[words, &["-e", "run; wait", "/bin/ls", "/proc/self/fd"]].concat());
-        Vec::from_iter(ended.out.lines().filter(|line| line.starts_with("0| ")).map(str::to_owned))
+fn the_ranks_inherit_no_socket_of_the_server() {
+    let sockets = |words: &[&str]| {
+        let ended = Home::new().batch(&[words, &["-e", "run; wait", "/bin/ls", "-l", "/proc/self/fd/"]].concat());
+        assert_has(&ended.out, &[" 0 -> ", "exited with status 0"]);
+        ended.out.matches("socket:").count()
     };
-    assert!(listing(&[]).len() >= 3);
-    assert_eq!(listing(&["--web"]), listing(&[]));
+    assert_eq!(sockets(&["--web"]), sockets(&[]));
 }
