@@ -1,4 +1,4 @@
-//! Compiles the libraries in shim/: the recorder, bare and with each tool, and the two that stand in front of malloc.
+//! Compiles the libraries in shim/: the recorder, bare, with each tool and with the replayer, and the two that stand in front of malloc.
 //! The binary embeds them.
 
 #[expect(dead_code, reason = "the recorder has the rest in use")]
@@ -18,14 +18,20 @@ fn main() {
     std::fs::write(list, entry_points()).expect("OUT_DIR can be written");
     // Wide loads of narrow stores would stall on the path of every message.
     let recorder = ["shim/lib.rs", "--crate-name=hpd_recorder", "--cfg=recorder", "-Cno-vectorize-slp"];
-    compile("libhpd_recorder.so", &recorder);
-    compile("libhpd_tracer.so", &[&recorder[..], &["--cfg=tracer"]].concat());
-    compile("libhpd_checker.so", &[&recorder[..], &["--cfg=checker"]].concat());
-    compile("libhpd_blocks.so", &["shim/blocks/lib.rs", "--crate-name=hpd_blocks", "--cfg=blocks"]);
-    compile(
-        "libhpd_heap.so",
-        &["shim/heap/lib.rs", "--crate-name=hpd_heap", "--cfg=heap", "-Clink-arg=-Wl,-Bsymbolic"],
-    );
+    let recorder_with = |options: &[&'static str]| [&recorder, options].concat();
+    let libraries = [
+        ("libhpd_recorder.so", recorder_with(&[])),
+        ("libhpd_tracer.so", recorder_with(&["--cfg=tracer"])),
+        ("libhpd_checker.so", recorder_with(&["--cfg=checker"])),
+        ("libhpd_replayer.so", recorder_with(&["--cfg=replayer"])),
+        ("libhpd_checking_replayer.so", recorder_with(&["--cfg=replayer", "--cfg=checker"])),
+        ("libhpd_blocks.so", vec!["shim/blocks/lib.rs", "--crate-name=hpd_blocks", "--cfg=blocks"]),
+        (
+            "libhpd_heap.so",
+            vec!["shim/heap/lib.rs", "--crate-name=hpd_heap", "--cfg=heap", "-Clink-arg=-Wl,-Bsymbolic"],
+        ),
+    ];
+    std::thread::scope(|scope| libraries.iter().for_each(|(file, options)| _ = scope.spawn(|| compile(file, options))));
 }
 
 /// Both C names are needed, since Fortran bindings mostly call the second.
@@ -92,6 +98,8 @@ fn compile(file: &str, options: &[&str]) {
         // Cargo's own choice, which decides how old a glibc will do.
         .args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")))
         .args(options)
+        // Builds of one crate that run at once must not share their temporary files.
+        .arg(format!("-Cmetadata={file}"))
         .arg("--target")
         .arg(variable("TARGET"))
         .arg("-o")

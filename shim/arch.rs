@@ -31,6 +31,19 @@ pub struct Thread {
     /// The lowest and the highest address of its stack, once the checker has needed them.
     #[cfg(checker)]
     pub stack: [usize; 2],
+    #[cfg(replayer)]
+    pub replay: ReplayThread,
+}
+
+#[cfg(replayer)]
+#[repr(C)]
+pub struct ReplayThread {
+    /// The address of its `Logs`. It is 0 until they are needed, and 1 if it has none.
+    pub logs: usize,
+    /// The stack pointer at which it entered the replayer or MPI, or 0.
+    pub frame: usize,
+    /// A `timespec` that stands in for the program's own.
+    pub deadline: [i64; 2],
 }
 
 // Stable Rust has no thread-local storage without the standard library.
@@ -98,12 +111,19 @@ macro_rules! c_entry_point {
 /// Defines a function that only notes its caller. The binding behind it comes back through a C entry point.
 macro_rules! fortran_entry_point {
     ($symbol:expr, $next:ident) => {
+        $crate::arch::passing_entry_point!($symbol, $next, $crate::arch::enter_from_fortran);
+    };
+}
+
+/// Defines a function that jumps to `$enter` with the address of `$data` in r11.
+macro_rules! passing_entry_point {
+    ($symbol:expr, $data:ident, $enter:path) => {
         #[unsafe(naked)]
         #[unsafe(export_name = $symbol)]
         extern "C" fn entry_point() {
             core::arch::naked_asm!(
                 ".cfi_startproc", "lea r11, [rip + {}]", "jmp {}", ".cfi_endproc",
-                sym $next, sym $crate::arch::enter_from_fortran,
+                sym $data, sym $enter,
             )
         }
     };
@@ -142,7 +162,9 @@ macro_rules! sited_entry_point {
     };
 }
 
-pub(crate) use {c_entry_point, caller_entry_point, fortran_entry_point, jump_through, sited_entry_point};
+pub(crate) use {
+    c_entry_point, caller_entry_point, fortran_entry_point, jump_through, passing_entry_point, sited_entry_point,
+};
 
 /// Builds a `Frame`, and calls `$function` with r11 and that.
 macro_rules! call_with_frame {
@@ -165,21 +187,42 @@ pub extern "C" fn enter() {
     call_with_frame!("0", crate::dispatch::dispatch, "add rsp, 48", ".cfi_adjust_cfa_offset -48", "ret")
 }
 
+/// Goes on to the address that `$function` returns, with the arguments as that has left them in the `Frame`.
+macro_rules! pass_on_after {
+    ($function:path) => {
+        call_with_frame!(
+            "8",
+            $function,
+            "mov rdi, [rsp]",
+            "mov rsi, [rsp + 8]",
+            "mov rdx, [rsp + 16]",
+            "mov rcx, [rsp + 24]",
+            "mov r8, [rsp + 32]",
+            "mov r9, [rsp + 40]",
+            "add rsp, 56",
+            ".cfi_adjust_cfa_offset -56",
+            "jmp rax"
+        )
+    };
+}
+
 #[unsafe(naked)]
 pub extern "C" fn enter_from_fortran() {
-    call_with_frame!(
-        "8",
-        crate::dispatch::note_fortran_caller,
-        "mov rdi, [rsp]",
-        "mov rsi, [rsp + 8]",
-        "mov rdx, [rsp + 16]",
-        "mov rcx, [rsp + 24]",
-        "mov r8, [rsp + 32]",
-        "mov r9, [rsp + 40]",
-        "add rsp, 56",
-        ".cfi_adjust_cfa_offset -56",
-        "jmp rax"
-    )
+    pass_on_after!(crate::dispatch::note_fortran_caller)
+}
+
+#[cfg(replayer)]
+#[unsafe(naked)]
+pub extern "C" fn enter_with_deadline() {
+    pass_on_after!(crate::replay::move_deadline)
+}
+
+/// The agent puts a trap here, and serves the request that `replay::layout` describes.
+#[cfg(replayer)]
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub extern "C" fn hpd_replay_request(_what: usize, _argument: usize, _answer: &mut u64) {
+    naked_asm!(".cfi_startproc", "ret", ".cfi_endproc")
 }
 
 /// The agent puts a trap here, to read the record before the rank ends.
@@ -226,9 +269,12 @@ pub mod number {
     pub const MUNMAP: usize = 11;
     pub const PWRITE: usize = 18;
     pub const MSYNC: usize = 26;
+    pub const MADVISE: usize = 28;
+    pub const UNLINK: usize = 87;
     pub const READLINK: usize = 89;
     pub const GETRLIMIT: usize = 97;
     pub const FSTATFS: usize = 138;
+    pub const CLOCK_GETTIME: usize = 228;
     pub const MEMBARRIER: usize = 324;
 }
 
@@ -298,7 +344,7 @@ macro_rules! variadic_entry_point {
 pub(crate) use variadic_entry_point;
 
 // `alloc` comes compiled with clean-ups for unwinding, which nothing here does. This tells an unwinder to pass them by.
-#[cfg(checker)]
+#[cfg(any(checker, replayer))]
 global_asm!(
     ".globl rust_eh_personality, _Unwind_Resume",
     ".hidden rust_eh_personality, _Unwind_Resume",

@@ -61,28 +61,46 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
     };
     let caller = noted_caller(entry).inspect(|_| note_caller(0, 0)).unwrap_or(caller);
     let site = crate::python::site_of_call(caller);
-    let mut call = Invocation { entry, library: Library::get(), next: &entry.next, arguments, site, caller };
+    let mut call = Invocation {
+        entry,
+        library: Library::get(),
+        next: &entry.next,
+        arguments,
+        site,
+        caller,
+        #[cfg(replayer)]
+        is_step: false,
+    };
     if entry.next.is_wrapper() {
         return pass_to_wrapper(&call);
     }
     if stack < outer {
         return pass_on_nested(&call);
     }
+    #[cfg(replayer)]
+    return crate::replay::around(&mut call, stack as usize, |call| record(call, stack, outer));
+    #[cfg(not(replayer))]
+    record(&mut call, stack, outer)
+}
+
+#[inline(always)]
+fn record(call: &mut Invocation<'_>, stack: u64, outer: u64) -> i32 {
+    let entry = call.entry;
     #[allow(clippy::let_unit_value, reason = "not every tool has a memo")]
-    let memo = ActiveTool::before(&mut call);
+    let memo = ActiveTool::before(call);
     let result = match entry.role {
         Role::Message(shape) if call.library.is_known => shown(
-            &mut call,
+            call,
             (stack, outer),
             #[inline(always)]
             |call| messages::record(call, shape),
         ),
         Role::Request(action) if call.library.is_known => {
-            shown(&mut call, (stack, outer), |call| requests::record(call, action))
+            shown(call, (stack, outer), |call| requests::record(call, action))
         }
-        _ => record_other(&mut call, stack, outer),
+        _ => record_other(call, stack, outer),
     };
-    ActiveTool::after(&call, memo, result)
+    ActiveTool::after(call, memo, result)
 }
 
 #[cold]

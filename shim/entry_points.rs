@@ -16,6 +16,8 @@ pub struct Entry {
     pub timing: Timing,
     /// It is a blocking send or receive, and no tool needs to see it.
     pub may_repeat: bool,
+    #[cfg(replayer)]
+    pub traits: crate::replay::Traits,
     pub next: Function,
 }
 
@@ -30,8 +32,19 @@ impl Entry {
         let Call { c_name, parameters, role, .. } = *call;
         let (arity, timing) = (parameters.len(), call.timing());
         let is_message = matches!(role, Role::Message(MessageShape::Send(_) | MessageShape::Receive));
-        let may_repeat = is_message && matches!(timing, Timing::Blocking) && !ActiveTool::IS_PRESENT;
-        Self { may_repeat, call, c_name, arity, has_large_counts, role, timing, next: Function::named(symbol) }
+        let may_repeat = is_message && matches!(timing, Timing::Blocking) && !ActiveTool::IS_PRESENT && !cfg!(replayer);
+        Self {
+            may_repeat,
+            call,
+            c_name,
+            arity,
+            has_large_counts,
+            role,
+            timing,
+            #[cfg(replayer)]
+            traits: crate::replay::Traits::of(call),
+            next: Function::named(symbol),
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::tools::{ActiveTool, Tool};
 
 pub const SUCCESS: i32 = 0;
 
+#[derive(Clone, Copy)]
 pub struct Invocation<'a> {
     pub entry: &'a Entry,
     pub library: &'static Library,
@@ -18,6 +19,9 @@ pub struct Invocation<'a> {
     pub caller: usize,
     /// The same, or the line of Python that mpi4py makes the call for.
     pub site: usize,
+    /// It is the program's own, and has its place in the recording.
+    #[cfg(replayer)]
+    pub is_step: bool,
 }
 
 /// Only the agent reads most of it, which the compiler cannot know.
@@ -39,6 +43,16 @@ impl Invocation<'_> {
 
     #[inline(always)]
     pub fn enter_library(&self) -> i32 {
+        #[cfg(replayer)]
+        if self.is_step {
+            return crate::replay::perform(self);
+        }
+        self.call_library()
+    }
+
+    /// With exactly these arguments, whatever a recording says.
+    #[inline(always)]
+    pub fn call_library(&self) -> i32 {
         match self.arguments.first_chunk() {
             Some(seven) if self.entry.arity <= 7 => self.next.call_with_seven(seven),
             _ => self.next.call(&self.arguments),

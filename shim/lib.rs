@@ -7,16 +7,19 @@
 //!
 //! With `--cfg tracer` it is the library of `hpd trace`, which writes events too, and sends messages within MPI_Init.
 //! With `--cfg checker` it is that of `--strict`, which checks each call, and sends a note with each message.
+//! With `--cfg replayer`, alone or beside that, it writes or follows a recording of the run.
 //!
 //! Its only unsafety is that of C: it trusts the pointers that the program gives to MPI as far as MPI does.
 
 #![no_std]
 #![allow(dead_code, reason = "each build has a part in use")]
 
-#[cfg(checker)]
+#[cfg(any(checker, replayer))]
 extern crate alloc;
 
 mod abi;
+#[cfg(any(checker, replayer))]
+mod allocator;
 mod arch;
 mod buffers;
 mod calls;
@@ -32,14 +35,18 @@ mod free_hook;
 mod invocation;
 #[cfg(checker)]
 mod io_vectors;
+#[cfg(any(tracer, replayer))]
+mod kernel;
 mod layout;
 mod library;
-#[cfg(checker)]
+#[cfg(any(checker, replayer))]
 mod library_names;
 mod lifetime;
 mod live_handles;
 mod members;
 mod messages;
+#[cfg(any(checker, replayer))]
+mod movement;
 mod objects;
 mod openmp;
 mod partitioned;
@@ -49,6 +56,9 @@ mod predefined;
 mod python;
 mod rendezvous;
 mod repeats;
+#[cfg(replayer)]
+#[warn(dead_code)]
+mod replay;
 mod requests;
 mod spawn;
 mod state;

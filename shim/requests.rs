@@ -22,6 +22,10 @@ pub fn make(call: &Invocation<'_>, mut operation: Operation) -> i32 {
     if operation.kind == kind::SEND && rendezvous::has_begun() {
         operation.sources = sources::RECEIVER;
     }
+    #[cfg(replayer)]
+    if let Some(source) = crate::replay::take_forced_source(call) {
+        operation.peer = source;
+    }
     if result == SUCCESS {
         let variable = call.arguments[call.counted_back(0)];
         let request = call.library.handle_at(variable, 0);
@@ -198,7 +202,7 @@ fn finish(call: &Invocation<'_>, operation: &Operation, request: u64, status: us
 }
 
 impl State {
-    fn copy_of(&mut self, call: &Invocation<'_>, request: u64) -> Operation {
+    pub fn copy_of(&mut self, call: &Invocation<'_>, request: u64) -> Operation {
         self.requests().get(request).copied().unwrap_or_else(|| {
             let kind = if call.library.is_born_complete(request as usize) { kind::LOCAL } else { kind::UNKNOWN };
             Operation { is_active: (request != call.library.request_null as u64).into(), ..call.operation(kind) }

@@ -1,5 +1,6 @@
 //! The little that the recorder needs from the C library.
 
+use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char, c_void};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -48,6 +49,29 @@ type ThreadAttributes = [u64; 16];
 
 /// A `pthread_mutex_t`, which starts as zeros. ThreadSanitizer understands it, as it would not a lock of our own.
 pub type Mutex = [u64; 8];
+
+/// A value behind a `Mutex`.
+pub struct Locked<T>(UnsafeCell<T>, UnsafeCell<Mutex>);
+
+// SAFETY: the value is reached only under the lock.
+unsafe impl<T> Sync for Locked<T> {}
+
+impl<T> Locked<T> {
+    pub const fn new(value: T) -> Self {
+        Self(UnsafeCell::new(value), UnsafeCell::new([0; 8]))
+    }
+
+    #[inline(always)]
+    pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: see above.
+        unsafe {
+            pthread_mutex_lock(self.1.get());
+            let result = work(&mut *self.0.get());
+            pthread_mutex_unlock(self.1.get());
+            result
+        }
+    }
+}
 
 const RTLD_DEFAULT: usize = 0;
 const RTLD_NEXT: usize = usize::MAX;

@@ -129,6 +129,18 @@ impl Call {
         self.c_name.split_at(self.c_name.len() - 1).0
     }
 
+    /// `part` is in lower case, and fits either.
+    pub const fn has_in_name(&self, part: &str) -> bool {
+        let mut rest = self.c_name.as_bytes();
+        while let Some((start, _)) = rest.split_at_checked(part.len()) {
+            if start.eq_ignore_ascii_case(part.as_bytes()) {
+                return true;
+            }
+            rest = rest.split_at(1).1;
+        }
+        false
+    }
+
     pub const fn timing(&self) -> Timing {
         match (self.parameters.last(), self.c_name.as_bytes()) {
             (Some(Parameter { kind: Kind::Request, flow: Flow::Made, .. }), [.., b'_', b'i', b'n', b'i', b't', 0]) => {
@@ -140,12 +152,18 @@ impl Call {
     }
 
     /// The index of the first parameter of this kind. A buffer's count is the first after it, and so is its datatype.
-    pub fn first(&self, kind: Kind) -> Option<usize> {
+    pub const fn first(&self, kind: Kind) -> Option<usize> {
         self.first_from(0, kind)
     }
 
-    pub fn first_from(&self, start: usize, kind: Kind) -> Option<usize> {
-        (start..self.parameters.len()).find(|&index| self.parameters[index].kind == kind)
+    pub const fn first_from(&self, mut index: usize, kind: Kind) -> Option<usize> {
+        while index < self.parameters.len() {
+            if self.parameters[index].kind as u8 == kind as u8 {
+                return Some(index);
+            }
+            index += 1;
+        }
+        None
     }
 
     pub fn index_of(&self, name: &str) -> Option<usize> {

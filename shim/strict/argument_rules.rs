@@ -7,12 +7,12 @@ use super::arguments::ranks_of;
 use super::basics::{BASICS, Operator, allows};
 use super::findings::Finding;
 use super::layout::class;
-use super::transfers::Movement;
 use super::{Checker, Visit};
 use crate::abi::UNDEFINED;
 use crate::calls::roles::Way;
 use crate::calls::{Kind, Role};
 use crate::library::function;
+use crate::movement::Movement;
 
 impl Visit<'_> {
     /// The first of `count` integers at `index` that `is_good` refuses.

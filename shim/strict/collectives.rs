@@ -11,11 +11,11 @@ use super::communicators::Communicator;
 use super::findings::{Finding, Origin, kind};
 use super::layout::{gap, step};
 use super::signature::{Difference, Signature};
-use super::transfers::Movement;
 use super::{Checker, Visit, with_checker};
 use crate::calls::roles::{FileAction, Way, WindowAction};
 use crate::calls::{Kind, Length, Role, Timing};
 use crate::layout::kind::AMONG_ALL;
+use crate::movement::Movement;
 use crate::system;
 use crate::table::mix;
 
@@ -235,7 +235,7 @@ impl Checker {
 
     /// The amount that every member must have, and a digest of the counts that all must pass alike.
     fn common_amount(&mut self, visit: &Visit<'_>, communicator: &Communicator) -> (Signature, u64) {
-        let (sides, middle, rank) = (visit.sides(), visit.receive_side(), communicator.rank);
+        let (sides, middle, rank) = (visit.sides(), visit.call.receive_side(), communicator.rank);
         if visit.movement == Movement::None || visit.movement.is_among_neighbours() || !sides.sends && !sides.receives {
             return (Signature::UNKNOWN, 0);
         }
@@ -266,7 +266,7 @@ impl Checker {
     }
 
     fn compare_pairs(&mut self, visit: &Visit<'_>, communicator: &Communicator, share: Share) {
-        let (sides, middle, own) = (visit.sides(), visit.receive_side(), communicator.rank);
+        let (sides, middle, own) = (visit.sides(), visit.call.receive_side(), communicator.rank);
         let everyone = || (0..communicator.size).map(|peer| (peer, peer)).collect();
         let root = || (0..communicator.size).contains(&share.root).then_some((0, share.root)).into_iter().collect();
         // Where a rank is a neighbour twice, libraries differ in which block goes where.

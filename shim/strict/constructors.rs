@@ -6,10 +6,10 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use super::Checker;
-use super::allocator::is_over_budget;
 use super::basics::{BASICS, PAIRS, allows};
 use super::datatypes::{Datatype, MAX_STRETCHES, Part};
 use super::signature::Signature;
+use crate::allocator::is_over_budget;
 use crate::calls::Kind;
 use crate::invocation::Invocation;
 use crate::library::function;

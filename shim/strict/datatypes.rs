@@ -5,8 +5,8 @@ use alloc::vec::Vec;
 use core::cell::RefCell;
 use core::ops::Range;
 
-use super::allocator::is_over_budget;
 use super::signature::{Difference, Signature};
+use crate::allocator::is_over_budget;
 use crate::table::mix;
 
 /// A buffer with more separate stretches is checked by its signature alone.

@@ -5,7 +5,6 @@
 //! What needs debug information or protected pages it asks of the agent.
 
 mod accesses;
-mod allocator;
 mod areas;
 mod argument_rules;
 mod arguments;
@@ -51,13 +50,14 @@ use core::mem::ManuallyDrop;
 
 use self::communicators::Communicator;
 use self::findings::Origin;
-use self::transfers::{Buffers, Movement};
+use self::transfers::Buffers;
 use crate::arch::this_thread;
 use crate::calls::roles::{DatatypeAction, MessageShape, RequestAction};
 use crate::calls::{Flow, Role, Timing};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::library::Library;
 use crate::library_names::{self, stem};
+use crate::movement::Movement;
 use crate::objects;
 use crate::tools::Tool;
 

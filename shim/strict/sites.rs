@@ -11,11 +11,12 @@ use super::findings::{Origin, ask, slice, text};
 use super::layout::{Location, Look, MAX_RUNS, Run, request};
 use super::polls::Poll;
 use super::repeats::{Arguments, Plan};
-use super::transfers::{Buffer, MAX_BUFFERS, Movement};
+use super::transfers::{Buffer, MAX_BUFFERS};
 use super::{Checker, Visit};
 use crate::arch::with_own_frame;
 use crate::calls::{Flow, Kind, Length};
 use crate::invocation::Invocation;
+use crate::movement::Movement;
 use crate::{exports, library_names, unwind};
 
 /// Further sites share the last record.

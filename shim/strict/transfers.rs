@@ -6,62 +6,19 @@ use core::ops::Range;
 
 use super::areas::Area;
 use super::basics::Operator;
+use super::communicators::Communicator;
 use super::datatypes::{Datatype, Part};
 use super::findings::Finding;
 use super::layout::gap;
 use super::signature::Signature;
 use super::{Checker, Visit};
-use crate::calls::{Call, Kind, Length, Role};
+use crate::calls::{Kind, Length, Role};
+use crate::movement::{Movement, Sides};
 
 /// Those of MPI_Compare_and_swap.
 pub const MAX_BUFFERS: usize = 3;
 /// No object lies so low, so a buffer here comes from a null pointer.
 const LOWEST_ADDRESS: u64 = 1 << 16;
-
-/// How a collective moves data.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Movement {
-    #[default]
-    None,
-    Broadcast,
-    Gather,
-    Scatter,
-    AllGather,
-    AllToAll,
-    Reduce,
-    AllReduce,
-    Scan,
-    ExclusiveScan,
-    ReduceScatter,
-    NeighbourGather,
-    NeighbourToAll,
-}
-
-impl Movement {
-    pub fn of(call: &Call) -> Self {
-        let name = call.name().to_ascii_lowercase();
-        let by_name = [
-            ("neighbor_allgather", Self::NeighbourGather),
-            ("neighbor_alltoall", Self::NeighbourToAll),
-            ("reduce_scatter", Self::ReduceScatter),
-            ("allgather", Self::AllGather),
-            ("alltoall", Self::AllToAll),
-            ("allreduce", Self::AllReduce),
-            ("exscan", Self::ExclusiveScan),
-            ("bcast", Self::Broadcast),
-            ("gather", Self::Gather),
-            ("scatter", Self::Scatter),
-            ("reduce", Self::Reduce),
-            ("scan", Self::Scan),
-        ];
-        let found = by_name.into_iter().find(|it| matches!(call.role, Role::Collective(_)) && name.contains(it.0));
-        found.map_or(Self::None, |it| it.1)
-    }
-
-    pub fn is_among_neighbours(self) -> bool {
-        matches!(self, Self::NeighbourGather | Self::NeighbourToAll)
-    }
-}
 
 #[derive(Clone)]
 pub struct Buffer {
@@ -95,76 +52,10 @@ impl Buffer {
     }
 }
 
-/// What this rank does with each of a collective's two buffers.
-#[derive(Clone, Copy, Default)]
-pub struct Sides {
-    pub is_root: bool,
-    pub sends: bool,
-    pub receives: bool,
-    pub is_in_place: bool,
-}
-
 impl Visit<'_> {
-    /// The index of a collective's receive buffer.
-    pub fn receive_side(&self) -> usize {
-        self.call.entry.call.first(Kind::ReceiveBuffer).unwrap_or(0)
-    }
-
     pub fn sides(&self) -> Sides {
-        let (call, abi, movement) = (self.call, &self.call.library.abi, self.movement);
-        let Some(communicator) = &self.communicator else { return Sides::default() };
-        let (root, is_intra) = (call.int_of(Kind::Root), !communicator.is_inter);
-        let is_root = root == Some(if is_intra { communicator.rank } else { abi.root });
-        let is_leaf = is_intra || !is_root && root != Some(abi.proc_null);
-        let [sends_in_place, receives_in_place] = [0, self.receive_side()].map(|at| call.arguments[at] == abi.in_place);
-        let is_in_place = is_intra
-            && match movement {
-                Movement::Gather | Movement::Reduce => is_root && sends_in_place,
-                Movement::Scatter => is_root && receives_in_place,
-                Movement::Broadcast => false,
-                _ => sends_in_place && !movement.is_among_neighbours(),
-            };
-        let (sends, receives) = match movement {
-            Movement::Broadcast => (is_root, is_leaf && !is_root),
-            Movement::Gather | Movement::Reduce => (is_leaf && !is_in_place, is_root),
-            Movement::Scatter => (is_root, is_leaf && !is_in_place),
-            Movement::ExclusiveScan => (!is_in_place, is_in_place || communicator.rank > 0),
-            _ => (!is_in_place, true),
-        };
-        Sides { is_root, sends, receives, is_in_place }
-    }
-
-    /// The indices of the count and of the datatype of the buffer at `index`.
-    #[inline]
-    fn amount_of(&self, index: usize) -> (Option<usize>, usize) {
-        let mut count = None;
-        for (at, parameter) in self.call.entry.call.parameters.iter().enumerate().skip(index) {
-            match parameter.kind {
-                Kind::Count | Kind::LargeCount => count = Some(at),
-                Kind::Datatype => return (count, at),
-                _ => {}
-            }
-        }
-        (count, index)
-    }
-
-    /// The count and the datatype's handle of what the buffer at `index` has for one peer.
-    #[inline]
-    fn block(&self, index: usize, peer: i32) -> (u64, usize) {
-        let (call, (count, datatype)) = (self.call, self.amount_of(index));
-        let handle = match call.entry.call.parameters[datatype].length {
-            Length::One => call.handle(datatype),
-            _ => call.library.handle_at(call.arguments[datatype], peer as usize),
-        };
-        (count.map_or(1, |count| call.element(count, peer)) as u64, handle)
-    }
-
-    /// Whether the buffer at `index` goes to or comes from MPI_PROC_NULL.
-    #[inline]
-    fn has_no_peer(&self, index: usize, kinds: &[Kind]) -> bool {
-        let parameters = self.call.entry.call.parameters;
-        let peer = (index..parameters.len()).find(|&at| kinds.contains(&parameters[at].kind));
-        peer.is_some_and(|at| self.call.int(at) == self.call.library.abi.proc_null)
+        let sides = |it: &Rc<Communicator>| self.call.sides(self.movement, it.rank, it.is_inter);
+        self.communicator.as_ref().map(sides).unwrap_or_default()
     }
 }
 
@@ -174,9 +65,9 @@ impl Checker {
         let (row, bits) = (visit.call.entry.call, |range: Range<usize>| (1 << range.end) - (1u16 << range.start));
         if visit.movement == Movement::None {
             let ignores_origin = row.first(Kind::ReceiveBuffer).is_some() && self.operator(visit) == Operator::NO_OP;
-            return if ignores_origin { bits(0..visit.receive_side()) } else { 0 };
+            return if ignores_origin { bits(0..visit.call.receive_side()) } else { 0 };
         }
-        let (sides, middle) = (visit.sides(), visit.receive_side());
+        let (sides, middle) = (visit.sides(), visit.call.receive_side());
         let end = row.first(Kind::Root).or(row.first(Kind::Comm)).unwrap_or(0);
         match (sides.sends, sides.receives) {
             (false, false) => bits(0..end),
@@ -191,7 +82,7 @@ impl Checker {
     /// Of what the buffer at `index` has for one peer.
     #[inline]
     pub fn share(&mut self, visit: &Visit<'_>, index: usize, peer: i32) -> Signature {
-        match visit.block(index, peer) {
+        match visit.call.block(index, peer) {
             (0, _) => Signature::default(),
             (count, handle) => self.datatype(handle).map_or(Signature::UNKNOWN, |it| it.signature.times(count)),
         }
@@ -207,11 +98,11 @@ impl Checker {
         for (index, parameter) in call.entry.call.parameters.iter().enumerate().filter(|it| it.1.kind.is_buffer()) {
             let is_read = parameter.kind != Kind::ReceiveBuffer
                 && !ignores_origin
-                && !visit.has_no_peer(index, &[Kind::Destination, Kind::Target]);
+                && !visit.call.has_no_peer(index, &[Kind::Destination, Kind::Target]);
             let is_written =
-                parameter.kind != Kind::SendBuffer && !visit.has_no_peer(index, &[Kind::Source, Kind::Target]);
+                parameter.kind != Kind::SendBuffer && !visit.call.has_no_peer(index, &[Kind::Source, Kind::Target]);
             if is_read || is_written {
-                let (count, handle) = visit.block(index, 0);
+                let (count, handle) = visit.call.block(index, 0);
                 let partitions =
                     if matches!(call.entry.role, Role::Partitioned(_)) { call.number(1) as u64 } else { 1 };
                 visit.buffers[number] =
@@ -245,7 +136,7 @@ impl Checker {
     }
 
     fn find_collective_buffers(&mut self, visit: &mut Visit<'_>) {
-        let (sides, middle, movement) = (visit.sides(), visit.receive_side(), visit.movement);
+        let (sides, middle, movement) = (visit.sides(), visit.call.receive_side(), visit.movement);
         let Some(communicator) = visit.communicator.clone() else { return };
         let neighbours = |side: usize| communicator.neighbours().map_or(&[][..], |both| &both[side]);
         if sides.sends {
@@ -253,7 +144,7 @@ impl Checker {
                 Movement::Scatter | Movement::AllToAll => self.blocks(visit, 0, communicator.peers, &[]),
                 Movement::ReduceScatter => self.blocks(visit, 0, communicator.size, &[]),
                 Movement::NeighbourToAll => self.blocks(visit, 0, neighbours(1).len() as i32, neighbours(1)),
-                _ => self.buffer(visit, 0, false, visit.block(0, 0)),
+                _ => self.buffer(visit, 0, false, visit.call.block(0, 0)),
             };
         }
         if sides.receives {
@@ -265,7 +156,7 @@ impl Checker {
                 _ if movement.is_among_neighbours() => {
                     self.blocks(visit, middle, neighbours(0).len() as i32, neighbours(0))
                 }
-                _ => self.buffer(visit, middle, true, visit.block(middle, communicator.rank)),
+                _ => self.buffer(visit, middle, true, visit.call.block(middle, communicator.rank)),
             };
             visit.buffers[1] = buffer.map(|buffer| Buffer { is_written: true, ..buffer });
         }
@@ -273,16 +164,16 @@ impl Checker {
 
     /// A buffer with a block for each of `count` peers. It has none for MPI_PROC_NULL among the `neighbours`.
     fn blocks(&mut self, visit: &Visit<'_>, index: usize, count: i32, neighbours: &[i32]) -> Option<Buffer> {
-        let (call, (counts, datatypes)) = (visit.call, visit.amount_of(index));
+        let (call, (counts, datatypes)) = (visit.call, visit.call.amount_of(index));
         let is_array = |at: usize| call.entry.call.parameters[at].length != Length::One;
         if !counts.is_some_and(is_array) && neighbours.iter().all(|&rank| rank >= 0) {
-            let (each, handle) = visit.block(index, 0);
+            let (each, handle) = visit.call.block(index, 0);
             return self.buffer(visit, index, false, (each.saturating_mul(count as u64), handle));
         }
         let displacements = Some(datatypes - 1).filter(|&at| Some(at) != counts);
         let (mut parts, mut next) = (Vec::new(), 0i64);
         for peer in 0..count {
-            let (length, handle) = visit.block(index, peer);
+            let (length, handle) = visit.call.block(index, peer);
             let place = displacements.map_or(next, |at| call.element(at, peer));
             next = next.wrapping_add(length as i64);
             if length > 0 && neighbours.get(peer as usize).is_none_or(|&rank| rank >= 0) {

@@ -8,10 +8,10 @@ use super::clock::{Knowledge, Stamp};
 use super::findings::{Finding, Origin, kind};
 use super::messages::Message;
 use super::notes::Envelope;
-use super::transfers::Movement;
 use super::{Checker, Visit};
 use crate::calls::Kind;
 use crate::layout::ANY;
+use crate::movement::Movement;
 
 const MAX_WILDCARDS: usize = 256;
 

@@ -1,6 +1,7 @@
 //! Measures each node's clock against rank 0's, before MPI_Init returns.
 
-use super::{kernel, settings, stream};
+use super::{settings, stream};
+use crate::kernel;
 use crate::library::{Library, function};
 use crate::system;
 

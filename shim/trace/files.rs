@@ -2,13 +2,13 @@
 
 use core::ffi::CStr;
 
-use super::kernel::{self, Text};
 use super::layout::{kind, thing};
 use super::settings;
 use super::stream::{self, Space};
 use crate::arch::{ArgumentList, this_thread, variadic_entry_point};
 use crate::calls::{Kind, Role};
 use crate::invocation::Invocation;
+use crate::kernel::{self, Text};
 use crate::library::{Function, function};
 use crate::state::with_state;
 use crate::table::digest;

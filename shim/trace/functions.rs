@@ -2,10 +2,10 @@
 
 use core::ffi::{CStr, c_char};
 
-use super::kernel::{self, File, READ_ONLY, Text};
 use super::layout::{function_key, thing};
 use super::settings;
 use super::stream::{self, Space, Stream};
+use crate::kernel::{self, File, READ_ONLY, Text};
 
 /// The start of the loader's `link_map`.
 #[repr(C)]

@@ -4,7 +4,6 @@ mod clocks;
 mod collectives;
 mod files;
 mod functions;
-mod kernel;
 mod layout;
 mod settings;
 mod stopwatch;

@@ -4,8 +4,8 @@ use core::cell::UnsafeCell;
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::kernel::{self, File, READ_ONLY, Text, parse_number};
 use super::layout::{EXCLUDED_FILE, VARIABLE};
+use crate::kernel::{self, File, READ_ONLY, Text, parse_number};
 use crate::system;
 
 pub struct Settings {

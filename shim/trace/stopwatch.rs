@@ -1,8 +1,8 @@
 //! The monotonic clock, read cheaply. The kernel's reading waits for every earlier instruction, which delays a
 //! message; so for a short while after one, the time is worked out from the processor's counter.
 
-use super::kernel::{self, Text};
 use crate::arch::ticks;
+use crate::kernel::{self, Text};
 
 /// Short enough that the fastest slewing of the clock, 0.05%, moves it by about 25 ns.
 const MAX_WINDOW: u64 = 1 << 17;

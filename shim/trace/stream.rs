@@ -2,11 +2,11 @@
 
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering::*, compiler_fence};
 
-use super::kernel::{self, CREATE_NEW, EXISTS, File, READ_WRITE, Text, parse_number};
 use super::layout::{BLOCK_WORDS, DELAY_SHIFT, HEADER_BYTES, Header, ID_SHIFT, VERSION, block_offset, kind, stop};
 use super::settings::{self, Settings};
 use super::stopwatch::Stopwatch;
 use crate::arch::{number, system_call, this_thread};
+use crate::kernel::{self, CREATE_NEW, EXISTS, File, READ_WRITE, Text, parse_number};
 use crate::layout::Table;
 use crate::system;
 use crate::table::{EMPTY, Map};

@@ -28,6 +28,10 @@ pub enum Reason {
     MathsCallEnds,
     Heap(HeapHook),
     Strict(StrictHook),
+    /// The replayer asks for something.
+    Replay,
+    /// A process that is going back came here on its way to now.
+    Landmark,
     Python(PythonHook),
     SetsSignalAction,
     SetsSignalMask,
@@ -123,7 +127,12 @@ impl Reason {
     pub fn matters_during_call(&self) -> bool {
         !matches!(
             self,
-            Self::Actionpoint(..) | Self::ArmWatch(..) | Self::WatchedFrameEnds | Self::Step | Self::Python(_)
+            Self::Actionpoint(..)
+                | Self::ArmWatch(..)
+                | Self::WatchedFrameEnds
+                | Self::Step
+                | Self::Landmark
+                | Self::Python(_)
         )
     }
 

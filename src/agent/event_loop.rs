@@ -47,7 +47,14 @@ pub fn run_on_node(link: UnixStream, listener: Option<UnixListener>) -> io::Resu
 
 fn run_with(link: UnixStream, stubs: Stubs, is_remote: bool) -> io::Result<()> {
     os::raise_file_limit();
-    for library in [Preload::Recorder, Preload::Checker, Preload::HeapChecker, Preload::BlockSizes] {
+    for library in [
+        Preload::Recorder,
+        Preload::Checker,
+        Preload::Replayer,
+        Preload::CheckingReplayer,
+        Preload::HeapChecker,
+        Preload::BlockSizes,
+    ] {
         ModuleFile::add_embedded(&library.file_name(), library.image());
     }
     let signals = SignalFd::with_flags(&block_signals()?, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;

@@ -26,10 +26,12 @@ mod questions;
 #[cfg(test)]
 mod race_tests;
 mod reaper;
+mod replaying;
 mod requests;
 mod rules;
 mod run_control;
 mod run_state;
+mod search_rules;
 mod shared_memory;
 mod snapshots;
 mod spawned;

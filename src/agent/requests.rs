@@ -87,6 +87,19 @@ impl Agent {
                 return None;
             }
             AgentRequest::KnownErrors(keys) => self.rules.known_errors = keys.into_iter().collect(),
+            AgentRequest::StopAtEndOfRecording(processes) => {
+                self.for_each_live(&processes, |process, _, _| process.stop_at_end_of_recording());
+            }
+            AgentRequest::EndSearch => self.end_search(),
+            AgentRequest::Moments(asks::Moments { processes }) => {
+                let wanted = self.live.iter_mut().filter(|(id, _)| processes.contains(id.0));
+                return Some(AgentReply::Moments(wanted.map(|(&id, it)| (id, it.moment(&self.rules))).collect()));
+            }
+            AgentRequest::CallsSoFar(asks::CallsSoFar { process }) => {
+                return Some(AgentReply::CallsSoFar(Vec::from_iter(
+                    self.live.get(&process).map(Process::calls_so_far),
+                )));
+            }
             AgentRequest::Unpause => self.unpause(),
             AgentRequest::Call(ask) => return self.start_calls(number, ask),
             AgentRequest::Cancel(request) => {
@@ -153,7 +166,7 @@ impl Agent {
         }
     }
 
-    fn for_each_live(&mut self, processes: &IdSet, act: impl Fn(&mut Process, &Rules, &mut Outbox)) {
+    pub(super) fn for_each_live(&mut self, processes: &IdSet, act: impl Fn(&mut Process, &Rules, &mut Outbox)) {
         for id in self.live_among(processes) {
             self.live.entry(id).and_modify(|process| act(process, &self.rules, &mut self.outbox));
             self.advance(id);

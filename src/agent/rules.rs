@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::search_rules::SearchRules;
 use crate::actionpoints::{Actionpoint, ActionpointId};
 use crate::checks::FindingKey;
 use crate::protocol::Policy;
@@ -21,17 +22,22 @@ pub(super) struct Rules {
     pub policy: Policy,
     /// They do not stop the job again.
     pub known_errors: HashSet<FindingKey>,
+    pub search: SearchRules,
     hits: HashMap<ActionpointId, Hits>,
 }
 
 impl Rules {
     pub fn define(&mut self, actionpoint: Actionpoint) {
         if actionpoint.trigger.is_empty() {
-            self.actionpoints.remove(&actionpoint.id);
-            self.hits.remove(&actionpoint.id);
+            self.forget(actionpoint.id);
         } else {
             self.actionpoints.insert(actionpoint.id, actionpoint);
         }
+    }
+
+    pub fn forget(&mut self, id: ActionpointId) {
+        self.actionpoints.remove(&id);
+        self.hits.remove(&id);
     }
 
     /// Does nothing unless the actionpoint has `-once`.
@@ -42,7 +48,8 @@ impl Rules {
     }
 
     pub fn enabled_in(&self, process: ProcessId) -> impl Iterator<Item = &Actionpoint> {
-        self.actionpoints.values().filter(move |actionpoint| actionpoint.enabled.threads_of(process.0).is_some())
+        let enabled = self.actionpoints.values().filter(move |it| it.enabled.threads_of(process.0).is_some());
+        enabled.filter(move |actionpoint| self.search.needs(actionpoint, process))
     }
 
     /// Returns the total over all processes.

@@ -73,6 +73,8 @@ impl Agent {
                     self.on_cut_copy(pid, copy);
                 } else if let Some((copy, answer)) = process.take_kernel_copy() {
                     self.finish_kernel_copy(id, copy, answer);
+                } else if let Some((ranks, answer)) = process.take_question_about_others() {
+                    self.answer_about_others(id, &ranks, answer);
                 }
             }
             TraceeEvent::Guarded(tid) => {
@@ -81,6 +83,7 @@ impl Agent {
             TraceeEvent::Accessed { tid, written, read } => {
                 process.on_write(tid, &written, &mut self.rules, &mut self.outbox);
                 process.on_read(tid, [&read, &written], &mut self.rules, &mut self.outbox);
+                process.end_event(tid, None, &mut self.rules, &mut self.outbox);
             }
             TraceeEvent::LeftKernel(tid) => process.on_kernel_exit(tid),
             TraceeEvent::Signal(tid, info) => {
@@ -147,6 +150,10 @@ impl Agent {
                 if matches!(exit, Exit::Status(_)) {
                     process.report_missed_scan(&mut self.outbox);
                 }
+                if exit == Exit::Status(0) {
+                    process.finish_comparing(&mut self.outbox);
+                }
+                process.give_up_search(&mut self.outbox);
                 self.output.drain(id, true, &mut self.outbox);
                 for (id, exit) in self.exit_order.note_end(id, exit) {
                     self.outbox.exits.add_process(id.0, exit);
@@ -200,6 +207,7 @@ impl Agent {
     fn report_stop(&mut self, id: ProcessId, mut causes: Vec<(Tid, Cause)>, goal: Goal) {
         let Some(process) = self.live.get_mut(&id) else { return };
         tracing::debug!(process = %id, threads = ?Vec::from_iter(causes.iter().map(|(tid, _)| tid.0)), "stopped");
+        process.on_report(&causes, &mut self.outbox);
         let goes_on = process.stop_threads(&mut causes, goal == Goal::Halt, &self.rules);
         self.output.drain(id, false, &mut self.outbox);
         for (tid, cause) in &mut causes {

@@ -77,6 +77,16 @@ impl RunState {
         self.reasons.iter().any(|(_, reason)| matches!(reason, StopReason::Report(cause) if cause == wanted))
     }
 
+    /// Whether a thread stands still for a hit of this actionpoint.
+    pub fn is_stopping_for(&self, wanted: ActionpointId) -> bool {
+        self.reasons.iter().any(|(_, reason)| match reason {
+            StopReason::Report(Cause::Barrier(id) | Cause::ThreadBarrier { id, .. } | Cause::BadCondition(id, _))
+            | StopReason::AwaitsVerdict(id, _) => *id == wanted,
+            StopReason::Report(cause) => cause.fired().contains(&wanted),
+            StopReason::SuspectedWrite | StopReason::AwaitsScan => false,
+        })
+    }
+
     pub fn await_verdict(&mut self, tid: Tid, id: ActionpointId, position: StopPosition) {
         self.reasons.push((tid, StopReason::AwaitsVerdict(id, position)));
     }

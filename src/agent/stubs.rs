@@ -108,6 +108,11 @@ impl Release {
         let (arguments, pbs) =
             if info.is_spawned { (None, None) } else { (start.arguments.as_ref(), start.pbs.as_ref()) };
         let tracing = start.tracing.as_ref().map(|it| it.variable(info.pid.0, info.rank, info.size));
+        let replay = start
+            .replay
+            .iter()
+            .filter(|_| !info.is_spawned)
+            .flat_map(|it| it.variables(info.pid, info.rank, info.size));
         Go {
             arguments: arguments.and_then(|arguments| arguments.get(program as usize).cloned()),
             environment: pbs
@@ -115,6 +120,7 @@ impl Release {
                 .flat_map(|pbs| pbs.for_rank(info.rank))
                 .chain(crowding)
                 .chain(tracing)
+                .chain(replay)
                 .chain(heap)
                 .collect(),
             additions: start.additions.iter().cloned().chain(preload).collect(),
@@ -273,6 +279,7 @@ impl Agent {
                 open_redirection(path, File::options().write(true).create(true).truncate(true), OFlag::O_APPEND)
             })
             .transpose()?;
+        self.set_search(start.search.clone());
         self.stubs.launches.entry(launch).and_modify(|it| it.release = Some(Release { start, input, output, held }));
         ModuleFile::expect_changes();
         self.out_of_memory_kills = procfs::out_of_memory_kills();
@@ -300,6 +307,9 @@ impl Agent {
         let go = release.go(&process.info, *program, self.stubs.cores);
         if let Err(error) = release.send(link, &go, &process.info, &mut self.output, &self.stubs.nothing) {
             self.outbox.warnings.add_process(id.0, format!("could not be started: {error}"));
+        }
+        if !process.info.is_spawned {
+            process.prepare_for(&release.start, &self.rules);
         }
         self.rules.reset_hits(id);
         process.phase = Phase::Starting;

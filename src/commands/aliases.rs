@@ -9,7 +9,7 @@ use crate::render::ErrorKind;
 
 const MAX_EXPANSION: usize = 1 << 16;
 
-pub(super) const BUILT_IN: [(&str, &str); 11] = [
+pub(super) const BUILT_IN: [(&str, &str); 13] = [
     ("next", "step -over"),
     ("n", "step -over"),
     ("finish", "step -finish"),
@@ -17,6 +17,8 @@ pub(super) const BUILT_IN: [(&str, &str); 11] = [
     ("b", "break"),
     ("c", "cont"),
     ("continue", "cont"),
+    ("rc", "cont -back"),
+    ("reverse-continue", "cont -back"),
     ("p", "print"),
     ("bt", "where"),
     ("l", "list"),

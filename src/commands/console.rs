@@ -158,18 +158,18 @@ impl Shell {
     /// Asks for more only when the program has taken the last piece. Returns whether it can take any.
     fn pass_input(&mut self, process: ProcessId) -> Outcome<bool> {
         let bytes = match self.console.messages.try_recv() {
-            Ok(ToJob::Input(bytes)) if bytes.is_empty() => {
-                self.console.wants_input = false;
-                return self.call(requests::CloseInput { process }).map(|()| false);
-            }
             Ok(ToJob::Input(bytes)) => {
-                self.console.wants_input = false;
+                (self.console.wants_input, self.console.has_input_ended) = (false, bytes.is_empty());
+                self.console.kept_input.iter_mut().for_each(|kept| kept.add(&bytes));
                 bytes
             }
             _ => Vec::new(),
         };
         if !self.console.wants_input {
-            if self.call(requests::Feed { process, bytes })? == 0 {
+            let waiting = self.call(requests::Feed { process, bytes });
+            if !matches!(waiting, Ok(1..)) && std::mem::take(&mut self.console.has_input_ended) {
+                return self.call(requests::CloseInput { process }).map(|()| false);
+            } else if waiting? == 0 {
                 self.console.wants_input = true;
                 self.console.front.send(&ToFront::WantInput);
             }

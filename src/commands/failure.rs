@@ -40,13 +40,17 @@ impl From<service::Error> for Failure {
             E::Interrupted => return Self::Interrupted,
             E::UnknownSet(_) | E::UnknownExecutable(_) => ErrorKind::UnknownSet,
             E::NoAnswer(_) => ErrorKind::Unreachable,
-            E::HasLauncher | E::MixedMpi { .. } | E::NotLoaded(_) | E::PartOfJob { .. } => ErrorKind::NotAllowed,
+            E::HasLauncher | E::MixedMpi { .. } | E::NotLoaded(_) | E::PartOfJob { .. } | E::InReplay(_) => {
+                ErrorKind::NotAllowed
+            }
             E::TooManyProcesses(_) | E::TooManyFiles { .. } => ErrorKind::Limit,
             E::NotEnded(_) | E::NotDetached(_) => ErrorKind::Running,
             E::Launch(_) | E::Batch(_) => ErrorKind::Launch,
             E::Attach(_) => ErrorKind::Attach,
             E::Program(_) | E::Core(_) | E::Io(_) | E::Refused(AgentError::CannotOpen { .. }) => ErrorKind::File,
-            E::SessionEnded | E::AgentEnded | E::UnexpectedReply | E::Refused(_) => ErrorKind::Failed,
+            E::SessionEnded | E::AgentEnded | E::UnexpectedReply | E::Refused(_) | E::NotFoundAgain(_) => {
+                ErrorKind::Failed
+            }
         };
         Self::new(kind, error)
     }

@@ -1,7 +1,7 @@
 //! How the thread that reads the front end reaches the shell, which may be waiting for the service.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use crate::service::{ClientHandle, requests};
 use crate::target::Signal;
@@ -9,12 +9,21 @@ use crate::target::Signal;
 #[derive(Clone)]
 pub(super) struct Interrupt {
     is_set: Arc<AtomicBool>,
-    client: ClientHandle,
+    client: Arc<RwLock<ClientHandle>>,
 }
 
 impl Interrupt {
     pub fn new(client: ClientHandle) -> Self {
-        Self { is_set: Arc::default(), client }
+        Self { is_set: Arc::default(), client: Arc::new(client.into()) }
+    }
+
+    /// For a shell that has gone on to another session.
+    pub fn redirect(&self, client: ClientHandle) {
+        *self.client.write().unwrap_or_else(PoisonError::into_inner) = client;
+    }
+
+    fn client(&self) -> ClientHandle {
+        self.client.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// While it is set, the shell cancels each request that it waits for.
@@ -29,10 +38,10 @@ impl Interrupt {
 
     /// Makes the shell look at its messages from the front end.
     pub fn wake(&self) {
-        self.client.wake();
+        self.client().wake();
     }
 
     pub fn pass_signal(&self, signal: Signal) {
-        self.client.notify(requests::PassSignal { signal });
+        self.client().notify(requests::PassSignal { signal });
     }
 }

@@ -3,17 +3,20 @@
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
+use super::comparing::Compare;
 use super::failure::{Failure, Outcome};
 use super::front::{Front, connect_editor};
 use super::interpreter::is_standard_input;
 use super::interrupt::Interrupt;
 use super::line::Continuation;
 use super::page::{StartServer, Web};
+use super::recording::Record;
 use super::shell::{Console, Shell};
 use super::table::COMMANDS;
 use crate::os::{self, OrLog};
@@ -31,6 +34,10 @@ pub struct Startup {
     pub options: JobOptions,
     /// With this there are no commands.
     pub check: Option<Check>,
+    pub record: Option<Record>,
+    pub compare: Option<Compare>,
+    /// Where a replay runs.
+    pub directory: Option<PathBuf>,
     pub reads_init_files: bool,
     pub keep: Option<Keep>,
     pub visit: Visit,
@@ -55,10 +62,18 @@ pub fn run_job_process(start_server: StartServer) -> io::Result<()> {
     drop(link);
     let status = if let Some(check) = &startup.check {
         shell.screen().is_transparent = true;
-        let mut recording = None;
-        let status = shell.check(startup.job, check, &mut recording);
-        shell.end_session();
-        recording.map_or(status, |recording| super::tracing::finish(recording, status, &mut shell.screen()))
+        // A batch system sends SIGTERM to every process of a job, and the front end passes its own on.
+        [Signal::SIGTERM, Signal::SIGXFSZ].into_iter().for_each(crate::rm_client::process_tree::outlast);
+        match (&startup.record, &startup.compare) {
+            (Some(record), _) => shell.record(startup.job, check, record),
+            (_, Some(compare)) => shell.compare((startup.job, startup.options), check, compare),
+            (None, None) => {
+                let mut recording = None;
+                let status = shell.check(startup.job, check, &mut recording);
+                shell.end_session();
+                recording.map_or(status, |recording| super::tracing::finish(recording, status, &mut shell.screen()))
+            }
+        }
     } else {
         let was_cut_short = !matches!(shell.serve(startup), Ok(()) | Err(Failure::Quit));
         shell.end_session();
@@ -71,9 +86,20 @@ pub fn run_job_process(start_server: StartServer) -> io::Result<()> {
 
 fn open_shell(link: UnixStream, startup: &Startup, start: StartServer) -> io::Result<(Shell, Option<Claim>)> {
     let (claim, listener) = startup.keep.as_ref().map(|keep| kept::claim(&keep.name)).transpose()?.unzip();
+    let moved = startup.directory.as_ref().filter(|it| std::env::current_dir().is_ok_and(|here| here != **it));
+    let moved = moved.map(|directory| (directory.display(), std::env::set_current_dir(directory)));
     let client = Client::start(startup.options.clone())?;
     let service = client.connector();
     let mut shell = new_shell(link, client, startup.keep.clone(), &startup.visit)?;
+    match moved {
+        Some((directory, Err(error))) => {
+            shell.warn(&format!("the job was recorded in {directory} ({}), so it runs here", error.kind()))
+        }
+        Some((directory, Ok(()))) if startup.check.is_none() => {
+            shell.note(&format!("the working directory is {directory}, as in the recorded run"))
+        }
+        _ => {}
+    }
     let web = Web { start, service: service.clone(), pages: shell.console.front.pages.clone(), server: None };
     // The server starts before the job is opened, so that it sees every event and a port in use costs nothing.
     let web = shell.web.insert(web);

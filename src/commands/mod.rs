@@ -6,6 +6,7 @@ mod answers;
 mod backlog;
 mod check;
 mod command;
+mod comparing;
 mod completion;
 mod console;
 mod displays;
@@ -21,13 +22,14 @@ mod history;
 mod interpreter;
 mod interrupt;
 mod job_process;
-
+mod kept_input;
 mod line;
 mod list_position;
 mod location;
 mod logs;
 mod page;
 mod piece;
+mod recording;
 #[cfg(test)]
 mod reference;
 mod screen;
@@ -38,7 +40,9 @@ mod tracing;
 mod verbs;
 
 pub use check::Check;
+pub use comparing::Compare;
 pub use job_process::{Startup, run_job_process, start_page_shell};
+pub use recording::Record;
 
 pub use line::script_lines;
 pub use location::parse as parse_location;

@@ -17,13 +17,14 @@ use super::front::Front;
 use super::grammar::Invocation;
 use super::history::History;
 use super::interrupt::Interrupt;
+use super::kept_input::KeptInput;
 use super::list_position::ListPosition;
 use super::page::Web;
 use super::screen::Screen;
 use crate::protocol::console::ToJob;
 use crate::pt_set::{IdSet, Mode, PtSet, SetExpr};
 use crate::render::{ErrorKind, Labels, Response};
-use crate::service::{Call, Client, Overview, Ticket, requests};
+use crate::service::{Call, Client, JobOptions, Overview, Ticket, requests};
 
 /// What a command does. Any function with the right signature is one.
 pub(super) trait Verb {
@@ -57,13 +58,16 @@ pub(super) struct Console {
     pub messages: Receiver<ToJob>,
     /// The front end has been asked for program input, and has not answered.
     pub wants_input: bool,
+    /// The input has ended, and the program has not been told yet.
+    pub has_input_ended: bool,
+    pub kept_input: Option<KeptInput>,
     /// When `go` or `run` last left processes running.
     pub resumed_at: Option<Instant>,
 }
 
 impl Console {
     pub fn new(front: Arc<Front>, messages: Receiver<ToJob>) -> Self {
-        Self { front, messages, wants_input: false, resumed_at: None }
+        Self { front, messages, wants_input: false, has_input_ended: false, kept_input: None, resumed_at: None }
     }
 }
 
@@ -173,6 +177,15 @@ impl Shell {
     pub fn end_session(&mut self) {
         let overview = self.overview();
         self.client.end(|event| self.screen.borrow_mut().on_event(event, &overview));
+    }
+
+    /// Ends the session, and starts an empty one.
+    pub fn start_new_session(&mut self, options: JobOptions) -> Outcome {
+        self.end_session();
+        self.client = Client::start(options).map_err(|error| Failure::new(ErrorKind::Failed, error))?;
+        self.client.defer_changes(true);
+        self.interrupt.redirect(self.client.handle());
+        Ok(())
     }
 
     /// The members that exist.

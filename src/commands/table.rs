@@ -132,9 +132,10 @@ pub(super) const COMMANDS: Table = &[
     }),
     (&execution::cont, Command {
         group: RUNNING, name: "cont", object: Object::Nothing,
-        usage: "cont [-waitany] [-timeout seconds]", options: &[flag("waitany"), TIMEOUT],
+        usage: "cont [-waitany] [-timeout seconds] | cont -back", options: &[flag("waitany"), TIMEOUT, flag("back")],
         summary: "Resume processes, and wait until none runs", example: "cont -timeout 10",
-        details: "With -waitany, until one stops. Ctrl-C and the timeout halt them.",
+        details: "With -waitany, until one stops. Ctrl-C and the timeout halt them. In a replay, -back goes to the \
+                  last time that an enabled breakpoint or watchpoint would have stopped them, or else to the start.",
     }),
     (&execution::wait, Command {
         group: RUNNING, name: "wait", object: Object::Nothing,

@@ -7,7 +7,7 @@ use crate::mpi::trace::{Finished, Recording};
 use crate::service::OWN_FAILURE;
 
 /// As the user would type it.
-fn short_name(directory: &Path) -> String {
+pub(super) fn short_name(directory: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let name = directory.strip_prefix(&here).ok().filter(|it| !it.as_os_str().is_empty()).unwrap_or(directory);
     shell_words::quote(&name.to_string_lossy()).into_owned()

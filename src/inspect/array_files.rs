@@ -11,7 +11,7 @@ use super::arrays::Array;
 use super::context::Context;
 use super::expr::Expr;
 use super::number::Number;
-use super::value::Real;
+use super::value::{Axis, Real};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Kind, RealFormat};
 
@@ -26,6 +26,15 @@ pub struct ArrayShape {
     /// The first index varies fastest in memory.
     pub is_column_major: bool,
     pub bytes: u64,
+}
+
+/// What the bytes that `scan_numbers` gives are.
+pub struct NumberLayout {
+    pub encoding: Encoding,
+    pub size: u8,
+    /// A scalar has none.
+    pub axes: Vec<Axis>,
+    pub is_column_major: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,6 +133,20 @@ impl<'a> Context<'a> {
 
     pub fn array_shape(&self, expr: &Expr) -> Result<ArrayShape> {
         self.to_be_saved(expr).map(|(_, shape)| shape)
+    }
+
+    pub fn number_layout(&self, expr: &Expr) -> Result<NumberLayout> {
+        let (array, _) = self.to_be_saved(expr)?;
+        let (ty, size) = (array.numeric()?, array.first.size()?);
+        let Kind::Scalar(encoding) = Number::decode(&ty, &vec![0; size as usize])?.ty().kind else {
+            return fail(format!("a value of type {} is not a number", ty.name));
+        };
+        Ok(NumberLayout { encoding, size: size as u8, axes: array.axes(), is_column_major: array.column_major })
+    }
+
+    /// Gives `visit` whole elements in the language's order, until it returns false.
+    pub fn scan_numbers(&self, expr: &Expr, mut visit: impl FnMut(&[u8]) -> bool) -> Result<()> {
+        self.to_be_saved(expr)?.0.scan(|bytes| Ok(visit(bytes)))
     }
 
     /// Appends it to `file`, and fails unless it still has `shape`. The outer error is the file's.

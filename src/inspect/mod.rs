@@ -67,7 +67,7 @@ mod watched;
 
 use serde::{Deserialize, Serialize};
 
-pub use array_files::{ArrayFormat, ArrayShape};
+pub use array_files::{ArrayFormat, ArrayShape, NumberLayout};
 pub use assign::Assignment;
 pub use backtrace::{Backtrace, FrameInfo, Level};
 pub use calls::{CallLog, CallRequest, set_source_directories};
@@ -89,7 +89,7 @@ pub use stack::{Frame, StopPosition, ThreadView, TopFrame, Unstarted};
 pub use statistics::Statistics;
 pub use user_variables::is_user_variable;
 pub use value::{Axis, Real, Value};
-pub use watched::Watched;
+pub use watched::{Watched, WatchedMemory};
 
 use crate::debuginfo::{DamagedType, Language, Unavailable, without_default_arguments};
 use crate::inspect::expr::SyntaxError;

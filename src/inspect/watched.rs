@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::arrays::{Array, Extent};
 use super::context::Context;
 use super::home::Home;
@@ -12,9 +14,9 @@ use super::object::{Bytes, Place, text_type};
 use super::operand::Operand;
 use super::presentation::{Budget, Presentation};
 use super::snapshot::Snapshot;
-use super::value::Value;
+use super::value::{Axis, Value};
 use super::{Result, fail};
-use crate::debuginfo::{Function, Kind, Language, Type};
+use crate::debuginfo::{Encoding, Function, Kind, Language, Type};
 use crate::inspect::expr::Expr;
 use crate::target::Address;
 
@@ -29,6 +31,48 @@ pub struct Watched {
     /// The first bit and the width of a bit field.
     bits: Option<(u32, u32)>,
     language: Language,
+}
+
+/// The same, in a form that outlasts the process. What is no number or pointer becomes bytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WatchedMemory {
+    pub range: Range<Address>,
+    /// With its size. A pointer has no encoding.
+    scalar: Option<(Option<Encoding>, u64)>,
+    /// Each axis has its stride.
+    array: Option<(Vec<(Axis, i64)>, bool)>,
+    bits: Option<(u32, u32)>,
+    language: Language,
+}
+
+impl From<&Watched> for WatchedMemory {
+    fn from(Watched { range, ty, array, bits, language }: &Watched) -> Self {
+        let encoding = match ty.kind {
+            Kind::Scalar(encoding) => Some(Some(encoding)),
+            Kind::Enumeration { signed, .. } => Some(Some(Encoding::Integer { signed })),
+            Kind::Pointer(_) => Some(None),
+            _ => None,
+        };
+        let axes = |extents: &[Extent]| extents.iter().map(|extent| (extent.axis, extent.stride)).collect();
+        let array = array.as_ref().map(|(extents, column_major)| (axes(extents), *column_major));
+        Self { range: range.clone(), scalar: encoding.zip(ty.size), array, bits: *bits, language: *language }
+    }
+}
+
+impl From<WatchedMemory> for Watched {
+    fn from(WatchedMemory { range, scalar, array, bits, language }: WatchedMemory) -> Self {
+        let extent = |(axis, stride)| Extent { axis, stride, is_bounded: true };
+        let array = array.map(|(axes, column_major)| (axes.into_iter().map(extent).collect(), column_major));
+        let (ty, array) = match scalar {
+            Some((Some(encoding), size)) => (Type::scalar("number", size, encoding), array),
+            Some((None, _)) => (Type::pointer_to(Type::void()), array),
+            None => {
+                let bytes = Extent::new(0, Some(range.end.0 - range.start.0), 1);
+                (Number::integer(0, 1, false).ty(), Some((vec![bytes], false)))
+            }
+        };
+        Self { range, ty, array, bits, language }
+    }
 }
 
 #[derive(Default)]
@@ -167,7 +211,7 @@ impl Context<'_> {
         let (position, offset) = offsets
             .enumerate()
             .find(|&(_, offset)| old.get(offset..offset + size) != new.get(offset..offset + size))?;
-        let path = super::Axis::subscripts(&array.axes(), *column_major, position as u64);
+        let path = Axis::subscripts(&array.axes(), *column_major, position as u64);
         Some(narrowed(path, value(old, offset)?, value(new, offset)?, watched.language))
     }
 }

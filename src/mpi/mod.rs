@@ -1,8 +1,10 @@
-//! What hpd knows about MPI: how ranks start, what the recorder keeps in them, who waits for whom, and traces.
+//! What hpd knows about MPI: how ranks start, what the recorder keeps in them, who waits for whom, traces and
+//! recordings.
 
 mod deadlock;
 mod handles;
 mod recorder;
+pub mod replay;
 mod start_up;
 pub mod trace;
 

@@ -77,6 +77,8 @@ pub(super) fn failure(failure: &Failure) -> String {
         Fault::Finding(kind) => (kind.to_string(), None),
         Fault::Exception(class) => (format!("uncaught {class}"), None),
         Fault::Sanitizer(name) => (format!("report of {name}"), None),
+        Fault::LeftRecording => ("left the recording".to_owned(), None),
+        Fault::EndOfRecording => ("came to the end of the recording".to_owned(), None),
     };
     failure.message.as_ref().or(detail.as_ref()).map_or_else(|| what.clone(), |detail| format!("{what} ({detail})"))
 }

@@ -263,6 +263,13 @@ pub enum StopReason {
         /// For people.
         message: String,
     },
+    /// In a replay, they have come to another call than the recorded run did.
+    LeftRecording {
+        /// For people.
+        message: String,
+    },
+    /// In a replay, the recorded run was ended here.
+    EndOfRecording,
     /// A stop set, or another rank's failure, stopped them.
     WithOthers,
 }
@@ -321,6 +328,8 @@ impl StopReason {
                     Fault::Finding(kind) => Self::Finding { kind: kind.to_string() },
                     Fault::Exception(class) => Self::Exception { class: class.clone(), message },
                     Fault::Sanitizer(_) => Self::Sanitizer { message },
+                    Fault::LeftRecording => Self::LeftRecording { message },
+                    Fault::EndOfRecording => Self::EndOfRecording,
                 }
             }
         }

@@ -5,11 +5,13 @@ mod arrays;
 pub mod browser;
 mod causes;
 mod charts;
+mod comparison;
 mod data;
 mod diagnosis;
 pub mod editor;
 mod events;
 mod findings;
+mod going_back;
 mod json_events;
 #[cfg(test)]
 mod json_reference;
@@ -37,10 +39,12 @@ mod values;
 mod wait_graph;
 
 pub use actions::export_command;
+pub use comparison::{Comparison, comparison_json, comparison_text};
 pub use data::{ErrorKind, Problem};
 pub use diagnosis::DiagnosisText;
 pub use events::{events_text, focus_hint, log_line, mpi_calls_text};
 pub use findings::{findings_text, last_seen, unchecked_line};
+pub use going_back::{going_back_note, going_back_warnings};
 pub use json_events::{Event, Level};
 #[cfg(test)]
 pub use json_reference::json_reference;

@@ -81,7 +81,7 @@ fn failed((set, what, place): &(PtSet, Failure, FrameInfo)) -> Value {
         Fault::Abort(code) => json!({"call": "MPI_Abort", "code": code}),
         Fault::MpiError(call) => json!({"call": call}),
         Fault::FortranError(status) => json!({"code": status}),
-        Fault::Finding(_) => Value::Null,
+        Fault::Finding(_) | Fault::LeftRecording | Fault::EndOfRecording => Value::Null,
         Fault::Exception(class) => json!({"exception": class}),
         Fault::Sanitizer(name) => json!({"sanitizer": name}),
     };

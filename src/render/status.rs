@@ -104,7 +104,10 @@ pub fn status_by_state(groups: &[(IdSet, State, String)], labels: Labels) -> Str
 
 /// What a slow command is waiting for: `3 running; 1 stopped; `, or how far a long read has come.
 pub fn progress_detail(overview: &Overview, read: Option<ReadProgress>) -> String {
-    if let Some(ReadProgress { done, total }) = read {
+    if overview.is_going_back {
+        let percent = read.map(|it| format!(", {}%", u128::from(it.done) * 100 / u128::from(it.total.max(1))));
+        return format!("running the job again to go back{}; ", percent.unwrap_or_default());
+    } else if let Some(ReadProgress { done, total }) = read {
         return format!("read {} of {} MB; ", done / 1_000_000, total.div_ceil(1_000_000));
     }
     let counts = [(&overview.running, "running"), (&overview.stopped, "stopped"), (&overview.ready(), "ready")];

@@ -100,6 +100,12 @@ impl std::str::FromStr for Queue {
     }
 }
 
+impl std::fmt::Display for Queue {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&shell_words::join(&self.0))
+    }
+}
+
 impl Queue {
     fn is_slurm(&self) -> bool {
         self.0.iter().any(|word| Path::new(word).ends_with("sbatch"))

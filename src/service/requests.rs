@@ -13,7 +13,8 @@ use crate::pbs::Layout;
 use crate::protocol::{ActionpointUsage, Answers, Outcomes, Policy, Question, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet, SetExpr};
 use crate::session::{
-    Explanation, FailureStop, JobSpec, Operation, Report, Result, RunOptions, SavedArrays, StatusRow, Verdict, WaitEnd,
+    Explanation, FailureStop, JobSpec, Operation, ReplayNews, Report, Result, RunOptions, SavedArrays, StatusRow,
+    Verdict, WaitEnd, WentBack,
 };
 use crate::target::Signal;
 
@@ -99,6 +100,10 @@ requests! { |op|
     WaitForEnd { process: ProcessId } -> () = op.wait_for_end(process).await;
     /// Waits until the job ends, fails or deadlocks. Gives `None` at the timeout.
     Supervise { timeout: Option<Duration>, stall: Option<Duration> } -> Option<Verdict> = op.supervise(timeout, stall).await;
+    /// In a replay: takes these processes back to their last stops, and replies when the whole job stands still.
+    GoBack { processes: IdSet } -> WentBack = op.go_back(&processes).await;
+    /// Gives what the ranks of the latest run have said about their recording.
+    ListReplayNews {} -> ReplayNews = Ok(op.session().replay_news());
     SetPolicy { policy: Policy } -> () = op.set_policy(policy).await;
     /// Sends it to each launched process.
     PassSignal { signal: Signal } -> () = { op.session().pass_signal(signal); Ok(()) };

@@ -78,6 +78,9 @@ impl Operation {
 
     /// Returns once they have stopped. Events tell where.
     pub async fn halt(&self, set: &PtSet) -> Result<()> {
+        if self.session().going_back.as_mut().map(|it| it.is_halted = true).is_some() {
+            return self.until(Duration::MAX, |session| session.going_back.is_none()).await.map(drop);
+        }
         let threads = if self.session().policy.stops_single { set.clone() } else { PtSet::whole(&set.processes()) };
         self.halt_threads(threads).await
     }
@@ -89,7 +92,7 @@ impl Operation {
         if is_held { self.halt_threads(threads).await } else { Ok(()) }
     }
 
-    async fn halt_threads(&self, threads: PtSet) -> Result<()> {
+    pub(super) async fn halt_threads(&self, threads: PtSet) -> Result<()> {
         let running = threads.within(&self.session().table().running());
         let whole = PtSet::whole(&running.whole_processes());
         self.session().coordinate(Transition::Halt(running.clone()));

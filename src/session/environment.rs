@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::Session;
 use super::error::{Error, Result};
+use super::options::RunOptions;
 use crate::debuginfo::Program;
-use crate::mpi::trace::Tracing;
 use crate::mpi::{Installed, Preload, SYNC_VARIABLE, state_directory};
 use crate::protocol::{AgentRequest, Start};
 
@@ -23,7 +23,8 @@ fn has_mpi_library(program: &Program) -> bool {
 
 impl Session {
     /// Gives a `Start` with only the environment filled in.
-    pub(super) fn additions_to_environment(&mut self, job: usize, tracing: Option<Tracing>) -> Result<Start> {
+    pub(super) fn additions_to_environment(&mut self, job: usize, options: &RunOptions) -> Result<Start> {
+        let RunOptions { tracing, replay, search, comparison, .. } = options.clone();
         let (mut additions, mut sanitizer, mut recorder) = (Vec::new(), Vec::new(), None);
         let programs = || self.jobs[job].parts.iter().map(|part| &part.program);
         let is_static = programs().any(|it| it.mpi.is_some()) && !programs().any(has_mpi_library);
@@ -32,8 +33,13 @@ impl Session {
         // The checkers of a world meet in MPI_Init, and would wait for ever for a rank that has none.
         let is_any_static = programs().any(|it| it.mpi.is_some() && !has_mpi_library(it));
         let is_strict = self.policy.checks.is_strict && !is_any_static;
-        if self.options.records && self.jobs[job].is_mpi(&self.options) || tracing.is_some() || is_strict {
-            recorder = Some(self.install(Preload::recorder(tracing.is_some(), is_strict))?);
+        if is_any_static && replay.is_some() {
+            return Err(Error::program("the program's MPI is linked statically, so its calls cannot be recorded"));
+        }
+        self.replaying.has_replayer = replay.is_some();
+        let has_tool = tracing.is_some() || is_strict || replay.is_some();
+        if self.options.records && self.jobs[job].is_mpi(&self.options) || has_tool {
+            recorder = Some(self.install(Preload::recorder(tracing.is_some(), is_strict, replay.is_some()))?);
             additions.extend(self.options.synchronises.then(|| (SYNC_VARIABLE.into(), "1".into())));
             // AddressSanitizer insists on being loaded first, in case of a library that replaces what it does.
             sanitizer.push("verify_asan_link_order=0");
@@ -65,7 +71,19 @@ impl Session {
         let heap_checker = guards.map(|_| self.install(Preload::HeapChecker)).transpose()?.zip(guards);
         let notes_blocks = is_strict && heap_checker.is_none() && !has_heap_sanitizer;
         let block_sizes = notes_blocks.then(|| self.install(Preload::BlockSizes)).transpose()?;
-        Ok(Start { additions, recorder, heap_checker, is_strict, block_sizes, tracing, ..Start::default() })
+        let comparison = comparison.map(Into::into);
+        Ok(Start {
+            additions,
+            recorder,
+            heap_checker,
+            is_strict,
+            block_sizes,
+            tracing,
+            replay,
+            search,
+            comparison,
+            ..Start::default()
+        })
     }
 
     /// It goes when the session does.

@@ -47,6 +47,11 @@ pub enum Error {
     NotEnded(IdSet),
     #[error("{0} has not stopped yet; it is let go when it does")]
     NotDetached(IdSet),
+    #[error("{0} has not come to the same moment again, so hpd cannot tell what was before it")]
+    NotFoundAgain(IdSet),
+    /// It cannot be done in a replay, or only in one.
+    #[error("{0}")]
+    InReplay(String),
     #[error("{0}")]
     Program(String),
     #[error("{0}")]

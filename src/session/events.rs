@@ -111,6 +111,10 @@ impl EventQueue {
 
 impl Session {
     pub(super) fn announce(&mut self, event: SessionEvent) {
+        // The runs on the way back only repeat what has been told.
+        if self.going_back.is_some() && !matches!(event, SessionEvent::Actionpoint(_) | SessionEvent::Error(_)) {
+            return;
+        }
         if let SessionEvent::Error(message) = &event {
             tracing::warn!("{message}");
             self.events.has_told_error = true;

@@ -73,7 +73,11 @@ impl Session {
         if self.jobs.iter().any(|job| job.outside.is_some()) || self.options.queue.is_some() {
             return Err(Error::HasLauncher);
         }
-        let after_jobs = self.jobs.last().and_then(|job| job.members().last()).map_or(0, |last| last + 1);
+        if self.replaying.recorded.is_some() && !self.jobs.is_empty() {
+            return Err(Error::InReplay("a replay has only the job that was recorded".into()));
+        }
+        let after_jobs = self.jobs.last().and_then(|job| job.members().last()).map(|last| last + 1);
+        let after_jobs = after_jobs.or(self.lone_rank()).unwrap_or(0);
         let (first, all) = (self.table().next_id().max(after_jobs), self.table().all());
         if u64::from(first) + u64::from(layout.size()) > MAX_RANKS.into() {
             return Err(Error::TooManyProcesses(MAX_RANKS));
@@ -106,6 +110,10 @@ impl Session {
     pub fn program_files(&self) -> Vec<PathBuf> {
         let programs = self.jobs.iter().flat_map(|job| &job.parts).map(|part| &part.program);
         programs.flat_map(|program| [&program.path].into_iter().chain(&program.libraries)).cloned().collect()
+    }
+
+    pub(super) fn times_built(&self) -> Vec<Option<SystemTime>> {
+        self.jobs.iter().flat_map(|job| &job.parts).map(|part| time_built(&part.program)).collect()
     }
 
     /// The launcher of each job, for `record`.
@@ -158,7 +166,7 @@ impl Session {
         for (number, part) in job.parts.iter().enumerate() {
             self.run_state.table.set_executable(&job.part_members(number).intersection(members), &part.program.path);
         }
-        let environment = self.additions_to_environment(index, options.tracing.clone())?;
+        let environment = self.additions_to_environment(index, options)?;
         self.hang_checks.finalized.retain(|&process, _| !members.contains(process.0));
         self.actionpoints.arrivals.clear();
         let programs = self.jobs[index].outside.as_ref().map(|command| command.programs.len());
@@ -181,7 +189,7 @@ impl Session {
         start.arguments =
             Some(job.parts.iter().map(|part| options.arguments.as_ref().unwrap_or(&part.arguments).clone()).collect());
         let programs: Vec<_> = job.parts.iter().map(|part| (part.program.clone(), part.copies)).collect();
-        let is_open_mpi = self.flavour(job) == Some(MpiFlavour::OpenMpi);
+        let is_open_mpi = self.flavour(job) == Some(MpiFlavour::OpenMpi) && self.lone_rank().is_none();
         is_open_mpi.then(|| open_mpi_command(&programs)).transpose().map_err(Error::launch)
     }
 }
@@ -249,6 +257,7 @@ impl Operation {
     pub async fn run(&self, processes: &IdSet, options: &RunOptions) -> Result<()> {
         let _lock = self.lock(Lock::Jobs).await?;
         let jobs = self.session().jobs_to_run(processes)?;
+        let options = &self.session().options_for_run(options)?;
         for &(job, _) in &jobs {
             let parts = self.session().jobs[job].parts.len();
             for part in 0..parts {
@@ -261,6 +270,7 @@ impl Operation {
         let children = self.session().table().forked_from(&own);
         let live = own.union(&children).intersection(&self.session().table().live());
         self.kill_quietly(&live).await?;
+        self.session().begin_replay();
         self.session().announce(SessionEvent::Starting(own.clone()));
         self.session().run_state.table.forget(&children);
         self.session().spawns.forget(&children);

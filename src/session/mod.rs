@@ -15,6 +15,7 @@ mod error;
 mod events;
 mod explanation;
 mod findings;
+mod going_back;
 mod inbox;
 mod inspection;
 mod jobs;
@@ -27,6 +28,7 @@ mod operation;
 mod options;
 mod overview;
 mod remote_attach;
+mod replaying;
 mod report;
 mod requests;
 mod run_state;
@@ -44,10 +46,12 @@ use std::time::Instant;
 pub use error::{Error, Result};
 pub use events::{Outgoing, Receipt, SessionEvent};
 pub use explanation::Explanation;
+pub use going_back::WentBack;
 pub use inbox::Incoming;
 pub use operation::{Operation, ReadProgress, SharedSession};
 pub use options::{JobOptions, JobSpec, RunOptions};
 pub use overview::{Overview, State};
+pub use replaying::ReplayNews;
 pub use report::{OWN_FAILURE, Report, Verdict};
 pub use run_state::{FailureStop, ProcessEvent};
 pub use saving::SavedArrays;
@@ -67,6 +71,8 @@ pub struct Session {
     actionpoints: actionpoints::Actionpoints,
     hang_checks: diagnosis::HangChecks,
     findings: findings::RunFindings,
+    replaying: replaying::Replaying,
+    going_back: Option<going_back::GoingBack>,
     files: environment::Files,
     launches: launches::Launches,
     spawns: spawns::Spawns,
@@ -94,6 +100,8 @@ impl Session {
             sets: Default::default(),
             actionpoints: Default::default(),
             hang_checks: Default::default(),
+            replaying: Default::default(),
+            going_back: None,
             files: Default::default(),
             launches: Default::default(),
             spawns: Default::default(),

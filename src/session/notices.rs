@@ -74,6 +74,11 @@ impl Session {
             // An earlier stop must not be merged with the next one.
             self.flush_events();
         }
+        if let (Transition::Launched(moving) | Transition::Resumed(moving), Some(going_back)) =
+            (&transition, &mut self.going_back)
+        {
+            going_back.forget(moving);
+        }
         if matches!(transition, Transition::Launched(_)) && self.table().live().is_empty() {
             self.forget_findings();
         }
@@ -93,7 +98,10 @@ impl Session {
                         self.explain_end_after_loss(&set.processes());
                         self.tell_of_first_killed(&set.processes());
                     }
-                    self.events.hold(&set, *event);
+                    match &mut self.going_back {
+                        Some(going_back) => going_back.keep(set, *event),
+                        None => self.events.hold(&set, *event),
+                    }
                 }
                 Decision::BarrierShrank(id, ended) => {
                     self.warn(format!("{ended} has ended, so barrier {id} no longer waits for it"));
@@ -145,6 +153,10 @@ impl Session {
                 }
             }
             Notice::Findings(findings) => self.on_findings(*findings),
+            Notice::AtEndOfRecording(process) => self.replaying.at_end.insert(process.0),
+            Notice::Differs(difference) => self.on_difference(*difference),
+            Notice::CannotRecord(process, cause) => self.replaying.news.unrecorded.add_process(process.0, cause),
+            Notice::Found(process, found) => _ = self.going_back.as_mut().map(|it| it.found.insert(process, *found)),
             Notice::Order(sample) => self.on_order_sample(*sample),
             Notice::Killed(process, seen) => drop(self.findings.last_seen.insert(process, *seen)),
             Notice::Warning(warning) => self.warn(warning),

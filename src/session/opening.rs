@@ -66,6 +66,7 @@ impl Operation {
     /// Looks for programs in `search`. Returns the new processes that are ready to run.
     pub async fn open(&self, job: JobSpec, search: &[PathBuf]) -> Result<IdSet> {
         let _lock = self.lock(Lock::Jobs).await?;
+        self.session().open_recording()?;
         let command = match job {
             JobSpec::Nothing => return Ok(IdSet::default()),
             JobSpec::Attach { pids, program } => {

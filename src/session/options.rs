@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::checks::Checks;
 use crate::debuginfo::MpiFlavour;
 use crate::mpi::RankVariables;
+use crate::mpi::replay::{Recorded, Replay, ValueComparison};
 use crate::mpi::trace::Tracing;
-use crate::protocol::ProgramInput;
+use crate::protocol::{ProgramInput, Search};
 use crate::rm_client::Queue;
 use crate::target::Pid;
 
@@ -58,6 +59,8 @@ pub struct JobOptions {
     /// Nobody will type commands, so a healthy job needs no debug information.
     pub is_unattended: bool,
     pub checks: Checks,
+    /// Every run of the job follows it.
+    pub recorded: Option<Recorded>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -67,4 +70,7 @@ pub struct RunOptions {
     pub input: ProgramInput,
     pub output: Option<PathBuf>,
     pub tracing: Option<Tracing>,
+    pub replay: Option<Replay>,
+    pub comparison: Option<ValueComparison>,
+    pub search: Option<Search>,
 }

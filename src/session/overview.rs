@@ -57,6 +57,10 @@ pub struct Overview {
     pub set_count: usize,
     /// Grows when a client changes values or current frames, which no event tells.
     pub edits: u64,
+    /// The job follows a recording, so it can go back.
+    pub is_replay: bool,
+    /// It is being run again for that, and all its processes count as running.
+    pub is_going_back: bool,
     executables: Vec<(IdSet, PathBuf)>,
     lost_nodes: Vec<LostNode>,
 }
@@ -127,7 +131,9 @@ impl Session {
                 processes: node.processes.clone(),
             })
         });
-        Overview {
+        let overview = Overview {
+            is_replay: self.options.recorded.is_some(),
+            is_going_back: self.going_back.is_some(),
             all: table.all(),
             running: table.running(),
             stopped: table.stopped().union(&table.cores()),
@@ -147,6 +153,12 @@ impl Session {
             edits: self.edits,
             executables: table.executables().to_vec(),
             lost_nodes: lost.collect(),
+        };
+        if self.going_back.is_none() {
+            return overview;
         }
+        let (stopped, held, still, held_threads, at_barriers) = Default::default();
+        let (running, running_threads) = (table.all(), PtSet::whole(&table.all()));
+        Overview { running, running_threads, stopped, held, still, held_threads, at_barriers, ..overview }
     }
 }

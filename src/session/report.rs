@@ -97,6 +97,8 @@ impl Verdict {
                 Fault::MpiError(_) => ("mpi-error", 1),
                 Fault::FortranError(status) => ("exit", status as u8),
                 Fault::Exception(_) => ("crash", 1),
+                Fault::LeftRecording => ("left-recording", OWN_FAILURE),
+                Fault::EndOfRecording => ("end-of-recording", OWN_FAILURE),
                 Fault::Sanitizer(ref name) if name.starts_with("Undefined") => ("crash", 1),
                 Fault::Finding(kind) if kind.is_misuse() => Self::Misuse.name_and_status(),
                 Fault::Sanitizer(_) | Fault::Finding(_) => Self::MemoryError.name_and_status(),

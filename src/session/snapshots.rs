@@ -104,15 +104,16 @@ impl Operation {
         let finish = || {
             let checker = self.session().policy.checks.memory.map(|_| Preload::HeapChecker);
             let is_strict = self.session().policy.checks.is_strict;
+            let replays = self.session().replaying.has_replayer;
             let has_report = self
                 .session()
                 .failures()
                 .iter()
                 .any(|it| matches!(it.1.fault, Fault::Sanitizer(_) | Fault::Exception(_)));
-            let version = if checker.is_some() || is_strict || has_report { VERSION } else { 1 };
+            let version = if checker.is_some() || is_strict || replays || has_report { VERSION } else { 1 };
             let manifest = Manifest { version, processes: processes.to_string(), full: is_full };
             std::fs::write(draft.path().join(MANIFEST), serde_json::to_string(&manifest)? + "\n")?;
-            for library in [Preload::recorder(false, is_strict)]
+            for library in [Preload::recorder(false, is_strict, replays)]
                 .into_iter()
                 .chain(checker)
                 .chain(is_strict.then_some(Preload::BlockSizes))

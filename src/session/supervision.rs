@@ -84,6 +84,7 @@ impl Operation {
     /// After a failure, the other ranks run on for a moment, in case they are about to fail too.
     pub async fn final_report(&self, verdict: Verdict, with_locals: bool) -> Result<Report> {
         let first = self.report(verdict, with_locals).await?;
+        self.session().compare_with_recorded_end(first.verdict.name_and_status().0);
         if !matches!(first.verdict, Verdict::Failed(_)) {
             return Ok(first);
         }

@@ -28,7 +28,17 @@ impl Operation {
     /// Waits until no target runs, or with `any` until one does not.
     pub async fn wait(&self, targets: &PtSet, any: bool, timeout: Option<Duration>) -> Result<WaitEnd> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let end = self.watch(targets, any, deadline, |session| session.run_state.has_settled(targets, any)).await;
+        let is_done = |session: &Session| session.going_back.is_some() || session.run_state.has_settled(targets, any);
+        let mut end = self.watch(targets, any, deadline, is_done).await;
+        // The runs on the way back are one long run to whoever waits.
+        while end.is_ok() && self.session().going_back.is_some() {
+            let patience =
+                deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+            end = match self.until(patience, |session| session.going_back.is_none()).await? {
+                true => self.watch(targets, any, deadline, is_done).await,
+                false => return Ok(WaitEnd::TimedOut),
+            };
+        }
         self.session().flush_events();
         end
     }
@@ -62,9 +72,17 @@ impl Operation {
                 if let Some((waiting, kept)) = kept_waits.explain(&running) {
                     return Ok(WaitEnd::WaitsForKept { waiting, kept });
                 }
-                let hang = self.check_for_hang((&processes, any), &kept_waits.stuck(), &mut schedule).await?;
+                let at_end = self.session().waiting_at_end();
+                let hang =
+                    self.check_for_hang((&processes, any), &kept_waits.stuck().union(&at_end), &mut schedule).await?;
                 self.session().hang_checks.schedule = schedule;
-                if let Some(explanations) = hang {
+                let is_held_up =
+                    hang.as_ref().is_some_and(|all| all.iter().all(|it| it.diagnosis.deadlocked.is_empty()));
+                let waits_for_end =
+                    is_held_up && (running.intersects(&at_end) || self.session().table().stopped().is_empty());
+                if !at_end.is_empty() && (waits_for_end || !running.is_empty() && running.is_subset(&at_end)) {
+                    self.session().stop_at_end_of_recording();
+                } else if let Some(explanations) = hang {
                     return Ok(WaitEnd::Hang(explanations));
                 }
             }

@@ -183,10 +183,9 @@ impl Uplink {
     /// The session's files may not be on this node, so it has libraries of its own to preload, and sends its output there.
     fn tell_agent(&mut self, number: u64, mut request: AgentRequest) {
         if let AgentRequest::Release(asks::Release { start, .. }) = &mut request {
-            start.recorder = start
-                .recorder
-                .take()
-                .and_then(|_| self.install(Preload::recorder(start.tracing.is_some(), start.is_strict)));
+            start.recorder = start.recorder.take().and_then(|_| {
+                self.install(Preload::recorder(start.tracing.is_some(), start.is_strict, start.replay.is_some()))
+            });
             start.block_sizes = start.block_sizes.take().and_then(|_| self.install(Preload::BlockSizes));
             start.heap_checker =
                 start.heap_checker.take().and_then(|it| self.install(Preload::HeapChecker).zip(Some(it.1)));

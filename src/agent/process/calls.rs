@@ -81,6 +81,7 @@ impl Process {
 
     /// Call while every thread stands still.
     pub fn open_calls(&mut self, regions: &OpenRegions) {
+        self.pause_replayer(true);
         let threads = self.info.numbered(&IdSet::all());
         // Inside a region, a worker that seems idle may be about to run the program's own code.
         let can_help =
@@ -94,6 +95,7 @@ impl Process {
     /// Call once every thread stands still again.
     pub fn close_calls(&mut self) {
         self.calls.helpers = None;
+        self.pause_replayer(false);
         if !self.info.still.is_empty() {
             // They were born in a call, and have not been reported as stopped.
             self.info.still.retain(|tid| self.calls.present.contains(tid));

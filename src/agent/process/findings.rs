@@ -16,7 +16,7 @@ impl Process {
         }
         let (key, mut finding) = (found.finding.key(), found.finding);
         let first = self.info.findings.get(&key);
-        let is_new = first.is_none() && !rules.known_errors.contains(&key);
+        let is_new = first.is_none() && (rules.search.is_on() || !rules.known_errors.contains(&key));
         // A process's first message stands for its later ones.
         first.inspect(|first| finding.message.clone_from(&first.finding.message));
         if is_new && finding.severity == Severity::Error && !rules.policy.is_unattended && !self.is_calling() {

@@ -2,6 +2,7 @@
 
 mod buffer_watch;
 mod calls;
+mod comparing;
 mod conditions;
 mod failures;
 mod findings;
@@ -10,6 +11,8 @@ mod last_look;
 mod nan_traps;
 mod planting;
 mod python;
+mod replaying;
+mod searching;
 mod signal_calls;
 mod signals;
 mod single_threads;
@@ -19,6 +22,7 @@ mod step_plan;
 mod stepping;
 mod steps;
 mod strict_checks;
+mod trail;
 mod traps;
 mod watchpoints;
 
@@ -48,8 +52,9 @@ use super::rules::Rules;
 use super::run_state::{Goal, RunState};
 use super::stall_detector::StallDetector;
 use crate::actionpoints::Sites;
+use crate::mpi::replay::Replay;
 use crate::mpi::{Offer, Recording};
-use crate::protocol::{Cause, LaunchId, Notice};
+use crate::protocol::{Cause, LaunchId, Notice, Start};
 use crate::target::live::Tracee;
 use crate::target::{Address, Target, Tid, procfs};
 
@@ -99,6 +104,10 @@ pub(super) struct Process {
     heap: HeapChecks,
     strict: StrictChecks,
     python: PythonState,
+    replay: replaying::Replaying,
+    trail: trail::Trail,
+    search: Option<Box<searching::Searching>>,
+    comparing: Option<comparing::Comparing>,
     /// hpd has killed it, or has told of its being killed.
     pub is_being_killed: bool,
 }
@@ -133,8 +142,22 @@ impl Process {
             heap: HeapChecks::default(),
             strict: StrictChecks::default(),
             python: PythonState::default(),
+            replay: Default::default(),
+            trail: Default::default(),
+            search: None,
+            comparing: None,
             is_being_killed: false,
         }
+    }
+
+    /// Call when its stub is let go.
+    pub fn prepare_for(&mut self, start: &Start, rules: &Rules) {
+        self.replay.is_following = start.replay.as_ref().is_some_and(|it| !it.is_recording());
+        if let Some(place) = start.replay.as_ref().and_then(Replay::lone_place) {
+            ((self.info.rank, self.info.size), self.size_check) = (place, SizeCheck::Done);
+        }
+        self.comparing = start.comparison.clone().map(|it| comparing::Comparing::new(it, self.info.rank));
+        self.begin_search(rules);
     }
 
     pub fn has_program(&self) -> bool {
@@ -189,6 +212,7 @@ impl Process {
         }
         self.info.keep_only_main_thread();
         self.run.on_exec();
+        (self.replay.control, self.trail) = Default::default();
         (self.sites, self.steps, self.stall_detector, self.heap, self.strict, self.python) = Default::default();
         (self.signals, self.signal_calls, self.maths_calls, self.calls, self.settled_size) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());

@@ -45,7 +45,7 @@ impl Process {
             modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
         );
         wanted.extend(self.hooks().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
-        wanted.extend(heap_sites.into_iter().chain(strict_site));
+        wanted.extend(heap_sites.into_iter().chain(strict_site).chain(self.replay_site()));
         wanted.extend(self.follow_python(outbox));
         self.conditions = Default::default();
         self.forget_python_breakpoints(|_| true);
@@ -54,7 +54,7 @@ impl Process {
         }
         let is_kept = |reason: &Reason| {
             matches!(reason, Reason::Step | Reason::Call(_) | Reason::WatchedFrameEnds | Reason::MathsCallEnds)
-                || *reason == Reason::Strict(StrictHook::Return)
+                || matches!(reason, Reason::Strict(StrictHook::Return) | Reason::Landmark)
                 || matches!(reason, Reason::Python(hook) if hook.serves_tracing())
         };
         let failed = self.set_sites(|reason| !is_kept(reason), wanted);
@@ -63,6 +63,7 @@ impl Process {
 
     /// Call when one actionpoint has been defined, changed or deleted. It costs the same however many others there are.
     pub fn follow_actionpoint(&mut self, id: ActionpointId, rules: &Rules, outbox: &mut Outbox) {
+        self.note_definition(id);
         let actionpoint = rules.actionpoints.get(&id);
         let is_watch = actionpoint.is_some_and(|it| matches!(it.kind, Kind::Watch { .. })) || self.watchpoints.has(id);
         if !self.has_program() || is_watch || self.signal_call_sites_are_stale(rules) {

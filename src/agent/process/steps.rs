@@ -30,6 +30,7 @@ impl Process {
 
     /// It may end at once: entering an inlined call needs no instruction.
     pub fn start_step(&mut self, tid: Tid, kind: &StepKind, count: u32) -> Result<(), StepError> {
+        self.note_start_of_step();
         let position = self.info.position(tid);
         let mut step = Step::new(kind.clone(), count, position.line.is_some() && !self.tracee.has_taken_trap(tid));
         if let Some(chosen) = self.info.threads.get(&tid).and_then(|thread| thread.frame) {
@@ -54,6 +55,8 @@ impl Process {
 
     pub fn on_step_event(&mut self, tid: Tid, event: &TraceEvent) {
         let Some(step) = self.steps.get_mut(&tid) else { return };
+        // A step in Python has no trap that another run could find again.
+        self.trail.is_at_landmark = false;
         let Some(progress) = step.on_python_event(&self.tracee, tid, event) else { return };
         self.steps.remove(&tid).into_iter().for_each(|step| self.continue_step(tid, step, progress.clone()));
     }

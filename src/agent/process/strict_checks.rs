@@ -43,7 +43,7 @@ impl Process {
         }
     }
 
-    pub(super) fn answer<T: Pod>(&mut self, address: u64, value: &[T]) -> Option<()> {
+    pub fn answer<T: Pod>(&mut self, address: u64, value: &[T]) -> Option<()> {
         self.tracee.write(Address(address), bytemuck::cast_slice(value)).or_log("answer the checker")
     }
 

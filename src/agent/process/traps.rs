@@ -54,6 +54,7 @@ impl Process {
                 Reason::FailureHook(hook) => self.on_failure_hook(tid, *hook),
                 Reason::Heap(hook) => self.on_heap_hook(tid, *hook, rules, outbox),
                 Reason::Strict(hook) => drop(self.on_strict_hook(tid, *hook, rules, outbox)),
+                Reason::Replay => drop(self.on_replay_request(tid, outbox)),
                 Reason::WrongMpiStarts(flavour) => self.on_wrong_mpi(*flavour, outbox),
                 Reason::SizeCheck => {
                     self.check_size(tid, outbox);
@@ -70,7 +71,7 @@ impl Process {
                 Reason::Python(hook @ (PythonHook::PrintsException | PythonHook::PrintsThreadException)) => {
                     self.on_python_exception(tid, *hook);
                 }
-                Reason::Step | Reason::Python(PythonHook::Trace | PythonHook::SafePoint) => {}
+                Reason::Step | Reason::Landmark | Reason::Python(PythonHook::Trace | PythonHook::SafePoint) => {}
             }
         }
         if !fired.is_empty() {
@@ -84,6 +85,7 @@ impl Process {
             _ if let Some(event) = &event => self.on_step_event(tid, event),
             _ => {}
         }
+        self.end_event(tid, Some((address, reasons.contains(&Reason::Step))), rules, outbox);
         // Tracing is too slow to stay on for a breakpoint that `-once` has spent.
         let process = self.info.id.0;
         let is_spent = |id| rules.actionpoints.get(&id).is_none_or(|it| it.enabled.threads_of(process).is_none());
@@ -116,19 +118,30 @@ impl Process {
         if position.line.is_none() && self.info.view(&self.tracee, tid).serves_recorder() {
             return None;
         }
+        if self.comparing.is_some() {
+            return self.compare_values(tid, id, position, outbox);
+        }
+        let (every, stops) = (actionpoint.reaction.every.unwrap_or(1), actionpoint.reaction.log.is_none());
         if let Kind::Barrier { holds_threads, .. } = actionpoint.kind {
             rules.count_hit(id, ProcessId(thread.process));
+            rules.search.lets_pass(id, false, false).then_some(())?;
             return Some(if holds_threads { Cause::ThreadBarrier { id, is_last: false } } else { Cause::Barrier(id) });
         }
         if let Some(condition) = &actionpoint.reaction.condition {
             match holds(condition, &self.context_on_arrival(tid, position)) {
                 Ok(true) => {}
                 Ok(false) => return None,
-                Err(error) => return Some(Cause::BadCondition(id, error.to_string())),
+                Err(error) => {
+                    let passes = rules.search.lets_pass(id, true, self.is_about_to_land());
+                    return passes.then(|| Cause::BadCondition(id, error.to_string()));
+                }
             }
         }
-        let (every, hits) = (actionpoint.reaction.every.unwrap_or(1), rules.count_hit(id, ProcessId(thread.process)));
-        if every > 1 && rules.policy.counts_centrally {
+        let hits = rules.count_hit(id, ProcessId(thread.process));
+        if !rules.search.lets_pass(id, stops && hits.is_multiple_of(every), self.is_about_to_land()) {
+            return None;
+        }
+        if every > 1 && rules.policy.counts_centrally && !rules.search.is_on() {
             // Only the session sees the hits on every node, so the process waits while it is asked.
             outbox.post(Notice::Counted { process: self.info.id, id });
             self.run.await_verdict(tid, id, position.clone());

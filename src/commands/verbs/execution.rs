@@ -8,7 +8,7 @@ use crate::commands::settings::seconds;
 use crate::commands::shell::Shell;
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::render::responses::execution::{self as respond, Affected, WaitOutcome, Waited};
-use crate::render::{ErrorKind, Response};
+use crate::render::{ErrorKind, Response, going_back_note, going_back_warnings};
 use crate::service::{WaitEnd, requests};
 
 /// The label of those of these threads that exist.
@@ -185,8 +185,28 @@ pub fn release(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Respon
     Ok(respond::affected_threads(set))
 }
 
+fn go_back(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
+    invocation.at_most_one(&["back", "waitany"])?;
+    invocation.at_most_one(&["back", "timeout"])?;
+    if shell.after_stops.is_busy {
+        return fail(ErrorKind::NotAllowed, "cont -back cannot be among the commands of an actionpoint");
+    }
+    let processes = shell.target(invocation)?.processes();
+    let outcome = shell.call(requests::GoBack { processes }).inspect_err(|failure| {
+        if matches!(failure, Failure::Interrupted) {
+            shell.warn("interrupted on the way back, so the job is halted wherever its new run has come to");
+        }
+    })?;
+    going_back_note(&outcome).iter().for_each(|note| shell.note(note));
+    going_back_warnings(&outcome).iter().for_each(|warning| shell.warn(warning));
+    Ok(respond::waited(WaitOutcome::Done, IdSet::default()))
+}
+
 pub fn cont(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<Waited>> {
     timeout(invocation)?;
+    if invocation.has("back") {
+        return go_back(shell, invocation);
+    }
     let set = movable(shell, invocation, false)?;
     let targets = shell.call(requests::Resume { set })?;
     // Among an actionpoint's commands it must not wait, since other ranks may be waiting for theirs.

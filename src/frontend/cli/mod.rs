@@ -9,14 +9,14 @@ mod test_roles;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use super::{dap, kept_jobs, repl, web};
 use crate::agent::{self, node};
 use crate::rm_client::{guard, mom};
 use crate::{batch, commands, mpi, os, pbs};
-use arguments::{Arguments, Subcommand};
+use arguments::{Arguments, Subcommand, absolute_path};
 
 /// What a shell gives for a program that could not be run.
 const NOT_RUN: u8 = 127;
@@ -76,13 +76,14 @@ fn run(words: Vec<OsString>) -> u8 {
             (kept_jobs::list_kept(options.is_json()).map(|()| 0), 1)
         }
         Some(Subcommand::Resume { name: Some(name), wait, options, .. }) => {
-            (repl::resume(&name, wait, &options.into_visit(&matches, absolute_script)), 1)
+            (repl::resume(&name, wait, &options.into_visit(&matches, absolute_path)), 1)
         }
         None if let Some(generated) = arguments.generate => (generated.print().map(|()| 0), 1),
-        _ => {
-            let startup = arguments.into_startup(&matches).unwrap_or_else(|error| error.exit());
-            (repl::run(&startup), startup.failure_status())
-        }
+        _ => match arguments.into_startup(&matches) {
+            Ok(startup) => (repl::run(&startup), startup.failure_status()),
+            Err(error) if error.kind() == clap::error::ErrorKind::Io => (error.print().map(|()| 1), 1),
+            Err(error) => error.exit(),
+        },
     };
     outcome.unwrap_or_else(|error| complain(&error, failure_status))
 }
@@ -92,21 +93,18 @@ fn job_for_editor(words: Vec<OsString>) -> Result<dap::Job, clap::Error> {
     let (arguments, matches) = Arguments::try_read([vec!["hpd".into()], words].concat())?;
     match arguments.subcommand {
         Some(Subcommand::Resume { name: Some(name), options, .. }) => {
-            Ok(dap::Job::Kept(name, options.into_visit(&matches, absolute_script)))
+            Ok(dap::Job::Kept(name, options.into_visit(&matches, absolute_path)))
         }
-        None | Some(Subcommand::Attach { .. } | Subcommand::Core { .. }) if arguments.generate.is_none() => {
+        None | Some(Subcommand::Attach { .. } | Subcommand::Core { .. } | Subcommand::Replay(_))
+            if arguments.generate.is_none() =>
+        {
             Ok(dap::Job::New(arguments.into_startup(&matches)?.into()))
         }
         _ => Err(clap::Error::raw(
             clap::error::ErrorKind::InvalidSubcommand,
-            "an editor can start a job, attach, open cores, or resume a name",
+            "an editor can start a job, attach, open cores, replay, or resume a name",
         )),
     }
-}
-
-/// A kept job's process has a working directory of its own.
-fn absolute_script(script: PathBuf) -> PathBuf {
-    if script == *"-" { script } else { std::path::absolute(&script).unwrap_or(script) }
 }
 
 fn print_recorder_path() -> io::Result<()> {

@@ -15,6 +15,8 @@ use crate::debuginfo::{BLOCK_SIZES_PREFIX, HEAP_CHECKER_PREFIX, RECORDER_PREFIX}
 static RECORDER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_recorder.so"));
 static TRACER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_tracer.so"));
 static CHECKER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_checker.so"));
+static REPLAYER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_replayer.so"));
+static CHECKING_REPLAYER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_checking_replayer.so"));
 static BLOCK_SIZES_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_blocks.so"));
 static HEAP_CHECKER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_heap.so"));
 /// In a rank's environment, makes the recorder synchronise.
@@ -46,16 +48,21 @@ pub enum Preload {
     Tracer,
     /// The build that also checks, for `--strict`.
     Checker,
+    /// The build that also writes or follows a recording.
+    Replayer,
+    CheckingReplayer,
     HeapChecker,
     /// What tells that build the sizes of heap blocks.
     BlockSizes,
 }
 
 impl Preload {
-    pub fn recorder(traces: bool, is_strict: bool) -> Self {
-        match (traces, is_strict) {
-            (true, _) => Self::Tracer,
-            (false, true) => Self::Checker,
+    pub fn recorder(traces: bool, is_strict: bool, replays: bool) -> Self {
+        match (is_strict, replays) {
+            _ if traces => Self::Tracer,
+            (true, true) => Self::CheckingReplayer,
+            (true, false) => Self::Checker,
+            (false, true) => Self::Replayer,
             (false, false) => Self::Recorder,
         }
     }
@@ -65,6 +72,8 @@ impl Preload {
             Self::Recorder => RECORDER_IMAGE,
             Self::Tracer => TRACER_IMAGE,
             Self::Checker => CHECKER_IMAGE,
+            Self::Replayer => REPLAYER_IMAGE,
+            Self::CheckingReplayer => CHECKING_REPLAYER_IMAGE,
             Self::BlockSizes => BLOCK_SIZES_IMAGE,
             Self::HeapChecker => HEAP_CHECKER_IMAGE,
         }
@@ -74,7 +83,7 @@ impl Preload {
         let prefix = match self {
             Self::HeapChecker => HEAP_CHECKER_PREFIX,
             Self::BlockSizes => BLOCK_SIZES_PREFIX,
-            Self::Recorder | Self::Tracer | Self::Checker => RECORDER_PREFIX,
+            Self::Recorder | Self::Tracer | Self::Checker | Self::Replayer | Self::CheckingReplayer => RECORDER_PREFIX,
         };
         format!("{prefix}-{:08x}.so", crc32fast::hash(self.image()))
     }

@@ -26,6 +26,8 @@ pub struct RecorderActivity {
     pub updates: u64,
     /// It is blocked, or has polled in vain a moment ago.
     pub is_waiting: bool,
+    /// It has made its last call.
+    pub has_finished: bool,
     pub has_unknown_library: bool,
 }
 
@@ -87,7 +89,8 @@ impl RecorderActivity {
             || [phase::IN_INIT, phase::IN_FINALIZE].contains(&header.phase)
             || header.since_last_poll(now).is_some_and(|gap| gap <= Duration::from_nanos(layout::POLL_GAP));
         let has_unknown_library = header.phase == phase::UNKNOWN_LIBRARY;
-        Some(Self { updates: header.updates, is_waiting, has_unknown_library })
+        let has_finished = [phase::IN_FINALIZE, phase::FINALIZED].contains(&header.phase);
+        Some(Self { updates: header.updates, is_waiting, has_finished, has_unknown_library })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Between the session and an agent.
 
+mod going_back;
 mod notices;
 pub mod queries;
 mod replies;
@@ -7,6 +8,7 @@ mod requests;
 mod settings;
 mod table;
 
+pub use going_back::*;
 pub use notices::*;
 pub use queries::{Answer, Answers, CallOutcomes, CallTask, Query, Question, Respond};
 pub use replies::*;

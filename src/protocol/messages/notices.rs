@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::going_back::Found;
 use crate::actionpoints::ActionpointId;
 use crate::checks::OrderSample;
 use crate::checks::{FindingKind, Findings};
 use crate::debuginfo::{Language, MpiFlavour};
 use crate::inspect::{FrameInfo, InspectError, Value};
 use crate::mpi::RankMpiState;
+use crate::mpi::replay::Difference;
 use crate::protocol::stub::Hello;
 use crate::pt_set::{Classes, IdSet, ProcessId, PtSet};
 use crate::target::live::Exit;
@@ -83,6 +85,10 @@ pub enum Fault {
     Sanitizer(String),
     /// An exception of Python's that nothing has caught, with the name of its class.
     Exception(String),
+    /// It does not do what the recorded run did, or the first job of a comparison. It can go on.
+    LeftRecording,
+    /// The recorded run was ended here. It can go on.
+    EndOfRecording,
 }
 
 /// A process on its way out after SIGKILL.
@@ -220,6 +226,13 @@ pub enum Notice {
         language: Language,
     },
     Findings(Box<Findings>),
+    /// It waits there until `AgentRequest::StopAtEndOfRecording`.
+    AtEndOfRecording(ProcessId),
+    /// It comes before the stop for `Fault::LeftRecording`.
+    Differs(Box<Difference>),
+    /// With the cause. The process runs on.
+    CannotRecord(ProcessId, String),
+    Found(ProcessId, Box<Found>),
     /// It comes before the process's end.
     Killed(ProcessId, Box<LastSeen>),
     Warnings(Classes<String>),

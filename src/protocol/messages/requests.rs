@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::going_back::Moment;
 use super::queries::{Answers, CallOutcomes, CallTask, Question};
 use super::replies::{ActionpointUsage, Adoption, AgentError, KeptThreads, Merge, Outcomes, ThreadList};
 use super::settings::{LaunchId, Policy, Start, StepKind};
@@ -148,6 +149,10 @@ requests! {
         Define { actionpoint: Box<Actionpoint> } -> ();
         Usage { processes: IdSet } -> BTreeMap<ActionpointId, ActionpointUsage>;
         Configure { policy: Policy } -> ();
+        /// Of those that are replayed, and stand still.
+        Moments { processes: IdSet } -> Vec<(ProcessId, Moment)>;
+        /// Gives how many MPI calls it has begun, if it is alive.
+        CallsSoFar { process: ProcessId } -> Vec<u64>;
         /// Queues bytes for a process's standard input. Gives how many are waiting.
         Feed { process: ProcessId, bytes: Vec<u8> } -> usize;
     }
@@ -171,6 +176,9 @@ requests! {
         /// An actionpoint with `-once` has fired for these threads.
         Spend { id: ActionpointId, threads: PtSet },
         Unpause,
+        StopAtEndOfRecording(IdSet),
+        /// The actionpoints do again as the user has defined them.
+        EndSearch,
         /// The errors that have stopped the job already.
         KnownErrors(Vec<FindingKey>),
         /// Answers `Notice::Counted`.
@@ -191,7 +199,9 @@ impl AgentRequest {
         let is_question = matches!(self, Self::Inspect(_) | Self::Threads(_) | Self::Usage(_) | Self::MpiState(_));
         let is_of_the_moment = matches!(
             self,
-            Self::Stalled(_)
+            Self::Moments(_)
+                | Self::CallsSoFar(_)
+                | Self::Stalled(_)
                 | Self::Keeping(_)
                 | Self::RoughMpiState(_)
                 | Self::Pause(_)

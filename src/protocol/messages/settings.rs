@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::going_back::Search;
 use crate::checks::{Checks, Guards};
 use crate::debuginfo::Location;
 use crate::inspect::View;
 use crate::inspect::expr::{Expr, Source};
+use crate::mpi::replay::{Replay, ValueComparison};
 use crate::mpi::trace::Tracing;
 use crate::os::id_type;
 use crate::pbs::JobEnvironment;
@@ -36,6 +38,9 @@ pub struct Start {
     /// The file to preload for that in place of the heap checker.
     pub block_sizes: Option<PathBuf>,
     pub tracing: Option<Tracing>,
+    pub replay: Option<Replay>,
+    pub search: Option<Search>,
+    pub comparison: Option<std::sync::Arc<ValueComparison>>,
     pub pbs: Option<JobEnvironment>,
     pub input: ProgramInput,
     pub output: Option<PathBuf>,

@@ -86,7 +86,9 @@ impl From<&Cause> for StopReason {
                 | Fault::FortranError(_)
                 | Fault::Finding(_)
                 | Fault::Sanitizer(_)
-                | Fault::Exception(_) => Self::Error,
+                | Fault::Exception(_)
+                | Fault::LeftRecording
+                | Fault::EndOfRecording => Self::Error,
             },
         }
     }
@@ -172,6 +174,12 @@ impl ProcessTable {
     /// Held ones too, but no cores.
     pub fn stopped(&self) -> IdSet {
         self.statuses.members(|it| it.is_reachable && it.state == ProcessState::Stopped)
+    }
+
+    /// Those that have stopped at an actionpoint, after a step or for a failure, and not merely along.
+    pub fn stopped_of_their_own(&self) -> IdSet {
+        let has_cause = |record: &ProcessRecord| record.reasons.iter().any(|(_, reason)| *reason != StopReason::Halt);
+        self.stopped().iter().filter(|&process| self.record(ProcessId(process)).is_some_and(has_cause)).collect()
     }
 
     pub fn cores(&self) -> IdSet {

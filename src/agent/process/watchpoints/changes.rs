@@ -117,11 +117,16 @@ impl Process {
         };
         match actionpoint.reaction.condition.as_ref().map(|condition| holds(condition, &context())) {
             Some(Ok(false)) => return None,
-            Some(Err(error)) => return Some(Cause::BadCondition(armed.id, error.to_string())),
+            Some(Err(error)) => {
+                let passes = rules.search.lets_pass(armed.id, true, self.is_about_to_land());
+                return passes.then(|| Cause::BadCondition(armed.id, error.to_string()));
+            }
             Some(Ok(true)) | None => {}
         }
+        let stops = actionpoint.reaction.log.is_none();
         rules.count_hit(armed.id, self.info.id);
-        self.fire(armed.id, context, rules, outbox).then_some(cause)
+        let passes = rules.search.lets_pass(armed.id, stops, self.is_about_to_land());
+        (passes && self.fire(armed.id, context, rules, outbox)).then_some(cause)
     }
 
     fn stop_after_access(&mut self, tid: Tid, causes: Vec<Cause>) {
@@ -162,6 +167,7 @@ impl Process {
     pub fn report_unexplained_changes(&mut self, rules: &mut Rules, outbox: &mut Outbox) {
         if let Some(tid) = self.run.take_suspect() {
             self.on_write(tid, &[EVERYWHERE], rules, outbox);
+            self.end_event(tid, None, rules, outbox);
         }
     }
 }

@@ -34,6 +34,8 @@ pub(super) struct Watchpoints {
     tried: BTreeSet<(Tid, ActionpointId)>,
     /// Those armed by a pointer or an index, whose address stays fixed for this run.
     spent: BTreeSet<ActionpointId>,
+    /// Those that could not be armed on the memory that they covered in an earlier run.
+    unfollowed: Vec<ActionpointId>,
 }
 
 fn current_bytes(target: &dyn Target, watched: &Watched) -> Result<Vec<u8>, InspectError> {
@@ -54,6 +56,12 @@ impl Watchpoints {
     /// Whether this is, or was, a watchpoint that the process has tried to arm.
     pub fn has(&self, id: ActionpointId) -> bool {
         self.seen.contains(&id) || self.spent.contains(&id)
+    }
+
+    /// Each says which, and why.
+    pub fn take_unfollowed(&mut self) -> Vec<String> {
+        let why = "is on memory that does not exist at the start, where at most 32 bytes can be watched";
+        self.unfollowed.drain(..).map(|id| format!("has missed changes: watchpoint {id} {why}")).collect()
     }
 
     /// Where the process must trap for this watchpoint to get an address.
@@ -94,7 +102,10 @@ impl Process {
                 && !self.watchpoints.seen.contains(&actionpoint.id)
                 && *arming != Arming::PerThread
             {
-                self.arm_where_it_stands(actionpoint, arming, outbox);
+                match rules.search.memory_of(id, actionpoint.id) {
+                    Some(memory) => self.arm_as_before(actionpoint, memory, outbox),
+                    None => self.arm_where_it_stands(actionpoint, arming, outbox),
+                }
             }
         }
         self.watch_reads();

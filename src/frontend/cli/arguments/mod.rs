@@ -1,5 +1,6 @@
 //! What hpd accepts on its command line.
 
+mod replaying;
 mod startup;
 
 use std::ffi::OsString;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, ValueEnum, value_parser};
 
+pub(super) use self::startup::absolute_path;
 use super::profile::ProfileArguments;
 use crate::agent::node;
 use crate::batch::commands::ServerCommand;
@@ -28,7 +30,10 @@ pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG
        hpd attach [OPTIONS] PID...
        hpd core [OPTIONS] [PROGRAM] CORE|DIR...
        hpd resume [OPTIONS] [--wait] [NAME]
-       hpd check [OPTIONS] JOB|--pid PID
+       hpd check [OPTIONS] JOB|--pid PID|--replay DIR
+       hpd record [OPTIONS] JOB
+       hpd replay [OPTIONS] [DIR]
+       hpd compare [OPTIONS] JOB --vs JOB
        hpd trace [OPTIONS] JOB
        hpd profile [OPTIONS] [DIR]
        hpd dap
@@ -103,9 +108,19 @@ pub(super) enum Subcommand {
     },
     /// Run a job to its end with no prompt, and explain a hang or a failure
     #[command(
-        override_usage = "hpd check [OPTIONS] [-n N | -l RESOURCES | mpiexec ... | --launcher COMMAND] PROGRAM [ARG]...\n       hpd check [OPTIONS] --pid PID"
+        override_usage = "hpd check [OPTIONS] [-n N | -l RESOURCES | mpiexec ... | --launcher COMMAND] PROGRAM [ARG]...\n       hpd check [OPTIONS] --pid PID\n       hpd check [OPTIONS] --replay DIR"
     )]
     Check(CheckArguments),
+    /// Run a job as check does, and keep what makes this run differ from another
+    #[command(
+        override_usage = "hpd record [OPTIONS] [-n N | -l RESOURCES | mpiexec ... | --launcher COMMAND] PROGRAM [ARG]..."
+    )]
+    Record(replaying::RecordArguments),
+    /// Debug a recorded run, which goes the same way each time
+    Replay(replaying::ReplayArguments),
+    /// Run two jobs, and report the first place at which they differ
+    #[command(override_usage = "hpd compare [OPTIONS] [--at LOCATION --expr EXPR]... JOB --vs JOB")]
+    Compare(replaying::CompareArguments),
     /// Run a job to its end, and write a trace of its calls, messages and I/O
     #[command(
         override_usage = "hpd trace [OPTIONS] [-n N | -l RESOURCES | mpiexec ... | --launcher COMMAND] PROGRAM [ARG]..."
@@ -178,8 +193,14 @@ pub(super) struct CheckArguments {
     snapshot: Option<PathBuf>,
     /// Report on a running job, by its launcher's or its ranks' process ids, and leave it running
     #[arg(long, value_delimiter = ',', value_parser = clap::builder::TypedValueParser::map(value_parser!(i32).range(1..), Pid))]
-    #[arg(conflicts_with_all = ["command", "memory", "strict"], required_unless_present = "command")]
+    #[arg(conflicts_with_all = ["command", "memory", "strict"], required_unless_present_any = ["command", "replay"])]
     pid: Vec<Pid>,
+    /// Run the job of a recording, the way it went then
+    #[arg(long, value_name = "DIR", value_parser = absolute, conflicts_with_all = ["command", "pid", "sync", "no_record"])]
+    replay: Option<PathBuf>,
+    /// Run only this rank of the recording; it must have been recorded with --data
+    #[arg(long, value_name = "RANK", requires = "replay", conflicts_with = "strict")]
+    alone: Option<u32>,
     #[command(flatten)]
     reach: Reach,
     #[command(flatten)]
@@ -234,23 +255,29 @@ struct JobArguments {
     #[arg(long)]
     mpi: Option<Mpi>,
     /// Do not preload the recorder of MPI calls, which why, queues and the proof of a deadlock need
-    #[arg(long)]
+    #[arg(long, conflicts_with = "strict")]
     no_record: bool,
-    /// Find heap faults at their line; with =below, guard pages go in front of the blocks
-    #[arg(long, value_name = "GUARDS", num_args = 0..=1, require_equals = true, default_missing_value = "above")]
-    memory: Option<Guards>,
-    /// Find the faults in the use of MPI that neither hang nor crash the job
-    #[arg(long, conflicts_with = "no_record")]
-    strict: bool,
-    /// Leave out the findings that match a line of FILE, each a kind and a glob
-    #[arg(long, value_name = "FILE", value_parser = clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), |path| Suppression::read_file(&path)))]
-    suppress: Vec<std::vec::Vec<Suppression>>,
+    #[command(flatten)]
+    checks: CheckOptions,
     /// Give up on a launcher that starts no rank for this long [default: 20, and no limit for srun and flux]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(1..))]
     launch_timeout: Option<u32>,
     /// The program and its arguments, or a whole mpiexec, mpirun, srun, aprun, jsrun or flux run command
     #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+struct CheckOptions {
+    /// Find heap faults at their line; with =below, guard pages go in front of the blocks
+    #[arg(long, value_name = "GUARDS", num_args = 0..=1, require_equals = true, default_missing_value = "above")]
+    memory: Option<Guards>,
+    /// Find the faults in the use of MPI that neither hang nor crash the job
+    #[arg(long)]
+    strict: bool,
+    /// Leave out the findings that match a line of FILE, each a kind and a glob
+    #[arg(long, value_name = "FILE", value_parser = clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), |path| Suppression::read_file(&path)))]
+    suppress: Vec<std::vec::Vec<Suppression>>,
 }
 
 #[derive(clap::Args)]
@@ -314,6 +341,10 @@ enum BadArgument {
     Copies { hint: &'static str },
     #[error("expected a number of seconds")]
     Seconds,
+    #[error("expected ranks, as in 517 or [0:3,8] or all")]
+    Ranks,
+    #[error("expected a number that is not negative, such as 1e-12")]
+    Tolerance,
 }
 
 fn copies(text: &str) -> Result<u32, BadArgument> {
@@ -355,9 +386,11 @@ impl Arguments {
         let matches = Self::command().try_get_matches_from(&words)?;
         let arguments = Self::from_arg_matches(&matches)?;
         let JobArguments { command, copies, resources, launcher, .. } = &arguments.job;
-        let is_subcommand = command
-            .first()
-            .is_some_and(|first| ["attach", "core", "resume", "check", "trace"].iter().any(|name| first == name));
+        let is_subcommand = command.first().is_some_and(|first| {
+            ["attach", "core", "resume", "check", "trace", "record", "replay", "compare"]
+                .iter()
+                .any(|name| first == name)
+        });
         let position = words.len() - command.len();
         if !is_subcommand
             || copies.is_some()

@@ -1,16 +1,22 @@
 //! Turns the arguments into what the job process is to start with.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{ArgMatches, ColorChoice, CommandFactory};
+use clap::{ArgMatches, ColorChoice, CommandFactory, Parser};
 
-use super::{Arguments, CheckArguments, JobArguments, Mpi, Options, OutputFormat, Reach, Subcommand, TraceArguments};
+use super::replaying::{CompareArguments, Job, RecordArguments};
+use super::{
+    Arguments, CheckArguments, CheckOptions, JobArguments, Mpi, Options, OutputFormat, Reach, Subcommand,
+    TraceArguments,
+};
 use crate::checks::Checks;
-use crate::commands::{Check, Startup};
+use crate::commands::{Check, Compare, Record, Startup};
 use crate::debuginfo::MpiFlavour;
+use crate::mpi::replay::{self, Manifest, Recorded, RecordingError};
 use crate::mpi::trace::Tracing;
 use crate::protocol::console::{Keep, PageRequest, StartupAction, Visit};
 use crate::rm_client::starts_with_launcher;
@@ -22,6 +28,7 @@ fn misuse(message: &str) -> clap::Error {
 
 impl JobArguments {
     fn options(&self, Reach { listen, variables }: Reach) -> JobOptions {
+        let CheckOptions { memory, strict, .. } = self.checks;
         JobOptions {
             mpi: self.mpi.map(|mpi| if matches!(mpi, Mpi::Mpich) { MpiFlavour::Mpich } else { MpiFlavour::OpenMpi }),
             variables,
@@ -29,7 +36,8 @@ impl JobArguments {
             listen,
             queue: self.submit.clone(),
             records: !self.no_record,
-            checks: Checks { memory: self.memory, is_strict: self.strict, suppressions: self.suppress.concat().into() },
+            checks: Checks { memory, is_strict: strict, suppressions: self.checks.suppress.concat().into() },
+            recorded: None,
             synchronises: false,
             is_unattended: false,
         }
@@ -72,45 +80,152 @@ fn remote_login() -> Option<String> {
     Some(user.unwrap_or_default() + &crate::os::host_name())
 }
 
+/// A session with no commands.
+fn unattended((job, options): (JobSpec, JobOptions), check: Check) -> Startup {
+    Startup {
+        job,
+        options: JobOptions { is_unattended: true, ..options },
+        check: Some(check),
+        record: None,
+        compare: None,
+        directory: None,
+        reads_init_files: false,
+        keep: None,
+        visit: Visit { is_batch: true, is_terminal: is_terminal(), ..Visit::default() },
+    }
+}
+
+impl Job {
+    fn into_parts(self) -> Result<(JobSpec, JobOptions), clap::Error> {
+        let options = self.job.options(self.reach);
+        Ok((self.job.into_spec()?, options))
+    }
+}
+
+/// The job of a recording with further checks, and the directory that it ran in.
+fn recorded_job(
+    directory: Option<PathBuf>,
+    alone: Option<u32>,
+    added: CheckOptions,
+) -> Result<((JobSpec, JobOptions), PathBuf), RecordingError> {
+    let recorded = Recorded { directory: directory.map_or_else(replay::latest, Ok)?, alone };
+    let manifest = Manifest::read(&recorded.directory)?;
+    let damaged = || RecordingError::Damaged(recorded.directory.clone(), "does not name a job".to_owned());
+    let mut job = Job::try_parse_from(manifest.job.iter().cloned().map(OsString::from)).map_err(|_| damaged())?;
+    let (checks, directory) = (&mut job.job.checks, PathBuf::from(OsString::from(manifest.directory.clone())));
+    (checks.memory, checks.strict) =
+        (added.memory.or(checks.memory), (added.strict || checks.strict) && alone.is_none());
+    checks.suppress = added.suppress;
+    let (mut spec, mut options) =
+        job.into_parts().ok().filter(|it| !matches!(it.0, JobSpec::Nothing)).ok_or_else(damaged)?;
+    if let Some(rank) = alone {
+        let mut command = recorded.command_of(rank, &manifest)?;
+        // On another machine the program is looked for in the current directory.
+        let is_gone = |program: &Path| program.components().count() > 1 && !directory.join(program).exists();
+        let copy = Some(Path::new(&command[0]))
+            .filter(|it| is_gone(it))
+            .and_then(|it| std::path::absolute(it.file_name()?).ok());
+        copy.filter(|copy| copy.exists()).into_iter().for_each(|copy| command[0] = copy.into());
+        (spec, options.queue) = (JobSpec::Program { copies: Some(1), resources: None, command }, None);
+    }
+    Ok((
+        (spec, JobOptions { synchronises: manifest.sync && alone.is_none(), recorded: Some(recorded), ..options }),
+        directory,
+    ))
+}
+
+/// For a job process that has a working directory of its own.
+pub fn absolute_path(path: PathBuf) -> PathBuf {
+    if path == *"-" { path } else { std::path::absolute(&path).unwrap_or(path) }
+}
+
 impl CheckArguments {
-    fn into_startup(self, tracing: Option<Tracing>) -> Result<Startup, clap::Error> {
-        let Self { timeout, stall, sync, json, html, sarif, fail_on_warning, snapshot, pid, reach, job } = self;
-        Ok(Startup {
-            options: JobOptions { synchronises: sync, is_unattended: true, ..job.options(reach) },
-            job: if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach { pids: pid, program: None } },
-            check: Some(Check {
-                timeout,
-                stall,
-                json,
-                html,
-                sarif,
-                fails_on_warning: fail_on_warning,
-                snapshot,
-                tracing,
-            }),
-            reads_init_files: false,
-            keep: None,
-            visit: Visit { is_batch: true, is_terminal: is_terminal(), ..Visit::default() },
-        })
+    fn into_startup(self) -> Result<Startup, clap::Error> {
+        let Self { timeout, stall, sync, json, html, sarif, fail_on_warning, snapshot, pid, replay, alone, reach, job } =
+            self;
+        let [json, html, sarif, snapshot] =
+            [json, html, sarif, snapshot].map(|path| if replay.is_some() { path.map(absolute_path) } else { path });
+        let check = Check {
+            timeout,
+            stall,
+            json,
+            html,
+            sarif,
+            fails_on_warning: fail_on_warning,
+            snapshot,
+            ..Check::default()
+        };
+        if replay.is_some() {
+            return Ok(match recorded_job(replay, alone, job.checks) {
+                Ok((job, directory)) => Startup { directory: Some(directory), ..unattended(job, check) },
+                Err(error) => unattended(
+                    (JobSpec::Nothing, JobOptions::default()),
+                    Check { refusal: Some(error.to_string()), ..check },
+                ),
+            });
+        }
+        let options = JobOptions { synchronises: sync, ..job.options(reach) };
+        let job = if pid.is_empty() { job.into_spec()? } else { JobSpec::Attach { pids: pid, program: None } };
+        Ok(unattended((job, options), check))
     }
 }
 
 impl TraceArguments {
     fn into_startup(self) -> Result<Startup, clap::Error> {
         let Self { directory, format, exclude, max_size, timeout, reach, job } = self;
-        let (stall, sync, json, html, sarif, fail_on_warning, snapshot, pid) = Default::default();
         let limit = max_size.map(|megabytes| u64::from(megabytes) * 1_000_000);
-        let tracing = Tracing { directory, format, excluded: exclude, limit };
-        CheckArguments { timeout, stall, sync, json, html, sarif, fail_on_warning, snapshot, pid, reach, job }
-            .into_startup(Some(tracing))
+        let tracing = Some(Tracing { directory, format, excluded: exclude, limit });
+        Ok(unattended(Job { reach, job }.into_parts()?, Check { timeout, tracing, ..Check::default() }))
+    }
+}
+
+impl RecordArguments {
+    fn into_startup(self) -> Result<Startup, clap::Error> {
+        let Self { directory, data, shuffle, until_failure, check } = self;
+        let (data, job, sync) = (data.unwrap_or_default(), check.job.words(&check.reach), check.sync);
+        let record = Record { directory, data, seed: shuffle, most_runs: until_failure, job, sync };
+        Ok(Startup { record: Some(record), ..check.into_startup()? })
+    }
+}
+
+impl CompareArguments {
+    fn into_startup(mut self, matches: &ArgMatches) -> Result<Startup, clap::Error> {
+        let lines = self.lines(matches).ok_or_else(|| misuse("each --at needs one or more --expr after it"))?;
+        let (words, no_jobs) =
+            (&mut self.first.job.command, || misuse("compare needs two jobs, with --vs between them"));
+        let rest =
+            words.split_off(words.iter().position(|word| word == "--vs").filter(|&it| it > 0).ok_or_else(no_jobs)?);
+        let second = Job::try_parse_from(&rest[1..])?;
+        if second.job.command.is_empty() {
+            return Err(no_jobs());
+        }
+        let (second_words, (second, options)) = (second.job.words(&second.reach), second.into_parts()?);
+        let (second, tolerance) =
+            ((second, JobOptions { is_unattended: true, ..options }), self.tolerance.unwrap_or(0.0));
+        let check = Check { timeout: self.timeout, json: self.json, ..Check::default() };
+        Ok(Startup {
+            compare: Some(Compare { second, second_words, lines, tolerance }),
+            ..unattended(self.first.into_parts()?, check)
+        })
     }
 }
 
 impl Arguments {
+    /// A recording that cannot be opened gives an error of the kind `Io`.
     pub fn into_startup(self, matches: &ArgMatches) -> Result<Startup, clap::Error> {
+        let mut directory = None;
         let (options, opening, job_options, job) = match self.subcommand {
-            Some(Subcommand::Check(check)) => return check.into_startup(None),
+            Some(Subcommand::Check(check)) => return check.into_startup(),
             Some(Subcommand::Trace(trace)) => return trace.into_startup(),
+            Some(Subcommand::Record(record)) => return record.into_startup(),
+            Some(Subcommand::Compare(compare)) => return compare.into_startup(matches),
+            Some(Subcommand::Replay(replay)) => {
+                let recorded = recorded_job(replay.directory, replay.alone, replay.checks);
+                let ((job, options), own) =
+                    recorded.map_err(|error| clap::Error::raw(ErrorKind::Io, format!("{error}\n")))?;
+                directory = Some(own);
+                (replay.options, replay.opening, options, job)
+            }
             Some(Subcommand::Attach { options, reach, opening, pids }) => {
                 (options, opening, self.job.options(reach), JobSpec::Attach { pids, program: None })
             }
@@ -123,9 +238,13 @@ impl Arguments {
             job,
             options: job_options,
             check: None,
+            record: None,
+            compare: None,
             reads_init_files: !opening.no_init,
             keep: opening.keep.map(|name| Keep { name, patience: opening.keep_for }),
-            visit: options.into_visit(matches, |script| script),
+            visit: options
+                .into_visit(matches, |script| if directory.is_some() { absolute_path(script) } else { script }),
+            directory,
         })
     }
 }

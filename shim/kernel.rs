@@ -1,4 +1,4 @@
-//! The tracer's system calls. They are made directly, so that they change no `errno`, are no points of cancellation,
+//! System calls on the files that a rank writes. They are made directly, so that they change no `errno`, are no points of cancellation,
 //! and do not come back through our own `write`.
 
 use core::ffi::CStr;
@@ -9,6 +9,7 @@ const CLOSE_ON_EXEC: usize = 0o2000000;
 pub const READ_ONLY: usize = 0;
 pub const READ_WRITE: usize = 2;
 pub const CREATE_NEW: usize = READ_WRITE | 0o300;
+pub const CREATE_EMPTY: usize = READ_WRITE | 0o1100;
 pub const EXISTS: isize = -17;
 
 #[inline(always)]
@@ -45,7 +46,7 @@ impl Text {
         &self.0[..self.1]
     }
 
-    fn pointer(&self) -> usize {
+    pub fn pointer(&self) -> usize {
         self.0.as_ptr() as usize
     }
 
@@ -107,7 +108,12 @@ impl File {
 
     /// Returns whether all was written.
     pub fn write_at(&self, address: usize, length: usize, offset: u64) -> bool {
-        system_call(number::PWRITE, [self.0, address, length, offset as usize]) == length as isize
+        self.write_some_at(address, length, offset) == length as isize
+    }
+
+    /// Returns how much was written, or an error's number negated.
+    pub fn write_some_at(&self, address: usize, length: usize, offset: u64) -> isize {
+        system_call(number::PWRITE, [self.0, address, length, offset as usize])
     }
 
     /// Shared with the file.
