@@ -10,7 +10,7 @@ TYPE_CHECK = $(NODE_PACKAGES)/.bin/tsc --allowJs --checkJs --strict --noEmit --s
 PAGE = src/frontend/web/page
 SCRIPTS = $(wildcard $(PAGE)/*.js tests/*.js tests/editor/*.js tests/web/*.js benches/speed/*.js editors/vscode/*.js) eslint.config.js
 
-.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -66,6 +66,11 @@ test-corpus:
 test-strict:
 	@scripts/setup test
 	cargo test --locked --test debugger -- --ignored $(STRICT_APPLICATIONS) matrix::all_misuse
+
+# Generated programs with 60 seeds on each MPI.
+test-replay:
+	@scripts/setup test
+	cargo test --locked --test debugger -- --ignored replay::
 
 # The newer MPIs, after the same tests on Debian's. It needs micromamba.
 test-matrix: test-corpus

@@ -9,6 +9,7 @@ mod mpi_checker;
 #[path = "../../tests/debugger/programs.rs"]
 mod programs;
 mod python;
+mod recording;
 #[allow(dead_code)]
 #[path = "../../tests/debugger/session.rs"]
 mod session;
@@ -387,7 +388,7 @@ fn growth() {
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let all: [(&str, fn()); 21] = [
+    let all: [(&str, fn()); 22] = [
         ("script", script),
         ("conditions", conditions),
         ("scale", scale),
@@ -407,6 +408,7 @@ fn main() {
         ("browser", browser::page),
         ("python", python::costs),
         ("strict", mpi_checker::costs),
+        ("record", recording::costs),
         ("memory", heap_checker::costs),
         ("faults", heap_checker::faults),
     ];

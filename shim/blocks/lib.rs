@@ -1,16 +1,21 @@
-//! Stands in front of `malloc` under `--strict`, and notes the size that each block was asked with.
+//! Stands in front of `malloc` under `--strict` and in a replay, and notes the size that each block was asked with.
 //!
 //! The tables have a fixed size, and a block takes the place of any earlier one in its slot. So a block may be unknown.
 
 #![no_std]
 
+mod arch;
 #[path = "../free_hook.rs"]
 mod free_hook;
+mod layout;
+mod names;
 #[allow(dead_code, reason = "the recorder has the rest in use")]
 #[path = "../objects.rs"]
 mod objects;
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use arch::sited_entry_point;
 
 /// Larger blocks have a table of their own, so that many small ones do not push them out.
 const LARGE: usize = 1024;
@@ -51,8 +56,9 @@ fn slots(start: usize) -> [&'static Slot; 2] {
     [&SMALL_BLOCKS[start / 16 % SLOTS], &LARGE_BLOCKS[(start / LARGE + start / (LARGE * SLOTS) * 5) % SLOTS]]
 }
 
-fn note(start: usize, size: usize) -> usize {
+fn note(start: usize, size: usize, site: usize) -> usize {
     if start != 0 {
+        names::note(start as u64, size as u64, site as u64);
         let slot = slots(start)[usize::from(size >= LARGE)];
         slot[0].store(start, Relaxed);
         slot[1].store(size, Relaxed);
@@ -65,36 +71,38 @@ fn slot_of(start: usize) -> Option<&'static Slot> {
 }
 
 fn forget(start: usize) {
+    names::forget(start as u64);
     let slot = slot_of(start).inspect(|slot| slot[0].store(0, Relaxed));
     free_hook::HOOK.before_free(start, slot.map_or(1, |slot| slot[1].load(Relaxed)));
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn malloc(size: usize) -> usize {
-    note(next!(c"malloc", size, 0, 0), size)
+sited_entry_point!(malloc, on_malloc);
+sited_entry_point!(calloc, on_calloc);
+sited_entry_point!(realloc, on_realloc);
+sited_entry_point!(aligned_alloc, on_aligned_alloc);
+sited_entry_point!(posix_memalign, on_posix_memalign);
+
+extern "C" fn on_malloc(size: usize, _: usize, _: usize, site: usize) -> usize {
+    note(next!(c"malloc", size, 0, 0), size, site)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn calloc(count: usize, size: usize) -> usize {
-    note(next!(c"calloc", count, size, 0), count.wrapping_mul(size))
+extern "C" fn on_calloc(count: usize, size: usize, _: usize, site: usize) -> usize {
+    note(next!(c"calloc", count, size, 0), count.wrapping_mul(size), site)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn realloc(start: usize, size: usize) -> usize {
+extern "C" fn on_realloc(start: usize, size: usize, _: usize, site: usize) -> usize {
     forget(start);
-    note(next!(c"realloc", start, size, 0), size)
+    note(next!(c"realloc", start, size, 0), size, site)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn aligned_alloc(alignment: usize, size: usize) -> usize {
-    note(next!(c"aligned_alloc", alignment, size, 0), size)
+extern "C" fn on_aligned_alloc(alignment: usize, size: usize, _: usize, site: usize) -> usize {
+    note(next!(c"aligned_alloc", alignment, size, 0), size, site)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn posix_memalign(start: &mut usize, alignment: usize, size: usize) -> i32 {
+extern "C" fn on_posix_memalign(start: &mut usize, alignment: usize, size: usize, site: usize) -> i32 {
     let error = next!(c"posix_memalign", core::ptr::from_mut(start) as usize, alignment, size) as i32;
     if error == 0 {
-        note(*start, size);
+        note(*start, size, site);
     }
     error
 }

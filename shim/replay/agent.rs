@@ -2,7 +2,7 @@
 
 use core::cell::UnsafeCell;
 
-use super::layout::{Control, Slice, request};
+use super::layout::{Control, Slice, Unfinished, request};
 use super::settings;
 use crate::arch::hpd_replay_request;
 
@@ -11,7 +11,7 @@ struct Shared(UnsafeCell<Control>);
 unsafe impl Sync for Shared {}
 
 #[unsafe(export_name = "hpd_replay")]
-static CONTROL: Shared = Shared(UnsafeCell::new(Control { calls: 0, finished: 0, stop_at: 0, is_paused: 0 }));
+static CONTROL: Shared = Shared(UnsafeCell::new(Control { calls: 0, finished: 0, stop_at: 0, is_paused: 0, unfinished: 0 }));
 
 pub fn ask(what: usize, argument: usize) -> u64 {
     let mut answer = 0;
@@ -46,6 +46,17 @@ pub fn count_call() {
 pub fn end_call() {
     // SAFETY: see `Shared`.
     unsafe { (&raw mut (*CONTROL.0.get()).finished).write_volatile((*CONTROL.0.get()).calls) };
+}
+
+/// Shows the agent the call while `make` makes it.
+#[inline(always)]
+pub fn showing(unfinished: &Unfinished, make: impl FnOnce() -> i32) -> i32 {
+    // SAFETY: see `Shared`.
+    let show = |address: u64| unsafe { (&raw mut (*CONTROL.0.get()).unfinished).write_volatile(address) };
+    show(core::ptr::from_ref(core::hint::black_box(unfinished)) as u64);
+    let result = make();
+    show(0);
+    result
 }
 
 /// The program goes on as if it had never been recorded.

@@ -223,7 +223,7 @@ fn recorded_outcome(logs: &mut Logs, call: &Invocation<'_>, list: RequestList) -
         Requests::One | Requests::All if is_poll && !calls.take_found() => None,
         Requests::One | Requests::All => return Wanted::All,
         Requests::Any => calls.take_outcome().map(|index| Vec::from_iter(index.checked_sub(1))),
-        Requests::Several => calls.take_outcome().map(|count| (0..count).map_while(|_| calls.take_outcome()).collect()),
+        Requests::Several => calls.take_count().map(|count| (0..count).map_while(|_| calls.take_count()).collect()),
     };
     let Some(indices) = indices else { return if is_poll { Wanted::Nothing } else { Wanted::Unknown } };
     let is_absent =

@@ -86,6 +86,9 @@ shared! {
         pub seen: u64,
         /// A digest of the program's name, which tells it from a wrapper that runs first.
         pub program: u64,
+        /// The agent writes these two if the thread fails inside a call: that one's number, and its outcome or 0.
+        pub failed_step: u64,
+        pub failed_outcome: u64,
     }
 
     /// Exported as `hpd_replay`.
@@ -97,6 +100,37 @@ shared! {
         pub stop_at: u64,
         /// hpd is calling the program's functions, which are no part of the run.
         pub is_paused: u64,
+        /// The address of an `Unfinished`, or 0.
+        pub unfinished: u64,
+    }
+
+    /// A call that is being recorded. A message that is too long is a fatal error, so the call may never return to say
+    /// whose that was. But the library has filled in the status by then, where the agent finds it.
+    pub struct Unfinished {
+        /// The address of the `Header` of the thread's calls.
+        pub header: u64,
+        pub thread: u64,
+        /// The source in each status, which is -1 until the library writes it, and the bytes from one to the next.
+        pub sources: Slice,
+        pub stride: u64,
+        /// The handles that it was given. A blocking receive has none.
+        pub requests: Slice,
+        /// The address of the index of each status's request, or 0 if they have the same order.
+        pub indices: u64,
+        /// The slots of a table of `Posted`, each after its handle.
+        pub posted: Slice,
+        pub slot_width: u64,
+    }
+
+    /// What the last request with a handle was. It stays until the handle is given out again.
+    pub struct Posted {
+        /// It counts the thread's posts in steps of `MAX_THREADS`, from the thread's number.
+        pub number: u64,
+        pub communicator: u64,
+        pub tag: i32,
+        pub is_wildcard: u32,
+        /// Where in the thread's file its source goes, or 0.
+        pub slot: u64,
     }
 
     pub struct Slice {

@@ -156,6 +156,11 @@ impl Log {
         }
     }
 
+    /// It changes when the file grows.
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
     pub fn position(&self) -> usize {
         self.position
     }

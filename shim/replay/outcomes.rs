@@ -8,6 +8,9 @@ use crate::calls::{Kind, Role};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::library::{Library, function};
 use crate::messages::Status;
+use crate::state::with_state;
+
+const MPICH_ERRORS_RETURN: usize = 0x5400_0001;
 
 /// The requests that a call is about.
 #[derive(Clone, Copy)]
@@ -30,7 +33,16 @@ impl Library {
     /// `None` unless it is complete. It stays active.
     pub fn status_of(&self, request: usize) -> Option<Status> {
         let (mut is_complete, mut status) = (0i32, Status::default());
-        function!("PMPI_Request_get_status").call(&[request, &raw mut is_complete as usize, &raw mut status as usize]);
+        let arguments = [request, &raw mut is_complete as usize, &raw mut status as usize];
+        // MPICH raises the request's error here already, which is for the program's own call to do.
+        let has_world = self.is_mpich() && with_state(|state| state.has_world);
+let mut handler = has_world.then(|| function!("PMPI_Comm_get_errhandler").make(&[self.world]));
+        handler.map(|_| function!("PMPI_Comm_set_errhandler").call(&[self.world, MPICH_ERRORS_RETURN]));
+        function!("PMPI_Request_get_status").call(&arguments);
+        if let Some(handler) = &mut handler {
+            function!("PMPI_Comm_set_errhandler").call(&[self.world, *handler]);
+            function!("PMPI_Errhandler_free").call(&[core::ptr::from_mut(handler) as usize]);
+        }
         (is_complete != 0).then_some(status)
     }
 }

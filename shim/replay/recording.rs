@@ -6,7 +6,8 @@ use alloc::collections::{BTreeMap, VecDeque};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::departure::CALLING_THREADS;
-use super::layout::{option, suffix};
+use super::agent::{self, slice};
+use super::layout::{Posted, Slice, Unfinished, option, suffix};
 use super::log::Log;
 use super::outcomes::{RequestList, was_cancelled};
 use super::sequence::Slot;
@@ -22,16 +23,6 @@ use crate::table::{EMPTY, Map};
 
 /// A receive that has been cancelled completes within so many looks, unless it has met its message.
 const LOOKS_AFTER_CANCEL: usize = 100;
-
-/// What the last request with a handle was. It stays until the handle is given out again.
-#[derive(Clone, Copy, Default)]
-struct Posted {
-    /// From `Logs::count_post`.
-    number: u64,
-    communicator: usize,
-    tag: i32,
-    is_wildcard: bool,
-}
 
 /// A wildcard receive whose source is not known yet.
 struct Open {
@@ -62,6 +53,7 @@ impl Pending {
     }
 
     fn post(&mut self, request: usize, posted: Posted, slot: Option<Slot>) {
+        let posted = Posted { slot: slot.map_or(0, |slot| slot.position as u64), ..posted };
         self.posted().get_or_add(request as u64).into_iter().for_each(|place| *place = posted);
         if let Some(slot) = slot {
             self.open.push_back(Open { request, posted, slot });
@@ -109,6 +101,23 @@ impl Pending {
     }
 }
 
+/// Marks the sources of the call's first `count` statuses as unwritten.
+#[inline(always)]
+fn unfinished(logs: &Logs, call: &Invocation<'_>, count: usize) -> Unfinished {
+    let (abi, count) = (&call.library.abi, if count > 0 && call.status(0).is_some() { count } else { 0 });
+    let first = (count > 0).then(|| call.status(0)).flatten().unwrap_or(0) + abi.source_offset;
+    // SAFETY: MPI may write the same statuses.
+    (0..count).for_each(|number| unsafe { *((first + number * abi.status_size) as *mut i32) = -1 });
+    Unfinished {
+        header: logs.calls.log.address() as u64,
+        thread: logs.number,
+        sources: Slice { address: first as u64, length: count as u64 },
+        stride: abi.status_size as u64,
+        slot_width: logs.calls.slot_width as u64,
+        ..Unfinished::default()
+    }
+}
+
 pub fn perform(logs: &mut Logs, call: &Invocation<'_>) -> i32 {
     match (call.entry.role, call.requests()) {
         (Role::Message(shape), _) => message(logs, call, shape),
@@ -150,9 +159,9 @@ fn message(logs: &mut Logs, call: &Invocation<'_>, shape: MessageShape) -> i32 {
     }
     let mut spare = Status::default();
     let mut call = call.with_statuses(&mut spare);
-    let communicator = call.handle_of(Kind::Comm).unwrap_or(0);
+    let communicator = call.handle_of(Kind::Comm).unwrap_or(0) as u64;
     let mut posted =
-        Posted { number: u64::MAX, communicator, tag: source.map_or(0, |it| call.int(it + 1)), is_wildcard };
+        Posted { number: u64::MAX, communicator, tag: source.map_or(0, |it| call.int(it + 1)), is_wildcard: is_wildcard.into(), slot: 0 };
     if let Some(source) =
         source.filter(|_| is_wildcard && timing != Timing::Persistent && logs.settings.has(option::SHUFFLE))
         && let Some(picked) = logs.pick_source(&call, source)
@@ -169,7 +178,7 @@ fn message(logs: &mut Logs, call: &Invocation<'_>, shape: MessageShape) -> i32 {
         }
         return result;
     }
-    let result = call.call_library();
+    let result = agent::showing(&unfinished(logs, &call, is_wildcard.into()), || call.call_library());
     if call.has_found(result) {
         let [source, tag] = call.status(0).map_or([-1, 0], |status| call.library.source_and_tag(status));
         if HAS_OPEN_CHOICES.load(Relaxed) {
@@ -190,7 +199,7 @@ fn start(logs: &mut Logs, call: &Invocation<'_>, list: RequestList) -> i32 {
         for request in (0..list.count).map(|index| call.request(list, index)) {
             let number = logs.count_post();
             if let Some(posted) = pending.posted().get(request as u64).copied() {
-                pending.post(request, Posted { number, ..posted }, posted.is_wildcard.then(|| logs.calls.put_slot()));
+                pending.post(request, Posted { number, ..posted }, (posted.is_wildcard != 0).then(|| logs.calls.put_slot()));
             }
         }
     });
@@ -223,16 +232,26 @@ fn cancel(logs: &Logs, call: &Invocation<'_>, request: usize) -> i32 {
 fn complete(logs: &mut Logs, call: &Invocation<'_>, list: RequestList) -> i32 {
     let before = HAS_OPEN_CHOICES.load(Relaxed).then(|| call.handles(list));
     let is_waitany = matches!(call.entry.role, Role::Request(RequestAction::Wait(Requests::Any)));
-    let result = match (is_waitany && logs.settings.has(option::SHUFFLE)).then(|| logs.pick_request(call, list)) {
-        Some(Some(picked)) => {
-            let mut handles = alloc::vec![call.library.request_null; list.count];
-            handles[picked] = call.request(list, picked);
-            let result = call.on_handles(list, &mut handles, Invocation::call_library);
-            call.library.set_handle_at(list.address, picked, handles[picked]);
-            result
-        }
-        _ => call.call_library(),
+    let picked = (is_waitany && logs.settings.has(option::SHUFFLE)).then(|| logs.pick_request(call, list)).flatten();
+    let statuses = if matches!(list.amount, Requests::One | Requests::Any) { list.count.min(1) } else { list.count };
+    let mut unfinished = unfinished(logs, call, if before.is_some() || list.amount == Requests::Any { statuses } else { 0 });
+    unfinished.indices = match list.amount {
+        Requests::One | Requests::All => 0,
+        Requests::Any => call.arguments[2] as u64,
+        Requests::Several => call.arguments[3] as u64,
     };
+    if let Some(before) = &before {
+        let table = PENDING.with(|pending| pending.posted);
+        (unfinished.requests, unfinished.posted) = (slice(before), Slice { address: table.slots, length: table.capacity.into() });
+    }
+    let result = agent::showing(&unfinished, || {
+        let Some(picked) = picked else { return call.call_library() };
+        let mut handles = alloc::vec![call.library.request_null; list.count];
+        handles[picked] = call.request(list, picked);
+        let result = call.on_handles(list, &mut handles, Invocation::call_library);
+        call.library.set_handle_at(list.address, picked, handles[picked]);
+        result
+    });
     if !call.has_found(result) {
         return result;
     }

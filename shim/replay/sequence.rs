@@ -35,7 +35,7 @@ pub enum Peer {
 #[derive(Clone, Copy)]
 pub struct Slot {
     log: *const Log,
-    position: usize,
+    pub position: usize,
     width: usize,
 }
 
@@ -69,7 +69,7 @@ pub struct Sequence {
     last_peer: i32,
     is_wildcard: bool,
     is_poll: bool,
-    slot_width: usize,
+    pub slot_width: usize,
     /// The right guesses since the last record; or for reading, those before the next.
     run: u64,
     /// The kind of that next record.
@@ -209,7 +209,19 @@ impl Sequence {
         self.learn_outcome(Some(number));
     }
 
+    /// `None` unless the recorded thread failed inside the call that has begun.
+    #[inline(always)]
+    fn outcome_of_failure(&self) -> Option<u64> {
+        let header = self.is_at_end().then(|| self.log.header())?;
+        (header.failed_step == self.steps).then_some(header.failed_outcome)
+    }
+
     pub fn take_outcome(&mut self) -> Option<u64> {
+        self.take_count().or_else(|| self.outcome_of_failure().filter(|&outcome| outcome > 0))
+    }
+
+    /// The same for an outcome with several numbers, which a failure leaves unknown.
+    pub fn take_count(&mut self) -> Option<u64> {
         let number = self.take_record(NUMBER).and_then(|()| self.log.take_number())?;
         self.learn_outcome(Some(number));
         Some(number)
@@ -222,7 +234,7 @@ impl Sequence {
     }
 
     pub fn take_found(&mut self) -> bool {
-        self.take_record(MARK).map(|()| self.learn_outcome(None)).is_some()
+        self.take_record(MARK).map(|()| self.learn_outcome(None)).is_some() || self.outcome_of_failure().is_some()
     }
 
     pub fn put_slot(&mut self) -> Slot {
@@ -244,7 +256,7 @@ impl Sequence {
         let (is_poll, mut has_any) = (self.is_poll, false);
         while let Some(kind @ (NUMBER | MARK)) = self.due() {
             match kind {
-                NUMBER => _ = self.take_outcome(),
+                NUMBER => _ = self.take_count(),
                 _ if is_poll => _ = self.take_found(),
                 _ => _ = self.take_slot(),
             }

@@ -48,6 +48,11 @@ pub fn make(call: &Invocation<'_>, index: usize) -> Option<()> {
             let (name, read_only) = (c"/dev/null".as_ptr() as usize, abi.file_modes[0] as usize);
             function!("PMPI_File_open").call(&[own, name, read_only, library.info_null, place])
         }
+        // MPICH 4.0 crashes on a matched message from the rank itself. Its bindings never look inside the handle.
+        Kind::Message if library.is_mpich() => {
+            library.set_handle_at(place, 0, library.message_null + 1);
+            SUCCESS
+        }
         Kind::Message => {
             let mut request = function!("PMPI_Isend").make(&[0, 0, library.byte, 0, 0, own]);
             function!("PMPI_Request_free").call(&[&raw mut request as usize]);
@@ -67,6 +72,7 @@ pub fn make(call: &Invocation<'_>, index: usize) -> Option<()> {
 pub fn free(call: &Invocation<'_>, index: usize) {
     let (library, place) = (call.library, call.arguments[index]);
     match call.entry.call.parameters[index].kind {
+        Kind::Message if library.is_mpich() => return library.set_handle_at(place, 0, library.message_null),
         Kind::Message => function!("PMPI_Mrecv").call(&[0, 0, library.byte, place, library.abi.status_ignore]),
         Kind::Comm if matches!(call.entry.role, Role::Close(_)) => function!("PMPI_Comm_free").call(&[place]),
         _ => call.call_library(),

@@ -32,6 +32,8 @@ pub enum Reason {
     Replay,
     /// A process that is going back came here on its way to now.
     Landmark,
+    /// A heap block that a watchpoint covered in another run has been allocated.
+    BlockBorn,
     Python(PythonHook),
     SetsSignalAction,
     SetsSignalMask,

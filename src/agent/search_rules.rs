@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use crate::actionpoints::python::SCRIPT;
 use crate::actionpoints::{Actionpoint, ActionpointId, Kind, Reaction};
 use crate::debuginfo::Location;
-use crate::inspect::WatchedMemory;
-use crate::protocol::{Aim, Landmark, Moment, Search};
+use crate::protocol::{Aim, CarriedWatch, Landmark, Moment, Search};
 use crate::pt_set::{ProcessId, PtSet};
 
 /// The actionpoints of a search have ids from here up, which the user's never reach.
@@ -30,7 +29,7 @@ pub(super) struct SearchRules {
     /// `None` unless the job is on its way back.
     plans: Option<HashMap<ProcessId, PlannedSearch>>,
     /// What a watchpoint covers in a process, in place of what its expression would give.
-    memory: HashMap<(ProcessId, ActionpointId), Vec<WatchedMemory>>,
+    memory: HashMap<(ProcessId, ActionpointId), Vec<CarriedWatch>>,
     /// Of the trap or the access that is being looked at.
     pub hits: Vec<Hit>,
 }
@@ -53,11 +52,11 @@ impl SearchRules {
             if matches!(aim, Aim::Land(0)) {
                 starters = starters.union(&whole);
             }
-            for (id, memory, _) in moment.iter().flat_map(|moment| &moment.watched) {
+            for (id, memory) in moment.iter().flat_map(|moment| &moment.watched) {
                 rules.memory.entry((process, *id)).or_default().push(memory.clone());
             }
             for landmark in moment.iter_mut().flat_map(|it| &mut it.landmarks).filter(|_| matches!(aim, Aim::Count)) {
-                let Landmark::Hits { actionpoint, memory, .. } = landmark else { continue };
+                let Landmark::Hits { actionpoint, carried, .. } = landmark else { continue };
                 let condition = actionpoint.reaction.condition.clone();
                 let index = *copies
                     .entry((actionpoint.id, condition.as_ref().map(|it| it.text.clone())))
@@ -71,7 +70,7 @@ impl SearchRules {
                     });
                 own[index].trigger = own[index].trigger.union(&actionpoint.enabled.intersection(&whole));
                 (own[index].enabled, actionpoint.id) = (own[index].trigger.clone(), own[index].id);
-                rules.memory.extend((!memory.is_empty()).then(|| ((process, actionpoint.id), memory.clone())));
+                rules.memory.extend((!carried.is_empty()).then(|| ((process, actionpoint.id), carried.clone())));
             }
             plans.insert(process, PlannedSearch { moment, aim });
         }
@@ -95,7 +94,7 @@ impl SearchRules {
         !self.is_on() || self.plan_of(process).is_some() || actionpoint.reaction.every.is_some()
     }
 
-    pub fn memory_of(&self, process: ProcessId, id: ActionpointId) -> Option<&[WatchedMemory]> {
+    pub fn memory_of(&self, process: ProcessId, id: ActionpointId) -> Option<&[CarriedWatch]> {
         self.memory.get(&(process, id)).map(Vec::as_slice)
     }
 

@@ -64,7 +64,7 @@ impl Compare {
         };
         let location = if location.contains([' ', ';']) { format!("\"{location}\"") } else { location };
         let count = difference.arrival.filter(|&it| it > 1).map(|it| format!(" -count {it}")).unwrap_or_default();
-        let stop = format!("[{}] break {location}{count}; run; wait", difference.rank);
+        let stop = format!("[{0}] break {location}{count}; run; [{0}] wait", difference.rank);
         let job = shell_words::join(self.second_words.iter().map(|word| word.to_string_lossy()));
         match recording {
             Some(directory) => format!("hpd replay -e {} {}", shell_words::quote(&stop), short_name(directory)),

@@ -4,6 +4,9 @@ use super::events::place;
 use crate::inspect::FrameInfo;
 use crate::session::WentBack;
 
+pub const INTERRUPTED_GOING_BACK: &str =
+    "interrupted on the way back, so the job is halted wherever its new run has come to";
+
 pub fn going_back_note(outcome: &WentBack) -> Option<String> {
     let at_start = Some(&outcome.at_start).filter(|it| !it.is_empty())?;
     Some(format!("nothing would have stopped {at_start} before that, so the job is back at its start"))

@@ -44,7 +44,7 @@ pub use data::{ErrorKind, Problem};
 pub use diagnosis::DiagnosisText;
 pub use events::{events_text, focus_hint, log_line, mpi_calls_text};
 pub use findings::{findings_text, last_seen, unchecked_line};
-pub use going_back::{going_back_note, going_back_warnings};
+pub use going_back::{INTERRUPTED_GOING_BACK, going_back_note, going_back_warnings};
 pub use json_events::{Event, Level};
 #[cfg(test)]
 pub use json_reference::json_reference;

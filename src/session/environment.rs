@@ -69,7 +69,8 @@ impl Session {
         additions.extend(has_ub_sanitizer.then(|| ("UBSAN_OPTIONS".into(), "print_summary=1".into())));
         let guards = self.policy.checks.memory.filter(|_| !has_heap_sanitizer);
         let heap_checker = guards.map(|_| self.install(Preload::HeapChecker)).transpose()?.zip(guards);
-        let notes_blocks = is_strict && heap_checker.is_none() && !has_heap_sanitizer;
+        let notes_blocks =
+            (is_strict || self.options.recorded.is_some()) && heap_checker.is_none() && !has_heap_sanitizer;
         let block_sizes = notes_blocks.then(|| self.install(Preload::BlockSizes)).transpose()?;
         let comparison = comparison.map(Into::into);
         Ok(Start {

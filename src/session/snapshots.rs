@@ -116,7 +116,7 @@ impl Operation {
             for library in [Preload::recorder(false, is_strict, replays)]
                 .into_iter()
                 .chain(checker)
-                .chain(is_strict.then_some(Preload::BlockSizes))
+                .chain((is_strict || replays).then_some(Preload::BlockSizes))
             {
                 std::fs::write(draft.path().join(library.file_name()), library.image())?;
             }

@@ -94,3 +94,21 @@ fn bins() {
     let ended = Home::new().batch(&["-x", &commands, "-n", "4", crate::python::DEBIANS, &script]);
     assert_has(&ended.out, &["uncaught IndexError", "#bins.py#count#13", "sample = 1.0, index = 10, len(counts) = 10"]);
 }
+
+#[test]
+fn message_race() {
+    for mpi in MPIS {
+        let (home, script) = (Home::new(), project().join("examples/message_race.hpd"));
+        let program = compile("../../examples/message_race.c", &format!("mpicc.{mpi}"));
+        assert_eq!(crate::replay::record(&home, &["--until-failure", "20"], &[&program.path]).status, 1);
+        let ended = home.batch(&["replay", "-x", script.to_str().unwrap(), "run"]);
+        assert_has(&ended.out, &["fatal error in MPI_Recv", "[0] breakpoint 0 in collect"]);
+        let sources: Vec<_> = ended.out.split("status.MPI_SOURCE = ").skip(1).map(|rest| &rest[..1]).collect();
+        assert_ne!(sources[0], sources[1], "{}", ended.out);
+    }
+}
+
+#[test]
+fn decomposition() {
+    finds("decomposition.c", &["[2] u[1] = -0.956", "[1] u[n - 1] = -0.956", "[2] first = 500, n = 250"]);
+}

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use crate::attach::Job;
 use crate::programs::{Program, tool, with_mpi};
+use crate::replay::sorted;
 use crate::session::{Debugger, HPD, Home, assert_has, eventually, finish, without_open_mpis_setpgid_warning};
 
 /// Each puts ranks 0 and 1 on h1, and the other two on h2.
@@ -108,6 +109,24 @@ fn misuse_is_found_across_hosts() {
         assert_has(&run(&["ring"]).err, &[&program.expand("@ring: error: [0:3]"), "[needs-buffering]"]);
         let mended = run(&["ring", "mended"]);
         assert_eq!((mended.status, &*without_open_mpis_setpgid_warning(&mended.err)), (0, ""));
+    }
+    assert_hosts_are_clean();
+}
+
+#[test]
+#[ignore = "needs make test-cluster"]
+fn a_run_across_hosts_is_replayed_and_gone_back_in() {
+    for (seed, (mpi, launcher)) in LAUNCHERS.into_iter().enumerate() {
+        let (home, program) = (Home::new(), with_mpi("replay/mixer.c", mpi));
+        let run = |words: &str| finish(&mut command(&home, words), b"");
+        let first = run(&format!("hpd record -o run --shuffle 1 {launcher} {} {seed} 8", program.path));
+        assert_eq!((first.status, first.out.lines().count()), (0, 4), "{}", first.err);
+        assert_eq!(sorted(&run("hpd check --replay run").out), sorted(&first.out));
+        let replay = command(&home, "hpd replay run");
+        let mut d = Debugger::spawn(home, replay, Some(&program));
+        d.run("[3] break @report; run; [3] wait; [3] break @got");
+        let taken: u32 = d.run("[3] print steps")[4..].parse().unwrap();
+        d.has("[3] cont -back; [3] print steps", &[&format!("[3] {}", taken - 1)]);
     }
     assert_hosts_are_clean();
 }

@@ -202,7 +202,7 @@ pub struct Debugger {
     pub home: Home,
     lines: Receiver<String>,
     /// Everything that has been read from them.
-    transcript: Vec<String>,
+    pub transcript: Vec<String>,
     program: Option<Program>,
 }
 
@@ -253,7 +253,7 @@ impl Debugger {
         self
     }
 
-    fn expand(&self, text: &str) -> String {
+    pub fn expand(&self, text: &str) -> String {
         self.program.as_ref().map_or(text.to_owned(), |program| program.expand(text))
     }
 

@@ -2,11 +2,12 @@
 "use strict";
 
 const assert = require("node:assert/strict");
+const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const { test } = require("node:test");
 
 const { editorTest, schemaFault } = require("./client");
-const { descendants, eventually, fromProc, program, stateOf } = require("../setup");
+const { HPD, descendants, eventually, fromProc, program, stateOf } = require("../setup");
 
 const ring = (mpi = "mpich") => program("ring.c", `mpicc.${mpi}`);
 const faults = () => program("faults.c", "mpicc.mpich");
@@ -233,4 +234,27 @@ editorTest("the exit code is that of the rank that gave up, not of those that it
   await editor.open("launch", { program: program("deserter.c", "mpicc.mpich").path, ranks: 4 });
   await editor.ask("configurationDone");
   assert.deepEqual(await editor.event("exited"), { exitCode: 3 });
+});
+
+editorTest("a replay goes back to the last breakpoint, from a crash and from a hit", async (editor) => {
+  const cases = program("replay/cases.c", "mpicc.mpich");
+  spawnSync(HPD, ["record", "-o", "run", "-n", 4, cases.path, "crash"], editor.place);
+  const turnOf = async (row) =>
+    (await editor.ask("evaluate", { frameId: (await editor.frame(row)).id, expression: "n" })).result;
+  await editor.open("attach", { replay: "run" });
+  assert.equal((await editor.event("capabilities")).capabilities.supportsStepBack, true);
+  await editor.ask("configurationDone");
+  let { threadId } = await editor.event("stopped", (it) => it.reason === "exception");
+  await editor.breakAt(cases, "clear");
+  await editor.refuses("stepBack", { threadId }, /use Reverse Continue/);
+  for (const turn of ["20", "19"]) {
+    editor.forgetEvents();
+    await editor.ask("reverseContinue", { threadId });
+    ({ threadId } = await editor.event("stopped", (it) => it.reason === "breakpoint"));
+    assert.equal(await turnOf(threadId), turn);
+  }
+  editor.forgetEvents();
+  await editor.type(await editor.frame(threadId), "[0] rc");
+  ({ threadId } = await editor.event("stopped", (it) => it.reason === "breakpoint"));
+  assert.equal(await turnOf(threadId), "18");
 });

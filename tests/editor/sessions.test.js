@@ -76,7 +76,7 @@ editorTest("a launch that fails says why, and another can follow", async (editor
     ["attach", { pid: "one" }, /'one'/],
     ["attach", { core: "absent" }, /absent/],
     ["attach", { resume: "absent" }, /no job is kept as absent/],
-    ["attach", { replay: "absent" }, /replay/],
+    ["attach", { replay: "absent" }, /absent is no recording/],
     ["setBreakpoints", { source: {} }, /there is no job/],
   ]) {
     await editor.refuses(request, configuration, why);

@@ -2,7 +2,7 @@
 "use strict";
 
 const assert = require("node:assert/strict");
-const { execFileSync, spawn } = require("node:child_process");
+const { execFileSync, spawn, spawnSync } = require("node:child_process");
 const { once } = require("node:events");
 const net = require("node:net");
 
@@ -154,4 +154,20 @@ webTest("with no program the page says so, and its console can load one", async 
   await tab.shows("#source", /^No program is loaded/);
   await tab.command(`load ${idle().path}`);
   await tab.shows("#source-name", "idle.c");
+});
+
+webTest("a replay has a button that goes back to the last breakpoint", async ({ start, open, launch }) => {
+  const [cases, place] = [program("replay/cases.c", "mpicc.mpich"), home()];
+  spawnSync(HPD, ["record", "-o", "run", "-n", 4, cases.path, "crash"], place);
+  const tab = await open(await start(["replay", "--web", "run"], place).address());
+  await tab.control("Run");
+  await tab.shows("#status", /SIGSEGV/);
+  await tab.focusOn("[0]");
+  await tab.breakAt(cases.line("clear"));
+  await tab.control("Back");
+  await tab.shows("#status", /breakpoint 0/);
+  await tab.watch("n", /\b20\b/);
+  await tab.control("Back");
+  await tab.shows('[data-key="watch n"] .value', /\b19\b/);
+  assert.equal(await (await launch(cases.path)).page.isVisible("#control-Back"), false);
 });

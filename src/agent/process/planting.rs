@@ -45,7 +45,7 @@ impl Process {
             modules.recorder().and_then(|it| it.symbol("hpd_recorder_finalizing")).zip(Some(Reason::Finalizing)),
         );
         wanted.extend(self.hooks().into_iter().chain(self.size_check_site()).chain(self.wrong_mpi_sites()));
-        wanted.extend(heap_sites.into_iter().chain(strict_site).chain(self.replay_site()));
+        wanted.extend(heap_sites.into_iter().chain(strict_site).chain(self.replay_site()).chain(self.block_site()));
         wanted.extend(self.follow_python(outbox));
         self.conditions = Default::default();
         self.forget_python_breakpoints(|_| true);

@@ -1,5 +1,6 @@
 //! Serves the requests of the replayer in one process.
 
+use std::collections::HashMap;
 use std::mem::offset_of;
 
 use nix::errno::Errno;
@@ -9,7 +10,7 @@ use crate::actionpoints::Reason;
 use crate::agent::outbox::Outbox;
 use crate::checks::{read_record, read_slice, strict_layout};
 use crate::inspect::FrameInfo;
-use crate::mpi::replay::layout::{Control, Departure, Slice, request};
+use crate::mpi::replay::layout::{Control, Departure, Header, MAX_THREADS, Posted, Slice, Unfinished, request};
 use crate::mpi::replay::{Difference, Operand, Subject};
 use crate::os::OrLog;
 use crate::pbs::MAX_RANKS;
@@ -17,6 +18,14 @@ use crate::protocol::{Cause, Failure, Fault, Notice};
 use crate::target::{Address, Control as _, Target, Tid};
 
 const MAX_SITES: usize = 1 << 16;
+const MAX_REQUESTS: usize = 1 << 18;
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct TableSlot {
+    request: u64,
+    posted: Posted,
+}
 
 #[derive(Default)]
 pub(super) struct Replaying {
@@ -139,6 +148,34 @@ impl Process {
         outbox.post(Notice::Differs(difference.into()));
         self.stop_for(tid, Cause::Failed(Failure { fault: Fault::LeftRecording, message }));
         1
+    }
+
+    /// Call when it has failed. Completes the recording with what the call that it is in has come to.
+    pub(super) fn record_unfinished_call(&mut self) -> Option<()> {
+        let address = Some(self.replay_control().unfinished).filter(|&address| address != 0)?;
+        let call: Unfinished = read_record(&self.tracee, address)?;
+        let requests = read_slice::<u64>(&self.tracee, as_checkers(call.requests), MAX_REQUESTS).unwrap_or_default();
+        let table =
+            read_slice::<TableSlot>(&self.tracee, as_checkers(call.posted), 4 * MAX_REQUESTS).unwrap_or_default();
+        let posted: HashMap<_, _> = table.iter().map(|slot| (slot.request, slot.posted)).collect();
+        let (width, mut outcome) = (call.slot_width.min(8) as usize, 0);
+        for number in 0..call.sources.length.min(MAX_REQUESTS as u64) {
+            let read = |address| read_record::<i32>(&self.tracee, address).and_then(|it| u64::try_from(it).ok());
+            let Some(source) = read(call.sources.address.wrapping_add(number.wrapping_mul(call.stride))) else {
+                continue;
+            };
+            let index = if call.indices == 0 { number } else { read(call.indices.wrapping_add(4 * number))? };
+            outcome = if call.indices == 0 { source } else { index } + 1;
+            let own = requests.get(index as usize).and_then(|request| posted.get(request));
+            let Some(own) = own.filter(|it| it.slot != 0 && it.number % MAX_THREADS == call.thread) else { continue };
+            let (place, mut present) = (call.header.wrapping_add(own.slot), [0; 8]);
+            if self.tracee.read(Address(place), &mut present[..width]).is_ok() && present == [0; 8] {
+                self.answer(place, &(source + 1).to_le_bytes()[..width]);
+            }
+        }
+        let steps = read_record::<Header>(&self.tracee, call.header)?.steps;
+        let outcome = if call.sources.length == 1 { outcome } else { 0 };
+        self.answer(call.header + offset_of!(Header, failed_step) as u64, &[steps, outcome])
     }
 
     /// Does nothing unless it waits there. Once it is resumed, it runs on unrecorded.

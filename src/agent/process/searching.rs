@@ -3,15 +3,15 @@
 use std::mem::offset_of;
 
 use super::Process;
-use crate::actionpoints::{ActionpointId, Reason};
+use crate::actionpoints::Reason;
 use crate::agent::outbox::Outbox;
 use crate::agent::rules::Rules;
 use crate::agent::run_state::Goal;
 use crate::agent::search_rules::{Hit, PlannedSearch, START};
 use crate::inspect::FrameInfo;
 use crate::mpi::replay::layout::Control;
-use crate::protocol::{Aim, Cause, Found, Landmark, Notice};
-use crate::target::{Address, Target, Tid};
+use crate::protocol::{Aim, Cause, Fault, Found, Landmark, Notice};
+use crate::target::{Address, Tid};
 
 pub(super) struct Searching {
     plan: PlannedSearch,
@@ -72,15 +72,8 @@ impl Process {
     fn report_found(&mut self, stops: u64, counted_from: Option<FrameInfo>, outbox: &mut Outbox) {
         let Some(search) = self.search.take() else { return };
         let is_there = counted_from.is_none() && matches!(search.plan.aim, Aim::Count);
-        let has_moved = |(_, memory, bytes): &&(ActionpointId, crate::inspect::WatchedMemory, Vec<u8>)| {
-            let mut now = vec![0; bytes.len()];
-            self.tracee.read(memory.range.start, &mut now).is_err() || now != *bytes
-        };
-        let watched = search.plan.moment.iter().flat_map(|moment| &moment.watched).filter(|_| is_there);
-        let doubt = |(id, ..): &(ActionpointId, _, _)| {
-            format!("has another value at watchpoint {id} than it had, so its memory may lie elsewhere in this run")
-        };
-        let doubts = watched.filter(has_moved).map(doubt).chain(self.watchpoints.take_unfollowed()).collect();
+        let doubts =
+            search.plan.moment.filter(|_| is_there).map(|it| self.doubts_about(&it.watched)).unwrap_or_default();
         outbox.post(Notice::Found(self.info.id, Found { stops, counted_from, doubts }.into()));
         self.set_replay_control(offset_of!(Control, stop_at), 0);
         self.set_sites(|reason| *reason == Reason::Landmark, Vec::new());
@@ -156,6 +149,12 @@ impl Process {
     /// Call when its stop is about to be reported.
     pub fn on_report(&mut self, causes: &[(Tid, Cause)], outbox: &mut Outbox) {
         self.end_trail(causes);
+        // A signal from outside says nothing about the call that it interrupts.
+        let is_own_doing =
+            |fault: &Fault| matches!(fault, Fault::MpiError(_)) || matches!(fault, Fault::Signal(it) if it.is_fault());
+        if causes.iter().filter_map(|(_, cause)| cause.failure()).any(|failure| is_own_doing(&failure.fault)) {
+            self.record_unfinished_call();
+        }
         if let Some(Landmark::Failure(wanted)) = self.search.as_ref().and_then(|it| it.next_landmark())
             && let Some(&(tid, _)) = causes.iter().find(|(_, cause)| cause.failure().is_some())
             && self.info.view(&self.tracee, tid).place() == *wanted

@@ -73,9 +73,9 @@ impl Process {
             if let Kind::Barrier { location, .. } = actionpoint.kind {
                 actionpoint.kind = Kind::Break { location };
             }
-            let memory = self.watched_through_pointers(rules).filter(|it| it.0 == id).map(|it| it.1).collect();
+            let carried = self.carried_watches(rules).filter(|it| it.0 == id).map(|it| it.1).collect();
             self.trail.is_short |= self.trail.late.contains(&id);
-            self.trail.add(Landmark::Hits { actionpoint, memory, count: self.trail.hits[&id] });
+            self.trail.add(Landmark::Hits { actionpoint, carried, count: self.trail.hits[&id] });
         } else if let Some(landmark) = step_trap {
             self.trail.add(landmark);
         }
@@ -97,7 +97,7 @@ impl Process {
     pub fn moment(&mut self, rules: &Rules) -> Moment {
         let is_later = !self.is_at_known_moment() || self.trail.is_short;
         let (calls, landmarks) = (self.trail.calls, self.trail.landmarks.clone());
-        Moment { calls, landmarks, is_later, watched: self.watched_through_pointers(rules).collect() }
+        Moment { calls, landmarks, is_later, watched: self.carried_watches(rules).collect() }
     }
 
     pub fn calls_so_far(&self) -> u64 {

@@ -55,6 +55,7 @@ impl Process {
                 Reason::Heap(hook) => self.on_heap_hook(tid, *hook, rules, outbox),
                 Reason::Strict(hook) => drop(self.on_strict_hook(tid, *hook, rules, outbox)),
                 Reason::Replay => drop(self.on_replay_request(tid, outbox)),
+                Reason::BlockBorn => drop(self.on_block_born(tid, rules, outbox)),
                 Reason::WrongMpiStarts(flavour) => self.on_wrong_mpi(*flavour, outbox),
                 Reason::SizeCheck => {
                     self.check_size(tid, outbox);

@@ -8,7 +8,7 @@ use crate::commands::settings::seconds;
 use crate::commands::shell::Shell;
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::render::responses::execution::{self as respond, Affected, WaitOutcome, Waited};
-use crate::render::{ErrorKind, Response, going_back_note, going_back_warnings};
+use crate::render::{ErrorKind, INTERRUPTED_GOING_BACK, Response, going_back_note, going_back_warnings};
 use crate::service::{WaitEnd, requests};
 
 /// The label of those of these threads that exist.
@@ -194,7 +194,7 @@ fn go_back(shell: &mut Shell, invocation: &Invocation<'_>) -> Outcome<Response<W
     let processes = shell.target(invocation)?.processes();
     let outcome = shell.call(requests::GoBack { processes }).inspect_err(|failure| {
         if matches!(failure, Failure::Interrupted) {
-            shell.warn("interrupted on the way back, so the job is halted wherever its new run has come to");
+            shell.warn(INTERRUPTED_GOING_BACK);
         }
     })?;
     going_back_note(&outcome).iter().for_each(|note| shell.note(note));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{never, select};
-use emmy_dap_types::events::Event;
+use emmy_dap_types::events::{CapabilitiesEventBody, Event};
+use emmy_dap_types::types::Capabilities;
 
 use super::configuration::Configuration;
 use super::editor::Editor;
@@ -62,6 +63,7 @@ pub struct Console {
 pub struct Waits {
     pub for_job: Option<(Ticket<requests::Wait>, IdSet)>,
     pub for_steps: Vec<(Ticket<requests::Wait>, PtSet)>,
+    pub going_back: Option<Ticket<requests::GoBack>>,
     /// These wait only for stopped ranks, so there is nothing to look for until something moves.
     pub held_up: Option<IdSet>,
     pub last_note: String,
@@ -147,6 +149,10 @@ impl<'e> Adapter<'e> {
     pub fn serve(mut self) -> Option<Request> {
         // The first overview may be from before the job was loaded, and a reply brings a current one.
         self.call(requests::FlushEvents {}).or_log("bring the overview up to date");
+        if self.overview().is_replay {
+            let capabilities = Capabilities { supports_step_back: Some(true), ..Default::default() };
+            self.editor.event(Event::Capabilities(CapabilitiesEventBody { capabilities }));
+        }
         let last = loop {
             self.is_behind = false;
             match self.follow_job() {

@@ -81,12 +81,17 @@ impl Fields<'_> {
         }
     }
 
-    fn launch_words(&self) -> Result<Vec<String>> {
+    fn check_words(&self) -> Result<Vec<String>> {
         let mut words = Vec::from_iter(self.get("strict")?.unwrap_or(false).then(|| "--strict".to_owned()));
         words.extend(self.get("memory")?.and_then(|memory| match memory {
             Memory::Switch(is_on) => is_on.then(|| "--memory".to_owned()),
             Memory::Guards(side) => Some(format!("--memory={side}")),
         }));
+        Ok(words)
+    }
+
+    fn launch_words(&self) -> Result<Vec<String>> {
+        let mut words = self.check_words()?;
         let (ranks, arguments) = (self.word("ranks")?, self.command_line("args")?.unwrap_or_default());
         match (self.word("program")?, self.command_line("job")?) {
             (Some(program), None) => {
@@ -109,12 +114,17 @@ impl Fields<'_> {
         let program = self.word("program")?.filter(|_| !self.0["core"].is_null());
         let given = [("pid", "attach"), ("core", "core"), ("resume", "resume"), ("replay", "replay")];
         match given.into_iter().filter(|(name, _)| !self.0[name].is_null()).collect::<Vec<_>>()[..] {
-            [("replay", _)] => refuse("this hpd cannot record a run, so it has none to replay"),
+            [("replay", _)] => {
+                let alone = self.word("alone")?.map(|rank| format!("--alone={rank}"));
+                let directory = self.word("replay")?.filter(|it| !it.is_empty());
+                let options = ["replay".to_owned()].into_iter().chain(self.check_words()?).chain(alone);
+                Ok(options.chain(["--".to_owned()]).chain(directory).collect())
+            }
             [(name, subcommand)] => {
                 let start = [subcommand, "--"].map(str::to_owned).into_iter().chain(program);
                 Ok(start.chain(self.list(name)?.unwrap_or_default()).collect())
             }
-            _ => refuse("attach needs exactly one of \"pid\", \"core\" and \"resume\""),
+            _ => refuse("attach needs exactly one of \"pid\", \"core\", \"resume\" and \"replay\""),
         }
     }
 }

@@ -129,6 +129,20 @@ impl Adapter<'_> {
         Ok(ContinueResponse { all_threads_continued: Some(others.is_empty() && !set.intersects(&held)) })
     }
 
+    pub fn require_replay(&self) -> Result {
+        if self.overview().is_replay { Ok(()) } else { refuse("only a replay can go back, and this job is none") }
+    }
+
+    /// The whole job runs again, until the row's ranks are at their last stop.
+    pub fn go_back(&mut self, motion: Motion) -> Result {
+        self.require_replay()?;
+        let processes = self.rows.stopped(motion.thread_id)?.set.processes();
+        self.waits.going_back = Some(self.service.submit(requests::GoBack { processes }));
+        self.note_resumed(&PtSet::all());
+        self.editor.note("running the job again to go back");
+        Ok(())
+    }
+
     pub fn pause(&mut self, motion: Motion) -> Result {
         let set = self.rows_meant(&motion, |row| !row.is_stopped())?;
         self.call(requests::Halt { set })

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use super::adapter::Adapter;
-use super::error::{Refusal, Result};
+use super::error::{Refusal, Result, refuse};
 use super::framing::Request;
 use crate::protocol::StepKind;
 
@@ -35,6 +35,11 @@ fn handler(command: &str) -> Option<Handler> {
         "dataBreakpointInfo" => |it, request| typed(it, request, Adapter::describe_watch),
         "setDataBreakpoints" => |it, request| typed(it, request, Adapter::set_watches),
         "continue" => |it, request| typed(it, request, Adapter::resume),
+        "reverseContinue" => |it, request| typed(it, request, Adapter::go_back),
+        "stepBack" => |it, _| {
+            it.require_replay()
+                .and_then(|()| refuse("hpd goes back only to breakpoints and watchpoints; use Reverse Continue"))
+        },
         "pause" => |it, request| typed(it, request, Adapter::pause),
         "next" => |it, request| typed(it, request, |it, arguments| it.step(arguments, StepKind::Over)),
         "stepIn" => |it, request| typed(it, request, |it, arguments| it.step(arguments, StepKind::Into)),
@@ -61,7 +66,6 @@ pub fn why_not(command: &str) -> Refusal {
         _ if handler(command).is_some() => return Refusal::NoJob,
         "initialize" => "initialize has been sent already".to_owned(),
         "launch" | "attach" => "there is a job already; start another hpd dap for a second".to_owned(),
-        "reverseContinue" | "stepBack" => "only a replay can go back, and this job is none".to_owned(),
         "source" => "hpd has no text for that source; set SOURCE_PATH to the directory that has it".to_owned(),
         _ => format!("hpd has no request called {:?}", String::from_iter(command.chars().take(40))),
     })

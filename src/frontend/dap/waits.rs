@@ -4,8 +4,8 @@ use super::adapter::Adapter;
 use super::error::Result;
 use super::stop_reasons::{StopKind, StopReason, explanation_text};
 use crate::pt_set::PtSet;
-use crate::render::editor as texts;
-use crate::service::{WaitEnd, requests};
+use crate::render::{INTERRUPTED_GOING_BACK, editor as texts, going_back_note, going_back_warnings};
+use crate::service::{self, WaitEnd, requests};
 
 impl Adapter<'_> {
     pub fn wait_for_step(&mut self, set: PtSet) {
@@ -13,7 +13,24 @@ impl Adapter<'_> {
         self.waits.for_steps.push((ticket, set));
     }
 
+    fn follow_going_back(&mut self) -> Result {
+        let Some(reply) = self.waits.going_back.as_ref().and_then(|ticket| self.service.take_reply(ticket)) else {
+            return Ok(());
+        };
+        (self.waits.going_back, self.exit) = (None, None);
+        match reply {
+            Err(service::Error::Interrupted) => self.editor.note(&format!("warning: {INTERRUPTED_GOING_BACK}")),
+            reply => {
+                let outcome = reply?;
+                let warnings = going_back_warnings(&outcome).into_iter().map(|warning| format!("warning: {warning}"));
+                going_back_note(&outcome).into_iter().chain(warnings).for_each(|line| self.editor.note(&line));
+            }
+        }
+        Ok(())
+    }
+
     pub fn follow_waits(&mut self) -> Result {
+        self.follow_going_back()?;
         for (ticket, set) in std::mem::take(&mut self.waits.for_steps) {
             match self.service.take_reply(&ticket) {
                 None => self.waits.for_steps.push((ticket, set)),

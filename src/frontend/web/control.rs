@@ -1,4 +1,4 @@
-//! Runs, moves, focuses and changes the job for a page. None of it waits for a stop.
+//! Runs, moves, focuses and changes the job for a page. Only going back waits for a stop.
 
 use serde::Deserialize;
 
@@ -7,6 +7,7 @@ use super::reads::STACKS;
 use crate::protocol::{Change, ProgramInput, StepKind, queries};
 use crate::pt_set::{Classes, PtSet, SetBody, SetExpr};
 use crate::render::editor::{failure_lines_among, label};
+use crate::render::{going_back_note, going_back_warnings};
 use crate::service::{Replies, RunOptions, requests};
 
 #[derive(Clone, Copy, Deserialize)]
@@ -64,6 +65,14 @@ pub fn move_focus(job: &mut Job, motion: Motion, is_alone: bool) -> Result<Optio
     let Replies { answers, failures } = outcomes?.into();
     let complaint = failure_lines_among(failures, !answers.is_empty());
     if answers.is_empty() { refuse(complaint) } else { Ok(Some(complaint).filter(|it| !it.is_empty())) }
+}
+
+/// It replies when the job is there. A halt from any client ends it.
+pub fn go_back(job: &mut Job) -> Result<Option<String>> {
+    let processes = job.focus()?.processes();
+    let outcome = job.call(requests::GoBack { processes })?;
+    let remarks: Vec<_> = going_back_note(&outcome).into_iter().chain(going_back_warnings(&outcome)).collect();
+    Ok((!remarks.is_empty()).then(|| remarks.join("\n")))
 }
 
 pub fn focus(job: &mut Job, set: SetExpr) -> Result {

@@ -207,6 +207,8 @@ impl Follower<'_> {
             "reasons": state::reasons(&self.reasons, &focus),
             "hang": hang.as_ref().map(|it| json!({"text": it.text, "isDeadlock": it.is_deadlock})),
             "canRun": overview.attached.is_empty() && overview.cores.is_empty() && !overview.all.is_empty(),
+            "isReplay": overview.is_replay,
+            "isGoingBack": overview.is_going_back,
             "isLive": !overview.live().is_empty(),
             "isAttached": !overview.attached.is_empty(),
             "trapsNan": overview.policy.traps_nan,

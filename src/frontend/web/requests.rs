@@ -37,6 +37,7 @@ pub enum Read {
 pub enum Action {
     Run {},
     Move { motion: Motion, is_alone: bool },
+    GoBack {},
     Halt {},
     End {},
     FocusText { text: String },
@@ -98,6 +99,7 @@ impl Action {
     fn serve(self, job: &mut Job, server: &Server) -> Result<Option<String>> {
         let done = match self {
             Self::Move { motion, is_alone } => return control::move_focus(job, motion, is_alone),
+            Self::GoBack {} => return control::go_back(job),
             Self::AddActionpoint(new) => return actionpoints::add(job, new),
             Self::Run {} => control::run(job),
             Self::Halt {} => control::halt(job),

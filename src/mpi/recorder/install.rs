@@ -52,7 +52,7 @@ pub enum Preload {
     Replayer,
     CheckingReplayer,
     HeapChecker,
-    /// What tells that build the sizes of heap blocks.
+    /// What tells the checker the sizes of heap blocks, and names them in a replay.
     BlockSizes,
 }
 

@@ -137,6 +137,7 @@ impl Manifest {
         let read = open_regular(&path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
         read.map_err(|error| {
             let cause = match (directory.metadata(), error.kind()) {
+                (Err(error), _) if error.kind() == io::ErrorKind::NotFound => "there is no such directory".to_owned(),
                 (Err(error), _) => error.kind().to_string(),
                 (Ok(about), _) if !about.is_dir() => "it is not a directory".to_owned(),
                 (_, io::ErrorKind::NotFound) => format!("it has no {NAME}"),

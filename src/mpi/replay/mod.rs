@@ -6,7 +6,6 @@ mod directory;
 mod elements;
 mod error;
 #[path = "../../../shim/replay/layout.rs"]
-#[expect(dead_code, reason = "the replayer has the rest in use")]
 pub mod layout;
 mod manifest;
 mod multisets;

@@ -13,7 +13,7 @@ use crate::target::Address;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Landmark {
     /// So many hits of an actionpoint, as it was defined and armed then.
-    Hits { actionpoint: Box<Actionpoint>, memory: Vec<WatchedMemory>, count: u64 },
+    Hits { actionpoint: Box<Actionpoint>, carried: Vec<CarriedWatch>, count: u64 },
     /// The next arrival there.
     Arrival(Address),
     /// The next failure there.
@@ -27,8 +27,17 @@ pub struct Moment {
     pub landmarks: Vec<Landmark>,
     /// It has gone further by an unknown distance.
     pub is_later: bool,
-    /// What each watchpoint that was armed through a pointer or an index covers, and holds.
-    pub watched: Vec<(ActionpointId, WatchedMemory, Vec<u8>)>,
+    pub watched: Vec<(ActionpointId, CarriedWatch)>,
+}
+
+/// What a watchpoint that was armed through a pointer or an index covers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CarriedWatch {
+    pub memory: WatchedMemory,
+    /// The start of the heap block that holds it, and the name that this has in every run.
+    pub block: Option<(Address, u64)>,
+    /// Its first bytes.
+    pub sample: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -35,7 +35,7 @@ pub struct Start {
     pub heap_checker: Option<(PathBuf, Guards)>,
     /// The recorder is the build with the checker.
     pub is_strict: bool,
-    /// The file to preload for that in place of the heap checker.
+    /// The file to preload for that, or for a replay, in place of the heap checker.
     pub block_sizes: Option<PathBuf>,
     pub tracing: Option<Tracing>,
     pub replay: Option<Replay>,

@@ -7,7 +7,7 @@ use crate::agent::process::Process;
 use crate::agent::rules::Rules;
 use crate::debuginfo::{Function, Language, Location, Spot};
 use crate::inspect::expr::Expr;
-use crate::inspect::{Context, InspectError, OpenRegions, StopPosition, Watched, WatchedMemory};
+use crate::inspect::{Context, InspectError, OpenRegions, StopPosition};
 use crate::pt_set::{IdSet, ThreadId};
 use crate::target::arch::DebugSlots;
 use crate::target::{Address, Target, Tid};
@@ -160,42 +160,6 @@ impl Process {
         self.watchpoints.seen.insert(id);
         for armed in armed {
             self.add_armed(armed, outbox);
-        }
-    }
-
-    /// What each enabled watchpoint with an address that depends on the run covers, and holds.
-    pub(in crate::agent) fn watched_through_pointers(
-        &self,
-        rules: &Rules,
-    ) -> impl Iterator<Item = (ActionpointId, WatchedMemory, Vec<u8>)> {
-        let depends_on_run = |armed: &&Armed| {
-            matches!(
-                rules.actionpoints.get(&armed.id).map(|it| &it.kind),
-                Some(Kind::Watch { arming: Arming::Once(_), .. })
-            )
-        };
-        let enabled = self.watchpoints.armed.all.values().filter(|armed| armed.is_enabled);
-        enabled.filter(depends_on_run).map(|armed| (armed.id, (&armed.watched).into(), armed.bytes.clone()))
-    }
-
-    /// On the memory that it covered in an earlier run. New memory starts as zeros.
-    pub(super) fn arm_as_before(&mut self, actionpoint: &Actionpoint, memory: &[WatchedMemory], outbox: &mut Outbox) {
-        let (id, on_reads) = (actionpoint.id, matches!(actionpoint.kind, Kind::Watch { on_reads: true, .. }));
-        self.watchpoints.seen.insert(id);
-        self.watchpoints.spent.insert(id);
-        for watched in memory.iter().cloned().map(Watched::from) {
-            let zeros = || {
-                DebugSlots::default()
-                    .add(&watched.range)
-                    .then(|| vec![0; (watched.range.end.0 - watched.range.start.0) as usize])
-            };
-            match current_bytes(&self.tracee, &watched).ok().or_else(zeros) {
-                Some(bytes) => self.add_armed(
-                    Armed { id, watched, bytes, holder: None, owner: None, is_enabled: true, on_reads },
-                    outbox,
-                ),
-                None => self.watchpoints.unfollowed.push(id),
-            }
         }
     }
 

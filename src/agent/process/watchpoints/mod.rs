@@ -3,6 +3,7 @@
 mod armed;
 mod arming;
 mod changes;
+mod other_runs;
 
 use std::collections::BTreeSet;
 
@@ -34,8 +35,7 @@ pub(super) struct Watchpoints {
     tried: BTreeSet<(Tid, ActionpointId)>,
     /// Those armed by a pointer or an index, whose address stays fixed for this run.
     spent: BTreeSet<ActionpointId>,
-    /// Those that could not be armed on the memory that they covered in an earlier run.
-    unfollowed: Vec<ActionpointId>,
+    other_runs: other_runs::OtherRuns,
 }
 
 fn current_bytes(target: &dyn Target, watched: &Watched) -> Result<Vec<u8>, InspectError> {
@@ -56,12 +56,6 @@ impl Watchpoints {
     /// Whether this is, or was, a watchpoint that the process has tried to arm.
     pub fn has(&self, id: ActionpointId) -> bool {
         self.seen.contains(&id) || self.spent.contains(&id)
-    }
-
-    /// Each says which, and why.
-    pub fn take_unfollowed(&mut self) -> Vec<String> {
-        let why = "is on memory that does not exist at the start, where at most 32 bytes can be watched";
-        self.unfollowed.drain(..).map(|id| format!("has missed changes: watchpoint {id} {why}")).collect()
     }
 
     /// Where the process must trap for this watchpoint to get an address.

@@ -6,7 +6,7 @@ import { act, job, onChange, update } from "./job.js";
 
 /**
  * @typedef {{name: string, keys: string[], help: string, act: () => unknown, icon?: string,
- *   isAble?: () => boolean}} Command
+ *   isAble?: () => boolean, isShown?: () => boolean}} Command
  */
 
 /** In milliseconds. */
@@ -73,6 +73,12 @@ const COMMANDS = [
     isAble: () => job.canRun && !starting,
     act: () => (job.isLive ? askFirst("Kill the job and start it again?", "Start again", run) : run()),
   },
+  {
+    ...{ name: "Back", keys: ["C", "Shift+F8"], icon: "M12 2.5v11L3 8z", isShown: () => job.isReplay },
+    help: "In a replay: go back to the last breakpoint or watchpoint of the focus",
+    isAble: () => job.isReplay && job.runs > 0 && !job.isGoingBack,
+    act: () => act("goBack", {}),
+  },
   mover("Continue", "continue", ["c", "F8"], "Resume the focus", "M4 2.5v11l9-5.5z"),
   {
     ...{ name: "Halt", keys: ["h", "F6"], help: "Stop the focus", icon: "M5 3v10M11 3v10" },
@@ -133,6 +139,7 @@ const isAble = (/** @type {Command} */ command) => !command.isAble || (job.link 
 function enableButtons() {
   for (const command of COMMANDS.filter((it) => it.icon)) {
     const button = element(`control-${command.name}`);
+    button.hidden = command.isShown?.() === false;
     button.ariaDisabled = String(!isAble(command));
     button.classList.toggle(
       "main",
@@ -166,7 +173,7 @@ export function startControl() {
   };
   replace(element("controls"), ...COMMANDS.filter((it) => it.icon).map(button));
   enableButtons();
-  onChange(["focus", "canRun", "isLive", "link"], enableButtons);
+  onChange(["focus", "canRun", "isLive", "link", "isReplay", "isGoingBack", "runs"], enableButtons);
   const focus = field("focus");
   const showFocus = () => {
     if (!focus.matches(":focus")) focus.value = job.focus.text;

@@ -28,6 +28,7 @@ export const job = {
   ...{ programs: [], states: [], nodes: [], reasons: [], hang: null },
   ...{ focus: { text: "[all]", set: NOBODY, stopped: NOBODY, canMove: false, canHalt: false } },
   ...{ canRun: false, isLive: false, isAttached: false, trapsNan: false, checksMemory: false },
+  ...{ isReplay: false, isGoingBack: false },
   ...{ epoch: -1, stops: 0, runs: 0, actionpoints: 0, findings: 0 },
 };
 

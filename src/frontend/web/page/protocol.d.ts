@@ -22,6 +22,8 @@ interface JobState {
   reasons: Reason[];
   hang: { text: string; isDeadlock: boolean } | null;
   canRun: boolean;
+  isReplay: boolean;
+  isGoingBack: boolean;
   isLive: boolean;
   isAttached: boolean;
   trapsNan: boolean;
@@ -163,6 +165,7 @@ type Motion = "continue" | "step" | "next" | "finish";
 interface Actions {
   run: NoArguments;
   move: { motion: Motion; isAlone: boolean };
+  goBack: NoArguments;
   halt: NoArguments;
   end: NoArguments;
   focusText: { text: string };

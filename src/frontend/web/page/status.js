@@ -28,6 +28,7 @@ function draw() {
   bar.className = job.link === "lost" || (job.link === "open" && isAlarm) ? "alarm" : "";
   if (job.link !== "open") return replace(bar, LINK_TEXTS[job.link]);
   const idle = [
+    [job.isGoingBack, "Running the job again, to go back."],
     [count("running"), "Running."],
     [count("not started"), "Nothing has run yet. Set breakpoints in the source, and press Run."],
     [count("core"), "These are core files, which can only be looked at."],
@@ -54,5 +55,5 @@ function draw() {
 
 export function startStatus() {
   draw();
-  onChange(["link", "reasons", "hang", "states", "programs"], draw);
+  onChange(["link", "reasons", "hang", "states", "programs", "isGoingBack"], draw);
 }
