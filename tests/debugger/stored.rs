@@ -95,3 +95,15 @@ fn a_trace_of_version_1_whose_hpd_was_killed_is_finished() {
     // Rank 0 sends 8 bytes and broadcasts 16; rank 1 sends 12, and 8 in a gather.
     assert_eq!(home.read("matrix"), "0,24\n20,0\n");
 }
+
+/// The program is built anew, so its build id differs, and the recorded directory is gone.
+#[test]
+fn a_recording_of_version_1_is_replayed_whole_and_alone() {
+    let home = Home::new();
+    tool(home.command("cp").arg("-r").arg(stored("recording-1/.")).arg("."));
+    tool(home.command("mpicc.mpich").args(["sample.c", "-o", "sample"]));
+    for options in [&[][..], &["--alone", "0"]] {
+        let ended = finish(home.hpd(&["check", "--replay", "recording"]).args(options), b"");
+        assert_eq!((ended.status, ended.out), (0, home.read("printed")), "{}", ended.err);
+    }
+}
