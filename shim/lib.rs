@@ -47,11 +47,13 @@ mod members;
 mod messages;
 #[cfg(any(checker, replayer))]
 mod movement;
+#[cfg(any(checker, replayer))]
+mod named_handles;
 mod objects;
 mod openmp;
 mod partitioned;
 mod polling;
-#[cfg(checker)]
+#[cfg(any(checker, replayer))]
 mod predefined;
 mod python;
 mod rendezvous;

@@ -11,7 +11,8 @@ struct Shared(UnsafeCell<Control>);
 unsafe impl Sync for Shared {}
 
 #[unsafe(export_name = "hpd_replay")]
-static CONTROL: Shared = Shared(UnsafeCell::new(Control { calls: 0, finished: 0, stop_at: 0, is_paused: 0, unfinished: 0 }));
+static CONTROL: Shared =
+    Shared(UnsafeCell::new(Control { calls: 0, finished: 0, stop_at: 0, is_paused: 0, unfinished: 0 }));
 
 pub fn ask(what: usize, argument: usize) -> u64 {
     let mut answer = 0;

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use super::packing;
 use crate::calls::{Kind, Length, Role};
 use crate::invocation::Invocation;
 use crate::library::{Library, function};
@@ -82,15 +83,18 @@ impl Block {
     }
 
     pub fn pack(&self, (address, items): (usize, u64), packed: &mut [u8]) {
-        let (bytes, own, mut position) = (packed.as_mut_ptr() as usize, Library::get().comm_self, 0i32);
-        let arguments = [address, items as usize, self.datatype, bytes, packed.len(), &raw mut position as usize, own];
-        function!("PMPI_Pack").call(&arguments);
+        packing::pack([address, items as usize, self.datatype], packed);
     }
 
     pub fn unpack(&self, (address, items): (usize, u64), packed: &[u8]) {
-        let (bytes, own, mut position) = (packed.as_ptr() as usize, Library::get().comm_self, 0i32);
-        let arguments = [bytes, packed.len(), &raw mut position as usize, address, items as usize, self.datatype, own];
-        function!("PMPI_Unpack").call(&arguments);
+        packing::unpack([address, items as usize, self.datatype], packed);
+    }
+
+    /// One of so many equal parts. It must not outlast the whole.
+    pub fn partition(&self, number: i32, partitions: u64) -> Option<Self> {
+        let count = self.count.checked_div(partitions).filter(|_| (0..partitions as i64).contains(&number.into()))?;
+        let offset = (count as i64 * i64::from(number)).wrapping_mul(extent_of(self.datatype));
+        Some(Self { address: self.address.wrapping_add(offset as usize), count, is_copy: false, ..*self })
     }
 }
 

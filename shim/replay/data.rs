@@ -79,6 +79,7 @@ impl Exchange<'_> {
         for block in blocks {
             let whole_items = || limit().min(block.bytes()).next_multiple_of(block.item_size);
             let bytes = self.number(whole_items).filter(|&it| it <= block.bytes() && it % block.item_size == 0)?;
+            (bytes == block.bytes() || limit() != u64::MAX).then_some(())?;
             for piece in block.pieces(bytes) {
                 let length = (piece.1 * block.item_size) as usize;
                 match self.is_writing {
@@ -325,6 +326,9 @@ pub fn keep(logs: *mut Logs, call: &mut Invocation<'_>, make: impl FnOnce(&mut I
 /// Answers the call as it was answered in the recorded run.
 pub fn answer(logs: &mut Logs, call: &mut Invocation<'_>) -> i32 {
     let (name, traits) = (call.entry.call.name(), &call.entry.traits);
+    if let Some(why) = stand_ins::obstacle(call) {
+        departure::leave(call, "a call that a rank can replay alone".into(), format!("{name}, {why}"));
+    }
     if traits.is_step && !logs.calls.skip_outcomes() && traits.is_poll {
         return call.find_nothing();
     } else if logs.data.is_at_end() {
@@ -337,7 +341,7 @@ pub fn answer(logs: &mut Logs, call: &mut Invocation<'_>) -> i32 {
     }
     if result as i32 == SUCCESS {
         if (Exchange { log: &mut logs.data, is_writing: false }).effects(call, &handles).is_none() {
-            departure::leave(call, format!("{name} with room for what it got then"), "other buffers".into());
+            departure::leave(call, format!("{name} with buffers for what it got then"), "other buffers".into());
         }
         let is_freed = |&index: &usize| {
             let parameter = &call.entry.call.parameters[index];

@@ -1,6 +1,7 @@
 //! What a rank does when its calls leave the recording, or come to its end.
 
 use alloc::collections::BTreeMap;
+use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -18,7 +19,7 @@ static HAS_LEFT: AtomicBool = AtomicBool::new(false);
 /// What any thread's calls have included so far.
 pub static SEEN: AtomicU64 = AtomicU64::new(0);
 pub static CALLING_THREADS: AtomicU64 = AtomicU64::new(0);
-/// How often each call has been made from each site, by the call's symbol.
+/// How often each call has been made from each site, by `function_of`.
 static SITES: Locked<BTreeMap<(u32, u64), u64>> = Locked::new(BTreeMap::new());
 
 #[inline(always)]
@@ -26,8 +27,13 @@ pub fn has_left() -> bool {
     HAS_LEFT.load(Relaxed)
 }
 
+/// A call's large form is another function.
+fn function_of(call: &Invocation<'_>) -> u32 {
+    call.entry.traits.symbol << 1 | u32::from(call.entry.has_large_counts)
+}
+
 pub fn count_site(call: &Invocation<'_>) {
-    SITES.with(|sites| *sites.entry((call.entry.traits.symbol, call.site as u64)).or_default() += 1);
+    SITES.with(|sites| *sites.entry((function_of(call), call.site as u64)).or_default() += 1);
 }
 
 fn hint() -> &'static str {
@@ -50,11 +56,12 @@ fn is_alone() -> bool {
 /// The agent stops the job. A rank that is resumed runs on unrecorded; but one that is alone cannot, and stops again.
 #[cold]
 pub fn report(call: Option<&Invocation<'_>>, element: Option<u64>, [expected, actual]: [String; 2]) {
-    let symbol = call.map_or(0, |call| call.entry.traits.symbol);
+    let symbol = call.map_or(0, function_of);
+    let name = call.map(|it| format!("{}{}", it.entry.call.name(), if it.entry.has_large_counts { "_c" } else { "" }));
     let sites: Vec<[u64; 2]> =
         SITES.with(|all| all.range((symbol, 0)..=(symbol, u64::MAX)).map(|(key, &count)| [key.1, count]).collect());
     let departure = Departure {
-        call: slice(call.map_or("", |call| call.entry.call.name()).as_bytes()),
+        call: slice(name.as_deref().unwrap_or_default().as_bytes()),
         expected: slice(expected.as_bytes()),
         actual: slice(actual.as_bytes()),
         hint: slice(hint().as_bytes()),

@@ -84,14 +84,24 @@ impl Element {
         }
     }
 
-    /// In the plural.
-    pub fn name(self) -> String {
+    /// For two that differ. Those that would read alike get their bits too.
+    pub fn texts(self, both: [u128; 2]) -> [String; 2] {
+        let [left, right] = both.map(|bits| self.text(bits));
+        if left == right { both.map(|bits| format!("{left} (bits {bits:#x})")) } else { [left, right] }
+    }
+
+    /// `3 4-byte integers`.
+    pub fn counted(self, count: u64) -> String {
+        format!("{count} {}{}", self.name(), if count == 1 { "" } else { "s" })
+    }
+
+    fn name(self) -> String {
         match self {
-            Self::Unsigned(1) => "bytes".into(),
-            Self::Signed(size) => format!("{size}-byte integers"),
-            Self::Unsigned(size) => format!("{size}-byte unsigned integers"),
-            Self::Extended => "10-byte reals".into(),
-            real => format!("{}-byte reals", real.size()),
+            Self::Unsigned(1) => "byte".into(),
+            Self::Signed(size) => format!("{size}-byte integer"),
+            Self::Unsigned(size) => format!("{size}-byte unsigned integer"),
+            Self::Extended => "10-byte real".into(),
+            real => format!("{}-byte real", real.size()),
         }
     }
 }

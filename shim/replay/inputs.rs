@@ -272,6 +272,24 @@ extern "C" fn on_getentropy(buffer: *mut u8, length: usize, _: usize, _: usize, 
     reading(Some(caller), || function!("getentropy").call(&[buffer as usize, length]), then)
 }
 
+/// C++'s `std::random_device` may ask the processor, and not the kernel.
+fn random_device(next: &Function, device: usize, caller: usize) -> u32 {
+    let then = |logs: &mut Logs, real: i32| {
+        let mut bytes = real.to_le_bytes();
+        logs.random(&mut bytes);
+        i32::from_le_bytes(bytes)
+    };
+    reading(Some(caller), || next.call(&[device]), then) as u32
+}
+
+extern "C" fn on_gnu_random_device(device: usize, _: usize, _: usize, _: usize, _: usize, caller: usize) -> u32 {
+    random_device(function!("_ZNSt13random_device9_M_getvalEv"), device, caller)
+}
+
+extern "C" fn on_llvm_random_device(device: usize, _: usize, _: usize, _: usize, _: usize, caller: usize) -> u32 {
+    random_device(function!("_ZNSt3__113random_deviceclEv"), device, caller)
+}
+
 /// Fortran's binding is the caller for a program in Fortran, so any caller outside an MPI call counts.
 fn wtime(next: &Function) -> f64 {
     // SAFETY: this is the function's own type.
@@ -346,6 +364,8 @@ entry_points! {
     "getrusage" => on_getrusage,
     "getrandom" => on_getrandom,
     "getentropy" => on_getentropy,
+    "_ZNSt13random_device9_M_getvalEv" => on_gnu_random_device,
+    "_ZNSt3__113random_deviceclEv" => on_llvm_random_device,
     ;
     "clock_nanosleep": 0, 2, Some(1);
     "sem_clockwait": 1, 2, None;

@@ -4,6 +4,7 @@
 //! stands between the recorder and the library, so that the recorder and the checker see the program's own arguments.
 
 mod agent;
+mod arguments;
 mod blocks;
 mod data;
 mod departure;
@@ -14,6 +15,7 @@ mod inputs;
 mod layout;
 mod log;
 mod outcomes;
+mod packing;
 mod recording;
 mod sent;
 mod sequence;
@@ -36,7 +38,7 @@ use self::layout::{mode, option, seen};
 use self::sequence::Peer;
 use self::threads::{Inside, Logs};
 use crate::calls::roles::{MessageShape, RequestAction, Requests, Way};
-use crate::calls::{Kind, Role, Timing};
+use crate::calls::{Flow, Kind, Role, Timing};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::library::Library;
 
@@ -201,13 +203,17 @@ pub fn around(call: &mut Invocation<'_>, stack: usize, make: impl FnOnce(&mut In
             sent::before(logs, call);
         }
     }
+    let packs = has_data || settings.has(option::SENT);
+    if packs {
+        packing::note_communicators(call, Flow::Freed);
+    }
     let result = match has_data && traits.needs_data {
         true if is_alone => data::answer(logs, call),
         true => data::keep(logs, call, make),
         false => make(call),
     };
     agent::end_call();
-    if result == SUCCESS && (starts_mpi || SEEN.load(Relaxed) & seen::ONE_SIDED != 0 || settings.has(option::SENT)) {
+    if result == SUCCESS && (starts_mpi || SEEN.load(Relaxed) & seen::ONE_SIDED != 0 || packs) {
         after_success(call, has_data);
     }
     result
@@ -216,11 +222,14 @@ pub fn around(call: &mut Invocation<'_>, stack: usize, make: impl FnOnce(&mut In
 #[inline(never)]
 fn after_success(call: &Invocation<'_>, has_data: bool) -> Option<()> {
     let logs = own_logs()?;
+    if has_data || logs.settings.has(option::SENT) {
+        packing::note_communicators(call, Flow::Made);
+    }
     match call.entry.role {
         Role::Init | Role::StartSession if !Library::get().is_known => agent::stop_recording(0),
         Role::Init if has_data => data::begin_world(logs, call),
         _ if call.entry.timing == Timing::Persistent && logs.settings.has(option::SENT) => sent::note_persistent(call),
-        _ if logs.settings.mode == mode::ALONE => {}
+        _ if logs.settings.mode == mode::ALONE || SEEN.load(Relaxed) & seen::ONE_SIDED == 0 => {}
         _ => fetches::follow(logs, call)?,
     }
     Some(())

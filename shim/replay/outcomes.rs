@@ -36,7 +36,7 @@ impl Library {
         let arguments = [request, &raw mut is_complete as usize, &raw mut status as usize];
         // MPICH raises the request's error here already, which is for the program's own call to do.
         let has_world = self.is_mpich() && with_state(|state| state.has_world);
-let mut handler = has_world.then(|| function!("PMPI_Comm_get_errhandler").make(&[self.world]));
+        let mut handler = has_world.then(|| function!("PMPI_Comm_get_errhandler").make(&[self.world]));
         handler.map(|_| function!("PMPI_Comm_set_errhandler").call(&[self.world, MPICH_ERRORS_RETURN]));
         function!("PMPI_Request_get_status").call(&arguments);
         if let Some(handler) = &mut handler {

@@ -5,8 +5,8 @@
 use alloc::collections::{BTreeMap, VecDeque};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::departure::CALLING_THREADS;
 use super::agent::{self, slice};
+use super::departure::CALLING_THREADS;
 use super::layout::{Posted, Slice, Unfinished, option, suffix};
 use super::log::Log;
 use super::outcomes::{RequestList, was_cancelled};
@@ -160,8 +160,13 @@ fn message(logs: &mut Logs, call: &Invocation<'_>, shape: MessageShape) -> i32 {
     let mut spare = Status::default();
     let mut call = call.with_statuses(&mut spare);
     let communicator = call.handle_of(Kind::Comm).unwrap_or(0) as u64;
-    let mut posted =
-        Posted { number: u64::MAX, communicator, tag: source.map_or(0, |it| call.int(it + 1)), is_wildcard: is_wildcard.into(), slot: 0 };
+    let mut posted = Posted {
+        number: u64::MAX,
+        communicator,
+        tag: source.map_or(0, |it| call.int(it + 1)),
+        is_wildcard: is_wildcard.into(),
+        slot: 0,
+    };
     if let Some(source) =
         source.filter(|_| is_wildcard && timing != Timing::Persistent && logs.settings.has(option::SHUFFLE))
         && let Some(picked) = logs.pick_source(&call, source)
@@ -199,7 +204,11 @@ fn start(logs: &mut Logs, call: &Invocation<'_>, list: RequestList) -> i32 {
         for request in (0..list.count).map(|index| call.request(list, index)) {
             let number = logs.count_post();
             if let Some(posted) = pending.posted().get(request as u64).copied() {
-                pending.post(request, Posted { number, ..posted }, (posted.is_wildcard != 0).then(|| logs.calls.put_slot()));
+                pending.post(
+                    request,
+                    Posted { number, ..posted },
+                    (posted.is_wildcard != 0).then(|| logs.calls.put_slot()),
+                );
             }
         }
     });
@@ -234,7 +243,8 @@ fn complete(logs: &mut Logs, call: &Invocation<'_>, list: RequestList) -> i32 {
     let is_waitany = matches!(call.entry.role, Role::Request(RequestAction::Wait(Requests::Any)));
     let picked = (is_waitany && logs.settings.has(option::SHUFFLE)).then(|| logs.pick_request(call, list)).flatten();
     let statuses = if matches!(list.amount, Requests::One | Requests::Any) { list.count.min(1) } else { list.count };
-    let mut unfinished = unfinished(logs, call, if before.is_some() || list.amount == Requests::Any { statuses } else { 0 });
+    let mut unfinished =
+        unfinished(logs, call, if before.is_some() || list.amount == Requests::Any { statuses } else { 0 });
     unfinished.indices = match list.amount {
         Requests::One | Requests::All => 0,
         Requests::Any => call.arguments[2] as u64,
@@ -242,7 +252,8 @@ fn complete(logs: &mut Logs, call: &Invocation<'_>, list: RequestList) -> i32 {
     };
     if let Some(before) = &before {
         let table = PENDING.with(|pending| pending.posted);
-        (unfinished.requests, unfinished.posted) = (slice(before), Slice { address: table.slots, length: table.capacity.into() });
+        (unfinished.requests, unfinished.posted) =
+            (slice(before), Slice { address: table.slots, length: table.capacity.into() });
     }
     let result = agent::showing(&unfinished, || {
         let Some(picked) = picked else { return call.call_library() };

@@ -6,6 +6,7 @@ use super::outcomes::empty_request;
 use crate::calls::{Kind, Role};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::library::{Library, function};
+use crate::state::with_state;
 use crate::system::Locked;
 
 /// The rank that the process had in each communicator, and that one's size.
@@ -20,6 +21,18 @@ pub fn answer_place(call: &Invocation<'_>) -> Option<i32> {
     let side = ["MPI_Comm_rank", "MPI_Comm_size"].iter().position(|name| *name == call.entry.call.name())?;
     call.set_output(1, 0, PLACES.with(|places| places.get(&call.handle(0)).copied())?[side]);
     Some(SUCCESS)
+}
+
+/// Why the recording cannot stand in for the other ranks from this call on.
+pub fn obstacle(call: &Invocation<'_>) -> Option<&'static str> {
+    let has_others = || PLACES.with(|places| Some(places.get(&call.handle_of(Kind::Comm)?)?[1] > 1)) == Some(true);
+    match call.entry.call.name() {
+        _ if !with_state(|state| state.has_world) => Some("before any MPI_Init"),
+        "MPI_Win_allocate_shared" | "MPI_Win_create_dynamic" if has_others() => {
+            Some("whose memory other ranks change unrecorded")
+        }
+        _ => None,
+    }
 }
 
 /// The predefined handles that a call may give in place of a new one.
@@ -72,9 +85,9 @@ pub fn make(call: &Invocation<'_>, index: usize) -> Option<()> {
 pub fn free(call: &Invocation<'_>, index: usize) {
     let (library, place) = (call.library, call.arguments[index]);
     match call.entry.call.parameters[index].kind {
-        Kind::Message if library.is_mpich() => return library.set_handle_at(place, 0, library.message_null),
-        Kind::Message => function!("PMPI_Mrecv").call(&[0, 0, library.byte, place, library.abi.status_ignore]),
-        Kind::Comm if matches!(call.entry.role, Role::Close(_)) => function!("PMPI_Comm_free").call(&[place]),
-        _ => call.call_library(),
-    };
+        Kind::Message if library.is_mpich() => library.set_handle_at(place, 0, library.message_null),
+        Kind::Message => _ = function!("PMPI_Mrecv").call(&[0, 0, library.byte, place, library.abi.status_ignore]),
+        Kind::Comm if matches!(call.entry.role, Role::Close(_)) => _ = function!("PMPI_Comm_free").call(&[place]),
+        _ => _ = call.call_library(),
+    }
 }

@@ -63,6 +63,7 @@ impl Drop for Inside {
 impl Logs {
     /// `None` for a thread that is not recorded. Call it only while the thread is `Inside`.
     #[inline(always)]
+    #[expect(clippy::mut_from_ref, reason = "the logs belong to the thread, and not to the settings")]
     pub fn own(settings: &'static Settings) -> Option<&'static mut Self> {
         // SAFETY: the storage is this thread's own, and so are the logs, which are never freed.
         unsafe {

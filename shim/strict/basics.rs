@@ -4,10 +4,9 @@ use alloc::collections::BTreeMap;
 use alloc::format;
 
 use super::layout::class::{BYTE, CHARACTER, COMPLEX, LOGICAL, PACKED, REAL, SIGNED, UNSIGNED};
-use crate::abi::Family;
 use crate::library::Library;
-use crate::predefined::{MPICH_DATATYPES, MPICH_FIRST_OPERATION, MPICH_OPERATIONS, OPEN_MPI_SPELLINGS, STANDARD};
-use crate::system;
+use crate::named_handles;
+use crate::predefined::{MPICH_DATATYPES, MPICH_OPERATIONS};
 
 /// The families of operations, as bits.
 pub mod allows {
@@ -95,19 +94,9 @@ pub struct Predefined {
 
 impl Predefined {
     pub fn of(library: &Library) -> Self {
-        let handle = |in_mpich: u64, prefix: &str, name: &str| match library.abi.family {
-            Family::Mpich => Some(in_mpich as usize),
-            Family::Standard => STANDARD.iter().find(|it| it.1 == name).map(|it| it.0 as usize),
-            Family::OpenMpi => {
-                let name = OPEN_MPI_SPELLINGS.iter().find(|it| it.1 == name).map_or(name, |it| it.0);
-                let variable = format!("ompi_mpi_{prefix}{}\0", name.to_ascii_lowercase());
-                system::variable(core::ffi::CStr::from_bytes_with_nul(variable.as_bytes()).ok()?)
-            }
-        };
-        let datatypes = MPICH_DATATYPES.iter().filter_map(|&(value, name)| Some((handle(value, "", name)?, name)));
-        let operators = (0..).zip(MPICH_OPERATIONS).filter_map(|(index, name)| {
-            Some((handle(MPICH_FIRST_OPERATION + u64::from(index), "op_", name)?, Operator(index)))
-        });
+        let datatype = |&(value, name)| Some((named_handles::find(library, value, "", name)?, name));
+        let datatypes = MPICH_DATATYPES.iter().filter_map(datatype);
+        let operators = named_handles::operations(library).map(|(handle, index)| (handle, Operator(index)));
         Self { datatypes: datatypes.collect(), operators: operators.collect() }
     }
 }

@@ -58,12 +58,15 @@ impl Compare {
     fn command_to_stop_at(&self, difference: &Difference, recording: Option<&Path>) -> String {
         let is_its = |it: &(_, &Source)| matches!(&difference.subject, Subject::Expression(text) if *text == it.1.text);
         let location = match (&self.expressions().filter(is_its).collect::<Vec<_>>()[..], &difference.place.line) {
+            // Its line may be passed without the call, or make it many times at one visit.
+            _ if let (Subject::Call(call), Some(_)) = (&difference.subject, difference.times_called) => call.clone(),
             ([(only, _)], _) => only.to_string(),
             (_, Some(line)) => line.to_string(),
             (_, None) => difference.place.function.to_string(),
         };
         let location = if location.contains([' ', ';']) { format!("\"{location}\"") } else { location };
-        let count = difference.arrival.filter(|&it| it > 1).map(|it| format!(" -count {it}")).unwrap_or_default();
+        let count = difference.times_called.or(difference.arrival).filter(|&it| it > 1);
+        let count = count.map(|it| format!(" -count {it}")).unwrap_or_default();
         let stop = format!("[{0}] break {location}{count}; run; [{0}] wait", difference.rank);
         let job = shell_words::join(self.second_words.iter().map(|word| word.to_string_lossy()));
         match recording {

@@ -93,7 +93,7 @@ fn open_shell(link: UnixStream, startup: &Startup, start: StartServer) -> io::Re
     let mut shell = new_shell(link, client, startup.keep.clone(), &startup.visit)?;
     match moved {
         Some((directory, Err(error))) => {
-            shell.warn(&format!("the job was recorded in {directory} ({}), so it runs here", error.kind()))
+            shell.warn(&format!("cannot enter {directory}, where the job was recorded, so it runs here: {error}"))
         }
         Some((directory, Ok(()))) if startup.check.is_none() => {
             shell.note(&format!("the working directory is {directory}, as in the recorded run"))

@@ -37,6 +37,7 @@ impl From<RecordingError> for Failure {
 struct Progress {
     draft: Option<Draft>,
     runs: u64,
+    was_interrupted: bool,
     /// Each says who has stopped recording, and why.
     failures: Vec<String>,
 }
@@ -50,10 +51,12 @@ impl Shell {
         let (verdict, status) = (report.verdict.name_and_status().0, self.present(report, check));
         self.end_session();
         let Some(mut draft) = progress.draft else { return status };
-        if progress.runs == 0 || record.most_runs.is_some() && verdict == "ok" {
+        let was_cut_short = progress.was_interrupted && verdict == "timeout";
+        if progress.runs == 0 || record.most_runs.is_some() && (verdict == "ok" || was_cut_short) {
             draft.abandon();
             if progress.runs > 0 {
-                self.screen().report(&format!("record: none of {} runs has failed, so none is kept", progress.runs));
+                let whole = progress.runs - u64::from(was_cut_short);
+                self.screen().report(&format!("record: none of {whole} runs has failed, so none is kept"));
             }
             return status;
         }
@@ -113,6 +116,7 @@ impl Shell {
             self.run_unattended(RunOptions { replay: Some(replay), ..RunOptions::default() })?;
             progress.runs += 1;
             let verdict = self.await_verdict(&mut watch)?;
+            progress.was_interrupted = watch.was_interrupted;
             let report = self.call(requests::MakeReport { verdict, with_locals: check.html.is_some() })?;
             progress.failures = self.recording_failures("; the recording is whole up to there")?;
             if !matches!(report.verdict, Verdict::Ok) || progress.runs >= record.most_runs.unwrap_or(1) {

@@ -59,7 +59,7 @@ pub fn comparison_text(comparison: &Comparison) -> String {
         lines.push(format!("  first job:  {}", operand_text(&first.left)));
         lines.push(format!("  second job: {}", operand_text(&first.right)));
         lines.extend(first.hint.as_ref().map(|hint| format!("note: {hint}")));
-        lines.extend((!others.is_empty()).then(|| format!("also: {others}, at a place that this one has not caused")));
+        lines.extend((!others.is_empty()).then(|| format!("also: {others}, for a cause of their own")));
         lines.push(format!("to stop the second job there:\n  {command}"));
     }
     lines.join("\n")

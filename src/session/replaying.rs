@@ -46,6 +46,9 @@ impl Session {
         let manifest = Manifest::read(&recorded.directory).map_err(Error::io)?;
         let contents = recorded.check(&manifest).map_err(Error::io)?;
         contents.gaps.into_iter().filter(|_| recorded.alone.is_none()).for_each(|gap| self.warn(gap));
+        if let Some(verdict @ ("stall" | "timeout")) = manifest.verdict() {
+            self.warn(format!("the recorded job was ended with the verdict {verdict}, so its replay may never end"));
+        }
         self.replaying.recorded = Some((recorded, manifest));
         Ok(())
     }
@@ -76,7 +79,9 @@ impl Session {
         let rebuilt = rebuilt.map(|(_, manifest)| manifest.rebuilt(&self.program_files())).unwrap_or_default();
         if !rebuilt.is_empty() {
             let (names, verb) = (rebuilt.join(", "), if rebuilt.len() == 1 { "has" } else { "have" });
-            self.warn(format!("{names} {verb} been rebuilt since the recording; the replay stops if the calls differ"));
+            self.warn(format!(
+                "{names} {verb} been rebuilt since the recording; the replay stops if the calls or their peers differ"
+            ));
         }
         self.replaying =
             Replaying { recorded: self.replaying.recorded.take(), builds: self.times_built(), ..Replaying::default() };

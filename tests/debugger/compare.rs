@@ -47,7 +47,7 @@ fn the_first_message_that_differs_is_the_cause_and_not_an_effect() {
     let wanted = json!({"rank": 3, "arrival": 5, "call": "MPI_Send", "index": "[0]", "left": 5.0, "right": 5.25});
     assert_first(&with_slip(&[], ["4", "4"], "value"), "pass", wanted);
     assert_first(&with_slip(&[], ["4", "4"], "member"), "share", json!({"index": "[8]", "left": 2.5, "right": 9.0}));
-    let counts = json!({"left": "MPI_Send of 1 8-byte reals", "right": "MPI_Send of no data"});
+    let counts = json!({"left": "MPI_Send of 1 8-byte real", "right": "MPI_Send of no data"});
     assert_first(&with_slip(&[], ["4", "4"], "count"), "pass", counts);
     assert_first(
         &with_slip(&[], ["4", "4"], "call"),
@@ -69,6 +69,35 @@ fn the_reports_command_stops_the_second_job_there() {
             finish(home.command("sh").args(["-c", &command.replacen("hpd", HPD, 1)]), b"[3] print step, carried\n");
         assert_has(&stopped.out, &["[3] breakpoint 0 in main", "[3] step = 5, carried = 5.25"]);
     }
+}
+
+#[test]
+fn the_reports_command_stops_at_a_call_that_its_line_makes_only_sometimes() {
+    let (home, program) = (Home::new(), with_mpi("replay/unusual.c", "mpich"));
+    let job = ["-n", "2", &program.path, "sometimes", "changed"];
+    let command = compare(&home, &[], [&job[..4], &job]).1["command"].as_str().unwrap().replacen("hpd", HPD, 1);
+    assert_has(&finish(home.command("sh").args(["-c", &command]), b"[0] print turn\n").out, &["[0] 15"]);
+}
+
+#[test]
+fn arguments_and_unusual_buffers_are_compared_too() {
+    let programs = MPIS.map(|mpi| with_mpi("replay/unusual.c", mpi));
+    for (case, second, left, right) in [
+        ("operation", 1, json!("MPI_Allreduce with MPI_SUM, a communicator of 2"), "with MPI_MAX"),
+        ("communicator", 0, json!("MPI_Barrier with a communicator of 2"), "a communicator of 1"),
+        ("color", 0, json!("MPI_Comm_split with a communicator of 2, color 0, key 0"), "color 1"),
+        ("offset", 0, json!("MPI_File_write_at with offset 0"), "offset 4"),
+        ("bottom", 0, json!(7), "8"),
+        ("partitions", 0, json!(7), "8"),
+        ("session", 0, json!(7), "8"),
+    ] {
+        let jobs: [&[&str]; 2] =
+            [&["-n", "2", &programs[0].path, case], &["-n", "2", &programs[second].path, case, "x"]];
+        let (ended, report) = compare(&Home::new(), &[], jobs);
+        assert_eq!((ended.status, &report["first"]["left"]), (1, &left), "{case}: {}", ended.err);
+        assert_has(&report["first"]["right"].to_string(), &[right]);
+    }
+    assert_has(&finish(&mut Home::new().hpd(&["compare", "--help"]), b"").out, &["--tolerance"]);
 }
 
 #[test]

@@ -61,6 +61,21 @@ fn all_ranks_go_back_together_between_two_calls_of_mpi() {
 }
 
 #[test]
+fn a_barrier_counts_as_a_stop() {
+    let (mut d, _) = replaying("mpich", &[], "loops");
+    d.run("barrier @store; run; wait; cont; cont; cont -back");
+    d.gives("print i", "[0:3] 1");
+    d.run("cont");
+    d.gives("print i", "[0:3] 2");
+}
+
+#[test]
+fn stops_in_several_threads_draw_a_warning() {
+    let (mut d, _) = replaying("mpich", &[], "threads");
+    d.has("run; wait; [0] break in_thread; [0] cont -back", &["[0] has had stops in several threads"]);
+}
+
+#[test]
 fn conditions_counts_recursion_and_disabled_actionpoints_count_as_they_do_forwards() {
     let (mut d, _) = replaying("mpich", &[], "loops");
     d.run("focus [1]; break @sum; [all] run; wait");

@@ -283,7 +283,8 @@ fn a_damaged_recording_is_refused_with_the_cause_and_none_is_written_over() {
     assert_has(&refused.err, &["it is not empty"]);
     let flip = |bytes: &mut Vec<u8>| *bytes.last_mut().unwrap() ^= 1;
     let newer = |bytes: &mut Vec<u8>| *bytes = br#"{"version": 2}"#.to_vec();
-    let changes: [(&str, fn(&mut Vec<u8>), &str); 6] = [
+    type Change = fn(&mut Vec<u8>);
+    let changes: [(&str, Change, &str); 6] = [
         ("0.0.calls", flip, "0.0.calls has changed since it was recorded"),
         ("1.0.calls", |bytes| bytes.truncate(bytes.len() - 1), "1.0.calls is cut short"),
         ("2.0.calls", |bytes| bytes[0] = 1, "2.0.calls does not start as"),
@@ -361,4 +362,44 @@ fn a_rank_alone_has_its_number_its_topology_its_files_and_its_windows() {
         1
     );
     d.has("break @start; cont -back", &["[3] breakpoint 1 in main at @start"]);
+}
+
+#[test]
+fn a_rank_alone_gets_unusual_buffers_or_says_why_it_cannot() {
+    for (mpi, case, status, wanted) in [
+        ("mpich", "bottom", 0, "result 7"),
+        ("openmpi", "window", 0, "result 7"),
+        ("mpich", "shared", 125, "MPI_Win_allocate_shared, whose memory other ranks change"),
+        ("mpich", "session", 125, "before any MPI_Init"),
+    ] {
+        let (home, program) = (Home::new(), with_mpi("replay/unusual.c", mpi));
+        let first = record(&home, &["--data", "1"], &[&program.path, case]);
+        let alone = replay(&home, &["--alone", "1"]);
+        assert_eq!((first.status, alone.status), (0, status), "{case}: {}{}", first.err, alone.err);
+        assert_has(&(alone.out + &alone.err), &[wanted]);
+    }
+    let home = Home::new();
+    let build = |command| fs::copy(compile("replay/unusual.c", command).path, home.path("app")).unwrap();
+    build("mpicc.mpich -g");
+    record(&home, &["--data", "1"], &["./app", "count"]);
+    build("mpicc.mpich -g -DLONGER");
+    assert_has(&replay(&home, &["--alone", "1"]).err, &["expected MPI_Bcast with buffers for what it got then"]);
+}
+
+#[test]
+fn a_random_device_gives_the_same_numbers_again() {
+    let (home, program) = (Home::new(), compile("replay/seeded.cpp", "mpicxx.mpich -g"));
+    let first = record(&home, &[], &[&program.path]);
+    assert_same(&replay(&home, &[]), &first);
+}
+
+#[test]
+fn an_interrupted_hunt_keeps_no_healthy_run() {
+    let (home, program) = (Home::new(), cases("mpich"));
+    let mut command = home.hpd(&["record", "-o", "run", "--until-failure", "9", "-n", "2", &program.path, "endless"]);
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    signal(child.id(), Signal::SIGTERM);
+    assert_has(&String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr), &["none of 0 runs has failed"]);
+    assert!(!home.path("run").exists());
 }

@@ -116,13 +116,12 @@ impl Process {
         self.replay.question.take()
     }
 
-    /// How often the calls from this line have been made, of those among `sites`.
-    fn arrivals_at(&self, tid: Tid, place: &FrameInfo, sites: Slice) -> Option<u64> {
-        let (records, sites) =
-            (self.records(tid), read_slice::<[u64; 2]>(&self.tracee, as_checkers(sites), MAX_SITES)?);
+    /// How often the call has been made from this line.
+    fn arrivals_at(&self, tid: Tid, place: &FrameInfo, sites: &[[u64; 2]]) -> Option<u64> {
+        let records = self.records(tid);
         let is_here =
             |site: u64| records.stack_at(site).own_frame().is_some_and(|frame| frame.info().line == place.line);
-        let count: u64 = sites.iter().filter(|[site, _]| is_here(*site)).map(|[_, count]| count).sum();
+        let count = sites.iter().filter(|[site, _]| is_here(*site)).fold(0u64, |sum, it| sum.saturating_add(it[1]));
         (count > 0 && place.line.is_some()).then_some(count)
     }
 
@@ -134,9 +133,11 @@ impl Process {
         let remark = hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
         let message = Some(format!("expected {expected}, but came to {actual}{remark}"));
         let [left, right] = [expected, actual].map(if element == 0 { Operand::Text } else { Operand::Number });
+        let sites = read_slice::<[u64; 2]>(&self.tracee, as_checkers(sites), MAX_SITES).unwrap_or_default();
         let difference = Difference {
             rank: self.info.rank,
-            arrival: self.arrivals_at(tid, &place, sites),
+            arrival: self.arrivals_at(tid, &place, &sites),
+            times_called: sites.iter().map(|[_, count]| *count).reduce(u64::saturating_add),
             place,
             order: self.replay_control().calls,
             subject: Subject::Call(if call.is_empty() { "exit".to_owned() } else { call }),

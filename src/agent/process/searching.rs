@@ -1,5 +1,6 @@
 //! One process on its way back: it counts the stops that it would have made, until it reaches its aim.
 
+use std::collections::HashSet;
 use std::mem::offset_of;
 
 use super::Process;
@@ -13,9 +14,14 @@ use crate::mpi::replay::layout::Control;
 use crate::protocol::{Aim, Cause, Fault, Found, Landmark, Notice};
 use crate::target::{Address, Tid};
 
+const SEVERAL_THREADS: &str = "has had stops in several threads, whose order is not recorded, so this may not be the last; \
+     an actionpoint for one thread is exact";
+
 pub(super) struct Searching {
     plan: PlannedSearch,
     stops: u64,
+    /// The threads that have made them.
+    stoppers: HashSet<Tid>,
     /// How many of the moment's landmarks it has passed. `None` until the moment's MPI call.
     passed: Option<usize>,
     /// Towards the next landmark.
@@ -37,6 +43,7 @@ impl Process {
             passed: plan.moment.as_ref().filter(|it| it.calls == 0 && matches!(plan.aim, Aim::Count)).map(|_| 0),
             plan: plan.clone(),
             stops: 0,
+            stoppers: HashSet::new(),
             hits: 0,
             last_known: (0, FrameInfo::default()),
         };
@@ -72,8 +79,9 @@ impl Process {
     fn report_found(&mut self, stops: u64, counted_from: Option<FrameInfo>, outbox: &mut Outbox) {
         let Some(search) = self.search.take() else { return };
         let is_there = counted_from.is_none() && matches!(search.plan.aim, Aim::Count);
-        let doubts =
+        let mut doubts =
             search.plan.moment.filter(|_| is_there).map(|it| self.doubts_about(&it.watched)).unwrap_or_default();
+        doubts.extend((search.stoppers.len() > 1).then(|| SEVERAL_THREADS.to_owned()));
         outbox.post(Notice::Found(self.info.id, Found { stops, counted_from, doubts }.into()));
         self.set_replay_control(offset_of!(Control, stop_at), 0);
         self.set_sites(|reason| *reason == Reason::Landmark, Vec::new());
@@ -128,6 +136,7 @@ impl Process {
         let (has_hit, is_stop) =
             (|id| hits.iter().any(|hit| hit.id == id), hits.iter().any(|hit: &Hit| hit.would_stop));
         search.stops += u64::from(is_stop);
+        search.stoppers.extend(is_stop.then_some(tid));
         let has_passed = match (search.plan.aim, search.next_landmark()) {
             (Aim::Land(0), _) if START.into_iter().any(has_hit) => return self.land_at_start(outbox),
             (Aim::Land(number), _) if is_stop && number == search.stops => {

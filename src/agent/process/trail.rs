@@ -47,7 +47,7 @@ impl Process {
 
     /// Whether its trail leads to just where it is. Within an MPI call, the program's own code has not moved.
     fn is_at_known_moment(&mut self) -> bool {
-        let control = self.replay.is_following.then(|| self.replay_control()).unwrap_or_default();
+        let control = if self.replay.is_following { self.replay_control() } else { Default::default() };
         let (is_stopped, is_in_call) = (self.tracee.is_stopped(), control.calls != control.finished);
         self.trail().is_some_and(|trail| is_in_call && trail.landmarks.is_empty() || is_stopped && trail.is_at_landmark)
     }

@@ -125,7 +125,7 @@ impl Process {
         let (every, stops) = (actionpoint.reaction.every.unwrap_or(1), actionpoint.reaction.log.is_none());
         if let Kind::Barrier { holds_threads, .. } = actionpoint.kind {
             rules.count_hit(id, ProcessId(thread.process));
-            rules.search.lets_pass(id, false, false).then_some(())?;
+            rules.search.lets_pass(id, !holds_threads, self.is_about_to_land()).then_some(())?;
             return Some(if holds_threads { Cause::ThreadBarrier { id, is_last: false } } else { Cause::Barrier(id) });
         }
         if let Some(condition) = &actionpoint.reaction.condition {

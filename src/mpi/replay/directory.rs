@@ -154,7 +154,8 @@ impl Draft {
         }
         self.manifest.end = Some(End { verdict: verdict.to_owned(), files });
         self.manifest.write(&self.directory).map_err(|error| self.unwritable(error))?;
-        Ok(Contents::of(&headers))
+        let contents = Contents::of(&headers);
+        Ok(Contents { bytes: contents.bytes + self.input().metadata().map_or(0, |it| it.len()), ..contents })
     }
 
     /// Removes what it has made.
@@ -217,7 +218,10 @@ impl Recorded {
     pub fn replay(&self, manifest: &Manifest) -> Replay {
         let mode = match self.alone {
             Some(rank) => Mode::Alone { rank, size: manifest.ranks },
-            None => Mode::Follow { runs_on: manifest.has_hung(), is_of_other_job: manifest.is_of_other_job },
+            None => Mode::Follow {
+                runs_on: manifest.verdict() == Some("deadlock"),
+                is_of_other_job: manifest.is_of_other_job,
+            },
         };
         Replay {
             environment: manifest.environment.clone().into_iter().collect(),

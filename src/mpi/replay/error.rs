@@ -13,7 +13,7 @@ pub enum RecordingError {
     NoHome,
     #[error("cannot record into {}: it is not empty, and a recording is never written over anything", .0.display())]
     NotEmpty(PathBuf),
-    #[error("cannot record into {}: {}", .0.display(), .1.kind())]
+    #[error("cannot record into {}: {}", .0.display(), .1)]
     Unwritable(PathBuf, io::Error),
     #[error("{} is no recording: {}", .0.display(), .1)]
     NotARecording(PathBuf, String),

@@ -118,9 +118,8 @@ impl Manifest {
         files.iter().filter(has_changed).filter_map(|path| name(path)).collect()
     }
 
-    /// Whether the run was ended as one that hangs.
-    pub fn has_hung(&self) -> bool {
-        self.end.as_ref().is_some_and(|end| ["deadlock", "stall"].contains(&end.verdict.as_str()))
+    pub fn verdict(&self) -> Option<&str> {
+        self.end.as_ref().map(|end| end.verdict.as_str())
     }
 
     pub(super) fn write(&self, directory: &Path) -> io::Result<()> {

@@ -63,7 +63,7 @@ impl Pool {
 
     fn describe(&self) -> Operand {
         Operand::Text(match (self.kinds().next(), self.holders.first()) {
-            (Some((element, parts, _)), _) => format!("{} {}", self.members.len() as u64 * parts, element.name()),
+            (Some((element, parts, _)), _) => element.counted(self.members.len() as u64 * parts),
             (None, Some((_, arrival))) => arrival.shape.describe(),
             (None, None) => NO_ARRIVAL.to_owned(),
         })
@@ -173,6 +173,7 @@ pub fn first_unmatched(
                 rank: *rank,
                 place: at.place.clone(),
                 arrival: Some(arrival),
+                times_called: None,
                 order: at.order,
                 subject: Subject::Expression(expression.to_owned()),
                 index: position.and_then(|position| at.shape.index(position)),

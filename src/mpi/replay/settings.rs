@@ -11,6 +11,9 @@ use crate::inspect::expr::Source;
 use crate::pt_set::IdSet;
 use crate::target::Pid;
 
+/// Without these, Open MPI starts a daemon for a process that has no launcher, and Debian's makes it no window.
+const SINGLETON: [(&str, &str); 2] = [("OMPI_MCA_ess_singleton_isolated", "1"), ("OMPI_MCA_osc", "^ucx")];
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replay {
     /// Absolute.
@@ -71,8 +74,8 @@ impl Replay {
         let mut value =
             OsString::from(format!("{:010} {mode} {options:02} {rank} {size} {seed:020} {tolerance} ", pid.0));
         value.push(&self.directory);
-        // Without this, Open MPI starts a daemon for a process that has no launcher.
-        let singleton = self.lone_place().map(|_| ("OMPI_MCA_ess_singleton_isolated".into(), "1".into()));
+        let singleton = SINGLETON.iter().filter(|_| self.lone_place().is_some());
+        let singleton = singleton.map(|(name, value)| (name.into(), value.into()));
         let restored = self.environment.iter().map(|(name, value)| (name.into(), value.into()));
         [(OsStr::from_bytes(VARIABLE.to_bytes()).to_owned(), value)].into_iter().chain(singleton).chain(restored)
     }

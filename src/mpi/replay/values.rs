@@ -21,8 +21,10 @@ const MAX_ARRIVAL_BYTES: u64 = 1 << 20;
 pub struct Difference {
     pub rank: u32,
     pub place: FrameInfo,
-    /// Counts the rank's visits to that line from 1.
+    /// Counts the rank's visits to that line from 1, or for a call, those on which it was made.
     pub arrival: Option<u64>,
+    /// For a call: how often the rank has made it, from any line.
+    pub times_called: Option<u64>,
     /// Counts all its calls or arrivals, and orders differences of which neither has caused the other.
     pub order: u64,
     pub subject: Subject,
@@ -120,7 +122,7 @@ impl Shape {
     /// Two that have the same description can be compared, whatever their bounds.
     pub fn describe(&self) -> String {
         match self {
-            Self::Numbers { element, parts, .. } => format!("{} {}", self.count() * parts, element.name()),
+            Self::Numbers { element, parts, .. } => element.counted(self.count() * parts),
             Self::Unknown(why) => format!("no value ({why})"),
         }
     }
@@ -233,6 +235,7 @@ impl ValueFile {
                 rank,
                 place,
                 arrival,
+                times_called: None,
                 order,
                 subject,
                 index,
@@ -264,7 +267,10 @@ impl ValueFile {
         });
         Ok(match (found?, unreadable) {
             (Some((position, both)), _) => {
-                differ(shape.index(position / parts), both.map(|it| Operand::Number(element.text(it))))
+                let part = if position % 2 == 0 { "real" } else { "imaginary" };
+                let hint = (*parts == 2).then(|| format!("those are the {part} parts"));
+                let found = differ(shape.index(position / parts), element.texts(both).map(Operand::Number));
+                found.map(|found| Difference { hint, ..found })
             }
             (None, Some(why)) => differ(None, [texts[0].clone(), Shape::Unknown(why).describe()].map(Operand::Text)),
             (None, None) => None,

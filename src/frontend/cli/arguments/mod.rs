@@ -197,6 +197,7 @@ pub(super) struct CheckArguments {
     pid: Vec<Pid>,
     /// Run the job of a recording, the way it went then
     #[arg(long, value_name = "DIR", value_parser = absolute, conflicts_with_all = ["command", "pid", "sync", "no_record"])]
+    #[arg(conflicts_with_all = ["copies", "resources", "launcher", "submit", "mpi"])]
     replay: Option<PathBuf>,
     /// Run only this rank of the recording; it must have been recorded with --data
     #[arg(long, value_name = "RANK", requires = "replay", conflicts_with = "strict")]

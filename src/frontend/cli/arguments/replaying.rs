@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgMatches, ValueEnum, value_parser};
+use clap::{ArgMatches, Args, FromArgMatches, ValueEnum, value_parser};
 
 use super::{BadArgument, CheckArguments, CheckOptions, JobArguments, Opening, Options, Reach, absolute, seconds};
 use crate::commands::parse_location;
@@ -72,13 +72,20 @@ pub(in crate::frontend::cli) struct CompareArguments {
 }
 
 /// A job as it follows `hpd check`.
-#[derive(clap::Parser)]
-#[command(name = "hpd", no_binary_name = true, disable_help_flag = true, about = None, long_about = None)]
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
 pub(super) struct Job {
     #[command(flatten)]
     pub reach: Reach,
     #[command(flatten)]
     pub job: JobArguments,
+}
+
+impl Job {
+    pub(super) fn read(words: impl IntoIterator<Item = OsString>) -> Result<Self, clap::Error> {
+        let command = clap::Command::new("hpd").no_binary_name(true).disable_help_flag(true);
+        Self::from_arg_matches(&Self::augment_args(command).try_get_matches_from(words)?)
+    }
 }
 
 fn ranks(text: &str) -> Result<IdSet, BadArgument> {

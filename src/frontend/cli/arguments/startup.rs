@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{ArgMatches, ColorChoice, CommandFactory, Parser};
+use clap::{ArgMatches, ColorChoice, CommandFactory};
 
 use super::replaying::{CompareArguments, Job, RecordArguments};
 use super::{
@@ -111,7 +111,7 @@ fn recorded_job(
     let recorded = Recorded { directory: directory.map_or_else(replay::latest, Ok)?, alone };
     let manifest = Manifest::read(&recorded.directory)?;
     let damaged = || RecordingError::Damaged(recorded.directory.clone(), "does not name a job".to_owned());
-    let mut job = Job::try_parse_from(manifest.job.iter().cloned().map(OsString::from)).map_err(|_| damaged())?;
+    let mut job = Job::read(manifest.job.iter().cloned().map(OsString::from)).map_err(|_| damaged())?;
     let (checks, directory) = (&mut job.job.checks, PathBuf::from(OsString::from(manifest.directory.clone())));
     (checks.memory, checks.strict) =
         (added.memory.or(checks.memory), (added.strict || checks.strict) && alone.is_none());
@@ -195,7 +195,7 @@ impl CompareArguments {
             (&mut self.first.job.command, || misuse("compare needs two jobs, with --vs between them"));
         let rest =
             words.split_off(words.iter().position(|word| word == "--vs").filter(|&it| it > 0).ok_or_else(no_jobs)?);
-        let second = Job::try_parse_from(&rest[1..])?;
+        let second = Job::read(rest.into_iter().skip(1))?;
         if second.job.command.is_empty() {
             return Err(no_jobs());
         }
