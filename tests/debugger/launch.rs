@@ -439,3 +439,14 @@ fn a_rebuilt_program_is_read_again() {
         );
     }
 }
+
+#[test]
+fn open_mpis_files_go_even_if_its_launcher_is_killed() {
+    let d = Debugger::ranks(2, &with_mpi("ring.c", "openmpi")).at("MPI_Finalize");
+    let is_launcher = |pid: &u32| fs::read(format!("/proc/{pid}/comm")).is_ok_and(|it| it.starts_with(b"mpiexec"));
+    let files = || fs::read_dir(d.home.path("../tmp")).unwrap().map(|entry| entry.unwrap().file_name());
+    let has_files = || files().any(|name| name.as_encoded_bytes().starts_with(b"ompi."));
+    assert!(has_files());
+    signal(descendants(d.child.id()).into_iter().find(is_launcher).unwrap(), Signal::SIGKILL);
+    eventually("the files to go", || !has_files());
+}
