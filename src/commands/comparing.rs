@@ -304,6 +304,7 @@ impl Shell {
         let failure =
             [("first", first.failure), ("second", second.failure)].into_iter().find_map(|(job, it)| Some((job, it?)));
         match (second.differences.into_iter().next(), failure) {
+            (Some(first), _) if let Some(failed) = Comparison::without_answer(&first) => failed,
             (Some(first), _) => Comparison::Differ {
                 others: second.differing.difference(&IdSet::one(first.rank)),
                 command: compare.command_to_stop_at(&first, recording),

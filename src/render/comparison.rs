@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::events::{place, watched_part};
+use super::events::place;
+use super::parts::part_name;
 use crate::mpi::replay::{Difference, Operand, Subject};
 use crate::pt_set::IdSet;
 
@@ -22,10 +23,24 @@ pub enum Comparison {
     Failed(String),
 }
 
+impl Comparison {
+    /// The end of a comparison whose `first` difference is only that a value cannot be seen.
+    pub fn without_answer(first: &Difference) -> Option<Self> {
+        let Subject::Expression(expression) = &first.subject else { return None };
+        let sides = [("first", &first.left), ("second", &first.right)];
+        let (job, _) = sides.into_iter().find(|(_, operand)| **operand == Operand::OptimisedOut)?;
+        let (place, arrival) = (place(&first.place), first.arrival.unwrap_or(1));
+        Some(Self::Failed(format!(
+            "the {job} job has {expression} optimised out {place}, at arrival {arrival}; choose another line or value"
+        )))
+    }
+}
+
 fn operand_text(operand: &Operand) -> &str {
     match operand {
         Operand::Number(text) | Operand::Text(text) => text,
         Operand::Missing => "no such value",
+        Operand::OptimisedOut => "optimised out",
     }
 }
 
@@ -34,7 +49,7 @@ fn operand_json(operand: &Operand) -> Value {
     match operand {
         Operand::Number(text) => text.parse().map_or_else(|_| json!(text), Value::Number),
         Operand::Text(text) => json!(text),
-        Operand::Missing => Value::Null,
+        Operand::Missing | Operand::OptimisedOut => Value::Null,
     }
 }
 
@@ -45,7 +60,7 @@ fn headline(comparison: &Comparison) -> String {
         Comparison::Differ { first, .. } => first,
     };
     let what = match (&first.subject, &first.index) {
-        (Subject::Expression(text), index) => watched_part(text, index.as_deref().unwrap_or_default()),
+        (Subject::Expression(text), index) => part_name(text, index.as_deref().unwrap_or_default()),
         (Subject::Call(call), Some(index)) => format!("element {index} of what it passes to {call}"),
         (Subject::Call(_), None) => "its call".to_owned(),
     };

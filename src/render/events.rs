@@ -1,6 +1,7 @@
 //! One line for each thing that happens to a set of processes.
 
 use super::labels::Labels;
+use super::parts::part_name;
 use super::printf::Printf;
 use super::text::Text;
 use super::values::ValueStyle;
@@ -57,7 +58,7 @@ pub(super) fn event_line(event: &ProcessEvent, watched: impl Fn(ActionpointId) -
         Cause::SteppedInstruction(next) => format!("stepped {place}, to {next}"),
         Cause::Watchpoint { id, path, old, new, language } => {
             let [old, new] = [old, new].map(|value| ValueStyle::plain(*language).line(value));
-            format!("watchpoint {id} on {}: {old} -> {new} {place}", watched_part(&watched(*id), path))
+            format!("watchpoint {id} on {}: {old} -> {new} {place}", part_name(&watched(*id), path))
         }
         Cause::Stepped => format!("stepped {place}"),
         Cause::Returned { from, value: Some((value, language)) } => {
@@ -81,16 +82,6 @@ pub(super) fn failure(failure: &Failure) -> String {
         Fault::EndOfRecording => ("came to the end of the recording".to_owned(), None),
     };
     failure.message.as_ref().or(detail.as_ref()).map_or_else(|| what.clone(), |detail| format!("{what} ({detail})"))
-}
-
-/// `a[5]` when element 5 of `a` or of `a[0:9]` changed.
-pub(super) fn watched_part(expression: &str, path: &str) -> String {
-    let is_sliced = |open: &usize| expression[*open..].contains(':') && path.starts_with(['[', '(']);
-    match expression.rfind(['[', '(']).filter(is_sliced) {
-        Some(open) => format!("{}{path}", &expression[..open]),
-        None if expression.starts_with('*') && !path.is_empty() => format!("({expression}){path}"),
-        None => format!("{expression}{path}"),
-    }
 }
 
 /// The line to show under an event.

@@ -5,7 +5,7 @@ use crate::inspect::FrameInfo;
 use crate::session::WentBack;
 
 pub const INTERRUPTED_GOING_BACK: &str =
-    "interrupted on the way back, so the job is halted wherever its new run has come to";
+    "interrupted on the way back; if the new run had started, it is halted wherever it has come to";
 
 pub fn going_back_note(outcome: &WentBack) -> Option<String> {
     let at_start = Some(&outcome.at_start).filter(|it| !it.is_empty())?;

@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::data::{Datum, Diagnosis, ErrorKind, Finding, Frame, Problem, Set, ValueBudget, json_line};
 use super::diagnosis::DiagnosisText;
-use super::events::{failure, watched_part};
+use super::events::failure;
 use super::findings;
+use super::parts::part_name;
 use crate::actionpoints::ActionpointId;
 use crate::checks::Findings;
 use crate::inspect::{FrameInfo, Value};
@@ -303,7 +304,7 @@ impl StopReason {
             }
             Cause::Barrier(id) | Cause::ThreadBarrier { id, .. } => Self::Barrier { id: id.0, satisfied: false },
             Cause::Watchpoint { id, path, old, new, .. } => {
-                let expression = watched_part(&watched(*id), path);
+                let expression = part_name(&watched(*id), path);
                 let [(old, is_old_cut), (new, is_new_cut)] = [old, new].map(|it| ValueBudget::of_event().convert(it));
                 Self::Watchpoint { id: id.0, expression, old, new, truncated: is_old_cut || is_new_cut }
             }

@@ -21,6 +21,7 @@ mod numbers;
 mod operations;
 mod page;
 pub mod part_classes;
+mod parts;
 mod printf;
 mod profile;
 mod profile_page;

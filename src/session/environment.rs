@@ -24,7 +24,12 @@ fn has_mpi_library(program: &Program) -> bool {
 impl Session {
     /// Gives a `Start` with only the environment filled in.
     pub(super) fn additions_to_environment(&mut self, job: usize, options: &RunOptions) -> Result<Start> {
-        let RunOptions { tracing, replay, search, comparison, .. } = options.clone();
+        let RunOptions { tracing, mut replay, search, comparison, .. } = options.clone();
+        if let Some(alone) = replay.as_mut().filter(|it| it.lone_place().is_some()) {
+            // With no launcher, nothing else removes Open MPI's files after a rank that was killed.
+            let directory = self.private_directory()?.display().to_string();
+            alone.environment.push(("OMPI_MCA_orte_tmpdir_base".into(), directory));
+        }
         let (mut additions, mut sanitizer, mut recorder) = (Vec::new(), Vec::new(), None);
         let programs = || self.jobs[job].parts.iter().map(|part| &part.program);
         let is_static = programs().any(|it| it.mpi.is_some()) && !programs().any(has_mpi_library);

@@ -80,7 +80,7 @@ impl Session {
                 executable: executable.and_then(|(_, path)| path.file_name()).unwrap_or_default().display().to_string(),
                 pid: record.and_then(|record| record.pid),
                 host: self.cluster.node_of(id).map_or(&own_host, |(_, node)| &node.host).clone(),
-                rank: record.and_then(|record| record.rank).or(job.map(|job| process - job.first)),
+                rank: record.and_then(|record| record.rank).or(self.lone_rank()).or(job.map(|job| process - job.first)),
                 is_mpi: job.is_none_or(|job| job.is_mpi(&self.options)),
                 thread_states: by_thread.iter().filter_map(own_part).collect(),
                 details: details.filter(|it| it.number.is_none_or(|it| threads.contains(it))).cloned().collect(),

@@ -72,8 +72,10 @@ fn a_read_of_a_process_that_is_killed_meanwhile_is_cancelled() {
     await_log(&d, "a long read is in progress");
     signal(rank, Signal::SIGKILL);
     let printed = d.attempt("");
-    assert_has(&printed, &["cancelled", "SIGKILL"]);
+    assert_has(&printed, &["cancelled"]);
     assert!(!printed.contains("count="), "{printed}");
+    // The worker's read fails as soon as the memory is gone, which is before the kernel reports the end.
+    eventually("word of the end", || printed.contains("SIGKILL") || d.attempt("").contains("SIGKILL"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::programs::{MPIS, Program, with_mpi};
+use crate::programs::{MPIS, Program, compile, with_mpi};
 use crate::session::{Ended, HPD, Home, assert_has, finish};
 
 fn pipeline(mpi: &str) -> Program {
@@ -117,6 +117,9 @@ fn values_are_compared_at_each_arrival() {
     let at = ["--at", &program.expand("@report"), "--expr", "field"];
     let (_, report) = compare(&home, &at, [&["-n", "2", &program.path], &["-n", "2", &program.path, "slip"]]);
     assert_eq!((&report["first"]["rank"], &report["first"]["index"]), (&json!(1), &json!("(2,3)")));
+    let at = ["--at", &program.expand("@report"), "--expr", "field(2,:)"];
+    let (ended, _) = compare(&home, &at, [&["-n", "2", &program.path], &["-n", "2", &program.path, "slip"]]);
+    assert_has(&ended.err, &["at arrival 1: field(2,3)"]);
 }
 
 #[test]
@@ -152,6 +155,17 @@ fn a_job_that_fails_before_any_difference_gives_125() {
             assert_eq!((ended.status, &report["verdict"]), (125, &json!("failed")), "{}", ended.err);
             assert_has(&ended.err, &["SIGABRT", &format!("the {which} job ended with the verdict crash")]);
         }
+    }
+}
+
+#[test]
+fn a_value_that_is_optimised_out_neither_differs_nor_agrees() {
+    let [plain, fast] = ["-O0", "-O2"].map(|level| compile("replay/unusual.c", &format!("mpicc.mpich -g {level}")));
+    for (first, size, job) in [(&plain, "1", "second"), (&plain, "2", "second"), (&fast, "1", "first")] {
+        let at = ["--at", &plain.expand("@forgotten"), "--expr", "forgotten"];
+        let (ended, _) = compare(&Home::new(), &at, [&[&first.path, "forget"], &["-n", size, &fast.path, "forget"]]);
+        assert_eq!(ended.status, 125, "{}", ended.err);
+        assert_has(&ended.err, &[&format!("failed: the {job} job has forgotten optimised out in forget at")]);
     }
 }
 

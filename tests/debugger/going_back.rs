@@ -2,19 +2,27 @@
 
 use crate::programs::{MPIS, Program, project};
 use crate::replay::{cases, record};
-use crate::session::{Debugger, Home};
+use crate::session::{Debugger, Home, finish};
 
-fn replaying(mpi: &str, options: &[&str], case: &str) -> (Debugger, String) {
+fn replaying(mpi: &str, case: &str) -> (Debugger, String) {
     let (home, program) = (Home::new(), cases(mpi));
-    let printed = record(&home, options, &[&program.path, case]).out;
+    let printed = record(&home, &[], &[&program.path, case]).out;
     let command = home.hpd(&["replay", "run"]);
     (Debugger::spawn(home, command, Some(&program)), printed)
+}
+
+/// Only the recorded run leaves its loop.
+fn spinning() -> Debugger {
+    let (home, program) = (Home::new(), cases("mpich"));
+    finish(home.hpd(&["record", "-o", "run", "-n", "4", &program.path, "spin"]).env("BRIEF", "1"), b"");
+    let command = home.hpd(&["replay", "run"]);
+    Debugger::spawn(home, command, Some(&program))
 }
 
 #[test]
 fn after_a_crash_a_watchpoint_shows_who_last_changed_the_pointer() {
     for mpi in MPIS {
-        let (mut d, _) = replaying(mpi, &[], "crash");
+        let (mut d, _) = replaying(mpi, "crash");
         d.has("run; wait", &["[0] SIGSEGV"]);
         d.has("watch pointer; cont -back", &["[0] watchpoint 0 on pointer: ", "-> 0x0 in crash at @clear"]);
         d.gives("[0] print n", "[0] 12");
@@ -30,7 +38,7 @@ fn after_a_crash_a_watchpoint_shows_who_last_changed_the_pointer() {
 
 #[test]
 fn it_goes_back_from_hits_steps_and_the_end_and_repeats_no_output() {
-    let (mut d, printed) = replaying("mpich", &[], "gather");
+    let (mut d, printed) = replaying("mpich", "gather");
     d.refuses("cont -back", "the replay has not started");
     d.run("[0] break @print -if n == 40; run; wait; delete -all; [0] break @fold");
     let went = d.run("[0] cont -back");
@@ -51,7 +59,7 @@ fn it_goes_back_from_hits_steps_and_the_end_and_repeats_no_output() {
 
 #[test]
 fn all_ranks_go_back_together_between_two_calls_of_mpi() {
-    let (mut d, _) = replaying("mpich", &[], "loops");
+    let (mut d, _) = replaying("mpich", "loops");
     d.run(&format!("barrier @store; run; wait; {} delete -all; break @add", "cont;".repeat(12)));
     for turn in [2, 1, 0, 9] {
         d.tells("cont -back", "breakpoint 1 in loops at @add", &[0, 1, 2, 3]);
@@ -62,7 +70,7 @@ fn all_ranks_go_back_together_between_two_calls_of_mpi() {
 
 #[test]
 fn a_barrier_counts_as_a_stop() {
-    let (mut d, _) = replaying("mpich", &[], "loops");
+    let (mut d, _) = replaying("mpich", "loops");
     d.run("barrier @store; run; wait; cont; cont; cont -back");
     d.gives("print i", "[0:3] 1");
     d.run("cont");
@@ -71,13 +79,13 @@ fn a_barrier_counts_as_a_stop() {
 
 #[test]
 fn stops_in_several_threads_draw_a_warning() {
-    let (mut d, _) = replaying("mpich", &[], "threads");
+    let (mut d, _) = replaying("mpich", "threads");
     d.has("run; wait; [0] break in_thread; [0] cont -back", &["[0] has had stops in several threads"]);
 }
 
 #[test]
 fn conditions_counts_recursion_and_disabled_actionpoints_count_as_they_do_forwards() {
-    let (mut d, _) = replaying("mpich", &[], "loops");
+    let (mut d, _) = replaying("mpich", "loops");
     d.run("focus [1]; break @sum; [all] run; wait");
     d.has("break @add -if i == 4 && outer < 2; cont -back; print outer * 10 + i", &["[1] 14"]);
     d.has("break @ascend; break @deep; disable 3; break @store -log i; cont -back; print depth", &["[1] 2"]);
@@ -89,8 +97,8 @@ fn conditions_counts_recursion_and_disabled_actionpoints_count_as_they_do_forwar
 
 #[test]
 fn after_a_halt_in_mid_computation_it_says_where_it_counts_from() {
-    let (mut d, _) = replaying("mpich", &["--timeout", "1.5"], "spin");
-    d.send("[0] break @start; run; wait; cont -timeout 0; go");
+    let mut d = spinning();
+    d.send("[0] break @start; run; [0] wait; go");
     (0..4).for_each(|_| _ = d.until("spinning"));
     let told = d.warns("halt; [0] cont -back", "[0] stood at a moment that cannot be found again");
     assert!(
@@ -101,14 +109,14 @@ fn after_a_halt_in_mid_computation_it_says_where_it_counts_from() {
 
 #[test]
 fn an_interrupt_on_the_way_back_leaves_the_job_halted() {
-    let (mut d, _) = replaying("mpich", &["--timeout", "1.5"], "spin");
+    let mut d = spinning();
     d.run("[0] break @spin -if i == 1L << 24; run; [0] wait; [0] break @spin");
-    let before = d.pids();
+    std::fs::remove_file(d.home.path("spinning")).unwrap();
     d.send("[0] cont -back");
-    crate::session::eventually("the next run", || !before.iter().copied().any(crate::session::is_alive));
+    crate::session::eventually("the next run", || d.home.path("spinning").exists());
     d.interrupt();
     d.until("interrupted on the way back");
-    assert_eq!(d.members("[stopped]"), d.members("[all]"));
+    assert_eq!(d.members("stopped"), "[0:3]");
 }
 
 #[test]

@@ -354,6 +354,7 @@ fn a_rank_alone_has_its_number_its_topology_its_files_and_its_windows() {
     let command = home.hpd(&["replay", "--alone", "3", "run"]);
     let mut d = Debugger::spawn(home, command, Some(&program)).at("@structures");
     d.gives("print rank; print $rank; print $size", "[3] 3\n[3] 3\n[3] 4");
+    d.has("status -all", &["mpi=3"]);
     assert_eq!(
         descendants(d.child.id())
             .into_iter()

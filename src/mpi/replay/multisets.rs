@@ -57,16 +57,17 @@ impl Pool {
     fn kinds(&self) -> impl Iterator<Item = (Element, u64, bool)> {
         self.holders.iter().filter_map(|(_, arrival)| match &arrival.shape {
             Shape::Numbers { element, parts, axes, .. } => Some((*element, *parts, axes.is_empty())),
-            Shape::Unknown(_) => None,
+            Shape::Unknown(_) | Shape::OptimisedOut => None,
         })
     }
 
     fn describe(&self) -> Operand {
-        Operand::Text(match (self.kinds().next(), self.holders.first()) {
-            (Some((element, parts, _)), _) => element.counted(self.members.len() as u64 * parts),
+        match (self.kinds().next(), self.holders.first()) {
+            _ if self.holders.iter().any(|(_, arrival)| arrival.shape == Shape::OptimisedOut) => Operand::OptimisedOut,
+            (Some((element, parts, _)), _) => Operand::Text(element.counted(self.members.len() as u64 * parts)),
             (None, Some((_, arrival))) => arrival.shape.describe(),
-            (None, None) => NO_ARRIVAL.to_owned(),
-        })
+            (None, None) => Operand::Text(NO_ARRIVAL.to_owned()),
+        }
     }
 }
 
@@ -120,6 +121,9 @@ impl Numbers {
 /// Gives a difference's holder in the second job, the position there, and the two operands.
 fn compare(first: &mut Pool, second: &mut Pool, tolerance: f64) -> Option<(usize, Option<u64>, [Operand; 2])> {
     let whole = (0, None, [first.describe(), second.describe()]);
+    if whole.2.contains(&Operand::OptimisedOut) {
+        return Some(whole);
+    }
     let Some(kind @ (element, parts, is_scalar)) = first.kinds().next() else {
         return (second.kinds().next().is_some() || first.holders.is_empty() != second.holders.is_empty())
             .then_some(whole);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::elements::Element;
 use crate::debuginfo::{Encoding, RealFormat};
 use crate::inspect::expr::Source;
-use crate::inspect::{Axis, Context, FrameInfo, NumberLayout};
+use crate::inspect::{Absence, Axis, Context, FrameInfo, InspectError, NumberLayout};
 
 const MAX_ARRIVAL_BYTES: u64 = 1 << 20;
 
@@ -49,13 +49,15 @@ pub enum Subject {
     Expression(String),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Operand {
     Number(String),
     /// For anything but a value that differs.
     Text(String),
     /// No element of the first job is its counterpart.
     Missing,
+    /// It may well agree, so this is where the comparison ends with no answer.
+    OptimisedOut,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +71,7 @@ pub(super) enum Shape {
     },
     /// With why the expression could not be evaluated.
     Unknown(String),
+    OptimisedOut,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,19 +100,28 @@ impl From<NumberLayout> for Shape {
     }
 }
 
+impl From<InspectError> for Shape {
+    fn from(error: InspectError) -> Self {
+        match error {
+            InspectError::Absent(Absence::OptimisedOut) => Self::OptimisedOut,
+            other => Self::Unknown(other.to_string()),
+        }
+    }
+}
+
 impl Shape {
     /// Of whole numbers, real or complex.
     pub fn count(&self) -> u64 {
         match self {
             Self::Numbers { axes, .. } => axes.iter().fold(1, |count, axis| axis.count.saturating_mul(count)),
-            Self::Unknown(_) => 0,
+            Self::Unknown(_) | Self::OptimisedOut => 0,
         }
     }
 
     pub fn bytes(&self) -> u64 {
         match self {
             Self::Numbers { element, parts, .. } => self.count().saturating_mul(parts * element.size() as u64),
-            Self::Unknown(_) => 0,
+            Self::Unknown(_) | Self::OptimisedOut => 0,
         }
     }
 
@@ -120,10 +132,11 @@ impl Shape {
     }
 
     /// Two that have the same description can be compared, whatever their bounds.
-    pub fn describe(&self) -> String {
+    pub fn describe(&self) -> Operand {
         match self {
-            Self::Numbers { element, parts, .. } => element.counted(self.count() * parts),
-            Self::Unknown(why) => format!("no value ({why})"),
+            Self::Numbers { element, parts, .. } => Operand::Text(element.counted(self.count() * parts)),
+            Self::Unknown(why) => Operand::Text(format!("no value ({why})")),
+            Self::OptimisedOut => Operand::OptimisedOut,
         }
     }
 }
@@ -138,13 +151,13 @@ pub struct ValueFile {
 
 fn shape_of(context: &Context<'_>, expression: &Source) -> Shape {
     let layout = expression.read(context.language).map_err(Into::into).and_then(|expr| context.number_layout(expr));
-    layout.map_or_else(|error| Shape::Unknown(error.to_string()), Shape::from)
+    layout.map_or_else(|error: InspectError| error.into(), Shape::from)
 }
 
 /// Gives `visit` the elements in pieces, until it returns false. Gives why, if they cannot all be read.
-fn scan(context: &Context<'_>, expression: &Source, visit: impl FnMut(&[u8]) -> bool) -> Option<String> {
+fn scan(context: &Context<'_>, expression: &Source, visit: impl FnMut(&[u8]) -> bool) -> Option<Shape> {
     let scanned = expression.read(context.language).map_err(Into::into).and_then(|it| context.scan_numbers(it, visit));
-    scanned.err().map(|error| error.to_string())
+    scanned.err().map(|error: InspectError| error.into())
 }
 
 impl ValueFile {
@@ -179,7 +192,7 @@ impl ValueFile {
             written
         })?;
         if let Some(why) = unreadable {
-            arrival.shape = Shape::Unknown(why);
+            arrival.shape = why;
             end = self.put(&file, &arrival, |_| Ok(()))?;
             file.set_len(end)?;
         }
@@ -245,15 +258,14 @@ impl ValueFile {
             })
         };
         let now = context.map(|context| shape_of(context, expression));
-        let describe = |shape: Option<&Shape>| shape.map_or(NO_ARRIVAL.to_owned(), Shape::describe);
-        let texts = [describe(recorded.as_ref().map(|it| &it.0.shape)), describe(now.as_ref())];
+        let shapes = [recorded.as_ref().map(|it| &it.0.shape), now.as_ref()];
+        let both_lack_values = shapes.iter().all(|shape| matches!(shape, Some(Shape::Unknown(_))));
+        let texts = shapes.map(|shape| shape.map_or(Operand::Text(NO_ARRIVAL.to_owned()), Shape::describe));
         let (Some(context), Some((_, mut elements)), Some(shape @ Shape::Numbers { element, parts, .. })) =
             (context, recorded.filter(|_| texts[0] == texts[1]), &now)
         else {
-            let both_lack_values = texts.iter().all(|text| text.starts_with("no value"));
-            return Ok((texts[0] != texts[1] && !both_lack_values)
-                .then(|| differ(None, texts.map(Operand::Text)))
-                .flatten());
+            let agree = both_lack_values || texts[0] == texts[1] && texts[0] != Operand::OptimisedOut;
+            return Ok(if agree { None } else { differ(None, texts) });
         };
         let (mut left, mut done, mut found) = (Vec::new(), 0, Ok(None));
         let unreadable = scan(context, expression, |right| {
@@ -272,7 +284,7 @@ impl ValueFile {
                 let found = differ(shape.index(position / parts), element.texts(both).map(Operand::Number));
                 found.map(|found| Difference { hint, ..found })
             }
-            (None, Some(why)) => differ(None, [texts[0].clone(), Shape::Unknown(why).describe()].map(Operand::Text)),
+            (None, Some(why)) => differ(None, [texts[0].clone(), why.describe()]),
             (None, None) => None,
         })
     }

@@ -156,7 +156,8 @@ static void structures(void) {
 static void spin(void) {
   MPI_Barrier(WORLD); /* @barrier */
   printf("spinning\n");
-  for (long i = 0;; i++) {
+  if (rank == 0) fclose(fopen("spinning", "w"));
+  for (long i = 0, is_brief = getenv("BRIEF") != NULL; !is_brief; i++) {
     cell = i; /* @spin */
   }
 }

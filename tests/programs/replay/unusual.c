@@ -64,6 +64,12 @@ static int in_session(int changed) {
 }
 #endif
 
+__attribute__((noinline)) static void forget(void) {
+  int forgotten = getchar();
+  if (forgotten == 'x') puts("x");
+  puts("done"); /* @forgotten */
+}
+
 int main(int argc, char **argv) {
   int changed = argc > 2;
   MPI_Comm part;
@@ -75,6 +81,7 @@ int main(int argc, char **argv) {
   if (IS("operation")) MPI_Allreduce(&rank, &result, 1, MPI_INT, changed ? MPI_MAX : MPI_SUM, WORLD);
   if (IS("communicator")) MPI_Barrier(changed ? MPI_COMM_SELF : WORLD);
   if (IS("color")) MPI_Comm_split(WORLD, changed, 0, &part), MPI_Comm_free(&part);
+  if (IS("forget")) forget();
   if (IS("offset")) at_offset(changed);
   if (IS("bottom")) from_bottom(changed);
   if (IS("window") || IS("shared")) in_window(IS("shared"));
