@@ -81,6 +81,7 @@ fn entry_points() -> String {
 
 fn compile(file: &str, options: &[&str]) {
     let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo did not set {name}"));
+    let output = Path::new(&variable("OUT_DIR")).join(file);
     // Under `cargo clippy` the wrapper is clippy, which so checks the recorder too.
     let mut words = env::var_os("RUSTC_WORKSPACE_WRAPPER").into_iter().filter(|word| !word.is_empty());
     let mut compiler = words.next().map_or_else(
@@ -103,6 +104,8 @@ fn compile(file: &str, options: &[&str]) {
         .arg("--target")
         .arg(variable("TARGET"))
         .arg("-o")
-        .arg(Path::new(&variable("OUT_DIR")).join(file));
+        .arg(&output);
     assert!(compiler.status().is_ok_and(|status| status.success()), "{file} did not compile: {compiler:?}");
+    let checksum = crc32fast::hash(&std::fs::read(&output).expect("it has just been written"));
+    std::fs::write(output.with_extension("so.crc"), format!("{checksum:08x}")).expect("OUT_DIR can be written");
 }

@@ -232,6 +232,13 @@ pub extern "C" fn hpd_recorder_finalizing() {
     naked_asm!(".cfi_startproc", "ret", ".cfi_endproc")
 }
 
+/// The agent puts a trap here, if it has ignored the loader during MPI's start or end.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+pub extern "C" fn hpd_recorder_plugins_settled() {
+    naked_asm!(".cfi_startproc", "ret", ".cfi_endproc")
+}
+
 /// The agent puts a trap here, and serves the request that `strict::layout` describes.
 #[cfg(checker)]
 #[unsafe(naked)]

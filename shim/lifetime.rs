@@ -30,6 +30,7 @@ pub fn start(call: &Invocation<'_>) -> i32 {
         Some(None) => update(|state| state.header.phase = phase::UNKNOWN_LIBRARY),
         None => update(|state| state.header.phase = before),
     }
+    arch::hpd_recorder_plugins_settled();
     result
 }
 
@@ -111,6 +112,7 @@ extern "C" fn on_finalizing() -> i32 {
 pub fn finalize(call: &Invocation<'_>) -> i32 {
     let result = call.forward();
     update(State::end_if_unused);
+    arch::hpd_recorder_plugins_settled();
     result
 }
 

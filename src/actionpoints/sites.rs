@@ -17,6 +17,8 @@ pub enum Reason {
     WatchedFrameEnds,
     /// The loader has changed the list of libraries.
     Loader,
+    /// MPI's start or end is over, during which the loader was ignored.
+    PluginsSettled,
     FailureHook(FailureHook),
     /// The start of MPI_Init in a library that cannot reach the launcher.
     WrongMpiStarts(MpiFlavour),

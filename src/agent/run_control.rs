@@ -66,6 +66,9 @@ impl Agent {
     fn react(&mut self, id: ProcessId, event: TraceeEvent) {
         self.rules.process_count = self.live.len();
         let Some(process) = self.live.get_mut(&id) else { return };
+        if matches!(event, TraceeEvent::Signal(..) | TraceeEvent::Guarded(_) | TraceeEvent::Stopped) {
+            process.catch_up_on_libraries(&self.rules, &mut self.outbox);
+        }
         match event {
             TraceeEvent::Trap(tid, address) => {
                 process.on_trap(tid, address, &mut self.rules, &mut self.outbox);

@@ -51,7 +51,7 @@ impl LaunchCommand {
             let options = read_options(syntax, part, path);
             let rest = &part[options.length..];
             let search = Search { own: &options.directories, path };
-            let choice = RankCommand { words: rest, search }.choose().map_err(|fault| {
+            let choice = RankCommand::new(rest, search).choose().map_err(|fault| {
                 // A program that does not exist looks like the value of an option before it.
                 let mistaken =
                     options.doubtful.filter(|&at| rest.is_empty() || part[at].as_encoded_bytes().contains(&b'/'));

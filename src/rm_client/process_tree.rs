@@ -96,13 +96,13 @@ fn reap(pid: Pid) -> Option<(Pid, Exit)> {
 /// Ends every descendant of this process, apart from those under `spared`. As a subreaper, it has them all.
 pub fn end_orphans(spared: &[Pid]) {
     const ROUNDS: u32 = 200;
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
         let mut children = procfs::Family::now().children(Pid::own());
         children.retain(|child| !spared.contains(child) && reap(*child).is_none());
         if children.is_empty() {
             return;
         }
         signal_all(&with_descendants(&children), libc::SIGKILL);
-        std::thread::sleep(Duration::from_millis(5));
+        std::thread::sleep(Duration::from_micros(100 << round.min(6)));
     }
 }

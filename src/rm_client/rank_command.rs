@@ -2,6 +2,7 @@
 //!
 //! hpd puts several words in the program's place. So only wrappers, which pass them on, may stand before it.
 
+use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
@@ -12,8 +13,10 @@ use super::search::{find_file, find_program, is_runnable};
 use crate::debuginfo::Program;
 
 pub(super) struct RankCommand<'a> {
-    pub words: &'a [OsString],
-    pub search: Search<'a>,
+    words: &'a [OsString],
+    search: Search<'a>,
+    /// For each word, since examining one runs its loader.
+    programs: Vec<OnceCell<Option<Program>>>,
 }
 
 /// Where a launcher looks for a file.
@@ -46,9 +49,14 @@ impl Search<'_> {
     }
 }
 
-impl RankCommand<'_> {
+impl<'a> RankCommand<'a> {
+    pub fn new(words: &'a [OsString], search: Search<'a>) -> Self {
+        Self { words, search, programs: vec![OnceCell::new(); words.len()] }
+    }
+
     fn program(&self, position: usize) -> Option<Program> {
-        Program::examine(&self.search.runnable(&self.words[position])?).ok()
+        let examine = || Program::examine(&self.search.runnable(&self.words[position])?).ok();
+        self.programs[position].get_or_init(examine).clone()
     }
 
     fn script(&self, position: usize) -> Option<Script> {

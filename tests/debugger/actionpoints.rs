@@ -93,6 +93,22 @@ fn a_pending_breakpoint_finds_a_library_in_another_namespace() {
 }
 
 #[test]
+fn a_library_that_comes_during_mpi_init_takes_breakpoints_and_shows_in_stacks() {
+    let library = compile("plugin.c", "gcc -shared -fPIC");
+    let program = compile("loads_in_init.c", "mpicc.mpich -rdynamic");
+    let start = |way| Debugger::with(&[&program.path, &library.path, way], Some(&program));
+    start("crash").has("run; wait; where -all", &["SIGSEGV", "peek", "plugin.c:9"]);
+    for is_set_before in [true, false] {
+        let mut d = start("wait");
+        d.send(if is_set_before { "break plugged; run" } else { "run" });
+        d.until("loaded");
+        d.run(if is_set_before { "actions" } else { "break plugged" });
+        d.home.write("go", "");
+        d.has("wait", &["breakpoint 0 in plugged"]);
+    }
+}
+
+#[test]
 fn a_barrier_holds_releases_and_is_armed_again() {
     let mut d = Debugger::ring();
     d.gives("barrier @call_relay", "barrier 0 at @call_relay");

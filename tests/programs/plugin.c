@@ -5,3 +5,5 @@ __thread int per_thread;
 __attribute__((constructor)) void on_load(void) { per_thread = 3; }
 
 int plugged(int round) { return shared_count + round; }
+
+int peek(int *place) { return *place; }

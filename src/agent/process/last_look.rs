@@ -12,6 +12,7 @@ impl Process {
         }
         self.is_being_killed = true;
         self.tracee.hold_for_last_look(tid);
+        self.heed_loader();
         let bytes = |field| Some(procfs::status(tid, field)?.parse::<u64>().ok()? * 1024);
         Some(LastSeen {
             place: self.info.view(&self.tracee, tid).place(),

@@ -8,6 +8,7 @@ mod failures;
 mod findings;
 mod heap_checks;
 mod last_look;
+mod loader;
 mod nan_traps;
 mod planting;
 mod python;
@@ -88,8 +89,7 @@ pub(super) struct Process {
     pub run: RunState,
     /// If it has the recorder.
     pub stall_detector: Option<StallDetector>,
-    /// Its `mapped_pages` when the loader last finished a change, unless that has begun another.
-    settled_size: Option<u64>,
+    loader: loader::Loader,
     /// From the first to the last of the looks in a row at which its threads seemed to wait for each other.
     pub seen_locked: Option<std::ops::Range<std::time::Instant>>,
     signals: Signals,
@@ -130,7 +130,7 @@ impl Process {
             has_step_sites: false,
             run: RunState::default(),
             stall_detector: None,
-            settled_size: None,
+            loader: Default::default(),
             seen_locked: None,
             signals: Signals::default(),
             signal_calls: SignalCalls::default(),
@@ -214,7 +214,7 @@ impl Process {
         self.run.on_exec();
         (self.replay.control, self.trail) = Default::default();
         (self.sites, self.steps, self.stall_detector, self.heap, self.strict, self.python) = Default::default();
-        (self.signals, self.signal_calls, self.maths_calls, self.calls, self.settled_size) = Default::default();
+        (self.signals, self.signal_calls, self.maths_calls, self.calls, self.loader) = Default::default();
         self.watchpoints = Watchpoints::at_exec(self.tracee.modules().named("ld-").is_some());
         self.follow_rules(rules, outbox);
         self.on_threads_gone(rules, outbox);

@@ -30,15 +30,14 @@ impl Process {
         if !self.has_program() {
             return;
         }
+        self.heed_loader();
         self.info.adopt_definitions(&rules.policy);
         let (heap_sites, strict_site) = (self.heap_sites(rules, outbox), self.strict_site(rules, outbox));
         self.update_float_traps(rules);
         self.update_watchpoints(rules, outbox);
         let mut wanted = self.signal_call_sites(rules);
         let modules = self.tracee.modules();
-        // `r_debug` is empty at exec, so find the loader's hook by its name.
-        wanted
-            .extend(modules.named("ld-").and_then(|loader| loader.symbol("_dl_debug_state")).zip(Some(Reason::Loader)));
+        wanted.extend(self.loader_site());
         self.stall_detector =
             self.stall_detector.take().or_else(|| Recording::header_address(modules).map(StallDetector::new));
         wanted.extend(
@@ -66,7 +65,7 @@ impl Process {
         self.note_definition(id);
         let actionpoint = rules.actionpoints.get(&id);
         let is_watch = actionpoint.is_some_and(|it| matches!(it.kind, Kind::Watch { .. })) || self.watchpoints.has(id);
-        if !self.has_program() || is_watch || self.signal_call_sites_are_stale(rules) {
+        if !self.has_program() || is_watch || self.is_ignoring_loader() || self.signal_call_sites_are_stale(rules) {
             return self.follow_rules(rules, outbox);
         }
         self.conditions.forget(id, self.sites.addresses_of(id));

@@ -80,11 +80,11 @@ impl Process {
         }
     }
 
-    /// Call when the libraries have changed, before their constructors run.
-    pub fn note_handlers_before_ucx(&mut self) {
+    /// Call when the libraries have changed. `handled` gives the mask from before their constructors.
+    pub fn note_handlers_before_ucx(&mut self, handled: impl FnOnce() -> u64) {
         let has_ucx = self.tracee.modules().named("libucs").is_some();
         let before = &mut self.signals.handled_before_ucx;
-        *before = has_ucx.then(|| before.unwrap_or_else(|| procfs::handled_signals(self.tracee.any_tid())));
+        *before = has_ucx.then(|| before.unwrap_or_else(handled));
     }
 
     fn is_handler_deadly(&mut self, tid: Tid, signal: Signal, waiter: &mut Waiter) -> bool {

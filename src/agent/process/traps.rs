@@ -9,10 +9,7 @@ use crate::inspect::{Context, InspectError, StopPosition, ThreadView, TopFrame};
 use crate::mpi::Stillness;
 use crate::protocol::{Cause, Notice};
 use crate::pt_set::{IdSet, ProcessId, PtSet, ThreadId};
-use crate::target::{Address, Target, Tid, procfs};
-
-/// Where `struct r_debug` says whether the list of libraries is settled, with 0.
-const LOADER_STATE: i64 = 24;
+use crate::target::{Address, Tid};
 
 pub(super) fn holds(condition: &Source, context: &Context<'_>) -> Result<bool, InspectError> {
     context.is_true(condition.read(context.language)?)
@@ -24,6 +21,11 @@ impl Process {
         let mut reasons = self.sites.at(address).to_vec();
         if self.is_calling() {
             reasons.retain(Reason::matters_during_call);
+        }
+        let needs_no_libraries =
+            |it: &Reason| matches!(it, Reason::SetsSignalAction | Reason::SetsSignalMask | Reason::SizeCheck);
+        if !reasons.iter().all(needs_no_libraries) {
+            self.catch_up_on_libraries(rules, outbox);
         }
         let traced = reasons.contains(&Reason::Python(PythonHook::Trace)).then(|| self.python_event(tid)).flatten();
         let event = traced.map(|(event, arrivals)| {
@@ -50,7 +52,7 @@ impl Process {
                 }
                 Reason::ArmWatch(id, shown) => self.arm_on_arrival(tid, *id, shown, rules, outbox),
                 Reason::WatchedFrameEnds => self.drop_returned_watchpoints(tid),
-                Reason::Loader => self.on_libraries_changed(rules, outbox),
+                Reason::Loader => self.on_libraries_changed(tid, rules, outbox),
                 Reason::FailureHook(hook) => self.on_failure_hook(tid, *hook),
                 Reason::Heap(hook) => self.on_heap_hook(tid, *hook, rules, outbox),
                 Reason::Strict(hook) => drop(self.on_strict_hook(tid, *hook, rules, outbox)),
@@ -63,6 +65,7 @@ impl Process {
                 Reason::Finalizing => {
                     let mpi_state = self.info.mpi_state(&self.tracee, Stillness::default(), None);
                     outbox.post(Notice::Finalizing(self.info.id, mpi_state.into()));
+                    self.ignore_loader(tid, rules);
                 }
                 Reason::MathsCallEnds => self.end_maths_call(tid),
                 Reason::SetsSignalAction | Reason::SetsSignalMask => self.on_signal_call(tid, reason, rules),
@@ -72,7 +75,8 @@ impl Process {
                 Reason::Python(hook @ (PythonHook::PrintsException | PythonHook::PrintsThreadException)) => {
                     self.on_python_exception(tid, *hook);
                 }
-                Reason::Step | Reason::Landmark | Reason::Python(PythonHook::Trace | PythonHook::SafePoint) => {}
+                Reason::Step | Reason::Landmark | Reason::PluginsSettled => {}
+                Reason::Python(PythonHook::Trace | PythonHook::SafePoint) => {}
             }
         }
         if !fired.is_empty() {
@@ -191,24 +195,5 @@ impl Process {
         }
         rules.spend(id, &set);
         stops
-    }
-
-    fn on_libraries_changed(&mut self, rules: &Rules, outbox: &mut Outbox) {
-        let state = self.tracee.modules().named("ld-").and_then(|loader| loader.symbol("_r_debug"));
-        if state.is_some_and(|state| self.tracee.read_word(state.plus(LOADER_STATE)).is_ok_and(|word| word as u32 != 0))
-        {
-            return self.settled_size = None;
-        }
-        // UCX opens each loaded library again, and the loader reports that with no change begun. A change in another
-        // namespace seems so too, but shows in the size.
-        let size = procfs::mapped_pages(self.tracee.any_tid());
-        if std::mem::replace(&mut self.settled_size, size) == size && size.is_some() {
-            return;
-        }
-        tracing::debug!(process = %self.info.id, "the libraries have changed");
-        self.tracee.reload_modules();
-        self.note_handlers_before_ucx();
-        self.watchpoints.is_loading = false;
-        self.follow_rules(rules, outbox);
     }
 }

@@ -12,13 +12,14 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 
 use crate::debuginfo::{BLOCK_SIZES_PREFIX, HEAP_CHECKER_PREFIX, RECORDER_PREFIX};
 
-static RECORDER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_recorder.so"));
-static TRACER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_tracer.so"));
-static CHECKER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_checker.so"));
-static REPLAYER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_replayer.so"));
-static CHECKING_REPLAYER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_checking_replayer.so"));
-static BLOCK_SIZES_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_blocks.so"));
-static HEAP_CHECKER_IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libhpd_heap.so"));
+/// A library that build.rs has made, and its checksum.
+macro_rules! built {
+    ($file:literal) => {{
+        static IMAGE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $file));
+        (IMAGE, include_str!(concat!(env!("OUT_DIR"), "/", $file, ".crc")))
+    }};
+}
+
 /// In a rank's environment, makes the recorder synchronise.
 pub const SYNC_VARIABLE: &str = "HPD_SYNC";
 
@@ -68,14 +69,18 @@ impl Preload {
     }
 
     pub fn image(self) -> &'static [u8] {
+        self.built().0
+    }
+
+    fn built(self) -> (&'static [u8], &'static str) {
         match self {
-            Self::Recorder => RECORDER_IMAGE,
-            Self::Tracer => TRACER_IMAGE,
-            Self::Checker => CHECKER_IMAGE,
-            Self::Replayer => REPLAYER_IMAGE,
-            Self::CheckingReplayer => CHECKING_REPLAYER_IMAGE,
-            Self::BlockSizes => BLOCK_SIZES_IMAGE,
-            Self::HeapChecker => HEAP_CHECKER_IMAGE,
+            Self::Recorder => built!("libhpd_recorder.so"),
+            Self::Tracer => built!("libhpd_tracer.so"),
+            Self::Checker => built!("libhpd_checker.so"),
+            Self::Replayer => built!("libhpd_replayer.so"),
+            Self::CheckingReplayer => built!("libhpd_checking_replayer.so"),
+            Self::BlockSizes => built!("libhpd_blocks.so"),
+            Self::HeapChecker => built!("libhpd_heap.so"),
         }
     }
 
@@ -85,7 +90,7 @@ impl Preload {
             Self::BlockSizes => BLOCK_SIZES_PREFIX,
             Self::Recorder | Self::Tracer | Self::Checker | Self::Replayer | Self::CheckingReplayer => RECORDER_PREFIX,
         };
-        format!("{prefix}-{:08x}.so", crc32fast::hash(self.image()))
+        format!("{prefix}-{}.so", self.built().1)
     }
 }
 
