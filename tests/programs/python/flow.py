@@ -84,5 +84,8 @@ if mode == "spin":
     print("traced" if extension.is_traced() else "not traced", flush=True)
 main()  # @main
 if mode == "raise":
+    # A thread outlives its join by a moment.
+    while len(os.listdir("/proc/self/task")) > 1:
+        pass
     failing(2)  # @raise
 sys.exit(3 if mode == "exit" else 0)  # @exit
