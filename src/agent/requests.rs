@@ -23,6 +23,7 @@ impl Agent {
     fn answer(&mut self, number: u64, request: AgentRequest) -> Option<AgentReply> {
         match request {
             AgentRequest::Listen(_) => return Some(AgentReply::Listen(self.stubs.socket_name.clone())),
+            AgentRequest::CatchUp(_) => {}
             AgentRequest::Own(directory) => self.directories.push(directory),
             AgentRequest::Load(ask) => {
                 return Some(AgentReply::Load(self.load(

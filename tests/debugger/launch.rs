@@ -249,6 +249,28 @@ fn a_launcher_that_starts_nothing_is_named() {
     assert!(!is_alive(home.read("pid").trim().parse().unwrap()));
 }
 
+/// When hpd's job process goes on, its threads race to tell of the ranks and of the launcher's end.
+#[test]
+fn a_launcher_that_ends_before_hpd_has_heard_of_its_ranks_has_not_failed() {
+    for _ in 0..8 {
+        let home = Home::new();
+        home.write_script(
+            "rank",
+            "[ $PMI_RANK = 0 ] || exit 0
+             read -r _ _ _ job _ < /proc/$PPID/stat; kill -STOP $job; echo $job $PPID > draft; mv draft pids",
+        );
+        std::thread::scope(|scope| {
+            let running = scope.spawn(|| finish(&mut home.hpd(&["check", "-n", "200", "sh", "rank"]), b""));
+            eventually("the job process is stopped", || home.path("pids").exists());
+            let pids: Vec<u32> = home.read("pids").split_whitespace().map(|pid| pid.parse().unwrap()).collect();
+            eventually("the launcher ends", || !is_alive(pids[1]));
+            signal(pids[0], Signal::SIGCONT);
+            let ended = running.join().unwrap();
+            assert_eq!(ended.status, 0, "{}", ended.err);
+        });
+    }
+}
+
 #[test]
 fn the_other_mpis_launcher_is_refused() {
     for (launcher, mpi, name) in

@@ -98,6 +98,8 @@ requests! {
     asks {
         /// Gives the name of the socket for stubs.
         Listen -> String;
+        /// Does nothing. Like any reply, its own comes after the notices of all that has happened so far.
+        CatchUp -> ();
         /// These processes run this program. Gives whether it has debug information.
         Load { processes: IdSet, executable: PathBuf, libraries: Vec<PathBuf>, python: Option<Main> } -> bool;
         /// Lets the launch's stubs run the program: those that are waiting, and those that come later.
@@ -200,6 +202,7 @@ impl AgentRequest {
         let is_of_the_moment = matches!(
             self,
             Self::Moments(_)
+                | Self::CatchUp(_)
                 | Self::CallsSoFar(_)
                 | Self::Stalled(_)
                 | Self::Keeping(_)

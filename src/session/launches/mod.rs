@@ -44,6 +44,8 @@ struct Launch {
     /// How the launcher ended.
     ending: Option<String>,
     ended_at: Option<Instant>,
+    /// Every agent has answered a request made after that.
+    has_heard_agents_out: bool,
 }
 
 #[derive(Default)]

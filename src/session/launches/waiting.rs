@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Launch;
-use crate::protocol::LaunchId;
+use crate::protocol::{LaunchId, asks};
 use crate::rm_client::Launcher;
 use crate::session::cluster::host_list;
 use crate::session::operation::Operation;
@@ -29,6 +29,11 @@ impl Launch {
         !self.expected.is_empty() && self.arrived.len() as u64 == self.expected.len()
     }
 
+    /// Word of the launcher's end can overtake the agents' word of its last ranks.
+    fn may_have_unheard_ranks(&self) -> bool {
+        self.ending.is_some() && !self.has_all_ranks() && !self.has_heard_agents_out
+    }
+
     /// What the launcher has failed to start.
     fn shortfall(&self) -> String {
         match self.arrived.len() {
@@ -44,6 +49,9 @@ impl Operation {
         let (mut progress, mut since) = ((0, 0), Instant::now());
         let mut check = |session: &mut Session| {
             let launch = &session.launches.all[&id];
+            if launch.may_have_unheard_ranks() {
+                return Some(Ok(false));
+            }
             let latest = (launch.arrived.len(), launch.started.len());
             if latest != progress {
                 (progress, since) = (latest, Instant::now());
@@ -58,7 +66,13 @@ impl Operation {
         loop {
             match self.wait_for(CHECK_INTERVAL, &mut check).await.and_then(Option::transpose) {
                 Ok(None) => {}
-                Ok(Some(_)) => break,
+                Ok(Some(true)) => break,
+                Ok(Some(false)) => {
+                    if let Err(error) = self.ask(asks::CatchUp).await {
+                        return Err(self.retire_failed(id, error).await);
+                    }
+                    self.session().launches.all.entry(id).and_modify(|launch| launch.has_heard_agents_out = true);
+                }
                 Err(error) => return Err(self.retire_failed(id, error).await),
             }
         }
