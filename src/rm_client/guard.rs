@@ -15,7 +15,7 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use serde::{Deserialize, Serialize};
 
-use super::open_mpi;
+use super::launcher_files;
 use super::process_tree::{end_orphans, reap_any, signal_all};
 use crate::os::{self, log};
 use crate::protocol;
@@ -97,7 +97,7 @@ fn reap(launcher: &mut Option<Pid>, children: &SignalFd) -> Option<Exit> {
     while children.read_signal().is_ok_and(|signal| signal.is_some()) {}
     let own = std::iter::from_fn(reap_any).filter(|(pid, _)| Some(*pid) == *launcher).last();
     if let Some((pid, Exit::Killed(_))) = own {
-        open_mpi::remove_files_of(pid);
+        launcher_files::remove(pid);
     }
     own.map(|(_, exit)| exit).inspect(|_| *launcher = None)
 }

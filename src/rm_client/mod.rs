@@ -11,6 +11,7 @@ pub mod guard;
 mod launch_error;
 pub mod launch_proxy;
 mod launcher;
+mod launcher_files;
 mod launcher_options;
 pub mod mom;
 mod node_start;

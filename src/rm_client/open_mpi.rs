@@ -1,15 +1,12 @@
 //! Open MPI starts through PMIx, which hpd does not serve, so its ranks go through its own mpiexec.
 
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::command_line::LaunchCommand;
 use super::launch_error::LaunchError;
 use super::search::{find_file, is_runnable};
 use crate::debuginfo::Program;
-use crate::target::Pid;
 
 /// Debian's names come first, since its plain `mpiexec` may be MPICH's.
 const NAMES: [&str; 4] = ["mpiexec.openmpi", "orterun", "mpiexec", "mpirun"];
@@ -52,19 +49,4 @@ pub fn open_mpi_command(programs: &[(Program, u32)]) -> Result<LaunchCommand, La
         command.push_program(program.clone());
     }
     Ok(command)
-}
-
-/// Removes what a `launcher` that was killed has left, if it was Open MPI's.
-///
-/// That of version 4 often crashes or hangs when ranks are killed while some wait in `MPI_Finalize`.
-pub(super) fn remove_files_of(launcher: Pid) {
-    let is_own = |entry: &fs::DirEntry| {
-        entry.file_name().as_encoded_bytes().starts_with(b"ompi.")
-            && entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == nix::unistd::geteuid().as_raw())
-    };
-    for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten().filter(is_own) {
-        // The outer one stays while other jobs use it.
-        _ = fs::remove_dir_all(entry.path().join(format!("pid.{launcher}")))
-            .and_then(|()| fs::remove_dir(entry.path()));
-    }
 }
