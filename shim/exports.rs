@@ -46,6 +46,12 @@ fn binding(symbol: *const Symbol) -> u8 {
 /// Exports the names that a library behind the recorder defines for everyone, and hides the others.
 pub fn follow_libraries() -> Option<()> {
     let recorder = objects::recorder()?;
+    // Looking up thousands of names takes milliseconds.
+    static FOLLOWED: AtomicU64 = AtomicU64::new(0);
+    let is_as_at_start = || FOLLOWED.load(Relaxed) == recorder.loads;
+    if FOLLOWED.compare_exchange(0, recorder.loads, Relaxed, Relaxed).is_err() && is_as_at_start() {
+        return Some(());
+    }
     let own = recorder.definitions()?;
     let table = own.symbols.get(0) as usize..own.symbols.get(own.numbers().max()? + 1) as usize;
     recorder.with_writable(table, || {
@@ -101,6 +107,11 @@ fn rebind(
         return None;
     }
     // SAFETY: the loader has used the same number.
+    if at_start && unsafe { &*symbols.get(reference.symbol) }.is_defined() {
+        // Such a name is not hidden, or its definition wins. Most references are of this kind.
+        return None;
+    }
+    // SAFETY: as above.
     let name = unsafe { symbols.name(reference.symbol) };
     let hidden = own.named(name).filter(|&symbol| binding(symbol) == LOCAL)?;
     // Libraries that are loaded privately may each bring an OpenMP run-time of their own.

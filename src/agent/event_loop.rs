@@ -47,6 +47,7 @@ pub fn run_on_node(link: UnixStream, listener: Option<UnixListener>) -> io::Resu
 
 fn run_with(link: UnixStream, stubs: Stubs, is_remote: bool) -> io::Result<()> {
     os::raise_file_limit();
+    os::ask_for_quick_wakeups().or_log("ask for a short time slice");
     for library in [
         Preload::Recorder,
         Preload::Checker,

@@ -9,7 +9,7 @@ use crate::debuginfo::python::Main;
 use crate::inspect::Unstarted;
 use crate::protocol::{ActionpointUsage, AgentError, AgentReply, AgentRequest, ThreadDetails, ThreadList, asks};
 use crate::pt_set::{IdSet, PtSet};
-use crate::target::{ModuleMap, procfs};
+use crate::target::{ModuleFile, ModuleMap, procfs};
 
 impl Agent {
     pub(super) fn on_request(&mut self, number: u64, request: AgentRequest) {
@@ -25,6 +25,7 @@ impl Agent {
             AgentRequest::Listen(_) => return Some(AgentReply::Listen(self.stubs.socket_name.clone())),
             AgentRequest::CatchUp(_) => {}
             AgentRequest::Own(directory) => self.directories.push(directory),
+            AgentRequest::ReadSymbols(libraries) => libraries.iter().for_each(|path| ModuleFile::read_ahead(path)),
             AgentRequest::Load(ask) => {
                 return Some(AgentReply::Load(self.load(
                     ask.processes,

@@ -49,7 +49,18 @@ impl Shell {
         let report = self.record_runs(job, check, record, &mut progress);
         let report = self.report_or_error(report);
         let (verdict, status) = (report.verdict.name_and_status().0, self.present(report, check));
+        // After a good run no rank is left, so the recording is sealed while the launcher ends.
+        if verdict == "ok" {
+            let status = self.keep_recording(progress, record, verdict, status);
+            self.end_session();
+            return status;
+        }
         self.end_session();
+        self.keep_recording(progress, record, verdict, status)
+    }
+
+    /// Seals it, or removes one that is not wanted. Returns the exit status, which is `status` unless that fails.
+    fn keep_recording(&mut self, mut progress: Progress, record: &Record, verdict: &str, status: u8) -> u8 {
         let Some(mut draft) = progress.draft else { return status };
         let was_cut_short = progress.was_interrupted && verdict == "timeout";
         if progress.runs == 0 || record.most_runs.is_some() && (verdict == "ok" || was_cut_short) {

@@ -47,7 +47,7 @@ pub use index::Named;
 pub use linkage::TlsSlot;
 pub use location::{Piece, Source, Storage};
 pub use location_terms::{Setting, Whereabouts};
-pub use module::{Module, open_regular};
+pub use module::{Module, map, open_regular};
 pub use origin::{
     BLOCK_SIZES_PREFIX, HEAP_CHECKER_PREFIX, MpiFlavour, Origin, RECORDER_PREFIX, is_maths_library, mpi_call_name,
     preloaded_name,

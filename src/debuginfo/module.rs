@@ -157,7 +157,7 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     }
 }
 
-pub(super) fn map(file: &File) -> io::Result<memmap2::Mmap> {
+pub fn map(file: &File) -> io::Result<memmap2::Mmap> {
     // SAFETY: the mapping is only read. Linkers replace a file and leave the old contents alone, and the
     // kernel refuses writes to a running executable.
     unsafe { memmap2::Mmap::map(file) }

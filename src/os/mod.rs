@@ -6,6 +6,7 @@ mod id_type;
 pub mod log;
 pub mod panic;
 mod replace;
+mod scheduling;
 mod socket;
 #[cfg(test)]
 pub mod stored_names;
@@ -17,6 +18,7 @@ pub use host::host_name;
 pub(crate) use id_type::id_type;
 pub use log::OrLog;
 pub use replace::{Draft, check_replaceable, replace_file};
+pub use scheduling::ask_for_quick_wakeups;
 pub use socket::{
     connect, detached, detached_helper, helper, helper_with, inherited_link, is_own_user, listen, own_command,
     raise_file_limit, receive_streams, send_streams,

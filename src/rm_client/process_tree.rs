@@ -57,7 +57,8 @@ pub const WARNINGS: [Own; 4] = [Own::SIGUSR1, Own::SIGUSR2, Own::SIGALRM, Own::S
 pub fn outlast_warnings() {
     extern "C" fn disregard(_: i32) {}
     let action = SigAction::new(SigHandler::Handler(disregard), SaFlags::SA_RESTART, SigSet::empty());
-    for signal in WARNINGS.into_iter().filter(|&it| !procfs::is_ignored(Pid::own(), Signal(it as i32))) {
+    let ignored = procfs::ignored_signals(Pid::own());
+    for signal in WARNINGS.into_iter().filter(|&it| ignored & Signal(it as i32).bit() == 0) {
         // SAFETY: the handler does nothing. The call fails only for a signal that cannot be caught.
         _ = unsafe { sigaction(signal, &action) };
     }

@@ -81,6 +81,16 @@ impl ModuleFile {
         registry().versions.entry(key).or_insert_with(make)
     }
 
+    /// Reads the symbols of libc or libmpi, in which every rank gets traps. Others are left unread.
+    pub fn read_ahead(library: &Path) {
+        let name = library.file_name().unwrap_or_default().to_string_lossy();
+        if (name.starts_with("libmpi") || name.starts_with("libc.so"))
+            && let Ok(path) = library.canonicalize()
+        {
+            Self::on_disk(&path, false).module().map(Module::symbols);
+        }
+    }
+
     /// Stands for a file that is missing or from another build, so that only its name is ever used.
     pub fn unusable(path: &Path) -> &'static Self {
         let make = || Self::new(path, path, Origin::of_library(path), None.into()).kept();

@@ -1,6 +1,6 @@
 //! The embedded libraries, and putting them where ranks can preload them.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::statvfs::{FsFlags, statvfs};
 
-use crate::debuginfo::{BLOCK_SIZES_PREFIX, HEAP_CHECKER_PREFIX, RECORDER_PREFIX};
+use crate::debuginfo::{BLOCK_SIZES_PREFIX, HEAP_CHECKER_PREFIX, RECORDER_PREFIX, map};
 
 /// A library that build.rs has made, and its checksum.
 macro_rules! built {
@@ -105,7 +105,7 @@ fn install_in(directory: &Path, library: Preload) -> io::Result<PathBuf> {
     if !is_private || !can_be_named || statvfs(directory)?.flags().contains(FsFlags::ST_NOEXEC) {
         return Err(io::ErrorKind::Unsupported.into());
     }
-    if !fs::read(&path).is_ok_and(|present| present == image) {
+    if !File::open(&path).and_then(|file| map(&file)).is_ok_and(|present| *present == *image) {
         let mut fresh = tempfile::NamedTempFile::new_in(directory)?;
         fresh.write_all(image)?;
         fresh.persist(&path)?;

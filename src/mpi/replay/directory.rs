@@ -34,7 +34,8 @@ fn make_private(directory: &Path) -> io::Result<()> {
 /// A new one under hpd's state, which on a cluster every node sees. It goes when it is dropped.
 pub fn scratch_directory() -> Result<tempfile::TempDir> {
     let all = recordings().ok_or(RecordingError::NoHome)?;
-    let prefix = jiff::ZonedDateTime::now().strftime("%Y-%m-%d-%H%M%S-").to_string();
+    // In UTC, so that the names sort by age, and no job waits for the search of the time zones.
+    let prefix = jiff::Timestamp::now().strftime("%Y-%m-%d-%H%M%SZ-").to_string();
     let made = make_private(&all).and_then(|()| tempfile::Builder::new().prefix(&prefix).tempdir_in(&all));
     made.map_err(|error| RecordingError::Unwritable(all, error))
 }

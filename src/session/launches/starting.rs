@@ -139,6 +139,9 @@ impl Operation {
         if let Some(start) = &start {
             self.ask(asks::Release { launch: id, start: start.clone().into() }).await?;
         }
+        if let Some(program) = command.and_then(|command| command.programs.first()) {
+            self.session().tell(AgentRequest::ReadSymbols(program.libraries.clone()));
+        }
         let (expected, kept_lines) = (members.clone(), Some(Vec::new()));
         let launch = Launch { job, expected, first, start, kept_lines, ..Launch::default() };
         self.session().begin_launch(id, launch, command, place).map(|()| id)
