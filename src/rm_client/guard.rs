@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::launcher_files;
 use super::process_tree::{end_orphans, reap_any, signal_all};
+use super::setting::Setting;
 use crate::os::{self, log};
 use crate::protocol;
 use crate::target::live::Exit;
@@ -24,6 +25,30 @@ use crate::target::{Pid, procfs};
 
 /// How long the launcher gets to clean up after SIGTERM.
 const GRACE: Duration = Duration::from_secs(3);
+
+const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
+
+/// The session's side of a guard that has yet to be told its launcher. It ends when this is dropped.
+pub struct Guard {
+    pub(super) link: UnixStream,
+    /// Both of the launcher's streams.
+    pub(super) output: io::PipeReader,
+}
+
+impl Guard {
+    pub fn start() -> io::Result<Self> {
+        let (output, writer) = io::pipe()?;
+        let errors = writer.try_clone()?;
+        // Open MPI otherwise sleeps for seconds between the signals with which it ends a job.
+        // But at a batch job's time limit, that is when hpd has its last look.
+        let is_hurried = [KILL_DELAY, "PBS_JOBID", "SLURM_JOB_ID"].iter().all(|name| std::env::var_os(name).is_none());
+        let (mut guard, link) = os::helper_with("as-guard", |command| {
+            command.envs(is_hurried.then_some((KILL_DELAY, "0"))).stdout(writer).stderr(errors).process_group(0)
+        })?;
+        std::thread::Builder::new().spawn(move || guard.wait())?;
+        Ok(Self { link, output })
+    }
+}
 
 /// The first message to the session: the launcher's id, or the number of the error.
 pub(super) type Started = Result<Pid, i32>;
@@ -46,13 +71,13 @@ pub(super) fn await_exit(link: &UnixStream) -> io::Result<Exit> {
     }
 }
 
-/// The launcher's words come over the link. It gets our output, directory and environment.
+/// The launcher's words and setting come over the link. It gets our output.
 pub fn run() -> io::Result<()> {
     let link = os::inherited_link()?;
-    let words: Vec<OsString> = protocol::receive(&link)?;
+    let (words, setting): (Vec<OsString>, Setting) = protocol::receive(&link)?;
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     nix::sys::prctl::set_child_subreaper(true)?;
-    let child = Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
+    let child = setting.apply(Command::new(program).args(arguments).stdin(Stdio::null())).spawn();
     let started: Started = child.map(|it| Pid::of(&it)).map_err(|it| it.raw_os_error().unwrap_or(libc::EINVAL));
     let watched = watch(&link, started);
     end_orphans(&[]);

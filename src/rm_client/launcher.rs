@@ -4,25 +4,24 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, bounded};
 use serde::{Deserialize, Serialize};
 
-use super::guard;
+use super::guard::{self, Guard};
 use super::mom::Plan;
 use super::process_tree::{signal_all, with_descendants};
 use super::report::LauncherReport;
+use super::setting::Setting;
 use crate::os::{self, OrLog};
 use crate::protocol;
 use crate::target::live::Exit;
 use crate::target::{Pid, procfs};
 
 const MAX_LINE: u64 = 1 << 16;
-const KILL_DELAY: &str = "OMPI_MCA_odls_base_sigkill_timeout";
 
 /// Dropping it ends whatever is left of its job.
 pub struct Launcher {
@@ -42,29 +41,17 @@ pub enum Order {
     Outside(Vec<OsString>),
 }
 
-/// What a launcher gets besides what it inherits.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Setting {
-    pub directory: Option<PathBuf>,
-    pub variables: Vec<(OsString, OsString)>,
-}
-
-impl Setting {
-    fn apply<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        self.directory.iter().for_each(|directory| _ = command.current_dir(directory));
-        command.envs(self.variables.iter().cloned()).process_group(0)
-    }
-}
-
 impl Launcher {
+    /// An outside launcher runs under `guard`, or else under a new one.
     pub fn start(
         order: &Order,
         setting: &Setting,
+        guard: Option<Guard>,
         deliver: impl Fn(LauncherReport) + Clone + Send + 'static,
     ) -> io::Result<Self> {
         match order {
             Order::Embedded(plan) => Self::embedded(plan, setting, deliver),
-            Order::Outside(words) => Self::outside(words, setting, deliver),
+            Order::Outside(words) => Self::outside(words, setting, guard.map_or_else(Guard::start, Ok)?, deliver),
         }
     }
 
@@ -89,18 +76,10 @@ impl Launcher {
     fn outside(
         words: &[OsString],
         setting: &Setting,
+        Guard { link, output }: Guard,
         deliver: impl Fn(LauncherReport) + Clone + Send + 'static,
     ) -> io::Result<Self> {
-        let (output, writer) = io::pipe()?;
-        let errors = writer.try_clone()?;
-        // Open MPI otherwise sleeps for seconds between the signals with which it ends a job.
-        // But at a batch job's time limit, that is when hpd has its last look.
-        let is_hurried = [KILL_DELAY, "PBS_JOBID", "SLURM_JOB_ID"].iter().all(|name| std::env::var_os(name).is_none());
-        let (mut guard, link) = os::helper_with("as-guard", |command| {
-            setting.apply(command.envs(is_hurried.then_some((KILL_DELAY, "0"))).stdout(writer).stderr(errors))
-        })?;
-        std::thread::Builder::new().spawn(move || guard.wait())?;
-        protocol::send(&link, &words)?;
+        protocol::send(&link, &(words, setting))?;
         let pid = protocol::receive::<guard::Started>(&link)?.map_err(io::Error::from_raw_os_error)?;
         tracing::debug!(%pid, ?words, "started the launcher");
         let (reports, (done, all_read)) = (deliver.clone(), bounded(0));

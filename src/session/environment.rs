@@ -92,6 +92,15 @@ impl Session {
         })
     }
 
+    /// Uses the time that a launcher takes to start: installs the recorder, and has the agent read symbols.
+    pub(super) fn prepare_libraries(&mut self, program: &Program) {
+        let replays = self.options.makes_recording || self.options.recorded.is_some();
+        let likely = Preload::recorder(false, self.policy.checks.is_strict, replays);
+        // A failure is met again, and told, when the job runs.
+        let recorder = (self.options.records && has_mpi_library(program)).then(|| self.install(likely).ok());
+        self.tell(AgentRequest::ReadSymbols(program.libraries.iter().cloned().chain(recorder.flatten()).collect()));
+    }
+
     /// It goes when the session does.
     pub(super) fn private_directory(&mut self) -> Result<PathBuf> {
         if let Some(directory) = &self.files.directory {

@@ -8,9 +8,11 @@ use super::operation::{Lock, Operation};
 use super::options::JobSpec;
 use super::snapshots::check_snapshot_version;
 use crate::debuginfo::{MpiFlavour, Program};
+use crate::os::OrLog;
 use crate::pbs::Layout;
 use crate::protocol::relay::NodeListener;
 use crate::pt_set::IdSet;
+use crate::rm_client::guard::Guard;
 use crate::rm_client::{
     Allocation, LaunchCommand, find_command, find_program, layout_of_pbs_job, open_mpi_command, with_mpi_of_script,
 };
@@ -67,6 +69,17 @@ impl Operation {
     pub async fn open(&self, job: JobSpec, search: &[PathBuf]) -> Result<IdSet> {
         let _lock = self.lock(Lock::Jobs).await?;
         self.session().open_recording()?;
+        if matches!(job, JobSpec::LauncherCommand(_) | JobSpec::Launcher { .. })
+            && self.session().options.queue.is_none()
+        {
+            self.session().launches.early_guard = Guard::start().or_log("start a launcher's guard");
+        }
+        let opened = self.open_job(job, search).await;
+        self.session().launches.early_guard = None;
+        opened
+    }
+
+    async fn open_job(&self, job: JobSpec, search: &[PathBuf]) -> Result<IdSet> {
         let command = match job {
             JobSpec::Nothing => return Ok(IdSet::default()),
             JobSpec::Attach { pids, program } => {

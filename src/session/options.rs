@@ -59,6 +59,8 @@ pub struct JobOptions {
     /// Nobody will type commands, so a healthy job needs no debug information.
     pub is_unattended: bool,
     pub checks: Checks,
+    /// Its runs will be recorded, so they need that build of the recorder.
+    pub makes_recording: bool,
     /// Every run of the job follows it.
     pub recorded: Option<Recorded>,
 }

@@ -81,14 +81,12 @@ impl ModuleFile {
         registry().versions.entry(key).or_insert_with(make)
     }
 
-    /// Reads the symbols of libc or libmpi, in which every rank gets traps. Others are left unread.
+    /// Reads the symbols of libc, libmpi or the recorder, in which every rank gets traps. Others are left unread.
     pub fn read_ahead(library: &Path) {
         let name = library.file_name().unwrap_or_default().to_string_lossy();
-        if (name.starts_with("libmpi") || name.starts_with("libc.so"))
-            && let Ok(path) = library.canonicalize()
-        {
-            Self::on_disk(&path, false).module().map(Module::symbols);
-        }
+        let gets_traps = name.starts_with("libmpi") || name.starts_with("libc.so");
+        let on_disk = || Some(Self::on_disk(&library.canonicalize().ok().filter(|_| gets_traps)?, false));
+        Self::embedded(library).or_else(on_disk).and_then(Self::module).map(Module::symbols);
     }
 
     /// Stands for a file that is missing or from another build, so that only its name is ever used.

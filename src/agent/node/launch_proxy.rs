@@ -95,7 +95,7 @@ pub fn run_launch_proxy(contact: &Contact) -> io::Result<()> {
                 let inputs = inputs.clone();
                 // As for orders.
                 let deliver = move |report| _ = inputs.send(ProxyEvent::Report(id, report));
-                match Launcher::start(&order, &adapt(setting), deliver.clone()) {
+                match Launcher::start(&order, &adapt(setting), None, deliver.clone()) {
                     Ok(launcher) => {
                         launchers.insert(id, launcher);
                     }

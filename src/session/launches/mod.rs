@@ -13,6 +13,7 @@ use std::time::Instant;
 use crate::mpi::Offer;
 use crate::protocol::{AgentRequest, LaunchId, Start, asks};
 use crate::pt_set::{IdSet, ProcessId};
+use crate::rm_client::guard::Guard;
 use crate::rm_client::{EMBEDDED, Launcher};
 
 #[derive(Default)]
@@ -52,6 +53,8 @@ struct Launch {
 pub(super) struct Launches {
     all: BTreeMap<LaunchId, Launch>,
     next: LaunchId,
+    /// It starts while the command for its launcher is still being read.
+    pub early_guard: Option<Guard>,
 }
 
 impl Launches {

@@ -101,7 +101,8 @@ impl Session {
             return Ok(None);
         }
         let inbox = self.inbox.sender();
-        Launcher::start(&order, &setting, move |report| inbox.send(Incoming::Launcher(id, report))).map(Some)
+        let guard = self.launches.early_guard.take();
+        Launcher::start(&order, &setting, guard, move |report| inbox.send(Incoming::Launcher(id, report))).map(Some)
     }
 
     /// The first time, an outside launcher's stubs tell which program each rank runs.
@@ -139,9 +140,6 @@ impl Operation {
         if let Some(start) = &start {
             self.ask(asks::Release { launch: id, start: start.clone().into() }).await?;
         }
-        if let Some(program) = command.and_then(|command| command.programs.first()) {
-            self.session().tell(AgentRequest::ReadSymbols(program.libraries.clone()));
-        }
         let (expected, kept_lines) = (members.clone(), Some(Vec::new()));
         let launch = Launch { job, expected, first, start, kept_lines, ..Launch::default() };
         self.session().begin_launch(id, launch, command, place).map(|()| id)
@@ -164,6 +162,7 @@ impl Operation {
         let command = self.session().jobs[job].outside.clone().unwrap_or_default();
         let members = self.session().jobs[job].members();
         let id = self.launch(job, &members, Some(&command), None).await?;
+        command.programs.first().into_iter().for_each(|program| self.session().prepare_libraries(program));
         self.await_launch(id).await?;
         self.session().learn_parts(job, id, &command);
         Ok(id)

@@ -37,6 +37,7 @@ impl JobArguments {
             queue: self.submit.clone(),
             records: !self.no_record,
             checks: Checks { memory, is_strict: strict, suppressions: self.checks.suppress.concat().into() },
+            makes_recording: false,
             recorded: None,
             synchronises: false,
             is_unattended: false,
@@ -184,7 +185,9 @@ impl RecordArguments {
         let Self { directory, data, shuffle, until_failure, check } = self;
         let (data, job, sync) = (data.unwrap_or_default(), check.job.words(&check.reach), check.sync);
         let record = Record { directory, data, seed: shuffle, most_runs: until_failure, job, sync };
-        Ok(Startup { record: Some(record), ..check.into_startup()? })
+        let mut startup = Startup { record: Some(record), ..check.into_startup()? };
+        startup.options.makes_recording = true;
+        Ok(startup)
     }
 }
 
