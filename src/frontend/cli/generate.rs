@@ -26,15 +26,6 @@ const EXIT_STATUSES: [(&str, &str); 5] = [
     ("125", "hpd check or hpd trace itself failed."),
 ];
 
-/// Without hpd's internal roles, which the completions would otherwise offer.
-fn public_command() -> Command {
-    let whole = Arguments::command();
-    let own = Command::new("hpd").version(env!("CARGO_PKG_VERSION")).disable_help_subcommand(true);
-    own.about(whole.get_about().cloned().unwrap_or_default())
-        .args(whole.get_arguments().cloned())
-        .subcommands(whole.get_subcommands().filter(|subcommand| !subcommand.is_hide_set()).cloned())
-}
-
 fn section<'a>(title: &str, entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut roff = Roff::new();
     roff.control("SH", [title]);
@@ -62,7 +53,7 @@ fn write_subcommand(subcommand: &Command, whole: &Command, out: &mut Vec<u8>) ->
 }
 
 fn write_man_page(out: &mut Vec<u8>) -> io::Result<()> {
-    let whole = public_command();
+    let whole = Arguments::command();
     let page = Man::new(whole.clone());
     page.render_title(out)?;
     page.render_name_section(out)?;
@@ -80,7 +71,7 @@ impl Generated {
     pub fn print(self) -> io::Result<()> {
         // clap_complete panics when it cannot write.
         let mut text = Vec::new();
-        let mut complete = |shell| clap_complete::generate(shell, &mut public_command(), "hpd", &mut text);
+        let mut complete = |shell| clap_complete::generate(shell, &mut Arguments::command(), "hpd", &mut text);
         match self {
             Self::Bash => complete(Shell::Bash),
             Self::Zsh => complete(Shell::Zsh),

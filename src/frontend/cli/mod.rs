@@ -4,6 +4,7 @@ mod arguments;
 mod diagnostics;
 mod generate;
 mod profile;
+mod roles;
 #[cfg(test)]
 mod test_roles;
 
@@ -12,14 +13,10 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::{dap, kept_jobs, repl, web};
-use crate::agent::{self, node};
-use crate::rm_client::{guard, mom};
-use crate::{batch, commands, mpi, os, pbs};
+use super::{dap, kept_jobs, repl};
+use crate::{batch, mpi, os, pbs};
 use arguments::{Arguments, Subcommand, absolute_path};
-
-/// What a shell gives for a program that could not be run.
-const NOT_RUN: u8 = 127;
+use roles::Role;
 
 /// The PBS command that hpd is to act as, by the name of a link or after `pbs`, and where its arguments start.
 fn pbs_command(words: &[OsString]) -> Option<(&'static str, usize)> {
@@ -45,33 +42,16 @@ pub fn main() -> ExitCode {
 }
 
 fn run(words: Vec<OsString>) -> u8 {
+    if let Some(role) = Role::named_in(&words) {
+        let failure_status = role.failure_status();
+        return role.run().map_or_else(|error| complain(&error, failure_status), |()| 0);
+    }
     let (arguments, matches) = Arguments::read(words);
-    let pbs_home = || pbs::Home::find(None);
     let (outcome, failure_status) = match arguments.subcommand {
-        Some(Subcommand::Job) => (commands::run_job_process(web::start).map(|()| 0), 1),
-        Some(Subcommand::Agent) => (agent::run().map(|()| 0), 1),
-        Some(Subcommand::Guard) => (guard::run().map(|()| 0), 1),
-        Some(Subcommand::Mom) => (mom::run().map(|()| 0), 1),
         Some(Subcommand::Profile(profile)) => (profile.run().map(|()| 0), 1),
         Some(Subcommand::Dap) => (dap::run(job_for_editor).map(|()| 0), 1),
         Some(Subcommand::Preload) => (print_recorder_path().map(|()| 0), 1),
         Some(Subcommand::Pbs(command)) => (command.run().map(|()| 0), 1),
-        Some(Subcommand::PbsServer { nodes }) => {
-            let nodes = nodes.and_then(|list| pbs::parse_nodes(&list).ok());
-            (pbs_home().and_then(|home| batch::server::run(home, nodes)).map(|()| 0), 1)
-        }
-        Some(Subcommand::PbsMom { job }) => (pbs_home().and_then(|home| batch::mom::run(home, job)).map(|()| 0), 1),
-        Some(Subcommand::LaunchProxy(contact)) => (node::run_launch_proxy(&contact).map(|()| 0), 1),
-        Some(Subcommand::Node(role)) => (role.run().map(|()| 0), 1),
-        Some(Subcommand::Simulation { nodes, ranks_each, mut stub }) => {
-            // Simulated nodes have no log.
-            os::log::Settings::take_from(&mut stub);
-            match Arguments::read(stub).0.subcommand {
-                Some(Subcommand::Stub(stub)) => (node::simulate(nodes, ranks_each, &stub).map(|()| 0), 1),
-                _ => (Err(io::Error::other("this is one of hpd's internal roles; see hpd --help")), 1),
-            }
-        }
-        Some(Subcommand::Stub(stub)) => (Err(stub.run()), NOT_RUN),
         Some(Subcommand::Resume { name: None, options, .. }) => {
             (kept_jobs::list_kept(options.is_json()).map(|()| 0), 1)
         }

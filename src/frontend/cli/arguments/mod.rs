@@ -12,16 +12,13 @@ use clap::{ArgMatches, ColorChoice, CommandFactory, FromArgMatches, ValueEnum, v
 
 pub(super) use self::startup::absolute_path;
 use super::profile::ProfileArguments;
-use crate::agent::node;
 use crate::batch::commands::ServerCommand;
 use crate::checks::{Guards, Suppression};
 use crate::mpi::RankVariables;
 use crate::mpi::trace::Format;
 use crate::pbs::{Layout, MAX_RANKS, ResourceError};
 use crate::protocol::kept::check_name;
-use crate::protocol::network::Contact;
 use crate::rm_client::Queue;
-use crate::rm_client::stub::Stub;
 use crate::target::Pid;
 
 pub(super) const USAGE: &str = "hpd [OPTIONS] [-n N | -l RESOURCES] PROGRAM [ARG]...
@@ -135,34 +132,6 @@ pub(super) enum Subcommand {
     /// Run PBS job scripts on this machine, with a small batch system
     #[command(subcommand)]
     Pbs(ServerCommand),
-    #[command(hide = true, name = "as-pbs-server")]
-    PbsServer { nodes: Option<String> },
-    #[command(hide = true, name = "as-pbs-mom")]
-    PbsMom { job: u64 },
-    #[command(hide = true, name = "as-launch-proxy")]
-    LaunchProxy(Contact),
-    #[command(hide = true, name = "as-job")]
-    Job,
-    #[command(hide = true, name = "as-agent")]
-    Agent,
-    #[command(hide = true, name = "as-guard")]
-    Guard,
-    #[command(hide = true, name = "as-mom")]
-    Mom,
-    #[command(hide = true, name = "as-node")]
-    Node(node::Role),
-    /// Stands for a launcher, so the words of a stub follow
-    #[command(hide = true, name = "as-simulation")]
-    Simulation {
-        #[arg(value_parser = value_parser!(u32).range(1..=8192))]
-        nodes: u32,
-        #[arg(value_parser = value_parser!(u32).range(1..=1024))]
-        ranks_each: u32,
-        #[arg(required = true, trailing_var_arg = true)]
-        stub: Vec<OsString>,
-    },
-    #[command(hide = true)]
-    Stub(Stub),
 }
 
 #[derive(clap::Args)]
