@@ -12,8 +12,13 @@ use crate::target::live::Status;
 
 /// Statuses taken in one turn of the loop, so that a storm of them cannot starve a request.
 const STATUSES_PER_TURN: usize = 256;
-/// One trap is often followed by the next, and waking from sleep costs more than looking for this long.
+/// In a storm of traps, waking from sleep for the next one costs more than looking for this long.
 const LINGER: Duration = Duration::from_micros(80);
+/// So many traps make a storm, if each follows within `STORM_GAP`.
+///
+/// Lingering after a lone trap would yield the core to a rank for milliseconds, while other ranks wait for the agent.
+const TRAPS_IN_STORM: u32 = 16;
+const STORM_GAP: Duration = Duration::from_micros(500);
 /// Up to this many, waiting for any child is cheap.
 const FEW_THREADS: usize = 64;
 /// After so many finds among many threads, it is a collective stop, and each moving thread is asked by its id.
@@ -32,6 +37,9 @@ pub(super) struct Reaper {
     /// Some statuses may be waiting that no SIGCHLD will tell of.
     owes_sweep: bool,
     no_sweep_before: Option<Instant>,
+    last_trap: Option<Instant>,
+    /// How many traps in a row have come within `STORM_GAP`.
+    close_traps: u32,
 }
 
 impl Reaper {
@@ -48,6 +56,16 @@ impl Reaper {
         } else {
             self.exiting.remove(&tid);
         }
+    }
+
+    /// Call when a status has been acted on. Returns how long to look for the next.
+    fn time_to_linger(&mut self, status: Option<Status>) -> Duration {
+        if status != Some(TRAPPED) {
+            return Duration::ZERO;
+        }
+        let is_close = self.last_trap.replace(Instant::now()).is_some_and(|last| last.elapsed() < STORM_GAP);
+        self.close_traps = if is_close { self.close_traps.saturating_add(1) } else { 0 };
+        if self.close_traps >= TRAPS_IN_STORM { LINGER } else { Duration::ZERO }
     }
 
     /// How soon `reap` must be called even if no signal comes.
@@ -77,7 +95,7 @@ impl Agent {
         self.reaper.owes_sweep = true;
         if self.owners.len() <= FEW_THREADS {
             self.reaper.no_sweep_before = None;
-            return self.reap_few(hinted == Some(TRAPPED));
+            return self.reap_few(hinted);
         }
         for tid in self.reaper.likely.clone() {
             self.poll(tid);
@@ -87,15 +105,14 @@ impl Agent {
         }
     }
 
-    fn reap_few(&mut self, mut has_trapped: bool) {
+    fn reap_few(&mut self, mut latest: Option<Status>) {
         for _ in 0..STATUSES_PER_TURN {
             self.take_deferred();
-            let Some((tid, status)) = self.waiter.poll_any_for(if has_trapped { LINGER } else { Duration::ZERO })
-            else {
+            let Some((tid, status)) = self.waiter.poll_any_for(self.reaper.time_to_linger(latest)) else {
                 self.reaper.owes_sweep = false;
                 return;
             };
-            has_trapped = status == TRAPPED;
+            latest = Some(status);
             self.on_status(tid, status);
             if self.owners.len() > FEW_THREADS {
                 return;

@@ -9,7 +9,7 @@ use crate::debuginfo::python::Main;
 use crate::inspect::Unstarted;
 use crate::protocol::{ActionpointUsage, AgentError, AgentReply, AgentRequest, ThreadDetails, ThreadList, asks};
 use crate::pt_set::{IdSet, PtSet};
-use crate::target::{ModuleFile, ModuleMap, procfs};
+use crate::target::{ModuleMap, arch, procfs};
 
 impl Agent {
     pub(super) fn on_request(&mut self, number: u64, request: AgentRequest) {
@@ -25,7 +25,10 @@ impl Agent {
             AgentRequest::Listen(_) => return Some(AgentReply::Listen(self.stubs.socket_name.clone())),
             AgentRequest::CatchUp(_) => {}
             AgentRequest::Own(directory) => self.directories.push(directory),
-            AgentRequest::ReadSymbols(libraries) => libraries.iter().for_each(|path| ModuleFile::read_ahead(path)),
+            AgentRequest::ReadAhead { executable, libraries } => {
+                ModuleMap::before_start(&executable, &libraries).read_ahead();
+                arch::build_instruction_tables();
+            }
             AgentRequest::Load(ask) => {
                 return Some(AgentReply::Load(self.load(
                     ask.processes,
@@ -177,7 +180,7 @@ impl Agent {
 
     /// Returns whether the user's code has any debug information. With no modules, only forgets.
     fn load(&mut self, processes: IdSet, modules: ModuleMap, python: Option<Main>) -> bool {
-        let has_debug_information = modules.python().is_some() || modules.own().any(|mapped| mapped.debug().is_some());
+        let has_debug_information = modules.has_debug_information();
         self.programs.iter_mut().for_each(|(earlier, ..)| *earlier = earlier.difference(&processes));
         match self.programs.iter_mut().find(|(_, program, main)| program.0.0 == modules.0 && *main == python) {
             Some((alike, ..)) => *alike = alike.union(&processes),

@@ -14,6 +14,8 @@ use crate::render::ErrorKind;
 
 /// How often a blocking command looks after the program's input.
 const TICK: Duration = Duration::from_millis(50);
+/// The same while there is no input to look after. Each tick takes a core from a rank.
+const IDLE_TICK: Duration = Duration::from_secs(1);
 /// Typing starts going to the program only after this, so that a command typed just ahead is not taken for input.
 const TYPING_DELAY: Duration = Duration::from_millis(250);
 /// A piped line that comes this soon after `go` or `run` follows it as in a script, with no stop taken in between.
@@ -150,7 +152,10 @@ impl Shell {
                     reader = matches!(self.pass_input(process), Ok(true)).then_some(process);
                     next_tick = Instant::now() + TICK;
                 }
-                None => self.show_next_event(TICK),
+                None => {
+                    let has_work = reader.is_some() && (!self.console.wants_input || self.screen().is_terminal);
+                    self.show_next_event(if has_work { TICK } else { IDLE_TICK })
+                }
             }
         }
     }

@@ -98,7 +98,8 @@ impl Session {
         let likely = Preload::recorder(false, self.policy.checks.is_strict, replays);
         // A failure is met again, and told, when the job runs.
         let recorder = (self.options.records && has_mpi_library(program)).then(|| self.install(likely).ok());
-        self.tell(AgentRequest::ReadSymbols(program.libraries.iter().cloned().chain(recorder.flatten()).collect()));
+        let libraries = program.libraries.iter().cloned().chain(recorder.flatten()).collect();
+        self.tell(AgentRequest::ReadAhead { executable: program.path.clone(), libraries });
     }
 
     /// It goes when the session does.

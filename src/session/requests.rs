@@ -67,7 +67,7 @@ impl Session {
             AgentRequest::Listen(asks::Listen) | AgentRequest::Own(_) | AgentRequest::Load(asks::Load { .. }) => {
                 Recipient::Local
             }
-            AgentRequest::ReadSymbols(_) => Recipient::Local,
+            AgentRequest::ReadAhead { .. } => Recipient::Local,
             AgentRequest::Attach(asks::Attach { .. }) | AgentRequest::OpenCores(asks::OpenCores { .. }) => {
                 Recipient::Local
             }

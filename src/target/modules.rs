@@ -81,14 +81,6 @@ impl ModuleFile {
         registry().versions.entry(key).or_insert_with(make)
     }
 
-    /// Reads the symbols of libc, libmpi or the recorder, in which every rank gets traps. Others are left unread.
-    pub fn read_ahead(library: &Path) {
-        let name = library.file_name().unwrap_or_default().to_string_lossy();
-        let gets_traps = name.starts_with("libmpi") || name.starts_with("libc.so");
-        let on_disk = || Some(Self::on_disk(&library.canonicalize().ok().filter(|_| gets_traps)?, false));
-        Self::embedded(library).or_else(on_disk).and_then(Self::module).map(Module::symbols);
-    }
-
     /// Stands for a file that is missing or from another build, so that only its name is ever used.
     pub fn unusable(path: &Path) -> &'static Self {
         let make = || Self::new(path, path, Origin::of_library(path), None.into()).kept();
@@ -226,6 +218,22 @@ impl ModuleMap {
                 .map(|(slot, file)| Mapped { start: Address(slot << 40), end: Address((slot + 1) << 40), file })
                 .collect(),
         )
+    }
+
+    pub fn has_debug_information(&self) -> bool {
+        self.python().is_some() || self.own().any(|mapped| mapped.debug().is_some())
+    }
+
+    /// Reads what every run needs: the unit of `main`, and the symbols of the libraries that get traps.
+    pub fn read_ahead(&self) {
+        if self.has_debug_information() && self.python().is_none() {
+            self.own().take(1).find_map(|it| Some(it.debug()?.frames_at(it.to_file(it.symbol("main")?))));
+        }
+        for file in self.0.iter().map(|mapped| ModuleFile::embedded(&mapped.file.path).unwrap_or(mapped.file)) {
+            if file.is_recorder() || ["ld-", "libc.so", "libmpi"].iter().any(|start| file.name.starts_with(start)) {
+                file.module().map(Module::symbols);
+            }
+        }
     }
 
     /// `read` fetches memory; it is used once, for the vdso.

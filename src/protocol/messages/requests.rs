@@ -161,8 +161,8 @@ requests! {
     orders {
         /// The agent removes this directory when it ends, in case the session could not.
         Own(PathBuf),
-        /// Has the agent read these libraries' symbols while a launcher starts, so that no rank waits for that.
-        ReadSymbols(Vec<PathBuf>),
+        /// Has the agent read a program and its libraries while a launcher starts, so that no rank waits for that.
+        ReadAhead { executable: PathBuf, libraries: Vec<PathBuf> },
         /// Stubs of this launch are welcome; rank r becomes process `first + r`.
         Expect { launch: LaunchId, first: ProcessId },
         /// Gives an id to the child that `Notice::Forked` or `Notice::Spawned` announced.

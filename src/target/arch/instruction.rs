@@ -244,6 +244,12 @@ impl Instruction {
     }
 }
 
+/// The decoder and the encoder otherwise build them at the first trap, while a rank waits.
+pub fn build_instruction_tables() {
+    const NOP: u8 = 0x90;
+    Instruction::decode(&[NOP], Address(0)).and_then(|nop| nop.relocate(Address(0)));
+}
+
 /// Of one that an address can be made of.
 pub(super) fn register_value(register: Register, registers: &Registers) -> Option<u64> {
     match register {

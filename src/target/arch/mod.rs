@@ -17,7 +17,7 @@ pub use calling::{
 pub use debug_registers::{Access, CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
 pub use detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
 pub use diversion::{caller_of_trace_remover, diversion, trace_remover};
-pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH, static_chain};
+pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH, build_instruction_tables, static_chain};
 pub use lookahead::accesses_until_call;
 pub use operands::{MemoryAccess, RealOperand};
 pub use registers::{
