@@ -66,11 +66,12 @@ fn generated_programs_replay(mpi: &str, seeds: std::ops::Range<u32>) {
         d.run(&format!("[{}] break @got -count {} -stop []; barrier @report; run", random.u32(..4), random.u32(3..9)));
         for _ in 0..12 {
             let rank = random.u32(..4);
-            d.attempt(&format!(
-                "[{rank}] halt; [{rank}] print MPI_Wtime(); [{rank}] step -timeout 0.02; wait -timeout 0.02; go"
-            ));
+            // `size` is set after MPI_Init. Before that MPI forbids the call, and the rank may be inside the loader.
+            let call = "print size > 0 ? MPI_Wtime() : -1";
+            d.attempt(&format!("[{rank}] halt; [{rank}] {call}; [{rank}] step -timeout 0.02; wait -timeout 0.02; go"));
         }
-        d.run("delete -all; cont");
+        let end = d.attempt("delete -all; cont");
+        assert!(!end.contains("error: "), "seed {seed} with {mpi}:\n{}", d.transcript.join("\n"));
         assert_eq!(sorted(&first.out).into_iter().find(|line| !d.transcript.iter().any(|it| it.ends_with(line))), None);
     }
 }
