@@ -1,15 +1,19 @@
 //! Takes each call from its entry point to the code for its role, past the tool's hooks.
 
-use crate::arch::{Frame, this_thread};
+use crate::arch::Frame;
 use crate::calls::{MAX_ARGUMENTS, Role};
 use crate::entry_points::{Binding, Entry};
 use crate::invocation::{Invocation, SUCCESS, show};
 use crate::layout::doubt;
 use crate::library::Library;
 use crate::state::update;
+use crate::thread::this_thread;
 use crate::tools::{ActiveTool, Tool};
 use crate::{buffers, collectives, communicators, datatypes, files, lifetime, live_handles};
 use crate::{messages, partitioned, repeats, requests, windows};
+
+/// So many arguments are in registers on every processor, and copying them costs less than asking whether they exist.
+const ALWAYS_COPIED: usize = 6;
 
 fn note_caller(caller: usize, bound_call: usize) {
     // SAFETY: the storage is this thread's own.
@@ -48,16 +52,13 @@ pub unsafe extern "C" fn dispatch(entry: &Entry, frame: *const Frame) -> i32 {
     let mut arguments = [0; MAX_ARGUMENTS];
     // SAFETY: the caller's promise; and the thread's storage is its own.
     let (caller, stack, outer) = unsafe {
-        let stack = &raw const (*frame).on_stack as *const usize;
-        // Word by word: a wider load of what was just stored waits for every earlier store, MPI's slow ones too.
         for (index, argument) in arguments.iter_mut().enumerate() {
-            *argument = match index.checked_sub(6) {
-                None => (&raw const (*frame).in_registers[index]).read_volatile(),
-                Some(on_stack) if index < entry.arity => stack.add(on_stack).read_volatile(),
-                Some(_) => break,
-            };
+            if index >= ALWAYS_COPIED && index >= entry.arity {
+                break;
+            }
+            *argument = Frame::argument(frame, index);
         }
-        ((*frame).caller, stack as u64, (*this_thread()).record.call.frame)
+        ((*frame).caller, (&raw const (*frame).on_stack) as u64, (*this_thread()).record.call.frame)
     };
     let caller = noted_caller(entry).inspect(|_| note_caller(0, 0)).unwrap_or(caller);
     let site = crate::python::site_of_call(caller);

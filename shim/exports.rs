@@ -7,10 +7,10 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::arch::{self, caller_entry_point, relocation};
+use crate::arch::{caller_entry_point, relocation};
 use crate::objects::{self, Definitions, Object, Relocation, Symbol, Symbols};
 use crate::state::with_state;
-use crate::{openmp, system};
+use crate::{openmp, system, thread};
 
 const LOCAL: u8 = 0;
 const GLOBAL: u8 = 1;
@@ -84,7 +84,7 @@ extern "C" fn on_library_start(caller: usize) {
     LOADS.store(loads, Relaxed);
     if before == 0 {
         follow_libraries();
-        with_state(|state| state.header.call_offset = arch::call_offset());
+        with_state(|state| state.header.call_offset = thread::call_offset());
     }
     let Some((recorder, own)) = objects::recorder().and_then(|it| Some((it, it.definitions()?))) else { return };
     objects::for_each(|number, object| {

@@ -30,7 +30,7 @@ macro_rules! show {
         let value = $value;
         #[allow(unused_unsafe, reason = "some callers are in an unsafe block themselves")]
         // SAFETY: the storage is this thread's own.
-        unsafe { (&raw mut (*$crate::arch::this_thread()).record.call.$field).write_volatile(value) };
+        unsafe { (&raw mut (*$crate::thread::this_thread()).record.call.$field).write_volatile(value) };
     })*};
 }
 pub(crate) use show;

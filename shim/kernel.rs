@@ -3,8 +3,10 @@
 
 use core::ffi::CStr;
 
-use crate::arch::{number, system_call};
+use crate::arch::{MODE_WORD, number, system_call};
 
+/// Stands for the working directory.
+const HERE: usize = -100isize as usize;
 const CLOSE_ON_EXEC: usize = 0o2000000;
 pub const READ_ONLY: usize = 0;
 pub const READ_WRITE: usize = 2;
@@ -46,16 +48,20 @@ impl Text {
         &self.0[..self.1]
     }
 
-    pub fn pointer(&self) -> usize {
+    fn pointer(&self) -> usize {
         self.0.as_ptr() as usize
     }
 
     /// Where this link leads.
     pub fn target(&self) -> Self {
         let mut target = Self::of(&[]);
-        target.1 =
-            system_call(number::READLINK, [self.pointer(), target.0.as_mut_ptr() as usize, 4095]).max(0) as usize;
+        let arguments = [HERE, self.pointer(), target.0.as_mut_ptr() as usize, 4095];
+        target.1 = system_call(number::READLINKAT, arguments).max(0) as usize;
         target
+    }
+
+    pub fn remove_file(&self) {
+        system_call(number::UNLINKAT, [HERE, self.pointer(), 0]);
     }
 
     /// The start of a small file.
@@ -85,8 +91,8 @@ pub struct About {
 pub fn about(descriptor: usize) -> Option<About> {
     let mut stat = [0u64; 18];
     (system_call(number::FSTAT, [descriptor, stat.as_mut_ptr() as usize]) == 0).then(|| {
-        let [device, inode, _, mode, _, _, size, ..] = stat;
-        About { device, inode, is_regular: mode & 0o170000 == 0o100000, size }
+        let [device, inode, _, _, _, _, size, ..] = stat;
+        About { device, inode, is_regular: stat[MODE_WORD] & 0o170000 == 0o100000, size }
     })
 }
 
@@ -102,7 +108,7 @@ pub struct File(pub usize);
 
 impl File {
     pub fn open(path: &Text, flags: usize) -> Result<Self, isize> {
-        let result = system_call(number::OPEN, [path.pointer(), flags | CLOSE_ON_EXEC, 0o666]);
+        let result = system_call(number::OPENAT, [HERE, path.pointer(), flags | CLOSE_ON_EXEC, 0o666]);
         usize::try_from(result).map(Self).map_err(|_| result)
     }
 

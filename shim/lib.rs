@@ -69,11 +69,13 @@ mod state;
 mod strict;
 mod system;
 mod table;
+mod thread;
 mod tools;
 mod topology;
 #[cfg(tracer)]
 #[warn(dead_code)]
 mod trace;
+mod traps;
 mod unwaited;
 #[cfg(checker)]
 mod unwind;

@@ -68,8 +68,9 @@ const RUN_TIME_LIBRARIES: &[&str] = &[
     "libunwind",
     "libatomic",
     "ld",
-    "ld-linux-x86-64",
 ];
+/// The processor's name follows it.
+const LOADER_PREFIX: &str = "ld-linux";
 /// What an MPI from conda or Spack brings with it, outside the system's directories and often with debug information.
 const SUPPORT_PREFIXES: &[&str] = &["libevent_", "libibverbs", "librdmacm", "libefa", "libnl-", "libnuma", "libxpmem"];
 const SYSTEM_DIRECTORIES: &[&str] = &["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"];
@@ -92,7 +93,7 @@ impl Origin {
             Self::Mpi
         } else if RUN_TIME_LIBRARIES.contains(&stem)
             || starts_with_any(SUPPORT_PREFIXES)
-            || starts_with_any(&[HEAP_CHECKER_PREFIX, BLOCK_SIZES_PREFIX])
+            || starts_with_any(&[LOADER_PREFIX, HEAP_CHECKER_PREFIX, BLOCK_SIZES_PREFIX])
             || SYSTEM_DIRECTORIES.iter().any(|directory| path.starts_with(directory))
         {
             Self::System

@@ -7,7 +7,7 @@ use crate::library::{Library, function};
 use crate::members::Group;
 use crate::state::{State, update, with_state};
 use crate::tools::{ActiveTool, Tool};
-use crate::{arch, communicators, exports, spawn, system};
+use crate::{communicators, exports, spawn, system, traps};
 
 /// With more threads than this before MPI starts, the new ones are not told from them.
 const MAX_EARLIER_THREADS: usize = 512;
@@ -30,7 +30,7 @@ pub fn start(call: &Invocation<'_>) -> i32 {
         Some(None) => update(|state| state.header.phase = phase::UNKNOWN_LIBRARY),
         None => update(|state| state.header.phase = before),
     }
-    arch::hpd_recorder_plugins_settled();
+    traps::hpd_recorder_plugins_settled();
     result
 }
 
@@ -103,7 +103,7 @@ extern "C" fn on_finalizing() -> i32 {
         state.session_count == 0
     });
     if is_last {
-        arch::hpd_recorder_finalizing();
+        traps::hpd_recorder_finalizing();
     }
     ActiveTool::on_finalizing();
     SUCCESS
@@ -112,7 +112,7 @@ extern "C" fn on_finalizing() -> i32 {
 pub fn finalize(call: &Invocation<'_>) -> i32 {
     let result = call.forward();
     update(State::end_if_unused);
-    arch::hpd_recorder_plugins_settled();
+    traps::hpd_recorder_plugins_settled();
     result
 }
 
@@ -129,7 +129,7 @@ pub fn end_session(call: &Invocation<'_>) -> i32 {
         is_last
     });
     if is_last {
-        arch::hpd_recorder_finalizing();
+        traps::hpd_recorder_finalizing();
     }
     finalize(call)
 }

@@ -4,7 +4,7 @@ use core::ffi::{CStr, c_char};
 use core::ops::Range;
 
 #[cfg(not(blocks))]
-use crate::system::{PAGE_SIZE, set_protection};
+use crate::{arch::page_size, system::set_protection};
 
 const LOAD: u32 = 1;
 const DYNAMIC: u32 = 2;
@@ -203,7 +203,7 @@ impl Object {
     #[cfg(not(blocks))]
     pub fn with_writable(&self, bytes: Range<usize>, write: impl FnOnce()) {
         let Some((_, flags)) = self.segments(LOAD).find(|(range, _)| range.contains(&bytes.start)) else { return };
-        let page = |address: usize| address & !(PAGE_SIZE - 1);
+        let page = |address: usize| address & !(page_size() - 1);
         let mut sealed = self.segments(READ_ONLY_AFTER_RELOCATION).map(|(range, _)| page(range.start)..page(range.end));
         let is_sealed = sealed.any(|pages| pages.contains(&bytes.start));
         if flags & 2 != 0 && !is_sealed {

@@ -2,10 +2,11 @@
 
 use core::ffi::CStr;
 
-use crate::arch::{sited_entry_point, this_thread};
+use crate::arch::sited_entry_point;
 use crate::layout::LockUse;
 use crate::library::{Function, function};
 use crate::state::note_lock_handover;
+use crate::thread::this_thread;
 
 type W = usize;
 

@@ -9,9 +9,9 @@ use core::sync::atomic::{
     Ordering::{Acquire, Relaxed, Release},
 };
 
-use crate::arch::this_thread;
 use crate::library::{Function, function};
 use crate::system;
+use crate::thread::this_thread;
 
 /// For its first and its second set of protocols.
 const ANNOUNCERS: [&CStr; 2] = [c"ucp_proto_progress_tag_rndv_rts", c"ucp_tag_rndv_rts_progress"];

@@ -2,12 +2,13 @@
 //!
 //! It leaves the same record as the long way, from an operation that is already filled in.
 
-use crate::arch::{Frame, Thread, this_thread};
+use crate::arch::Frame;
 use crate::calls::MAX_ARGUMENTS;
 use crate::entry_points::Entry;
 use crate::invocation::{Invocation, SUCCESS};
 use crate::layout::{MessageCounts, Operation, doubt, kind};
 use crate::state::{State, unshared};
+use crate::thread::{Thread, this_thread};
 
 const COUNT: usize = 32;
 
@@ -52,7 +53,7 @@ pub unsafe fn try_call<const RECEIVES: bool>(entry: &Entry, frame: *const Frame)
     // SAFETY: the caller's promise; the thread's storage is its own; and the state is not shared.
     unsafe {
         let (state, thread) = (unshared()?, this_thread());
-        let word = |index: usize| (&raw const (*frame).in_registers[index]).read_volatile();
+        let word = |index: usize| Frame::argument(frame, index);
         let site = match (*thread).real_caller {
             0 => (*frame).caller,
             noted if (*thread).bound_call == core::ptr::from_ref(entry.call) as usize => noted,
@@ -80,7 +81,7 @@ unsafe fn run<const RECEIVES: bool>(
     // SAFETY: the caller's promise. No reference to the state outlasts a step, since the library may call back.
     unsafe {
         let (stack, call) = (&raw const (*frame).on_stack as *const usize, &raw mut (*thread).record.call);
-        let (operation, status) = (&raw mut (*repeat).operation, if RECEIVES { stack.read_volatile() } else { 0 });
+        let (operation, status) = (&raw mut (*repeat).operation, if RECEIVES { Frame::argument(frame, 6) } else { 0 });
         ((*repeat).arguments[0], (*thread).real_caller) = ((*frame).in_registers[0], 0);
         (*state).step(|state| {
             ((*call).frame, (*call).name) = (stack as u64, (*operation).name);
@@ -92,8 +93,7 @@ unsafe fn run<const RECEIVES: bool>(
                 (*operation).position = (*(*repeat).counts).add(&*operation);
             }
         });
-        let [a, b, c, d, e, f] =
-            core::array::from_fn(|index| (&raw const (*frame).in_registers[index]).read_volatile());
+        let [a, b, c, d, e, f] = core::array::from_fn(|index| Frame::argument(frame, index));
         let result = match RECEIVES {
             true => core::mem::transmute::<W, extern "C" fn(W, W, W, W, W, W, W) -> i32>((*repeat).function)(
                 a, b, c, d, e, f, status,

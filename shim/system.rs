@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char, c_void};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::arch::{number, system_call};
+use crate::arch::{number, page_size, system_call};
 use crate::layout::MAX_MEMORY;
 use crate::objects;
 
@@ -76,7 +76,6 @@ impl<T> Locked<T> {
 const RTLD_DEFAULT: usize = 0;
 const RTLD_NEXT: usize = usize::MAX;
 const RTLD_LAZY_NOLOAD: i32 = 1 | 4;
-pub const PAGE_SIZE: usize = 4096;
 
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
@@ -84,7 +83,7 @@ static MAPPED: AtomicUsize = AtomicUsize::new(0);
 pub fn map(size: usize) -> Option<u64> {
     const READ_WRITE: i32 = 3;
     const PRIVATE_ANONYMOUS: i32 = 0x22;
-    let size = size.next_multiple_of(PAGE_SIZE);
+    let size = size.next_multiple_of(page_size());
     MAPPED.fetch_update(Relaxed, Relaxed, |mapped| Some(mapped + size).filter(|&total| total <= MAX_MEMORY)).ok()?;
     // SAFETY: a new mapping touches no other.
     u64::try_from(unsafe { mmap(null_mut(), size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) }).ok()
@@ -94,7 +93,7 @@ pub fn map(size: usize) -> Option<u64> {
 /// `memory` is 0, or came from `map(size)` and is not used again.
 pub unsafe fn unmap(memory: u64, size: usize) {
     if memory != 0 {
-        MAPPED.fetch_sub(size.next_multiple_of(PAGE_SIZE), Relaxed);
+        MAPPED.fetch_sub(size.next_multiple_of(page_size()), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { munmap(memory as usize, size) };
     }

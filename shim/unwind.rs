@@ -5,7 +5,7 @@
 
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use crate::arch::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER};
+use crate::arch::{FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER, without_signature};
 use crate::library_names::Origin;
 use crate::objects;
 
@@ -20,16 +20,62 @@ pub static MAY_ASK_LOADER: AtomicBool = AtomicBool::new(true);
 /// Pairs of a rule XOR its address, and the rule. A pair that two threads wrote at once matches no address.
 static RULES: [[AtomicU64; 2]; REMEMBERED] = [const { [const { AtomicU64::new(0) }; 2] }; REMEMBERED];
 
-/// How to get from a frame to its caller's.
+/// How to get from a frame to its caller's. Distances are in words.
 #[derive(Clone, Copy)]
-#[repr(C)]
 struct Rule {
     /// From the base register to the caller's stack pointer. 0 ends the walk.
-    offset: u32,
-    /// How far below that the caller's frame pointer is saved, or 0 if it has not changed.
-    saved_at: u16,
+    size: usize,
+    /// How far below that the return address is saved, which may be at either end of the frame.
+    return_depth: usize,
+    /// From there to where the caller's frame pointer is saved, or 0 if it has not changed.
+    to_frame_pointer: isize,
     is_from_frame_pointer: bool,
     origin: Origin,
+}
+
+impl Rule {
+    const SIZE_BITS: u32 = (MAX_FRAME_SIZE / 8).ilog2();
+    /// For `to_frame_pointer`, which has the top of the word.
+    const DISTANCE_BITS: u32 = 64 - 2 * Self::SIZE_BITS - 3;
+
+    fn last(origin: Origin) -> Self {
+        Self { size: 0, return_depth: 0, to_frame_pointer: 0, is_from_frame_pointer: false, origin }
+    }
+
+    /// `None` for a row that is not followed, or does not fit a word.
+    fn of(row: Row, origin: Origin) -> Option<Self> {
+        let words = |bytes: i64| (bytes % 8 == 0 && (bytes as usize) < MAX_FRAME_SIZE).then_some(bytes as usize / 8);
+        let base = row.base.filter(|base| [FRAME_POINTER, STACK_POINTER].contains(base))?;
+        let (size, return_depth) = (words(row.offset)?, words(-row.return_at?).filter(|&depth| depth != 0)?);
+        let to_frame_pointer = match words(-row.frame_pointer_at?)? {
+            0 => 0,
+            depth => return_depth as isize - depth as isize,
+        };
+        let is_from_frame_pointer = base == FRAME_POINTER;
+        let fits = to_frame_pointer.unsigned_abs() < 1 << (Self::DISTANCE_BITS - 1);
+        fits.then_some(Self { size, return_depth, to_frame_pointer, is_from_frame_pointer, origin })
+    }
+
+    fn to_bits(self) -> u64 {
+        let flags = (self.origin as usize) << 1 | usize::from(self.is_from_frame_pointer);
+        let upper = (self.to_frame_pointer as usize) << 3 | flags;
+        ((upper << Self::SIZE_BITS | self.return_depth) << Self::SIZE_BITS | self.size) as u64
+    }
+
+    fn from_bits(bits: u64) -> Self {
+        let (mask, upper) = ((1 << Self::SIZE_BITS) - 1, bits as isize >> (2 * Self::SIZE_BITS));
+        Self {
+            size: bits as usize & mask,
+            return_depth: (bits >> Self::SIZE_BITS) as usize & mask,
+            to_frame_pointer: upper >> 3,
+            is_from_frame_pointer: upper & 1 != 0,
+            origin: match upper >> 1 & 3 {
+                it if it == Origin::User as isize => Origin::User,
+                it if it == Origin::Mpi as isize => Origin::Mpi,
+                _ => Origin::System,
+            },
+        }
+    }
 }
 
 /// Reads the loader's own tables, which are trusted.
@@ -71,8 +117,9 @@ impl Reader {
 struct Row {
     base: Option<u64>,
     offset: i64,
-    saved_at: Option<i64>,
-    has_caller: bool,
+    /// Where each is saved, from the caller's stack pointer. 0 if it is still in its register.
+    frame_pointer_at: Option<i64>,
+    return_at: Option<i64>,
 }
 
 /// Runs call frame instructions while they are about addresses up to `left` bytes further on.
@@ -110,12 +157,14 @@ fn run(mut code: Reader, end: usize, mut left: i64, [code_unit, data_unit]: [i64
                 row.base = None;
                 code.skip_block();
             }
+            // Whether the return address is signed. Every one is taken to be.
+            0x2c | 0x2d => {}
             0x2e => _ = code.number(false),
             _ => return None,
         }
         match column {
-            Some((register, place)) if register as u64 == FRAME_POINTER => row.saved_at = place,
-            Some((register, place)) if register as u64 == RETURN_ADDRESS => row.has_caller = place == Some(-8),
+            Some((register, place)) if register as u64 == FRAME_POINTER => row.frame_pointer_at = place,
+            Some((register, place)) if register as u64 == RETURN_ADDRESS => row.return_at = place,
             _ => {}
         }
     }
@@ -145,41 +194,28 @@ fn row_at(address: usize, header: usize) -> Option<Row> {
     let units = [common.number(false), common.number(true)];
     common.take::<u8>();
     common.skip_block();
-    let blank = Row { base: None, offset: 0, saved_at: Some(0), has_caller: false };
+    let blank = Row { base: None, offset: 0, frame_pointer_at: Some(0), return_at: Some(0) };
     run(own, own_end, (address - start) as i64, units, run(common, common_end, 0, units, blank)?)
 }
 
 #[cold]
 fn find_rule(return_address: usize) -> Rule {
-    let mut rule = Rule { offset: 0, saved_at: 0, is_from_frame_pointer: false, origin: Origin::System };
     let found = MAY_ASK_LOADER.load(Relaxed).then(|| objects::find(|_, object| object.holds(return_address - 1)));
-    let Some((number, object)) = found.flatten() else { return rule };
+    let Some((number, object)) = found.flatten() else { return Rule::last(Origin::System) };
     let path = object.path().utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    rule.origin = if number == 0 { Origin::User } else { Origin::of_path(path) };
+    let origin = if number == 0 { Origin::User } else { Origin::of_path(path) };
     let row = object.unwind_table().and_then(|header| row_at(return_address - 1, header));
-    if let Some(Row {
-        base: Some(base @ (FRAME_POINTER | STACK_POINTER)),
-        offset,
-        saved_at: Some(at),
-        has_caller: true,
-    }) = row
-        && let (Ok(offset), Ok(saved_at)) = (offset.try_into(), (-at).try_into())
-    {
-        rule = Rule { offset, saved_at, is_from_frame_pointer: base == FRAME_POINTER, ..rule };
-    }
-    rule
+    row.and_then(|row| Rule::of(row, origin)).unwrap_or(Rule::last(origin))
 }
 
 fn rule_for(return_address: usize) -> Rule {
     let [key, value] = &RULES[(return_address ^ return_address >> 13) % REMEMBERED];
     let bits = value.load(Relaxed);
     if key.load(Relaxed) ^ bits == return_address as u64 {
-        // SAFETY: the bits are from below.
-        return unsafe { core::mem::transmute::<u64, Rule>(bits) };
+        return Rule::from_bits(bits);
     }
     let rule = find_rule(return_address);
-    // SAFETY: a rule has no padding.
-    let bits = unsafe { core::mem::transmute::<Rule, u64>(rule) };
+    let bits = rule.to_bits();
     value.store(bits, Relaxed);
     key.store(bits ^ return_address as u64, Relaxed);
     rule
@@ -194,26 +230,30 @@ pub struct Frame {
     pub return_address: usize,
     /// Where on the stack that is.
     pub place: usize,
+    /// The word that is there, which may have a signature too.
+    pub saved: usize,
     pub origin: Origin,
 }
 
-/// Innermost first, from the registers of a caller whose call has not returned.
+/// Innermost first, from the registers of a caller whose call has not returned. Its return address must be in the word
+/// below its stack pointer.
 pub fn frames(stack_pointer: usize, mut frame_pointer: usize) -> impl Iterator<Item = Frame> {
-    let mut stack = Some(stack_pointer);
+    let mut next = Some((stack_pointer, stack_pointer - 8));
     // SAFETY: the rules say that the word is on the stack.
     let read = |address: usize| unsafe { *(address as *const usize) };
     core::iter::from_fn(move || {
-        let bottom = stack.take()?;
-        let return_address = Some(read(bottom - 8)).filter(|&address| address != 0)?;
+        let (bottom, place) = next.take()?;
+        let saved = read(place);
+        let return_address = Some(without_signature(saved)).filter(|&address| address != 0)?;
         let rule = rule_for(return_address);
         let base = if rule.is_from_frame_pointer { frame_pointer } else { bottom };
-        let top = base.wrapping_add(rule.offset as usize);
-        if rule.offset != 0 && (8..MAX_FRAME_SIZE).contains(&top.wrapping_sub(bottom)) && top.is_multiple_of(8) {
-            stack = Some(top);
-            if rule.saved_at != 0 {
-                frame_pointer = read(top - usize::from(rule.saved_at));
+        let (top, depth) = (base.wrapping_add(8 * rule.size), 8 * rule.return_depth);
+        if rule.size != 0 && (depth..MAX_FRAME_SIZE).contains(&top.wrapping_sub(bottom)) && top.is_multiple_of(8) {
+            next = Some((top, top - depth));
+            if rule.to_frame_pointer != 0 {
+                frame_pointer = read((top - depth).wrapping_add_signed(8 * rule.to_frame_pointer));
             }
         }
-        Some(Frame { return_address, place: bottom - 8, origin: rule.origin })
+        Some(Frame { return_address, place, saved, origin: rule.origin })
     })
 }

@@ -4,6 +4,7 @@
 
 #![no_std]
 
+#[path = "../arch/mod.rs"]
 mod arch;
 #[path = "../free_hook.rs"]
 mod free_hook;
@@ -15,7 +16,7 @@ mod objects;
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use arch::sited_entry_point;
+use arch::allocating_entry_point;
 
 /// Larger blocks have a table of their own, so that many small ones do not push them out.
 const LARGE: usize = 1024;
@@ -76,11 +77,11 @@ fn forget(start: usize) {
     free_hook::HOOK.before_free(start, slot.map_or(1, |slot| slot[1].load(Relaxed)));
 }
 
-sited_entry_point!(malloc, on_malloc);
-sited_entry_point!(calloc, on_calloc);
-sited_entry_point!(realloc, on_realloc);
-sited_entry_point!(aligned_alloc, on_aligned_alloc);
-sited_entry_point!(posix_memalign, on_posix_memalign);
+allocating_entry_point!("malloc", on_malloc);
+allocating_entry_point!("calloc", on_calloc);
+allocating_entry_point!("realloc", on_realloc);
+allocating_entry_point!("aligned_alloc", on_aligned_alloc);
+allocating_entry_point!("posix_memalign", on_posix_memalign);
 
 extern "C" fn on_malloc(size: usize, _: usize, _: usize, site: usize) -> usize {
     note(next!(c"malloc", size, 0, 0), size, site)

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use crate::arch::hpd_block_born;
+use crate::arch::trap_function;
 use crate::layout::{LARGE, LARGE_SLOTS, Names, SMALL_SLOTS, large_slot, small_slot};
 
 const KIND_BITS: u32 = 20;
@@ -15,6 +15,11 @@ struct Tables(Names<AtomicU64>, [[AtomicU64; 3]; (SMALL_SLOTS + LARGE_SLOTS) as 
 static TABLES: Tables = unsafe { core::mem::zeroed() };
 /// How many blocks there have been of each kind.
 static COUNTS: [AtomicU32; 1 << KIND_BITS] = [const { AtomicU32::new(0) }; _];
+
+trap_function! {
+    /// The agent puts a trap here.
+    hpd_block_born(_name: u64, _start: u64)
+}
 
 #[inline(always)]
 pub fn note(start: u64, size: u64, site: u64) {

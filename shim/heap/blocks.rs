@@ -3,14 +3,14 @@
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU32, compiler_fence};
 
-use crate::arch::hpd_heap_report;
-use crate::budget::{self, LARGE};
+use crate::budget::{self, is_small};
 use crate::layout::{Geometry, LIBRARY_SITE, MAX_REPORTS, Slot, family, flag, mark, report, state};
 use crate::marks::{are_pairs_filled, fill, fill_packed_zone, fill_pairs, is_filled, is_packed_zone_filled};
 use crate::quarantine;
 use crate::sites::site;
 use crate::spans::{Class, HEADER, PACKED_OFFSET, Place, Stock, guards_below};
 use crate::thread_cache::{ThreadCache, peak};
+use crate::traps::hpd_heap_report;
 
 pub const ALIGNMENT: usize = 16;
 /// The distances in a slot's record must fit 32 bits.
@@ -90,7 +90,7 @@ pub fn describe(place: Place, start: usize, size: usize) -> Geometry {
 #[inline(always)]
 pub fn is_granted(at: u16, size: usize, skipped: &mut u32) -> bool {
     at != LIBRARY_SITE && size < MAX_SIZE && {
-        let is_skipped = *skipped > 0 && size < LARGE;
+        let is_skipped = *skipped > 0 && is_small(size);
         let is_granted = !is_skipped && budget::grant(site(at), size, peak().load(Relaxed));
         *skipped = if is_skipped { *skipped - 1 } else { u32::from(!is_granted) * SKIPPED };
         is_granted
@@ -117,7 +117,8 @@ impl ThreadCache {
     pub fn allocate(&mut self, request: Request, at: u16, is_full: bool) -> Option<usize> {
         let Request { size, alignment, .. } = request;
         (size < MAX_SIZE).then_some(())?;
-        let start = match Class::packed(size + alignment).filter(|_| !is_full && (size < LARGE || at == LIBRARY_SITE)) {
+        let start = match Class::packed(size + alignment).filter(|_| !is_full && (is_small(size) || at == LIBRARY_SITE))
+        {
             Some(class) => self.allocate_packed(class, request, at),
             None => self.allocate_paged(request, at, is_full),
         };

@@ -5,14 +5,13 @@
 
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use crate::arch::{SMALLEST_PAGE, page_size};
 use crate::sites::Site;
-use crate::system::{self, PAGE_SIZE};
+use crate::system;
 
-/// A block of this size always gets pages of its own, which waste at most a quarter of it.
-pub const LARGE: usize = 16 << 10;
 /// The system calls for one block.
 const BLOCK_COST: u64 = 16;
-/// Dropping a page in quarantine, and faulting it in again.
+/// Dropping 4 KiB in quarantine, and faulting it in again.
 const PAGE_COST: u64 = 3;
 /// A larger block is mapped afresh each time by any allocator.
 const MOST_COSTLY: usize = 32 << 20;
@@ -23,8 +22,9 @@ const TOTAL_SHARE: u64 = 50;
 /// A site's first blocks go ahead of all others: for them the allowance and the room are so many times larger.
 const FIRST_BLOCKS: u32 = 8;
 const FIRST_FACTOR: u64 = 4;
-/// Small blocks may have so many pages at once, and a quarter of the peak besides.
-const SMALL_PAGES: u64 = 2048;
+/// Small blocks may have the more of these at once, and a quarter of the peak besides.
+const SMALL_BYTES: u64 = 8 << 20;
+const SMALL_PAGES: u64 = 512;
 /// Marking touches a block's pages, which the program might never do, or do from another thread.
 const MOST_MARKED: usize = 64 << 20;
 
@@ -34,23 +34,31 @@ static SPENT: AtomicU64 = AtomicU64::new(0);
 static SMALL_BLOCKS: AtomicU64 = AtomicU64::new(0);
 static LARGE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
+/// Any other block always gets pages of its own, which waste at most a quarter of it.
+#[inline(always)]
+pub fn is_small(size: usize) -> bool {
+    size < 4 * page_size()
+}
+
 pub fn start() {
     START.store(system::microseconds(), Relaxed);
 }
 
 /// If it grants a full check, `give_back` must follow when the block is freed.
 pub fn grant(site: &Site, size: usize, peak: u64) -> bool {
-    let cost = BLOCK_COST + PAGE_COST * (size.min(MOST_COSTLY) / PAGE_SIZE) as u64;
+    let cost = BLOCK_COST + PAGE_COST * (size.min(MOST_COSTLY) / SMALLEST_PAGE) as u64;
     let elapsed = system::microseconds().saturating_sub(START.load(Relaxed));
     let factor = if site.checked.load(Relaxed) < FIRST_BLOCKS { FIRST_FACTOR } else { 1 };
+    let page = page_size() as u64;
     let is_granted = site.spent.load(Relaxed) < SITE_ALLOWANCE + elapsed / SITE_SHARE
         && SPENT.load(Relaxed) < factor * TOTAL_ALLOWANCE + elapsed / TOTAL_SHARE
-        && (size >= LARGE || SMALL_BLOCKS.load(Relaxed) < factor * SMALL_PAGES + peak / (4 * PAGE_SIZE as u64));
+        && (!is_small(size)
+            || SMALL_BLOCKS.load(Relaxed) < factor * SMALL_PAGES.max(SMALL_BYTES / page) + peak / (4 * page));
     if is_granted {
         site.checked.store(site.checked.load(Relaxed).saturating_add(1), Relaxed);
         site.spent.fetch_add(cost, Relaxed);
         SPENT.fetch_add(cost, Relaxed);
-        if size < LARGE {
+        if is_small(size) {
             SMALL_BLOCKS.fetch_add(1, Relaxed);
         } else if size <= MOST_MARKED {
             LARGE_BYTES.fetch_add(size, Relaxed);
@@ -61,11 +69,11 @@ pub fn grant(site: &Site, size: usize, peak: u64) -> bool {
 
 /// For a block that has just been granted a full check.
 pub fn may_mark_whole(size: usize) -> bool {
-    size < LARGE || size <= MOST_MARKED && LARGE_BYTES.load(Relaxed) <= MOST_MARKED
+    is_small(size) || size <= MOST_MARKED && LARGE_BYTES.load(Relaxed) <= MOST_MARKED
 }
 
 pub fn give_back(size: usize) {
-    if size < LARGE {
+    if is_small(size) {
         SMALL_BLOCKS.fetch_sub(1, Relaxed);
     } else if size <= MOST_MARKED {
         LARGE_BYTES.fetch_sub(size, Relaxed);

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use crate::arch::{Call, Outcome, entry_point, prefetch};
+use crate::arch::{Call, Outcome, heap_entry_point, page_size, prefetch};
 use crate::blocks::{ALIGNMENT, Contents, MAX_ALIGNMENT, Request, is_granted, tell};
 use crate::definitions::{first_definition, next_or_give_up};
 use crate::layout::{LIBRARY_SITE, family, flag, mode, report, state};
@@ -10,7 +10,7 @@ use crate::objects;
 use crate::sites::MAY_BE_STALE;
 use crate::spans::{HEADER, Place};
 use crate::start_up::{current_mode, is_in_loader};
-use crate::system::{self, PAGE_SIZE};
+use crate::system;
 use crate::thread_cache::{ThreadCache, with_cache};
 use crate::unwind::MAY_ASK_LOADER;
 
@@ -156,7 +156,7 @@ macro_rules! entry_points {
                     None => Outcome { result: 0, jump_to: next_or_give_up(&NEXT, concat!($symbol, "\0")) },
                 }
             }
-            entry_point!($symbol, handler);
+            heap_entry_point!($symbol, handler);
         };
     )+)*};
 }
@@ -175,8 +175,10 @@ entry_points! {
     "free" => |call| release(call, family::MALLOC);
     "aligned_alloc" "memalign" => |call| plain(call, call.arguments[1], call.arguments[0], family::MALLOC);
     "posix_memalign" => posix_memalign;
-    "valloc" => |call| plain(call, call.arguments[0], PAGE_SIZE, family::MALLOC);
-    "pvalloc" => |call| plain(call, call.arguments[0].checked_next_multiple_of(PAGE_SIZE)?, PAGE_SIZE, family::MALLOC);
+    "valloc" => |call| plain(call, call.arguments[0], page_size(), family::MALLOC);
+    "pvalloc" => |call| {
+        plain(call, call.arguments[0].checked_next_multiple_of(page_size())?, page_size(), family::MALLOC)
+    };
     "malloc_usable_size" => |call| Some(Place::of(call.arguments[0])?.geometry().size() as usize);
 
     "_Znwm" "_ZnwmRKSt9nothrow_t" => |call| plain(call, call.arguments[0], ALIGNMENT, family::NEW);

@@ -3,11 +3,11 @@
 
 use core::sync::atomic::AtomicUsize;
 
-use crate::arch::hpd_heap_report;
 use crate::definitions::next_or_give_up;
 use crate::io_vectors::Vectors;
 use crate::layout::report;
 use crate::system;
+use crate::traps::hpd_heap_report;
 
 type KernelCopy = unsafe extern "C" fn(i32, Vectors, Vectors, usize) -> isize;
 

@@ -6,6 +6,7 @@
 
 #![no_std]
 
+#[path = "../arch/mod.rs"]
 mod arch;
 mod blocks;
 mod budget;
@@ -33,7 +34,9 @@ mod sites;
 mod spans;
 mod start_up;
 mod system;
+mod thread;
 mod thread_cache;
+mod traps;
 #[path = "../unwind.rs"]
 mod unwind;
 

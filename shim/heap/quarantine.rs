@@ -2,6 +2,7 @@
 
 use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
+use crate::arch::page_size;
 use crate::layout::{flag, state};
 use crate::spans::{Place, Stock};
 use crate::system::Shared;
@@ -9,7 +10,9 @@ use crate::system::Shared;
 const MAX_LENGTH: usize = 2048;
 /// A slot up to this size keeps its contents, so that the program can go on after a late read as it would without hpd.
 const MAX_KEPT_SLOT: usize = 256 << 10;
+/// Those slots may have the more of these.
 const KEPT_BYTES: usize = 4 << 20;
+const KEPT_PAGES: usize = 256;
 /// The others cost only addresses.
 const EMPTIED_BYTES: usize = 1 << 30;
 
@@ -32,8 +35,9 @@ fn queues(_: &mut Stock) -> &'static mut [Queue; 2] {
 
 /// Each protected slot may cost two mappings, so together they get an eighth of those.
 pub fn start(stock: &mut Stock, most_mappings: usize, is_address_space_limited: bool) {
-    let emptied = if is_address_space_limited { KEPT_BYTES } else { EMPTIED_BYTES };
-    for (queue, most_bytes) in queues(stock).iter_mut().zip([KEPT_BYTES, emptied]) {
+    let kept = KEPT_BYTES.max(KEPT_PAGES * page_size());
+    let emptied = if is_address_space_limited { kept } else { EMPTIED_BYTES };
+    for (queue, most_bytes) in queues(stock).iter_mut().zip([kept, emptied]) {
         (queue.most_places, queue.most_bytes) = (MAX_LENGTH.min(most_mappings / 32), most_bytes);
     }
 }

@@ -1,11 +1,12 @@
 //! `realloc`: in place where that is cheap and the block is not to be checked in full, and else by moving.
 
+use crate::arch::{SMALLEST_PAGE, page_size};
 use crate::blocks::{ALIGNMENT, Contents, Request, describe, fill_zones, is_granted, set_state, unset_mark};
 use crate::budget;
 use crate::layout::{LIBRARY_SITE, MAX_ZONE, family, flag, mark, state};
 use crate::marks::fill;
 use crate::spans::{PACKED_OFFSET, Place};
-use crate::system::{PAGE_SIZE, Pages};
+use crate::system::Pages;
 use crate::thread_cache::ThreadCache;
 
 /// The room after a block must fit its record.
@@ -15,7 +16,7 @@ const PART: usize = 4 << 20;
 
 /// The whole pages between two addresses of a block that is this thread's.
 fn drop_between(start: usize, end: usize) {
-    let (start, end) = (start.next_multiple_of(PAGE_SIZE), end / PAGE_SIZE * PAGE_SIZE);
+    let (start, end) = (start.next_multiple_of(page_size()), end / page_size() * page_size());
     if start < end {
         Pages { start, size: end - start }.drop_contents();
     }
@@ -35,8 +36,8 @@ unsafe fn move_bytes(from: usize, to: usize, size: usize) {
         for offset in (0..size).step_by(PART) {
             let length = PART.min(size - offset);
             let (old, new) = (&*bytes(from + offset, length), &mut *bytes(to + offset, length));
-            for (old, new) in old.chunks(PAGE_SIZE).zip(new.chunks_mut(PAGE_SIZE)) {
-                if *old != [0; PAGE_SIZE][..old.len()] || old != new {
+            for (old, new) in old.chunks(SMALLEST_PAGE).zip(new.chunks_mut(SMALLEST_PAGE)) {
+                if *old != [0; SMALLEST_PAGE][..old.len()] || old != new {
                     new.copy_from_slice(old);
                 }
             }

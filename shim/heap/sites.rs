@@ -76,7 +76,7 @@ pub struct Stack {
     pub skipped: u32,
     /// The line of Python that it was reached from, or 0.
     python_site: usize,
-    /// Each return address, with its place.
+    /// The place of each return address, and the word that is there.
     frames: [(usize, usize); MAX_FRAMES],
 }
 
@@ -85,8 +85,7 @@ impl Stack {
     #[inline(always)]
     fn is_that_of(&self, call: &Call, python_site: usize) -> bool {
         // SAFETY: the frames below a place are those of last time, so the stack reaches it.
-        let is_same =
-            |&(place, address): &(usize, usize)| unsafe { (place as *const usize).read_volatile() == address };
+        let is_same = |&(place, saved): &(usize, usize)| unsafe { (place as *const usize).read_volatile() == saved };
         self.bottom == call.stack_pointer()
             && self.python_site == python_site
             && self.frames.iter().take(self.depth.into()).all(is_same)
@@ -110,7 +109,7 @@ impl Stack {
                 break;
             }
             depth = depth.min(MAX_FRAMES - 1);
-            (addresses[depth], self.frames[depth]) = (frame.return_address, (frame.place, frame.return_address));
+            (addresses[depth], self.frames[depth]) = (frame.return_address, (frame.place, frame.saved));
             depth += 1;
             // The interpreter's frames tell nothing, so the line that it runs takes their place.
             if python::is_in_interpreter(frame.return_address) {

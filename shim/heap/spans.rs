@@ -3,18 +3,17 @@
 use core::sync::atomic::Ordering::{Acquire, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
-use crate::arch::prefetch;
+use crate::arch::{LARGEST_PAGE, SMALLEST_PAGE, page_size, prefetch};
 use crate::layout::{GRANULE, Geometry, Header, LEAF_SIZE, MAX_SPANS, Slot, Span, flag, kind, state};
-use crate::system::{self, Lock, PAGE_SIZE, Pages, Shared};
+use crate::system::{self, Lock, Pages, Shared};
 
 const SPAN_SIZE: usize = GRANULE as usize;
 /// A packed span's first slot starts here, so that a block after 8 bytes of red zone is aligned to 16.
 pub const PACKED_OFFSET: usize = 8;
-const MAX_PACKED: usize = 32 << 10;
 /// A larger slot fits its block exactly, and is unmapped when that is freed.
-const MAX_KEPT_PAGES: usize = (32 << 20) / PAGE_SIZE;
-const PACKED_CLASSES: usize = step_of(MAX_PACKED / 16) + 1;
-const CLASSES: usize = PACKED_CLASSES + step_of(MAX_KEPT_PAGES) + 1;
+const MAX_KEPT_UNITS: usize = (32 << 20) / SMALLEST_PAGE;
+const PACKED_CLASSES: usize = step_of(max_packed(LARGEST_PAGE) / 16) + 1;
+const CLASSES: usize = PACKED_CLASSES + step_of(MAX_KEPT_UNITS) + 1;
 /// The classes that threads keep slots of: up to 128 KiB.
 pub const CACHED_CLASSES: usize = PACKED_CLASSES + step_of(32) + 1;
 /// Idle memory is given back before the heap grows past its peak by a quarter and this much.
@@ -30,6 +29,11 @@ pub static HEADER: Shared<Header> = Shared::zeroed();
 pub static SPANS: Shared<[Span; MAX_SPANS]> = Shared::zeroed();
 pub static BY_ADDRESS: [AtomicUsize; LEAVES] = [const { AtomicUsize::new(0) }; LEAVES];
 static STOCK: Shared<Stock> = Shared::zeroed();
+
+/// Eight pages, as long as a span has room for several.
+const fn max_packed(page: usize) -> usize {
+    if 8 * page < SPAN_SIZE / 4 { 8 * page } else { SPAN_SIZE / 4 }
+}
 
 /// Sizes go up by one unit to 16, and then by an eighth of each doubling.
 const fn step_of(units: usize) -> usize {
@@ -55,18 +59,18 @@ pub struct Class {
 impl Class {
     #[inline(always)]
     pub fn packed(bytes: usize) -> Option<Self> {
-        let number = (bytes <= MAX_PACKED).then(|| step_of(bytes.div_ceil(16)))?;
+        let number = (bytes <= max_packed(page_size())).then(|| step_of(bytes.div_ceil(16)))?;
         Some(Self { number, slot_size: 16 * units_of(number) })
     }
 
-    /// With a page for the guard besides.
+    /// With a page for the guard besides. Steps round up to a multiple of a power of two, so whole pages stay whole.
     pub fn paged(bytes: usize) -> Self {
-        let pages = bytes.div_ceil(PAGE_SIZE);
-        let (number, pages) = match step_of(pages) {
-            step if pages <= MAX_KEPT_PAGES => (PACKED_CLASSES + step, units_of(step)),
-            _ => (CLASSES, pages),
+        let units = bytes.next_multiple_of(page_size()) / SMALLEST_PAGE;
+        let (number, units) = match step_of(units) {
+            step if units <= MAX_KEPT_UNITS => (PACKED_CLASSES + step, units_of(step)),
+            _ => (CLASSES, units),
         };
-        Self { number, slot_size: (pages + 1) * PAGE_SIZE }
+        Self { number, slot_size: units * SMALLEST_PAGE + page_size() }
     }
 }
 
@@ -150,7 +154,7 @@ impl Place {
 
     #[inline(always)]
     pub fn geometry(self) -> Geometry {
-        Geometry::new(self.span(), self.start as u64, self.record(), guards_below(), PAGE_SIZE as u64)
+        Geometry::new(self.span(), self.start as u64, self.record(), guards_below(), page_size() as u64)
     }
 
     /// Of a paged slot: all but the guard's.
@@ -160,8 +164,8 @@ impl Place {
     }
 
     pub fn guard(self) -> Pages {
-        let offset = if guards_below() { 0 } else { self.class().slot_size - PAGE_SIZE };
-        Pages { start: self.start + offset, size: PAGE_SIZE }
+        let offset = if guards_below() { 0 } else { self.class().slot_size - page_size() };
+        Pages { start: self.start + offset, size: page_size() }
     }
 
     pub fn drop_contents(self) {
@@ -222,13 +226,13 @@ impl Stock {
 
     /// Zeroed pages that are never unmapped. A page on each side keeps overruns away.
     pub fn table(&mut self, size: usize) -> Option<usize> {
-        let size = size.next_multiple_of(PAGE_SIZE);
+        let size = size.next_multiple_of(page_size());
         if self.tables.1 - self.tables.0 < size {
             let (start, blank) = (system::map(TABLES_SIZE, SPAN_SIZE)?, *self.span(0));
             self.new_span(Span { start: start as u64, slot_size: TABLES_SIZE as u64, kind: kind::TABLES, ..blank });
             Pages { start, size: TABLES_SIZE }.use_huge_pages(false);
-            self.tables = (start + PAGE_SIZE, start + TABLES_SIZE - PAGE_SIZE);
-            _ = [start, self.tables.1].map(|start| Pages { start, size: PAGE_SIZE }.protect(true));
+            self.tables = (start + page_size(), start + TABLES_SIZE - page_size());
+            _ = [start, self.tables.1].map(|start| Pages { start, size: page_size() }.protect(true));
         }
         self.tables.0 += size;
         Some(self.tables.0 - size)
@@ -420,7 +424,7 @@ impl Stock {
         }
         if span.used > 0 && span.free_count == span.used {
             free.for_each(|it| it.record().state = state::EMPTY);
-            let table_size = (usize::from(span.used) * size_of::<Slot>()).next_multiple_of(PAGE_SIZE);
+            let table_size = (usize::from(span.used) * size_of::<Slot>()).next_multiple_of(page_size());
             _ = [whole, Pages { start: span.slots as usize, size: table_size }].map(Pages::drop_contents);
             free_bits(span).fill(0);
             (span.used, span.free_count) = (0, 0);

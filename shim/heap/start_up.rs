@@ -4,11 +4,12 @@ use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
-use crate::arch::{hpd_heap_report, this_thread};
 use crate::definitions::{is_replaced, redirect_libc};
 use crate::layout::{VARIABLE, VERSION, mode, report};
 use crate::spans::{BY_ADDRESS, HEADER, SPANS, Stock};
 use crate::system::{self, Lock, Pages};
+use crate::thread::this_thread;
+use crate::traps::hpd_heap_report;
 use crate::{budget, quarantine, sites, thread_cache, unwind};
 
 /// For tests: guard pages are made as on a kernel before 6.13.

@@ -6,9 +6,9 @@ use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::arch::this_thread;
+use crate::arch::page_size;
+use crate::thread::this_thread;
 
-pub const PAGE_SIZE: usize = 4096;
 const NO_ACCESS: i32 = 0;
 const READ_WRITE: i32 = 3;
 const PRIVATE_ANONYMOUS: i32 = 0x22;
@@ -118,7 +118,7 @@ pub fn has_faulted() -> bool {
 
 /// Zeroed memory that starts at a multiple of `alignment`. If `size` is one too, the kernel can merge it with the last.
 pub fn map(size: usize, alignment: usize) -> Option<usize> {
-    let whole = size.checked_add(alignment - PAGE_SIZE)?;
+    let whole = size.checked_add(alignment - page_size())?;
     // SAFETY: a new mapping touches no other, and only its own ends are cut off.
     keeping_errno(|| unsafe {
         let first = usize::try_from(mmap(0, whole, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0)).ok()?;

@@ -2,12 +2,12 @@
 
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use crate::arch::{Thread, this_thread};
 use crate::layout::Counts;
 use crate::quarantine;
 use crate::sites::RecentStacks;
 use crate::spans::{CACHED_CLASSES, Class, HEADER, Place, Stock};
 use crate::system;
+use crate::thread::{Thread, this_thread};
 
 const MAX_CACHED: usize = 64;
 const CACHED_BYTES: usize = 32 << 10;

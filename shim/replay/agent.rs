@@ -4,7 +4,7 @@ use core::cell::UnsafeCell;
 
 use super::layout::{Control, Slice, Unfinished, request};
 use super::settings;
-use crate::arch::hpd_replay_request;
+use crate::traps::hpd_replay_request;
 
 struct Shared(UnsafeCell<Control>);
 // SAFETY: each access is of one word. Threads that count at once may lose a count, and their order varies anyway.

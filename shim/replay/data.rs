@@ -12,12 +12,16 @@ use super::blocks::{Block, Part};
 use super::log::Log;
 use super::threads::Logs;
 use super::{departure, stand_ins, traits};
+use crate::arch::SMALLEST_PAGE;
 use crate::calls::roles::{RequestAction, Requests};
 use crate::calls::{Flow, Kind, Length, Role, Timing};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::library::{Library, function};
 use crate::messages::Status;
-use crate::system::{Locked, PAGE_SIZE};
+use crate::system::Locked;
+
+/// Windows are written down in parts of this size. It belongs to the format, whatever pages the machine has.
+const WINDOW_PAGE: usize = 4096;
 use crate::table::mix;
 
 /// A buffer that a later call fills.
@@ -104,7 +108,10 @@ impl Exchange<'_> {
         let row = call.entry.call;
         for (index, parameter) in row.parameters.iter().enumerate() {
             let address = call.arguments[index];
-            if !matches!(parameter.flow, Flow::Out | Flow::InOut) || parameter.kind.is_handle() || address < PAGE_SIZE {
+            if !matches!(parameter.flow, Flow::Out | Flow::InOut)
+                || parameter.kind.is_handle()
+                || address < SMALLEST_PAGE
+            {
                 continue;
             }
             let count = match (parameter.length, call.requests()) {
@@ -234,8 +241,8 @@ impl Exchange<'_> {
             kept.fetched.extract_if(.., is_done).try_for_each(|it| self.blocks(&it.2, || u64::MAX))?;
         }
         for (_, Window { start, size, pages }) in &mut kept.windows {
-            let page = |number: usize| (*start + number * PAGE_SIZE, (*size - number * PAGE_SIZE).min(PAGE_SIZE));
-            let count = size.div_ceil(PAGE_SIZE);
+            let page = |number: usize| (*start + number * WINDOW_PAGE, (*size - number * WINDOW_PAGE).min(WINDOW_PAGE));
+            let count = size.div_ceil(WINDOW_PAGE);
             pages.resize(if self.is_writing { count } else { 0 }, 0);
             let mut changed = pages.iter_mut().enumerate().filter_map(|(number, last)| {
                 let now = digest_of(page(number));

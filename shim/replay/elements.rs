@@ -12,7 +12,7 @@ pub enum Element {
     Unsigned(u8),
     Single,
     Double,
-    /// The x87's 10 bytes, with padding.
+    /// 10 bytes, with padding.
     Extended,
     Quad,
 }

@@ -12,7 +12,6 @@ use super::layout::suffix;
 use super::log::Log;
 use super::outcomes::{RequestList, empty_request};
 use super::threads::Logs;
-use crate::arch::this_thread;
 use crate::calls::roles::{MessageShape, RequestAction, Requests};
 use crate::calls::{Kind, Role, Timing};
 use crate::invocation::{Invocation, SUCCESS, show};
@@ -21,6 +20,7 @@ use crate::library::{Function, function};
 use crate::messages;
 use crate::state::{update, with_state};
 use crate::system::Locked;
+use crate::thread::this_thread;
 
 /// A persistent receive from any source. Each start is an MPI_Irecv with these arguments.
 struct PersistentWildcard {

@@ -13,13 +13,12 @@ use super::layout::{option, request, seen};
 use super::log::{unzigzag, zigzag};
 use super::threads::{INPUT_KINDS, InputLog, Inside, Logs};
 use super::{agent, settings};
-use crate::arch::{
-    Frame, enter_with_deadline, number, passing_entry_point, sited_entry_point, system_call, this_thread,
-};
+use crate::arch::{Frame, enter_with_deadline, number, passing_entry_point, sited_entry_point, system_call};
 use crate::library::{Function, function};
 use crate::library_names::{BLOCK_SIZES_PREFIX, HEAP_CHECKER_PREFIX, Origin, stem};
 use crate::objects;
 use crate::system::{self, Locked};
+use crate::thread::this_thread;
 
 /// The kinds below it are the kernel's clocks, by their numbers.
 const WTIME: usize = 16;
@@ -346,7 +345,7 @@ pub extern "C" fn move_deadline(wait: &TimedWait, frame: &mut Frame) -> usize {
 
 macro_rules! entry_points {
     ($($symbol:literal => $function:ident,)* ; $($wait:literal: $clock:literal, $deadline:literal, $flags:expr;)*) => {
-        $(const _: () = { sited_entry_point!($symbol, $function); };)*
+        $(sited_entry_point!($symbol, $function);)*
         $(const _: () = {
             static WAIT: TimedWait =
                 TimedWait { next: Function::named(concat!($wait, "\0")), clock: $clock, deadline: $deadline, flags: $flags };

@@ -8,9 +8,9 @@ use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use super::agent;
 use super::layout::{Header, MAGIC, VERSION};
 use super::settings::{self, Settings};
-use crate::arch::{number, system_call};
+use crate::arch::{SMALLEST_PAGE, number, system_call};
 use crate::kernel::{self, CREATE_EMPTY, File, READ_ONLY, READ_WRITE, Text};
-use crate::system::{Locked, PAGE_SIZE};
+use crate::system::Locked;
 
 const HEADER: usize = size_of::<Header>();
 /// A file grows by at most so much, and so much of it stays in the rank's memory.
@@ -46,7 +46,7 @@ impl Log {
         let mut log = Self { thread, suffix, address: 0, mapped: 0, position: HEADER, end: HEADER };
         if settings.is_recording() {
             // A wrapper that has become the program may have left one.
-            system_call(number::UNLINK, [log.path(settings).pointer()]);
+            log.path(settings).remove_file();
         } else {
             log.open(settings);
         }
@@ -117,7 +117,7 @@ impl Log {
 
     #[cold]
     fn make_room(&mut self, length: usize) -> Option<()> {
-        let (settings, least) = (settings::get()?, (self.position + length).next_multiple_of(PAGE_SIZE));
+        let (settings, least) = (settings::get()?, (self.position + length).next_multiple_of(SMALLEST_PAGE));
         let ample = least.max(self.mapped + self.mapped.min(STRIDE));
         self.grow(settings, ample).or_else(|_| self.grow(settings, least)).map_err(agent::stop_recording).ok()
     }

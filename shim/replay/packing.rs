@@ -7,9 +7,11 @@ use crate::calls::{Flow, Kind};
 use crate::invocation::Invocation;
 use crate::library::{Library, function};
 use crate::state::with_state;
-use crate::system::{Locked, PAGE_SIZE};
+use crate::system::Locked;
 
 const NOT_SUPPORTED: usize = 95;
+/// Any address but 0 would do.
+const FALSE_BOTTOM: usize = 4096;
 
 /// Those of the program. One that has only sessions has no MPI_COMM_SELF to pack for.
 static COMMUNICATORS: Locked<BTreeSet<usize>> = Locked::new(BTreeSet::new());
@@ -35,11 +37,11 @@ fn with_arguments([address, items, datatype]: [usize; 3], work: impl FnOnce([usi
         return work([address, items, datatype, communicator]);
     }
     // MPICH refuses to pack from MPI_BOTTOM.
-    let (count, shift) = (items as i32, -(PAGE_SIZE as i64));
+    let (count, shift) = (items as i32, -(FALSE_BOTTOM as i64));
     let arguments = [1, &raw const count as usize, &raw const shift as usize, datatype];
     let mut shifted = function!("PMPI_Type_create_hindexed").make(&arguments);
     function!("PMPI_Type_commit").call(&[&raw mut shifted as usize]);
-    work([PAGE_SIZE, 1, library.handle(shifted), communicator]);
+    work([FALSE_BOTTOM, 1, library.handle(shifted), communicator]);
     function!("PMPI_Type_free").call(&[&raw mut shifted as usize]);
 }
 

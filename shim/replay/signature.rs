@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::elements::Element;
+use crate::arch::HAS_EXTENDED_REALS;
 use crate::library::{Library, function};
 use crate::system;
 
@@ -48,7 +49,7 @@ fn of_predefined(datatype: usize, size: u64) -> Signature {
         _ if !["FLOAT", "DOUBLE", "REAL", "COMPLEX"].iter().any(|it| name.contains(it)) => Element::Signed(size as u8),
         4 => Element::Single,
         8 => Element::Double,
-        16 if name.contains("LONG_DOUBLE") && cfg!(target_arch = "x86_64") => Element::Extended,
+        16 if name.contains("LONG_DOUBLE") && HAS_EXTENDED_REALS => Element::Extended,
         16 => Element::Quad,
         _ => Element::Unsigned(1),
     };

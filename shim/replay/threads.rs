@@ -7,8 +7,8 @@ use super::layout::{MAX_THREADS, mode, option, request, suffix};
 use super::log::Log;
 use super::sequence::Sequence;
 use super::settings::Settings;
-use crate::arch::this_thread;
 use crate::kernel::Text;
+use crate::thread::this_thread;
 
 const NONE: usize = 1;
 pub const INPUT_KINDS: usize = 20;

@@ -5,9 +5,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::layout::{AS_BEFORE, HERE, MAX_SERIES, Related, Report, Slice, gap, request};
-use crate::arch::hpd_strict_request;
 use crate::calls::{CHAPTERS, Call};
 use crate::invocation::Invocation;
+use crate::traps::hpd_strict_request;
 
 /// Later repetitions are told in batches, since each report costs a trap.
 const TOLD_SINGLY: u64 = 16;

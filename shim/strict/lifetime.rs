@@ -10,10 +10,11 @@ use super::findings::{Finding, Origin, kind};
 use super::layout::gap;
 use super::{Checker, Visit, with_checker};
 use crate::abi::Family;
-use crate::arch::{this_thread, thread_pointer};
+use crate::arch::thread_pointer;
 use crate::calls::{Kind, Role};
 use crate::library::{Library, function};
 use crate::system;
+use crate::thread::this_thread;
 
 /// Any thread may make these at any time. Each is the start of a name.
 #[rustfmt::skip]

@@ -51,7 +51,6 @@ use core::mem::ManuallyDrop;
 use self::communicators::Communicator;
 use self::findings::Origin;
 use self::transfers::Buffers;
-use crate::arch::this_thread;
 use crate::calls::roles::{DatatypeAction, MessageShape, RequestAction};
 use crate::calls::{Flow, Role, Timing};
 use crate::invocation::{Invocation, SUCCESS};
@@ -59,6 +58,7 @@ use crate::library::Library;
 use crate::library_names::{self, stem};
 use crate::movement::Movement;
 use crate::objects;
+use crate::thread::this_thread;
 use crate::tools::Tool;
 
 #[derive(Default)]

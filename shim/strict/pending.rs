@@ -12,9 +12,10 @@ use super::findings::{Finding, Origin, kind};
 use super::layout::{SUBJECT, gap, request};
 use super::transfers::Buffer;
 use super::{Checker, Moment, Visit, lifetime, with_checker};
-use crate::arch::{hpd_strict_request, this_thread};
 use crate::free_hook::FreeHook;
 use crate::layout::ANY;
+use crate::thread::this_thread;
+use crate::traps::hpd_strict_request;
 use crate::{objects, system};
 
 const MAX_PENDING: usize = 1 << 14;

@@ -5,13 +5,14 @@ use core::ffi::CStr;
 use super::layout::{kind, thing};
 use super::settings;
 use super::stream::{self, Space};
-use crate::arch::{ArgumentList, this_thread, variadic_entry_point};
+use crate::arch::{ArgumentList, SavedRegisters, variadic_entry_point};
 use crate::calls::{Kind, Role};
 use crate::invocation::Invocation;
 use crate::kernel::{self, Text};
 use crate::library::{Function, function};
 use crate::state::with_state;
 use crate::table::digest;
+use crate::thread::this_thread;
 
 unsafe extern "C" {
     fn fileno(stream: usize) -> i32;
@@ -131,9 +132,9 @@ transfers! {
 }
 
 /// `fixed` are the arguments before the variable ones.
-fn print(next: &Function, fixed: usize, mut list: ArgumentList) -> isize {
-    let mut arguments = core::array::from_fn(|index| list.in_registers[index]);
-    list.skip(fixed);
+fn print(next: &Function, fixed: usize, in_registers: SavedRegisters, on_stack: usize) -> isize {
+    let mut arguments = core::array::from_fn(|index| in_registers[index]);
+    let mut list = ArgumentList::new(in_registers, on_stack, fixed);
     arguments[fixed] = &raw mut list as usize;
     transfer(
         "fprintf",
@@ -146,12 +147,12 @@ fn print(next: &Function, fixed: usize, mut list: ArgumentList) -> isize {
     )
 }
 
-extern "C" fn plain_print(in_registers: &'static [usize; 6], on_stack: usize) -> isize {
-    print(function!("vfprintf"), 2, ArgumentList::new(in_registers, on_stack))
+extern "C" fn plain_print(in_registers: SavedRegisters, on_stack: usize) -> isize {
+    print(function!("vfprintf"), 2, in_registers, on_stack)
 }
 
-extern "C" fn checked_print(in_registers: &'static [usize; 6], on_stack: usize) -> isize {
-    print(function!("__vfprintf_chk"), 3, ArgumentList::new(in_registers, on_stack))
+extern "C" fn checked_print(in_registers: SavedRegisters, on_stack: usize) -> isize {
+    print(function!("__vfprintf_chk"), 3, in_registers, on_stack)
 }
 
 variadic_entry_point!("fprintf", plain_print);

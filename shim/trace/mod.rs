@@ -9,12 +9,12 @@ mod settings;
 mod stopwatch;
 mod stream;
 
-use crate::arch::this_thread;
 use crate::calls::{Role, Timing};
 use crate::invocation::{Invocation, SUCCESS};
 use crate::layout::{Operation, WORLD, kind as operation};
 use crate::library::Library;
 use crate::state::with_state;
+use crate::thread::this_thread;
 use crate::tools::Tool;
 use layout::{kind, request, thing};
 use stream::{Space, Stream};

@@ -1,13 +1,17 @@
 //! The monotonic clock, read cheaply. The kernel's reading waits for every earlier instruction, which delays a
 //! message; so for a short while after one, the time is worked out from the processor's counter.
 
-use crate::arch::ticks;
+use crate::arch::{CLOCK_SOURCE, ticks, ticks_each_second};
 use crate::kernel::{self, Text};
 
-/// Short enough that the fastest slewing of the clock, 0.05%, moves it by about 25 ns.
+/// In half nanoseconds, as is the next. Short enough that the fastest slewing of the clock, 0.05%, moves it by about 25 ns.
 const MAX_WINDOW: u64 = 1 << 17;
 /// A reading that took longer was interrupted, and is not built on. This bounds how far the time can run ahead.
 const MAX_READING: u64 = 256;
+
+fn ticks_in(half_nanoseconds: u64) -> u64 {
+    (half_nanoseconds * ticks_each_second()).div_ceil(1 << 31)
+}
 
 #[derive(Clone, Copy)]
 struct Reading {
@@ -29,7 +33,7 @@ pub struct Stopwatch {
 impl Stopwatch {
     pub fn new() -> Self {
         let source = Text::read(c"/sys/devices/system/clocksource/clocksource0/current_clocksource");
-        let is_steady = source.bytes() == b"tsc\n";
+        let is_steady = source.bytes().trim_ascii() == CLOCK_SOURCE;
         Self { is_steady, first: None, last: Reading { ticks: 0, time: 0 }, rate: 0, window: 0 }
     }
 
@@ -46,14 +50,14 @@ impl Stopwatch {
     #[inline(never)]
     fn ask_the_kernel(&mut self, before: u64) -> u64 {
         (self.last, self.window) = (Reading { ticks: before, time: kernel::now() }, 0);
-        if ticks().wrapping_sub(before) <= MAX_READING {
+        if ticks().wrapping_sub(before) <= ticks_in(MAX_READING) {
             let first = self.first.get_or_insert(self.last);
             let (ticks, time) = (before.wrapping_sub(first.ticks), self.last.time.saturating_sub(first.time));
             if time >> 30 != 0 || ticks >> 40 != 0 {
                 // The rate is measured anew each second, so that a change of it, or a suspension, is soon forgotten.
                 *first = self.last;
             } else if let Some(rate) = (time << 32).checked_div(ticks) {
-                (self.rate, self.window) = (rate, MAX_WINDOW.min(ticks / 1024));
+                (self.rate, self.window) = (rate, ticks_in(MAX_WINDOW).min(ticks / 1024));
             }
         }
         self.last.time

@@ -5,11 +5,12 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering::
 use super::layout::{BLOCK_WORDS, DELAY_SHIFT, HEADER_BYTES, Header, ID_SHIFT, VERSION, block_offset, kind, stop};
 use super::settings::{self, Settings};
 use super::stopwatch::Stopwatch;
-use crate::arch::{number, system_call, this_thread};
+use crate::arch::{number, page_size, system_call};
 use crate::kernel::{self, CREATE_NEW, EXISTS, File, READ_WRITE, Text, parse_number};
 use crate::layout::Table;
 use crate::system;
 use crate::table::{EMPTY, Map};
+use crate::thread::this_thread;
 
 const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
 const MAPPED_BYTES: usize = HEADER_BYTES + BLOCK_BYTES;
@@ -244,7 +245,7 @@ impl Stream {
         let pages = parse_number(
             Text::read(c"/proc/self/statm").bytes().split(|&byte| byte == b' ').nth(1).unwrap_or_default(),
         );
-        self.put(kind::MEMORY, 0, [pages * 4096]);
+        self.put(kind::MEMORY, 0, [pages * page_size() as u64]);
         self.next_memory_sample = self.time + MEMORY_INTERVAL;
     }
 
