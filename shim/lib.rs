@@ -51,6 +51,7 @@ mod movement;
 mod named_handles;
 mod objects;
 mod openmp;
+mod page_parts;
 mod partitioned;
 mod polling;
 #[cfg(any(checker, replayer))]

@@ -5,9 +5,9 @@ use core::ffi::{CStr, c_char, c_void};
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::arch::{number, page_size, system_call};
+use crate::arch::{SMALLEST_PAGE, number, system_call};
 use crate::layout::MAX_MEMORY;
-use crate::objects;
+use crate::{objects, page_parts};
 
 #[link(name = "c")]
 #[link(name = "dl")]
@@ -79,23 +79,35 @@ const RTLD_LAZY_NOLOAD: i32 = 1 | 4;
 
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
-/// Zeroed memory away from the program's heap, or `None` past the limit.
-pub fn map(size: usize) -> Option<u64> {
+pub fn map_pages(size: usize) -> Option<usize> {
     const READ_WRITE: i32 = 3;
     const PRIVATE_ANONYMOUS: i32 = 0x22;
-    let size = size.next_multiple_of(page_size());
-    MAPPED.fetch_update(Relaxed, Relaxed, |mapped| Some(mapped + size).filter(|&total| total <= MAX_MEMORY)).ok()?;
     // SAFETY: a new mapping touches no other.
-    u64::try_from(unsafe { mmap(null_mut(), size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) }).ok()
+    usize::try_from(unsafe { mmap(null_mut(), size, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) }).ok()
+}
+
+/// # Safety
+/// `start` came from `map_pages(size)`, and is not used again.
+pub unsafe fn unmap_pages(start: usize, size: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { munmap(start, size) };
+}
+
+/// Zeroed memory away from the program's heap, or `None` past the limit.
+pub fn map(size: usize) -> Option<u64> {
+    let size = size.next_multiple_of(SMALLEST_PAGE);
+    MAPPED.fetch_update(Relaxed, Relaxed, |mapped| Some(mapped + size).filter(|&total| total <= MAX_MEMORY)).ok()?;
+    Some(if page_parts::serves(size) { page_parts::take(size) } else { map_pages(size) }? as u64)
 }
 
 /// # Safety
 /// `memory` is 0, or came from `map(size)` and is not used again.
 pub unsafe fn unmap(memory: u64, size: usize) {
     if memory != 0 {
-        MAPPED.fetch_sub(size.next_multiple_of(page_size()), Relaxed);
+        let (start, size) = (memory as usize, size.next_multiple_of(SMALLEST_PAGE));
+        MAPPED.fetch_sub(size, Relaxed);
         // SAFETY: the caller's promise.
-        unsafe { munmap(memory as usize, size) };
+        unsafe { if page_parts::serves(size) { page_parts::give_back(start, size) } else { unmap_pages(start, size) } }
     }
 }
 
