@@ -1,4 +1,4 @@
-//! Everything that depends on the processor: exported entry points, storage for each thread, and the kernel's interface.
+//! Everything that depends on the processor: entry points, storage for each thread, and the kernel's interface.
 //!
 //! Each processor's file has the same names. The recorder, `blocks/` and `heap/` all compile this module.
 
@@ -24,7 +24,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// It is loaded on its own: a wider load of what was just stored waits for every earlier store, MPI's slow ones too.
+    /// One word at a time: a wider load of what was just stored waits for every earlier store, MPI's slow ones too.
     ///
     /// # Safety
     /// The argument is in a register, or the call has it.

@@ -165,8 +165,8 @@ macro_rules! jump_with_data {
     };
 }
 
-/// Calls `$function` with the data of `jump_with_data!` and a `Frame`. Then it goes on to the address that this returns,
-/// with the arguments as they have been left in the `Frame`.
+/// Calls `$function` with the data of `jump_with_data!` and a `Frame`. Then it goes on to the address that this
+/// returns, with the arguments as they have been left in the `Frame`.
 macro_rules! pass_on_after {
     ($function:path) => {
         function_body!([

@@ -81,8 +81,8 @@ pub fn await_notes(visit: &Visit<'_>) {
             if with_checker(|checker| checker.compare_early(visit.position, serial)) {
                 return;
             }
-            // SAFETY: the flag is the local above, which `look` has just had written.
             if looks.is_multiple_of(LOOKS_BETWEEN_PROBES)
+                // SAFETY: the flag is the local above, which `look` has just had written.
                 && (look() != 0 || unsafe { (flag as *const i32).read_volatile() } != 0)
             {
                 return;

@@ -4,7 +4,7 @@
 use crate::arch::{CLOCK_SOURCE, ticks, ticks_each_second};
 use crate::kernel::{self, Text};
 
-/// In half nanoseconds, as is the next. Short enough that the fastest slewing of the clock, 0.05%, moves it by about 25 ns.
+/// In half nanoseconds, as is the next. The fastest slewing of the clock, 0.05%, moves it by about 30 ns in this time.
 const MAX_WINDOW: u64 = 1 << 17;
 /// A reading that took longer was interrupted, and is not built on. This bounds how far the time can run ahead.
 const MAX_READING: u64 = 256;
