@@ -145,6 +145,8 @@ impl State {
         (self.shortcuts, self.generation) = (NO_SHORTCUTS, self.generation + 1);
     }
 
+    /// Only the compiler must keep the order. The agent trusts what it reads only of a rank that is stopped, and a stop
+    /// completes a thread's stores.
     fn tick(&mut self) {
         compiler_fence(SeqCst);
         // SAFETY: the place is a field of `self`.

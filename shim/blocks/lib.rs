@@ -14,7 +14,8 @@ mod names;
 #[path = "../objects.rs"]
 mod objects;
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use arch::allocating_entry_point;
 
@@ -61,7 +62,8 @@ fn note(start: usize, size: usize, site: usize) -> usize {
     if start != 0 {
         names::note(start as u64, size as u64, site as u64);
         let slot = slots(start)[usize::from(size >= LARGE)];
-        slot[0].store(start, Relaxed);
+        // A thread that searches asks the allocator about the block, and so must see what that has written.
+        slot[0].store(start, Release);
         slot[1].store(size, Relaxed);
     }
     start
@@ -118,7 +120,7 @@ extern "C" fn free(start: usize) {
 /// Otherwise zeros.
 #[unsafe(no_mangle)]
 extern "C" fn hpd_block_at(address: usize, searches: bool, block: &mut [usize; 2]) {
-    let read = |slot: &Slot| slot.each_ref().map(|word| word.load(Relaxed));
+    let read = |slot: &Slot| slot.each_ref().map(|word| word.load(Acquire));
     // A block may have been freed in a way that was not seen, and another have taken its place.
     let is_current = |&[start, size]: &[usize; 2]| {
         (size..size + size / 4 + 8192).contains(&next!(c"malloc_usable_size", start, 0, 0))

@@ -2,7 +2,8 @@
 
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::layout::{VARIABLE, mode};
 use crate::kernel::{Text, parse_number};
@@ -48,7 +49,7 @@ impl Settings {
 #[inline(always)]
 pub fn get() -> Option<&'static Settings> {
     // SAFETY: see `Shared`.
-    if IS_ON.load(Relaxed) { unsafe { &*SETTINGS.0.get() }.as_ref() } else { None }
+    if IS_ON.load(Acquire) { unsafe { &*SETTINGS.0.get() }.as_ref() } else { None }
 }
 
 pub extern "C" fn switch_off() {
@@ -68,6 +69,6 @@ pub fn read() -> Option<()> {
         *SETTINGS.0.get() = Some(Settings { mode, options, rank, size, seed, tolerance, directory, program });
     }
     system::__register_atfork(None, None, Some(switch_off), 0);
-    IS_ON.store(true, Relaxed);
+    IS_ON.store(true, Release);
     Some(())
 }

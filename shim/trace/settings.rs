@@ -2,7 +2,8 @@
 
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::layout::{EXCLUDED_FILE, VARIABLE};
 use crate::kernel::{self, File, READ_ONLY, Text, parse_number};
@@ -33,7 +34,7 @@ unsafe extern "C" {
 #[inline(always)]
 pub fn get() -> Option<&'static Settings> {
     // SAFETY: see `Shared`.
-    if IS_ON.load(Relaxed) { unsafe { &*SETTINGS.0.get() }.as_ref() } else { None }
+    if IS_ON.load(Acquire) { unsafe { &*SETTINGS.0.get() }.as_ref() } else { None }
 }
 
 extern "C" fn switch_off() {
@@ -66,6 +67,6 @@ extern "C" fn on_load() {
     unsafe { *SETTINGS.0.get() = Some(Settings { rank, size, limit, directory, excluded, clock: clock() }) };
     pthread_atfork(0, 0, switch_off);
     super::stream::prepare();
-    IS_ON.store(true, Relaxed);
+    IS_ON.store(true, Release);
     super::stream::with(|stream| stream.sample_memory());
 }
