@@ -3,6 +3,9 @@ MPIFORT ?= $(firstword $(shell command -v mpif90.mpich mpif90) mpif90)
 EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(filter-out examples/bins.hpd,$(wildcard examples/*.hpd))) target/examples/topology
 # The ends of the names of the tests that run real applications under --strict.
 STRICT_APPLICATIONS = _use_mpi_correctly _has_no_other_misuse _has_one_misuse
+FOR_AARCH64 = CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts/run-aarch64 scripts/with-rust-for aarch64 cargo
+AARCH64 = --locked --target aarch64-unknown-linux-gnu
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 NODE_PACKAGES = $(TARGET)/node/node_modules
 NODE_TEST = NODE_PATH=$(NODE_PACKAGES) node --test --test-reporter spec
@@ -10,7 +13,7 @@ TYPE_CHECK = $(NODE_PACKAGES)/.bin/tsc --allowJs --checkJs --strict --noEmit --s
 PAGE = src/frontend/web/page
 SCRIPTS = $(wildcard $(PAGE)/*.js tests/*.js tests/editor/*.js tests/web/*.js benches/speed/*.js editors/vscode/*.js) eslint.config.js
 
-.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-aarch64 build-aarch64 test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -91,6 +94,12 @@ test-python:
 	@scripts/setup test
 	@scripts/fetch-pythons
 	cargo test --locked --test debugger -- --ignored python:: python_ranks::
+
+# In an emulated machine. ONLY="hazards:: calls::" picks some. The batch clients are fetched for this machine's processor.
+test-aarch64:
+	@scripts/setup aarch64
+	@scripts/fetch-aarch64
+	$(FOR_AARCH64) test $(AARCH64) --profile emulated --no-fail-fast --lib --test debugger -- --skip batch_clients:: $(ONLY)
 
 # Needs root, or sudo, for its namespaces.
 test-cluster:

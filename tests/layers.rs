@@ -60,13 +60,41 @@ fn a_module_imports_only_from_rows_above_its_own() {
 fn each_low_level_library_stays_in_its_module() {
     for module in rows().into_keys() {
         for (path, text) in sources(&module) {
-            for (library, owner) in
-                [("gimli::", "debuginfo"), ("ptrace::", "target"), ("iced_x86", "target"), ("rustyline", "frontend")]
-            {
+            for (library, owner) in [("gimli::", "debuginfo"), ("ptrace::", "target"), ("rustyline", "frontend")] {
                 assert!(module == owner || !text.contains(library), "{} uses {library}", path.display());
             }
         }
     }
+}
+
+/// Words that name a processor, or a part of one. Those with a final `*` may go on.
+const PROCESSOR_WORDS: &str = "x86* amd64 aarch64* arm64 x87 sse avx* sve neon xmm* ymm* zmm* mxcsr fpcr fpsr nzcv \
+    rax rbx rcx rdx rsi rdi rbp rsp rip eflags cpsr x29 x30 int3 brk svc dr6 dr7 tpidr* \
+    asm global_asm naked_asm target_arch target_feature iced* capstone dynasm* user_regs_struct \
+    ptrace_getregs* ptrace_setregs* ptrace_getfpregs ptrace_peekuser ptrace_pokeuser r_x86* r_aarch64* em_x86* em_aarch64 \
+    nt_x86* nt_arm* sys_poll sys_pause sys_vfork sys_fork sys_open sys_epoll_wait";
+
+fn processor_words(text: &str) -> Vec<String> {
+    let is_listed = |word: &String| {
+        let matches = |listed: &str| listed.strip_suffix('*').map_or(word == listed, |start| word.starts_with(start));
+        PROCESSOR_WORDS.split_whitespace().any(matches)
+    };
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_lowercase).filter(is_listed).collect()
+}
+
+/// Comments and unit tests may.
+#[test]
+fn only_the_code_in_arch_names_a_processor_or_fixes_the_page_size() {
+    let all = rows().into_keys().chain(["../shim".to_owned()]).flat_map(|module| sources(&module));
+    let (inside, outside): (Vec<_>, Vec<_>) = all.partition(|(path, _)| path.iter().any(|part| part == "arch"));
+    let mut faults = Vec::new();
+    for (path, text) in &outside {
+        let words = processor_words(&code_of(text)).into_iter();
+        faults
+            .extend(words.chain(text.contains("const PAGE_SIZE").then(|| "PAGE_SIZE".to_owned())).map(|it| (path, it)));
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+    assert!(outside.len() > 500 && inside.iter().flat_map(|(_, text)| processor_words(text)).count() > 500);
 }
 
 #[test]

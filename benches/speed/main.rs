@@ -1,5 +1,8 @@
 //! Measures hpd beside gdb and the kernel's own costs, and prints the ratios. Arguments pick groups of rows.
 
+#[allow(dead_code)]
+#[path = "../../tests/debugger/arch/differences.rs"]
+mod arch;
 mod browser;
 mod editor;
 mod heap_checker;

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
+use crate::debuginfo::Processor;
 use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::{Address, ModuleMap, Target, TargetError, Tid};
 
@@ -107,6 +108,14 @@ impl Target for Metered<'_> {
 
     fn extended_registers(&self, tid: Tid) -> Option<ExtendedRegisters> {
         self.target.extended_registers(tid)
+    }
+
+    fn processor(&self) -> Processor {
+        self.target.processor()
+    }
+
+    fn page_size(&self) -> u64 {
+        self.target.page_size()
     }
 
     fn threads(&self) -> Vec<Tid> {

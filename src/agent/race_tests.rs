@@ -12,14 +12,15 @@ use crate::inspect::expr::Source;
 use crate::inspect::{InspectError, StopPosition};
 use crate::protocol::{self, AgentReply, AgentRequest, Cause, FromAgent, Notice, Policy, asks, queries};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
+use crate::target::arch::{RESULT_REGISTER, TRAP};
 use crate::target::live::Exit;
-use crate::target::live::fake::{CODE, FakeKernel, INSTRUCTION, Machine, PID, State, ZEROS, tid};
+use crate::target::live::fake::{CODE, FakeKernel, Machine, PID, State, ZEROS, plain_code, tid};
 use crate::target::{Address, Signal, Target, TargetError, Tid};
 
 const PROCESS: ProcessId = ProcessId(0);
 const BREAKPOINT: ActionpointId = ActionpointId(7);
 /// The second instruction.
-const SITE: Address = Address(CODE.0 + 1);
+const SITE: Address = Address(CODE.0 + TRAP.len() as u64);
 const KILLED: Exit = Exit::Killed(Signal(libc::SIGKILL));
 
 /// What the session hears.
@@ -229,7 +230,7 @@ fn a_detach_that_crosses_a_trap_leaves_no_trap_and_no_signal() {
     assert_eq!(rig.states(), [State::Detached; 2]);
     let (thread, code) = rig.machine(|machine| (machine.thread(tid(1)).clone(), machine.code));
     assert_eq!((thread.registers.pc(), thread.pending.len(), thread.delivered.len()), (SITE, 0, 0));
-    assert!(code.iter().all(|&byte| byte == INSTRUCTION));
+    assert_eq!(code, plain_code());
 }
 
 #[test]
@@ -432,7 +433,7 @@ fn a_long_read_reports_progress_and_lets_later_requests_pass_until_it_is_cancell
 
 #[test]
 fn a_long_read_is_cancelled_when_its_process_is_resumed_changed_killed_or_let_go() {
-    let (set, text) = (PtSet::whole(&IdSet::all()), "$rax = 1".to_owned());
+    let (set, text) = (PtSet::whole(&IdSet::all()), format!("${RESULT_REGISTER} = 1"));
     let others = [AgentRequest::Resume, AgentRequest::Kill, AgentRequest::Detach].map(|request| request(IdSet::all()));
     for request in others.into_iter().chain([asks::Change {
         fetched: Default::default(),
@@ -452,10 +453,10 @@ fn a_long_read_is_cancelled_when_its_process_is_resumed_changed_killed_or_let_go
 
 #[test]
 fn a_frozen_process_shows_no_trap_and_is_not_read_at_a_later_stop() {
-    let (mut rig, mut code) = (Rig::at_breakpoint(), [0; 4]);
+    let (mut rig, mut code) = (Rig::at_breakpoint(), plain_code().map(|_| 0));
     let frozen = rig.agent.live[&PROCESS].tracee.freeze();
     rig.plant(&[SITE, SITE.plus(2)]);
-    assert_eq!((frozen.read(CODE, &mut code), code), (Ok(()), [INSTRUCTION; 4]));
+    assert_eq!((frozen.read(CODE, &mut code), code), (Ok(()), plain_code()));
     rig.resume();
     let running = rig.agent.live[&PROCESS].tracee.freeze();
     rig.halt();

@@ -71,7 +71,7 @@ impl Agent {
         }
         match event {
             TraceeEvent::Trap(tid, address) => {
-                process.on_trap(tid, address, &mut self.rules, &mut self.outbox);
+                process.on_trap(tid, address, &mut self.rules, &mut self.waiter, &mut self.outbox);
                 if let Some((pid, copy)) = process.take_cut_in_other() {
                     self.on_cut_copy(pid, copy);
                 } else if let Some((copy, answer)) = process.take_kernel_copy() {

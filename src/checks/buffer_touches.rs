@@ -45,8 +45,8 @@ pub fn next_call_without_touch(
     registers: Registers,
     are_watched: impl Fn(&MemoryAccess) -> bool,
 ) -> Option<&'static str> {
-    let (call, accesses) = accesses_until_call(registers, |address| Instruction::read(target, address))?;
-    call.import(target).filter(|_| !accesses.iter().any(are_watched))
+    let (call, accesses) = accesses_until_call(registers, target)?;
+    Instruction::read(target, call)?.import(target).filter(|_| !accesses.iter().any(are_watched))
 }
 
 pub enum BufferTouch {
@@ -69,7 +69,7 @@ pub fn significant_accesses(
     let is_copying =
         || library_call(thread, &stack).is_some_and(|call| call.contains("memcpy") || call.contains("memmove"));
     let repeated =
-        thread.target.registers(thread.tid).ok().and_then(|registers| instruction.repeated_bytes(&registers));
+        thread.target.registers(thread.tid).ok().and_then(|registers| instruction.repeated_bytes(&*registers));
     let significant = |access: &MemoryAccess| match access.size {
         _ if instruction.is_masked() => None,
         0 => Some((MemoryAccess { size: repeated?, ..*access }, true)),

@@ -5,8 +5,9 @@ use super::heap_damage::{DamagedZone, block_words, damage_at_call, offset_words,
 use crate::debuginfo::Origin;
 use crate::inspect::heap_layout::{family, mark, report};
 use crate::inspect::{Block, Frame, Heap, SiteStack, ThreadView};
+use crate::os::page_size;
 use crate::target::Address;
-use crate::target::arch::{Instruction, MemoryAccess, PAGE_SIZE, RealOperand};
+use crate::target::arch::{Instruction, MemoryAccess, RealOperand};
 
 const MAX_FRAMES: usize = 200;
 /// Kernels in libraries such as OpenBLAS read so far past an array on purpose, and use none of it.
@@ -20,7 +21,7 @@ fn stack_of(thread: &ThreadView<'_>) -> SiteStack {
 
 fn accesses(thread: &ThreadView<'_>) -> Option<Vec<MemoryAccess>> {
     let registers = thread.target.registers(thread.tid).ok()?;
-    Some(Instruction::read(thread.target, registers.pc())?.memory_accesses(&registers))
+    Some(Instruction::read(thread.target, registers.pc())?.memory_accesses(&*registers))
 }
 
 /// The library function that the user's line has called, if the thread is in one.
@@ -62,18 +63,21 @@ pub fn guard_fault(heap: &Heap<'_>, thread: &ThreadView<'_>, address: u64) -> Op
     // A thread whose stack is a block has overflowed that.
     let registers = thread.target.registers(thread.tid).ok()?;
     let stack_block = heap.block_at(registers.thread_pointer().0).ok().flatten();
-    if stack_block.is_some_and(|it| address < it.parts.block.0 && address.abs_diff(registers.sp().0) < 2 * PAGE_SIZE) {
+    if stack_block.is_some_and(|it| address < it.parts.block.0 && address.abs_diff(registers.sp().0) < 2 * page_size())
+    {
         return None;
     }
     // A guard page lies between two blocks.
     let page = Address(address).page().0;
-    let neighbours = [page.wrapping_sub(1), page + PAGE_SIZE].map(|next| heap.block_at(next).ok().flatten());
+    let neighbours = [page.wrapping_sub(1), page + page_size()].map(|next| heap.block_at(next).ok().flatten());
     let is_in_guard = !(own.parts.open.0..own.parts.open.1).contains(&address);
     let others = neighbours.into_iter().flatten().filter(|block| is_in_guard && block.is_live());
     let block = [own].into_iter().chain(others).min_by_key(|block| block.distance(address))?;
 
     let is_it = |access: &MemoryAccess| address.wrapping_sub(access.address.0) < access.size.max(1);
-    let (access, stack) = (accesses(thread).into_iter().flatten().find(is_it), stack_of(thread));
+    let (all, stack) = (accesses(thread).unwrap_or_default(), stack_of(thread));
+    // One whose size is not known may reach far from its address.
+    let access = all.iter().copied().find(|access| is_it(access) || all.len() == 1 && access.size == 0);
     let top = stack.0.first().and_then(|top| top.mapped);
     // A library may use any width of instruction, which says nothing to the user.
     let exact = access.filter(|it| it.size > 0 && top.is_some_and(|top| top.file.origin == Origin::User));
@@ -202,8 +206,9 @@ fn marked_pointer(value: u64) -> Option<&'static str> {
 /// What the heap has to say about a fault at `address`, or at one that the processor did not tell.
 pub fn explain_address(thread: &ThreadView<'_>, address: Option<u64>) -> Option<String> {
     let heap = Heap::open(thread.target).ok()?;
-    let Some(address) = address else {
-        let mut parts = accesses(thread)?.into_iter().flat_map(|access| access.parts).flatten();
+    let Some(address) = address.filter(|&address| marked_pointer(address).is_none()) else {
+        let parts = accesses(thread).into_iter().flatten().flat_map(|access| access.parts);
+        let mut parts = parts.chain([address]).flatten();
         return parts.find_map(marked_pointer).map(|what| format!("it followed {what}"));
     };
     let inside = heap.block_at(address).ok()?.filter(|block| block.bytes().contains(&address));
@@ -235,7 +240,7 @@ fn meaning(heap: &Heap<'_>, operand: &RealOperand) -> Option<(FindingKind, Optio
 pub fn marked_operand(heap: &Heap<'_>, thread: &ThreadView<'_>) -> Option<Found> {
     let (target, registers) = (thread.target, thread.target.registers(thread.tid).ok()?);
     let instruction = Instruction::read(target, registers.pc())?;
-    let operands = instruction.real_operands(&registers, &target.extended_registers(thread.tid)?, target);
+    let operands = instruction.real_operands(&*registers, &target.extended_registers(thread.tid)?, target);
     let (operand, (kind, site)) = operands.iter().find_map(|operand| Some((operand, meaning(heap, operand)?)))?;
     // The mark may have been copied to where it is now.
     let is_source = |(block, address): &(Block, u64)| match kind {

@@ -11,7 +11,7 @@ use super::finding::{FindingKind, Found};
 use crate::debuginfo::{Language, Origin, SourceFrame};
 use crate::inspect::heap_layout::{GRANULE, LIBRARY_SITE, Slot, Span, kind, state};
 use crate::inspect::{Frame, Heap, InspectError};
-use crate::target::arch::{PAGE_SIZE, RED_ZONE};
+use crate::target::arch::{RED_ZONE, SMALLEST_PAGE};
 use crate::target::{Address, TargetError, Tid, procfs};
 
 type Result<T> = std::result::Result<T, InspectError>;
@@ -91,8 +91,8 @@ impl Marker<'_> {
                     self.mark(&words);
                     continue;
                 }
-                for page in from / PAGE_SIZE..to.div_ceil(PAGE_SIZE) {
-                    let words = self.read(from.max(page * PAGE_SIZE), to.min((page + 1) * PAGE_SIZE))?;
+                for page in from / SMALLEST_PAGE..to.div_ceil(SMALLEST_PAGE) {
+                    let words = self.read(from.max(page * SMALLEST_PAGE), to.min((page + 1) * SMALLEST_PAGE))?;
                     self.mark(&words.unwrap_or_default());
                 }
             }
@@ -134,8 +134,10 @@ impl Marker<'_> {
         for tid in target.threads() {
             let Ok(registers) = target.registers(tid) else { continue };
             bottoms.push(registers.sp().plus(-RED_ZONE).0);
-            self.mark(&registers.0);
-            let vectors = target.extended_registers(tid).map(|it| it.only_vectors().0).unwrap_or_default();
+            self.mark(registers.stored());
+            let vectors = target.extended_registers(tid).map(|it| it.only_vectors().stored().to_vec());
+            let vectors =
+                vectors.or_else(|| Some(target.float_registers(tid).ok()?.stored().to_vec())).unwrap_or_default();
             self.mark(&Vec::from_iter(vectors.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word))));
         }
         let checker = target.modules().heap_checker();

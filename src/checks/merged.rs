@@ -25,6 +25,8 @@ pub enum Unchecked {
     /// The check for unset values was switched off, by hpd or by the program.
     TooManyInvalidOperations,
     TrapMasked,
+    /// The processor has no trap for it.
+    NoFloatTraps,
     PagesLeftOpen,
     TooManyRepetitions,
     WithoutGuard,

@@ -40,9 +40,12 @@ impl From<service::Error> for Failure {
             E::Interrupted => return Self::Interrupted,
             E::UnknownSet(_) | E::UnknownExecutable(_) => ErrorKind::UnknownSet,
             E::NoAnswer(_) => ErrorKind::Unreachable,
-            E::HasLauncher | E::MixedMpi { .. } | E::NotLoaded(_) | E::PartOfJob { .. } | E::InReplay(_) => {
-                ErrorKind::NotAllowed
-            }
+            E::HasLauncher
+            | E::MixedMpi { .. }
+            | E::NotLoaded(_)
+            | E::PartOfJob { .. }
+            | E::InReplay(_)
+            | E::NoFloatTraps => ErrorKind::NotAllowed,
             E::TooManyProcesses(_) | E::TooManyFiles { .. } => ErrorKind::Limit,
             E::NotEnded(_) | E::NotDetached(_) => ErrorKind::Running,
             E::Launch(_) | E::Batch(_) => ErrorKind::Launch,

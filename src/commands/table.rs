@@ -198,6 +198,7 @@ pub(super) const COMMANDS: Table = &[
         summary: "Stop the job when a signal arrives, or list those that do", example: "catch fpe",
         details: "The fatal signals are caught from the start. catch fpe makes invalid operations, division by zero \
                   and overflow trap in your own code and the maths library, so the job stops where a NaN is born. \
+                  It is refused on a processor that cannot be relied on to trap. \
                   catch throw makes a breakpoint wherever a C++ exception is thrown.",
     }),
     (&signals::ignore, Command {
@@ -449,9 +450,9 @@ pub(super) const COMMANDS: Table = &[
     (&machine::registers, Command {
         group: LOOKING, name: "registers", object: Object::Words,
         usage: "registers [name...] [-all]", options: &[flag("all")],
-        summary: "Show the registers of the current frame", example: "registers rax ymm0",
-        details: "-all adds the vector registers, as lanes. In an expression they are $rax, $eflags, $ymm0 and \
-                  $ymm0.v4_double[1].",
+        summary: "Show the registers of the current frame", example: "registers pc sp",
+        details: "-all adds the vector registers, as lanes. In an expression each is its name after a $, and a \
+                  vector has members such as v2_double.",
     }),
     (&machine::examine, Command {
         group: LOOKING, name: "x", object: Object::Text,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use object::read::elf::ProgramHeader;
 use object::{LittleEndian as LE, Object, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, elf};
 
+use super::arch::Relocation;
 use super::module::Module;
 use super::{FileAddress, static_text};
 
@@ -15,6 +16,8 @@ pub enum TlsSlot {
     ModuleId(FileAddress),
     /// Holds the distance from the thread pointer to the variable at this offset in the block.
     Distance(FileAddress, u64),
+    /// Starts a TLS descriptor for the variable at this offset in the block.
+    Descriptor(FileAddress, u64),
 }
 
 #[derive(Default)]
@@ -53,13 +56,10 @@ impl Module {
         [stated, stated.wrapping_sub(segment.p_vaddr(LE))].into_iter().find(|&offset| offset < segment.p_memsz(LE))
     }
 
-    /// How far below the thread pointer an executable's thread-local block starts.
-    pub fn tls_block_distance(&self) -> Option<u64> {
+    /// How far from the thread pointer an executable's thread-local block starts.
+    pub fn tls_block_offset(&self) -> Option<i64> {
         let segment = self.segments(elf::PT_TLS).next()?;
-        let misalignment = segment.p_vaddr(LE) % segment.p_align(LE).max(1);
-        let padded =
-            segment.p_memsz(LE).checked_add(misalignment)?.checked_next_multiple_of(segment.p_align(LE).max(1))?;
-        Some(padded - misalignment)
+        self.processor.tls_block_offset(segment.p_vaddr(LE), segment.p_memsz(LE), segment.p_align(LE).max(1))
     }
 
     fn linkage(&self) -> &Linkage {
@@ -72,18 +72,20 @@ impl Module {
                     _ => None,
                 };
                 let is_own = symbol.is_none_or(|symbol| !symbol.is_undefined());
-                match r_type {
-                    elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT => {
+                let offset = symbol.map_or(0, |symbol| symbol.address()).wrapping_add_signed(relocation.addend());
+                match self.processor.relocation(r_type) {
+                    Some(Relocation::Import) => {
                         linkage
                             .imports
                             .extend(symbol.and_then(|symbol| Some((slot, static_text(symbol.name_bytes().ok()?)))));
                     }
-                    elf::R_X86_64_DTPMOD64 if is_own => {
+                    Some(Relocation::TlsModule) if is_own => {
                         linkage.tls.get_or_insert(TlsSlot::ModuleId(FileAddress(slot)));
                     }
-                    elf::R_X86_64_TPOFF64 if is_own => {
-                        let offset =
-                            symbol.map_or(0, |symbol| symbol.address()).wrapping_add_signed(relocation.addend());
+                    Some(Relocation::TlsDescriptor) if is_own => {
+                        linkage.tls.get_or_insert(TlsSlot::Descriptor(FileAddress(slot), offset));
+                    }
+                    Some(Relocation::TlsDistance) if is_own => {
                         linkage.tls = Some(TlsSlot::Distance(FileAddress(slot), offset));
                     }
                     _ => {}

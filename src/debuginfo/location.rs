@@ -77,12 +77,15 @@ impl Variable {
                 .operations(encoding)
                 .map_while(Result::ok)
                 .any(|operation| matches!(operation, gimli::Operation::TLS))
-        })
+        }) || self.thread_local_by_symbol().is_some()
     }
 
     pub fn locate(&self, machine: &dyn Machine) -> Result<Storage, Unavailable> {
         if self.is_misplaced {
             return Err(Unavailable::OptimisedOut);
+        }
+        if let Some(offset) = self.thread_local_by_symbol() {
+            return Ok(Storage::Whole(Source::Memory(machine.thread_local(offset)?)));
         }
         let entry = self.die.load().ok_or_else(damaged)?;
         let located = entry.inherited(gimli::DW_AT_location, |entry, value| Some(locate(entry, value, machine, None)));

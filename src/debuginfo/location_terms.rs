@@ -77,8 +77,8 @@ impl Setting {
     }
 
     fn thread_local(self, offset: Term) -> Option<Term> {
-        let distance = self.module.tls_block_distance().filter(|_| self.is_executable)?;
-        let offset = self.module.tls_offset(offset.as_constant()?)?.wrapping_sub(distance);
+        let distance = self.module.tls_block_offset().filter(|_| self.is_executable)?;
+        let offset = self.module.tls_offset(offset.as_constant()?)?.wrapping_add_signed(distance);
         Some(Term::from(Node::ThreadPointer).plus(offset as i64))
     }
 
@@ -130,6 +130,9 @@ impl Setting {
     }
 
     pub fn locate(self, variable: &Variable) -> Option<Whereabouts> {
+        if let Some(offset) = variable.thread_local_by_symbol() {
+            return self.thread_local(offset.into()).map(Whereabouts::Memory);
+        }
         variable.die.load().filter(|_| !variable.is_misplaced)?.inherited(gimli::DW_AT_location, |entry, value| {
             let expression = expression_at(entry, value, self.position.map(|(_, pc)| pc)).ok();
             Some(expression.and_then(|expression| self.run(expression, Some(entry.unit), None)))

@@ -3,6 +3,7 @@
 //! A module is opened once and lives as long as hpd does, so everything here is `'static` and cheap
 //! to copy. gimli's types do not leave this module.
 
+mod arch;
 mod call_sites;
 mod debug_file;
 mod debuginfod;
@@ -31,6 +32,7 @@ mod std_string;
 mod symbols;
 mod templates;
 mod term;
+mod thread_locals;
 mod type_names;
 mod type_reader;
 mod types;
@@ -38,6 +40,7 @@ mod unwind;
 
 use serde::{Deserialize, Serialize};
 
+pub use arch::{FrameRegisters, Processor};
 pub use call_sites::Argument;
 pub use debuginfod::take_download_failures;
 pub use dwarf::{DebugInfo, Language};
@@ -61,7 +64,7 @@ pub use symbols::{Symbol, demangled};
 pub use templates::{Template, without_default_arguments};
 pub use term::{Conversion, Node, Operator, Term};
 pub use types::{ArrayType, DamagedType, Encoding, Field, Kind, RealFormat, Type, TypeRef};
-pub use unwind::{FrameRegisters, UnwindRow};
+pub use unwind::UnwindRow;
 
 /// An address as the ELF file states it, before the loader adds its bias.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -7,12 +7,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use object::read::elf::{ElfFile64, ProgramHeader};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, elf};
 
+use super::arch::Processor;
 use super::dwarf::DebugInfo;
 use super::linkage::Linkage;
 use super::symbols::Symbols;
+use super::thread_locals::ThreadLocalSymbol;
 use super::unwind::UnwindTables;
 use super::{FileAddress, debug_file};
 
@@ -24,11 +26,13 @@ const MAX_COMPRESSION_RATIO: u64 = 1100;
 pub struct Module {
     path: PathBuf,
     pub(super) elf: Elf,
+    pub processor: Processor,
     debug_file: OnceLock<Option<(PathBuf, Elf)>>,
     symbols: OnceLock<Symbols>,
     debug: OnceLock<Option<&'static DebugInfo>>,
     pub(super) unwind: OnceLock<UnwindTables>,
     pub(super) linkage: OnceLock<Linkage>,
+    pub(super) thread_locals: OnceLock<Vec<ThreadLocalSymbol>>,
 }
 
 impl Module {
@@ -39,14 +43,18 @@ impl Module {
 
     pub fn from_image(path: &Path, image: &'static [u8]) -> io::Result<&'static Self> {
         tracing::debug!(?path, bytes = image.len(), "opened a module");
+        let elf = Elf::parse(image).map_err(io::Error::other)?;
+        let processor = Processor::of(elf.elf_header().e_machine(LE));
         Ok(Box::leak(Box::new(Self {
             path: path.to_owned(),
-            elf: Elf::parse(image).map_err(io::Error::other)?,
+            processor: processor.ok_or_else(|| io::Error::other("it is for a processor that hpd does not know"))?,
+            elf,
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             debug: OnceLock::new(),
             unwind: OnceLock::new(),
             linkage: OnceLock::new(),
+            thread_locals: OnceLock::new(),
         })))
     }
 
@@ -98,10 +106,12 @@ impl Module {
     }
 
     pub fn symbols(&self) -> &Symbols {
-        self.symbols.get_or_init(|| {
-            let already_found = self.debug_file.get().and_then(Option::as_ref);
-            Symbols::read(already_found.map_or(&self.elf, |(_, elf)| elf), &self.elf)
-        })
+        self.symbols.get_or_init(|| Symbols::read(self.symbol_file(), &self.elf))
+    }
+
+    /// The separate debug file if that has been found already, or else this one.
+    pub(super) fn symbol_file(&self) -> &Elf {
+        self.debug_file.get().and_then(Option::as_ref).map_or(&self.elf, |(_, elf)| elf)
     }
 
     /// The DWARF in this file, or in a separate one that its build id or debug link names.

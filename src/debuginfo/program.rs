@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use nix::unistd::{AccessFlags, access};
-use object::read::elf::{ElfFile64, ProgramHeader};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{Architecture, LittleEndian as LE, Object, ObjectKind, ObjectSymbol};
 
+use super::arch::Processor;
 use super::module::{map, open_regular};
 use super::origin::MpiFlavour;
 use super::python::Main;
@@ -44,15 +45,17 @@ pub enum ProgramError {
     Damaged(object::Error),
     #[error("needs the loader {}, which this machine lacks; build it here", .0.display())]
     NoLoader(PathBuf),
-    #[error("is built for another processor ({0:?}); hpd debugs x86-64 programs")]
+    #[error("is built for {0}, and this machine is {host}; run hpd there, or open a core of it here", host = Processor::HOST)]
+    OtherMachine(Processor),
+    #[error("is built for another processor ({0:?}); this machine is {host}", host = Processor::HOST)]
     OtherProcessor(Architecture),
     #[error("is a directory; name the program in it")]
     Directory,
     #[error("is not executable; try chmod +x")]
     NotExecutable,
-    #[error("is a 32-bit program; hpd debugs x86-64 programs, so build it with -m64")]
+    #[error("is a 32-bit program; hpd debugs 64-bit programs, so build it as one")]
     ThirtyTwoBit,
-    #[error("is built for a big-endian processor; hpd debugs x86-64 programs")]
+    #[error("is built for a big-endian processor; hpd debugs little-endian programs")]
     BigEndian,
     #[error(
         "is a script, not an ELF program; name the program that it runs, or use it as a wrapper: \
@@ -163,8 +166,12 @@ fn check_identity(start: &[u8]) -> Result<(), ProgramError> {
 }
 
 fn check_kind(elf: &ElfFile64<'_, LE>) -> Result<(), ProgramError> {
-    if elf.architecture() != Architecture::X86_64 {
-        return Err(ProgramError::OtherProcessor(elf.architecture()));
+    match Processor::of(elf.elf_header().e_machine(LE)) {
+        None => return Err(ProgramError::OtherProcessor(elf.architecture())),
+        Some(other) if other != Processor::HOST && elf.kind() != ObjectKind::Core => {
+            return Err(ProgramError::OtherMachine(other));
+        }
+        Some(_) => {}
     }
     let is_cut = elf.elf_program_headers().iter().any(|segment| segment.data(LE, elf.data()).is_err());
     let fault = match elf.kind() {

@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 
+use super::arch::Processor;
 use super::property::Property;
 use super::routines::Routine;
 use super::templates::Template;
 use super::types::{Encoding, Field, Kind, Record, Type};
 
-pub(super) fn std_string(qualified_name: &Arc<str>, methods: impl FnOnce() -> Vec<Routine>) -> Option<Type> {
+pub(super) fn std_string(
+    qualified_name: &Arc<str>,
+    processor: Processor,
+    methods: impl FnOnce() -> Vec<Routine>,
+) -> Option<Type> {
     let template = Template::of(qualified_name)?;
     let [character, _, allocator] = template.arguments[..] else { return None };
     let character = match character {
         _ if Template::of(allocator)?.standard_name() != Some("allocator") => return None,
-        "char" => Type::char(),
-        "wchar_t" => Type::scalar(character, 4, Encoding::Character { signed: true }),
+        "char" => Type::char_on(processor),
+        "wchar_t" => Type::scalar(character, 4, Encoding::Character { signed: processor.has_signed_char() }),
         _ => return None,
     };
     let (size, data) =

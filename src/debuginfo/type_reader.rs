@@ -27,7 +27,9 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
     let name: Arc<str> = type_name(Some(entry.die())).into();
     let mut size = entry.number(gimli::DW_AT_byte_size);
     let is_string = entry.name().is_some_and(|name| name.starts_with("basic_string<"));
-    if let Some(string) = is_string.then(|| std_string(&name, || record(entry).methods)).flatten() {
+    if let Some(string) =
+        is_string.then(|| std_string(&name, entry.unit.info.module.processor, || record(entry).methods)).flatten()
+    {
         return Ok(string);
     }
     let kind = match entry.tag() {
@@ -94,7 +96,7 @@ fn encoding(entry: &Entry, size: u64) -> Option<Encoding> {
         16 if entry.name().is_some_and(|name| name.contains("128") || name.contains("kind=16")) => {
             Some(RealFormat::Quad)
         }
-        16 => Some(RealFormat::Extended),
+        16 => Some(RealFormat::Extended.on(entry.unit.info.module.processor)),
         _ => None,
     };
     let AttributeValue::Encoding(code) = entry.own(gimli::DW_AT_encoding)? else { return None };

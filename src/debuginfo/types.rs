@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::arch::Processor;
 use super::dwarf::Die;
 use super::property::Property;
 use super::routines::Routine;
@@ -13,12 +14,17 @@ use super::templates::Template;
 pub enum RealFormat {
     Single,
     Double,
-    /// The x87's 80 bits, padded to 16 bytes.
+    /// 80 bits, padded to 16 bytes.
     Extended,
     Quad,
 }
 
 impl RealFormat {
+    /// For a format that was named as `long double`: what that is on this processor.
+    pub fn on(self, processor: Processor) -> Self {
+        if self == Self::Extended && !processor.has_extended_reals() { Self::Quad } else { self }
+    }
+
     pub fn size(self) -> u64 {
         match self {
             Self::Single => 4,
@@ -194,6 +200,11 @@ impl Type {
 
     pub fn char() -> Arc<Self> {
         Self::scalar("char", 1, Encoding::Character { signed: true })
+    }
+
+    /// With the sign that it has in arithmetic there.
+    pub fn char_on(processor: Processor) -> Arc<Self> {
+        Self::scalar("char", 1, Encoding::Character { signed: processor.has_signed_char() })
     }
 
     pub fn pointer_to(target: Arc<Self>) -> Arc<Self> {

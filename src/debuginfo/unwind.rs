@@ -7,12 +7,10 @@ use gimli::{
 };
 use object::{Object, ObjectSection};
 
+use super::arch::{FrameRegisters, Processor};
 use super::expression::{Machine, Unavailable, evaluate_value};
 use super::module::{Module, section_bytes};
 use super::{FileAddress, Memo, Reader, reader};
-
-/// The general registers and the return address, by DWARF number. `None` is a value that is lost.
-pub type FrameRegisters = [Option<u64>; 17];
 
 enum Rule {
     Undefined,
@@ -27,7 +25,8 @@ enum Rule {
 /// The rules that hold at one address.
 pub struct UnwindRow {
     frame_address: Rule,
-    registers: Vec<(usize, Rule)>,
+    registers: Vec<(u16, Rule)>,
+    processor: Processor,
     /// The caller was interrupted by a signal, so its pc is not a return address.
     pub is_signal_frame: bool,
 }
@@ -35,6 +34,7 @@ pub struct UnwindRow {
 type Fde = gimli::FrameDescriptionEntry<Reader>;
 
 pub(super) struct UnwindTables {
+    processor: Processor,
     bases: BaseAddresses,
     eh_frame: EhFrame<Reader>,
     header: Option<gimli::ParsedEhFrameHdr<Reader>>,
@@ -54,10 +54,15 @@ impl Module {
                 .set_eh_frame(start(".eh_frame"))
                 .set_text(start(".text"));
             let section = |name| reader(section_bytes(&self.elf, name));
+            let (mut eh_frame, mut debug_frame) =
+                (EhFrame::from(section(".eh_frame")), DebugFrame::from(section(".debug_frame")));
+            eh_frame.set_vendor(self.processor.vendor());
+            debug_frame.set_vendor(self.processor.vendor());
             UnwindTables {
+                processor: self.processor,
                 header: EhFrameHdr::from(section(".eh_frame_hdr")).parse(&bases, 8).ok(),
-                eh_frame: section(".eh_frame").into(),
-                debug_frame: section(".debug_frame").into(),
+                eh_frame,
+                debug_frame,
                 bases,
                 sorted_eh: OnceLock::new(),
                 sorted_debug: OnceLock::new(),
@@ -112,8 +117,13 @@ impl UnwindTables {
             RegisterRule::ValExpression(expression) => expression.get(section).map_or(Rule::Undefined, Rule::Value),
             _ => Rule::Undefined,
         };
-        let registers = row.registers().map(|(register, found)| (register.0.into(), rule(found))).collect();
-        Some(UnwindRow { frame_address, registers, is_signal_frame: fde.is_signal_trampoline() })
+        let registers = row.registers().map(|(register, found)| (register.0, rule(found))).collect();
+        Some(UnwindRow {
+            frame_address,
+            registers,
+            processor: self.processor,
+            is_signal_frame: fde.is_signal_trampoline(),
+        })
     }
 }
 
@@ -131,19 +141,41 @@ impl UnwindRow {
         }
     }
 
-    /// A thread's first function says so by leaving its return address undefined.
-    pub fn ends_stack(&self) -> bool {
-        let return_address = FrameRegisters::default().len() - 1;
-        self.registers.iter().all(|(number, rule)| *number != return_address || matches!(rule, Rule::Undefined))
+    fn rule(&self, register: u16) -> Option<&Rule> {
+        self.registers.iter().find(|(number, _)| *number == register).map(|(_, rule)| rule)
     }
 
-    /// Overwrites in `caller` each register that has a rule. The caller fills in the ABI's defaults first.
-    pub fn restore(&self, frame_address: u64, machine: &dyn Machine, caller: &mut FrameRegisters) {
-        for (number, rule) in &self.registers {
-            if let Some(slot) = caller.get_mut(*number) {
-                *slot = rule.apply(*number as u16, Some(frame_address), machine).ok();
+    /// A thread's first function says so by leaving its return address undefined. One in a register needs no rule.
+    pub fn ends_stack(&self) -> bool {
+        let is_on_stack = self.processor.return_address() == self.processor.pc();
+        self.rule(self.processor.return_address()).map_or(is_on_stack, |rule| matches!(rule, Rule::Undefined))
+    }
+
+    /// Whether it takes the return address to be still in its register, which it cannot be once the function has called.
+    pub fn is_of_leaf(&self) -> bool {
+        self.rule(self.processor.return_address()).is_none() && !self.ends_stack()
+    }
+
+    /// The stack pointer, for a frame that has saved its caller's `register` at `place`.
+    pub fn stack_pointer_from(&self, register: u16, place: u64) -> Option<u64> {
+        match (&self.frame_address, self.rule(register)?) {
+            (&Rule::RegisterPlus(base, size), &Rule::SavedAtFramePlus(offset)) if base == self.processor.sp() => {
+                Some(place.wrapping_add_signed(offset.wrapping_add(size).wrapping_neg()))
             }
+            _ => None,
         }
+    }
+
+    /// The caller's registers. `machine` has those of `callee`.
+    pub fn caller(&self, callee: &FrameRegisters, frame_address: u64, machine: &dyn Machine) -> FrameRegisters {
+        let (mut caller, column) = (callee.of_caller(Some(frame_address)), self.processor.return_address());
+        for (number, rule) in &self.registers {
+            caller.set(*number, rule.apply(*number, Some(frame_address), machine).ok());
+        }
+        caller.return_to(
+            if self.rule(column).is_some() { &caller } else { callee }.get(column).filter(|_| !self.ends_stack()),
+        );
+        caller
     }
 }
 

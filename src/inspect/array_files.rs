@@ -13,7 +13,7 @@ use super::expr::Expr;
 use super::number::Number;
 use super::value::{Axis, Real};
 use super::{InspectError, Result, fail};
-use crate::debuginfo::{Encoding, Kind, RealFormat};
+use crate::debuginfo::{Encoding, Kind, Processor, RealFormat};
 
 /// What a file must say of an array.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,15 +79,17 @@ impl ArrayShape {
     }
 }
 
-fn dtype(number: Number) -> Option<String> {
+/// NumPy's real of 16 bytes is the processor's `long double`.
+fn dtype(number: Number, processor: Processor) -> Option<String> {
+    let is_known = |format: RealFormat| format.size() < 16 || format == RealFormat::Extended.on(processor);
     Some(match number {
         Number::Logical(_) => "|b1".to_owned(),
         Number::Integer { size: 1, signed, .. } => if signed { "|i1" } else { "|u1" }.to_owned(),
         Number::Integer { size: size @ (2 | 4 | 8), signed, .. } => {
             format!("<{}{size}", if signed { 'i' } else { 'u' })
         }
-        Number::Real(_, format) if format != RealFormat::Quad => format!("<f{}", format.size()),
-        Number::Complex(.., format) if format != RealFormat::Quad => format!("<c{}", 2 * format.size()),
+        Number::Real(_, format) if is_known(format) => format!("<f{}", format.size()),
+        Number::Complex(.., format) if is_known(format) => format!("<c{}", 2 * format.size()),
         _ => return None,
     })
 }
@@ -121,7 +123,7 @@ impl<'a> Context<'a> {
         let (ty, rank) = (array.numeric()?, array.extents.len());
         let zero = Number::decode(&ty, &vec![0; array.first.size()? as usize])?;
         let shape = ArrayShape {
-            dtype: dtype(zero),
+            dtype: dtype(zero, self.thread.target.processor()),
             // A library's typedef for its elements can fill lines.
             type_name: if ty.name.contains("::") { zero.ty() } else { ty }.name.to_string(),
             counts: array.axes().iter().map(|axis| axis.count).collect(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Result;
 use super::context::Context;
-use crate::debuginfo::{Encoding, RealFormat, Type};
+use crate::debuginfo::{Encoding, Processor, RealFormat, Type};
 use crate::inspect::expr::TypeName;
 
 impl Context<'_> {
@@ -22,7 +22,8 @@ impl Context<'_> {
     }
 
     pub(super) fn spelled_type(&self, spelled: &TypeName) -> Result<Arc<Type>> {
-        let base = built_in_type(&spelled.base).or_else(|| self.named_type(&spelled.base));
+        let base =
+            built_in_type(&spelled.base, self.thread.target.processor()).or_else(|| self.named_type(&spelled.base));
         let base = base.ok_or_else(|| format!("the program has no type called {}", spelled.base))?;
         let element = (0..spelled.pointers).fold(base, |ty, _| Type::pointer_to(ty));
         Ok(if spelled.dimensions.is_empty() {
@@ -33,12 +34,12 @@ impl Context<'_> {
     }
 }
 
-fn built_in_type(name: &str) -> Option<Arc<Type>> {
+fn built_in_type(name: &str, processor: Processor) -> Option<Arc<Type>> {
     let signed = !name.contains("unsigned") && !name.starts_with('u') && name != "size_t";
     let words: Vec<&str> = name.split(' ').filter(|word| !["signed", "unsigned"].contains(word)).collect();
     let (size, encoding) = match words.join(" ").trim_start_matches('u') {
         "void" => return Some(Type::void()),
-        "char" if name == "char" => (1, Encoding::Character { signed }),
+        "char" if name == "char" => return Some(Type::char_on(processor)),
         "char" | "int8_t" => (1, Encoding::Integer { signed }),
         "short" | "short int" | "int16_t" => (2, Encoding::Integer { signed }),
         "" | "int" | "int32_t" if name != "uint" => (4, Encoding::Integer { signed }),
@@ -48,7 +49,7 @@ fn built_in_type(name: &str) -> Option<Arc<Type>> {
         "bool" | "_Bool" => (1, Encoding::Logical),
         "float" => (4, Encoding::Real(RealFormat::Single)),
         "double" => (8, Encoding::Real(RealFormat::Double)),
-        "long double" => (16, Encoding::Real(RealFormat::Extended)),
+        "long double" => (16, Encoding::Real(RealFormat::Extended.on(processor))),
         _ => return None,
     };
     Some(Type::scalar(name, size, encoding))

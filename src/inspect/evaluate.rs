@@ -89,7 +89,9 @@ impl<'a> Context<'a> {
         let (ty, target) = (function.return_type().resolve().ok()?, self.thread.target);
         let (registers, floats) =
             (target.registers(self.thread.tid).ok()?, target.float_registers(self.thread.tid).ok()?);
-        let place = match arch::returned(&ty, &registers, &floats)? {
+        let in_memory =
+            || arch::returns_in_memory(&ty)?.then(|| arch::result_place(&registers, target))?.map(Returned::At);
+        let place = match arch::returned(&ty, &registers, &floats).or_else(in_memory)? {
             Returned::Bytes(bytes) => Place::Bytes(Bytes::known(bytes)),
             Returned::At(address) => Place::Memory(address),
         };
@@ -109,12 +111,13 @@ impl<'a> Context<'a> {
                 let size = if fits && !long { 4 } else { 8 };
                 Ok(Operand::Number(Number::integer(value.into(), size, !unsigned && value <= i64::MAX as u64)))
             }
-            Expr::Real(text, format) => Real::parse(text, *format).map_or_else(
-                || fail("malformed number"),
-                |real| Ok(Operand::Number(Number::Real(real.widened(), *format))),
-            ),
+            Expr::Real(text, format) => {
+                let format = format.on(self.thread.target.processor());
+                let real = Real::parse(text, format).ok_or_else(|| "malformed number".to_owned())?;
+                Ok(Operand::Number(Number::Real(real.widened(), format)))
+            }
             Expr::Logical(truth) => Ok(Operand::Number(Number::Logical(*truth))),
-            Expr::Character(code) => made(Type::char(), &[*code]),
+            Expr::Character(code) => made(Type::char_on(self.thread.target.processor()), &[*code]),
             Expr::Text(bytes) => {
                 let mut ty = text_type(bytes.len() as u64);
                 if let Some(ty) = std::sync::Arc::get_mut(&mut ty).filter(|_| self.language != Language::Fortran) {
@@ -132,10 +135,10 @@ impl<'a> Context<'a> {
             Expr::Unary(operator, operand) => self.unary(*operator, operand, Reading::Value),
             Expr::Binary(operator, left, right) => self.binary(*operator, left, right, Reading::Value),
             Expr::Conditional(parts) => self.conditional(parts),
-            // By itself `$xmm0` is its lowest double.
+            // By itself a vector register may stand for its lowest double.
             Expr::Member(base, name)
                 if let Expr::Dollar(register) = &**base
-                    && register.starts_with("xmm") =>
+                    && self.thread.target.abi().vector_register(register).is_some() =>
             {
                 self.member(Operand::Object(self.vector_register(register)?), name)
             }

@@ -16,7 +16,6 @@ use super::python::python_site;
 use super::stack::Frame;
 use super::{Result, fail};
 use crate::debuginfo::Origin;
-use crate::target::arch::PAGE_SIZE;
 use crate::target::{Address, Target};
 
 /// More threads than this never run at once.
@@ -142,7 +141,7 @@ impl<'a> Heap<'a> {
     /// `None` for a slot that has had no block, or whose record makes no sense.
     pub fn block(&self, span: &Span, index: usize, record: Slot) -> Option<Block> {
         let slot_start = span.start + index as u64 * span.slot_size;
-        let parts = Geometry::new(span, slot_start, &record, self.header.guards_below != 0, PAGE_SIZE);
+        let parts = Geometry::new(span, slot_start, &record, self.header.guards_below != 0, self.target.page_size());
         let is_sound = [slot_start, parts.open.0, parts.block.0, parts.block.1, parts.open.1].is_sorted();
         (is_sound && record.state != state::EMPTY).then_some(Block { slot_start, span: *span, record, parts })
     }

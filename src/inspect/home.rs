@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::stack::{MachineFrame, ThreadView};
 use crate::debuginfo::{Argument, FileAddress, Function, Machine, TlsSlot, Unavailable};
-use crate::target::{Address, Mapped, Target, arch};
+use crate::target::{Address, Mapped, Target};
 
 /// How far a chain of entry values or optimised-away pointers is followed.
 const MAX_HOPS: u8 = 6;
@@ -46,13 +46,13 @@ impl<'a> Home<'a> {
 
 impl Machine for Home<'_> {
     fn register(&self, number: u16) -> Result<u128, Unavailable> {
-        match self.frame().ok_or(Unavailable::OptimisedOut)?.registers.get(usize::from(number)) {
-            Some(general) => general.map(u128::from),
-            // No vector register survives a call.
-            None if self.depth == Some(0) => {
-                self.target().float_registers(self.thread.tid).map_err(unavailable)?.get(number)
+        let (frame, target) = (self.frame().ok_or(Unavailable::OptimisedOut)?, self.target());
+        match target.abi().constant_register(number, target, frame.tid) {
+            Some(value) => Some(value.into()),
+            None if number > target.processor().pc() && self.depth == Some(0) => {
+                target.float_registers(self.thread.tid).map_err(unavailable)?.get(number)
             }
-            None => None,
+            None => frame.registers.get(number).map(u128::from),
         }
         .ok_or(Unavailable::OptimisedOut)
     }
@@ -84,11 +84,15 @@ impl Machine for Home<'_> {
         let block = match module.tls_slot() {
             _ if pointer == 0 => None,
             _ if target.modules().executable() == Some(&mapped) => {
-                module.tls_block_distance().map(|distance| pointer.wrapping_sub(distance))
+                module.tls_block_offset().map(|offset| pointer.wrapping_add_signed(offset))
             }
             Some(TlsSlot::Distance(address, inside)) => Some(pointer.wrapping_add(slot(address)?).wrapping_sub(inside)),
             Some(TlsSlot::ModuleId(address)) => {
-                arch::tls_block(target, &registers, slot(address)?).map_err(unavailable)?.map(|block| block.0)
+                target.abi().tls_block(target, &*registers, slot(address)?).map_err(unavailable)?.map(|block| block.0)
+            }
+            Some(TlsSlot::Descriptor(address, inside)) => {
+                let block = target.abi().described_tls_block(target, &*registers, mapped.to_loaded(address), inside);
+                block.map_err(unavailable)?.map(|block| block.0)
             }
             None => None,
         };

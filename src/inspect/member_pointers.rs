@@ -19,13 +19,17 @@ impl Object<'_> {
         let (word, member, whole) = (self.pointer()?.0, member.resolve()?, self.at(class.resolve()?, Address(0)));
         let classes = whole.with_bases();
         let mut records = classes.iter().filter_map(|class| Some((class, class.ty.record()?)));
+        let mut words = [0; 2];
+        if matches!(member.kind, Kind::Function(_)) {
+            self.read(bytemuck::cast_slice_mut(&mut words))?;
+        }
+        let slot = self.home.target().processor().virtual_slot(words);
         let name = match (&member.kind, word as i64) {
-            (Kind::Function(_), 0) | (_, NULL_OFFSET) => return Ok("nullptr".to_owned()),
-            // An odd word is one more than an offset in the virtual table.
-            (Kind::Function(_), _) if word % 2 == 1 => records
+            (Kind::Function(_), _) if slot.is_some() => records
                 .flat_map(|(_, record)| &record.methods)
-                .find(|method| method.virtual_slot() == Some(word / 8))
+                .find(|method| method.virtual_slot() == slot)
                 .map(|method| method.qualified_name()),
+            (Kind::Function(_), 0) | (_, NULL_OFFSET) => return Ok("nullptr".to_owned()),
             (Kind::Function(_), _) => self.home.target().modules().name_of(Address(word)),
             _ => records.find_map(|(class, record)| {
                 let is_it = |it: Object<'_>| it.address_if_any() == Some(word) && it.ty.size == member.size;

@@ -5,7 +5,7 @@
 use std::sync::OnceLock;
 
 use super::stack::{Frame, MachineFrame, StopPosition, ThreadView};
-use crate::target::arch::{Instruction, SP};
+use crate::target::arch::Instruction;
 use crate::target::{Address, Mapped, Target};
 
 /// The calls that open a region, each with the argument that is the region's function.
@@ -137,13 +137,13 @@ impl ThreadView<'_> {
         if self.target.read(extent.start, bytemuck::cast_slice_mut(&mut words)).is_err() {
             words.clear();
         }
-        words.into_iter().chain(frame.registers.into_iter().flatten()).map(Address).collect()
+        words.into_iter().chain(frame.registers.iter().map(|(_, value)| value)).map(Address).collect()
     }
 }
 
 impl MachineFrame {
     pub(super) fn extent(&self) -> Option<std::ops::Range<Address>> {
-        Some(Address(self.registers[SP as usize]?)..self.frame_address?)
+        Some(Address(self.registers.sp()?)..self.frame_address?)
     }
 
     fn source(&self) -> Option<crate::debuginfo::SourceFrame> {

@@ -13,7 +13,7 @@ use super::value::{Real, Value};
 use super::{InspectError, Result, fail};
 use crate::debuginfo::{Origin, RealFormat, SourceLine, Type};
 use crate::inspect::expr::Expr;
-use crate::target::arch::{Instruction, PAGE_SIZE};
+use crate::target::arch::{Instruction, SMALLEST_PAGE};
 use crate::target::{Address, Target, TargetError};
 
 /// A longer function is shown only around the place that was asked for.
@@ -163,7 +163,7 @@ impl Context<'_> {
         let (mut bytes, mut done) = (vec![0; count], 0);
         while done < count {
             let start = address.plus(done as i64);
-            let end = count.min(done + (PAGE_SIZE - start.0 % PAGE_SIZE) as usize);
+            let end = count.min(done + (SMALLEST_PAGE - start.0 % SMALLEST_PAGE) as usize);
             if self.thread.target.read(start, &mut bytes[done..end]).is_err() {
                 break;
             }

@@ -8,7 +8,7 @@ use super::{Result, fail};
 use crate::debuginfo::Kind;
 use crate::inspect::expr::Expr;
 use crate::target::Address;
-use crate::target::arch::{self, Registers};
+use crate::target::arch::{self, FloatRegisters, Registers};
 
 impl Context<'_> {
     fn own_frame(&self) -> Result<&Frame> {
@@ -23,15 +23,17 @@ impl Context<'_> {
     }
 
     /// The registers that the frame at this depth would go on with.
-    fn registers_at(&self, depth: usize) -> Result<Registers> {
-        let mut registers = self.thread.target.registers(self.thread.tid)?;
+    fn registers_at(&self, depth: usize) -> Result<(Registers, FloatRegisters)> {
+        let (target, tid) = (self.thread.target, self.thread.tid);
+        let (mut registers, mut floats) = (target.registers(tid)?, target.float_registers(tid)?);
         let frame = self.thread.machine_frame(depth).filter(|frame| frame.tid == self.thread.tid);
         let Some(frame) = frame else { return fail("this is the outermost frame, so there is nowhere to return to") };
-        (0..)
-            .zip(frame.registers)
-            .for_each(|(number, value)| value.into_iter().for_each(|it| registers.set(number, it)));
+        for (number, value) in frame.registers.iter() {
+            registers.set(number, value);
+            floats.set(number, value.into());
+        }
         registers.leave_for(frame.pc);
-        Ok(registers)
+        Ok((registers, floats))
     }
 
     /// Ends the current frame and those that it has called, without running any more of them.
@@ -41,8 +43,7 @@ impl Context<'_> {
         if frame.source.as_ref().is_some_and(|source| source.routine != 0) {
             return fail(format!("{name} is inlined here, so it has no frame to return from"));
         }
-        let (mut registers, mut floats) =
-            (self.registers_at(frame.depth + 1)?, self.thread.target.float_registers(tid)?);
+        let (mut registers, mut floats) = self.registers_at(frame.depth + 1)?;
         let declared = function.map(|function| function.return_type().resolve()).transpose()?;
         let unreturnable = |ty: &str| format!("hpd cannot return a {ty}, since that does not travel in registers");
         match (value.map(|value| self.evaluate(value)).transpose()?, declared) {

@@ -10,13 +10,12 @@ use super::snapshot::Snapshot;
 use super::value::Value;
 use super::{Absence, InspectError, Result, fail};
 use crate::debuginfo::{Encoding, Machine, RealFormat, Type};
-use crate::target::{Address, arch};
+use crate::target::Address;
+use crate::target::arch::{Abi, ExtendedRegisters, NamedRegister};
 
 /// Whether `$name` is a register, and not a variable of the user's.
-pub(super) fn is_register(name: &str) -> bool {
-    name == "eflags"
-        || arch::vector_register(name).is_some()
-        || arch::register_number(name).or(arch::narrow_register(name)).is_some()
+pub(super) fn is_register(abi: &dyn Abi, name: &str) -> bool {
+    abi.register(name).is_some() || abi.vector_register(name).is_some()
 }
 
 /// The ways to read a vector register of this size, under the names that gdb gives them.
@@ -26,7 +25,9 @@ fn lanes(size: u64) -> Arc<Type> {
     let names = match size {
         16 => ["v2_double", "v4_float", "v2_int64", "v4_int32"],
         32 => ["v4_double", "v8_float", "v4_int64", "v8_int32"],
-        _ => ["v8_double", "v16_float", "v8_int64", "v16_int32"],
+        64 => ["v8_double", "v16_float", "v8_int64", "v16_int32"],
+        128 => ["v16_double", "v32_float", "v16_int64", "v32_int32"],
+        _ => ["v32_double", "v64_float", "v32_int64", "v64_int32"],
     };
     let kinds =
         [real("double", RealFormat::Double), real("float", RealFormat::Single), integer("long", 8), integer("int", 4)];
@@ -37,18 +38,22 @@ fn lanes(size: u64) -> Arc<Type> {
 impl<'a> Context<'a> {
     /// Those of the current frame, in which a register that a call may change has no value.
     pub(super) fn register(&self, name: &str) -> Result<Object<'a>> {
-        let home = self.frame_home();
-        let (number, ty) = match (arch::register_number(name), arch::narrow_register(name)) {
-            (Some(number @ (arch::PC | arch::SP)), _) => (number, Type::pointer_to(Type::void())),
-            (Some(number @ ..arch::PC), _) => (number, Number::long(0).ty()),
-            (Some(number), _) => (number, Number::double(0.0).ty()),
-            (None, Some(number)) => (number, Number::integer(0, 4, true).ty()),
-            (None, None) if name == "eflags" => {
+        let (home, target) = (self.frame_home(), self.thread.target);
+        let (number, ty) = match target.abi().register(name) {
+            Some(NamedRegister::General(number))
+                if [target.processor().pc(), target.processor().sp()].contains(&number) =>
+            {
+                (number, Type::pointer_to(Type::void()))
+            }
+            Some(NamedRegister::General(number)) => (number, Number::long(0).ty()),
+            Some(NamedRegister::Real(number, format)) => (number, Number::real(Default::default(), format).ty()),
+            Some(NamedRegister::Half(number)) => (number, Number::integer(0, 4, true).ty()),
+            Some(NamedRegister::Flags) => {
                 self.require_top_frame()?;
-                let flags = self.thread.target.registers(self.thread.tid)?.flags();
+                let flags = target.registers(self.thread.tid)?.flags();
                 return Ok(self.computed(Number::long(0).ty(), &flags.to_le_bytes()));
             }
-            (None, None) => return self.vector_register(name),
+            None => return self.vector_register(name),
         };
         Ok(home.object(ty, Place::Register(number, home.register(number)?)))
     }
@@ -62,8 +67,8 @@ impl<'a> Context<'a> {
         self.require_top_frame()?;
         let (target, tid) = (self.thread.target, self.thread.tid);
         let whole = |(index, size)| target.extended_registers(tid)?.vector(index, size);
-        let low = || Some(target.float_registers(tid).ok()?.get(arch::register_number(name)?)?.to_le_bytes().into());
-        match arch::vector_register(name).and_then(whole).or_else(low) {
+        let low = |(index, size)| target.float_registers(tid).ok().filter(|_| size == Some(16))?.vector(index);
+        match target.abi().vector_register(name).and_then(|register| whole(register).or_else(|| low(register))) {
             Some(bytes) => Ok(self.computed(lanes(bytes.len() as u64), &bytes)),
             None => fail(format!("there is no ${name} in this processor, or in this core file")),
         }
@@ -73,9 +78,10 @@ impl<'a> Context<'a> {
     pub fn registers(&self, names: &[String], has_vectors: bool) -> Result<Vec<(String, Value)>> {
         let mut names = names.to_vec();
         if names.is_empty() {
-            let widest = self.thread.target.extended_registers(self.thread.tid).map(|all| all.widest());
-            let (prefix, count) = widest.unwrap_or(("xmm", 16));
-            names.extend(arch::SHOWN_REGISTERS.into_iter().chain(["eflags"]).map(str::to_owned));
+            let (target, tid) = (self.thread.target, self.thread.tid);
+            let (prefix, count) =
+                ExtendedRegisters::widest(target.extended_registers(tid).as_ref(), target.processor());
+            names.extend(target.abi().shown_registers());
             names.extend((0..count).filter(|_| has_vectors).map(|index| format!("{prefix}{index}")));
         }
         let value = |name: String| match self.shown_register(&name) {
@@ -86,16 +92,18 @@ impl<'a> Context<'a> {
     }
 
     fn shown_register(&self, name: &str) -> Result<Value> {
-        if !is_register(name) {
+        let abi = self.thread.target.abi();
+        if !is_register(abi, name) {
             return fail(format!("there is no register {name}"));
         }
-        if arch::vector_register(name).is_some() {
+        if abi.vector_register(name).is_some() {
             return Snapshot::new(self, Budget::PRINT, Presentation::default()).object(&self.vector_register(name)?);
         }
         let (target, number) = (self.thread.target, self.register(name)?.number()?);
-        let address = Address(number.truncated()? as u64);
+        let Number::Integer { value, .. } = number else { return Ok(number.to_value()) };
+        let address = Address(value as u64);
         Ok(match target.modules().name_of(address) {
-            _ if name == "eflags" => {
+            _ if abi.register(name) == Some(NamedRegister::Flags) => {
                 let name = target.registers(self.thread.tid)?.flag_names().join(" ");
                 Value::Enumerator { name, value: address.0.into() }
             }

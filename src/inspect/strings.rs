@@ -4,7 +4,7 @@ use super::Result;
 use super::arrays::Array;
 use super::object::Object;
 use super::value::Value;
-use crate::target::arch::PAGE_SIZE;
+use crate::target::arch::SMALLEST_PAGE;
 
 /// The most characters that one string shows.
 pub(super) const MAX_TEXT: u64 = 4096;
@@ -30,7 +30,7 @@ pub(super) fn text(array: &Array<'_>, is_counted: bool, is_bounded: bool) -> Res
         let in_page = element
             .address_if_any()
             .filter(|_| array.extents[0].stride == unit as i64)
-            .map_or(1, |address| (PAGE_SIZE - address % PAGE_SIZE).div_ceil(unit as u64));
+            .map_or(1, |address| (SMALLEST_PAGE - address % SMALLEST_PAGE).div_ceil(unit as u64));
         let mut buffer = vec![0; in_page.min(length.min(MAX_TEXT) - done) as usize * unit];
         if element.read(&mut buffer).is_err() {
             // A core has only as much of a page of constants as the file does.

@@ -5,14 +5,15 @@ use super::number::Number;
 use super::operand::Operand;
 use super::registers::is_register;
 use super::{Result, fail};
-use crate::debuginfo::{Kind, Language, Type};
+use crate::debuginfo::{Kind, Language, Processor, Type};
 use crate::inspect::expr::Expr;
+use crate::target::arch::abi;
 
 const MAX_BYTES: u64 = 1 << 16;
 
-/// Whether `$name` is free for the user.
+/// Whether `$name` is free for the user on this machine.
 pub fn is_user_variable(name: &str) -> bool {
-    !["rank", "size", "thread"].contains(&name) && !is_register(name)
+    !["rank", "size", "thread"].contains(&name) && !is_register(abi(Processor::HOST), name)
 }
 
 impl<'a> Context<'a> {
@@ -22,7 +23,7 @@ impl<'a> Context<'a> {
             ("rank", _) => int(self.identity.rank),
             ("size", _) => int(self.identity.size),
             ("thread", _) => int(self.identity.thread),
-            _ if is_register(name) => self.register(name).map(Operand::Object),
+            _ if is_register(self.thread.target.abi(), name) => self.register(name).map(Operand::Object),
             (_, Some(UserValue::Copy(ty, bytes))) => Ok(Operand::Object(self.computed(ty.clone(), bytes))),
             (_, Some(UserValue::Constant(text))) => {
                 let readings = [self.language, Language::C, Language::Fortran].map(|it| Expr::parse(text, it));
@@ -30,7 +31,7 @@ impl<'a> Context<'a> {
                 constant.map_or_else(|| fail(format!("${name} has no value")), |expr| self.evaluate(&expr))
             }
             (_, None) => fail(format!(
-                "there is no ${name}; there are $rank, $size, $thread, registers such as $pc, $sp and $rax, \
+                "there is no ${name}; there are $rank, $size, $thread, registers such as $pc and $sp, \
                  and what set ${name} = VALUE makes"
             )),
         }

@@ -151,8 +151,8 @@ impl Context<'_> {
             return fail("that is empty or runs backwards, so it cannot be watched");
         }
         array.as_ref().map(Array::count).transpose()?;
-        let range =
-            first.address()?..Address(first.address()?.0.saturating_add(reach.fold(size, i64::saturating_add) as u64));
+        let start = self.thread.target.abi().untagged(first.address()?);
+        let range = start..Address(start.0.saturating_add(reach.fold(size, i64::saturating_add) as u64));
         let ty = if matches!(first.ty.kind, Kind::Text(_)) { text_type(size as u64) } else { first.ty };
         Ok(Watched {
             range,

@@ -4,6 +4,7 @@ mod escape;
 mod host;
 mod id_type;
 pub mod log;
+mod page_size;
 pub mod panic;
 mod replace;
 mod scheduling;
@@ -17,6 +18,7 @@ pub use escape::{escape, escape_markup};
 pub use host::host_name;
 pub(crate) use id_type::id_type;
 pub use log::OrLog;
+pub use page_size::page_size;
 pub use replace::{Draft, check_replaceable, replace_file};
 pub use scheduling::ask_for_quick_wakeups;
 pub use socket::{

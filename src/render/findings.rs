@@ -99,6 +99,11 @@ pub(super) fn unchecked(findings: &Findings, labels: Labels) -> Vec<String> {
             }
             Unchecked::NoLeakScan => format!("leaks in {who}, which did not finish"),
             Unchecked::TrapMasked => format!("unset values in {who} after it reset its floating-point traps"),
+            Unchecked::NoFloatTraps => {
+                format!(
+                    "unset values and reads of red zones in {who}, whose processor cannot be relied on to trap them"
+                )
+            }
             Unchecked::PagesLeftOpen => format!("{} stayed open after 200 faults at one line", some("protected page")),
             Unchecked::TooManyRepetitions => format!("bad calls in {who} after 1,000 from one line"),
             Unchecked::WithoutGuard => format!("{} had red zones only", some("block")),

@@ -42,5 +42,5 @@ pub use python::{find_command, with_mpi_of_script};
 pub use queue::{Queue, QueueState};
 pub use rank_selector::RankSelector;
 pub use report::LauncherReport;
-pub use search::find_program;
+pub use search::{find_program, find_program_of_core};
 pub use setting::Setting;

@@ -16,7 +16,7 @@ const INTERPRETERS: &str = "python pypy ipython perl ruby julia Rscript R node j
 const WRAPPERS: &str = "env nice ionice chrt taskset numactl hwloc-bind likwid-pin mpibind omplace dplace setarch \
     prlimit stdbuf nohup setsid time timeout unshare perf nsys ncu singularity apptainer shifter";
 /// Each runs a program inside itself, or traces it, which leaves no room for hpd to do so.
-const TOOLS: &str = "valgrind gdb gdbserver cuda-gdb rocgdb lldb strace ltrace rr heaptrack drrun pin sde qemu-x86_64";
+const TOOLS: &str = "valgrind gdb gdbserver cuda-gdb rocgdb lldb strace ltrace rr heaptrack drrun pin sde qemu";
 /// What may stand before a shell's command.
 const SHELL_PREFIXES: &str = "exec eval command if then else elif do while until ! { ( --";
 
@@ -28,10 +28,12 @@ pub(super) enum Role {
     Tool,
 }
 
-/// What the command of that name is known to be. A version does not count, as in `python3.11`.
+/// What the command of that name is known to be. A version does not count, as in `python3.11`, nor does QEMU's
+/// processor.
 pub(super) fn role_of(command: &OsStr) -> Option<Role> {
     let name = Path::new(command).file_name()?.to_str()?;
     let bare = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let bare = if name.starts_with("qemu-") { "qemu" } else { bare };
     [(SHELLS, Role::Shell), (INTERPRETERS, Role::Interpreter), (WRAPPERS, Role::Wrapper), (TOOLS, Role::Tool)]
         .into_iter()
         .find_map(|(list, role)| list.split_whitespace().any(|known| known == name || known == bare).then_some(role))

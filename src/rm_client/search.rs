@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 
 use super::launch_error::LaunchError;
-use crate::debuginfo::Program;
+use crate::debuginfo::{Program, ProgramError};
 
 /// A name with a slash stands for itself. Otherwise an executable file is preferred to any other.
 pub(super) fn find_file(name: &OsStr, directories: &[PathBuf]) -> Option<PathBuf> {
@@ -29,4 +29,12 @@ pub fn find_program(name: &OsStr, directories: &[PathBuf]) -> Result<Program, La
         false => LaunchError::NotOnPath(name.into()),
     })?;
     Program::examine(&path).map_err(|fault| LaunchError::UnfitProgram { name: name.into(), fault })
+}
+
+/// A program that only has to explain a core, and so need not be able to run here.
+pub fn find_program_of_core(name: &OsStr, directories: &[PathBuf]) -> Option<PathBuf> {
+    use ProgramError::{NoLoader, NotExecutable, OtherMachine};
+    let will_do =
+        |path: &PathBuf| matches!(Program::examine(path), Ok(_) | Err(NoLoader(_) | NotExecutable | OtherMachine(_)));
+    find_file(name, directories).filter(will_do)
 }

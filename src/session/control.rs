@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::Session;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::operation::{Lock, Operation};
 use super::run_state::Transition;
 use crate::protocol::{AgentRequest, Outcomes, Policy, StepKind, asks};
 use crate::pt_set::{IdSet, ProcessId, PtSet};
 use crate::target::Signal;
+use crate::target::arch::HAS_FLOAT_TRAPS;
 
 /// Only a thread in uninterruptible sleep takes this long to stop or die.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
@@ -108,6 +109,9 @@ impl Operation {
 
     /// `counts_centrally` is the session's own decision, and stays as it is.
     pub async fn set_policy(&self, policy: Policy) -> Result<()> {
+        if policy.traps_nan && !HAS_FLOAT_TRAPS {
+            return Err(Error::NoFloatTraps);
+        }
         let policy = Policy { counts_centrally: self.session().policy.counts_centrally, ..policy };
         let old = std::mem::replace(&mut self.session().policy, policy.clone());
         if policy == old { Ok(()) } else { self.ask(asks::Configure { policy }).await }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use crate::debuginfo::Processor;
 use crate::protocol::AgentError;
 use crate::pt_set::IdSet;
 
@@ -49,6 +50,12 @@ pub enum Error {
     NotDetached(IdSet),
     #[error("{0} has not come to the same moment again, so hpd cannot tell what was before it")]
     NotFoundAgain(IdSet),
+    #[error(
+        "hpd cannot catch NaNs and infinities on {}, where most processors cannot trap them; \
+         try a condition, such as -if (x != x)",
+        Processor::HOST
+    )]
+    NoFloatTraps,
     /// It cannot be done in a replay, or only in one.
     #[error("{0}")]
     InReplay(String),

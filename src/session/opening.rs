@@ -14,7 +14,8 @@ use crate::protocol::relay::NodeListener;
 use crate::pt_set::IdSet;
 use crate::rm_client::guard::Guard;
 use crate::rm_client::{
-    Allocation, LaunchCommand, find_command, find_program, layout_of_pbs_job, open_mpi_command, with_mpi_of_script,
+    Allocation, LaunchCommand, find_command, find_program, find_program_of_core, layout_of_pbs_job, open_mpi_command,
+    with_mpi_of_script,
 };
 use crate::target::core::Core;
 
@@ -166,11 +167,11 @@ impl Operation {
         let program = paths
             .first()
             .filter(|first| paths.len() > 1 && !first.is_dir() && !Core::is_core_file(first))
-            .and_then(|first| find_program(first.as_os_str(), search).ok());
+            .and_then(|first| find_program_of_core(first.as_os_str(), search));
         let named = paths[usize::from(program.is_some())..].iter().map(|path| cores_named(path));
         let mut cores = named.collect::<Result<Vec<_>>>()?.concat();
         cores.sort();
         cores.dedup();
-        self.open_cores(cores, program.map(|program| program.path)).await
+        self.open_cores(cores, program).await
     }
 }

@@ -14,6 +14,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::debuginfo::Processor;
+use crate::os::page_size;
 use arch::{ExtendedRegisters, FloatRegisters, Registers};
 pub use ids::{Pid, Tid};
 pub use modules::{Mapped, ModuleFile, ModuleMap};
@@ -35,8 +37,14 @@ impl Address {
         self..Self(self.0.saturating_add(length as u64))
     }
 
+    /// `size` is a power of two.
+    pub fn rounded_down(self, size: u64) -> Self {
+        Self(self.0 & !(size - 1))
+    }
+
+    /// The start of its page, in a live process.
     pub fn page(self) -> Self {
-        Self(self.0 & !(arch::PAGE_SIZE - 1))
+        self.rounded_down(page_size())
     }
 }
 
@@ -71,6 +79,18 @@ pub trait Target: Sync {
     fn extended_registers(&self, thread: Tid) -> Option<ExtendedRegisters>;
     fn threads(&self) -> Vec<Tid>;
     fn modules(&self) -> &ModuleMap;
+
+    fn processor(&self) -> Processor {
+        Processor::HOST
+    }
+
+    fn page_size(&self) -> u64 {
+        page_size()
+    }
+
+    fn abi(&self) -> &'static dyn arch::Abi {
+        arch::abi(self.processor())
+    }
 
     /// The address in the program of a pc that may lie in one of hpd's relocated instructions.
     fn real_pc(&self, pc: Address) -> Address {

@@ -240,12 +240,20 @@ impl ModuleMap {
     pub(super) fn of_process(tid: Tid, read: impl Fn(Address, &mut [u8]) -> bool) -> Self {
         static VDSO: OnceLock<&'static ModuleFile> = OnceLock::new();
         let (mappings, executable) = (procfs::mappings(tid), procfs::executable(tid));
-        let mut modules = Vec::new();
+        let mut modules: Vec<Mapped> = Vec::new();
         let named: Vec<_> = mappings.iter().filter(|mapping| !mapping.path.as_os_str().is_empty()).collect();
         // A linker may map the first page twice, for the headers and for code that shares it.
         for parts in named.chunk_by(|a, b| a.path == b.path && (b.offset > 0 || a.range.end == b.range.start)) {
             let (first, start) = (parts[0], Address(parts[0].range.start));
             let end = Address(parts[parts.len() - 1].range.end);
+            // The kernel may have put something else in the hole between a module's code and its data.
+            let is_its_data = |earlier: &&mut Mapped| {
+                earlier.file.path == first.path
+                    && earlier.file.module().is_some_and(|module| start.0.wrapping_sub(earlier.start.0) < module.span())
+            };
+            if let Some(earlier) = modules.iter_mut().filter(|_| first.offset > 0).find(is_its_data) {
+                earlier.end = end;
+            }
             if first.offset > 0 || parts.iter().all(|part| part.protection & libc::PROT_EXEC == 0) {
                 continue;
             }
@@ -286,13 +294,15 @@ impl ModuleMap {
         self.0.first()
     }
 
+    /// A module may lie in a hole of another.
     pub fn at(&self, address: Address) -> Option<&Mapped> {
-        self.0.iter().find(|mapped| mapped.contains(address))
+        self.0.iter().filter(|mapped| mapped.contains(address)).max_by_key(|mapped| mapped.start)
     }
 
     /// Like `at`, but also for zero-filled data, which lies past the part that the file backs.
     pub fn with_data_at(&self, address: Address) -> Option<&Mapped> {
-        let below = self.0.iter().filter(|mapped| mapped.start <= address).max_by_key(|mapped| mapped.start)?;
+        let nearest = || self.0.iter().filter(|mapped| mapped.start <= address).max_by_key(|mapped| mapped.start);
+        let below = self.at(address).or_else(nearest)?;
         (address.0 - below.start.0 < below.file.module()?.span()).then_some(below)
     }
 

@@ -1,5 +1,6 @@
 //! What /proc says about a process. A process that has gone gives empty answers.
 
+use crate::os::page_size;
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
@@ -12,7 +13,6 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::arch::PAGE_SIZE;
 use super::{Pid, Signal, SystemCall, Tid};
 
 /// What has a directory in /proc. A thread's answers for its process, even after the main thread has ended.
@@ -86,12 +86,12 @@ pub fn detailed_mappings(task: impl Task) -> Vec<Mapping> {
 pub fn touched_parts(task: impl Task, range: Range<u64>) -> Option<Vec<Range<u64>>> {
     const PAGES_AT_ONCE: u64 = 1 << 16;
     let (file, mut parts) = (fs::File::open(format!("/proc/{task}/pagemap")).ok()?, Vec::<Range<u64>>::new());
-    let pages = range.start / PAGE_SIZE..range.end.div_ceil(PAGE_SIZE);
+    let pages = range.start / page_size()..range.end.div_ceil(page_size());
     for first in pages.clone().step_by(PAGES_AT_ONCE as usize) {
         let mut entries = vec![0u64; PAGES_AT_ONCE.min(pages.end - first) as usize];
         file.read_exact_at(bytemuck::cast_slice_mut(&mut entries), 8 * first).ok()?;
         for (page, _) in (first..).zip(entries).filter(|(_, entry)| entry >> 62 != 0) {
-            let part = range.start.max(page * PAGE_SIZE)..range.end.min((page + 1) * PAGE_SIZE);
+            let part = range.start.max(page * page_size())..range.end.min((page + 1) * page_size());
             match parts.last_mut().filter(|last| last.end == part.start) {
                 Some(last) => last.end = part.end,
                 None => parts.push(part),

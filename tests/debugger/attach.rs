@@ -6,6 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use nix::sys::signal::Signal;
 
+use crate::arch::IS_AARCH64;
 use crate::programs::{MPIS, Program, plain, with_mpi};
 use crate::session::{Debugger, Home, assert_has, descendants, eventually, finish, signal};
 
@@ -105,7 +106,7 @@ fn detach_leaves_no_trap_behind_however_busy_the_threads_are() {
             [
                 "break @add -if visits < 0; go",
                 "watch visits; go",
-                "catch fpe; break visit; cont",
+                if IS_AARCH64 { "break visit; cont" } else { "catch fpe; break visit; cont" },
                 "watch padding; break @add -if visits < 0; go",
             ][way % 4],
         );

@@ -126,7 +126,7 @@ fn a_function_whose_parameters_the_optimiser_has_changed_is_not_called() {
 fn a_system_call_in_progress_goes_on() {
     let mut d = Debugger::of("blocked.c").at("@ready");
     let syscall = format!("/proc/{}/syscall", d.pids()[0]);
-    let is_reading = || fs::read_to_string(&syscall).unwrap().starts_with("0 ");
+    let is_reading = || fs::read_to_string(&syscall).unwrap().starts_with(&format!("{} ", libc::SYS_read));
     for _ in 0..2 {
         d.run("go");
         eventually("it reads", is_reading);

@@ -4,6 +4,7 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
+use crate::arch::FIRST_REAL;
 use crate::nodes::home_with_launcher;
 use crate::programs::plain;
 use crate::session::{Debugger, Home, assert_has, eventually, signal};
@@ -84,7 +85,7 @@ fn a_worker_sees_registers_other_processes_and_no_traps() {
     let code = d.run("print *(unsigned char *)$pc + 0");
     assert!(!code.contains("204"), "{code}");
     d.gives("print *(unsigned char *)$pc + 0 * (int)sum(some)", &code);
-    d.gives("print sum(some) * $xmm0 + [1.0#0]some[1]", "[0] 4.5\n[1] 7");
+    d.gives(&format!("print sum(some) * ${FIRST_REAL} + [1.0#0]some[1]"), "[0] 4.5\n[1] 7");
     assert!(log_lines(&d, "a long read goes on in a worker").len() >= 2);
 }
 

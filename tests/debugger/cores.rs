@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
+use crate::arch::DIVISION_FAULT;
 use crate::programs::{Program, plain, tool};
 use crate::session::{Debugger, Home, assert_has, finish};
 
@@ -38,7 +39,11 @@ fn kernel_cores_keep_their_ranks_and_merge() {
     let mut d = Debugger::spawn(home, command, Some(&program));
     d.has(
         "status",
-        &["[5:6.1,63.1] SIGFPE (integer division by zero) in divide at @divide", "stopped/core:SIGFPE", "mpi=63"],
+        &[
+            &format!("[5:6.1,63.1] {DIVISION_FAULT} in divide at @divide"),
+            &format!("stopped/core:{}", DIVISION_FAULT.split(' ').next().unwrap()),
+            "mpi=63",
+        ],
     );
     d.gives("[*.1] print numerator; print $size", "[5:6.1,63.1] 7\n[5:6,63] 64");
     d.has("[*.0] where; [5.1] list $EXEC; [*.1] where -tree", &["#failures.cpp#main#", "numerator / zero"]);

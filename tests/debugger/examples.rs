@@ -63,6 +63,7 @@ fn early_read() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "the processor has no floating-point traps")]
 fn nan() {
     finds(
         "nan.f90",

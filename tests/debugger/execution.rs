@@ -1,5 +1,6 @@
 //! Resuming and waiting, signals, failures and children.
 
+use crate::arch::DIVISION_FAULT;
 use crate::programs::{MPIS, compile, plain, with_mpi};
 use crate::session::{Debugger, eventually};
 
@@ -69,7 +70,7 @@ fn other_failures_stop_at_the_users_line() {
         ("assert", "SIGABRT (Assertion `mode != \"assert\"' failed) in main at @assert"),
         ("throw", "SIGABRT (uncaught int) in main at @throw"),
         ("wild", "SIGSEGV (address 0x10) in main at @wild"),
-        ("thread", "[0.1] SIGFPE (integer division by zero) in divide at @divide"),
+        ("thread", &format!("[0.1] {DIVISION_FAULT} in divide at @divide")),
     ] {
         Debugger::of("failures.cpp").has(&format!("run {mode}; wait"), &[event]);
     }
@@ -96,6 +97,7 @@ fn catch_and_ignore_choose_the_signals() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "the processor has no floating-point traps")]
 fn catch_fpe_stops_where_a_nan_is_born_and_changes_no_result() {
     let mut d = Debugger::of("nans.c");
     d.has("catch fpe; run; wait", &["[0] SIGFPE (invalid operation) in main at @library"]);
@@ -108,6 +110,7 @@ fn catch_fpe_stops_where_a_nan_is_born_and_changes_no_result() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "the processor has no floating-point traps")]
 fn catch_fpe_stops_once_at_each_call_of_the_maths_library() {
     for flags in ["gcc", "gcc -O2"] {
         let mut d = Debugger::ranks(1, &crate::programs::compile("maths.c", flags));

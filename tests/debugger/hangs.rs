@@ -51,7 +51,7 @@ fn a_record_that_the_program_damaged_is_named_and_proves_nothing() {
     let maps = std::fs::read_to_string(format!("/proc/{}/maps", d.pids()[2])).unwrap();
     let data = maps.lines().find(|line| line.contains("libhpd_recorder") && line.contains(" rw-p ")).unwrap();
     let [start, end] = [0, 1].map(|index| u64::from_str_radix(data.split(['-', ' ']).nth(index).unwrap(), 16).unwrap());
-    d.run(&format!("[2] assign ((char *){start})[0:{}] -1", end - start - 1));
+    d.run(&format!("[2] assign ((signed char *){start})[0:{}] -1", end - start - 1));
     let printed = d.has("why", &["[2] the record is damaged"]);
     assert!(!printed.contains("deadlock"), "{printed}");
 }

@@ -2,8 +2,13 @@
 
 use nix::sys::signal::Signal;
 
+use crate::arch::IS_AARCH64;
 use crate::programs::{Program, compile, plain, with_mpi};
 use crate::session::{Debugger, Home, assert_has, descendants, eventually, is_alive, process_state, signal};
+
+/// The markers of one that reads the flags, of a system call, and of a branch back.
+const ODD_INSTRUCTIONS: [&str; 3] =
+    if IS_AARCH64 { ["@flags", "@svc", "@cbnz"] } else { ["@pushf", "@syscall", "@loop"] };
 
 fn hazard(name: &str) -> Debugger {
     Debugger::of(&format!("hazards/{name}.c"))
@@ -191,8 +196,9 @@ fn threads_that_reach_a_barrier_together_come_in_rounds() {
 
 #[test]
 fn stepping_pushf_leaks_no_trap_flag() {
+    let [flags, call, branch] = ODD_INSTRUCTIONS;
     hazard("odd_instructions").has(
-        "break @pushf -count 9; break @syscall -count 9; break @loop -count 9; run; wait; actions",
+        &format!("break {flags} -count 9; break {call} -count 9; break {branch} -count 9; run; wait; actions"),
         &["0| flag=0 slept=1 loops=3", "hits=3"],
     );
 }
@@ -200,8 +206,11 @@ fn stepping_pushf_leaks_no_trap_flag() {
 #[test]
 fn without_room_for_copies_threads_still_count_exactly() {
     hazard("crowd").has("break @add -count 1000000; run 200 no-mmap; wait; actions", &["visits=800", "hits=800"]);
-    hazard("odd_instructions")
-        .has("break @pushf -count 9; break @syscall -count 9; run no-mmap; wait", &["0| flag=0 slept=1 loops=3"]);
+    let [flags, call, _] = ODD_INSTRUCTIONS;
+    hazard("odd_instructions").has(
+        &format!("break {flags} -count 9; break {call} -count 9; run no-mmap; wait"),
+        &["0| flag=0 slept=1 loops=3"],
+    );
 }
 
 #[test]

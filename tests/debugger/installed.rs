@@ -13,12 +13,12 @@ const NOBODY: u32 = 65534;
 const OLDEST_GLIBC: [u32; 2] = [2, 28];
 
 /// A user who is not root, whose home is read-only, and whose every path has a blank in it.
-struct Stranger {
+pub struct Stranger {
     home: Home,
 }
 
 impl Stranger {
-    fn with(binary: &Path) -> Self {
+    pub fn with(binary: &Path) -> Self {
         let home = Home::new();
         for (directory, mode) in [("..", 0o755), ("my home", 0o555), ("my tmp", 0o777), ("my work", 0o777)] {
             fs::create_dir_all(home.path(directory)).unwrap();
@@ -30,11 +30,11 @@ impl Stranger {
     }
 
     /// By another process, for the reason that `Home::write_script` gives.
-    fn copy(&self, file: &Path, name: &str) {
+    pub fn copy(&self, file: &Path, name: &str) {
         tool(Command::new("install").arg(file).arg(self.path(name)));
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.home.path("my work").join(name)
     }
 
@@ -42,16 +42,21 @@ impl Stranger {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
-    #[track_caller]
-    fn hpd(&self, status: i32, line: &str) -> Ended {
-        let mut command = self.home.command(self.path("h p d"));
-        command.args(shell_words::split(line).unwrap()).current_dir(self.path("")).env_remove("XDG_STATE_HOME");
+    /// Runs one of the user's files, or a program on the path.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = self.home.command(program);
+        command.current_dir(self.path("")).env_remove("XDG_STATE_HOME");
         command.env("HOME", self.home.path("my home")).env("TMPDIR", self.home.path("my tmp"));
         command.env("HPD_PBS_HOME", self.path("my pbs"));
         if nix::unistd::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
-        let ended = finish(&mut command, b"");
+        command
+    }
+
+    #[track_caller]
+    pub fn hpd(&self, status: i32, line: &str) -> Ended {
+        let ended = finish(self.command(self.path("h p d")).args(shell_words::split(line).unwrap()), b"");
         assert_eq!(ended.status, status, "hpd {line}:\n{}{}", ended.out, ended.err);
         ended
     }
@@ -66,7 +71,7 @@ impl Drop for Stranger {
     }
 }
 
-fn does_everything(binary: &Path) {
+pub fn does_everything(binary: &Path) {
     let user = Stranger::with(binary);
     for mpi in MPIS {
         let (faults, ring) = (with_mpi("faults.c", mpi), with_mpi("ring.c", mpi));
@@ -168,12 +173,19 @@ fn an_install_from_git_serves_a_stranger() {
     does_everything(&cargo_install(&["--git", &format!("file://{}", project().display()), "hpd"], &home));
 }
 
+fn archive(processor: &str) -> String {
+    format!("dist/hpd-{}-{processor}-linux.tar.gz", env!("CARGO_PKG_VERSION"))
+}
+
 /// Also checks that it needs no library that a bare system lacks.
 fn newest_glibc_needed(file: &Path) -> Vec<u32> {
     let headers = finish(Command::new("objdump").arg("-p").arg(file), b"").out;
     for library in headers.lines().filter_map(|line| line.trim().strip_prefix("NEEDED")).map(str::trim) {
         let name = library.split(".so").next().unwrap();
-        assert!(["libc", "libm", "libdl", "libpthread", "libutil", "ld-linux-x86-64"].contains(&name), "{library}");
+        assert!(
+            ["libc", "libm", "libdl", "libpthread", "libutil"].contains(&name) || name.starts_with("ld-linux"),
+            "{library}"
+        );
     }
     let versions = headers.split_whitespace().filter_map(|word| word.strip_prefix("GLIBC_"));
     versions.map(|version| version.split('.').map(|part| part.parse().expect(version)).collect()).max().unwrap()
@@ -183,7 +195,7 @@ fn newest_glibc_needed(file: &Path) -> Vec<u32> {
 #[ignore = "make test-release runs it"]
 fn the_archive_serves_a_stranger_on_an_old_glibc() {
     let home = Home::new();
-    let root = unpack(concat!("dist/hpd-", env!("CARGO_PKG_VERSION"), "-x86_64-linux.tar.gz"), &home);
+    let root = unpack(&archive(std::env::consts::ARCH), &home);
     for file in ["man/man1/hpd.1", "bash-completion/completions/hpd", "zsh/site-functions/_hpd", "doc/hpd/README.md"] {
         assert_has(&fs::read_to_string(root.join("share").join(file)).unwrap(), &["hpd"]);
     }
@@ -199,4 +211,18 @@ fn the_archive_serves_a_stranger_on_an_old_glibc() {
         assert!(needed[..] <= OLDEST_GLIBC[..], "{} needs glibc {needed:?}", file.display());
     }
     does_everything(&binary);
+}
+
+#[test]
+#[ignore = "make test-release runs it"]
+fn the_archive_for_aarch64_debugs_a_job_in_the_emulated_machine() {
+    let home = Home::new();
+    let binary = unpack(&archive("aarch64"), &home).join("bin/hpd");
+    assert!(newest_glibc_needed(&binary)[..] <= OLDEST_GLIBC[..]);
+    let script = r#"mpicc -g "$1" && "$0" check --strict --memory -n 2 ./a.out && "$0" --batch -e 'break main; run; wait' ./a.out"#;
+    let mut machine = home.command(project().join("scripts/run-aarch64"));
+    machine.env("CARRY", &binary).args(["sh", "-c", script]).arg(&binary).arg(project().join("tests/programs/ring.c"));
+    let ended = finish(&mut machine, b"");
+    assert_eq!(ended.status, 0, "{}{}", ended.out, ended.err);
+    assert_has(&ended.out, &["token=", "[0] breakpoint 0 in main"]);
 }

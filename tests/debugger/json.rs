@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::arch::{IS_AARCH64, LONG_THIRD};
 use crate::programs::{Program, plain, project, with_mpi};
 use crate::session::{Debugger, Ended, Home, eventually, finish};
 
@@ -110,7 +111,7 @@ fn every_command_gives_one_reply_with_its_data() {
         ("[0] ptype rank", json!({"classes": [{"declarations": [{"type": "int"}]}]})),
         ("[0] display rank", json!({"displays": [{"id": 1, "expression": "rank"}]})),
         ("undisplay 1", json!({"ids": [1]})),
-        ("[0] registers rip", json!({"classes": [{"registers": [{"name": "rip"}]}]})),
+        ("[0] registers pc", json!({"classes": [{"registers": [{"name": "pc"}]}]})),
         ("[0] x /1dw &size", json!({"classes": [{"items": [{"offset": 0, "value": 2}]}]})),
         ("[0] disassemble", json!({"classes": [{"set": "[0]"}]})),
         ("[0] stepi", json!({"outcome": "done"})),
@@ -128,7 +129,11 @@ fn every_command_gives_one_reply_with_its_data() {
         ("shell true", json!({"status": 0})),
         ("list ring.c:5 -length 1", json!({"lines": [{"line": 5, "text": "int rank, size;"}]})),
         ("ignore SIGSEGV SIGBUS SIGILL SIGFPE SIGABRT SIGTRAP SIGSYS", json!({"caught": []})),
-        ("catch fpe", json!({"caught": ["fpe"]})),
+        if IS_AARCH64 {
+            ("catch USR1", json!({"caught": ["SIGUSR1"]}))
+        } else {
+            ("catch fpe", json!({"caught": ["fpe"]}))
+        },
         ("alias two 'echo a; echo b'", json!({"aliases": [{"name": "two", "commands": ["echo a", "echo b"]}]})),
         ("unalias two", json!({})),
         ("history 1", json!({"lines": [{"text": "history 1"}]})),
@@ -219,7 +224,7 @@ fn values_keep_their_shape() {
         {"id": 1, "flags": 5, "offset": -7, "centre": [0.5, 1.5, 2.5], "phase": "LIQUID"},
         [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]],
         [6, 8],
-        "0.33333333333333333334",
+        LONG_THIRD,
         {"real": 1.5, "imaginary": -2.0},
         "170141183460469231731687303715884105728",
         "18446744073709551615",

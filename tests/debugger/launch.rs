@@ -5,6 +5,7 @@ use std::process::Command;
 
 use nix::sys::signal::Signal;
 
+use crate::arch::IS_AARCH64;
 use crate::programs::{MPIS, compile, plain, tool, with_mpi};
 use crate::session::{Debugger, Home, assert_has, descendants, eventually, finish, is_alive, signal};
 
@@ -191,7 +192,8 @@ fn bad_programs_get_one_error_with_cause_and_cure() {
     for (name, bytes) in [
         ("notes", b"words".to_vec()),
         ("narrow", patched(4, 1)),
-        ("arm", patched(18, 183)),
+        ("power", patched(18, 21)),
+        ("other", patched(18, if IS_AARCH64 { 62 } else { 183 })),
         ("partial", good[..2000].to_vec()),
         ("locked", good.clone()),
     ] {
@@ -203,7 +205,8 @@ fn bad_programs_get_one_error_with_cause_and_cure() {
         ("missing", "EXECUTABLE_PATH"),
         ("notes", "not an ELF program"),
         ("narrow", "32-bit"),
-        ("arm", "another processor"),
+        ("power", "another processor"),
+        ("other", "run hpd there, or open a core of it here"),
         ("partial", "build it again"),
         ("locked", "chmod +x"),
         ("script", "is a script"),

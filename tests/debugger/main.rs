@@ -1,6 +1,7 @@
 //! Drives the real hpd binary, with real compilers, MPIs, launchers and terminals.
 
 mod actionpoints;
+mod arch;
 mod arithmetic;
 mod arrays;
 mod attach;
@@ -68,3 +69,4 @@ mod truth;
 mod views;
 mod watchpoints;
 mod web;
+mod yama;

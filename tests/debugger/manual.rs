@@ -97,6 +97,7 @@ fn type_in(steps: &[Step<'_>], mpi: &str) {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "the tutorial uses floating-point traps")]
 fn every_transcript_is_what_happens() {
     let (pages, mut typed) = (pages(), 0);
     for steps in pages.iter().map(|(_, text)| steps(text)).filter(|steps| !steps.is_empty()) {

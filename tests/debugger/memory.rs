@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::arch::IS_AARCH64;
 use crate::check::{assert_fields, line};
 use crate::programs::{MPIS, Program, compile, plain, with_mpi};
 use crate::session::{Home, assert_has};
@@ -47,6 +48,13 @@ const FURTHER: [Fault; 25] = [
     ("late", "underflow", &["allocate"]),
 ];
 
+/// The cases that only a floating-point trap shows.
+const NEED_TRAPS: [&str; 6] = ["unset", "unset_float", "unset_large", "read_before", "read_odd", "wants_sigfpe"];
+
+fn can_show(case: &str) -> bool {
+    !IS_AARCH64 || !NEED_TRAPS.contains(&case)
+}
+
 pub fn faults(mpi: &str) -> Program {
     with_mpi("memory/heap_faults.c", mpi)
 }
@@ -66,7 +74,7 @@ fn assert_finds(home: &Home, job: &[&str], program: &Program, (case, kind, marke
 }
 
 fn assert_all_found(home: &Home, mpi: &str, all: &[Fault]) {
-    for &fault in all {
+    for &fault in all.iter().filter(|fault| can_show(fault.0)) {
         assert_eq!(assert_finds(home, &["--memory", "-n", "2"], &faults(mpi), fault)["ranks"], "[1]");
     }
 }
@@ -125,7 +133,9 @@ fn faults_in_fortran() {
         ("leak", "memory-leak", &["lose"]),
     ];
     let program = compile("memory/heap_faults.f90", "mpif90.mpich");
-    all.into_iter().for_each(|fault| _ = assert_finds(&Home::new(), &["--memory"], &program, fault));
+    all.into_iter()
+        .filter(|fault| can_show(fault.0))
+        .for_each(|fault| _ = assert_finds(&Home::new(), &["--memory"], &program, fault));
 }
 
 #[test]
@@ -188,6 +198,7 @@ fn a_line_that_keeps_faulting_is_let_run_and_the_report_says_so() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "the processor has no floating-point traps")]
 fn a_program_that_traps_on_a_mark_itself_is_told_what_that_was() {
     let program = compile("memory/heap_faults.f90", "mpif90.mpich -ffpe-trap=invalid");
     let (ended, report) = Home::new().check(&["--memory", &program.path, "unset"]);
@@ -195,7 +206,7 @@ fn a_program_that_traps_on_a_mark_itself_is_told_what_that_was() {
 }
 
 fn assert_clean(home: &Home, mpi: &str, cases: &[&str]) {
-    for case in cases {
+    for case in cases.iter().filter(|case| can_show(case)) {
         let (ended, report) = home.check(&["--memory", "-n", "2", &with_mpi("memory/correct.c", mpi).path, case]);
         let printed = if *case == "wants_sigfpe" { "trapped\n" } else { "done\n" }.repeat(2);
         assert_eq!((ended.status, ended.out, report.get("findings")), (0, printed, None), "{case}:\n{}", ended.err);

@@ -123,7 +123,7 @@ fn input_and_settings_come_back_and_secrets_stay_out() {
     let stored = |file: fs::DirEntry| String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into_owned();
     assert!(!fs::read_dir(home.path(&directory)).unwrap().any(|file| stored(file.unwrap()).contains("s3cr3t")));
     // The recorded clock is a day behind this one's, from which the program works out when to wake.
-    let later = ["-Ur", "-T", "--monotonic", "86400", HPD, "record", "-o", "run", "-n", "2", &program.path, "inputs"];
+    let later = ["-Ur", "-Tf", "--monotonic", "86400", HPD, "record", "-o", "run", "-n", "2", &program.path, "inputs"];
     let from_later = finish(home.command("unshare").args(later), b"");
     assert_same(&replay(&home, &[]), &from_later);
     let elsewhere = finish(home.hpd(&["check", "--replay", &directory]).env("OMP_NUM_THREADS", "7"), b"other\n");

@@ -12,11 +12,12 @@ use nix::sys::signal::{SigHandler, Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
+use crate::arch::{IS_AARCH64, without_float_trap_clause};
 use crate::programs::{Program, plain, project, with_mpi};
 
 pub const HPD: &str = env!("CARGO_BIN_EXE_hpd");
-/// Reached only when something hangs.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+/// Reached only when something hangs. AArch64 is tested under emulation.
+pub const PATIENCE: Duration = Duration::from_secs(if IS_AARCH64 { 360 } else { 120 });
 const END_MARK: &str = "-- done --";
 
 /// A home, working and temporary directory in one, and an environment in which both MPIs run anywhere.
@@ -110,7 +111,11 @@ impl Home {
     /// Runs `hpd check`, and returns its JSON report too.
     pub fn check(&self, arguments: &[&str]) -> (Ended, serde_json::Value) {
         let ended = finish(self.hpd(&["check", "--json", "report.json"]).args(arguments), b"");
-        (ended, serde_json::from_str(&self.read("report.json")).unwrap())
+        let mut report: serde_json::Value = serde_json::from_str(&self.read("report.json")).unwrap();
+        if let Some(clauses) = report.get_mut("unchecked").and_then(|it| it.as_array_mut()) {
+            clauses.retain(|clause| !without_float_trap_clause(clause.as_str().unwrap()).is_empty());
+        }
+        (ended, report)
     }
 
     pub fn batch(&self, arguments: &[&str]) -> Ended {
@@ -151,7 +156,8 @@ pub fn finish_with_panics(command: &mut Command, input: &[u8]) -> Ended {
         signal(pid, Signal::SIGKILL);
         panic!("{command:?} did not end")
     });
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let [out, err] =
+        [output.stdout, output.stderr].map(|bytes| without_float_trap_clause(&String::from_utf8_lossy(&bytes)));
     Ended { status: output.status.code().unwrap_or(-1), out, err }
 }
 
@@ -212,9 +218,12 @@ impl Debugger {
         let ((output, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
         let child = command.stdin(Stdio::piped()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
         std::thread::spawn(move || {
-            BufReader::new(output)
+            let lines = BufReader::new(output)
                 .split(b'\n')
-                .try_for_each(|line| sender.send(String::from_utf8_lossy(&line.unwrap()).into_owned()))
+                .map(|line| String::from_utf8_lossy(&line.unwrap()).into_owned() + "\n");
+            lines
+                .flat_map(|line| without_float_trap_clause(&line).strip_suffix('\n').map(str::to_owned))
+                .try_for_each(|line| sender.send(line))
         });
         Self { child, home, lines, transcript: Vec::new(), program: program.cloned() }
     }

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::programs::{compile, plain};
-use crate::session::{Debugger, Home, assert_has, descendants, eventually, finish, signal};
+use crate::session::{Debugger, Home, assert_has, descendants, eventually, finish, process_state, signal};
 
 fn hazard(name: &str) -> Debugger {
     Debugger::of(&format!("hazards/{name}.c"))
@@ -87,5 +87,24 @@ fn a_batch_systems_warnings_end_no_process_of_hpds() {
         }
         assert_eq!(lines.collect::<Vec<_>>(), ["warned"]);
         assert!(child.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn a_signal_that_comes_during_a_halt_ends_a_wait_as_usual_after_a_call() {
+    let mut d = hazard("woken_after_a_call").at("main");
+    let pid = d.pids()[0];
+    for (wait, result) in [
+        ("pause", "interrupted"),
+        ("sleep", "interrupted"),
+        ("read", "interrupted"),
+        ("epoll", "interrupted"),
+        ("restarted", "done"),
+    ] {
+        d.run("go");
+        eventually("it waits", || process_state(pid) == Some('S'));
+        d.has("halt; print twice(4)", &["[0] 8"]);
+        signal(pid, Signal::SIGUSR1);
+        d.has("break tell -once; cont; finish", &[&format!("0| {wait}: {result}")]);
     }
 }

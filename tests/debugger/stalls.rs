@@ -2,6 +2,7 @@
 //!
 //! Each `pub` check takes an MPI, so that matrix.rs can run it on more of them.
 
+use std::env::consts::ARCH;
 use std::fs;
 use std::process::Stdio;
 
@@ -189,12 +190,12 @@ fn preload_says_why_it_has_no_place_for_the_recorder() {
 #[test]
 fn mpich_is_known_under_crays_name_for_it() {
     let (home, source) = (Home::new(), project().join("tests/programs/corpus/skipped_fence.c"));
-    let mut library = fs::read("/usr/lib/x86_64-linux-gnu/libmpich.so.12").unwrap();
+    let mut library = fs::read(format!("/usr/lib/{ARCH}-linux-gnu/libmpich.so.12")).unwrap();
     let own_name = library.windows(15).position(|part| part == b"libmpich.so.12\0").unwrap();
     library[own_name..][..14].copy_from_slice(b"libmpi_cray.so");
     let renamed = home.write("libmpi_cray.so", library);
     let mut compiler = home.command("gcc");
-    compiler.args(["-g", "-I/usr/include/x86_64-linux-gnu/mpich", "-o", "fences", "-Wl,-rpath,$ORIGIN"]);
+    compiler.args(["-g", &format!("-I/usr/include/{ARCH}-linux-gnu/mpich"), "-o", "fences", "-Wl,-rpath,$ORIGIN"]);
     tool(compiler.arg(source).arg(renamed));
     let (ended, report) = home.check(&["-n", "3", "./fences"]);
     assert_eq!((&report["verdict"], &report["suspects"]), (&"deadlock".into(), &"[2]".into()), "{}", ended.err);

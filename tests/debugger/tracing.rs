@@ -4,6 +4,7 @@ use std::fs;
 
 use nix::sys::signal::Signal;
 
+use crate::arch::IS_AARCH64;
 use crate::batch_clients::client;
 use crate::programs::{MPIS, Program, compile, plain, project, with_mpi};
 use crate::session::{Debugger, Ended, HPD, Home, assert_has, descendants, eventually, finish, is_alive, signal};
@@ -60,7 +61,8 @@ print(*sizes, sum(taken < given for pair in times.values() for given, taken in z
 ";
 
 pub fn check_messages(home: &Home, trace: &str) -> Vec<u64> {
-    let python = client("python/bin/python");
+    // The emulated machine has Debian's reader.
+    let python = if IS_AARCH64 { "/usr/bin/python3".into() } else { client("python/bin/python") };
     numbers(output(home, &[python.to_str().unwrap(), "-c", CHECK_MESSAGES, &format!("{trace}/trace.otf2")]).trim(), ' ')
 }
 
@@ -265,7 +267,7 @@ fn times_keep_to_the_programs_own_clock() {
 #[test]
 fn no_receive_precedes_its_send_when_clocks_differ() {
     let (home, program) = (Home::new(), with_mpi("traffic.c", "mpich"));
-    home.write_script("skew", r#"exec unshare -T --monotonic $((PMI_RANK / 2 * 5000)) "$@""#);
+    home.write_script("skew", r#"exec unshare -T --fork --monotonic $((PMI_RANK / 2 * 5000)) "$@""#);
     let job = ["unshare", "-Ur", HPD, "trace", "mpiexec.mpich", "-n", "4", "./skew", &program.path];
     output(&home, &job);
     assert_eq!(check_messages(&home, "hpd-trace")[2], 0);

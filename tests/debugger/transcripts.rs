@@ -17,6 +17,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use crate::arch::LONG_THIRD;
 use crate::programs::{Program, plain, project, with_mpi};
 use crate::session::{Debugger, Ended, HPD, Home, finish, who};
 
@@ -91,6 +92,7 @@ fn perform(programs: &[Program], runs: &[Run], prelude: &str) -> Vec<Ended> {
 /// Hides what differs between runs and machines, and makes control characters visible.
 fn mask(text: &str, places: &[(PathBuf, &str)]) -> String {
     let text = places.iter().fold(text.to_owned(), |text, (path, name)| text.replace(path.to_str().unwrap(), name));
+    let text = text.replace(LONG_THIRD, "<third>");
     let host = nix::unistd::gethostname().unwrap().into_string().unwrap();
     let text = text.replace(&format!("host={host}"), "host=<host>").replace(env!("CARGO_PKG_VERSION"), "<version>");
     let text: String = text
@@ -179,9 +181,10 @@ fn check(name: &str) {
 }
 
 macro_rules! transcripts {
-    ($($name:ident),*) => {
+    ($($(#[$only:meta])? $name:ident),*) => {
         const TRANSCRIPTS: &[&str] = &[$(stringify!($name)),*];
-        $(#[test]
+        $($(#[$only])?
+        #[test]
         fn $name() {
             check(stringify!($name));
         })*
@@ -189,6 +192,8 @@ macro_rules! transcripts {
 }
 
 transcripts!(
+    #[cfg(target_arch = "aarch64")]
+    aarch64,
     actionpoints,
     arrays,
     crash,
@@ -202,7 +207,9 @@ transcripts!(
     sets,
     starting,
     terminal,
-    threads
+    threads,
+    #[cfg(target_arch = "x86_64")]
+    x86_64
 );
 
 #[test]

@@ -39,7 +39,7 @@ double d = -2.5;
 long double ld = 1.0L / 3;
 
 // A long double holds every value of the other types, and 21 digits tell any two apart.
-#define SHOW(expression) printf("%.21Lg %d\n", (long double)(expression), (int)sizeof(expression))
+#define SHOW(expression) printf("%.*Lg %d\n", __LDBL_DECIMAL_DIG__, (long double)(expression), (int)sizeof(expression))
 
 long turns;
 void site(int turn) {

@@ -5,8 +5,11 @@
 
 int zero;
 
+// Where the division gives 0 and raises nothing, its result is used as an address.
+#define CRASHING(quotient) *(volatile int *)(long)(quotient)
+
 int divide(int numerator) {
-  return numerator / zero; // @divide
+  return CRASHING(numerator / zero); // @divide
 }
 
 int recurse(int depth) { return recurse(depth + 1) + 1; }

@@ -141,7 +141,7 @@ impl Process {
             self.tracee.unguard();
         }
         let instruction = Instruction::read(&self.tracee, registers.pc())?;
-        let accesses = instruction.memory_accesses(&registers);
+        let accesses = instruction.memory_accesses(&*registers);
         if self.info.number(tid).is_some() && !self.is_calling() && file.is_none_or(|it| it.origin != Origin::Mpi) {
             self.judge_accesses(tid, &instruction, &accesses, rules, outbox);
         }

@@ -9,7 +9,7 @@ use crate::actionpoints::{CallHook, Reason};
 use crate::inspect::{CallRequest, InspectError, OpenRegions, describe_exception};
 use crate::protocol::Cause;
 use crate::pt_set::IdSet;
-use crate::target::arch::{self, CallFrame, FloatRegisters, Registers};
+use crate::target::arch::{self, FloatRegisters, Registers};
 use crate::target::live::Waiter;
 use crate::target::{Address, Signal, SignalInfo, Target, Tid};
 
@@ -40,7 +40,7 @@ enum Stage {
 
 struct Call {
     name: String,
-    /// The stack pointer at its first instruction.
+    /// Its frame address.
     base: Address,
     stage: Stage,
     /// The last exception that was raised, and the last that was thrown with its description.
@@ -119,7 +119,7 @@ impl Process {
     fn return_address(&mut self) -> Option<Address> {
         if self.calls.returns_to.is_none() {
             let executable = self.tracee.modules().executable()?;
-            let address = executable.to_loaded(executable.file.module()?.entry()).plus(1);
+            let address = executable.to_loaded(executable.file.module()?.entry()).plus(arch::RETURN_TRAP_OFFSET);
             let hooks = HOOKS.iter().filter_map(|&(name, hook)| Some((self.library_symbol(name)?, Reason::Call(hook))));
             let sites = hooks.chain([(address, Reason::Call(CallHook::Return))]).collect();
             self.calls.returns_to = (!self.set_sites(|_| false, sites).contains(&address)).then_some(address);
@@ -147,7 +147,7 @@ impl Process {
         let written = writes.iter().try_for_each(|(address, bytes)| self.tracee.write_stack(tid, *address, bytes));
         let begun = written.and_then(|()| self.tracee.begin_call(tid, &frame, [top, returns_to], waiter));
         begun.map_err(|error| format!("there is no room on the stack to call {name}: {error}"))?;
-        let base = self.tracee.registers(tid)?.sp();
+        let base = self.tracee.registers(tid)?.stack_arguments();
         self.calls.running.insert(tid, Call { name, base, stage: Stage::Running, raised: Address(0), thrown: None });
         Ok(None)
     }
@@ -189,7 +189,7 @@ impl Process {
     fn whereabouts(&self, tid: Tid) -> String {
         let Some(call) = self.calls.running.get(&tid) else { return String::new() };
         let view = crate::inspect::ThreadView::new(&self.tracee, tid, Default::default());
-        let inside = view.frames().take_while(|frame| frame.frame_address.is_some_and(|it| it <= call.base.plus(8)));
+        let inside = view.frames().take_while(|frame| frame.frame_address.is_some_and(|it| it <= call.base));
         let own = inside.filter(|frame| frame.is_own()).map(|frame| frame.info()).next();
         let place = own.and_then(|frame| Some(format!(" in {} at {}", frame.function, frame.line?)));
         format!(
@@ -234,8 +234,8 @@ impl Process {
                 }
             }
             (CallHook::LongJump, _) => {
-                let [_, sp] = arch::longjmp_target(&self.tracee, &registers, argument(0)).ok()?;
-                if sp > call.base {
+                let [_, sp] = arch::longjmp_target(&self.tracee, &*registers, argument(0))?;
+                if sp >= call.base {
                     self.fail_call(tid, "was about to leave by longjmp");
                 }
             }
@@ -272,23 +272,26 @@ impl Process {
             ["__cxa_throw", "__cxa_rethrow"].contains(&caller.name) || caller.name.contains("rethrow_exception");
         let (unwind, stop) = (self.library_symbol("_Unwind_ForcedUnwind")?, self.calls.returns_to?);
         let call = self.calls.running.get_mut(&tid).filter(|call| is_throw && call.raised.0 != 0)?;
-        let frame = CallFrame::of(unwind, &[call.raised.0, stop.0, 0]);
+        let arguments = [call.raised.0, stop.0, 0];
         call.stage = Stage::Unwinding;
-        self.tracee.steer_call(tid, |registers| arch::redirect_at_entry(registers, &frame));
+        self.tracee.steer_call(tid, |registers| registers.redirect_at_entry(unwind, &arguments));
         Some(())
     }
 
     /// The unwinder has called the trap as its stop function, as it does for each frame and at the end of the stack.
     fn go_on_unwinding(&mut self, tid: Tid, registers: &Registers) -> Option<()> {
-        let caller = Address(self.tracee.read_word(registers.sp()).ok()?);
+        let caller = registers.return_address(&self.tracee)?;
         if registers.argument(1) & END_OF_STACK == 0 {
-            self.tracee.steer_call(tid, |registers| arch::return_at_entry(registers, caller, 0));
+            self.tracee.steer_call(tid, |registers| registers.return_at_entry(caller, 0));
             return Some(());
         }
-        let free = CallFrame::of(self.library_symbol("__cxa_end_catch")?, &[]);
-        self.tracee.write_stack(tid, registers.sp(), &self.calls.returns_to?.0.to_le_bytes()).ok()?;
+        let mut freeing = *registers;
+        freeing.redirect_at_entry(self.library_symbol("__cxa_end_catch")?, &[]);
+        if let Some(word) = freeing.set_return_address(self.calls.returns_to?) {
+            self.tracee.write_stack(tid, freeing.sp(), &word.0.to_le_bytes()).ok()?;
+        }
         self.calls.running.get_mut(&tid)?.stage = Stage::Freeing;
-        self.tracee.steer_call(tid, |registers| arch::redirect_at_entry(registers, &free));
+        self.tracee.steer_call(tid, |registers| *registers = freeing);
         Some(())
     }
 }

@@ -13,7 +13,7 @@ use crate::debuginfo::HEAP_SANITIZERS;
 use crate::inspect::Heap;
 use crate::inspect::heap_layout::{MAX_REPORTS, mode, report};
 use crate::os::OrLog;
-use crate::target::arch::FloatTraps;
+use crate::target::arch::{FloatTraps, HAS_FLOAT_TRAPS};
 use crate::target::live::Waiter;
 use crate::target::{Address, Pid, SignalInfo, Target, Tid};
 
@@ -48,7 +48,7 @@ pub(super) struct HeapChecks {
 
 impl HeapChecks {
     pub fn wants_traps(&self) -> bool {
-        self.is_on && self.invalid_operations < MAX_INVALID_OPERATIONS
+        HAS_FLOAT_TRAPS && self.is_on && self.invalid_operations < MAX_INVALID_OPERATIONS
     }
 }
 
@@ -108,6 +108,9 @@ impl Process {
                 _ => self.report_unchecked(Unchecked::NotPreloaded, 0, outbox),
             }
             self.heap.is_on = Heap::open(&self.tracee).is_ok();
+            if self.heap.is_on && !HAS_FLOAT_TRAPS {
+                self.report_unchecked(Unchecked::NoFloatTraps, 0, outbox);
+            }
             return self.update_float_traps(rules);
         }
         if let [what, address, pid] = arguments

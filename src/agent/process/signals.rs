@@ -66,7 +66,7 @@ impl Process {
         self.signals.handled_fatal = has_handler.then_some(info.signal);
         // A trap that the program sets for a debugger is meant for us, unless it handles it itself.
         if info.signal.0 == libc::SIGTRAP && !has_handler {
-            self.tracee.discard_signal(tid);
+            self.tracee.discard_trap_signal(tid);
         }
         // A handler that gives up raises the signal again, which then has no address.
         let is_its_cause = |(thread, first): &(Tid, SignalInfo)| (*thread, first.signal) == (tid, info.signal);

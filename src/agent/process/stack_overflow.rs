@@ -6,11 +6,14 @@ use std::ops::Range;
 use indicatif::BinaryBytes;
 
 use crate::inspect::{Frame, Heap, ThreadView};
-use crate::target::arch::{PAGE_SIZE, RED_ZONE};
+use crate::os::page_size;
+use crate::target::arch::RED_ZONE;
 use crate::target::{Address, procfs};
 
 /// Code that probes a large frame touches so far below the stack pointer.
 const PROBE_REACH: i64 = 16 << 10;
+/// One instruction may lower the stack pointer so far, and store there.
+const PUSH_REACH: i64 = 512;
 
 struct Stack {
     /// As far as it can grow.
@@ -30,7 +33,7 @@ fn stack_of(thread: &ThreadView<'_>) -> Option<Stack> {
         return Some(Stack { range: block.bytes(), is_main: false });
     }
     let mapping = mappings.iter().find(|mapping| mapping.range.contains(&control.0))?;
-    Some(Stack { range: mapping.range.start..mapping.range.end.min(control.page().0 + PAGE_SIZE), is_main: false })
+    Some(Stack { range: mapping.range.start..mapping.range.end.min(control.page().0 + page_size()), is_main: false })
 }
 
 /// For when the stack's bounds are not known. A frame pointer that was written over could make anything look so, but
@@ -69,7 +72,8 @@ pub(super) fn stack_overflow(thread: &ThreadView<'_>, address: Address) -> Optio
         (pointer.plus(-PROBE_REACH).0..stack.range.start).contains(&address.0) && thread.frames().any(is_on_it)
     };
     let stack = stack.filter(is_past);
-    if stack.is_none() && !is_in_top_frame(thread, pointer.plus(-RED_ZONE), address) {
+    let bottom = pointer.plus(-RED_ZONE).min(address).max(pointer.plus(-PUSH_REACH));
+    if stack.is_none() && !is_in_top_frame(thread, bottom, address) {
         return None;
     }
     let frames = frames();

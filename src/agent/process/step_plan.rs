@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use crate::debuginfo::{Function, Origin, SourceFrame, SourceLine};
 use crate::inspect::{StopPosition, region_argument};
 use crate::protocol::StepKind;
-use crate::target::arch::{Flow, Instruction};
+use crate::target::arch::{FORGETS_SYSTEM_CALLS, Flow, Instruction};
 use crate::target::{Address, Mapped, Target, Tid};
 
 /// Ways out of a function that skip its return, and what their trap tells us.
@@ -119,7 +119,8 @@ impl Start {
     }
 
     fn instruction(&self, address: Address) -> Option<Instruction> {
-        Instruction::decode(self.mapped.file.module()?.constant_bytes(self.mapped.to_file(address))?, address)
+        let module = self.mapped.file.module()?;
+        Instruction::decode(module.processor, module.constant_bytes(self.mapped.to_file(address))?, address)
     }
 }
 
@@ -137,8 +138,9 @@ pub(super) fn non_local_exits(target: &dyn Target) -> Vec<(Address, Mark)> {
 pub(super) fn entering(target: &dyn Target, address: Address) -> Option<(Address, Mark)> {
     let mapped = target.modules().at(address).filter(|mapped| mapped.file.origin == Origin::User)?;
     // By its name, since a PLT slot is empty until the first call.
-    let import =
-        Instruction::stub_slot(target, address).and_then(|slot| mapped.file.module()?.import_at(mapped.to_file(slot)));
+    let import = Instruction::read(target, address)
+        .and_then(|it| it.stub_slot(target))
+        .and_then(|slot| mapped.file.module()?.import_at(mapped.to_file(slot)));
     import.map_or_else(|| body(mapped, past_thunk(target, mapped, address)), |name| imported(target, name))
 }
 
@@ -176,20 +178,20 @@ pub(super) fn entering_region(target: &dyn Target, address: Address) -> Option<(
 pub(super) fn next_instructions(target: &dyn Target, tid: Tid, passes_calls: bool) -> Option<Vec<(Address, Mark)>> {
     let registers = target.registers(tid).ok()?;
     let anywhere = Mark::Instruction(Address(0));
-    if registers.interrupted_call().is_some() {
+    if registers.interrupted_call().is_some() && !FORGETS_SYSTEM_CALLS {
         return Some(vec![(registers.pc(), anywhere)]);
     }
     let instruction = Instruction::read(target, registers.pc())?;
     let places = match instruction.flow() {
+        _ if let Some(sequence) = instruction.atomic_sequence(target) => sequence.exits,
         Flow::Call(_) | Flow::IndirectCall if passes_calls => {
             let back = (instruction.next(), Mark::Instruction(registers.sp()));
             return Some(non_local_exits(target).into_iter().chain([back]).collect());
         }
         Flow::Next | Flow::SystemCall | Flow::End => vec![instruction.next()],
         Flow::Branch(destination) => vec![instruction.next(), destination],
-        Flow::Return => vec![Address(target.read_word(registers.sp()).ok()?)],
         // If the destination cannot be read, the instruction faults, and that ends the step.
-        _ => Vec::from_iter(instruction.destination(&registers, target)),
+        _ => Vec::from_iter(instruction.destination(&*registers, target)),
     };
     Some(places.into_iter().map(|place| (place, anywhere.clone())).collect())
 }

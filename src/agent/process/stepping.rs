@@ -230,7 +230,7 @@ impl Step {
 
     fn follow_indirect(&mut self, view: &ThreadView<'_>, address: Address) -> Option<()> {
         let (instruction, start) = (Instruction::read(view.target, address)?, self.start.as_ref()?);
-        let destination = instruction.destination(&view.target.registers(view.tid).ok()?, view.target)?;
+        let destination = instruction.destination(&*view.target.registers(view.tid).ok()?, view.target)?;
         if instruction.flow() == Flow::IndirectCall
             || !start.source.function.contains(start.mapped.to_file(destination))
         {
@@ -305,10 +305,9 @@ impl Step {
                 }
                 Mark::Return => return self.carry_on(view, true),
                 Mark::LongJump => {
-                    let landing = arch::longjmp_target(view.target, &registers, Address(registers.argument(0)));
+                    let landing = arch::longjmp_target(view.target, &*registers, Address(registers.argument(0)));
                     self.marks.extend(
                         landing
-                            .ok()
                             .map(|[landing, _]| landing)
                             .filter(|&landing| view.target.modules().at(landing).is_some())
                             .map(|landing| (landing, Mark::Landing)),

@@ -9,6 +9,7 @@ use crate::inspect::{Context, InspectError, StopPosition, ThreadView, TopFrame};
 use crate::mpi::Stillness;
 use crate::protocol::{Cause, Notice};
 use crate::pt_set::{IdSet, ProcessId, PtSet, ThreadId};
+use crate::target::live::Waiter;
 use crate::target::{Address, Tid};
 
 pub(super) fn holds(condition: &Source, context: &Context<'_>) -> Result<bool, InspectError> {
@@ -16,7 +17,7 @@ pub(super) fn holds(condition: &Source, context: &Context<'_>) -> Result<bool, I
 }
 
 impl Process {
-    pub fn on_trap(&mut self, tid: Tid, address: Address, rules: &mut Rules, outbox: &mut Outbox) {
+    pub fn on_trap(&mut self, tid: Tid, address: Address, rules: &mut Rules, waiter: &mut Waiter, outbox: &mut Outbox) {
         let (mut fired, mut position) = (Vec::new(), None);
         let mut reasons = self.sites.at(address).to_vec();
         if self.is_calling() {
@@ -98,7 +99,7 @@ impl Process {
             self.update_python();
         }
         if reasons.contains(&Reason::Python(PythonHook::SafePoint)) {
-            self.on_safe_point(tid, outbox);
+            self.on_safe_point(tid, waiter, outbox);
         }
     }
 

@@ -39,7 +39,7 @@ impl<'a> CallBuilder<'_, 'a> {
                 .ok_or_else(|| format!("hpd does not know how a {} is returned", result.name))?,
         };
         let place = is_in_memory.then(|| self.room(&result)).transpose()?;
-        place.into_iter().for_each(|place| self.frame.push_word(place.0));
+        place.into_iter().for_each(|place| self.frame.set_result_place(place));
         if is_fortran {
             return self.request_fortran(callee, entry, arguments, (result, place));
         }

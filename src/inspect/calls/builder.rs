@@ -86,6 +86,9 @@ impl<'c, 'a> CallBuilder<'c, 'a> {
     }
 
     pub fn push(&mut self, ty: &Type, bytes: &[u8]) -> Result<()> {
+        if arch::is_passed_as_copy(ty) {
+            return self.temporary(bytes.to_vec()).map(|copy| self.frame.push_word(copy.0));
+        }
         self.frame.push(ty, bytes).ok_or_else(|| format!("hpd does not know how a {} is passed", ty.name).into())
     }
 

@@ -11,7 +11,7 @@ use crate::inspect::object::{Object, Place, text_type};
 use crate::inspect::operand::Operand;
 use crate::inspect::{Absence, InspectError, Result, fail};
 use crate::target::Address;
-use crate::target::arch::{self, Instruction};
+use crate::target::arch;
 
 /// The number by which a descriptor names the type of its elements.
 fn type_code(ty: &Type) -> u64 {
@@ -220,10 +220,7 @@ impl<'a> CallBuilder<'_, 'a> {
             let (thread, frame) = self.context.activation(host, 0)?;
             let (mapped, registers) = (frame.mapped?, thread.machine_frame(frame.depth)?.registers);
             let code = host.code().map(|part| mapped.to_loaded(part.start)..mapped.to_loaded(part.end)).next()?;
-            let all = std::iter::successors(Instruction::read(thread.target, code.start), |it| {
-                Instruction::read(thread.target, it.next()).filter(|it| it.address() < code.end)
-            });
-            arch::static_chain(all, &registers)
+            arch::static_chain(thread.target, code, &registers)
         };
         find().ok_or_else(|| {
             let (name, host) = (function.name(), host.name());

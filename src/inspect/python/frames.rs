@@ -85,7 +85,7 @@ impl Python<'_> {
     /// Those of one thread, which has one for each interpreter that it has entered.
     pub fn states_of(&self, tid: Tid) -> Vec<u64> {
         let Ok(registers) = self.target.registers(tid) else { return Vec::new() };
-        let is_its = |&state: &u64| self.word(state, self.layout.thread_id) == Ok(registers.pthread());
+        let is_its = |&state: &u64| self.word(state, self.layout.thread_id).is_ok_and(|id| registers.is_pthread(id));
         self.thread_states().map(|(state, _)| state).filter(is_its).collect()
     }
 

@@ -34,15 +34,23 @@ const TYPES: [(&str, &str, u64, Encoding); 15] = [
     ("G", "clongdouble", 32, Encoding::Complex(RealFormat::Extended)),
 ];
 
-fn type_with_code(code: u8) -> Option<Arc<Type>> {
-    let (_, name, size, encoding) = TYPES.iter().find(|it| it.0.as_bytes().contains(&code))?;
-    Some(Type::scalar(name, *size, *encoding))
-}
-
 /// The type of the elements, where the first is, and each dimension.
 pub(super) type Elements = (Arc<Type>, u64, Vec<Extent>);
 
 impl Python<'_> {
+    fn scalar_type(&self, &(_, name, size, encoding): &(&str, &str, u64, Encoding)) -> Arc<Type> {
+        let encoding = match encoding {
+            Encoding::Real(format) => Encoding::Real(format.on(self.target.processor())),
+            Encoding::Complex(format) => Encoding::Complex(format.on(self.target.processor())),
+            other => other,
+        };
+        Type::scalar(name, size, encoding)
+    }
+
+    fn type_with_code(&self, code: u8) -> Option<Arc<Type>> {
+        TYPES.iter().find(|it| it.0.as_bytes().contains(&code)).map(|row| self.scalar_type(row))
+    }
+
     pub(super) fn numpy_array(&self, array: u64) -> Result<Elements> {
         let (dtype, [counts, strides]) = (self.word(array, 56)?, [self.word(array, 32)?, self.word(array, 40)?]);
         if self.derives_from(self.class_of(array)?, "MaskedArray")? {
@@ -51,7 +59,7 @@ impl Python<'_> {
         if self.byte(dtype, 26)? == b'>' {
             return fail("hpd does not read arrays of the other byte order");
         }
-        let Some(ty) = type_with_code(self.byte(dtype, 25)?) else {
+        let Some(ty) = self.type_with_code(self.byte(dtype, 25)?) else {
             return fail(format!("hpd does not read arrays of {}", self.class_name(self.word(dtype, BODY)?)?));
         };
         let rank @ 0..=MAX_DIMENSIONS = self.int(array, 24)? else { return damaged() };
@@ -67,7 +75,7 @@ impl Python<'_> {
         }
         // The description starts with the code, which 3.15 has as a string.
         let description = self.word(array, 40)?;
-        let Some(ty) = type_with_code(self.byte(description, 0)?) else { return Ok(None) };
+        let Some(ty) = self.type_with_code(self.byte(description, 0)?) else { return Ok(None) };
         let extent = Extent::new(0, Some(self.word(array, ITEM_COUNT)?), ty.size.unwrap_or(1) as i64);
         Ok(Some((ty, self.word(array, 24)?, vec![extent])))
     }
@@ -76,7 +84,7 @@ impl Python<'_> {
     pub(super) fn numpy_scalar(&self, scalar: u64) -> Result<Option<Number>> {
         let name = self.type_name(scalar)?;
         let name = name.trim_start_matches("numpy.").trim_end_matches('_').replace("longlong", "int64");
-        let Some((_, name, size, encoding)) = TYPES.iter().find(|it| it.1 == name) else { return Ok(None) };
-        Number::decode(&Type::scalar(name, *size, *encoding), &self.bytes(scalar.wrapping_add(BODY), *size)?).map(Some)
+        let Some(row @ (_, _, size, _)) = TYPES.iter().find(|it| it.1 == name) else { return Ok(None) };
+        Number::decode(&self.scalar_type(row), &self.bytes(scalar.wrapping_add(BODY), *size)?).map(Some)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use crate::debuginfo::Processor;
 use crate::debuginfo::python::shared::NAMES_SIZE;
 use crate::inspect::{Context, Identity, StopPosition, ThreadView};
 use crate::os::OrLog;
@@ -35,6 +36,14 @@ impl Target for NotingReads<'_> {
 
     fn extended_registers(&self, thread: Tid) -> Option<ExtendedRegisters> {
         self.target.extended_registers(thread)
+    }
+
+    fn processor(&self) -> Processor {
+        self.target.processor()
+    }
+
+    fn page_size(&self) -> u64 {
+        self.target.page_size()
     }
 
     fn threads(&self) -> Vec<Tid> {

@@ -10,7 +10,7 @@ use super::python::{Python, PythonFrame};
 use crate::debuginfo::{
     FileAddress, FrameRegisters, Function, Language, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow,
 };
-use crate::target::arch::{self, ExtendedRegisters, FloatRegisters, PAGE_SIZE, PC, Registers, SP};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers, SMALLEST_PAGE};
 use crate::target::{Address, Mapped, ModuleMap, Target, TargetError, Tid};
 
 /// Deeper than any stack that fits the usual 8 MiB is of interest to.
@@ -135,7 +135,7 @@ pub struct ThreadView<'a> {
     frames: RefCell<Vec<MachineFrame>>,
     is_complete: Cell<bool>,
     /// The last page that unwinding read; most frames lie in it.
-    page: RefCell<Option<(Address, Box<[u8; PAGE_SIZE as usize]>)>>,
+    page: RefCell<Option<(Address, Box<[u8; SMALLEST_PAGE as usize]>)>>,
     python: OnceCell<Option<Rc<Python<'a>>>>,
     python_frames: OnceCell<Vec<Arc<PythonFrame>>>,
 }
@@ -157,8 +157,8 @@ impl<'a> ThreadView<'a> {
 
     /// A thread of which only the pc is known.
     pub(super) fn imagined(target: &'a dyn Target, pc: Address, position: StopPosition) -> Rc<Self> {
-        let (view, mut registers) = (Self::new(target, Tid(0), position), FrameRegisters::default());
-        registers[PC as usize] = Some(pc.0);
+        let (view, mut registers) = (Self::new(target, Tid(0), position), FrameRegisters::unknown(target.processor()));
+        registers.set(target.processor().pc(), Some(pc.0));
         let top = view.describe(registers, false);
         view.frames.borrow_mut().extend(top);
         view.is_complete.set(true);
@@ -240,9 +240,7 @@ impl<'a> ThreadView<'a> {
     pub fn is_broken(&self) -> bool {
         let frames = self.frames.borrow();
         self.is_complete.get()
-            && frames.last().is_none_or(|last| {
-                last.frame_address.is_none() || frames.len() >= MAX_FRAMES || !self.is_outermost(last)
-            })
+            && frames.last().is_none_or(|last| frames.len() >= MAX_FRAMES || !self.is_outermost(last))
     }
 
     fn is_outermost(&self, frame: &MachineFrame) -> bool {
@@ -253,11 +251,7 @@ impl<'a> ThreadView<'a> {
         let mut frames = self.frames.borrow_mut();
         while frames.len() <= depth && !self.is_complete.get() {
             let next = match frames.last() {
-                None => self
-                    .target
-                    .registers(self.tid)
-                    .ok()
-                    .and_then(|registers| self.describe(registers.for_unwinding(), false)),
+                None => self.top_frame(),
                 Some(callee) => self.caller_of(callee).filter(|_| frames.len() < MAX_FRAMES),
             };
             self.is_complete.set(next.is_none());
@@ -271,44 +265,60 @@ impl<'a> ThreadView<'a> {
         self.is_complete.set(true);
     }
 
+    fn top_frame(&self) -> Option<MachineFrame> {
+        let (registers, floats) = (self.target.registers(self.tid).ok()?, OnceCell::new());
+        let real = |number| floats.get_or_init(|| self.target.float_registers(self.tid).ok()).as_ref()?.get(number);
+        self.describe(registers.for_unwinding(&real), false)
+    }
+
     fn describe(&self, registers: FrameRegisters, has_called: bool) -> Option<MachineFrame> {
-        let pc = self.target.real_pc(Address(registers[PC as usize]?));
+        let (pc, abi) = (self.target.real_pc(Address(registers.pc()?)), self.target.abi());
         let mapped = self.target.modules().at(pc.plus(-i64::from(has_called))).copied();
         let mut frame =
             MachineFrame { tid: self.tid, registers, pc, has_called, mapped, frame_address: None, row: None };
         frame.row = frame.position().and_then(|(mapped, address)| mapped.file.module()?.unwind_row(address));
-        frame.frame_address =
-            frame.row.and_then(|row| row.frame_address(&Unwinding { view: self, registers: &registers })).map(Address);
+        // Code that was written by hand may have an empty table.
+        frame.row = frame.row.filter(|row| !has_called || !row.is_of_leaf());
+        // Such a table restores only some of the registers that the signal's frame has.
+        frame.row = frame.row.filter(|row| !row.is_signal_frame || abi.frame_record_register().is_none());
+        if let (None, Some(row), Some(pointer)) = (registers.sp(), frame.row, abi.frame_record_register()) {
+            let sp = registers.get(pointer).and_then(|record| row.stack_pointer_from(pointer, record));
+            frame.registers.set(registers.processor.sp(), sp);
+        }
+        frame.frame_address = match frame.row {
+            Some(row) => row.frame_address(&Unwinding { view: self, registers: &frame.registers }),
+            None => abi.caller_without_table(pc, &registers, self.target).and_then(|caller| caller.registers.sp()),
+        }
+        .map(Address);
         Some(frame)
     }
 
     fn caller_of(&self, callee: &MachineFrame) -> Option<MachineFrame> {
-        let Some(row) = callee.row else {
-            let in_remover = || arch::caller_of_trace_remover(callee.pc, &callee.registers, self.target);
-            if let Some(registers) = callee.mapped.is_none().then(in_remover).flatten() {
-                return self.describe(registers, true);
+        let (registers, was_interrupted) = match callee.row {
+            Some(row) => {
+                let machine = Unwinding { view: self, registers: &callee.registers };
+                (row.caller(&callee.registers, callee.frame_address?.0, &machine), row.is_signal_frame)
             }
-            // Otherwise only a call to an address where there is no code can be undone with certainty.
-            let is_wild =
-                !callee.has_called && callee.mapped.is_none() && self.target.read(callee.pc, &mut [0]).is_err();
-            // glibc leaves the end of clone out of its table, since the rule differs in the child.
-            let is_cloning = !callee.has_called
-                && self.target.registers(self.tid).is_ok_and(|registers| registers.is_parent_in_clone());
-            return self
-                .describe(
-                    arch::caller_at_entry(&callee.registers, self.target).filter(|_| is_wild || is_cloning)?,
-                    true,
-                )
-                .filter(|caller| caller.mapped.is_some());
+            None => match self.target.abi().caller_without_table(callee.pc, &callee.registers, self.target) {
+                Some(caller) => (caller.registers, caller.was_interrupted),
+                None => return self.caller_at_entry(callee),
+            },
         };
-        let frame_address = callee.frame_address?.0;
-        let mut registers = arch::caller_defaults(&callee.registers, frame_address);
-        row.restore(frame_address, &Unwinding { view: self, registers: &callee.registers }, &mut registers);
         // Stacks grow down, except that a signal handler may have one of its own and vfork pops its return address.
-        let makes_progress =
-            row.is_signal_frame || !callee.has_called || registers[SP as usize] > callee.registers[SP as usize];
-        self.describe(registers, !row.is_signal_frame)
-            .filter(|caller| makes_progress && (caller.pc.0 != 0 || row.is_signal_frame))
+        let has_risen = registers.sp().is_none_or(|sp| Some(sp) > callee.registers.sp());
+        let makes_progress = was_interrupted || !callee.has_called || has_risen;
+        self.describe(registers, !was_interrupted)
+            .filter(|caller| makes_progress && (caller.pc.0 != 0 || was_interrupted))
+    }
+
+    /// For code that nothing describes, if it is certain that the stack is as at its entry.
+    fn caller_at_entry(&self, callee: &MachineFrame) -> Option<MachineFrame> {
+        let is_wild = callee.mapped.is_none() && self.target.read(callee.pc, &mut [0]).is_err();
+        // glibc leaves the end of clone out of its table, since the rule differs in the child.
+        let is_cloning = || self.target.registers(self.tid).is_ok_and(|registers| registers.is_parent_in_clone());
+        (!callee.has_called && (is_wild || is_cloning())).then_some(())?;
+        let registers = self.target.abi().caller_at_entry(&callee.registers, self.target)?;
+        self.describe(registers, true).filter(|caller| caller.mapped.is_some())
     }
 }
 
@@ -319,14 +329,16 @@ struct Unwinding<'v, 'a> {
 
 impl Machine for Unwinding<'_, '_> {
     fn register(&self, number: u16) -> Result<u128, Unavailable> {
-        self.registers.get(usize::from(number)).copied().flatten().map(u128::from).ok_or(Unavailable::OptimisedOut)
+        let ThreadView { target, tid, .. } = *self.view;
+        let value = self.registers.get(number).or_else(|| target.abi().constant_register(number, target, tid));
+        value.map(u128::from).ok_or(Unavailable::OptimisedOut)
     }
 
     fn read(&self, address: u64, buffer: &mut [u8]) -> Result<(), Unavailable> {
-        let (start, target) = (Address(address).page(), self.view.target);
+        let (start, target) = (Address(address).rounded_down(SMALLEST_PAGE), self.view.target);
         let mut page = self.view.page.borrow_mut();
         if page.as_ref().is_none_or(|page| page.0 != start) {
-            let mut bytes = Box::new([0; PAGE_SIZE as usize]);
+            let mut bytes = Box::new([0; SMALLEST_PAGE as usize]);
             *page = target.read(start, &mut *bytes).ok().map(|()| (start, bytes));
         }
         match page.as_ref().and_then(|(_, bytes)| bytes[(address - start.0) as usize..].get(..buffer.len())) {

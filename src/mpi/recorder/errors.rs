@@ -5,7 +5,7 @@ use super::reader::Recording;
 use super::thread_reader::Passed;
 use crate::debuginfo::MpiFlavour;
 use crate::inspect::ThreadView;
-use crate::target::arch::PAGE_SIZE;
+use crate::target::arch::SMALLEST_PAGE;
 use crate::target::{Address, ModuleMap, Pid};
 
 /// Each with Open MPI's number, and the kinds of argument that it may be about.
@@ -84,10 +84,15 @@ pub fn mpich_error(thread: &ThreadView<'_>) -> Option<String> {
     const PAGES: u64 = 4;
     let top = thread.target.registers(thread.tid).ok()?.sp();
     let page = |number: u64| {
-        let mut bytes = vec![0; PAGE_SIZE as usize];
-        thread.target.read(top.page().plus((number * PAGE_SIZE) as i64), &mut bytes).ok().map(|()| bytes)
+        let mut bytes = vec![0; SMALLEST_PAGE as usize];
+        thread
+            .target
+            .read(top.rounded_down(SMALLEST_PAGE).plus((number * SMALLEST_PAGE) as i64), &mut bytes)
+            .ok()
+            .map(|()| bytes)
     };
-    let stack: Vec<u8> = (0..PAGES).map_while(page).flatten().skip((top.0 - top.page().0) as usize).collect();
+    let stack: Vec<u8> =
+        (0..PAGES).map_while(page).flatten().skip((top.0 - top.rounded_down(SMALLEST_PAGE).0) as usize).collect();
     let strings = stack.split(|&byte| byte == 0).map(String::from_utf8_lossy);
     let messages = strings.filter_map(|string| Some(string.split_once("Fatal error in ")?.1.trim().to_owned()));
     let message = messages.max_by_key(String::len)?;

@@ -18,6 +18,8 @@ pub(super) fn check(line: &str) {
 }
 
 impl<S: Subscriber> Layer<S> for PanicTrigger {
+    /// Tests look for its frame in the backtrace.
+    #[inline(never)]
     fn on_event(&self, _: &Event<'_>, _: Context<'_, S>) {
         assert!(!IS_DUE.take(), "asked for by a test");
     }

@@ -37,6 +37,7 @@ fn register_rows((name, value): &(String, Value)) -> Vec<Vec<String>> {
         Value::Integer { value: bits, size, .. } => {
             row(*bits as u64 & u64::MAX >> (64 - 8 * size.clamp(&1, &8)), plain(value))
         }
+        Value::Real(real) => row(real.bits as u64, plain(value)),
         Value::Enumerator { name, value } => row(*value as u64, name.clone()),
         Value::Pointer { address: Some(address), symbol: Some(symbol), .. } => row(*address, format!("<{symbol}>")),
         Value::Record { fields, .. } => {

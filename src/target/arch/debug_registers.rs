@@ -1,26 +1,21 @@
-//! The four debug registers, each of which watches an aligned 1, 2, 4 or 8 bytes.
+//! The debug registers, each of which watches an aligned 1, 2, 4 or 8 bytes.
 
 use std::ops::Range;
 
+use super::decoded::MemoryAccess;
 use crate::target::Address;
 
-pub const STATUS_REGISTER: usize = 6;
-pub const CONTROL_REGISTER: usize = 7;
+/// As many as x86-64 and most AArch64 processors have. With fewer, the kernel refuses them and pages are protected.
 const SLOTS: usize = 4;
 
-/// Where PTRACE_POKEUSER finds a debug register.
-pub fn user_area_offset(register: usize) -> usize {
-    std::mem::offset_of!(libc::user, u_debugreg) + 8 * register
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DebugSlots(Vec<(Address, u64, Access)>);
+pub struct DebugSlots(pub(super) Vec<(Address, u64, Access)>);
 
-/// What a slot traps. The processor has no way to trap reads alone.
+/// What a slot traps. x86-64 has no way to trap reads alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    Write = 0b01,
-    ReadOrWrite = 0b11,
+    Write,
+    ReadOrWrite,
 }
 
 impl DebugSlots {
@@ -53,20 +48,23 @@ impl DebugSlots {
         self.0.is_empty()
     }
 
-    pub fn addresses(&self) -> impl Iterator<Item = Address> + '_ {
-        self.0.iter().map(|slot| slot.0)
-    }
-
-    /// The control register's value, with each slot enabled.
-    pub fn control(&self) -> u64 {
-        let bits = |(index, &(_, length, access)): (usize, &(Address, u64, Access))| {
-            let size = [0b00, 0b01, 0b11, 0b10][length.trailing_zeros() as usize];
-            1 << (2 * index) | (size << 2 | access as u64) << (16 + 4 * index)
+    /// The slots that one of `accesses` touches, and the one nearest to `reported`, as a mask for `triggered`.
+    ///
+    /// It is for a processor that only reports an address, which may be any that the instruction touches.
+    pub fn touched_by(&self, reported: Address, accesses: &[MemoryAccess]) -> u64 {
+        let gap = |&(start, length, _): &(Address, u64, Access)| {
+            reported.0.abs_diff(reported.0.clamp(start.0, start.0 + (length - 1)))
         };
-        self.0.iter().enumerate().map(bits).sum()
+        let nearest = self.0.iter().map(gap).min();
+        let is_touched = |slot: &(Address, u64, Access)| {
+            let overlaps =
+                |it: &MemoryAccess| it.address < slot.0.plus(slot.1 as i64) && slot.0 < it.address.plus(it.size as i64);
+            Some(gap(slot)) == nearest || accesses.iter().any(overlaps)
+        };
+        self.0.iter().enumerate().filter(|(_, slot)| is_touched(slot)).map(|(index, _)| 1 << index).sum()
     }
 
-    /// The ranges of the slots for `access` that the status register names.
+    /// The ranges of the slots for `access` whose bits are set in `status`.
     pub fn triggered(&self, status: u64, access: Access) -> Vec<Range<Address>> {
         let hit = self.0.iter().enumerate().filter(|(index, slot)| status & 1 << index != 0 && slot.2 == access);
         hit.map(|(_, &(start, length, _))| start..start.plus(length as i64)).collect()
@@ -84,6 +82,15 @@ mod tests {
         assert_eq!(slots.0, [(Address(0x1006), 2, Access::Write), (Address(0x1008), 2, Access::Write)]);
         assert!(!slots.add(&(Address(0x2000)..Address(0x2018))));
         assert!(slots.add(&(Address(0x2001)..Address(0x2010))));
-        assert_eq!(slots.control() & 0xff, 0b0101_0101);
+        assert_eq!(slots.0.len(), 4);
+    }
+
+    #[test]
+    fn a_wide_store_touches_each_slot_under_it() {
+        let mut slots = DebugSlots::default();
+        assert!(slots.add(&(Address(0x1008)..Address(0x1018))) && slots.add(&(Address(0x2000)..Address(0x2004))));
+        let store = MemoryAccess { address: Address(0x1000), size: 32, is_write: true, parts: [None; 2] };
+        assert_eq!(slots.touched_by(Address(0x1000), &[store]), 0b011);
+        assert_eq!(slots.touched_by(Address(0x1fc0), &[]), 0b100);
     }
 }

@@ -1,95 +1,72 @@
-//! Everything that is specific to x86-64.
+//! Everything that is specific to a processor, apart from what `debuginfo/arch` has.
+//!
+//! What a core file needs is chosen at run time, since a core may come from the other processor. What only a live process
+//! needs comes from `host`. Both processors' code is compiled and unit-tested everywhere, apart from their `linux.rs`.
 
-mod calling;
+#[cfg_attr(not(target_arch = "aarch64"), allow(unused, reason = "only a live process needs much of it"))]
+#[allow(clippy::useless_conversion, reason = "dynasm converts each register's number")]
+mod aarch64;
+mod abi;
 mod debug_registers;
-mod detour;
-mod diversion;
+mod decoded;
 mod instruction;
-mod lookahead;
-mod operands;
+mod register_set;
+mod register_transfer;
 mod registers;
-mod test_code;
-mod vectors;
+mod values;
+mod vector_registers;
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused, reason = "only a live process needs much of it"))]
+mod x86_64;
 
-pub use calling::{
-    CallFrame, Returned, alignment, redirect_at_entry, return_at_entry, returned, returns_in_memory, set_result,
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("hpd runs on Linux, on x86-64 and AArch64");
+
+#[cfg(target_arch = "aarch64")]
+use aarch64 as host;
+#[cfg(target_arch = "x86_64")]
+use x86_64 as host;
+
+pub use abi::{Abi, NamedRegister, Unwound};
+pub use debug_registers::{Access, DebugSlots};
+pub use decoded::{Flow, MemoryAccess, OwnTrap, RealOperand, Relocated};
+pub use host::calling::{CallFrame, is_passed_as_copy, result_place, returned, returns_in_memory, set_result};
+pub use host::detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
+pub use host::diversion::{call_and_jump, diversion, trace_remover};
+pub use host::instruction::{build_instruction_tables, static_chain};
+pub use host::linux::{self, with_widest_vectors};
+pub use host::lookahead::accesses_until_call;
+pub use host::registers::ARGUMENTS;
+pub use host::test_code::TestCode;
+pub use host::{
+    CODE_ALIGNMENT, FORGETS_SYSTEM_CALLS, HAS_FLOAT_TRAPS, PC_AFTER_TRAP, REACH, RETURN_TRAP_OFFSET, SYSTEM_CALL, TRAP,
+    TRAP_CODE, WATCHES_TRAP_EARLY, longjmp_target,
 };
-pub use debug_registers::{Access, CONTROL_REGISTER, DebugSlots, STATUS_REGISTER, user_area_offset};
-pub use detour::{Detour, JUMP_LENGTH, MAX_COVERED, jump};
-pub use diversion::{caller_of_trace_remover, diversion, trace_remover};
-pub use instruction::{Flow, Instruction, MAX_RELOCATED_LENGTH, REACH, build_instruction_tables, static_chain};
-pub use lookahead::accesses_until_call;
-pub use operands::{MemoryAccess, RealOperand};
-pub use registers::{
-    ARGUMENTS, FloatRegisters, FloatTraps, PC, Registers, SHOWN_REGISTERS, SP, narrow_register, register_number,
-};
-pub use test_code::TestCode;
-pub use vectors::{ExtendedRegisters, vector_register};
+#[cfg(test)]
+pub use host::{PLAIN_INSTRUCTION, RESULT_REGISTER};
+pub use instruction::Instruction;
+pub use register_set::RegisterSet;
+pub use registers::Registers;
+pub use values::{Returned, alignment};
+pub use vector_registers::{ExtendedRegisters, FloatRegisters};
+pub use x86_64::float_traps::FloatTraps;
 
-use super::{Address, Target, TargetError};
-use crate::debuginfo::FrameRegisters;
+use crate::debuginfo::Processor;
 
-pub const PAGE_SIZE: u64 = 4096;
-/// How far below the stack pointer a function may keep data.
+/// No processor's page is smaller, so an aligned piece of this size can be read whole or not at all.
+pub const SMALLEST_PAGE: u64 = 4096;
+/// How far below the stack pointer a function may keep data, on any of the processors.
 pub const RED_ZONE: i64 = 128;
 /// In bytes, for an instruction that `writes_one_place`.
 pub const WIDEST_STORE: u64 = 64;
-pub const TRAP: u8 = 0xcc;
-pub const SYSTEM_CALL: [u8; 2] = [0x0f, 0x05];
+/// Room for a relocated instruction and the jump back.
+pub const MAX_RELOCATED_LENGTH: u64 = 64;
 
-const FRAME_POINTER: usize = 6;
-const CALLEE_SAVED: [usize; 6] = [3, FRAME_POINTER, 12, 13, 14, 15];
+/// The bytes that a trap replaces.
+pub type Patch = [u8; TRAP.len()];
 
-/// The caller's registers as far as the ABI tells them, before the unwind rules are applied.
-pub fn caller_defaults(callee: &FrameRegisters, frame_address: u64) -> FrameRegisters {
-    let mut caller = FrameRegisters::default();
-    CALLEE_SAVED.iter().for_each(|&number| caller[number] = callee[number]);
-    caller[SP as usize] = Some(frame_address);
-    caller
-}
-
-/// The caller's registers when the callee has not run an instruction, as after a call through a wild pointer.
-pub fn caller_at_entry(callee: &FrameRegisters, target: &dyn Target) -> Option<FrameRegisters> {
-    let sp = callee[SP as usize]?;
-    let mut caller = caller_defaults(callee, sp.wrapping_add(8));
-    caller[PC as usize] = target.read_word(Address(sp)).ok();
-    Some(caller)
-}
-
-/// Where a `longjmp` to `buffer` lands, and the stack pointer there. glibc scrambles both with a secret of the thread.
-pub fn longjmp_target(
-    target: &dyn Target,
-    registers: &Registers,
-    buffer: Address,
-) -> Result<[Address; 2], TargetError> {
-    let secret = target.read_word(registers.thread_pointer().plus(0x30))?;
-    let saved = |offset| Ok(Address(target.read_word(buffer.plus(offset))?.rotate_right(17) ^ secret));
-    Ok([saved(56)?, saved(48)?])
-}
-
-/// The table that `tls_block` reads.
-pub fn tls_vector(target: &dyn Target, registers: &Registers) -> Option<std::ops::Range<u64>> {
-    let vector = Address(target.read_word(registers.thread_pointer().plus(8)).ok()?);
-    let length = target.read_word(vector.plus(-16)).ok()?.min(1 << 16) as i64;
-    Some(vector.plus(-16).0..vector.plus(16 * (length + 1)).0)
-}
-
-/// The thread's block of storage for the library with this TLS index, if it has one yet.
-pub fn tls_block(target: &dyn Target, registers: &Registers, module_id: u64) -> Result<Option<Address>, TargetError> {
-    let vector = Address(target.read_word(registers.thread_pointer().plus(8))?);
-    if module_id > target.read_word(vector.plus(-16))? {
-        return Ok(None);
+pub fn abi(processor: Processor) -> &'static dyn Abi {
+    match processor {
+        Processor::X86_64 => &x86_64::abi::SystemV,
+        Processor::Aarch64 => &aarch64::abi::Aapcs,
     }
-    let block = target.read_word(vector.plus(module_id.wrapping_mul(16) as i64))?;
-    Ok((block != 0 && block != u64::MAX).then_some(Address(block)))
-}
-
-/// Runs `work`, which must be inlined, compiled for the widest vectors that this processor has.
-pub fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
-    #[target_feature(enable = "avx2")]
-    fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
-        work()
-    }
-    // SAFETY: the processor has the instructions that the function may use.
-    if is_x86_feature_detected!("avx2") { unsafe { with_avx2(work) } } else { work() }
 }

@@ -11,12 +11,13 @@ use object::{LittleEndian as LE, U16, U32, U64, bytes_of, elf};
 
 use super::notes::{INFO_PID, LEFT_OUT, OWN_NAME, OWN_NOTE, STATUS_REGISTERS, STATUS_TID, VECTORS};
 use super::selection::{Piece, select};
-use crate::target::arch::PAGE_SIZE;
+use crate::debuginfo::Processor;
+use crate::os::page_size;
 use crate::target::{Address, Pid, SignalInfo, Target, TargetError, Tid, procfs};
 
 const CHUNK: u64 = 1 << 20;
-/// The sizes of `elf_prstatus`, `elf_prpsinfo` and `siginfo_t`.
-const STATUS_SIZE: usize = 336;
+/// The sizes of what follows the registers in `elf_prstatus`, of `elf_prpsinfo` and of `siginfo_t`.
+const STATUS_END: usize = 8;
 const INFO_SIZE: usize = 136;
 const SIGNAL_SIZE: usize = 128;
 
@@ -71,7 +72,7 @@ fn program_header(kind: elf::ProgramType, stored: &Stored) -> elf::ProgramHeader
         p_paddr: U64::new(LE, 0),
         p_filesz: U64::new(LE, size),
         p_memsz: U64::new(LE, if is_load { size } else { 0 }),
-        p_align: U64::new(LE, if is_load { PAGE_SIZE } else { 4 }),
+        p_align: U64::new(LE, if is_load { page_size() } else { 4 }),
     }
 }
 
@@ -81,7 +82,7 @@ impl Dump<'_> {
         let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
         let mappings = procfs::detailed_mappings(self.tids.first().copied().unwrap_or(self.pid.main_thread()));
         let (pieces, left_out) = select(self.target, self.pid, &self.tids, &mappings, &self.extra, self.is_full);
-        let (mut stored, mut end) = (Vec::new(), PAGE_SIZE);
+        let (mut stored, mut end) = (Vec::new(), page_size());
         let touched = pieces.iter().filter(|piece| !piece.is_untouched);
         self.target.expect_to_read(touched.map(|piece| piece.range.end - piece.range.start).sum());
         for piece in pieces {
@@ -108,7 +109,7 @@ impl Dump<'_> {
             let left = piece.range.end - address;
             let size = if piece.is_untouched { Some(left) } else { self.read_some(address, left, &mut buffer)? };
             let Some(size) = size else {
-                address += PAGE_SIZE;
+                address += page_size();
                 continue;
             };
             if buffer.iter().fold(0, |all, byte| all | byte) != 0 {
@@ -127,7 +128,7 @@ impl Dump<'_> {
 
     /// Reads a chunk, or else one page. Returns its size, or `None` if that page cannot be read.
     fn read_some(&self, address: u64, left: u64, buffer: &mut Vec<u8>) -> io::Result<Option<u64>> {
-        for size in [left.min(CHUNK), PAGE_SIZE] {
+        for size in [left.min(CHUNK), page_size()] {
             buffer.resize(size as usize, 0);
             match self.target.read(Address(address), buffer) {
                 Ok(()) => return Ok(Some(size)),
@@ -141,7 +142,17 @@ impl Dump<'_> {
     fn notes(&self, mappings: &[procfs::Mapping], left_out: &[Range<u64>]) -> io::Result<Vec<u8>> {
         let (mut notes, any_tid) = (Vec::new(), self.tids.first().copied().unwrap_or(self.pid.main_thread()));
         let mut push = |kind, body: &[u8]| {
-            push_note(&mut notes, if kind == VECTORS { OWN_NAME } else { elf::ELF_NOTE_CORE }, kind, body)
+            let name = match kind {
+                VECTORS => OWN_NAME,
+                elf::NT_PRSTATUS
+                | elf::NT_FPREGSET
+                | elf::NT_PRPSINFO
+                | elf::NT_AUXV
+                | elf::NT_SIGINFO
+                | elf::NT_FILE => elf::ELF_NOTE_CORE,
+                _ => elf::ELF_NOTE_LINUX,
+            };
+            push_note(&mut notes, name, kind, body)
         };
         let text = |name: &str, most: usize| {
             let bytes = std::fs::read(format!("/proc/{any_tid}/{name}")).unwrap_or_default();
@@ -152,17 +163,19 @@ impl Dump<'_> {
         push(elf::NT_PRPSINFO, &structure(INFO_SIZE, &info));
         let signal = self.signal.map_or(0, |info| info.signal.0).to_le_bytes();
         for (index, &tid) in self.tids.iter().enumerate() {
-            let registers = words(self.target.registers(tid).map_err(io::Error::other)?.0);
+            let general = self.target.registers(tid).map_err(io::Error::other)?;
+            let registers = words(general.stored().iter().copied());
             let status = [
                 (0, &signal[..]),
                 (12, &signal[..2]),
                 (STATUS_TID, &tid.0.to_le_bytes()),
                 (STATUS_REGISTERS, &registers),
             ];
-            push(elf::NT_PRSTATUS, &structure(STATUS_SIZE, &status));
-            push(elf::NT_FPREGSET, &self.target.float_registers(tid).map_err(io::Error::other)?.0);
+            push(elf::NT_PRSTATUS, &structure(STATUS_REGISTERS + registers.len() + STATUS_END, &status));
+            push(elf::NT_FPREGSET, self.target.float_registers(tid).map_err(io::Error::other)?.stored());
+            general.notes().iter().for_each(|(kind, body)| push(*kind, body));
             if let Some(registers) = self.target.extended_registers(tid) {
-                push(VECTORS, &registers.only_vectors().0);
+                push(VECTORS, registers.only_vectors().stored());
             }
             if let Some(info) = self.signal.filter(|_| index == 0) {
                 let fields = [(0, &signal[..]), (8, &info.code.to_le_bytes()), (16, &words(info.address))];
@@ -171,9 +184,9 @@ impl Dump<'_> {
         }
         push(elf::NT_AUXV, &std::fs::read(format!("/proc/{any_tid}/auxv"))?);
         let files = || mappings.iter().filter(|mapping| mapping.path.is_absolute());
-        let table = files().flat_map(|file| [file.range.start, file.range.end, file.offset / PAGE_SIZE]);
+        let table = files().flat_map(|file| [file.range.start, file.range.end, file.offset / page_size()]);
         let names = files().flat_map(|file| file.path.as_os_str().as_bytes().iter().copied().chain([0]));
-        let table = words([files().count() as u64, PAGE_SIZE].into_iter().chain(table));
+        let table = words([files().count() as u64, page_size()].into_iter().chain(table));
         push(elf::NT_FILE, &table.into_iter().chain(names).collect::<Vec<_>>());
         push_note(&mut notes, OWN_NAME, LEFT_OUT, &words(left_out.iter().flat_map(|range| [range.start, range.end])));
         push_note(&mut notes, OWN_NAME, OWN_NOTE, &self.note);
@@ -193,7 +206,7 @@ fn file_header(table: u64, count: u16) -> elf::FileHeader64<LE> {
             padding: [0; 7],
         },
         e_type: U16::new(LE, elf::ET_CORE),
-        e_machine: U16::new(LE, elf::EM_X86_64),
+        e_machine: U16::new(LE, Processor::HOST.machine()),
         e_version: U32::new(LE, 1),
         e_entry: U64::new(LE, 0),
         e_phoff: U64::new(LE, table),

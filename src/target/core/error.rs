@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::debuginfo::Processor;
+
 /// The message follows the name of the file.
 #[derive(Debug, thiserror::Error)]
 pub enum CoreError {
@@ -12,8 +14,10 @@ pub enum CoreError {
     TooShort,
     #[error("is not a 64-bit ELF core file")]
     NotACore,
-    #[error("is from another kind of processor; hpd reads x86-64 cores")]
+    #[error("is from another kind of processor; hpd reads cores of {} and {}", Processor::ALL[0], Processor::ALL[1])]
     OtherProcessor,
+    #[error("is from {processor}, but {} is built for another processor", path.display())]
+    OtherMachine { path: PathBuf, processor: Processor },
     #[error("is truncated inside its headers")]
     TruncatedHeaders,
     #[error("is truncated, and what is left holds no thread's registers")]

@@ -13,9 +13,9 @@ use std::path::Path;
 use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, ReadCache, elf};
 
-use super::arch::{ExtendedRegisters, FloatRegisters, Registers};
+use super::arch::{ExtendedRegisters, FloatRegisters, Flow, Instruction, Registers, SMALLEST_PAGE};
 use super::{Address, ModuleMap, SignalInfo, Target, TargetError, Tid};
-use crate::debuginfo::open_regular;
+use crate::debuginfo::{Processor, open_regular};
 use crate::target::Pid;
 pub use dump::Dump;
 use error::CoreError;
@@ -34,6 +34,7 @@ struct Segment {
 
 pub struct Core {
     file: File,
+    processor: Processor,
     /// Ascending.
     segments: Vec<Segment>,
     notes: Notes,
@@ -50,9 +51,7 @@ impl Core {
         let data = &ReadCache::new(&file);
         let header = elf::FileHeader64::<LE>::parse(data).ok().filter(|header| header.e_type(LE) == elf::ET_CORE);
         let header = header.ok_or(if length < 64 { CoreError::TooShort } else { CoreError::NotACore })?;
-        if header.e_machine(LE) != elf::EM_X86_64 {
-            return Err(CoreError::OtherProcessor);
-        }
+        let processor = Processor::of(header.e_machine(LE)).ok_or(CoreError::OtherProcessor)?;
         for segment in header.program_headers(LE, data).map_err(|_| CoreError::TruncatedHeaders)? {
             let (offset, stored) = segment.file_range(LE);
             let present = length.saturating_sub(offset).min(stored);
@@ -62,7 +61,7 @@ impl Core {
             } else if segment.p_type(LE) == elf::PT_NOTE {
                 let mut bytes = vec![0; present.min(MAX_NOTES) as usize];
                 file.read_exact_at(&mut bytes, offset)?;
-                notes.read(&bytes);
+                notes.read(processor, &bytes);
             }
         }
         if notes.threads.is_empty() {
@@ -72,8 +71,15 @@ impl Core {
         let warnings = Vec::from_iter(
             is_truncated.then(|| "is truncated, so some memory is missing; check `ulimit -c` and the disk".to_owned()),
         );
-        let mut core = Self { file, segments, notes, modules: ModuleMap::default(), warnings };
+        let mut core = Self { file, processor, segments, notes, modules: ModuleMap::default(), warnings };
         core.find_modules(executable, path)?;
+        for index in 0..core.notes.threads.len() {
+            let mut registers = core.notes.threads[index].registers;
+            if Instruction::read(&core, registers.pc()).is_some_and(|it| it.flow() == Flow::SystemCall) {
+                registers.note_rewound_call();
+            }
+            core.notes.threads[index].registers = registers;
+        }
         Ok(core)
     }
 
@@ -138,7 +144,8 @@ impl Core {
 }
 
 impl Target for Core {
-    fn read(&self, mut address: Address, mut buffer: &mut [u8]) -> Result<(), TargetError> {
+    fn read(&self, address: Address, mut buffer: &mut [u8]) -> Result<(), TargetError> {
+        let mut address = self.abi().untagged(address);
         while !buffer.is_empty() {
             let dumped = self.read_dumped(address, buffer).unwrap_or_else(|| {
                 let was_mapped = self.notes.left_out.iter().any(|&[start, end]| (start..end).contains(&address.0));
@@ -160,6 +167,15 @@ impl Target for Core {
 
     fn extended_registers(&self, tid: Tid) -> Option<ExtendedRegisters> {
         self.thread(tid).ok()?.extended_registers.clone()
+    }
+
+    fn processor(&self) -> Processor {
+        self.processor
+    }
+
+    fn page_size(&self) -> u64 {
+        let is_plausible = |size: &u64| size.is_power_of_two() && (SMALLEST_PAGE..1 << 20).contains(size);
+        self.notes.auxiliary(libc::AT_PAGESZ).filter(is_plausible).unwrap_or(SMALLEST_PAGE)
     }
 
     fn threads(&self) -> Vec<Tid> {

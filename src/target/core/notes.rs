@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use object::read::elf::NoteIterator;
 use object::{LittleEndian as LE, elf};
 
+use crate::debuginfo::Processor;
 use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
 use crate::target::{Pid, SignalInfo, Tid};
 
@@ -19,7 +20,7 @@ pub(super) const INFO_PID: usize = 24;
 pub(super) const OWN_NAME: &[u8] = b"HPD";
 pub(super) const OWN_NOTE: elf::NoteType = elf::NoteType(0x4850_4401);
 pub(super) const LEFT_OUT: elf::NoteType = elf::NoteType(0x4850_4402);
-/// The start of a thread's XSAVE area. Under the kernel's name for it, gdb would want the rest too.
+/// A thread's whole vector registers. Under the kernel's name for that note, gdb would want the rest too.
 pub(super) const VECTORS: elf::NoteType = elf::NoteType(0x4850_4403);
 
 pub(super) struct Thread {
@@ -56,7 +57,7 @@ fn id_at(bytes: &[u8], offset: usize) -> Option<i32> {
 
 impl Notes {
     /// Takes what it can from one note segment, which may be cut short or damaged.
-    pub fn read(&mut self, segment: &[u8]) {
+    pub fn read(&mut self, processor: Processor, segment: &[u8]) {
         let Ok(notes) = NoteIterator::<elf::FileHeader64<LE>>::new(LE, 4, segment) else { return };
         for note in notes
             .map_while(Result::ok)
@@ -65,7 +66,8 @@ impl Notes {
             let bytes = note.desc();
             match note.n_type(LE) {
                 elf::NT_PRSTATUS => {
-                    let registers = bytes.get(STATUS_REGISTERS..).and_then(Registers::from_bytes);
+                    let registers =
+                        bytes.get(STATUS_REGISTERS..).and_then(|bytes| Registers::from_bytes(processor, bytes));
                     self.threads.extend(id_at(bytes, STATUS_TID).zip(registers).map(|(tid, registers)| Thread {
                         tid: Tid(tid),
                         registers,
@@ -75,12 +77,12 @@ impl Notes {
                 }
                 elf::NT_FPREGSET => {
                     if let Some(thread) = self.threads.last_mut() {
-                        thread.float_registers = bytes.first_chunk().copied().map(FloatRegisters);
+                        thread.float_registers = FloatRegisters::from_bytes(processor, bytes);
                     }
                 }
-                elf::NT_X86_XSTATE | VECTORS => {
+                kind if kind == VECTORS || ExtendedRegisters::is_in_note(processor, kind) => {
                     if let Some(thread) = self.threads.last_mut() {
-                        thread.extended_registers = Some(ExtendedRegisters(bytes.to_vec()).only_vectors());
+                        thread.extended_registers = Some(ExtendedRegisters::from_bytes(processor, bytes));
                     }
                 }
                 elf::NT_PRPSINFO => self.pid = id_at(bytes, INFO_PID).map(Pid),
@@ -89,7 +91,7 @@ impl Notes {
                 LEFT_OUT => self.left_out = words(bytes).collect::<Vec<_>>().as_chunks().0.to_vec(),
                 elf::NT_AUXV => self.auxv = words(bytes).collect(),
                 elf::NT_FILE => self.files = mapped_files(bytes).unwrap_or_default(),
-                _ => {}
+                kind => self.threads.last_mut().into_iter().for_each(|it| it.registers.read_note(kind, bytes)),
             }
         }
     }
@@ -118,12 +120,13 @@ mod tests {
 
     proptest! {
         #[test]
-        fn damaged_notes_give_no_more_than_they_hold(kind in prop::sample::select(vec![1u32, 2, 3, 6, 0x4649_4c45, 0x5349_4749]), body in prop::collection::vec(any::<u8>(), 0..600)) {
+        fn damaged_notes_give_no_more_than_they_hold(kind in prop::sample::select(vec![1u32, 2, 3, 6, 0x4649_4c45, 0x5349_4749]), body in prop::collection::vec(any::<u8>(), 0..600), processor in prop::sample::select(&Processor::ALL)) {
             let header = [5, body.len() as u32, kind].map(u32::to_le_bytes).concat();
             let mut notes = Notes::default();
-            notes.read(&[&header[..], b"CORE\0\0\0\0", &body, &[0; 3]].concat());
+            notes.read(processor, &[&header[..], b"CORE\0\0\0\0", &body, &[0; 3]].concat());
+            let size = size_of_val(Registers::from_bytes(processor, &[0; 600]).unwrap().stored());
             prop_assert!(notes.files.len() * 24 <= body.len());
-            prop_assert_eq!(notes.threads.len(), usize::from(kind == 1 && body.len() >= 328));
+            prop_assert_eq!(notes.threads.len(), usize::from(kind == 1 && body.len() >= STATUS_REGISTERS + size));
         }
     }
 }

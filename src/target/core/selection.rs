@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::debuginfo::Origin;
-use crate::target::arch::{self, PAGE_SIZE, RED_ZONE};
+use crate::os::page_size;
+use crate::target::arch::RED_ZONE;
 use crate::target::procfs::Mapping;
 use crate::target::{Address, Mapped, Pid, Target, Tid};
 
@@ -49,8 +50,10 @@ fn thread_memory(target: &dyn Target, pid: Pid, tids: &[Tid], mappings: &[Mappin
                 wanted.extend(own_stack.filter(|stack| stack.end - stack.start <= MAX_THREAD_STACK));
             }
         }
-        wanted.extend([around(control.0, PAGE_SIZE)].into_iter().chain(arch::tls_vector(target, &registers)));
-        let blocks = (1..=users).filter_map(|id| arch::tls_block(target, &registers, id).ok()?);
+        let own_data = registers.thread_data();
+        wanted.push(own_data.start.0..own_data.end.0);
+        wanted.extend(target.abi().tls_vector(target, &*registers));
+        let blocks = (1..=users).filter_map(|id| target.abi().tls_block(target, &*registers, id).ok()?);
         wanted.extend(blocks.map(|block| around(block.0, largest)));
     }
     wanted
@@ -68,7 +71,7 @@ fn tidied(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
     ranges.sort_by_key(|range| range.start);
     let mut tidy: Vec<Range<u64>> = Vec::new();
     for range in ranges {
-        let (start, end) = (Address(range.start).page().0, Address(range.end.saturating_add(PAGE_SIZE - 1)).page().0);
+        let (start, end) = (Address(range.start).page().0, Address(range.end.saturating_add(page_size() - 1)).page().0);
         match tidy.last_mut().filter(|last| last.end >= start) {
             Some(last) => last.end = last.end.max(end),
             None => tidy.push(start..end),
@@ -99,7 +102,7 @@ pub(super) fn select(
                 if mapping.protection & libc::PROT_WRITE == 0 && !mapping.is_changed
                     || mapping.protection & libc::PROT_EXEC != 0 =>
             {
-                Vec::from_iter((mapped.start.0 == all.start).then(|| around(all.start, PAGE_SIZE)))
+                Vec::from_iter((mapped.start.0 == all.start).then(|| around(all.start, page_size())))
             }
             Some(mapped) if mapped.file.origin != Origin::Mpi || all.end - all.start <= SMALL_MAPPING => vec![all],
             _ if is_full || mapping.path.as_os_str() == "[stack]" => vec![all],

@@ -1,6 +1,6 @@
 //! For tests: a kernel with one process, whose threads move only when the test says so.
 //!
-//! The program is a row of one-byte instructions at `CODE`, and endless zeros from `ZEROS` on.
+//! The program is a row of instructions as long as a trap at `CODE`, and endless zeros from `ZEROS` on.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard};
@@ -9,18 +9,16 @@ use nix::errno::Errno;
 
 use super::kernel::{Kernel, RawSignal, ReadError, Resume};
 use super::status::{Exit, Status};
-use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers, TRAP};
+use crate::target::arch::{
+    DebugSlots, ExtendedRegisters, FloatRegisters, PC_AFTER_TRAP, PLAIN_INSTRUCTION, Registers, TRAP, TRAP_CODE,
+};
 use crate::target::{Address, Pid, Signal, SignalInfo, Tid};
 
 /// Above the kernel's highest, so that /proc knows nothing of it.
 pub const PID: Pid = Pid(5_000_000);
 pub const CODE: Address = Address(0x1000);
 pub const ZEROS: Address = Address(1 << 32);
-/// `stc`, which hpd does not emulate.
-pub const INSTRUCTION: u8 = 0xf9;
 const CODE_SIZE: usize = 256;
-/// The place of `orig_rax` among the registers.
-const SYSTEM_CALL_NUMBER: usize = 15;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -63,6 +61,10 @@ pub struct Machine {
 
 pub struct FakeKernel(Mutex<Machine>);
 
+pub fn plain_code() -> [u8; CODE_SIZE] {
+    std::array::from_fn(|index| PLAIN_INSTRUCTION[index % PLAIN_INSTRUCTION.len()])
+}
+
 /// The id of the process's nth thread.
 pub fn tid(number: i32) -> Tid {
     Tid(PID.0 + number)
@@ -88,10 +90,11 @@ impl Machine {
         let thread = self.threads.get_mut(&tid).unwrap();
         assert_eq!(thread.state, State::Running);
         let pc = thread.registers.pc();
-        thread.registers.set_pc(pc.plus(1));
-        if self.code[(pc.0 - CODE.0) as usize] == TRAP {
-            return thread.pending.push_front((libc::SIGTRAP, libc::SI_KERNEL));
+        if self.code[(pc.0 - CODE.0) as usize..].starts_with(&TRAP) {
+            thread.registers.set_pc(pc.plus(PC_AFTER_TRAP));
+            return thread.pending.push_front((libc::SIGTRAP, TRAP_CODE));
         }
+        thread.registers.set_pc(pc.plus(TRAP.len() as i64));
         thread.executed.push(pc);
         if thread.is_stepping {
             thread.pending.push_front((libc::SIGTRAP, libc::TRAP_TRACE));
@@ -132,8 +135,8 @@ impl Machine {
         let maker = self.thread(parent);
         let born = Thread { registers: maker.registers, ..Thread::default() };
         let flags = (libc::CLONE_VM | libc::CLONE_THREAD) as u64;
-        maker.registers.set_system_call_argument(0, flags);
-        (maker.registers.0[SYSTEM_CALL_NUMBER], maker.child) = (libc::SYS_clone as u64, Some(child));
+        maker.registers.enter_system_call(libc::SYS_clone, flags);
+        maker.child = Some(child);
         self.threads.insert(child, born);
         self.stop(parent, Status::Cloned);
         self.stop(child, Status::Paused);
@@ -172,10 +175,9 @@ impl FakeKernel {
     pub fn with_threads(count: i32) -> &'static Self {
         let mut thread = Thread::default();
         thread.registers.set_pc(CODE);
-        thread.registers.0[SYSTEM_CALL_NUMBER] = u64::MAX;
+        thread.registers.cancel_system_call();
         let threads = (0..count).map(|number| (tid(number), thread.clone())).collect();
-        let machine =
-            Machine { threads, code: [INSTRUCTION; CODE_SIZE], statuses: VecDeque::new(), during_next_wait: None };
+        let machine = Machine { threads, code: plain_code(), statuses: VecDeque::new(), during_next_wait: None };
         Box::leak(Box::new(Self(Mutex::new(machine))))
     }
 
@@ -185,10 +187,7 @@ impl FakeKernel {
 }
 
 fn raw_signal((signal, code): (i32, i32)) -> RawSignal {
-    let mut bytes = [0; 128];
-    bytes[..4].copy_from_slice(&signal.to_le_bytes());
-    bytes[8..12].copy_from_slice(&code.to_le_bytes());
-    RawSignal(bytes)
+    RawSignal::new(signal, code)
 }
 
 impl Kernel for FakeKernel {
@@ -214,7 +213,7 @@ impl Kernel for FakeKernel {
         }
         let thread = machine.stopped(tid)?;
         thread.delivered.extend((signal != 0).then_some(signal));
-        thread.registers.0[SYSTEM_CALL_NUMBER] = u64::MAX;
+        thread.registers.cancel_system_call();
         thread.is_stepping = how == Resume::Step;
         thread.state = if how == Resume::Detach { State::Detached } else { State::Running };
         Ok(())
@@ -265,12 +264,16 @@ impl Kernel for FakeKernel {
         Err(Errno::EIO)
     }
 
-    fn debug_register(&self, _: Tid, _: usize) -> nix::Result<u64> {
+    fn first_argument(&self, _: Tid) -> Option<u64> {
+        None
+    }
+
+    fn set_debug_slots(&self, _: Tid, _: &DebugSlots) -> nix::Result<()> {
         Err(Errno::EIO)
     }
 
-    fn set_debug_register(&self, _: Tid, _: usize, _: u64) -> nix::Result<()> {
-        Err(Errno::EIO)
+    fn triggered_slots(&self, _: Tid) -> Option<u64> {
+        None
     }
 
     fn signal(&self, tid: Tid) -> nix::Result<RawSignal> {

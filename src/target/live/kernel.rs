@@ -1,7 +1,8 @@
 //! Everything that run control asks of the kernel, as a trait, so that a test can choose the order of events.
 
 use super::status::{Exit, Status};
-use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers};
+use crate::debuginfo::Processor;
+use crate::target::arch::{DebugSlots, ExtendedRegisters, FloatRegisters, Registers, abi};
 use crate::target::{Address, Pid, Signal, SignalInfo, Tid};
 
 /// The kernel's `siginfo_t`, kept whole so that a signal can be put back as it came.
@@ -10,8 +11,31 @@ use crate::target::{Address, Pid, Signal, SignalInfo, Tid};
 pub struct RawSignal(pub(super) [u8; 128]);
 
 impl RawSignal {
+    pub(super) fn new(signal: i32, code: i32) -> Self {
+        let mut bytes = [0; 128];
+        bytes[..4].copy_from_slice(&signal.to_le_bytes());
+        bytes[8..12].copy_from_slice(&code.to_le_bytes());
+        Self(bytes)
+    }
+
     pub fn info(&self) -> Option<SignalInfo> {
-        SignalInfo::from_bytes(&self.0)
+        let info = SignalInfo::from_bytes(&self.0)?;
+        Some(SignalInfo { address: info.address.map(|_| self.address().0), ..info })
+    }
+
+    /// That of a fault or a trap. A tracer is told it with the pointer's tag, which is dropped here.
+    pub fn address(&self) -> Address {
+        abi(Processor::HOST).untagged(Address(self.first_field()))
+    }
+
+    /// For a signal that was sent, this is the sender's pid and uid.
+    fn first_field(&self) -> u64 {
+        self.0[16..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes))
+    }
+
+    /// Whether no process has sent it. A step over a system call may be reported as if process 0 had.
+    pub fn is_from_kernel(&self) -> bool {
+        self.info().is_some_and(|info| info.code > 0 || info.code == libc::SI_USER && self.first_field() == 0)
     }
 }
 
@@ -48,8 +72,11 @@ pub trait Kernel: Sync {
     fn extended_registers(&self, tid: Tid) -> nix::Result<ExtendedRegisters>;
     /// They must be whole, as `extended_registers` gave them.
     fn set_extended_registers(&self, tid: Tid, registers: &ExtendedRegisters) -> nix::Result<()>;
-    fn debug_register(&self, tid: Tid, register: usize) -> nix::Result<u64>;
-    fn set_debug_register(&self, tid: Tid, register: usize, value: u64) -> nix::Result<()>;
+    /// That of the last system call that the thread has entered, even if its result has taken the register.
+    fn first_argument(&self, tid: Tid) -> Option<u64>;
+    fn set_debug_slots(&self, tid: Tid, slots: &DebugSlots) -> nix::Result<()>;
+    /// A bit for each slot that has trapped, if the processor says.
+    fn triggered_slots(&self, tid: Tid) -> Option<u64>;
 
     /// The signal that the thread has stopped for.
     fn signal(&self, tid: Tid) -> nix::Result<RawSignal>;

@@ -10,7 +10,8 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 
 use super::kernel::{Kernel, RawSignal, ReadError, Resume};
 use super::status::{Exit, Status};
-use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers, user_area_offset};
+use crate::debuginfo::Processor;
+use crate::target::arch::{DebugSlots, ExtendedRegisters, FloatRegisters, Registers, abi, linux};
 use crate::target::{Address, Pid, Signal, SignalInfo, Tid, procfs};
 
 const OPTIONS: Options = Options::PTRACE_O_TRACECLONE
@@ -36,11 +37,8 @@ unsafe fn transfer<T>(request: libc::c_uint, tid: Tid, address: usize, mut data:
     Ok((data, count as usize))
 }
 
-/// Gets or sets the XSAVE area. Returns its size.
-fn transfer_extended(request: libc::c_uint, tid: Tid, bytes: &mut [u8]) -> nix::Result<usize> {
-    let area = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    // SAFETY: the kernel touches only `area` and the bytes that it describes, which outlive the call.
-    unsafe { transfer(request, tid, object::elf::NT_X86_XSTATE.0 as usize, area) }.map(|(area, _)| area.iov_len)
+fn untagged(address: Address) -> u64 {
+    abi(Processor::HOST).untagged(address).0
 }
 
 /// Opened for each use: it ignores page protection, but goes stale at an exec and costs a descriptor a rank.
@@ -94,42 +92,48 @@ impl Kernel for Linux {
     }
 
     fn registers(&self, tid: Tid) -> nix::Result<Registers> {
-        // SAFETY: `Registers` has the layout of `user_regs_struct`.
-        unsafe { transfer(libc::PTRACE_GETREGS, tid, 0, Registers::default()) }.map(|done| done.0)
+        linux::registers(tid)
     }
 
     fn set_registers(&self, tid: Tid, registers: &Registers) -> nix::Result<()> {
-        // SAFETY: as in `registers`.
-        unsafe { transfer(libc::PTRACE_SETREGS, tid, 0, *registers) }.map(drop)
+        linux::set_registers(tid, registers)
     }
 
     fn float_registers(&self, tid: Tid) -> nix::Result<FloatRegisters> {
-        // SAFETY: `FloatRegisters` has the size of `user_fpregs_struct`.
-        unsafe { transfer(libc::PTRACE_GETFPREGS, tid, 0, FloatRegisters::default()) }.map(|done| done.0)
+        linux::float_registers(tid)
     }
 
     fn set_float_registers(&self, tid: Tid, registers: &FloatRegisters) -> nix::Result<()> {
-        // SAFETY: as in `float_registers`.
-        unsafe { transfer(libc::PTRACE_SETFPREGS, tid, 0, *registers) }.map(drop)
+        linux::set_float_registers(tid, registers)
     }
 
     fn extended_registers(&self, tid: Tid) -> nix::Result<ExtendedRegisters> {
-        let mut bytes = vec![0; ExtendedRegisters::MAX_SIZE];
-        let length = transfer_extended(libc::PTRACE_GETREGSET, tid, &mut bytes)?;
-        bytes.truncate(length);
-        Ok(ExtendedRegisters(bytes))
+        linux::extended_registers(tid)
     }
 
     fn set_extended_registers(&self, tid: Tid, registers: &ExtendedRegisters) -> nix::Result<()> {
-        transfer_extended(libc::PTRACE_SETREGSET, tid, &mut registers.0.clone()).map(drop)
+        linux::set_extended_registers(tid, registers)
     }
 
-    fn debug_register(&self, tid: Tid, register: usize) -> nix::Result<u64> {
-        ptrace::read_user(tid.into(), user_area_offset(register) as _).map(|value| value as u64)
+    /// The kernel gives a call's arguments only at some kinds of stop, and tells the kind by the stop's `siginfo_t`. So that
+    /// is made the one of a seccomp stop for a moment. It needs Linux 5.3.
+    fn first_argument(&self, tid: Tid) -> Option<u64> {
+        const AT_SECCOMP: i32 = libc::SIGTRAP | libc::PTRACE_EVENT_SECCOMP << 8;
+        let real = self.signal(tid).ok()?;
+        self.set_signal(tid, RawSignal::new(libc::SIGTRAP, AT_SECCOMP)).ok()?;
+        // SAFETY: the kernel writes no more than it is told there is room for.
+        let info = unsafe { transfer(libc::PTRACE_GET_SYSCALL_INFO, tid, 40, [0u64; 5]) };
+        self.set_signal(tid, real).ok()?;
+        let ([kind, _pc, _sp, _number, first], _) = info.ok()?;
+        (kind as u8 == libc::PTRACE_SYSCALL_INFO_SECCOMP).then_some(first)
     }
 
-    fn set_debug_register(&self, tid: Tid, register: usize, value: u64) -> nix::Result<()> {
-        command(libc::PTRACE_POKEUSER, tid, user_area_offset(register), value as usize)
+    fn set_debug_slots(&self, tid: Tid, slots: &DebugSlots) -> nix::Result<()> {
+        linux::set_debug_slots(tid, slots)
+    }
+
+    fn triggered_slots(&self, tid: Tid) -> Option<u64> {
+        linux::triggered_slots(tid)
     }
 
     fn signal(&self, tid: Tid) -> nix::Result<RawSignal> {
@@ -174,21 +178,21 @@ impl Kernel for Linux {
     }
 
     fn read_memory(&self, tid: Tid, address: Address, buffer: &mut [u8]) -> Result<(), ReadError> {
-        let remote = RemoteIoVec { base: address.0 as usize, len: buffer.len() };
+        let remote = RemoteIoVec { base: untagged(address) as usize, len: buffer.len() };
         let error = match process_vm_readv(tid.into(), &mut [IoSliceMut::new(buffer)], &[remote]) {
             Ok(count) if count == remote.len => return Ok(()),
             Err(Errno::ESRCH) => ReadError::ThreadEnded,
             partial => ReadError::Unmapped(address.plus(partial.unwrap_or(0) as i64)),
         };
-        memory_file(tid, false).and_then(|file| file.read_exact_at(buffer, address.0)).map_err(|_| error)
+        memory_file(tid, false).and_then(|file| file.read_exact_at(buffer, untagged(address))).map_err(|_| error)
     }
 
     fn write_memory(&self, tid: Tid, address: Address, bytes: &[u8]) -> io::Result<()> {
-        memory_file(tid, true)?.write_all_at(bytes, address.0)
+        memory_file(tid, true)?.write_all_at(bytes, untagged(address))
     }
 
     fn write_as_program(&self, tid: Tid, address: Address, bytes: &[u8]) -> bool {
-        let remote = RemoteIoVec { base: address.0 as usize, len: bytes.len() };
+        let remote = RemoteIoVec { base: untagged(address) as usize, len: bytes.len() };
         process_vm_writev(tid.into(), &[IoSlice::new(bytes)], &[remote]) == Ok(bytes.len())
     }
 

@@ -3,11 +3,18 @@
 #include <stdio.h>
 
 int handled;
-static void on_trap(int signal) { handled++; }
+
+#ifdef __aarch64__
+#define TRAP "brk #0"
+static void on_trap(int signal, siginfo_t *info, void *context) { handled++, ((ucontext_t *)context)->uc_mcontext.pc += 4; }
+#else
+#define TRAP "int3"
+static void on_trap(int signal, siginfo_t *info, void *context) { handled++; }
+#endif
 
 int main(void) {
-  __asm__("int3"); /* @trap */
-  signal(SIGTRAP, on_trap);
-  __asm__("int3");
+  __asm__(TRAP); /* @trap */
+  sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO}, NULL);
+  __asm__(TRAP);
   printf("handled=%d\n", handled);
 }

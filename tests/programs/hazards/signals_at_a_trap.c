@@ -15,7 +15,12 @@ void visit(long k) {
 }
 
 void touch(char *where);
-__asm__(".globl touch; .type touch, @function; touch: movb $1, (%rdi); ret; .size touch, . - touch");
+#ifdef __aarch64__
+#define STORE "strb wzr, [x0]"
+#else
+#define STORE "movb $1, (%rdi)"
+#endif
+__asm__(".globl touch; .type touch, @function; touch: " STORE "; ret; .size touch, . - touch");
 
 static void tick(int number) {}
 static void unlock(int number) { mprotect(page, 4096, PROT_WRITE); }

@@ -171,7 +171,7 @@ impl Process {
     }
 
     /// The thread holds the interpreter's lock, and is in the evaluation loop itself.
-    pub fn on_safe_point(&mut self, tid: Tid, outbox: &mut Outbox) -> Option<()> {
+    pub fn on_safe_point(&mut self, tid: Tid, waiter: &mut Waiter, outbox: &mut Outbox) -> Option<()> {
         // It is to be shown here, and comes again when it goes on.
         if self.tracee.is_stopping() {
             self.python.tracing.is_incomplete = true;
@@ -193,7 +193,7 @@ impl Process {
         let problem = match self.python.tracing.diversion {
             _ if self.has_foreign_tracing() => Some(FOREIGN),
             _ if switch != Switch::Instrumented => None,
-            Some(code) if self.tracee.divert(tid, code).is_ok() => None,
+            Some(code) if self.tracee.divert(tid, code, waiter).is_some() => None,
             _ => Some("there is no room for code in it, so no breakpoint or step works in its Python"),
         };
         if !std::mem::replace(&mut self.python.tracing.has_warned, problem.is_some()) {

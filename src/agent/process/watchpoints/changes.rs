@@ -10,7 +10,7 @@ use crate::agent::process::traps::holds;
 use crate::agent::rules::Rules;
 use crate::inspect::Frame;
 use crate::protocol::Cause;
-use crate::target::arch::{PAGE_SIZE, RED_ZONE};
+use crate::target::arch::{RED_ZONE, SMALLEST_PAGE};
 use crate::target::live::WatchId;
 use crate::target::{Address, Target, Tid};
 
@@ -37,15 +37,19 @@ impl Process {
 
     /// The enabled ones in these ranges whose values differ from before. Neighbours share one read.
     fn changed(&self, ranges: &[Range<Address>]) -> BTreeSet<WatchId> {
-        let (armed, mut page) = (&self.watchpoints.armed, (None, [0; PAGE_SIZE as usize]));
+        let (armed, mut page) = (&self.watchpoints.armed, (None, [0; SMALLEST_PAGE as usize]));
         let has_changed = |key: &WatchId| {
             let (armed, start) = (&armed.all[key], armed.all[key].watched.range.start);
-            let offset = (start.0 - start.page().0) as usize;
+            let offset = (start.0 - start.rounded_down(SMALLEST_PAGE).0) as usize;
             if offset + armed.bytes.len() > page.1.len() {
                 return armed.new_bytes(&self.tracee).is_some();
             }
-            if page.0 != Some(start.page()) {
-                page.0 = self.tracee.read(start.page(), &mut page.1).ok().map(|()| start.page());
+            if page.0 != Some(start.rounded_down(SMALLEST_PAGE)) {
+                page.0 = self
+                    .tracee
+                    .read(start.rounded_down(SMALLEST_PAGE), &mut page.1)
+                    .ok()
+                    .map(|()| start.rounded_down(SMALLEST_PAGE));
             }
             page.0.is_some() && !page.1[offset..].starts_with(&armed.bytes)
         };

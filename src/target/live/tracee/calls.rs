@@ -4,13 +4,13 @@ use super::Tracee;
 use super::single_step::FAULTS;
 use super::threads::{Motion, Suspended, Thread};
 use crate::os::OrLog;
-use crate::target::arch::{CallFrame, RED_ZONE, Registers, SP};
+use crate::target::arch::{self, CallFrame, FORGETS_SYSTEM_CALLS, MAX_RELOCATED_LENGTH, Registers, linux};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Signal, TargetError, Tid};
 
 /// Each of these overwrites the kernel's record of how to go on with an interrupted wait.
 const TIMED_WAITS: [i64; 5] =
-    [libc::SYS_nanosleep, libc::SYS_clock_nanosleep, libc::SYS_futex, libc::SYS_poll, libc::SYS_rt_sigreturn];
+    [libc::SYS_nanosleep, libc::SYS_clock_nanosleep, libc::SYS_futex, linux::POLL, libc::SYS_rt_sigreturn];
 /// glibc sends these to its own threads, and waits for them to be handled.
 const LIBRARY_SIGNALS: [i32; 2] = [32, 33];
 
@@ -42,6 +42,10 @@ impl Tracee {
         waiter: &mut Waiter,
     ) -> Result<(), TargetError> {
         let lost = |_| TargetError::NoRegisters;
+        // Any call of hpd's own takes the restart over, and leaves the thread where it can be sent elsewhere.
+        if FORGETS_SYSTEM_CALLS && self.stopped(tid)?.registers.interrupted_call().is_some() {
+            self.inject(tid, libc::SYS_getpid, [0; 6], waiter);
+        }
         let (mut registers, has_signal) = self.stopped(tid).map(|thread| (thread.registers, thread.signal != 0))?;
         let (saved_floats, mask) =
             (self.kernel.float_registers(tid).map_err(lost)?, self.kernel.signal_mask(tid).map_err(lost)?);
@@ -127,15 +131,14 @@ impl Tracee {
     }
 
     /// Sends a stopped thread through `arch::diversion` code, from which it comes back by itself.
-    pub fn divert(&mut self, tid: Tid, code: Address) -> Result<(), TargetError> {
-        let mut registers = self.stopped(tid)?.registers;
-        let top = registers.sp().plus(-RED_ZONE - 8);
-        self.write_stack(tid, top, &registers.pc().0.to_le_bytes())?;
-        registers.set(SP, top.0);
-        let thread = self.threads.get_mut(&tid).ok_or(TargetError::NoRegisters)?;
-        (thread.registers, thread.arrived_at) = (registers, None);
-        thread.move_to(code);
-        Ok(())
+    pub fn divert(&mut self, tid: Tid, diversion: Address, waiter: &mut Waiter) -> Option<()> {
+        let back = self.stopped(tid).ok()?.registers.pc();
+        let start = self.reserve(tid, back, MAX_RELOCATED_LENGTH, waiter)?;
+        self.write_patched(start, &arch::call_and_jump(start, diversion, back)?).ok()?;
+        let thread = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped)?;
+        thread.arrived_at = None;
+        thread.move_to(start);
+        Some(())
     }
 
     /// Puts constant bytes in the process for good, even beyond a detach. Equal ones are shared.

@@ -3,6 +3,7 @@
 use super::Tracee;
 use super::events::TraceeEvent;
 use super::threads::{Motion, Thread};
+use crate::target::arch::linux;
 use crate::target::live::status::Status;
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Pid, Target, Tid};
@@ -15,7 +16,7 @@ impl Tracee {
         let flags = match maker.registers.system_call()? {
             libc::SYS_clone => first_argument,
             libc::SYS_clone3 => self.read_word(Address(first_argument)).unwrap_or(0),
-            libc::SYS_vfork => libc::CLONE_VM as u64,
+            linux::VFORK => libc::CLONE_VM as u64,
             _ => 0,
         };
         if flags & libc::CLONE_VM as u64 == 0 {

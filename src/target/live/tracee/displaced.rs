@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use super::Tracee;
 use super::threads::Motion;
-use crate::target::arch::{Instruction, MAX_RELOCATED_LENGTH, PAGE_SIZE, REACH};
+use crate::target::arch::{Instruction, MAX_RELOCATED_LENGTH, REACH, Relocated};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Tid, procfs};
 
-const AREA_SIZE: u64 = 16 * PAGE_SIZE;
+/// A multiple of every page size.
+const AREA_SIZE: u64 = 64 << 10;
 /// Keeps clear of the lowest pages, where a null pointer with an offset must still fault.
 const LOWEST_AREA: u64 = 0x20_0000;
 
@@ -54,10 +55,10 @@ impl Tracee {
         waiter: &mut Waiter,
     ) -> Option<Address> {
         let copy = self.reserve(tid, original, MAX_RELOCATED_LENGTH, waiter)?;
-        let (code, jump_back) = instruction.relocate(copy)?;
+        let Relocated { code, real_pcs } = instruction.relocate(copy)?;
         self.write_patched(copy, &code).ok()?;
         self.copies.by_original.insert(original, copy);
-        self.copies.note(&[(copy, original), (copy.plus(jump_back as i64), instruction.next())]);
+        self.copies.note(&real_pcs);
         Some(copy)
     }
 

@@ -8,7 +8,9 @@ use std::ops::Range;
 use super::Tracee;
 use super::threads::Motion;
 use crate::os::OrLog;
-use crate::target::arch::{self, Detour, JUMP_LENGTH, MAX_COVERED, MAX_RELOCATED_LENGTH, TRAP, TestCode};
+use crate::target::arch::{
+    self, Detour, ExtendedRegisters, JUMP_LENGTH, MAX_COVERED, MAX_RELOCATED_LENGTH, Relocated, TRAP, TestCode,
+};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Target, Tid};
 
@@ -110,7 +112,7 @@ impl Tracee {
         self.read(span.start, &mut original).ok()?;
         let start =
             self.reserve(self.any_tid(), span.start, test.bytes.len() as u64 + 2 * MAX_RELOCATED_LENGTH, waiter)?;
-        let (code, moved) = detour.relocate(start.plus(test.bytes.len() as i64))?;
+        let Relocated { code, real_pcs: moved } = detour.relocate(start.plus(test.bytes.len() as i64))?;
         self.write_patched(start, &[&test.bytes[..], &code].concat()).ok()?;
         self.copies.note(&moved);
         let jump = arch::jump(span.start, start)?;
@@ -121,8 +123,9 @@ impl Tracee {
     /// Safe while threads run: the trap comes first, so none can see half of a jump.
     pub fn unfilter(&mut self, bytes: Range<Address>) {
         for Filter { span, original, .. } in self.filters.over(bytes).cloned().collect::<Vec<_>>() {
-            self.write_patched(span.start, &[TRAP]).or_log("replace a jump with a trap");
-            self.write_patched(span.start.plus(1), &original[1..]).or_log("restore the code under a jump");
+            self.write_patched(span.start, &TRAP).or_log("replace a jump with a trap");
+            self.write_patched(span.start.plus(TRAP.len() as i64), &original[TRAP.len()..])
+                .or_log("restore the code under a jump");
             self.filters.in_use.remove(&span.start);
             self.leave_displaced(span);
         }
@@ -133,7 +136,8 @@ impl Tracee {
         for Filter { span, original, jump, .. } in self.filters.made.values() {
             let mut present = [0; JUMP_LENGTH];
             let is_readable = child.read_patched(span.start, &mut present).is_ok();
-            if is_readable && [jump[0], TRAP].contains(&present[0]) && present[1..] == jump[1..] {
+            let (first, rest) = present.split_at(TRAP.len());
+            if is_readable && (present == *jump || first == TRAP && jump.ends_with(rest)) {
                 child.write_patched(span.start, original).or_log("take a jump out of a child");
             }
         }
@@ -146,7 +150,10 @@ impl Tracee {
         let offset = Some(registers.pc().0 - start.0).filter(|&offset| offset < filter.test.bytes.len() as u64)?;
         filter.test.undo(offset, &mut registers, self, |restore| {
             if let Ok(mut floats) = self.kernel.float_registers(tid) {
-                restore(&mut floats);
+                let whole = self.kernel.extended_registers(tid).ok();
+                let mut whole = whole.filter(ExtendedRegisters::are_lost_in_system_call);
+                restore(&mut floats, whole.as_mut());
+                whole.and_then(|whole| self.kernel.set_extended_registers(tid, &whole).or_log("set vector registers"));
                 self.kernel.set_float_registers(tid, &floats).or_log("set floating-point registers");
             }
         });

@@ -27,9 +27,10 @@ impl Readers {
     }
 
     /// Call before a trap is written, so that no reader sees it.
-    pub fn hide(&self, address: Address, original: u8) {
+    pub fn hide(&self, address: Address, original: &[u8]) {
         if let Some(stop) = self.0.get() {
-            stop.originals.write().unwrap_or_else(PoisonError::into_inner).insert(address, original);
+            let bytes = (0..).map(|offset| address.plus(offset)).zip(original.iter().copied());
+            stop.originals.write().unwrap_or_else(PoisonError::into_inner).extend(bytes);
         }
     }
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 
 use super::threads::ExclusiveStep;
 use super::{ProcessState, Tracee};
-use crate::target::arch::{Instruction, MemoryAccess, PAGE_SIZE};
+use crate::os::page_size;
+use crate::target::arch::{Instruction, MemoryAccess};
 use crate::target::live::kernel::Resume;
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Tid};
@@ -15,7 +16,7 @@ use crate::target::{Address, Tid};
 pub(super) type Guard = (Range<Address>, i32);
 
 fn whole_pages(bytes: &Range<Address>) -> Range<Address> {
-    bytes.start.page()..bytes.end.plus(PAGE_SIZE as i64 - 1).page()
+    bytes.start.page()..bytes.end.plus(page_size() as i64 - 1).page()
 }
 
 /// In order, with those that touch joined.

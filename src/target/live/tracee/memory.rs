@@ -7,18 +7,18 @@ use std::time::{Duration, Instant};
 use super::Tracee;
 use super::threads::Motion;
 use crate::os::OrLog;
-use crate::target::arch::TRAP;
+use crate::target::arch::{CODE_ALIGNMENT, Patch, TRAP};
 use crate::target::live::kernel::ReadError;
 use crate::target::{Address, TargetError, Tid, procfs};
 
 const POKE_PATIENCE: Duration = Duration::from_secs(2);
 
-/// The original byte at each patched address.
+/// The original bytes at each patched address.
 #[derive(Default)]
 pub(super) struct Patches {
-    planted: BTreeMap<Address, u8>,
+    planted: BTreeMap<Address, Patch>,
     /// A thread may have taken one of these just before it went, and a forked child may still have it.
-    removed: BTreeMap<Address, u8>,
+    removed: BTreeMap<Address, Patch>,
 }
 
 impl Patches {
@@ -30,11 +30,11 @@ impl Patches {
         self.planted.range(range).map(|(&address, _)| address)
     }
 
-    pub fn originals(&self) -> impl Iterator<Item = (Address, u8)> + '_ {
-        self.planted.iter().map(|(&address, &original)| (address, original))
+    pub fn original_bytes(&self) -> impl Iterator<Item = (Address, u8)> + '_ {
+        self.planted.iter().flat_map(|(address, &original)| (address.0..).map(Address).zip(original))
     }
 
-    pub fn original(&self, address: Address) -> Option<u8> {
+    pub fn original(&self, address: Address) -> Option<Patch> {
         self.planted.get(&address).copied()
     }
 
@@ -47,7 +47,7 @@ impl Patches {
         !self.planted.is_empty() || !self.removed.is_empty()
     }
 
-    pub fn ever_made(&self) -> impl Iterator<Item = (Address, u8)> + '_ {
+    pub fn ever_made(&self) -> impl Iterator<Item = (Address, Patch)> + '_ {
         self.planted.iter().chain(&self.removed).map(|(&address, &original)| (address, original))
     }
 
@@ -57,19 +57,33 @@ impl Patches {
     }
 
     pub fn hide(&self, start: Address, buffer: &mut [u8]) {
-        for (address, &original) in self.planted.range(start.span(buffer.len())) {
-            buffer[(address.0 - start.0) as usize] = original;
+        for (&address, original) in self.planted.range(overlapping(start, buffer.len())) {
+            for (index, byte) in indices(address, start).zip(original) {
+                buffer.get_mut(index).into_iter().for_each(|shown| *shown = *byte);
+            }
         }
     }
 
     /// Takes new contents for patched addresses as their originals, and returns what to write.
     pub fn keep_traps(&mut self, start: Address, bytes: &[u8]) -> Vec<u8> {
         let mut bytes = bytes.to_vec();
-        for (address, original) in self.planted.range_mut(start.span(bytes.len())) {
-            *original = std::mem::replace(&mut bytes[(address.0 - start.0) as usize], TRAP);
+        for (&address, original) in self.planted.range_mut(overlapping(start, bytes.len())) {
+            for (index, (byte, of_trap)) in indices(address, start).zip(original.iter_mut().zip(TRAP)) {
+                *byte = bytes.get_mut(index).map_or(*byte, |new| std::mem::replace(new, of_trap));
+            }
         }
         bytes
     }
+}
+
+/// Where a trap can start that has a part in these bytes.
+fn overlapping(start: Address, length: usize) -> Range<Address> {
+    start.rounded_down(CODE_ALIGNMENT)..start.span(length).end
+}
+
+/// Those of the bytes from `address` on, in a buffer from `start`. They are huge for bytes before that.
+fn indices(address: Address, start: Address) -> impl Iterator<Item = usize> {
+    (0..).map(move |offset| address.plus(offset).0.wrapping_sub(start.0) as usize)
 }
 
 impl Tracee {
@@ -115,17 +129,20 @@ impl Tracee {
         None
     }
 
-    /// Safe while threads run, since one byte is written whole.
+    /// Safe while threads run, since a trap is written whole.
     pub fn plant(&mut self, address: Address) -> Result<(), TargetError> {
+        if !address.0.is_multiple_of(CODE_ALIGNMENT) {
+            return Err(TargetError::Unwritable(address));
+        }
         self.unfilter(address.span(1));
         if !self.patches.is_planted(address) {
             // From memory, not from the file: UCX rewrites libc's mmap at run time.
-            let mut original = [0];
+            let mut original = Patch::default();
             self.read_patched(address, &mut original)?;
-            self.readers.hide(address, original[0]);
-            self.write_patched(address, &[TRAP])?;
+            self.readers.hide(address, &original);
+            self.write_patched(address, &TRAP)?;
             self.patches.removed.remove(&address);
-            self.patches.planted.insert(address, original[0]);
+            self.patches.planted.insert(address, original);
         }
         Ok(())
     }
@@ -143,11 +160,11 @@ impl Tracee {
         planted.into_iter().for_each(|address| self.lift(address));
     }
 
-    /// Puts a byte back, unless the program has written over our trap.
-    pub(super) fn restore(&self, address: Address, original: u8) {
-        let mut present = [0];
-        if self.read_patched(address, &mut present).is_ok() && present == [TRAP] {
-            self.write_patched(address, &[original]).or_log("lift a trap");
+    /// Puts the original back, unless the program has written over our trap.
+    pub(super) fn restore(&self, address: Address, original: Patch) {
+        let mut present = Patch::default();
+        if self.read_patched(address, &mut present).is_ok() && present == TRAP {
+            self.write_patched(address, &original).or_log("lift a trap");
         }
     }
 }

@@ -10,6 +10,7 @@ mod frozen;
 mod guards;
 mod handler_returns;
 mod memory;
+mod restarts;
 mod resume;
 mod signal_state;
 mod single_step;
@@ -33,7 +34,9 @@ use self::threads::{ExclusiveStep, Motion, Thread, Threads};
 use self::watching::Watching;
 pub use self::watching::{Mechanism, WatchId};
 use crate::os::OrLog;
-use crate::target::arch::{ExtendedRegisters, FloatRegisters, FloatTraps, Registers};
+use crate::target::arch::{
+    ExtendedRegisters, FloatRegisters, FloatTraps, HAS_FLOAT_TRAPS, Instruction, OwnTrap, Registers,
+};
 use crate::target::live::kernel::Kernel;
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Control, Mapped, ModuleMap, Pid, Signal, Target, TargetError, Tid};
@@ -194,27 +197,24 @@ impl Tracee {
         }
     }
 
-    /// Drops the signal that this thread was about to receive.
-    pub fn discard_signal(&mut self, tid: Tid) {
-        if let Some(thread) = self.threads.get_mut(&tid) {
-            thread.signal = 0;
-        }
+    /// Drops the SIGTRAP that this thread was about to receive, unless the program cannot go on behind that trap.
+    pub fn discard_trap_signal(&mut self, tid: Tid) -> Option<()> {
+        let instruction = Instruction::read(self, self.threads.get(&tid)?.registers.pc());
+        let trap = instruction.and_then(|it| Some((it.own_trap()?, it.next())));
+        let thread = self.threads.get_mut(&tid).filter(|_| !matches!(trap, Some((OwnTrap::Fatal, _))))?;
+        thread.signal = 0;
+        trap.map(|(_, next)| thread.move_to(next))
     }
 
     pub fn set_float_traps(&mut self, wanted: FloatTraps) {
-        if std::mem::replace(&mut self.wanted_traps, wanted) != wanted {
+        if HAS_FLOAT_TRAPS && std::mem::replace(&mut self.wanted_traps, wanted) != wanted {
             self.settings += 1;
         }
     }
 
     /// Whether it was hpd that unmasked the floating-point trap this thread took. If so, it will go on as if nobody had.
     pub fn undo_nan_trap(&mut self, tid: Tid, code: i32, waiter: &mut Waiter) -> bool {
-        let mask = match code {
-            3 => 1 << 9,
-            4 => 1 << 10,
-            7 => 1 << 7,
-            _ => 0,
-        };
+        let mask = FloatTraps::mask_of_signal(code);
         let programs = || self.kernel.float_registers(tid).map_or(0, |registers| registers.programs_traps());
         let is_ours = self.unmasked_traps & mask != 0 && programs() & mask == 0;
         let thread = self.threads.get_mut(&tid).filter(|_| is_ours);
@@ -261,7 +261,7 @@ impl Tracee {
         let readers = if self.is_stopped() { &self.readers } else { &nobody };
         FrozenProcess {
             kernel: self.kernel,
-            stop: readers.share(self.patches.originals().chain(self.filters.originals())),
+            stop: readers.share(self.patches.original_bytes().chain(self.filters.originals())),
             any_tid: self.any_tid(),
             threads: self.tids().filter_map(registers).collect(),
             modules: self.modules().clone(),
@@ -284,7 +284,8 @@ impl Target for Tracee {
 
     fn registers(&self, tid: Tid) -> Result<Registers, TargetError> {
         let mut registers = self.stopped(tid)?.registers;
-        registers.set_pc(self.real_pc(registers.pc()));
+        let pc = self.real_pc(registers.pc());
+        registers.set_pc(pc);
         Ok(registers)
     }
 

@@ -69,7 +69,10 @@ impl Tracee {
                 self.resume_thread(tid, waiter);
             } else {
                 self.kernel.interrupt(tid).or_log("interrupt a thread");
+                // It stops again before it runs an instruction.
+                let arrived_at = self.threads.get(&tid).and_then(|thread| thread.arrived_at);
                 self.let_go(tid, Motion::Stopping);
+                self.threads.get_mut(&tid).into_iter().for_each(|thread| thread.arrived_at = arrived_at);
             }
         }
         let index = self.threads.index();
@@ -78,6 +81,7 @@ impl Tracee {
 
     fn resume_thread(&mut self, tid: Tid, waiter: &mut Waiter) {
         self.find_deadline(tid, waiter);
+        self.end_call_for_handler(tid, waiter);
         let Some(thread) = self.threads.get_mut(&tid) else { return };
         let (pc, signal, is_vfork_child) = (thread.registers.pc(), thread.signal, thread.is_vfork_child);
         let is_at_trap = thread.arrived_at == Some(pc) && self.patches.is_planted(pc);
@@ -118,14 +122,11 @@ impl Tracee {
             registers.set_pc(copy);
         } else {
             let Some(instruction) = Instruction::read(self, pc) else { return false };
-            match instruction.emulate(&registers, self) {
-                Some(effect)
-                    if effect.pushed.is_none_or(|word| {
-                        self.kernel.write_as_program(tid, effect.registers.sp(), &word.0.to_le_bytes())
-                    }) =>
-                {
-                    registers = effect.registers;
-                }
+            let mut after = registers;
+            let is_pushed = |word: Address, sp| self.kernel.write_as_program(tid, sp, &word.0.to_le_bytes());
+            match instruction.emulate(&mut *after, self) {
+                _ if instruction.atomic_sequence(self).is_some() => return false,
+                Some(pushed) if pushed.is_none_or(|word| is_pushed(word, after.sp())) => registers = after,
                 _ if instruction.must_be_emulated() => return false,
                 _ => {
                     let Some(copy) = self.make_copy(tid, pc, &instruction, waiter) else { return false };
@@ -152,7 +153,7 @@ impl Tracee {
         }
         let traces_calls = self.watching.is_active() || thread.needs_calls_traced();
         self.actions.note_delivery(thread.signal);
-        thread.has_entered_call = traces_calls && thread.is_inside_call;
+        (thread.were_calls_traced, thread.has_entered_call) = (traces_calls, traces_calls && thread.is_inside_call);
         let how = if traces_calls { Resume::ToSystemCall } else { Resume::Continue };
         self.kernel.resume(how, tid, std::mem::take(&mut thread.signal)).or_log("resume a thread");
     }

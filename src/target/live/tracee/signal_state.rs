@@ -116,7 +116,7 @@ impl Tracee {
     }
 
     /// The kernel's `struct sigaction`.
-    fn action(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<[u64; 4]> {
+    pub(super) fn action(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<[u64; 4]> {
         self.inject_with_words(
             tid,
             (libc::SYS_rt_sigaction, Injection::Step),

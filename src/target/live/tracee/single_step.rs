@@ -7,7 +7,11 @@ use super::Tracee;
 use super::events::TraceeEvent;
 use super::threads::{ExclusiveStep, Motion};
 use crate::os::OrLog;
-use crate::target::arch::{Access, Flow, Instruction, PAGE_SIZE, RED_ZONE, SYSTEM_CALL, TRAP, WIDEST_STORE};
+use crate::os::page_size;
+use crate::target::arch::{
+    Access, CODE_ALIGNMENT, FORGETS_SYSTEM_CALLS, Flow, Instruction, PC_AFTER_TRAP, RED_ZONE, SYSTEM_CALL, TRAP,
+    TRAP_CODE, WIDEST_STORE,
+};
 use crate::target::live::kernel::Resume;
 use crate::target::live::status::Status;
 use crate::target::live::waiter::Waiter;
@@ -35,9 +39,16 @@ impl Tracee {
         waiter: &mut Waiter,
     ) -> Option<TraceeEvent> {
         let written = self.watching.is_active().then(|| self.may_write(tid, exclusive_step));
+        let mut read = Vec::new();
         self.open_pages(tid, waiter);
         match exclusive_step {
-            ExclusiveStep::Step | ExclusiveStep::Write(_) => self.step_in_place(tid, waiter),
+            ExclusiveStep::Step | ExclusiveStep::Write(_) => _ = self.step_in_place(tid, waiter),
+            // If the step is cut short, the instruction traps again.
+            ExclusiveStep::Watched(slots) => {
+                if self.step_in_place(tid, waiter) {
+                    read = self.watching.slots_of(tid).triggered(slots, Access::ReadOrWrite);
+                }
+            }
             ExclusiveStep::StepMasked => {
                 self.mask_traps(tid, true);
                 self.step_in_place(tid, waiter);
@@ -57,7 +68,7 @@ impl Tracee {
             }
         }
         self.close_pages(tid, waiter);
-        written.map(|ranges| TraceeEvent::Accessed { tid, written: ranges, read: Vec::new() })
+        written.map(|ranges| TraceeEvent::Accessed { tid, written: ranges, read })
     }
 
     fn step_unprotected(&mut self, tid: Tid, address: Address, stays_open: bool, waiter: &mut Waiter) {
@@ -67,7 +78,7 @@ impl Tracee {
         if self.read_patched(address, &mut byte).is_ok() && self.kernel.write_as_program(tid, address, &byte) {
             return;
         }
-        let on_page = |setting: i32| [address.page().0, PAGE_SIZE, setting as u64, 0, 0, 0];
+        let on_page = |setting: i32| [address.page().0, page_size(), setting as u64, 0, 0, 0];
         self.inject(tid, libc::SYS_madvise, on_page(GUARD_REMOVE), waiter);
         self.inject(tid, libc::SYS_mprotect, on_page(libc::PROT_READ | libc::PROT_WRITE), waiter);
         if !stays_open {
@@ -79,6 +90,11 @@ impl Tracee {
     /// The watched memory that an exclusive step can change, so that the owner need not compare it all.
     fn may_write(&self, tid: Tid, exclusive_step: ExclusiveStep) -> Vec<Range<Address>> {
         let instruction = || Instruction::read(self, self.threads.get(&tid)?.registers.pc());
+        let only_reads = |it: Instruction| {
+            let accesses =
+                self.threads.get(&tid).map(|thread| it.memory_accesses(&*thread.registers)).unwrap_or_default();
+            accesses.iter().map(|access| access.is_write).max() == Some(false) && it.atomic_sequence(self).is_none()
+        };
         match exclusive_step {
             ExclusiveStep::Write(Address(fault)) if instruction().is_some_and(|it| it.writes_one_place()) => {
                 let near = Address(fault.saturating_sub(WIDEST_STORE))..Address(fault.saturating_add(WIDEST_STORE));
@@ -86,49 +102,64 @@ impl Tracee {
                 let in_registers = self.watching.slots_of(tid).triggered(u64::MAX, Access::Write);
                 in_registers.into_iter().chain([near]).collect()
             }
+            ExclusiveStep::Watched(_) if instruction().is_some_and(only_reads) => Vec::new(),
+            ExclusiveStep::Watched(_) if !self.watching.has_protected_pages() => {
+                self.watching.slots_of(tid).triggered(u64::MAX, Access::Write)
+            }
             _ => vec![Address(0)..Address(u64::MAX)],
         }
     }
 
-    fn step_in_place(&mut self, tid: Tid, waiter: &mut Waiter) {
-        let Some(pc) = self.threads.get(&tid).map(|thread| thread.registers.pc()) else { return };
-        self.unfilter(pc..pc.plus(1));
-        let (instruction, original) = (Instruction::read(self, pc), self.patches.original(pc));
-        if let Some(byte) = original {
-            self.write_patched(pc, &[byte]).or_log("lift a trap for one step");
+    /// Returns whether the instruction has run. An atomic sequence counts as one.
+    fn step_in_place(&mut self, tid: Tid, waiter: &mut Waiter) -> bool {
+        let Some(pc) = self.threads.get(&tid).map(|thread| thread.registers.pc()) else { return false };
+        let instruction = Instruction::read(self, pc);
+        let sequence = instruction.and_then(|instruction| instruction.atomic_sequence(self));
+        let code = sequence.as_ref().map_or(pc.span(1), |sequence| sequence.start..sequence.end);
+        self.unfilter(code.clone());
+        let lifted: Vec<_> =
+            self.patches.planted_in(code).flat_map(|at| Some((at, self.patches.original(at)?))).collect();
+        for (address, original) in &lifted {
+            self.write_patched(*address, original).or_log("lift a trap for one step");
         }
-        // A status that cuts the step short is handed back to the owner, so the results here add nothing.
-        match instruction.map(|instruction| (instruction.flow(), instruction.next())) {
-            // It may block, so stop at its entry.
-            Some((Flow::SystemCall, _)) => _ = self.run_undisturbed(tid, Resume::ToSystemCall, waiter),
-            // A trap after it, unlike a single step, finishes a `rep` and keeps the trap flag out of `pushf`.
-            Some((Flow::Next, next)) => self.run_to(tid, next, waiter),
-            _ => _ = self.run_undisturbed(tid, Resume::Step, waiter),
+        let mut has_run = false;
+        self.unwatched(tid, |this| {
+            has_run = match (sequence, instruction.map(|instruction| (instruction.flow(), instruction.next()))) {
+                (Some(sequence), _) => {
+                    this.threads.get_mut(&tid).into_iter().for_each(|thread| thread.move_to(sequence.start));
+                    this.run_to(tid, &sequence.exits, waiter)
+                }
+                // It may block, so stop at its entry.
+                (_, Some((Flow::SystemCall, _))) => this.run_undisturbed(tid, Resume::ToSystemCall, waiter),
+                // A trap after it, unlike a single step, finishes a repeated instruction and leaves no trace in the flags.
+                (_, Some((Flow::Next, next))) => this.run_to(tid, &[next], waiter),
+                _ => this.run_undisturbed(tid, Resume::Step, waiter),
+            }
+        });
+        for (address, _) in lifted {
+            self.write_patched(address, &TRAP).or_log("put a trap back");
         }
-        if original.is_some() {
-            self.write_patched(pc, &[TRAP]).or_log("put a trap back");
-        }
+        has_run
     }
 
-    fn run_to(&mut self, tid: Tid, next: Address, waiter: &mut Waiter) {
-        let was_planted = self.patches.is_planted(next);
-        if self.plant(next).is_err() {
-            self.run_undisturbed(tid, Resume::Step, waiter);
-            return;
-        }
-        if self.run_undisturbed(tid, Resume::Continue, waiter)
-            && let Some(thread) = self.threads.get_mut(&tid)
+    /// Until it comes to one of `places`. Returns whether it has.
+    fn run_to(&mut self, tid: Tid, places: &[Address], waiter: &mut Waiter) -> bool {
+        let new: Vec<_> = places.iter().copied().filter(|&place| !self.patches.is_planted(place)).collect();
+        let how = if places.iter().all(|&place| self.plant(place).is_ok()) { Resume::Continue } else { Resume::Step };
+        let has_stopped = self.run_undisturbed(tid, how, waiter);
+        let is_at_trap =
+            || self.kernel.signal(tid).ok().and_then(|it| it.info()).is_some_and(|it| it.code == TRAP_CODE);
+        if let Some(thread) =
+            self.threads.get_mut(&tid).filter(|_| has_stopped && how == Resume::Continue && is_at_trap())
         {
-            match self.kernel.signal(tid).ok().and_then(|signal| signal.info()).map(|info| info.code) {
-                Some(libc::SI_KERNEL) if thread.registers.pc() == next.plus(1) => thread.move_to(next),
+            match thread.registers.pc().plus(-PC_AFTER_TRAP) {
+                trap if places.contains(&trap) => thread.move_to(trap),
                 // The instruction was the program's own trap.
-                Some(libc::SI_KERNEL) => self.hand_back(tid, Status::Signal(libc::SIGTRAP), waiter),
-                _ => {}
+                _ => self.hand_back(tid, Status::Signal(libc::SIGTRAP), waiter),
             }
         }
-        if !was_planted {
-            self.lift(next);
-        }
+        new.into_iter().for_each(|place| self.lift(place));
+        has_stopped
     }
 
     /// Other signals wait in the kernel's queue meanwhile, so none is lost or reordered.
@@ -148,8 +179,7 @@ impl Tracee {
         };
         thread.flush_registers(self.kernel, tid);
         let mut owed = BTreeSet::new();
-        let is_trap =
-            || self.kernel.signal(tid).ok().and_then(|signal| signal.info()).is_some_and(|info| info.code > 0);
+        let is_trap = || self.kernel.signal(tid).is_ok_and(|signal| signal.is_from_kernel());
         let start = thread.registers.pc();
         let is_unmoved = || self.kernel.registers(tid).is_ok_and(|registers| registers.pc() == start);
         let status = loop {
@@ -169,7 +199,7 @@ impl Tracee {
         match (status, self.kernel.registers(tid)) {
             (Some(status @ (Status::Signal(libc::SIGTRAP) | Status::SystemCall)), Ok(registers)) if is_trap() => {
                 (thread.registers, thread.is_inside_call) = (registers, status == Status::SystemCall);
-                thread.arrived_at = None;
+                (thread.arrived_at, thread.has_hidden_register) = (None, FORGETS_SYSTEM_CALLS && thread.is_inside_call);
                 return true;
             }
             (Some(status), _) => self.hand_back(tid, status, waiter),
@@ -198,9 +228,12 @@ impl Tracee {
         waiter: &mut Waiter,
     ) -> Option<u64> {
         let instruction = self.system_call_instruction()?;
-        let thread =
-            self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped && !thread.is_inside_call)?;
-        let (saved, arrived_at, signal) = (thread.registers, thread.arrived_at, self.kernel.signal(tid).ok());
+        self.threads.get(&tid).filter(|thread| thread.motion == Motion::Stopped && !thread.is_inside_call)?;
+        let signal = self.kernel.signal(tid).ok();
+        let vectors = FORGETS_SYSTEM_CALLS.then(|| self.kernel.extended_registers(tid).ok()).flatten();
+        self.take_over_restart(tid, waiter);
+        let thread = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped)?;
+        let (mut saved, arrived_at) = (thread.registers, thread.arrived_at);
         thread.registers.prepare_system_call(instruction, call, arguments);
         thread.registers_changed = true;
         let done = match how {
@@ -211,6 +244,14 @@ impl Tracee {
         let thread = self.threads.get_mut(&tid)?;
         thread.is_inside_call = false;
         let result = thread.registers.system_call_result();
+        if let Some(now) =
+            (FORGETS_SYSTEM_CALLS && matches!(how, Injection::Step)).then(|| self.kernel.registers(tid).ok()).flatten()
+        {
+            saved.recover_hidden(&*now);
+        }
+        if let Some(vectors) = vectors.filter(|vectors| vectors.are_lost_in_system_call()) {
+            self.kernel.set_extended_registers(tid, &vectors).or_log("put the vector registers back");
+        }
         (thread.registers, thread.arrived_at) = (saved, arrived_at);
         self.kernel.set_registers(tid, &saved).or_log("set registers");
         if let Some(signal) = signal.filter(|_| done && thread.signal != 0) {
@@ -245,8 +286,10 @@ impl Tracee {
 
     /// Borrows an instruction that is there already: planting one would disturb running threads.
     fn system_call_instruction(&mut self) -> Option<Address> {
-        let is_free =
-            |address: &Address| !self.patches.is_planted(*address) && !self.patches.is_planted(address.plus(1));
+        let is_free = |address: &Address| {
+            address.0.is_multiple_of(CODE_ALIGNMENT)
+                && self.patches.planted_in(address.span(SYSTEM_CALL.len())).next().is_none()
+        };
         self.borrowed_system_call =
             self.borrowed_system_call.filter(is_free).or_else(|| self.find_system_call(is_free));
         self.borrowed_system_call

@@ -5,7 +5,7 @@ use super::signal_state::Actions;
 use super::threads::{ExclusiveStep, Motion};
 use super::{ProcessState, Tracee};
 use crate::os::OrLog;
-use crate::target::arch::{Access, STATUS_REGISTER};
+use crate::target::arch::{FORGETS_SYSTEM_CALLS, Instruction, PC_AFTER_TRAP, TRAP_CODE, WATCHES_TRAP_EARLY};
 use crate::target::live::kernel::Resume;
 use crate::target::live::status::Status;
 use crate::target::live::waiter::Waiter;
@@ -24,11 +24,15 @@ impl Tracee {
             _ => {}
         }
         let thread = self.threads.get_mut(&tid)?;
+        let before = thread.registers;
         // If this fails the thread was killed, and its exit is on the way.
         thread.registers = self.kernel.registers(tid).inspect_err(|_| thread.motion = Motion::Stopping).ok()?;
         thread.motion = Motion::Stopped;
         thread.is_inside_call = matches!(status, Status::Cloned | Status::Exec);
+        thread.has_hidden_register = FORGETS_SYSTEM_CALLS && status == Status::SystemCall;
         thread.registers_changed = false;
+        self.recall_system_call(tid, status, &before);
+        let thread = self.threads.get_mut(&tid)?;
         thread.note_resumable_call();
         thread.signal_mask = thread.signal_mask.or_else(|| self.kernel.signal_mask(tid).ok());
         if matches!(status, Status::Paused | Status::Signal(_) | Status::SystemCall) {
@@ -108,7 +112,7 @@ impl Tracee {
     fn signalled(&mut self, tid: Tid, signal: i32, waiter: &mut Waiter) -> Option<TraceeEvent> {
         let info = self.kernel.signal(tid).ok()?.info()?;
         let is_merged = signal == libc::SIGTRAP && info.code <= 0 && self.was_trap_signal_blocked(tid);
-        let cause = if is_merged { SignalInfo { code: libc::SI_KERNEL, ..info } } else { info };
+        let cause = if is_merged { SignalInfo { code: TRAP_CODE, ..info } } else { info };
         if let Some(event) = self.own_signal(tid, cause) {
             self.undo_forced_signal(tid, info.signal, waiter);
             if is_merged {
@@ -130,6 +134,17 @@ impl Tracee {
         (!thread.is_vfork_child).then_some(TraceeEvent::Signal(tid, info))
     }
 
+    fn watch_trapped(&mut self, tid: Tid) -> Option<TraceeEvent> {
+        if !WATCHES_TRAP_EARLY {
+            return Some(self.accessed(tid, self.kernel.triggered_slots(tid).unwrap_or(0)));
+        }
+        let (registers, reported) = (self.threads.get(&tid)?.registers, self.kernel.signal(tid).ok()?.address());
+        let accesses = Instruction::read(self, registers.pc()).map(|it| it.memory_accesses(&*registers));
+        let slots = self.watching.slots_of(tid).touched_by(reported, &accesses.unwrap_or_default());
+        self.threads.get_mut(&tid)?.exclusive_step = Some(ExclusiveStep::Watched(slots));
+        None
+    }
+
     /// `None` if the signal is the program's, and not caused by hpd.
     fn own_signal(&mut self, tid: Tid, info: SignalInfo) -> Option<Option<TraceeEvent>> {
         let is_trap = info.signal.0 == libc::SIGTRAP;
@@ -137,8 +152,8 @@ impl Tracee {
         let site = self.back_out_of_test(tid).filter(|_| info.is_fault() || is_trap && info.code > 0);
         let thread = self.threads.get_mut(&tid)?;
         let pc = thread.registers.pc();
-        let is_planted_trap = is_trap && info.code == libc::SI_KERNEL && self.patches.explain_trap(pc.plus(-1));
-        if let Some(site) = site.or(is_planted_trap.then(|| pc.plus(-1))) {
+        let is_planted_trap = is_trap && info.code == TRAP_CODE && self.patches.explain_trap(pc.plus(-PC_AFTER_TRAP));
+        if let Some(site) = site.or(is_planted_trap.then(|| pc.plus(-PC_AFTER_TRAP))) {
             thread.move_to(site);
             thread.arrived_at = Some(site);
             return Some(
@@ -146,11 +161,7 @@ impl Tracee {
             );
         }
         if is_trap && info.code == libc::TRAP_HWBKPT {
-            let status = self.kernel.debug_register(tid, STATUS_REGISTER).ok();
-            let slots = self.watching.slots_of(tid);
-            let [written, read] =
-                [Access::Write, Access::ReadOrWrite].map(|it| slots.triggered(status.unwrap_or(0), it));
-            return Some(Some(TraceeEvent::Accessed { tid, written, read }));
+            return Some(self.watch_trapped(tid));
         }
         let real = self.copies.real_pc(pc);
         if real != pc && info.is_fault() {

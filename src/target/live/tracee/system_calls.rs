@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::Tracee;
 use super::events::TraceeEvent;
 use super::threads::Sleep;
-use crate::target::arch::SYSTEM_CALL;
+use crate::target::arch::{SYSTEM_CALL, linux};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, SystemCall, Target, Tid};
 
@@ -18,8 +18,8 @@ const LARGEST_RESULT: u64 = 1024;
 /// Calls that write nothing, or can be repeated after EFAULT. Most may block, and the pages should stay protected meanwhile.
 #[rustfmt::skip]
 const HARMLESS: [i64; 10] = [
-    libc::SYS_futex, libc::SYS_write, libc::SYS_writev, libc::SYS_pwrite64, libc::SYS_epoll_wait, libc::SYS_epoll_pwait,
-    libc::SYS_pause, libc::SYS_rt_sigreturn, libc::SYS_mprotect, libc::SYS_munmap,
+    libc::SYS_futex, libc::SYS_write, libc::SYS_writev, libc::SYS_pwrite64, linux::EPOLL_WAIT, libc::SYS_epoll_pwait,
+    linux::PAUSE, libc::SYS_rt_sigreturn, libc::SYS_mprotect, libc::SYS_munmap,
 ];
 /// Calls that write through pointers which are not among their arguments.
 #[rustfmt::skip]
@@ -54,8 +54,8 @@ impl Tracee {
             libc::SYS_exit_group => true,
             libc::SYS_nanosleep => watching.touches(arguments[1], 16),
             libc::SYS_clock_nanosleep => watching.touches(arguments[3], 16),
-            libc::SYS_poll | libc::SYS_ppoll if watching.touches(arguments[0], arguments[1].saturating_mul(8)) => true,
-            libc::SYS_poll => false,
+            linux::POLL | libc::SYS_ppoll if watching.touches(arguments[0], arguments[1].saturating_mul(8)) => true,
+            linux::POLL => false,
             libc::SYS_read | libc::SYS_pread64 => watching.touches(arguments[1], arguments[2]),
             libc::SYS_getrandom => watching.touches(arguments[0], arguments[1]),
             libc::SYS_recvfrom | libc::SYS_getdents64 | libc::SYS_mq_timedreceive | libc::SYS_msgrcv

@@ -25,6 +25,8 @@ pub(super) enum ExclusiveStep {
     Step,
     /// The same, for an instruction that faulted on a protected page at this address.
     Write(Address),
+    /// The same, for one that debug registers have stopped before it ran. There is a bit for each of their slots.
+    Watched(u64),
     /// The same, with floating-point traps masked.
     StepMasked,
     /// The same, with the page at this address open, which the process itself has protected.
@@ -50,6 +52,14 @@ pub(super) struct TimedCall {
     pub first_stop: Instant,
     /// With the error. It is worked out when the thread is resumed.
     pub deadline: Option<(Instant, i32)>,
+}
+
+/// An interrupted call whose restart hpd has taken over from the kernel.
+#[derive(Clone, Copy)]
+pub(super) struct OwnRestart {
+    pub pc: Address,
+    /// The kernel had ended it with EINTR, as any handler does.
+    pub is_always_ended: bool,
 }
 
 /// All that a thread was before a call.
@@ -84,6 +94,13 @@ pub(super) struct Thread {
     pub is_inside_call: bool,
     /// Between the two stops of a traced system call.
     pub has_entered_call: bool,
+    /// Stopped at a system call, where the kernel hides one of its registers.
+    pub has_hidden_register: bool,
+    pub own_restart: Option<OwnRestart>,
+    /// It was last resumed so that it stops at each system call.
+    pub were_calls_traced: bool,
+    /// So many more must be seen.
+    pub calls_to_trace: u32,
     /// The address whose trap it has already taken, and so must pass.
     pub arrived_at: Option<Address>,
     pub unfinished_arrivals: UnfinishedArrivals,
@@ -130,6 +147,7 @@ impl Thread {
     /// Whether hpd must see its system calls even though no memory is watched.
     pub fn needs_calls_traced(&self) -> bool {
         self.timed_call.is_some()
+            || self.calls_to_trace > 0
             || self.sleep.is_some()
             || !self.unfinished_arrivals.is_empty()
             || self.may_lose_restart()
@@ -173,7 +191,7 @@ impl Index {
             self.running.insert(tid, running.settings);
             self.by_settings.insert((running.settings, tid));
         }
-        let is_at_rest = is(own.filter(|thread| !thread.is_inside_call), Motion::Stopped);
+        let is_at_rest = is(own.filter(|it| !it.is_inside_call && !it.has_hidden_register), Motion::Stopped);
         for (set, is_member) in [
             (&mut self.stopping, is(own, Motion::Stopping)),
             (&mut self.with_exclusive_step, own.is_some_and(|it| it.exclusive_step.is_some() && !it.is_kept)),

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::Tracee;
 use super::single_step::Injection;
-use super::threads::TimedCall;
+use super::threads::{OwnRestart, TimedCall};
+use crate::target::arch::{FORGETS_SYSTEM_CALLS, linux};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, SystemCall, Target, Tid};
 
@@ -28,7 +29,7 @@ enum Limit {
 /// For each such call: its limit, and the error that it ends with then, or 0.
 fn limit_of(call: i64) -> Option<(Limit, i32)> {
     Some(match call {
-        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => (Limit::Milliseconds(3), 0),
+        linux::EPOLL_WAIT | libc::SYS_epoll_pwait => (Limit::Milliseconds(3), 0),
         libc::SYS_epoll_pwait2 => (Limit::Time(3), 0),
         libc::SYS_io_getevents => (Limit::Time(4), 0),
         libc::SYS_io_uring_enter => (Limit::Ring, libc::ETIME),
@@ -64,7 +65,11 @@ impl Tracee {
                 thread.timed_call = None;
                 waiter.cancel_interrupt(tid);
             }
-            None => thread.registers.restart_unless_handled(),
+            None => {
+                thread.registers.restart_unless_handled();
+                let pc = thread.registers.pc();
+                thread.own_restart = FORGETS_SYSTEM_CALLS.then_some(OwnRestart { pc, is_always_ended: true });
+            }
         }
         thread.registers_changed = true;
         Some(())

@@ -8,11 +8,13 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use serde::{Deserialize, Serialize};
 
+use super::events::TraceeEvent;
 use super::guards::Guard;
 use super::threads::Motion;
 use super::{ProcessState, Tracee};
 use crate::os::OrLog;
-use crate::target::arch::{Access, CONTROL_REGISTER, DebugSlots, FloatTraps, PAGE_SIZE};
+use crate::os::page_size;
+use crate::target::arch::{Access, DebugSlots, FloatTraps, WATCHES_TRAP_EARLY};
 use crate::target::live::waiter::Waiter;
 use crate::target::{Address, Tid, procfs};
 
@@ -110,7 +112,7 @@ impl Watching {
     pub fn give_up(&mut self, start: u64, length: u64) {
         if self.touches(start, length) {
             let (start, end) =
-                (Address(start), Address(start.saturating_add(length)).plus(PAGE_SIZE as i64 - 1).page());
+                (Address(start), Address(start.saturating_add(length)).plus(page_size() as i64 - 1).page());
             let parts = self.protected.drain(..).flat_map(|Protected { pages, open, closed }| {
                 [pages.start..pages.end.min(start), pages.start.max(end)..pages.end].map(|pages| Protected {
                     pages,
@@ -175,14 +177,14 @@ impl Watching {
 }
 
 fn pages_of(range: &Range<Address>) -> impl Iterator<Item = Address> + use<> {
-    (range.start.page().0..range.end.0).step_by(PAGE_SIZE as usize).map(Address)
+    (range.start.page().0..range.end.0).step_by(page_size() as usize).map(Address)
 }
 
 /// The guards, cut round the `spared` pages.
 fn without(guards: &[Guard], spared: &BTreeSet<Address>) -> Vec<Guard> {
     let parts = guards.iter().flat_map(|(pages, allowed)| {
         let gaps = spared.range(pages.clone()).copied();
-        let starts = [pages.start].into_iter().chain(gaps.clone().map(|gap| gap.plus(PAGE_SIZE as i64)));
+        let starts = [pages.start].into_iter().chain(gaps.clone().map(|gap| gap.plus(page_size() as i64)));
         starts.zip(gaps.chain([pages.end])).map(|(start, end)| (start..end, *allowed))
     });
     parts.collect()
@@ -242,22 +244,32 @@ impl Tracee {
         if self.watching.by_pages.contains_key(&id) { Mechanism::PageProtection } else { Mechanism::DebugRegisters }
     }
 
+    /// The event for a thread that has touched the slots whose bits are set.
+    pub(super) fn accessed(&self, tid: Tid, triggered: u64) -> TraceeEvent {
+        let slots = self.watching.slots_of(tid);
+        let [written, read] = [Access::Write, Access::ReadOrWrite].map(|access| slots.triggered(triggered, access));
+        TraceeEvent::Accessed { tid, written, read }
+    }
+
+    /// Runs a step that debug registers would otherwise stop before it has begun.
+    pub(super) fn unwatched(&mut self, tid: Tid, step: impl FnOnce(&mut Self)) {
+        let slots = Some(self.watching.slots_of(tid)).filter(|slots| WATCHES_TRAP_EARLY && !slots.is_empty());
+        let slots = slots.filter(|_| self.threads.get(&tid).is_some_and(|thread| !thread.is_vfork_child));
+        if slots.is_some() {
+            self.kernel.set_debug_slots(tid, &DebugSlots::default()).or_log("switch the debug registers off");
+        }
+        step(self);
+        slots.and_then(|slots| self.kernel.set_debug_slots(tid, &slots).or_log("switch the debug registers on"));
+    }
+
     /// Gives a stopped thread the current debug registers and floating-point masks. New threads have neither.
     pub(super) fn apply_settings(&mut self, tid: Tid) {
         let Some(thread) = self.threads.get_mut(&tid).filter(|thread| thread.motion == Motion::Stopped) else { return };
         if std::mem::replace(&mut thread.settings, self.settings) == self.settings || thread.is_vfork_child {
             return;
         }
-        // The kernel checks each address against the length in force, so switch the slots off first.
         let slots = self.watching.slots_of(tid);
-        let addresses = slots.addresses().map(|address| address.0).enumerate();
-        let mut writes =
-            [(CONTROL_REGISTER, 0)].into_iter().chain(addresses).chain([(CONTROL_REGISTER, slots.control())]);
-        if writes
-            .try_for_each(|(register, value)| self.kernel.set_debug_register(tid, register, value))
-            .is_err_and(|error| error != Errno::ESRCH)
-            && !slots.is_empty()
-        {
+        if self.kernel.set_debug_slots(tid, &slots).is_err_and(|error| error != Errno::ESRCH) && !slots.is_empty() {
             self.watching.lacks_debug_registers = true;
             self.watching.plan();
             self.settings += 1;
@@ -301,9 +313,7 @@ impl Tracee {
         self.open_pages(tid, waiter);
         self.watching.protected.clear();
         // The kernel writes beside the thread pointer whenever it schedules a thread, and kills it if it cannot.
-        let own_data = |pointer: Address| pages_of(&(pointer..pointer.plus(PAGE_SIZE as i64)));
-        let spared: BTreeSet<_> =
-            self.threads.values().flat_map(|it| own_data(it.registers.thread_pointer())).collect();
+        let spared: BTreeSet<_> = self.threads.values().flat_map(|it| pages_of(&it.registers.thread_data())).collect();
         let (unwatchable, pages): (Vec<Address>, Vec<Address>) =
             self.watching.pages.keys().partition(|it| spared.contains(it));
         let guards =
@@ -320,10 +330,10 @@ impl Tracee {
             let has_lowest = pages.get(first) == Some(&lowest) || guards.iter().any(|it| it.0.contains(&lowest));
             if mapping.path == Path::new("[stack]") && has_lowest {
                 // The stack grows with the protection of its lowest page, so have the kernel write to a lower one.
-                self.inject(tid, libc::SYS_rt_sigprocmask, [0, 0, mapping.range.start - PAGE_SIZE, 8, 0, 0], waiter);
+                self.inject(tid, libc::SYS_rt_sigprocmask, [0, 0, mapping.range.start - page_size(), 8, 0, 0], waiter);
             }
-            let runs = pages[first..end].chunk_by(|page, next| page.plus(PAGE_SIZE as i64) == *next);
-            let watched = runs.map(|run| (run[0]..run[run.len() - 1].plus(PAGE_SIZE as i64), !libc::PROT_WRITE));
+            let runs = pages[first..end].chunk_by(|page, next| page.plus(page_size() as i64) == *next);
+            let watched = runs.map(|run| (run[0]..run[run.len() - 1].plus(page_size() as i64), !libc::PROT_WRITE));
             let guarded = guards
                 .iter()
                 .map(|(it, allowed)| (it.start.max(lowest)..it.end.min(Address(mapping.range.end)), *allowed));

@@ -2,23 +2,27 @@
 
 use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess, Register};
 
-use super::instruction::{Flow, Instruction};
-use super::operands::MemoryAccess;
-use super::registers::{Registers, SP};
-use crate::target::Address;
+use super::instruction::Instruction;
+use crate::target::arch::Registers;
+use crate::target::arch::decoded::{Decoded, Flow, MemoryAccess};
+use crate::target::{Address, Target};
 
 /// Enough to set up the arguments of any call.
 const MAX_INSTRUCTIONS: usize = 48;
 
-/// The call, and the accesses up to and with its own. `None` at a jump, or at an address that depends on the code.
-pub fn accesses_until_call(
+/// Where the call is, and the accesses up to and with its own. `None` at a jump, or at an address that depends on the code.
+pub fn accesses_until_call(registers: Registers, target: &dyn Target) -> Option<(Address, Vec<MemoryAccess>)> {
+    follow(registers, |address| Instruction::read(target, address))
+}
+
+fn follow(
     mut registers: Registers,
     read: impl Fn(Address) -> Option<Instruction>,
-) -> Option<(Instruction, Vec<MemoryAccess>)> {
+) -> Option<(Address, Vec<MemoryAccess>)> {
     let (mut factory, mut changed, mut accesses) = (InstructionInfoFactory::new(), Vec::new(), Vec::new());
     for _ in 0..MAX_INSTRUCTIONS {
         let instruction = read(registers.pc())?;
-        let (info, own) = (factory.info(&instruction.0), instruction.memory_accesses(&registers));
+        let (info, own) = (factory.info(&instruction.0), instruction.memory_accesses(&*registers));
         let mut parts = info.used_memory().iter().flat_map(|it| [it.base(), it.index()]);
         if parts.any(|part| changed.contains(&part.full_register()))
             || own.len() != info.used_memory().len()
@@ -28,12 +32,13 @@ pub fn accesses_until_call(
         }
         accesses.extend(own);
         match instruction.flow() {
-            Flow::Call(_) | Flow::IndirectCall => return Some((instruction, accesses)),
+            Flow::Call(_) | Flow::IndirectCall => return Some((instruction.address(), accesses)),
             Flow::Next => registers.set_pc(instruction.next()),
             _ => return None,
         }
         let step = stack_step(&instruction.0);
-        registers.set(SP, registers.sp().plus(step).0);
+        let sp = registers.sp().plus(step);
+        registers.set_sp(sp);
         let written =
             info.used_registers().iter().filter(|it| !matches!(it.access(), OpAccess::Read | OpAccess::CondRead));
         changed.extend(written.map(|it| it.register().full_register()).filter(|&it| it != Register::RSP || step == 0));
@@ -54,14 +59,16 @@ fn stack_step(instruction: &iced_x86::Instruction) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::debuginfo::Processor;
 
     const CALL: [u8; 5] = [0xe8, 0, 0, 0, 0];
 
     fn addresses(code: &[u8]) -> Option<Vec<u64>> {
-        let (code, mut registers) = ([code, &CALL].concat(), Registers::default());
-        registers.set(SP, 0x1000);
+        let (code, mut registers) =
+            ([code, &CALL].concat(), Registers::from_bytes(Processor::X86_64, &[0; 512]).unwrap());
+        registers.set_sp(Address(0x1000));
         let read = |at: Address| Instruction::decode(&code[at.0 as usize..], at);
-        accesses_until_call(registers, read).map(|(_, all)| all.iter().map(|it| it.address.0).collect())
+        follow(registers, read).map(|(_, all)| all.iter().map(|it| it.address.0).collect())
     }
 
     #[test]

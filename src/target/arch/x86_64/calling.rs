@@ -1,19 +1,18 @@
 //! The System V calling convention: where a function takes its arguments, and where it leaves its result.
 
-use super::registers::{ARGUMENTS, FloatRegisters, RESULTS, Registers, SP, VECTOR_RESULTS, X87_RESULT};
+use super::registers::ARGUMENTS;
 use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
-use crate::target::Address;
+use crate::target::arch::values::{MAX_NESTING, Returned, alignment, halves, push_on_stack};
+use crate::target::arch::{FloatRegisters, Registers};
+use crate::target::{Address, Target};
 
-const MAX_NESTING: u32 = 16;
+/// DWARF numbers.
+const RESULTS: [u16; 2] = [0, 1];
+const VECTOR_RESULTS: [u16; 2] = [17, 18];
+const X87_RESULT: u16 = 33;
 const VECTOR_ARGUMENTS: usize = 8;
 /// Where a nested function finds the variables of its host.
 const STATIC_CHAIN: u16 = 10;
-
-#[derive(Clone)]
-pub enum Returned {
-    Bytes(Vec<u8>),
-    At(Address),
-}
 
 /// Of eight bytes of a value. Where two parts share them, the later class wins.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -66,31 +65,6 @@ fn is_wide_vector(ty: &Type, depth: u32) -> bool {
     }
 }
 
-/// As the type would have it in a structure that is not packed.
-pub fn alignment(ty: &Type) -> u64 {
-    fn within(ty: &Type, budget: &mut u32) -> u64 {
-        *budget = budget.saturating_sub(1);
-        let of =
-            |part: &crate::debuginfo::TypeRef, budget: &mut u32| part.resolve().map_or(1, |it| within(&it, budget));
-        match &ty.kind {
-            _ if *budget == 0 => 1,
-            Kind::Record(record) => {
-                let natural = record.fields.iter().map(|field| of(&field.ty, budget)).max().unwrap_or(1);
-                // A packed structure's size gives it away.
-                let is_packed = ty.size.is_some_and(|size| size % natural != 0);
-                record.alignment.unwrap_or(if is_packed { 1 } else { natural })
-            }
-            Kind::Array(array) if !array.is_vector => of(&array.element, budget),
-            Kind::Scalar(Encoding::Complex(format)) => format.size(),
-            Kind::Text(_) => 1,
-            _ => ty.size.unwrap_or(1),
-        }
-        .clamp(1, 4096)
-        .next_power_of_two()
-    }
-    within(ty, &mut 1000)
-}
-
 /// Raises the class of each eight bytes that `ty`, at `offset`, reaches into.
 fn classify(ty: &Type, offset: u64, classes: &mut [Class; 2], depth: u32) -> Option<()> {
     let parts = match &ty.kind {
@@ -131,18 +105,6 @@ fn raise(old: &mut Class, new: Class) {
     *old = if mixes_x87 { Class::Memory } else { high };
 }
 
-/// The two halves of a value. An integer is widened, since clang's code relies on that.
-fn halves(ty: &Type, bytes: &[u8]) -> [u64; 2] {
-    let is_signed = matches!(
-        ty.kind,
-        Kind::Scalar(Encoding::Integer { signed: true } | Encoding::Character { signed: true })
-            | Kind::Enumeration { signed: true, .. }
-    );
-    let mut whole = [if is_signed && bytes.last().is_some_and(|top| *top >= 0x80) { 0xff } else { 0 }; 16];
-    whole.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
-    bytemuck::cast(whole)
-}
-
 /// Shares a value out to the next registers of each kind.
 fn distribute(classes: [Class; 2], halves: [u64; 2], integers: &mut Vec<u64>, vectors: &mut Vec<u128>) {
     for (class, half) in classes.into_iter().zip(halves) {
@@ -156,20 +118,28 @@ fn distribute(classes: [Class; 2], halves: [u64; 2], integers: &mut Vec<u64>, ve
 }
 
 fn load_vectors(floats: &mut FloatRegisters, vectors: &[u128]) {
-    for (number, bits) in (VECTOR_RESULTS[0]..).zip(vectors) {
-        floats.bytes_mut(number).into_iter().for_each(|bytes| bytes.copy_from_slice(&bits.to_le_bytes()));
-    }
+    (VECTOR_RESULTS[0]..).zip(vectors).for_each(|(number, bits)| floats.set(number, *bits));
 }
 
-/// Whether the caller gives the function a place for its result, as its first argument.
+/// Whether the function gets the address of a copy, though the value is plain bytes.
+pub fn is_passed_as_copy(_: &Type) -> bool {
+    false
+}
+
+/// Whether the caller gives the function a place for its result.
 pub fn returns_in_memory(ty: &Type) -> Option<bool> {
     Some(matches!(passing(ty)?, Passing::InMemory))
 }
 
-/// The result of a function that has just returned. `None` where the rules are beyond us.
+/// Where a function that has just returned has left a result in memory.
+pub fn result_place(registers: &Registers, _: &dyn Target) -> Option<Address> {
+    Some(Address(registers.result()))
+}
+
+/// The result of a function that has just returned. `None` where the rules are beyond us, and for one in memory.
 pub fn returned(ty: &Type, registers: &Registers, floats: &FloatRegisters) -> Option<Returned> {
     let classes = match passing(ty)? {
-        Passing::InMemory => return Some(Returned::At(Address(registers.result()))),
+        Passing::InMemory => return None,
         Passing::X87(count) => {
             let parts = (X87_RESULT..X87_RESULT + count).map(|number| Some(floats.get(number)?.to_le_bytes()));
             return Some(Returned::Bytes(parts.collect::<Option<Vec<_>>>()?.concat()));
@@ -215,6 +185,11 @@ impl CallFrame {
         frame
     }
 
+    /// Call before any argument is pushed.
+    pub fn set_result_place(&mut self, place: Address) {
+        self.push_word(place.0);
+    }
+
     pub fn push_word(&mut self, word: u64) {
         match self.integers.len() < ARGUMENTS.len() {
             true => self.integers.push(word),
@@ -234,12 +209,7 @@ impl CallFrame {
             }
         }
         self.stack_alignment = self.stack_alignment.max(alignment(ty));
-        self.stack.resize(self.stack.len().next_multiple_of(alignment(ty) as usize), 0);
-        match bytes.len() {
-            ..8 => self.stack.extend(halves(ty, bytes)[0].to_le_bytes()),
-            _ => self.stack.extend(bytes),
-        }
-        self.stack.resize(self.stack.len().next_multiple_of(8), 0);
+        push_on_stack(&mut self.stack, ty, bytes, alignment(ty));
         Some(())
     }
 
@@ -253,26 +223,14 @@ impl CallFrame {
     ) -> Vec<u8> {
         let arguments = top.0.wrapping_sub(self.stack.len() as u64) & !(self.stack_alignment.max(16) - 1);
         registers.leave_for(self.function);
-        registers.set(SP, arguments.wrapping_sub(8));
+        registers.set_sp(Address(arguments).plus(-8));
         registers.set(STATIC_CHAIN, self.static_chain);
         // A variadic function is told how many vector registers to save.
         registers.set(RESULTS[0], self.vectors.len() as u64);
         ARGUMENTS.into_iter().zip(&self.integers).for_each(|(number, value)| registers.set(number, *value));
-        floats.empty_x87_stack();
+        // Every function expects an empty x87 stack, which the status word and the tags say.
+        floats.bytes[2..5].fill(0);
         load_vectors(floats, &self.vectors);
         [&returns_to.0.to_le_bytes()[..], &self.stack].concat()
     }
-}
-
-/// Makes a thread that stands at the start of a function return `result` from it at once.
-pub fn return_at_entry(registers: &mut Registers, return_address: Address, result: u64) {
-    registers.set(SP, registers.sp().plus(8).0);
-    registers.set(RESULTS[0], result);
-    registers.leave_for(return_address);
-}
-
-/// Makes a thread that stands at the start of a function enter another in its place.
-pub fn redirect_at_entry(registers: &mut Registers, call: &CallFrame) {
-    ARGUMENTS.into_iter().zip(&call.integers).for_each(|(number, value)| registers.set(number, *value));
-    registers.leave_for(call.function);
 }

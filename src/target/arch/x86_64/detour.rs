@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Flow, Instruction};
+use super::instruction::Instruction;
+use crate::target::arch::decoded::{Decoded, Flow, Relocated};
 use crate::target::{Address, Target};
 
 pub const JUMP_LENGTH: usize = 5;
@@ -65,9 +66,6 @@ fn may_be_entered(target: &dyn Target, function: &[Range<Address>], inside: &[Ad
     Some(constants.iter().any(|constant| inside.contains(constant) || leads_inside(constant)))
 }
 
-/// The address of each moved instruction, and the one that it came from.
-type RealPcs = Vec<(Address, Address)>;
-
 impl Detour {
     /// `function` is all the code of the function around `site`. `None` in any doubt.
     pub fn plan(target: &dyn Target, site: Address, function: &[Range<Address>]) -> Option<Self> {
@@ -92,7 +90,7 @@ impl Detour {
     }
 
     /// The instructions and a jump back, encoded for `start`.
-    pub fn relocate(&self, start: Address) -> Option<(Vec<u8>, RealPcs)> {
+    pub fn relocate(&self, start: Address) -> Option<Relocated> {
         let (mut code, mut real) = (Vec::new(), Vec::new());
         for instruction in &self.0 {
             let here = start.plus(code.len() as i64);
@@ -102,14 +100,15 @@ impl Detour {
                 code.extend([0xff, 0x35, JUMP_LENGTH as u8, 0, 0, 0]);
                 real.push((here.plus(6), callee));
                 code.extend(jump(here.plus(6), callee)?.into_iter().chain(instruction.next().0.to_le_bytes()));
-                return Some((code, real));
+                return Some(Relocated { code, real_pcs: real });
             }
-            let (moved, length) = instruction.relocate(here)?;
-            code.extend(&moved[..length as usize]);
+            let moved = instruction.relocate(here)?;
+            let (jump_back, _) = *moved.real_pcs.last()?;
+            code.extend(&moved.code[..(jump_back.0 - here.0) as usize]);
         }
         let here = start.plus(code.len() as i64);
         real.push((here, self.span().end));
         code.extend(jump(here, self.span().end)?);
-        Some((code, real))
+        Some(Relocated { code, real_pcs: real })
     }
 }

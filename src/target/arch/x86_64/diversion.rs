@@ -2,8 +2,7 @@
 
 use iced_x86::code_asm::*;
 
-use super::{RED_ZONE, SP, caller_at_entry};
-use crate::debuginfo::FrameRegisters;
+use crate::target::arch::RED_ZONE;
 use crate::target::{Address, Target};
 
 /// The x87, SSE, AVX and AVX-512 registers, and the room that `xsave` needs for them.
@@ -18,8 +17,19 @@ fn call(code: &mut CodeAssembler, function: Address, argument: u64) -> Result<()
     code.call(rax)
 }
 
-/// Calls `function(argument, 0)`, and goes back with every register as it was. It runs at any address. The thread enters
-/// with the address to go back to pushed below its red zone.
+/// Code for `start` that runs a `diversion`, and goes on at `back`.
+pub fn call_and_jump(start: Address, diversion: Address, back: Address) -> Option<Vec<u8>> {
+    let assemble = || {
+        let mut code = CodeAssembler::new(64)?;
+        code.lea(rsp, rsp - RED_ZONE as i32)?;
+        code.call(diversion.0)?;
+        code.jmp(back.0)?;
+        code.assemble(start.0)
+    };
+    assemble().ok()
+}
+
+/// Calls `function(argument, 0)`, and returns to `call_and_jump` with every register as it was. It runs at any address.
 pub fn diversion(function: Address, argument: u64) -> Option<Vec<u8>> {
     let saved = [rax, rcx, rdx, rbx, rsi, rdi, r8, r9, r10, r11];
     let assemble = || {
@@ -60,8 +70,8 @@ pub fn trace_remover(function: Address) -> Option<Vec<u8>> {
     assemble().ok()
 }
 
-/// The registers of the caller, if `pc` is in a `trace_remover`, which has no unwind table.
-pub fn caller_of_trace_remover(pc: Address, registers: &FrameRegisters, target: &dyn Target) -> Option<FrameRegisters> {
+/// How many bytes have been pushed, if `pc` is in a `trace_remover`, which has no unwind table.
+pub(super) fn pushed_by_trace_remover(pc: Address, target: &dyn Target) -> Option<u64> {
     // Counted from its end: the address that it calls, and its `pop`.
     const CALLEE: usize = 14;
     const POP: usize = 4;
@@ -73,7 +83,5 @@ pub fn caller_of_trace_remover(pc: Address, registers: &FrameRegisters, target: 
             && callee(&code).and_then(trace_remover) == Some(code)
     };
     let has_pushed = (1..=length - POP).contains(&(0..length).find(starts_before)?);
-    let mut at_entry = *registers;
-    at_entry[SP as usize] = Some(registers[SP as usize]?.wrapping_add(8 * u64::from(has_pushed)));
-    caller_at_entry(&at_entry, target)
+    Some(8 * u64::from(has_pushed))
 }

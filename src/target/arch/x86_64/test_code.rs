@@ -6,10 +6,12 @@
 use iced_x86::BlockEncoderOptions;
 use iced_x86::code_asm::*;
 
-use super::{FloatRegisters, RED_ZONE, Registers, SP};
-use crate::debuginfo::{Conversion, Node, Operator, Term};
+use super::vectors;
+use crate::debuginfo::{Conversion, Node, Operator, Processor, Term};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, RED_ZONE, RegisterSet, Registers};
 use crate::target::{Address, Target};
 
+const SP: u16 = Processor::X86_64.sp();
 const MAX_INSTRUCTIONS: usize = 1500;
 /// Offsets from the lowered stack pointer. rax, rdx and rcx come first, in the order of their DWARF numbers.
 const FLAGS: i32 = 24;
@@ -288,8 +290,9 @@ impl TestCode {
         offset: u64,
         registers: &mut Registers,
         target: &dyn Target,
-        vectors: impl FnOnce(&dyn Fn(&mut FloatRegisters)),
+        vectors: impl FnOnce(&dyn Fn(&mut FloatRegisters, Option<&mut ExtendedRegisters>)),
     ) {
+        let Registers::X86_64(registers) = registers else { return };
         let reached = self.stages.iter().rfind(|(start, _)| u64::from(*start) <= offset);
         let (stage, mut saved) = (reached.map_or(Stage::Untouched, |it| it.1), [0; SPILLS as usize]);
         let frame: Address = registers.sp();
@@ -305,7 +308,10 @@ impl TestCode {
             registers.set_status_flags(at(FLAGS)[1], at(FLAGS)[0] != 0);
         }
         if stage >= Stage::VectorsSaved {
-            vectors(&|floats| floats.restore_first_two(&at(VECTORS)[..32], &at(MXCSR)[..4]));
+            vectors(&|floats, _| {
+                floats.bytes[vectors::LOW_QUARTERS..][..32].copy_from_slice(&at(VECTORS)[..32]);
+                floats.bytes[vectors::MXCSR..][..4].copy_from_slice(&at(MXCSR)[..4]);
+            });
         }
     }
 }
