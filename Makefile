@@ -5,6 +5,8 @@ EXAMPLES = $(patsubst examples/%.hpd,target/examples/%,$(filter-out examples/bin
 STRICT_APPLICATIONS = _use_mpi_correctly _has_no_other_misuse _has_one_misuse
 FOR_AARCH64 = CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts/run-aarch64 scripts/with-rust-for aarch64 cargo
+# Run control, a compiled condition, both kinds of watchpoint, calls, the recorder under MPICH, and Yama.
+AARCH64_BRIEFLY = an_exclusive_sequence sve_registers x7_is_kept ends_a_wait_as_usual examples::deadlock yama::attaching
 AARCH64 = --locked --target aarch64-unknown-linux-gnu
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 NODE_PACKAGES = $(TARGET)/node/node_modules
@@ -13,7 +15,7 @@ TYPE_CHECK = $(NODE_PACKAGES)/.bin/tsc --allowJs --checkJs --strict --noEmit --s
 PAGE = src/frontend/web/page
 SCRIPTS = $(wildcard $(PAGE)/*.js tests/*.js tests/editor/*.js tests/web/*.js benches/speed/*.js editors/vscode/*.js) eslint.config.js
 
-.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-aarch64 build-aarch64 test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-aarch64 test-aarch64-briefly test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -101,6 +103,13 @@ test-aarch64:
 	@scripts/fetch-aarch64
 	$(FOR_AARCH64) test $(AARCH64) --profile emulated --no-fail-fast --lib --test debugger -- --skip batch_clients:: $(ONLY)
 
+# The build is not optimised, which is quicker for a few tests. Clippy compiles it, and so sees what only AArch64 has.
+test-aarch64-briefly:
+	@scripts/setup aarch64
+	@scripts/fetch-aarch64
+	RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings \
+		$(FOR_AARCH64) test $(AARCH64) --profile unoptimised --test debugger -- $(AARCH64_BRIEFLY)
+
 # Needs root, or sudo, for its namespaces.
 test-cluster:
 	@scripts/setup cluster
@@ -114,6 +123,8 @@ test-package:
 # Installs hpd in each of the three ways. The one from git is of the last commit.
 test-release: dist
 	@scripts/setup test
+	@scripts/setup aarch64
+	@scripts/fetch-aarch64
 	cargo test --locked --test debugger -- --ignored --test-threads 1 installed::
 
 soak:
@@ -137,7 +148,6 @@ lint:
 	@scripts/fetch-node-packages
 	cargo fmt --check
 	rustfmt --check --edition 2024 shim/lib.rs shim/heap/lib.rs shim/blocks/lib.rs fuzz/parsers.rs
-	cargo check --locked
 	cargo clippy --locked --all-targets -- -D warnings
 	$(NODE_PACKAGES)/.bin/prettier --log-level warn --print-width 120 --check $(SCRIPTS) $(PAGE)/*.ts
 	NODE_PATH=$(NODE_PACKAGES) $(NODE_PACKAGES)/.bin/eslint $(SCRIPTS) src/render/profile.js
