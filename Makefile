@@ -7,6 +7,8 @@ FOR_AARCH64 = CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gc
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts/run-aarch64 scripts/with-rust-for aarch64 cargo
 # Run control, a compiled condition, both kinds of watchpoint, calls, the recorder under MPICH, and Yama.
 AARCH64_BRIEFLY = an_exclusive_sequence sve_registers x7_is_kept ends_a_wait_as_usual examples::deadlock yama::attaching
+# What depends on the page size, the C library or the release of Python.
+AARCH64_DEBIAN13 = arch:: hazards:: watchpoints:: memory:: cores:: snapshots:: python::debian examples::bins yama::
 AARCH64 = --locked --target aarch64-unknown-linux-gnu
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 NODE_PACKAGES = $(TARGET)/node/node_modules
@@ -15,7 +17,7 @@ TYPE_CHECK = $(NODE_PACKAGES)/.bin/tsc --allowJs --checkJs --strict --noEmit --s
 PAGE = src/frontend/web/page
 SCRIPTS = $(wildcard $(PAGE)/*.js tests/*.js tests/editor/*.js tests/web/*.js benches/speed/*.js editors/vscode/*.js) eslint.config.js
 
-.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-aarch64 test-aarch64-briefly test-cluster test-package test-release soak fuzz bench lint docs examples
+.PHONY: build dist vscode demo test test-editors test-web test-vscode test-corpus test-strict test-replay test-matrix test-limits test-libraries test-python test-aarch64 test-aarch64-debian13 test-aarch64-briefly test-cluster test-package test-release soak fuzz bench lint docs examples
 
 build:
 	cargo build --release --locked
@@ -102,6 +104,10 @@ test-aarch64:
 	@scripts/setup aarch64
 	@scripts/fetch-aarch64
 	$(FOR_AARCH64) test $(AARCH64) --profile emulated --no-fail-fast --lib --test debugger -- --skip batch_clients:: $(ONLY)
+
+# The second machine has no SVE.
+test-aarch64-debian13:
+	MACHINE=debian13 $(MAKE) test-aarch64 ONLY="$(AARCH64_DEBIAN13) --skip sve_"
 
 # The build is not optimised, which is quicker for a few tests. Clippy compiles it, and so sees what only AArch64 has.
 test-aarch64-briefly:

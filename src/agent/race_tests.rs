@@ -19,8 +19,10 @@ use crate::target::{Address, Signal, Target, TargetError, Tid};
 
 const PROCESS: ProcessId = ProcessId(0);
 const BREAKPOINT: ActionpointId = ActionpointId(7);
+/// The length of each instruction.
+const STEP: i64 = TRAP.len() as i64;
 /// The second instruction.
-const SITE: Address = Address(CODE.0 + TRAP.len() as u64);
+const SITE: Address = Address(CODE.0 + STEP as u64);
 const KILLED: Exit = Exit::Killed(Signal(libc::SIGKILL));
 
 /// What the session hears.
@@ -173,7 +175,7 @@ impl Rig {
     #[track_caller]
     fn assert_passed(&self, tid: Tid, signals: &[i32]) {
         let thread = self.machine(|machine| machine.thread(tid).clone());
-        assert_eq!((thread.state, thread.registers.pc(), thread.mask), (State::Running, SITE.plus(1), 0));
+        assert_eq!((thread.state, thread.registers.pc(), thread.mask), (State::Running, SITE.plus(STEP), 0));
         assert_eq!((&thread.executed[..], &thread.delivered[..]), (&[CODE, SITE][..], signals));
         assert_eq!(thread.pending, []);
     }
@@ -455,7 +457,7 @@ fn a_long_read_is_cancelled_when_its_process_is_resumed_changed_killed_or_let_go
 fn a_frozen_process_shows_no_trap_and_is_not_read_at_a_later_stop() {
     let (mut rig, mut code) = (Rig::at_breakpoint(), plain_code().map(|_| 0));
     let frozen = rig.agent.live[&PROCESS].tracee.freeze();
-    rig.plant(&[SITE, SITE.plus(2)]);
+    rig.plant(&[SITE, SITE.plus(2 * STEP)]);
     assert_eq!((frozen.read(CODE, &mut code), code), (Ok(()), plain_code()));
     rig.resume();
     let running = rig.agent.live[&PROCESS].tracee.freeze();

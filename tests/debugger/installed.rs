@@ -47,7 +47,7 @@ impl Stranger {
         let mut command = self.home.command(program);
         command.current_dir(self.path("")).env_remove("XDG_STATE_HOME");
         command.env("HOME", self.home.path("my home")).env("TMPDIR", self.home.path("my tmp"));
-        command.env("HPD_PBS_HOME", self.path("my pbs"));
+        command.env("HPD_PBS_HOME", self.path("my pbs")).env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
         if nix::unistd::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }

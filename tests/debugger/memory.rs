@@ -165,7 +165,8 @@ fn past_the_budget_red_zones_find_the_fault_and_the_last_line_counts_them() {
     assert_eq!(report["findings"][0]["kind"], "overflow");
     let last = ended.err.lines().last().unwrap().strip_prefix("not checked: ").expect(&ended.err);
     let count: u32 = last.strip_suffix(" blocks of [1] had red zones only").unwrap().replace(',', "").parse().unwrap();
-    assert!((40_000..49_000).contains(&count), "{last}");
+    // Where pages are larger, fewer blocks get one.
+    assert!((40_000..if IS_AARCH64 { 49_750 } else { 49_000 }).contains(&count), "{last}");
     assert_eq!(report["unchecked"], json!([last]));
 }
 

@@ -5,7 +5,6 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use crate::arch::IS_AARCH64;
 use crate::programs::{project, tool};
 use crate::session::{Home, assert_has, finish};
 
@@ -149,10 +148,8 @@ fn a_recording_of_version_1_is_replayed_whole_and_alone() {
     let home = Home::new();
     tool(home.command("cp").arg("-r").arg(stored("recording-1/.")).arg("."));
     tool(home.command("mpicc.mpich").args(["sample.c", "-o", "sample"]));
-    // One `printf` reads two clocks, which the compiler for AArch64 does in the other order.
-    let comparable = |text: String| if IS_AARCH64 { text.split(" at ").next().unwrap().to_owned() } else { text };
     for options in [&[][..], &["--alone", "0"]] {
         let ended = finish(home.hpd(&["check", "--replay", "recording"]).args(options), b"");
-        assert_eq!((ended.status, comparable(ended.out)), (0, comparable(home.read("printed"))), "{}", ended.err);
+        assert_eq!((ended.status, ended.out), (0, home.read("printed")), "{}", ended.err);
     }
 }

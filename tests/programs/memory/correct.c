@@ -87,7 +87,7 @@ static void edges(void) {
   CHECK(posix_memalign(&block, 24, 8) == EINVAL);
   CHECK((block = malloc(8)) && !realloc(block, 1UL << 46));
   errno = EDOM, free(block), free(NULL), CHECK(errno == EDOM);
-  CHECK((block = valloc(10)) && (uintptr_t)block % 4096 == 0), free(block);
+  CHECK((block = valloc(10)) && (uintptr_t)block % getpagesize() == 0), free(block);
   CHECK((block = pvalloc(10)) && memset(block, 1, 4096)), free(block);
   CHECK((block = aligned_alloc(2 << 20, 2 << 20)) && (uintptr_t)block % (2 << 20) == 0), free(block);
   char *huge = malloc(400 << 20), *grown = NULL;
@@ -113,7 +113,7 @@ static void many(void) {
 static void limited(void) {
   long pages;
   CHECK(fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) == 1);
-  setrlimit(RLIMIT_AS, &(struct rlimit){pages * 4096 + (300 << 20), RLIM_INFINITY});
+  setrlimit(RLIMIT_AS, &(struct rlimit){pages * getpagesize() + (300 << 20), RLIM_INFINITY});
   for (int i = 0; i < 40; i++) CHECK(kept[0] = malloc((200 - i) << 20)), free(kept[0]);
 }
 

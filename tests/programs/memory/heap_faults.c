@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define IS(name) (rank > 0 && !strcmp(argv[1], name))
 #define MANY 50000
@@ -65,7 +66,7 @@ static void pass_large(int receives) {
 
 /* What follows a block's guard is not known, so this takes the page away. */
 static char *unmapped(char *address) {
-  munmap(address - (size_t)address % 4096, 4096);
+  munmap(address - (size_t)address % getpagesize(), 1);
   return address;
 }
 

@@ -25,7 +25,8 @@ static void collect(void) {
   MPI_Cancel(&request);
   MPI_Wait(&request, &status);
   MPI_Test_cancelled(&status, &flag);
-  printf("cancelled %d at %ld, %.9f\n", flag, (long)time(NULL), MPI_Wtime());
+  double clock = MPI_Wtime();
+  printf("cancelled %d at %ld, %.9f\n", flag, (long)time(NULL), clock);
 }
 
 int main(int argc, char **argv) {
