@@ -167,6 +167,11 @@ fn new_threads_have_no_debug_registers() {
 }
 
 #[test]
+fn a_watch_counts_each_write_while_threads_are_started() {
+    hazard("writes_during_births").has("watch large -log 1; run; wait; actions", &["status 0", "hits=200"]);
+}
+
+#[test]
 fn a_watch_is_unaligned_or_the_kernel_writes_there() {
     let mut d = hazard("kernel_writes").at("main");
     d.run("watch packed.across; watch small; watch large");

@@ -23,9 +23,9 @@ const HARMLESS: [i64; 10] = [
 ];
 /// Calls that write through pointers which are not among their arguments.
 #[rustfmt::skip]
-const INDIRECT: [i64; 9] = [
+const INDIRECT: [i64; 8] = [
     libc::SYS_readv, libc::SYS_preadv, libc::SYS_preadv2, libc::SYS_recvmsg, libc::SYS_recvmmsg, libc::SYS_ioctl,
-    libc::SYS_clone3, libc::SYS_process_vm_readv, libc::SYS_vmsplice,
+    libc::SYS_process_vm_readv, libc::SYS_vmsplice,
 ];
 /// Calls that read through such pointers, or from the stack.
 #[rustfmt::skip]
@@ -52,6 +52,12 @@ impl Tracee {
                 self.kernel.robust_list(tid).is_some_and(|head| self.read_word(head).is_ok_and(|first| first != head.0))
             }
             libc::SYS_exit_group => true,
+            // Its structure's second to fourth words say where the kernel puts the new ids.
+            libc::SYS_clone3 => {
+                let place = |word: i64| self.read_word(Address(arguments[0]).plus(8 * word));
+                watching.touches(arguments[0], LARGEST_RESULT)
+                    || (1..4).any(|word| place(word).is_ok_and(|place| watching.touches(place, 4)))
+            }
             libc::SYS_nanosleep => watching.touches(arguments[1], 16),
             libc::SYS_clock_nanosleep => watching.touches(arguments[3], 16),
             linux::POLL | libc::SYS_ppoll if watching.touches(arguments[0], arguments[1].saturating_mul(8)) => true,
