@@ -65,6 +65,8 @@ fn read(entry: &Entry, depth: usize) -> Result<Type, DamagedType> {
         gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
             Kind::Record(Arc::new(record(entry)))
         }
+        // gcc describes a predicate of SVE's as having a byte for each of its bits.
+        gimli::DW_TAG_array_type if entry.name() == Some("__SVBool_t") => Kind::Opaque,
         gimli::DW_TAG_array_type => {
             let array = array(entry);
             size = size.or(fixed_size(&array, underlying()?.size));

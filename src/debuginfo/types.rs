@@ -190,6 +190,30 @@ impl Type {
         Self { name: name.into(), size, kind, typedef: None }
     }
 
+    /// As the type would have it in a structure that is not packed.
+    pub fn alignment(&self) -> u64 {
+        fn within(ty: &Type, budget: &mut u32) -> u64 {
+            *budget = budget.saturating_sub(1);
+            let of = |part: &TypeRef, budget: &mut u32| part.resolve().map_or(1, |it| within(&it, budget));
+            match &ty.kind {
+                _ if *budget == 0 => 1,
+                Kind::Record(record) => {
+                    let natural = record.fields.iter().map(|field| of(&field.ty, budget)).max().unwrap_or(1);
+                    // A packed structure's size gives it away.
+                    let is_packed = ty.size.is_some_and(|size| size % natural != 0);
+                    record.alignment.unwrap_or(if is_packed { 1 } else { natural })
+                }
+                Kind::Array(array) if !array.is_vector => of(&array.element, budget),
+                Kind::Scalar(Encoding::Complex(format)) => format.size(),
+                Kind::Text(_) => 1,
+                _ => ty.size.unwrap_or(1),
+            }
+            .clamp(1, 4096)
+            .next_power_of_two()
+        }
+        within(self, &mut 1000)
+    }
+
     pub fn void() -> Arc<Self> {
         Self::new("void", None, Kind::Void).into()
     }

@@ -15,6 +15,7 @@ fn cpp_functions_methods_and_operators() {
             (r#"kind("a")"#, r#""text""#),
             ("kind(square)", r#""shape""#),
             ("maths::cube(maths::cube(2))", "512"),
+            ("weigh(pixel, 0.5)", "1.5"),
             ("pointer(3)", "27"),
             ("doubled<long>(2) + doubled(1.5)", "7"),
             ("taken(1.5) * 10 + taken(near.x)", "21"),

@@ -93,6 +93,12 @@ fn a_workers_stack_goes_on_into_the_frames_that_opened_its_region() {
 }
 
 #[test]
+fn a_threadprivate_common_block_has_its_members() {
+    let mut d = Debugger::ranks(1, &compile("private_common.f90", "gfortran -fopenmp")).at("@set");
+    d.prints(&[("label", "'abc'"), ("steps", "7"), ("root", "(1, 2)"), ("weights", "2.5 2.5")]);
+}
+
+#[test]
 fn a_fortran_region_is_named_and_joined() {
     let mut d = Debugger::ranks(1, &compile("region.f90", "gfortran -fopenmp"));
     let stack = d.has("barrier @inside -threads; run; wait; where", &["region (omp region at line 10)#@#inside"]);

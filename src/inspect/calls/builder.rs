@@ -47,7 +47,7 @@ impl<'c, 'a> CallBuilder<'c, 'a> {
     /// Room for a value of this type.
     pub fn room(&mut self, ty: &Type) -> Result<Address> {
         let size = ty.size.ok_or_else(|| format!("the size of {} is unknown", ty.name))?;
-        self.context.calls.temporary(self.next_step(), size, arch::alignment(ty))
+        self.context.calls.temporary(self.next_step(), size, ty.alignment())
     }
 
     /// Puts bytes on the stack for the length of the expression.

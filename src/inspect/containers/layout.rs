@@ -8,7 +8,7 @@ use crate::inspect::arrays::{Array, Extent};
 use crate::inspect::number::Number;
 use crate::inspect::object::{Blocks, Bytes, Object, Place};
 use crate::inspect::{Result, fail};
-use crate::target::{Address, arch};
+use crate::target::Address;
 
 /// The most nodes that are followed in one list, set or map, and the most blocks in a deque.
 pub(super) const MAX_NODES: u64 = 1 << 20;
@@ -57,7 +57,7 @@ pub(super) fn check_followed(nodes: u64) -> Result<()> {
 }
 
 pub(super) fn value_offset(links: u64, value: &Type) -> i64 {
-    links.next_multiple_of(arch::alignment(value)) as i64
+    links.next_multiple_of(value.alignment()) as i64
 }
 
 impl Nodes {

@@ -7,7 +7,7 @@ use crate::debuginfo::Type;
 use crate::inspect::arrays::{Array, Extent};
 use crate::inspect::object::Object;
 use crate::inspect::{Result, fail};
-use crate::target::{Address, arch};
+use crate::target::Address;
 
 /// The bytes of a node's own fields, before its value. A small value fills the padding after a tree node's colour.
 pub(super) const LIST_LINKS: u64 = 16;
@@ -101,8 +101,8 @@ impl Layout for Libcxx {
     /// The nodes' own type for it is often only declared.
     fn entry_type(&self, map: &Object<'_>) -> Result<Arc<Type>> {
         let (key, value) = (map.template_type(0)?, map.template_type(1)?);
-        let offset = key.size.and_then(|size| size.checked_next_multiple_of(arch::alignment(&value)));
-        let alignment = arch::alignment(&key).max(arch::alignment(&value));
+        let offset = key.size.and_then(|size| size.checked_next_multiple_of(value.alignment()));
+        let alignment = key.alignment().max(value.alignment());
         let size = || offset?.checked_add(value.size?)?.checked_next_multiple_of(alignment);
         let Some((offset, size)) = offset.zip(size()) else {
             return fail(format!("the debug information does not describe the entries of {}", map.ty.name));

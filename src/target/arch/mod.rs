@@ -13,6 +13,7 @@ mod instruction;
 mod register_set;
 mod register_transfer;
 mod registers;
+mod test_stages;
 mod values;
 mod vector_registers;
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused, reason = "only a live process needs much of it"))]
@@ -46,11 +47,12 @@ pub use host::{PLAIN_INSTRUCTION, RESULT_REGISTER};
 pub use instruction::Instruction;
 pub use register_set::RegisterSet;
 pub use registers::Registers;
-pub use values::{Returned, alignment};
+pub use values::Returned;
 pub use vector_registers::{ExtendedRegisters, FloatRegisters};
 pub use x86_64::float_traps::FloatTraps;
 
 use crate::debuginfo::Processor;
+use crate::target::Address;
 
 /// No processor's page is smaller, so an aligned piece of this size can be read whole or not at all.
 pub const SMALLEST_PAGE: u64 = 4096;
@@ -63,6 +65,15 @@ pub const MAX_RELOCATED_LENGTH: u64 = 64;
 
 /// The bytes that a trap replaces.
 pub type Patch = [u8; TRAP.len()];
+
+impl CallFrame {
+    pub fn of(function: Address, words: &[u64]) -> Self {
+        let mut frame = Self::default();
+        frame.function = function;
+        words.iter().for_each(|&word| frame.push_word(word));
+        frame
+    }
+}
 
 pub fn abi(processor: Processor) -> &'static dyn Abi {
     match processor {

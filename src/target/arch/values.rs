@@ -12,31 +12,6 @@ pub enum Returned {
     At(Address),
 }
 
-/// As the type would have it in a structure that is not packed.
-pub fn alignment(ty: &Type) -> u64 {
-    fn within(ty: &Type, budget: &mut u32) -> u64 {
-        *budget = budget.saturating_sub(1);
-        let of =
-            |part: &crate::debuginfo::TypeRef, budget: &mut u32| part.resolve().map_or(1, |it| within(&it, budget));
-        match &ty.kind {
-            _ if *budget == 0 => 1,
-            Kind::Record(record) => {
-                let natural = record.fields.iter().map(|field| of(&field.ty, budget)).max().unwrap_or(1);
-                // A packed structure's size gives it away.
-                let is_packed = ty.size.is_some_and(|size| size % natural != 0);
-                record.alignment.unwrap_or(if is_packed { 1 } else { natural })
-            }
-            Kind::Array(array) if !array.is_vector => of(&array.element, budget),
-            Kind::Scalar(Encoding::Complex(format)) => format.size(),
-            Kind::Text(_) => 1,
-            _ => ty.size.unwrap_or(1),
-        }
-        .clamp(1, 4096)
-        .next_power_of_two()
-    }
-    within(ty, &mut 1000)
-}
-
 /// The two halves of a value. An integer is widened, since clang's code relies on that.
 pub(super) fn halves(ty: &Type, bytes: &[u8]) -> [u64; 2] {
     let is_signed = matches!(

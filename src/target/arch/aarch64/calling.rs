@@ -7,7 +7,7 @@ pub use super::result_place::result_place;
 use super::vectors::FIRST_VECTOR;
 use crate::debuginfo::{Encoding, Kind, Type, TypeRef};
 use crate::target::Address;
-use crate::target::arch::values::{MAX_NESTING, Returned, alignment, halves, push_on_stack};
+use crate::target::arch::values::{MAX_NESTING, Returned, halves, push_on_stack};
 use crate::target::arch::{FloatRegisters, Registers};
 
 const VECTOR_ARGUMENTS: usize = 8;
@@ -124,14 +124,6 @@ pub struct CallFrame {
 }
 
 impl CallFrame {
-    pub fn of(function: Address, words: &[u64]) -> Self {
-        let mut frame = Self { function, ..Self::default() };
-        for &word in words {
-            frame.push_word(word);
-        }
-        frame
-    }
-
     pub fn set_result_place(&mut self, place: Address) {
         self.result_place = place;
     }
@@ -190,5 +182,5 @@ impl CallFrame {
 /// That of a structure's most aligned member, since what the structure itself asks for does not count here.
 fn member_alignment(ty: &Type) -> u64 {
     let members = ty.record().into_iter().flat_map(|record| &record.fields).filter_map(|field| field.ty.resolve().ok());
-    members.map(|member| alignment(&member)).max().unwrap_or(u64::MAX).min(alignment(ty))
+    members.map(|member| member.alignment()).max().unwrap_or(u64::MAX).min(ty.alignment())
 }

@@ -10,6 +10,7 @@ use super::registers::SP;
 use super::vectors::{FIRST_VECTOR, MAX_LENGTH, STATUS_AND_CONTROL, is_in_use, vector_place};
 use crate::debuginfo::{Conversion, Node, Operator, Term};
 use crate::target::Target;
+use crate::target::arch::test_stages::{Refusal, Stage, with_vectors_if_needed};
 use crate::target::arch::{ExtendedRegisters, FloatRegisters, RegisterSet, Registers};
 
 const MAX_BYTES: usize = 6000;
@@ -23,27 +24,12 @@ const REALS: u32 = FLOAT_STATUS + 8;
 const SPILLS: u32 = REALS + 16;
 const FRAME: u32 = SPILLS + 8 * 25;
 
-/// How much a thread has put aside. Each stage includes those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Stage {
-    Untouched,
-    StackLowered,
-    RegistersSaved,
-    FlagsSaved,
-    VectorsSaved,
-}
-
 #[derive(Clone)]
 pub struct TestCode {
     /// They run at any address.
     pub bytes: Vec<u8>,
     /// Each with the offset from which it holds.
     stages: Vec<(usize, Stage)>,
-}
-
-enum Refusal {
-    NeedsVectors,
-    Impossible,
 }
 
 /// Computes into x0, with the right operand in x1.
@@ -244,10 +230,7 @@ fn restore_vectors(saved: &[u8], floats: &mut FloatRegisters, whole: Option<&mut
 impl TestCode {
     /// `None` if the term is too large, or names a register that this cannot read.
     pub fn new(term: &Term) -> Option<Self> {
-        match Self::emit(term, false) {
-            Err(Refusal::NeedsVectors) => Self::emit(term, true).ok(),
-            result => result.ok(),
-        }
+        with_vectors_if_needed(|has_vectors| Self::emit(term, has_vectors))
     }
 
     fn emit(term: &Term, has_vectors: bool) -> Result<Self, Refusal> {
@@ -269,7 +252,7 @@ impl TestCode {
         vectors: impl FnOnce(&dyn Fn(&mut FloatRegisters, Option<&mut ExtendedRegisters>)),
     ) {
         let Registers::Aarch64(registers) = registers else { return };
-        let stage = self.stages.iter().rfind(|(start, _)| *start as u64 <= offset).map_or(Stage::Untouched, |it| it.1);
+        let stage = Stage::at(&self.stages, offset);
         let (frame, mut saved) = (registers.sp(), [0u64; SPILLS as usize / 8]);
         if stage >= Stage::StackLowered {
             registers.set_sp(frame.plus(FRAME.into()));

@@ -2,7 +2,7 @@
 
 use super::registers::ARGUMENTS;
 use crate::debuginfo::{Encoding, Kind, RealFormat, Type};
-use crate::target::arch::values::{MAX_NESTING, Returned, alignment, halves, push_on_stack};
+use crate::target::arch::values::{MAX_NESTING, Returned, halves, push_on_stack};
 use crate::target::arch::{FloatRegisters, Registers};
 use crate::target::{Address, Target};
 
@@ -87,8 +87,12 @@ fn classify(ty: &Type, offset: u64, classes: &mut [Class; 2], depth: u32) -> Opt
             return starts.try_for_each(|start| classify(&element, offset.checked_add(start)?, classes, depth + 1));
         }
         Kind::Void | Kind::Function(_) | Kind::Opaque => return None,
-        _ if !offset.is_multiple_of(alignment(ty)) => [Class::Memory; 2],
+        _ if !offset.is_multiple_of(ty.alignment()) => [Class::Memory; 2],
         Kind::Scalar(Encoding::Real(RealFormat::Extended)) => [Class::X87, Class::X87Upper],
+        Kind::Array(array) if ty.size? < 8 => match array.element.resolve().ok()?.kind {
+            Kind::Scalar(Encoding::Real(_)) => return None,
+            _ => [Class::Integer; 2],
+        },
         Kind::Scalar(Encoding::Real(_)) | Kind::Array(_) => [Class::Vector, Class::VectorUpper],
         Kind::Scalar(Encoding::Complex(_)) => [Class::Vector; 2],
         Kind::Scalar(_) | Kind::Enumeration { .. } | Kind::Text(_) => [Class::Integer; 2],
@@ -179,12 +183,6 @@ pub struct CallFrame {
 }
 
 impl CallFrame {
-    pub fn of(function: Address, words: &[u64]) -> Self {
-        let mut frame = Self { function, ..Self::default() };
-        words.iter().for_each(|&word| frame.push_word(word));
-        frame
-    }
-
     /// Call before any argument is pushed.
     pub fn set_result_place(&mut self, place: Address) {
         self.push_word(place.0);
@@ -208,8 +206,8 @@ impl CallFrame {
                 return Some(());
             }
         }
-        self.stack_alignment = self.stack_alignment.max(alignment(ty));
-        push_on_stack(&mut self.stack, ty, bytes, alignment(ty));
+        self.stack_alignment = self.stack_alignment.max(ty.alignment());
+        push_on_stack(&mut self.stack, ty, bytes, ty.alignment());
         Some(())
     }
 

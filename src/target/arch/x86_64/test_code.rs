@@ -8,6 +8,7 @@ use iced_x86::code_asm::*;
 
 use super::vectors;
 use crate::debuginfo::{Conversion, Node, Operator, Processor, Term};
+use crate::target::arch::test_stages::{Refusal, Stage, with_vectors_if_needed};
 use crate::target::arch::{ExtendedRegisters, FloatRegisters, RED_ZONE, RegisterSet, Registers};
 use crate::target::{Address, Target};
 
@@ -24,27 +25,12 @@ const DEPTH: i32 = FRAME + RED_ZONE as i32;
 const PLAIN_MXCSR: i32 = 0x1f80;
 const MXCSR_FLAGS: i32 = 0x3f;
 
-/// How much a thread has put aside. Each stage includes those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Stage {
-    Untouched,
-    StackLowered,
-    RegistersSaved,
-    FlagsSaved,
-    VectorsSaved,
-}
-
 #[derive(Clone)]
 pub struct TestCode {
     /// They run at any address.
     pub bytes: Vec<u8>,
     /// Each with the offset from which it holds.
-    stages: Vec<(u32, Stage)>,
-}
-
-enum Refusal {
-    NeedsVectors,
-    Impossible,
+    stages: Vec<(usize, Stage)>,
 }
 
 impl From<IcedError> for Refusal {
@@ -261,10 +247,7 @@ impl Emitter {
 impl TestCode {
     /// `None` if the term is too large, or names a register that this cannot read.
     pub fn new(term: &Term) -> Option<Self> {
-        match Self::emit(term, false) {
-            Err(Refusal::NeedsVectors) => Self::emit(term, true).ok(),
-            result => result.ok(),
-        }
+        with_vectors_if_needed(|has_vectors| Self::emit(term, has_vectors))
     }
 
     fn emit(term: &Term, has_vectors: bool) -> Result<Self, Refusal> {
@@ -280,7 +263,8 @@ impl TestCode {
         emitter.code.set_label(&mut done)?;
         emitter.restore()?;
         let encoded = emitter.code.assemble_options(0, BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS)?.inner;
-        let stages = stages.into_iter().map(|(index, stage)| (encoded.new_instruction_offsets[index], stage)).collect();
+        let stages =
+            stages.into_iter().map(|(index, stage)| (encoded.new_instruction_offsets[index] as usize, stage)).collect();
         Ok(Self { bytes: encoded.code_buffer, stages })
     }
 
@@ -293,8 +277,7 @@ impl TestCode {
         vectors: impl FnOnce(&dyn Fn(&mut FloatRegisters, Option<&mut ExtendedRegisters>)),
     ) {
         let Registers::X86_64(registers) = registers else { return };
-        let reached = self.stages.iter().rfind(|(start, _)| u64::from(*start) <= offset);
-        let (stage, mut saved) = (reached.map_or(Stage::Untouched, |it| it.1), [0; SPILLS as usize]);
+        let (stage, mut saved) = (Stage::at(&self.stages, offset), [0; SPILLS as usize]);
         let frame: Address = registers.sp();
         if stage >= Stage::StackLowered {
             registers.set(SP, frame.plus(DEPTH.into()).0);
