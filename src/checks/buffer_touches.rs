@@ -71,7 +71,6 @@ pub fn significant_accesses(
     let repeated =
         thread.target.registers(thread.tid).ok().and_then(|registers| instruction.repeated_bytes(&*registers));
     let significant = |access: &MemoryAccess| match access.size {
-        _ if instruction.is_masked() => None,
         0 => Some((MemoryAccess { size: repeated?, ..*access }, true)),
         size if access.is_write || size <= WIDEST_SCALAR && is_users => Some((*access, true)),
         _ if is_users => Some((*access, false)),

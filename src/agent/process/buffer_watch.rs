@@ -141,9 +141,11 @@ impl Process {
             self.tracee.unguard();
         }
         let instruction = Instruction::read(&self.tracee, registers.pc())?;
+        let unmasked = || instruction.unmasked_accesses(&*registers, &self.tracee.extended_registers(tid)?);
         let accesses = instruction.memory_accesses(&*registers);
+        let touched = if instruction.is_masked() { unmasked().unwrap_or_default() } else { accesses.clone() };
         if self.info.number(tid).is_some() && !self.is_calling() && file.is_none_or(|it| it.origin != Origin::Mpi) {
-            self.judge_accesses(tid, &instruction, &accesses, rules, outbox);
+            self.judge_accesses(tid, &instruction, &touched, rules, outbox);
         }
         self.open_for_printing(tid, &instruction, &registers);
         self.tracee.pass_guard(tid, &instruction, &accesses, waiter);

@@ -102,6 +102,16 @@ pub trait Decoded {
         None
     }
 
+    /// Whether it must stay where it is, since an indirect call may only arrive at such an instruction.
+    fn is_landing_pad(&self) -> bool {
+        false
+    }
+
+    /// For one that `is_masked`: the bytes that its mask lets through, if those can be told.
+    fn unmasked_accesses(&self, _: &dyn RegisterSet, _: &ExtendedRegisters) -> Option<Vec<MemoryAccess>> {
+        None
+    }
+
     /// The sequence that it is part of, if any.
     fn atomic_sequence(&self, _target: &dyn Target) -> Option<AtomicSequence> {
         None

@@ -25,7 +25,7 @@ impl Detour {
         let instruction = Instruction::read(target, site)?;
         let must_stay = matches!(instruction.flow(), Flow::SystemCall | Flow::End)
             || instruction.must_be_emulated()
-            || instruction.0.is_landing_pad()
+            || instruction.is_landing_pad()
             || instruction.atomic_sequence(target).is_some();
         (!must_stay).then_some(Self(instruction))
     }

@@ -11,8 +11,8 @@ use super::encoding::Word;
 use super::registers::{FRAME_POINTER, LINK, PC, SP};
 use super::transfers::Offset;
 use crate::debuginfo::FrameRegisters;
-use crate::target::arch::RegisterSet;
 use crate::target::arch::decoded::{AtomicSequence, Decoded, Flow, MemoryAccess, OwnTrap, Relocated};
+use crate::target::arch::{ExtendedRegisters, RegisterSet};
 use crate::target::{Address, Target};
 
 /// Where a nested function finds the variables of its host.
@@ -188,6 +188,14 @@ impl Decoded for Instruction {
     fn own_trap(&self) -> Option<OwnTrap> {
         let kind = if [0, 0xf000].contains(&self.0.field(5, 16)) { OwnTrap::ForDebugger } else { OwnTrap::Fatal };
         self.0.is(0xffe0_001f, 0xd420_0000).then_some(kind)
+    }
+
+    fn is_landing_pad(&self) -> bool {
+        self.0.is_landing_pad()
+    }
+
+    fn unmasked_accesses(&self, registers: &dyn RegisterSet, vectors: &ExtendedRegisters) -> Option<Vec<MemoryAccess>> {
+        super::scalable::accesses(self.0, registers, vectors.stored())
     }
 
     fn atomic_sequence(&self, target: &dyn Target) -> Option<AtomicSequence> {

@@ -13,6 +13,7 @@ pub mod linux;
 pub(super) mod lookahead;
 pub(super) mod registers;
 mod result_place;
+mod scalable;
 pub(super) mod test_code;
 mod transfers;
 mod unwinding;

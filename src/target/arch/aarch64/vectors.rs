@@ -45,6 +45,12 @@ pub fn vector(state: &[u8], index: usize) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// It has a bit for each byte of a vector.
+pub(super) fn predicate(state: &[u8], index: usize) -> Option<&[u8]> {
+    let length = vector_length(state).filter(|_| is_in_use(state))?;
+    state.get(HEADER + 32 * length + index * length / 8..)?.get(..length / 8)
+}
+
 /// Writes a `user_fpsimd_state` into SVE state that `is_in_use`, and keeps the rest of each register.
 pub(super) fn overlay(state: &mut [u8], floats: &[u8; FLOAT_SIZE]) -> Option<()> {
     for (index, low) in floats.chunks(16).take(32).enumerate() {
