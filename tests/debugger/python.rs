@@ -205,6 +205,7 @@ fn tracing_starts_anywhere_and_ends(python: &str) {
     let mut d = flow(python, "spin");
     d.send("run");
     d.until("spinning");
+    eventually("it spins", || d.run("halt; where; go").contains("#spin#"));
     // The halts come at any instruction of the evaluation loop.
     for _ in 0..10 {
         d.has("halt; next; next", &["stepped in spin"]);

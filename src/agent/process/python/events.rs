@@ -1,6 +1,7 @@
 //! Which of the interpreter's events matter to the breakpoints and the steps, and the filter that passes over the rest.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::debuginfo::python::shared::library_mark;
 use crate::debuginfo::{Location, Node, Operator, SourceLine, Spot, Term};
 use crate::inspect::python::{EventFilter, EventKind, Python, PythonFrame, TraceEvent};
 use crate::inspect::{Context, StopPosition};
-use crate::target::arch::{Detour, TestCode};
+use crate::target::arch::{Detour, Instruction, TestCode};
 use crate::target::{Address, Target, Tid};
 
 /// The filter passes over so many files that only seem to be a breakpoint's, and so many directories of libraries.
@@ -170,9 +171,18 @@ impl Process {
         self.renew_python_filter()
     }
 
+    /// The trace function, from the first instruction that a filter may take the place of.
+    fn trace_site(&self) -> Option<Range<Address>> {
+        let mapped = Python::of(&self.tracee)?.mapped;
+        let symbol = mapped.file.module()?.symbols().named(TRACE_FUNCTION)?;
+        let whole = mapped.to_loaded(symbol.address).span(symbol.size as usize);
+        let pad = Instruction::read(&self.tracee, whole.start).filter(|first| first.is_landing_pad());
+        Some(pad.map_or(whole.start, |pad| pad.next())..whole.end)
+    }
+
     /// Call when a breakpoint or a step has come, changed or gone.
     pub fn update_python(&mut self) -> Option<()> {
-        let function = Python::of(&self.tracee)?.mapped.symbol(TRACE_FUNCTION)?;
+        let function = self.trace_site()?.start;
         let (is_wanted, has_destination) = (self.wants_python_events(), !self.step_destinations().is_empty());
         let tracing = &mut self.python.tracing;
         tracing.is_incomplete = is_wanted && (tracing.is_incomplete || !tracing.is_on || has_destination);
@@ -210,16 +220,13 @@ impl Process {
 
     fn renew_python_filter(&mut self) -> Option<()> {
         let python = Python::of(&self.tracee)?;
-        let symbol = python.mapped.file.module()?.symbols().named(TRACE_FUNCTION)?;
-        let (entry, test) =
-            (python.mapped.to_loaded(symbol.address), self.python_filter_code(EventFilter(python.layout)));
+        let function = self.trace_site()?;
+        let (entry, test) = (function.start, self.python_filter_code(EventFilter(python.layout)));
         let old = self.python.events.filter.take();
         if old.as_ref().map(|(_, (_, old))| &old.bytes) != test.as_ref().map(|test| &test.bytes) {
             self.tracee.unfilter(entry.span(1));
         }
-        let detour = old
-            .map(|(_, (detour, _))| detour)
-            .or_else(|| Detour::plan(&self.tracee, entry, &[entry.span(symbol.size as usize)]));
+        let detour = old.map(|(_, (detour, _))| detour).or_else(|| Detour::plan(&self.tracee, entry, &[function]));
         self.python.events.filter = detour.zip(test).map(|code| (entry, code));
         self.request_filters();
         Some(())

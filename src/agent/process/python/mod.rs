@@ -39,7 +39,7 @@ impl PythonState {
 /// A function that only passes its arguments on may be inlined into its callers, and then never runs.
 fn past_wrapper(target: &dyn Target, entry: Address) -> Address {
     let code = std::iter::successors(Instruction::read(target, entry), |it| Instruction::read(target, it.next()));
-    match code.take(6).map(|instruction| instruction.flow()).find(|flow| *flow != Flow::Next) {
+    match code.take(10).map(|instruction| instruction.flow()).find(|flow| *flow != Flow::Next) {
         Some(Flow::Jump(real)) => real,
         _ => entry,
     }
