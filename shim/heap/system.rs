@@ -6,7 +6,7 @@ use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::arch::page_size;
+use crate::arch::{number, page_size, system_call};
 use crate::thread::this_thread;
 
 const NO_ACCESS: i32 = 0;
@@ -124,7 +124,8 @@ pub fn map(size: usize, alignment: usize) -> Option<usize> {
         let first = usize::try_from(mmap(0, whole, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0)).ok()?;
         let start = first.next_multiple_of(alignment);
         for (from, to) in [(first, start), (start + size, first + whole)].into_iter().filter(|it| it.0 < it.1) {
-            munmap(from, to - from);
+            // No MPI knows these pages. One that heard of them would keep their addresses, and so hide a later block's leak.
+            system_call(number::MUNMAP, [from, to - from]);
         }
         Some(start)
     })

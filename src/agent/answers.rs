@@ -203,8 +203,11 @@ impl Respond<ScanHeap> for Context<'_> {
     fn respond(&self, query: &ScanHeap) -> Result<Vec<Finding>> {
         let heap = Heap::open(self.thread.target)?;
         let damage = if query.damage { damaged_blocks(&heap)? } else { Vec::new() };
-        let all =
-            damage.into_iter().map(|(_, found)| found).chain(if query.leaks { leaks(&heap)? } else { Vec::new() });
+        let all = damage.into_iter().map(|(_, found)| found).chain(if query.leaks {
+            leaks(&heap, None)?
+        } else {
+            Vec::new()
+        });
         Ok(all.filter(|found| !query.checks.suppresses(found)).map(|found| found.finding).collect())
     }
 }

@@ -9,7 +9,7 @@ use crate::checks::{Unchecked, damaged_blocks, leaks};
 use crate::inspect::{Heap, InspectError};
 use crate::os::OrLog;
 use crate::pt_set::ProcessId;
-use crate::target::{Pid, Target};
+use crate::target::{Pid, Target, Tid};
 
 #[derive(Default)]
 pub(super) struct HeapScans {
@@ -18,10 +18,10 @@ pub(super) struct HeapScans {
     due: HashSet<ProcessId>,
 }
 
-fn scan(target: &dyn Target, with_leaks: bool) -> Result<HeapScan, InspectError> {
+fn scan(target: &dyn Target, with_leaks: bool, entering: Option<Tid>) -> Result<HeapScan, InspectError> {
     let heap = Heap::open(target)?;
     let damage = damaged_blocks(&heap)?.into_iter().map(|(zone, found)| (Some(zone), found));
-    let lost = if with_leaks { leaks(&heap)? } else { Vec::new() };
+    let lost = if with_leaks { leaks(&heap, entering)? } else { Vec::new() };
     Ok(damage.chain(lost.into_iter().map(|found| (None, found))).collect())
 }
 
@@ -56,7 +56,8 @@ impl Agent {
         {
             let start = |process: &mut super::process::Process| {
                 let (frozen, with_leaks) = (process.tracee.freeze(), process.take_leak_scan());
-                let work = move || Finished::HeapScan(id, scan(&frozen, with_leaks).or_log("scan a heap"));
+                let entering = process.run.scan_asker();
+                let work = move || Finished::HeapScan(id, scan(&frozen, with_leaks, entering).or_log("scan a heap"));
                 self.long_reads.start_unasked(work).or_log("start a thread")
             };
             if self.live.get_mut(&id).and_then(start).is_none() {

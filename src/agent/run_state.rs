@@ -100,7 +100,11 @@ impl RunState {
     }
 
     pub fn awaits_scan(&self) -> bool {
-        self.reasons.iter().any(|(_, reason)| *reason == StopReason::AwaitsScan)
+        self.scan_asker().is_some()
+    }
+
+    pub fn scan_asker(&self) -> Option<Tid> {
+        self.reasons.iter().find(|(_, reason)| *reason == StopReason::AwaitsScan).map(|&(tid, _)| tid)
     }
 
     /// Returns a thread that was waiting for it.

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap};
 use super::finding::{FindingKind, Found};
 use crate::debuginfo::{Language, Origin, SourceFrame};
 use crate::inspect::heap_layout::{GRANULE, LIBRARY_SITE, Slot, Span, kind, state};
-use crate::inspect::{Frame, Heap, InspectError};
+use crate::inspect::{Frame, Heap, InspectError, StopPosition, ThreadView};
 use crate::target::arch::{RED_ZONE, SMALLEST_PAGE};
 use crate::target::{Address, TargetError, Tid, procfs};
 
@@ -129,10 +129,17 @@ impl Marker<'_> {
     }
 
     /// The threads' registers, and all writable memory but the checker's own and shared files.
-    fn add_roots(&mut self, mappings: &[procfs::Mapping]) {
+    fn add_roots(&mut self, mappings: &[procfs::Mapping], entering: Option<Tid>) {
         let (target, mut bottoms) = (self.heap.target, Vec::new());
         for tid in target.threads() {
             let Ok(registers) = target.registers(tid) else { continue };
+            if entering == Some(tid)
+                && let Some(kept) = ThreadView::new(target, tid, StopPosition::default()).callers_registers()
+            {
+                self.mark(&Vec::from_iter(kept.iter().map(|(_, value)| value)));
+                bottoms.push(kept.sp().unwrap_or(registers.sp().0));
+                continue;
+            }
             bottoms.push(registers.sp().plus(-RED_ZONE).0);
             self.mark(registers.stored());
             let vectors = target.extended_registers(tid).map(|it| it.only_vectors().stored().to_vec());
@@ -162,7 +169,9 @@ impl Marker<'_> {
 }
 
 /// One finding for each allocating stack. The process must stand still.
-pub fn leaks(heap: &Heap<'_>) -> Result<Vec<Found>> {
+///
+/// `entering` is a thread in a call that takes no block. Only what its caller keeps counts, and no leftover in a register.
+pub fn leaks(heap: &Heap<'_>, entering: Option<Tid>) -> Result<Vec<Found>> {
     let Some(tid) = heap.target.live_thread() else {
         return Err("a search for leaks needs a live process".to_owned().into());
     };
@@ -171,7 +180,7 @@ pub fn leaks(heap: &Heap<'_>) -> Result<Vec<Found>> {
     let unreached = spans.iter().flat_map(|(_, records)| records).filter(|record| is_users(record)).count() as u64;
     let (small, ranges, cache) = Default::default();
     let mut marker = Marker { heap, tid, spans, unreached, small, ranges, cache };
-    marker.add_roots(&procfs::mappings(tid));
+    marker.add_roots(&procfs::mappings(tid), entering);
     marker.scan()?;
     // A library may keep a block in ways that no scan can see, and the user's pointer in it.
     let of_libraries = marker.spans.iter().flat_map(|(span, records)| {

@@ -156,6 +156,12 @@ impl UnwindRow {
         self.rule(self.processor.return_address()).is_none() && !self.ends_stack()
     }
 
+    /// No frame reaches above its address, so this is a mistake. glibc's lazy binding has it on AArch64.
+    pub fn has_return_address_above_frame(&self) -> bool {
+        let rule = self.rule(self.processor.return_address());
+        !self.is_signal_frame && matches!(rule, Some(Rule::SavedAtFramePlus(1..)))
+    }
+
     /// The stack pointer, for a frame that has saved its caller's `register` at `place`.
     pub fn stack_pointer_from(&self, register: u16, place: u64) -> Option<u64> {
         match (&self.frame_address, self.rule(register)?) {

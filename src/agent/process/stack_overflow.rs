@@ -52,10 +52,12 @@ fn largest(thread: &ThreadView<'_>, frames: &[Frame], mut bottom: Address) -> Op
         *sum = (sum.0 + size, sum.1 + 1);
     }
     let (function, (bytes, count)) = sums.into_iter().max_by_key(|(function, sum)| (*sum, function.clone()))?;
+    // The innermost frame may not be whole yet.
+    let each = BinaryBytes((bytes + count / 2) / count);
     Some(match count {
         1 => format!("the frame of {function} takes {}", BinaryBytes(bytes)),
-        _ if thread.is_broken() => format!("{function} has at least {count} frames of {}", BinaryBytes(bytes / count)),
-        _ => format!("{function} has {count} frames of {}", BinaryBytes(bytes / count)),
+        _ if thread.is_broken() => format!("{function} has at least {count} frames of {each}"),
+        _ => format!("{function} has {count} frames of {each}"),
     })
 }
 

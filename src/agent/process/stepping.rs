@@ -36,6 +36,8 @@ pub(in crate::agent) enum StepError {
     NoLines,
     #[error("this is the outermost frame, so there is nothing to finish; use cont")]
     Outermost,
+    #[error("the caller of this frame is unknown, so hpd cannot wait for its return; set a breakpoint, and cont")]
+    UnknownCaller,
     #[error("there is no such thread")]
     NoThread,
     #[error("that frame is on the stack of the thread that opened this region; step that thread")]
@@ -168,9 +170,11 @@ impl Step {
             let mut callers = view.frames().filter_map(|frame| frame.python).filter(|other| other.is_beyond(own));
             &*own.function == "<module>" && !callers.any(|caller| caller.is_own())
         });
-        if is_script || function.is_some_and(|function| function.is_main) || view.return_address(frame.depth).is_none()
-        {
+        if is_script || function.is_some_and(|function| function.is_main) {
             return Err(StepError::Outermost);
+        }
+        if view.return_address(frame.depth).is_none() {
+            return Err(if view.is_broken() { StepError::UnknownCaller } else { StepError::Outermost });
         }
         // The compiler may have changed how a clone of a function returns.
         let is_clone =

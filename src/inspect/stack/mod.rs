@@ -10,7 +10,7 @@ use super::python::{Python, PythonFrame};
 use crate::debuginfo::{
     FileAddress, FrameRegisters, Function, Language, Machine, Origin, SourceFrame, SourceLine, Unavailable, UnwindRow,
 };
-use crate::target::arch::{ExtendedRegisters, FloatRegisters, Registers, SMALLEST_PAGE};
+use crate::target::arch::{ExtendedRegisters, FloatRegisters, Instruction, Registers, SMALLEST_PAGE};
 use crate::target::{Address, Mapped, ModuleMap, Target, TargetError, Tid};
 
 /// Deeper than any stack that fits the usual 8 MiB is of interest to.
@@ -236,6 +236,13 @@ impl<'a> ThreadView<'a> {
         Some(self.machine_frame(depth + 1)?.pc)
     }
 
+    /// The registers of whoever called the innermost function, or its wrapper in the recorder. `None` if any is lost.
+    pub fn callers_registers(&self) -> Option<FrameRegisters> {
+        let is_wrapper = |frame: &MachineFrame| frame.mapped.is_some_and(|it| it.file.is_recorder());
+        let registers = (1..).map_while(|depth| self.machine_frame(depth)).find(|it| !is_wrapper(it))?.registers;
+        registers.processor.callee_saved().iter().all(|&number| registers.get(number).is_some()).then_some(registers)
+    }
+
     /// Whether unwinding ended because it could not go on, rather than at the thread's first frame.
     pub fn is_broken(&self) -> bool {
         let frames = self.frames.borrow();
@@ -277,6 +284,9 @@ impl<'a> ThreadView<'a> {
         let mut frame =
             MachineFrame { tid: self.tid, registers, pc, has_called, mapped, frame_address: None, row: None };
         frame.row = frame.position().and_then(|(mapped, address)| mapped.file.module()?.unwind_row(address));
+        if abi.frame_record_register().is_some() && self.has_wrong_table(&frame) {
+            frame.row = None;
+        }
         // Code that was written by hand may have an empty table.
         frame.row = frame.row.filter(|row| !has_called || !row.is_of_leaf());
         // Such a table restores only some of the registers that the signal's frame has.
@@ -291,6 +301,16 @@ impl<'a> ThreadView<'a> {
         }
         .map(Address);
         Some(frame)
+    }
+
+    /// At a function's first instruction the mistake does not show yet, so a leaf is judged by its next one.
+    fn has_wrong_table(&self, frame: &MachineFrame) -> bool {
+        let is_leaf = !frame.has_called && frame.row.is_some_and(UnwindRow::is_of_leaf);
+        let next_row = || {
+            let (next, mapped) = (Instruction::read(self.target, frame.pc)?.next(), frame.mapped?);
+            mapped.file.module()?.unwind_row(mapped.to_file(next))
+        };
+        is_leaf.then(next_row).flatten().or(frame.row).is_some_and(UnwindRow::has_return_address_above_frame)
     }
 
     fn caller_of(&self, callee: &MachineFrame) -> Option<MachineFrame> {

@@ -37,6 +37,17 @@ fn sve_registers_outlast_what_hpd_runs_in_a_thread() {
 }
 
 #[test]
+fn sve_loads_of_a_pending_buffer_are_judged_by_their_predicate() {
+    let program = compile("arch/aarch64/vector_race.c", "mpicc.mpich -O3 -march=armv8-a+sve");
+    let (ended, report) = Home::new().check(&["--strict", &program.path]);
+    assert_eq!((ended.status, report.get("findings")), (0, None), "{}", ended.err);
+    assert_has(
+        &Home::new().check(&["--strict", &program.path, "race"]).0.err,
+        &[&program.expand("@sum"), "buffer-race"],
+    );
+}
+
+#[test]
 fn signed_return_addresses_and_tagged_pointers_are_followed() {
     for compiler in ["gcc -mbranch-protection=standard", "clang -O1 -mbranch-protection=pac-ret+leaf"] {
         let mut d = debug("protected", compiler).at("@store");
@@ -60,12 +71,13 @@ fn a_real_in_a_callee_saved_register_is_found_in_its_frame() {
 }
 
 #[test]
-fn a_stack_is_whole_at_each_instruction_of_a_stub_and_of_the_kernels_library() {
-    let mut d = debug("clock", "gcc").at("@call");
+fn a_stack_is_whole_at_each_instruction_of_a_stub_the_loader_and_the_kernels_library() {
+    let mut d = debug("clock", "gcc -Wl,-z,lazy").at("@call");
     let mut seen = String::new();
-    for _ in 0..400 {
+    for _ in 0..1400 {
         let printed = d.run("stepi; where -all");
-        assert_has(&printed, &["#main#"]);
+        assert_has(&printed, &["#main#", "#_start"]);
+        assert_eq!(printed.matches("#main#").count(), 1, "{printed}");
         seen += &printed;
     }
     assert_has(&seen, &["__kernel_clock_gettime"]);

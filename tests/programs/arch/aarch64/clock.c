@@ -1,9 +1,8 @@
-/* Goes through a PLT stub into the kernel's library, neither of which has an unwind table. */
+/* Goes through a PLT stub and the loader into the kernel's library. Their unwind tables are missing or wrong. */
 #include <time.h>
 
 int main(void) {
   struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
   for (;;)
     clock_gettime(CLOCK_MONOTONIC, &now); /* @call */
 }

@@ -11,7 +11,7 @@ __attribute__((noinline)) void inner(void) {
 
 __attribute__((noinline)) void outer(int leaks) {
   inner();
-  for (int i = 0; leaks && i < 20; i++)
+  if (leaks)
     tagged = malloc(24); /* @leak */
   tagged = NULL;
 }
