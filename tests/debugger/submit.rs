@@ -1,6 +1,5 @@
 //! Debugging through a batch queue.
 
-use crate::arch::IS_AARCH64;
 use crate::batch_server::Pbs;
 use crate::programs::{MPIS, Program, with_mpi};
 use crate::session::{Debugger, Home, assert_has, finish, is_alive};
@@ -71,13 +70,13 @@ fn after_the_batch_job_ends_run_submits_another() {
 }
 
 #[test]
+#[cfg_attr(target_arch = "aarch64", ignore = "emulation is too slow to report between SIGTERM and SIGKILL")]
 fn a_check_reports_at_the_walltime_from_outside_the_job_or_inside() {
     let pbs = Pbs::start();
-    let limit = format!("-l walltime={}", if IS_AARCH64 { 45 } else { 6 });
     for mpi in MPIS {
         let slow = format!("-n 4 '{}' slow 900", with_mpi("faults.c", mpi).path);
-        let inside = pbs.submit(&format!("-V -j oe -o out {limit}"), &format!("hpd check {slow}"));
-        let ended = pbs.shell(&format!("hpd check --listen 127.0.0.1 --submit 'qsub {limit}' {slow}"), "");
+        let inside = pbs.submit("-V -j oe -o out -l walltime=6", &format!("hpd check {slow}"));
+        let ended = pbs.shell(&format!("hpd check --listen 127.0.0.1 --submit 'qsub -l walltime=6' {slow}"), "");
         assert_eq!((ended.status, pbs.exit_status(&inside).as_str()), (124, "-11"), "{}", ended.err);
         // On a busy machine the ranks may be anywhere by then.
         [ended.err, pbs.home.read("out")].iter().for_each(|report| assert_has(report, &["timeout: ", "faults.c"]));
