@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::arch::IS_AARCH64;
 use crate::check::{assert_fields, line};
 use crate::programs::{MPIS, Program, compile, plain, with_mpi};
-use crate::session::{Home, assert_has};
+use crate::session::{Home, assert_has, finish};
 
 /// A case, its one finding's kind, and the markers of its line and then of the related ones.
 type Fault = (&'static str, &'static str, &'static [&'static str]);
@@ -165,8 +165,9 @@ fn past_the_budget_red_zones_find_the_fault_and_the_last_line_counts_them() {
     assert_eq!(report["findings"][0]["kind"], "overflow");
     let last = ended.err.lines().last().unwrap().strip_prefix("not checked: ").expect(&ended.err);
     let count: u32 = last.strip_suffix(" blocks of [1] had red zones only").unwrap().replace(',', "").parse().unwrap();
-    // Where pages are larger, fewer blocks get one.
-    assert!((40_000..if IS_AARCH64 { 49_750 } else { 49_000 }).contains(&count), "{last}");
+    // The budget is in bytes, so with larger pages fewer blocks get one.
+    let page: u32 = finish(Home::new().command("getconf").arg("PAGESIZE"), b"").out.trim().parse().unwrap();
+    assert!((40_000..50_000 - 1000 * 4096 / page).contains(&count), "{last}");
     assert_eq!(report["unchecked"], json!([last]));
 }
 
