@@ -75,7 +75,8 @@ fn other_failures_stop_at_the_users_line() {
         Debugger::of("failures.cpp").has(&format!("run {mode}; wait"), &[event]);
     }
     let mut d = Debugger::of("failures.cpp");
-    assert_eq!(d.has("run overflow; wait; where", &["stack overflow", "more frames"]).matches("#recurse#").count(), 20);
+    let printed = d.has("run overflow; wait; where", &["stack overflow", "frames of 32 B", "more frames"]);
+    assert_eq!(printed.matches("#recurse#").count(), 20);
 }
 
 #[test]

@@ -73,6 +73,14 @@ fn the_program_has_its_own_trap() {
 }
 
 #[test]
+fn a_frame_whose_return_address_is_wiped_has_no_caller() {
+    let mut d = hazard("wiped_stack").at("@wiped");
+    assert!(!d.has("where", &["#wipe#", "the callers are unknown"]).contains("#main#"));
+    d.refuses("finish", "the caller of this frame is unknown");
+    d.has("cont", &["exited with status 0"]);
+}
+
+#[test]
 fn a_step_a_watchpoint_and_a_breakpoint_coincide() {
     let mut d = Debugger::of("watched.c").at("@scalar");
     d.has("watch scalar; break @member; step", &["watchpoint 1 on scalar: 1 -> 2"]);

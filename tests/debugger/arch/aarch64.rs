@@ -37,6 +37,11 @@ fn sve_registers_outlast_what_hpd_runs_in_a_thread() {
 }
 
 #[test]
+fn sve_predicates_are_not_shown_as_arrays() {
+    debug("predicate", "gcc -march=armv8-a+sve").at("@count").refuses("print mask", "does not describe");
+}
+
+#[test]
 fn sve_loads_of_a_pending_buffer_are_judged_by_their_predicate() {
     let program = compile("arch/aarch64/vector_race.c", "mpicc.mpich -O3 -march=armv8-a+sve");
     let (ended, report) = Home::new().check(&["--strict", &program.path]);
