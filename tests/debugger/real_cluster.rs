@@ -125,8 +125,8 @@ fn a_run_across_hosts_is_replayed_and_gone_back_in() {
         let replay = command(&home, "hpd replay run");
         let mut d = Debugger::spawn(home, replay, Some(&program));
         d.run("[3] break @report; run; [3] wait; [3] break @got");
-        let taken: u32 = d.run("[3] print steps")[4..].parse().unwrap();
-        d.has("[3] cont -back; [3] print steps", &[&format!("[3] {}", taken - 1)]);
+        let taken = d.number("[3] print steps");
+        assert_eq!(d.number("[3] cont -back; [3] print steps"), taken - 1);
     }
     assert_hosts_are_clean();
 }

@@ -353,6 +353,15 @@ impl Debugger {
         }
     }
 
+    /// The integer that one target prints. Ranks that are running may write lines around it.
+    #[track_caller]
+    pub fn number(&mut self, print: &str) -> i64 {
+        let printed = self.run(print);
+        let answers = printed.lines().filter_map(|line| line.strip_prefix('[')?.split_once("] ")?.1.parse().ok());
+        let [number] = answers.collect::<Vec<_>>()[..] else { panic!("`{print}` gave no single number:\n{printed}") };
+        number
+    }
+
     /// What followed `fragment` in the last line that had it, whichever command was running then.
     #[track_caller]
     pub fn seen(&self, fragment: &str) -> &str {

@@ -16,8 +16,8 @@ fn gathered(count: u32, program: &Program) -> Debugger {
     d
 }
 
-fn ticks(d: &mut Debugger, reader: &str, thread: u32) -> u64 {
-    d.run(&format!("{reader} print ticks[{thread}]")).rsplit(' ').next().unwrap().parse().unwrap()
+fn ticks(d: &mut Debugger, reader: &str, thread: u32) -> i64 {
+    d.number(&format!("{reader} print ticks[{thread}]"))
 }
 
 #[test]
